@@ -1,0 +1,107 @@
+"""The administrator's hand on the firewall."""
+
+from __future__ import annotations
+
+import ipaddress
+from collections.abc import Iterable, Mapping
+from uuid import uuid4
+
+from opnsense_lb.lab.errors import LabError
+from opnsense_lb.lab.simulator.configuration import ALIAS, MODELS, RULE, VIP, Model, Row, as_text
+from opnsense_lb.lab.simulator.firewall import Firewall
+
+_RULE_SHORTHANDS = {
+    "source": "source.network",
+    "destination": "destination.network",
+    "port": "destination.port",
+    "local_port": "local-port",
+    "pass_": "pass",
+}
+
+
+class Admin:
+    """Each change is saved and live at once, and is neither validated nor counted.
+
+    It activates nothing else, so what a client saved and failed to apply is still there to be noticed.
+    """
+
+    def __init__(self, firewall: Firewall) -> None:
+        self._firewall = firewall
+
+    def add_vip(
+        self, address: str, interface: str = "wan", mode: str = "ipalias", descr: str = "", **fields: object
+    ) -> str:
+        bits = ipaddress.ip_interface(address).network.prefixlen
+        vip = {"subnet": address.partition("/")[0], "subnet_bits": bits, "interface": interface, "mode": mode}
+        carp = {"vhid": "1", "password": "carp"} if mode == "carp" else {}
+        return self._add(VIP, {**vip, **carp, "descr": descr, **fields})
+
+    def add_alias(
+        self, name: str, content: str | Iterable[str], type: str = "host", description: str = "", **fields: object
+    ) -> str:
+        text = content if isinstance(content, str) else "\n".join(content)
+        return self._add(ALIAS, {"name": name, "content": text, "type": type, "description": description, **fields})
+
+    def add_rule(self, **fields: object) -> str:
+        """Forward TCP on wan to a host on the LAN, unless `fields` say otherwise.
+
+        They have their dotted names, or short ones: `add_rule(destination="203.0.113.10", port=443)`.
+        """
+        given = {_RULE_SHORTHANDS.get(name, name): value for name, value in fields.items()}
+        is_ipv6 = ":" in str(given.get("destination.network"))
+        with self._firewall.lock:
+            sequence = min(self._firewall.saved.highest_sequence() + 100, 999_999)
+        defaults = {
+            "sequence": sequence,
+            "interface": "wan",
+            "ipprotocol": "inet6" if is_ipv6 else "inet",
+            "protocol": "tcp",
+            "source.network": "any",
+            "destination.network": "wanip",
+            "target": "2001:db8:2::50" if is_ipv6 else "192.0.2.50",
+        }
+        return self._add(RULE, defaults | given)
+
+    def edit(self, uuid: str, fields: Mapping[str, object]) -> None:
+        with self._firewall.lock:
+            model = self._model_of(uuid)
+            self._put(model, uuid, _changed(model, self._firewall.saved.table(model)[uuid], fields))
+        self._firewall.announce_apply()
+
+    def delete(self, uuid: str) -> None:
+        with self._firewall.lock:
+            model = self._model_of(uuid)
+            del self._firewall.saved.table(model)[uuid]
+            self._deactivate(model, uuid)
+        self._firewall.announce_apply()
+
+    def _add(self, model: Model, fields: Mapping[str, object]) -> str:
+        uuid = str(uuid4())
+        with self._firewall.lock:
+            self._put(model, uuid, _changed(model, model.blank, fields))
+        self._firewall.announce_apply()
+        return uuid
+
+    def _put(self, model: Model, uuid: str, row: Row) -> None:
+        self._deactivate(model, uuid)
+        self._firewall.saved.table(model)[uuid] = row
+        self._firewall.applied.table(model)[uuid] = dict(row)
+        if model is VIP:
+            self._firewall.network.bring_up(row)
+
+    def _deactivate(self, model: Model, uuid: str) -> None:
+        row = self._firewall.applied.table(model).pop(uuid, None)
+        if row and model is VIP:
+            self._firewall.network.take_down(row)
+
+    def _model_of(self, uuid: str) -> Model:
+        for model in MODELS:
+            if uuid in self._firewall.saved.table(model):
+                return model
+        raise LabError(f"the firewall holds no VIP, alias or rule {uuid}")
+
+
+def _changed(model: Model, row: Row, fields: Mapping[str, object]) -> Row:
+    if unknown := fields.keys() - row.keys():
+        raise LabError(f"no {model.name} has the field {min(unknown)!r}. There are: {', '.join(sorted(row))}")
+    return model.completed(row | {name: as_text(value) for name, value in fields.items()})

@@ -1,0 +1,121 @@
+"""From an HTTP request to an endpoint, with the firewall's refusals in the firewall's order."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+from urllib.parse import parse_qsl
+
+from opnsense_lb.lab.server import Request, Response
+from opnsense_lb.lab.simulator import editing, search
+from opnsense_lb.lab.simulator.access import authenticate
+from opnsense_lb.lab.simulator.call import Answer, Call
+from opnsense_lb.lab.simulator.configuration import ALIAS, RULE, VIP, RefusedError
+from opnsense_lb.lab.simulator.firewall import Firewall
+
+Endpoint = Callable[[Call], Answer]
+
+_LONGEST_URL = 16 * 1024
+
+
+def _apply(action: Callable[[Firewall], None], *, done: str, by_get: str) -> Endpoint:
+    def endpoint(call: Call) -> Answer:
+        if not call.is_post:
+            return {"status": by_get}
+        action(call.firewall)
+        return {"status": done}
+
+    return endpoint
+
+
+def _sync_backup(call: Call) -> Answer:
+    if not call.is_post:
+        return {"status": "failed"}
+    call.firewall.syncs += 1
+    return {"response": "", "status": "ok"}
+
+
+_ENDPOINTS: dict[str, Endpoint] = {
+    "interfaces/vip_settings/search_item": search.vips,
+    "interfaces/vip_settings/set": partial(editing.set_many, VIP),
+    "interfaces/vip_settings/add_item": editing.add_vip,
+    "interfaces/vip_settings/del_item": partial(editing.delete, VIP),
+    "interfaces/vip_settings/reconfigure": _apply(Firewall.apply_vips, done="ok", by_get="failed"),
+    "firewall/alias/search_item": search.aliases,
+    "firewall/alias/set": partial(editing.set_many, ALIAS),
+    "firewall/alias/add_item": partial(editing.add, ALIAS),
+    "firewall/alias/del_item": partial(editing.delete, ALIAS),
+    "firewall/alias/reconfigure": _apply(Firewall.apply_aliases, done="ok", by_get="failed"),
+    "firewall/alias_util/add": partial(editing.edit_members, keep=True),
+    "firewall/alias_util/delete": partial(editing.edit_members, keep=False),
+    "firewall/d_nat/search_rule": search.rules,
+    "firewall/d_nat/get_rule": search.rule_form,
+    "firewall/d_nat/set": partial(editing.set_many, RULE),
+    "firewall/d_nat/add_rule": partial(editing.add, RULE),
+    "firewall/d_nat/set_rule": editing.set_rule,
+    "firewall/d_nat/del_rule": partial(editing.delete, RULE),
+    "firewall/d_nat/apply": _apply(Firewall.apply_rules, done="OK\n\n", by_get="error"),
+    "interfaces/overview/interfaces_info": search.interfaces,
+    "core/hasync_status/restart": _sync_backup,
+}
+
+
+def answer(firewall: Firewall, request: Request) -> Response:
+    with firewall.lock:
+        applies = firewall.applies
+        response = _dispatch(firewall, request)
+        has_applied = firewall.applies > applies
+    if has_applied:
+        firewall.announce_apply()
+    return response
+
+
+def _dispatch(firewall: Firewall, request: Request) -> Response:
+    if len(request.path) > _LONGEST_URL:
+        return Response(431, "<html><body><h1>431 Request Header Fields Too Large</h1></body></html>")
+    path, _, query = request.path.partition("?")
+    if not path.startswith("/api/"):
+        return Response(200, "<!doctype html><html><head><title>Login</title></head><body></body></html>")
+    # Routing comes first, so a missing endpoint is 404 whoever asks.
+    endpoint, argument = _route(firewall, path)
+    if endpoint is None:
+        return Response(404, {"errorMessage": "No such endpoint"})
+    user = authenticate(firewall.users, request.headers.get("authorization", ""))
+    if user is None:
+        return Response(401, {"status": 401, "message": "Wrong key or secret"})
+    if not user.may_open(path):
+        return Response(403, {"status": 403, "message": "Forbidden"})
+    body = _body(request)
+    if body is None:
+        return Response(400, {"status": 400, "message": "The body is not JSON"})
+    try:
+        call = Call(firewall, user, request.method == "POST", argument, dict(parse_qsl(query)), body)
+        return Response(200, endpoint(call))
+    except RefusedError as error:
+        return Response(500, {"errorMessage": str(error), "errorTitle": error.title})
+
+
+def _route(firewall: Firewall, path: str) -> tuple[Endpoint | None, str]:
+    parts = [part for part in path.split("/") if part][1:]
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", "/".join(parts[:3])).lower()
+    if name.startswith("firewall/d_nat/") and not firewall.release.has_destination_nat:
+        return None, ""
+    return _ENDPOINTS.get(name), "".join(parts[3:4])
+
+
+def _body(request: Request) -> dict[str, Any] | None:
+    """Only an *empty* body that claims to be JSON is refused, even on a GET. A malformed one counts as `{}`."""
+    content_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if content_type == "application/x-www-form-urlencoded":
+        return dict(parse_qsl(request.body.decode(errors="replace")))
+    if content_type != "application/json":
+        return {}
+    if not request.body:
+        return None
+    try:
+        body = request.json()
+    except ValueError:
+        return {}
+    return body if isinstance(body, dict) else {}

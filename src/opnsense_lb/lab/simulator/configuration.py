@@ -1,0 +1,112 @@
+"""What the firewall stores: three tables of flat rows, and the fields that each row has."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Row = dict[str, str]
+Table = dict[str, Row]
+
+
+class RefusedError(Exception):
+    """The firewall answers HTTP 500."""
+
+    def __init__(self, title: str, message: str) -> None:
+        super().__init__(message)
+        self.title = title
+
+
+@dataclass
+class Configuration:
+    """Rows by uuid. Nested fields have dotted names, as a search shows them."""
+
+    vips: Table = field(default_factory=dict)
+    aliases: Table = field(default_factory=dict)
+    rules: Table = field(default_factory=dict)
+
+    def copy(self) -> Configuration:
+        return Configuration(copy_table(self.vips), copy_table(self.aliases), copy_table(self.rules))
+
+    def table(self, model: Model) -> Table:
+        return {"vip": self.vips, "alias": self.aliases, "rule": self.rules}[model.name]
+
+    def highest_sequence(self) -> int:
+        # An empty table counts as 100: the first rule gets 200.
+        return max((int(rule["sequence"]) for rule in self.rules.values()), default=100)
+
+
+def copy_table(table: Table) -> Table:
+    return {uuid: dict(row) for uuid, row in table.items()}
+
+
+@dataclass(frozen=True)
+class Model:
+    name: Literal["vip", "alias", "rule"]
+    root: tuple[str, ...]  # the keys above the rows in the body of a `set`
+    sorted_by: str
+    blank: Row
+
+    def merged(self, row: Row, sent: Any) -> Row:
+        """Return the row with the nested fields that were sent. Unknown keys are ignored, and so are dotted ones."""
+        return self.completed(row | dict(self._flatten(sent)))
+
+    def completed(self, row: Row) -> Row:
+        """Add what the firewall derives from the other fields."""
+        if self.name == "vip":
+            return row | {"address": f"{row['subnet']}/{row['subnet_bits']}"}
+        if self.name == "rule":
+            return row | {"protocol": row["protocol"].lower()}
+        return row
+
+    def _flatten(self, sent: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
+        for key, value in sent.items() if isinstance(sent, Mapping) else ():
+            name = prefix + key
+            if value is None or "." in key:
+                continue
+            if name in self.blank:
+                if isinstance(value, dict | list):
+                    raise RefusedError("Bad input", f"{name} takes one value")
+                yield name, as_text(value)
+            elif self.name == "rule" and name in ("source", "destination"):
+                if not isinstance(value, dict | list):
+                    raise RefusedError("Bad input", f"{name} takes nested fields")
+                yield from self._flatten(value, f"{name}.")
+
+
+def as_text(value: object) -> str:
+    return str(int(value)) if isinstance(value, bool) else str(value)
+
+
+def _fields(names: str, value: str = "") -> Row:
+    return dict.fromkeys(names.split(), value)
+
+
+VIP = Model(
+    name="vip",
+    root=("vip", "vip"),
+    sorted_by="descr",
+    blank=_fields("interface subnet subnet_bits gateway password vhid peer peer6 address descr")
+    | _fields("noexpand nobind nosync advskew", "0")
+    | {"mode": "ipalias", "advbase": "1"},
+)
+ALIAS = Model(
+    name="alias",
+    root=("alias", "aliases", "alias"),
+    sorted_by="name",
+    blank=_fields("name type proto interface updatefreq content categories description")
+    | {"enabled": "1", "counters": "0"},
+)
+RULE = Model(
+    name="rule",
+    root=("DNat", "rule"),
+    sorted_by="sequence",
+    blank=_fields("sequence interface ipprotocol protocol source.network source.port destination.network")
+    | _fields("destination.port target local-port poolopts category descr tag tagged natreflection pass")
+    | _fields("disabled nordr source.not destination.not log nosync", "0"),
+)
+MODELS = (VIP, ALIAS, RULE)
+
+RULE_NETWORKS = ("source.network", "destination.network", "target")
+RULE_PORTS = ("source.port", "destination.port", "local-port")

@@ -1,0 +1,149 @@
+"""The endpoints that save. Each saves once or not at all."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+from uuid import uuid4
+
+from opnsense_lb.lab.simulator.call import Answer, Call
+from opnsense_lb.lab.simulator.configuration import (
+    ALIAS,
+    RULE,
+    RULE_NETWORKS,
+    RULE_PORTS,
+    VIP,
+    Configuration,
+    Model,
+    RefusedError,
+    Row,
+    Table,
+)
+from opnsense_lb.lab.simulator.validation import Validator
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def set_many(model: Model, call: Call) -> Answer:
+    """A key that is a stored uuid updates that row. Any other makes a row, under a uuid of the firewall's choosing."""
+    if not call.is_post:
+        return {"result": "failed"}
+    stored, blanks = call.firewall.saved.table(model), _blank_rows(model, call)
+    rows: Table = {}
+    for key, sent in _rows_sent(model, call.body).items():
+        if key in stored:
+            rows[key] = model.merged(stored[key], sent)
+        else:
+            rows[str(uuid4())] = model.merged(next(blanks), sent)
+    return _save(model, call, rows, ".".join([*model.root, "{uuid}", "{field}"]))
+
+
+def add(model: Model, call: Call) -> Answer:
+    if not call.is_post or model.name not in call.body:
+        return {"result": "failed"}
+    uuid, row = str(uuid4()), model.merged(next(_blank_rows(model, call)), call.body[model.name])
+    answer = _save(model, call, {uuid: row}, model.name + ".{field}")
+    return answer if "validations" in answer else answer | {"uuid": uuid}
+
+
+def add_vip(call: Call) -> Answer:
+    """The form has one field, `network`, where the row has `subnet` and `subnet_bits`."""
+    vip = call.body.get("vip")
+    if isinstance(vip, dict) and vip.get("network"):
+        vip["subnet"], _, vip["subnet_bits"] = str(vip["network"]).partition("/")
+    answer = add(VIP, call)
+    if "vip.subnet" in answer.get("validations", {}):
+        answer["validations"]["vip.network"] = [answer["validations"].pop("vip.subnet")]
+    return answer
+
+
+def set_rule(call: Call) -> Answer:
+    """Unlike `set`, it makes a rule of an unknown uuid under that very uuid."""
+    if not call.is_post or "rule" not in call.body or not _UUID.fullmatch(call.argument):
+        return {"result": "failed"}
+    rule = call.firewall.saved.rules.get(call.argument) or next(_blank_rows(RULE, call))
+    return _save(RULE, call, {call.argument: RULE.merged(rule, call.body["rule"])}, "rule.{field}")
+
+
+def delete(model: Model, call: Call) -> Answer:
+    """Delete every known uuid of a list, and report on the last one only."""
+    if not call.is_post or not call.argument:
+        return {"result": "failed"}
+    firewall, stored = call.firewall, call.firewall.saved.table(model)
+    uuids = call.argument.split(",") if firewall.release.deletes_lists else [call.argument]
+    doomed = {uuid: stored[uuid] for uuid in uuids if uuid in stored}
+    _refuse_if_in_use(model, doomed, firewall.saved)
+    if doomed:
+        firewall.begin_save(call.user)
+    for uuid in doomed:
+        del stored[uuid]
+    if uuids[-1] not in doomed or uuids[-1] in uuids[:-1]:
+        return {"result": "not found"}
+    if model is VIP:
+        firewall.network.to_remove.update(vip["subnet"] for vip in doomed.values())
+    return {"result": "deleted"}
+
+
+def edit_members(call: Call, *, keep: bool) -> Answer:
+    """Add an address to an alias or drop it, in the configuration and in the live table at once."""
+    firewall, address = call.firewall, str(call.body.get("address", ""))
+    uuid = next((uuid for uuid, alias in firewall.saved.aliases.items() if alias["name"] == call.argument), None)
+    if uuid is None or not address:
+        return {"status": "failed"}
+    firewall.begin_save(call.user)
+    for alias in filter(None, (firewall.saved.aliases[uuid], firewall.applied.aliases.get(uuid))):
+        others = [entry for entry in alias["content"].split() if entry != address]
+        alias["content"] = "\n".join([*others, address] if keep else others)
+    return {"status": "done"}
+
+
+def _rows_sent(model: Model, body: Any) -> dict[str, Any]:
+    """Find the rows in the body of a `set`. Under a misspelt root there are none, and that is no error."""
+    for key in model.root:
+        body = body.get(key) if isinstance(body, dict) else None
+    if isinstance(body, list):
+        return {str(index): row for index, row in enumerate(body)}
+    return body if isinstance(body, dict) else {}
+
+
+def _blank_rows(model: Model, call: Call) -> Iterator[Row]:
+    for sequence in count(call.firewall.saved.highest_sequence() + 100, 100):
+        yield model.blank | {"sequence": str(sequence)} if model is RULE else model.blank
+
+
+def _save(model: Model, call: Call, rows: Table, key_format: str) -> Answer:
+    stored = call.firewall.saved.table(model)
+    changed = {uuid: row for uuid, row in rows.items() if row != stored.get(uuid)}
+    validator = Validator(call.firewall, model, changed)
+    messages: dict[str, list[str]] = {}
+    for uuid, row in changed.items():
+        for field, message in validator.problems(row):
+            messages.setdefault(key_format.format(uuid=uuid, field=field), []).append(message)
+    if messages:
+        # One message is text, and several are a list.
+        validations = {key: texts[0] if len(texts) == 1 else texts for key, texts in messages.items()}
+        return {"result": "failed", "validations": validations}
+    call.firewall.begin_save(call.user)
+    stored.update(changed)
+    return {"result": "saved"}
+
+
+def _refuse_if_in_use(model: Model, doomed: Table, saved: Configuration) -> None:
+    if model is RULE:
+        return
+    users = {
+        rule[name]: f"rule {rule['descr']!r}" for rule in saved.rules.values() for name in RULE_NETWORKS + RULE_PORTS
+    }
+    if model is ALIAS:
+        users |= {
+            entry: f"alias {each['name']}" for each in saved.aliases.values() for entry in each["content"].split()
+        }
+    riders = {vip["vhid"] for vip in saved.vips.values() if vip["mode"] == "ipalias"}
+    for row in doomed.values():
+        name = row["subnet" if model is VIP else "name"]
+        if name in users:
+            raise RefusedError("In use", f"{name} cannot be deleted: {users[name]} names it")
+        if model is VIP and row["mode"] == "carp" and row["vhid"] in riders:
+            raise RefusedError("In use", f"{name} cannot be deleted: an IP alias has its VHID")

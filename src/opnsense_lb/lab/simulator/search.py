@@ -1,0 +1,106 @@
+"""The endpoints that read."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from opnsense_lb.lab.simulator.call import Answer, Call
+from opnsense_lb.lab.simulator.configuration import ALIAS, RULE, VIP, Model, Row, Table
+from opnsense_lb.lab.simulator.firewall import Firewall
+
+_ALL = -1
+
+
+def vips(call: Call) -> Answer:
+    return _search(call, VIP, call.firewall.saved.vips)
+
+
+def aliases(call: Call) -> Answer:
+    """Built-in aliases are sorted, paged and counted like the others."""
+    answer = _search(call, ALIAS, built_in_aliases(call.firewall) | call.firewall.saved.aliases)
+    for row in answer["rows"]:
+        row["categories_uuid"] = []
+    return answer
+
+
+def rules(call: Call) -> Answer:
+    """The anti-lockout rules head every page, and neither `total` nor `rowCount` counts them."""
+    answer = _search(call, RULE, call.firewall.saved.rules)
+    for row in answer["rows"]:
+        # A real row also carries values for display, and not all of them are text.
+        row.update({"%protocol": row["protocol"].upper(), "category_colors": []})
+    answer["rows"][:0] = [_lockout_rule(1, "80"), _lockout_rule(0, "443")]
+    return answer
+
+
+def interfaces(call: Call) -> Answer:
+    """Unlike the other searches it has a default page size, and ignores the query string."""
+    return _page(call.firewall.network.overview(), call.body, default_size=9999)
+
+
+def rule_form(call: Call) -> Answer:
+    """Return a stored rule, or without a uuid a blank one, nested and with the interfaces to choose from."""
+    rule = call.firewall.saved.rules.get(call.argument) if call.argument else RULE.blank
+    if rule is None:
+        return {}
+    form: Answer = {}
+    for name, value in rule.items():
+        group, _, leaf = name.rpartition(".")
+        (form.setdefault(group, {}) if group else form)[leaf] = value
+    form["interface"] = {
+        identifier: {"value": interface.description, "selected": int(identifier in rule["interface"].split(","))}
+        for identifier, interface in call.firewall.network.interfaces.items()
+    }
+    return {"rule": form}
+
+
+def built_in_aliases(firewall: Firewall) -> Table:
+    """Their names stand in for uuids."""
+    types = dict.fromkeys(("bogons", "bogonsv6", "sshlockout", "virusprot"), "external")
+    types |= {f"__{identifier}_network": "internal" for identifier in firewall.network.interfaces}
+    return {name: ALIAS.blank | {"name": name, "type": kind} for name, kind in types.items()}
+
+
+def _lockout_rule(number: int, port: str) -> Answer:
+    """It lacks most of a stored rule's fields."""
+    return {
+        "uuid": f"lockout_{number}",
+        "ipprotocol": "",
+        "protocol": "tcp",
+        "disabled": "0",
+        "nordr": "1",
+        "interface": "lan",
+        "destination.network": "lanip",
+        "destination.port": port,
+        "descr": "Anti-Lockout Rule",
+        "is_automatic": True,
+    }
+
+
+def _search(call: Call, model: Model, table: Table) -> Answer:
+    parameters = call.query | call.body
+    words = str(parameters.get("searchPhrase", "")).lower().split()
+    rows = [{"uuid": uuid, **row} for uuid, row in table.items() if _mentions(row, words)]
+    rows.sort(key=lambda row: _natural(row[model.sorted_by]))
+    return _page(rows, parameters, default_size=_ALL)
+
+
+def _mentions(row: Row, words: list[str]) -> bool:
+    return all(any(word in value.lower() for value in row.values()) for word in words)
+
+
+def _natural(text: str) -> list[str | int]:
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", text.lower()))]
+
+
+def _page(rows: list[Any], parameters: Mapping[str, Any], default_size: int) -> Answer:
+    size, current = _integer(parameters.get("rowCount", default_size)), _integer(parameters.get("current", 1))
+    start = max(current - 1, 0) * size
+    page = rows if size == _ALL else rows[start : start + size]
+    return {"rows": page, "rowCount": len(page), "total": len(rows), "current": current}
+
+
+def _integer(value: object) -> int:
+    return int(str(value)) if re.fullmatch(r"-1|[0-9]{1,9}", str(value)) else 0

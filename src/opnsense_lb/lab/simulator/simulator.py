@@ -1,0 +1,140 @@
+"""The simulated firewall, as tests and the command line hold it."""
+
+from __future__ import annotations
+
+import secrets
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from opnsense_lb.lab.certificates import self_signed
+from opnsense_lb.lab.errors import LabError
+from opnsense_lb.lab.server import Server
+from opnsense_lb.lab.simulator import api
+from opnsense_lb.lab.simulator.access import ALL_PRIVILEGES, FOUR_PRIVILEGES, URL_PREFIXES, User
+from opnsense_lb.lab.simulator.admin import Admin
+from opnsense_lb.lab.simulator.configuration import Configuration
+from opnsense_lb.lab.simulator.firewall import Firewall
+from opnsense_lb.lab.simulator.network import Interface
+from opnsense_lb.lab.simulator.releases import DEFAULT_RELEASE, RELEASES
+
+
+class Simulator(Server):
+    """An OPNsense API on loopback. `key` and `secret`, random unless given, are those of a user with all privileges."""
+
+    def __init__(
+        self,
+        release: str = DEFAULT_RELEASE,
+        key: str | None = None,
+        secret: str | None = None,
+        port: int = 0,
+        tls: bool = True,
+    ) -> None:
+        if release not in RELEASES:
+            raise LabError(f"the simulator does not know release {release}. Choose one of {', '.join(RELEASES)}")
+        self.release = release
+        self.key, self.secret = key or _credential(), secret or _credential()
+        self._firewall = Firewall(RELEASES[release])
+        self._firewall.users[self.key] = User(self.key, self.secret, frozenset({ALL_PRIVILEGES}))
+        self.admin = Admin(self._firewall)
+
+        # The certificate outlasts stop(), so that clients still trust the firewall after an outage.
+        directory = tempfile.mkdtemp(prefix="opnsense-lb-firewall-")
+        weakref.finalize(self, shutil.rmtree, directory, ignore_errors=True)
+        certificate = self_signed(Path(directory), "firewall")
+        self.ca_file, self.fingerprint = certificate.file, certificate.fingerprint
+        super().__init__(partial(api.answer, self._firewall), port, certificate.server_context() if tls else None)
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def reset(self) -> None:
+        """Return to the factory's state, without hooks. Users and the certificate stay."""
+        with self._firewall.lock:
+            self._firewall.reset()
+        self.requests.clear()
+        self.intercept = None
+
+    def reset_counters(self) -> None:
+        with self._firewall.lock:
+            self._firewall.reset_counters()
+        self.requests.clear()
+
+    def add_user(self, privileges: Iterable[str] = FOUR_PRIVILEGES, read_only: bool = False) -> User:
+        user = User(_credential(), _credential(), frozenset(privileges), read_only)
+        if unknown := user.privileges.difference(URL_PREFIXES):
+            raise LabError(f"the simulator does not know the privilege {min(unknown)!r}")
+        self._firewall.users[user.key] = user
+        return user
+
+    def backup(self) -> Configuration:
+        with self._firewall.lock:
+            return self._firewall.saved.copy()
+
+    def restore(self, backup: Configuration) -> None:
+        """Restore a backup and reboot: it is saved and live, and nothing else is."""
+        with self._firewall.lock:
+            self._firewall.restore(backup)
+        self._firewall.announce_apply()
+
+    def set_address(self, interface: str, address: str) -> None:
+        """Give an interface a new address (with its prefix length) in that family, as DHCP does."""
+        with self._firewall.lock:
+            self._firewall.network.set_address(interface, address)
+
+    @property
+    def saved(self) -> Configuration:
+        """The configuration itself, not a copy. Assigning to it restores a backup."""
+        return self._firewall.saved
+
+    @saved.setter
+    def saved(self, backup: Configuration) -> None:
+        self.restore(backup)
+
+    @property
+    def applied(self) -> Configuration:
+        return self._firewall.applied
+
+    @property
+    def interfaces(self) -> dict[str, Interface]:
+        """The assigned interfaces by identifier, open to editing."""
+        return self._firewall.network.interfaces
+
+    @property
+    def live_addresses(self) -> set[tuple[str, str]]:
+        """Each (interface, address) that the firewall answers on, the interfaces' own included."""
+        with self._firewall.lock:
+            return set(self._firewall.network.live())
+
+    @property
+    def saves(self) -> int:
+        return self._firewall.saves
+
+    @property
+    def applies(self) -> int:
+        return self._firewall.applies
+
+    @property
+    def syncs(self) -> int:
+        return self._firewall.syncs
+
+    @property
+    def on_apply(self) -> Callable[[], object] | None:
+        """Called after each apply, before its answer is sent, and after a restore or an administrator's change."""
+        return self._firewall.on_apply
+
+    @on_apply.setter
+    def on_apply(self, listener: Callable[[], object] | None) -> None:
+        self._firewall.on_apply = listener
+
+
+def _credential() -> str:
+    return secrets.token_hex(40)

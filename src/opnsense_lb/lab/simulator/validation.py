@@ -1,0 +1,140 @@
+"""What the firewall checks before it saves a row."""
+
+from __future__ import annotations
+
+import ipaddress
+from collections import Counter
+from collections.abc import Iterator
+
+from opnsense_lb.lab.simulator import syntax
+from opnsense_lb.lab.simulator.configuration import RULE_NETWORKS, RULE_PORTS, Model, Row, Table
+from opnsense_lb.lab.simulator.firewall import Firewall
+from opnsense_lb.lab.simulator.search import built_in_aliases
+
+Problems = Iterator[tuple[str, str]]  # a field, and what is wrong with it
+
+
+def _flags(names: str) -> dict[str, set[str]]:
+    return {name: {"", "0", "1"} for name in names.split()}
+
+
+_TRANSPORTS = {"tcp", "udp", "tcp/udp"}
+_POOL_OPTIONS = {"round-robin", "round-robin sticky-address", "random", "random sticky-address"}
+_CHOICES = {
+    "vip": _flags("noexpand nobind nosync") | {"mode": {"ipalias", "carp", "proxyarp"}},
+    "alias": _flags("enabled counters")
+    | {"type": {"host", "network", "port", "url", "urltable", "geoip", "networkgroup", "mac", "asn", "external"}},
+    "rule": _flags("disabled nordr source.not destination.not log nosync")
+    | {
+        "ipprotocol": {"", "inet", "inet6", "inet46"},
+        "protocol": {"", "any", "icmp", "ipv6-icmp", "esp", "ah", "gre", "sctp", *_TRANSPORTS},
+        "poolopts": {"", "source-hash", "bitmask", *_POOL_OPTIONS},
+        "natreflection": {"", "purenat", "disable"},
+        "pass": {"", "pass", "rule"},
+    },
+}
+
+
+class Validator:
+    """Judges rows against the configuration as it would be with `changed` saved, which it indexes only once."""
+
+    def __init__(self, firewall: Firewall, model: Model, changed: Table) -> None:
+        future = firewall.saved.copy()
+        future.table(model).update(changed)
+        aliases = [*built_in_aliases(firewall).values(), *future.aliases.values()]
+        self._model = model
+        self._release = firewall.release
+        self._interfaces = set(firewall.network.interfaces)
+        self._addresses = Counter(vip["subnet"] for vip in future.vips.values())
+        self._carp = Counter((vip["interface"], vip["vhid"]) for vip in future.vips.values() if vip["mode"] == "carp")
+        self._alias_names = Counter(alias["name"] for alias in aliases)
+        self._port_aliases = {alias["name"] for alias in aliases if alias["type"] == "port"}
+        self._network_names = self._alias_names.keys() - self._port_aliases
+        self._network_names |= {"any", "(self)", *self._interfaces, *(f"{name}ip" for name in self._interfaces)}
+
+    def problems(self, row: Row) -> Problems:
+        for name, choices in _CHOICES[self._model.name].items():
+            if row[name] not in choices:
+                yield name, f"{row[name]!r} is not one of the options."
+        for name in row.keys() & {"descr", "description"}:
+            if not syntax.is_description(row[name]):
+                yield name, "A description is one line of at most 255 characters."
+        yield from {"vip": self._vip, "alias": self._alias, "rule": self._rule}[self._model.name](row)
+
+    def _vip(self, vip: Row) -> Problems:
+        if vip["interface"] not in self._interfaces:
+            yield "interface", f"There is no interface {vip['interface']!r}."
+        if not syntax.is_subnet(vip["address"]):
+            yield "subnet", "An address and a prefix length are needed."
+        elif self._addresses[vip["subnet"]] > 1:
+            yield "subnet", "Another virtual IP has this address."
+        elif vip["mode"] != "proxyarp" and _is_network_or_broadcast(vip["address"]):
+            yield "subnet", "This is the subnet's network or broadcast address."
+        groups = self._carp[vip["interface"], vip["vhid"]]
+        if vip["mode"] == "carp":
+            if groups > 1 or not syntax.is_number(vip["vhid"], 1, 255):
+                yield "vhid", "CARP needs a VHID from 1 to 255 that is free on the interface."
+            if not vip["password"]:
+                yield "password", "CARP needs a password."
+        elif vip["mode"] == "ipalias" and vip["vhid"] and not groups:
+            yield "vhid", "No CARP address on the interface has this VHID."
+
+    def _alias(self, alias: Row) -> Problems:
+        if not syntax.is_alias_name(alias["name"]):
+            yield "name", "A name is up to 31 letters, digits and underscores, and no reserved word."
+        elif self._alias_names[alias["name"]] > 1:
+            yield "name", "Another alias has this name."
+        for entry in filter(None, alias["content"].split("\n")):
+            if entry not in self._alias_names and not _fits(alias["type"], entry):
+                yield "content", f"{entry!r} does not belong in a {alias['type']} alias."
+
+    def _rule(self, rule: Row) -> Problems:
+        if not syntax.is_number(rule["sequence"], 1, 999_999):
+            yield "sequence", "The sequence runs from 1 to 999999."
+        if rule["interface"] and not self._interfaces.issuperset(rule["interface"].split(",")):
+            yield "interface", f"There is no interface {rule['interface']!r}."
+        for name in RULE_NETWORKS:
+            if rule[name] and rule[name] not in self._network_names and not _is_literal(rule[name]):
+                yield name, f"{rule[name]!r} is neither an address, a network nor an alias."
+        for name in RULE_PORTS:
+            is_range = name != "local-port" and syntax.is_port_range(rule[name], "-")
+            if rule[name] and not (is_range or syntax.is_port(rule[name]) or rule[name] in self._port_aliases):
+                yield name, f"{rule[name]!r} is neither a port nor a port alias."
+        if self._release.checks_rule_consistency:
+            yield from _inconsistencies(rule)
+
+
+def _inconsistencies(rule: Row) -> Problems:
+    for name in RULE_PORTS:
+        if rule[name] and rule["protocol"] not in _TRANSPORTS:
+            yield name, "Only TCP and UDP rules have ports."
+    for name in RULE_NETWORKS:
+        other_family = "inet" if ":" in rule[name] else "inet6"
+        if rule["ipprotocol"] == other_family and _is_literal(rule[name]):
+            yield name, "The address is not of the rule's family."
+    for name in ("target", "local-port"):
+        if rule["nordr"] == "1" and rule[name]:
+            yield name, "A rule that does not redirect has no target."
+
+
+def _fits(alias_type: str, entry: str) -> bool:
+    address = entry.removeprefix("!")
+    match alias_type:
+        case "host":
+            return syntax.is_address(address) or syntax.is_address_range(entry) or syntax.is_host_name(entry)
+        case "network":
+            return _is_literal(address) or syntax.is_address_range(entry)
+        case "port":
+            return syntax.is_port(entry) or syntax.is_port_range(entry, ":")
+        case _:
+            return True
+
+
+def _is_literal(text: str) -> bool:
+    return syntax.is_address(text) or syntax.is_subnet(text)
+
+
+def _is_network_or_broadcast(subnet: str) -> bool:
+    address = ipaddress.ip_interface(subnet)
+    edges = (address.network.network_address, address.network.broadcast_address)
+    return address.version == 4 and address.network.prefixlen <= 30 and address.ip in edges
