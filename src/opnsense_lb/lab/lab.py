@@ -1,0 +1,81 @@
+"""A cluster and a firewall, ready for a pass."""
+
+from __future__ import annotations
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self
+
+from opnsense_lb.lab.certificates import write_private
+from opnsense_lb.lab.cluster import Cluster
+from opnsense_lb.lab.manifests import Manifest, node
+from opnsense_lb.lab.simulator import DEFAULT_RELEASE, Simulator
+
+POOL = "203.0.113.10-203.0.113.250"
+_FEW = 20
+
+
+class Lab:
+    """Three dual-stack nodes behind a firewall, and a firewall user with no more privileges than a pass needs."""
+
+    def __init__(self, release: str = DEFAULT_RELEASE) -> None:
+        self.firewall = Simulator(release)
+        self.user = self.firewall.add_user()
+        self._temporary = TemporaryDirectory(prefix="opnsense-lb-lab-")
+        self.directory = Path(self._temporary.name)
+        self.cluster = Cluster(self.directory / "cluster")
+        self.key_file = write_private(
+            self.directory / "apikey.txt", f"key={self.user.key}\nsecret={self.user.secret}\n"
+        )
+
+    def __enter__(self) -> Self:
+        with ExitStack() as running:
+            running.enter_context(self._temporary)
+            running.enter_context(self.firewall)
+            running.enter_context(self.cluster)
+            self._add_nodes()
+            self._running = running.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._running.close()
+
+    def environment(self) -> dict[str, str]:
+        """Return the variables that point opnsense-lb and kubectl at this lab."""
+        return {
+            "KUBECONFIG": str(self.cluster.kubeconfig),
+            "OPNSENSE_URL": self.firewall.url,
+            "OPNSENSE_API_KEY_FILE": str(self.key_file),
+            "OPNSENSE_CA_FILE": str(self.firewall.ca_file),
+            "VIP_POOL": POOL,
+        }
+
+    def reset(self) -> None:
+        """Return to the opening scene, which also ends any outage."""
+        self.firewall.reset()
+        self.firewall.start()
+        self.cluster.start()
+        self.cluster.reset()
+        self._add_nodes()
+
+    def create(self, *manifests: Manifest) -> list[Manifest]:
+        """Create a few objects in order, or many at once, and return them as stored."""
+        with ThreadPoolExecutor(1 if len(manifests) <= _FEW else 8) as pool:
+            return list(pool.map(self.cluster.create, manifests))
+
+    def addresses(self) -> dict[str, list[str]]:
+        """Return what each LoadBalancer Service's status shows, by name, or by namespace/name outside `default`."""
+        return {
+            _name(each): [entry["ip"] for entry in each["status"]["loadBalancer"].get("ingress", []) if "ip" in entry]
+            for each in self.cluster.get("/api/v1/services")["items"]
+            if each["spec"]["type"] == "LoadBalancer"
+        }
+
+    def _add_nodes(self) -> None:
+        self.create(*(node(f"node-{n}", f"192.0.2.1{n}", f"2001:db8:2::1{n}") for n in (1, 2, 3)))
+
+
+def _name(service: Manifest) -> str:
+    return "{namespace}/{name}".format_map(service["metadata"]).removeprefix("default/")
