@@ -161,6 +161,8 @@ class Cluster(RestClient):
             # It taints every new Node as not ready, and there is no controller to lift that.
             "--disable-admission-plugins=TaintNodesByCondition",
             "--delete-collection-workers=8",
+            # With it, a watch that names no resourceVersion waits for progress reports, which etcd 3.4.16 lacks.
+            "--feature-gates=WatchList=false",
         ]
 
     def _ready(self) -> bool:
