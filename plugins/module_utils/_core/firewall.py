@@ -1,0 +1,128 @@
+"""The firewall, as far as a plan depends on it.
+
+Two of our objects are equal when everything that we manage is. `altered` stands for the managed fields that
+we only ever write one way, such as a negated match.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from .addresses import Address, AddressSet, InterfaceAddress, Network, Place
+from .marks import Mark
+from .ports import Port, PortRange
+
+
+@dataclass(frozen=True)
+class Vip:
+    address: Address | None
+    interface: str
+    description: str
+    altered: bool = False
+    uuid: str = field(default="", compare=False)
+    kind: Literal["vip"] = "vip"
+
+    def __str__(self) -> str:
+        return f"{self.address} on {self.interface}"
+
+
+@dataclass(frozen=True)
+class Alias:
+    name: str
+    holds: str  # "addresses" or "networks"
+    members: tuple[Network, ...]
+    description: str
+    altered: bool = False
+    service: str = field(default="", compare=False)
+    uuid: str = field(default="", compare=False)
+    kind: Literal["alias"] = "alias"
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
+class Rule:
+    service: str
+    interface: str
+    place: Place | None
+    port: Port
+    sources: str  # an alias, or "" for anyone
+    backends: str  # an alias
+    node_port: int
+    sticky: bool
+    firewall_pass: str
+    reflection: str
+    description: str
+    altered: bool = False
+    # These two are the administrator's once the rule exists.
+    position: int = field(default=0, compare=False)
+    disabled: bool = field(default=False, compare=False)
+    uuid: str = field(default="", compare=False)
+    kind: Literal["rule"] = "rule"
+
+    def __str__(self) -> str:
+        return f"{self.service} {self.place} {self.port}"
+
+
+Managed = Vip | Alias | Rule
+
+
+def first_position(place: Place | None) -> int:
+    """Where a new rule goes: after the administrator's, so that theirs win.
+
+    A rule on an interface's address also matches that interface's virtual IPs, so it goes after those on addresses.
+    """
+    return 600_000 if isinstance(place, InterfaceAddress) else 500_000
+
+
+@dataclass(frozen=True)
+class ForeignVip:
+    addresses: AddressSet
+    interface: str
+    description: str
+    carp: bool = False
+
+
+@dataclass(frozen=True)
+class ForeignRule:
+    """Someone else's rule, with its aliases resolved. Its destination is the union of four parts."""
+
+    description: str
+    ports: tuple[PortRange, ...]
+    interfaces: tuple[str, ...] = ()  # none: all
+    addresses: AddressSet = AddressSet()  # noqa: RUF009 (frozen)
+    own_address_of: tuple[str, ...] = ()
+    subnet_of: tuple[str, ...] = ()
+    anywhere: bool = False
+    negated: bool = False
+    families: tuple[int, ...] = (4, 6)
+    disabled: bool = False
+    position: int = 0
+
+
+@dataclass(frozen=True)
+class Interface:
+    """What the interface overview adds to an interface's name."""
+
+    identifier: str
+    primary: tuple[Address, ...] = ()
+    others: tuple[Address, ...] = ()
+    subnets: tuple[Network, ...] = ()
+    gateways: tuple[Address, ...] = ()
+
+
+@dataclass(frozen=True)
+class Firewall:
+    vips: tuple[Vip, ...] = ()
+    aliases: tuple[Alias, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    foreign_vips: tuple[ForeignVip, ...] = ()
+    foreign_rules: tuple[ForeignRule, ...] = ()
+    foreign_alias_names: tuple[str, ...] = ()
+    other_clusters: tuple[Mark, ...] = ()
+    # Our addresses and aliases that cannot be deleted, each with the foreign object that names it.
+    pins: dict[str, str] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)  # by identifier
+    interfaces: tuple[Interface, ...] | None = None  # None: not read, because that is slow

@@ -1,0 +1,48 @@
+"""What makes a firewall object ours: its mark, and for an alias its name. Both are stored formats."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from hashlib import sha256
+
+NAME = r"[a-z0-9][-a-z0-9_.]{0,31}"
+ID = r"[a-f][0-9a-f]{7}"
+_MARK = re.compile(rf"opnsense-lb:({NAME}):({ID})(?: ([-a-z0-9]{{1,63}}/[-a-z0-9]{{1,63}}))?")
+
+
+@dataclass(frozen=True)
+class Mark:
+    name: str
+    id: str
+    service: str
+
+
+def parse_mark(description: str) -> Mark | None:
+    match = _MARK.fullmatch(description)
+    return Mark(match[1], match[2], match[3] or "") if match else None
+
+
+def cluster_id(kube_system_uid: str, load_balancer_class: str) -> str:
+    digest = sha256(f"{kube_system_uid} {load_balancer_class}".encode())
+    # A letter first, so that YAML never reads an ID as a number.
+    return "abcdef"[digest.digest()[-1] % 6] + digest.hexdigest()[:7]
+
+
+@dataclass(frozen=True)
+class Owner:
+    name: str
+    id: str
+    adopt: tuple[str, ...] = ()
+
+    def owns(self, mark: Mark) -> bool:
+        return mark.id == self.id or mark.id in self.adopt
+
+    def mark(self, service: str = "") -> str:
+        return f"opnsense-lb:{self.name}:{self.id} {service}".rstrip()
+
+    def alias_name(self, purpose: str, family: int, service: str = "") -> str:
+        """At most 29 characters, which leaves room for a suffix within the firewall's 31."""
+        if not service:
+            return f"lb_{self.id}_{purpose}{family}"
+        return f"lb_{self.id}_{sha256(service.encode()).hexdigest()[:14]}_{purpose[0]}{family}"

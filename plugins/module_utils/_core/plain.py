@@ -1,0 +1,75 @@
+"""Dataclasses to and from plain data, which is all that Ansible carries from one task to the next."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, TypeVar, Union, cast, get_args, get_origin, get_type_hints
+
+from .addresses import AddressSet, Network, Place, parse_network, parse_place
+
+T = TypeVar("T")
+_Convert = Callable[[Any], Any]
+
+
+def to_plain(value: Any) -> Any:
+    return _writer(value.__class__)(value)
+
+
+def from_plain(kind: type[T], data: Any) -> T:
+    """Take plain data, or the same as JSON text: Ansible passes one large string much faster than a large tree."""
+    return cast(T, _reader(cast(Any, kind))(json.loads(data) if isinstance(data, str) else data))
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+@cache
+def _writer(kind: Any) -> _Convert:
+    if kind is AddressSet:
+        return AddressSet.entries
+    if kind in get_args(Place) or kind in get_args(Network):
+        return str
+    if is_dataclass(kind):
+        names = [field.name for field in fields(kind)]
+        return lambda value: {name: to_plain(getattr(value, name)) for name in names}
+    if issubclass(kind, tuple | list):
+        return lambda values: [to_plain(value) for value in values]
+    if issubclass(kind, dict):
+        return lambda values: {key: to_plain(value) for key, value in values.items()}
+    return _same
+
+
+@cache
+def _reader(kind: Any) -> _Convert:
+    origin, members = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        read = _union_reader(frozenset(members) - {NoneType})
+        return lambda data: None if data is None else read(data)
+    if origin is tuple:
+        read = _reader(members[0])
+        return lambda data: tuple(map(read, data))
+    if origin is dict:
+        read = _reader(members[1])
+        return lambda data: {key: read(value) for key, value in data.items()}
+    if kind is AddressSet:
+        return AddressSet.parse
+    if isinstance(kind, type) and is_dataclass(kind):
+        readers = {name: _reader(hint) for name, hint in get_type_hints(kind).items()}
+        return lambda data: kind(**{name: readers[name](value) for name, value in data.items()})
+    return _same
+
+
+def _union_reader(members: frozenset[Any]) -> _Convert:
+    if len(members) == 1:
+        return _reader(*members)
+    if members <= set(get_args(Place)):
+        return parse_place
+    if members <= set(get_args(Network)):
+        return parse_network
+    by_kind = {member.kind: _reader(member) for member in members}
+    return lambda data: by_kind[data["kind"]](data)

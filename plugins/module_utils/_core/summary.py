@@ -1,0 +1,105 @@
+"""A pass in a few lines: what the command prints, the loop logs and the metrics count."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import get_args
+
+from .addresses import Address
+from .failures import Failure
+from .outcome import Claimed, Report, Written
+from .plan import Plan, PoolUse, State
+
+
+@dataclass(frozen=True)
+class Step:
+    action: str
+    kind: str
+    name: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.action} {self.kind} {self.name}: {self.reason}"
+
+
+@dataclass(frozen=True)
+class Problem:
+    service: str
+    reason: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.service or 'firewall'}: {self.reason}: {self.message}"
+
+
+@dataclass(frozen=True)
+class ServiceRow:
+    service: str
+    state: State
+    addresses: tuple[Address, ...]
+    ports: tuple[str, ...]
+    backends: tuple[Address, ...]
+    reasons: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Summary:
+    id: str = ""
+    changes: tuple[Step, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    states: dict[str, int] = field(default_factory=dict)
+    pools: tuple[PoolUse, ...] = ()
+    saves: int = 0
+    services: tuple[ServiceRow, ...] = ()  # in check mode only, since it is large
+    failure: Failure | None = None
+
+
+def summarise(plan: Plan, claimed: Claimed, written: Written, reports: Sequence[Report]) -> Summary:
+    unattached = [refusal for refusal in written.refused if not refusal.change.services]
+    return Summary(
+        id=plan.owner.id if plan.owner else "",
+        changes=tuple(_steps(plan, claimed, written, reports)),
+        problems=(
+            *(Problem(report.record.key, n.reason, n.message) for report in reports for n in report.notices),
+            *(Problem("", notice.reason, notice.message) for notice in plan.notices),
+            *(Problem("", "LeftOnFirewall", f"{each.change.target}: {each.message}") for each in unattached),
+        ),
+        states={state: sum(report.state == state for report in reports) for state in get_args(State)},
+        pools=plan.pools,
+        saves=written.saves,
+        failure=plan.failure or written.failure or claimed.failure,
+    )
+
+
+def service_rows(plan: Plan, reports: Sequence[Report]) -> tuple[ServiceRow, ...]:
+    return tuple(
+        ServiceRow(
+            service=report.record.key,
+            state=report.state,
+            addresses=report.addresses,
+            ports=service.ports,
+            backends=tuple(address for alias in service.backends for address in plan.backends[alias]),
+            reasons=tuple(dict.fromkeys(notice.reason for notice in report.notices)),
+        )
+        for service, report in zip(plan.services, reports, strict=True)
+    )
+
+
+def _steps(plan: Plan, claimed: Claimed, written: Written, reports: Sequence[Report]) -> Iterator[Step]:
+    for service in plan.services:
+        if service.claim is not None and service.record.key not in claimed.left_out:
+            yield Step("claim", "service", service.record.key, service.claim.partition("addresses=")[2] or "no address")
+    for change in written.done:
+        yield Step(change.action, change.target.kind, str(change.target), change.reason)
+    if written.applies:
+        why = "an earlier pass may have saved without applying" if plan.unapplied else "to make the changes live"
+        yield Step("apply", "firewall", ", ".join(written.applies), why)
+    for report in reports:
+        if report.status_changes:
+            shown = ", ".join(map(str, report.addresses)) or "no address"
+            yield Step(
+                "update", "status", report.record.key, shown if report.addresses_change else "its Ready condition"
+            )
+        if report.release:
+            yield Step("release", "service", report.record.key, "its rules are gone")

@@ -1,0 +1,154 @@
+"""Where Services may go: the pools as they lie on this firewall, and what others already use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+
+from .addresses import EVERYWHERE, Address, AddressSet, InterfaceAddress, Place
+from .cluster import Node
+from .failures import SettingsError
+from .firewall import Firewall, ForeignRule, Interface
+from .pools import Pool
+from .ports import Port, covered
+from .spelling import quoted
+
+
+class InterfacesNeededError(Exception):
+    """The plan depends on the interface overview, which has not been read."""
+
+
+def find_interface(pool: Pool, labels: dict[str, str]) -> str:
+    typed = pool.interface.lower()
+    matches = [name for name in labels if name.lower() == typed]
+    matches = matches or [name for name, label in labels.items() if label.lower() == typed]
+    if len(matches) != 1:
+        known = ", ".join(f"{name} ({label})" for name, label in sorted(labels.items()))
+        raise SettingsError(
+            f'opnsense_lb_pools: pool "{pool.name}": the firewall has no interface {quoted(pool.interface)}; '
+            f"use one of {known}"
+        )
+    return matches[0]
+
+
+class Terrain:
+    def __init__(self, pools: Iterable[Pool], firewall: Firewall, nodes: Iterable[Node]) -> None:
+        self._firewall = firewall
+        self._nodes = nodes
+        self._foreign_vips = AddressSet.of(vip.addresses for vip in firewall.foreign_vips)
+        self._naming = [rule for rule in firewall.foreign_rules if not rule.negated and rule.addresses]
+        self._named = AddressSet.of(rule.addresses for rule in self._naming)
+        self._on_port: dict[Port, list[ForeignRule]] = {}
+        self.pools = {pool.name: self._settled(pool) for pool in pools}
+        self._interface_pools = {pool.interface: pool for pool in self.pools.values() if pool.mode == "interface"}
+
+    def _settled(self, pool: Pool) -> Pool:
+        for vip in self._firewall.foreign_vips:
+            if pool.may_exist and pool.addresses & vip.addresses:
+                return replace(pool, mode="existing", interface=vip.interface)
+        return replace(pool, interface=find_interface(pool, self._firewall.labels))
+
+    def pool_of(self, place: Place) -> Pool | None:
+        if isinstance(place, InterfaceAddress):
+            return self._interface_pools.get(place.interface)
+        return next((pool for pool in self.pools.values() if place in pool.addresses), None)
+
+    def address_of(self, place: Place) -> Address | None:
+        if not isinstance(place, InterfaceAddress):
+            return place
+        primary = self._interface(place.interface).primary
+        return next((address for address in primary if address.version == place.version), None)
+
+    def place_of(self, address: Address) -> Place:
+        """An interface pool's present address stands for that interface."""
+        places = (InterfaceAddress(interface, address.version) for interface in self._interface_pools)
+        return next((place for place in places if self.address_of(place) == address), address)
+
+    def has_foreign_vip(self, address: Address) -> bool:
+        return address in self._foreign_vips
+
+    def is_primary(self, address: Address) -> bool:
+        return any(address in interface.primary for interface in self._interfaces.values())
+
+    def network_use(self, address: Address) -> str:
+        """What the network itself uses this address for, if anything."""
+        return next((use for use, addresses in self._network_uses.items() if address in addresses), "")
+
+    def reservation(self, place: Place, pool: Pool) -> str:
+        """Why the pool does not hand this place out, whatever the port."""
+        if isinstance(place, InterfaceAddress):
+            return ""
+        if pool.mode != "alias":
+            return "an interface pool's address" if self.place_of(place) != place else ""
+        if place in self._foreign_vips:
+            return "someone else's virtual IP"
+        if rules := self.rules_naming(place):
+            return f"used by the rule {quoted(rules[0].description)}"
+        return self.network_use(place)
+
+    def available(self, pool: Pool, family: int, rivals: Iterable[ForeignRule]) -> AddressSet:
+        """The pool without its reservations and without what these rules match, in steps that skip whole ranges."""
+        taken = [self._destination(rule, pool.interface) for rule in rivals]
+        if pool.mode == "alias":
+            taken += [self._foreign_vips, self._named, *self._network_uses.values()]
+        return pool.addresses.family(family) - AddressSet.of(taken)
+
+    def rules_naming(self, address: Address) -> list[ForeignRule]:
+        return [rule for rule in self._naming if address in rule.addresses] if address in self._named else []
+
+    def rules_on(self, port: Port) -> list[ForeignRule]:
+        if port not in self._on_port:
+            rules = self._firewall.foreign_rules
+            self._on_port[port] = [rule for rule in rules if not rule.disabled and covered(port, rule.ports)]
+        return self._on_port[port]
+
+    def conflicts(self, place: Place, interface: str, port: Port) -> list[ForeignRule]:
+        """The foreign rules that are meant for this very address and port."""
+        address = self.address_of(place)
+        if not address:
+            return self._on_own_address(place, interface, port)
+        return [rule for rule in self.rules_on(port) if address in self._destination(rule, interface)]
+
+    def shadows(self, place: Place, interface: str, port: Port, position: int) -> list[ForeignRule]:
+        """The earlier rules on the interface's own address: pf lets those match its virtual IPs too."""
+        return [rule for rule in self._on_own_address(place, interface, port) if rule.position <= position]
+
+    def _on_own_address(self, place: Place, interface: str, port: Port) -> list[ForeignRule]:
+        return [
+            rule
+            for rule in self.rules_on(port)
+            if interface in rule.own_address_of and interface in (rule.interfaces or [interface])
+            if place.version in rule.families and not rule.negated
+        ]
+
+    def _destination(self, rule: ForeignRule, interface: str) -> AddressSet:
+        if rule.interfaces and interface not in rule.interfaces:
+            # It sees none of our traffic, but an address that it names is spoken for on that port all the same.
+            return AddressSet() if rule.negated else rule.addresses
+        own = [address for name in rule.own_address_of for address in self._interface(name).primary]
+        subnets = [subnet for name in rule.subnet_of for subnet in self._interface(name).subnets]
+        matched = EVERYWHERE if rule.anywhere else AddressSet.of([rule.addresses, *own, *subnets])
+        matched = EVERYWHERE - matched if rule.negated else matched
+        return AddressSet.of(map(matched.family, rule.families))
+
+    @cached_property
+    def _network_uses(self) -> dict[str, AddressSet]:
+        interfaces = self._interfaces.values()
+        subnets = [subnet for each in interfaces for subnet in each.subnets if subnet.num_addresses > 2]
+        return {
+            "the firewall's own address": AddressSet.of(a for each in interfaces for a in each.primary + each.others),
+            "a gateway": AddressSet.of(address for each in interfaces for address in each.gateways),
+            "a subnet's network address": AddressSet.of(subnet.network_address for subnet in subnets),
+            "a broadcast address": AddressSet.of(each.broadcast_address for each in subnets if each.version == 4),
+            "a node's address": AddressSet.of(address for node in self._nodes for address in node.addresses),
+        }
+
+    @cached_property
+    def _interfaces(self) -> dict[str, Interface]:
+        if self._firewall.interfaces is None:
+            raise InterfacesNeededError
+        return {interface.identifier: interface for interface in self._firewall.interfaces}
+
+    def _interface(self, identifier: str) -> Interface:
+        return self._interfaces.get(identifier) or Interface(identifier)

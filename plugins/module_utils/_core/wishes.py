@@ -1,0 +1,130 @@
+"""What a Service asks for, made usable: each part is either understood or refused with a reason."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from . import spelling
+from .addresses import Address, Network, parse_address, parse_network
+from .backends import Aliases
+from .claims import Claim, read_claim
+from .cluster import Service
+from .firewall import Alias
+from .notices import Notice
+from .ports import Port
+from .spelling import quoted
+
+MOST_PORTS = 1000
+MOST_SOURCE_RANGES = 5000
+
+
+@dataclass(frozen=True)
+class Route:
+    """How one family's traffic is let in and where it goes."""
+
+    sources: Alias | None  # None: anyone
+    backends: Alias
+
+
+@dataclass(frozen=True)
+class Wish:
+    service: Service
+    claim: Claim
+    node_ports: dict[Port, int]
+    routes: dict[int, Route]  # only for the families that may get rules
+    pool: str
+    addresses: dict[int, Address]
+    bad_request: str
+    notices: tuple[Notice, ...]
+
+    @property
+    def key(self) -> str:
+        return self.service.key
+
+    @property
+    def seniority(self) -> tuple[str, str]:
+        return self.service.created, self.key
+
+
+def read_wish(service: Service, aliases: Aliases) -> Wish:
+    notices: list[Notice] = []
+    node_ports = _node_ports(service, notices)
+    routes = {}
+    for family, ranges in _source_ranges(service, notices).items():
+        backends = aliases.backends(service, family)
+        notices += filter(None, [backends.notice])
+        if backends.alias and node_ports:
+            routes[family] = Route(aliases.sources(service, family, ranges) if ranges else None, backends.alias)
+    try:
+        addresses, bad_request = _addresses(service, notices), ""
+    except ValueError as error:
+        addresses, bad_request = {}, str(error)
+    claim = read_claim(service.record.claim, service.record.uid)
+    pool = spelling.text(service.pool).lower()
+    return Wish(service, claim, node_ports, routes, pool, addresses, bad_request, tuple(notices))
+
+
+def _node_ports(service: Service, notices: list[Notice]) -> dict[Port, int]:
+    if len(service.ports) > MOST_PORTS:
+        message = f"{len(service.ports)} ports are more than the limit of {MOST_PORTS}. Split the Service."
+        notices.append(Notice("PortRefused", message))
+        return {}
+    usable, refused = {}, dict[str, list[Port]]()
+    for each in service.ports:
+        if each.protocol not in ("tcp", "udp"):
+            refused.setdefault("the firewall forwards ports only for TCP and UDP. Use one of those", []).append(
+                each.port
+            )
+        elif not each.node_port:
+            why = "there is no node port. Set allocateLoadBalancerNodePorts to true, or give the port a nodePort"
+            refused.setdefault(why, []).append(each.port)
+        else:
+            usable[each.port] = each.node_port
+    for why, ports in refused.items():
+        notices.append(Notice("PortRefused", f"{', '.join(map(str, ports[:10]))} is not forwarded: {why}."))
+    return usable
+
+
+def _source_ranges(service: Service, notices: list[Notice]) -> dict[int, list[Network]]:
+    """The ranges of each family that is let in at all; an empty list lets anyone in. In doubt, nobody."""
+    if not service.source_ranges:
+        return {family: [] for family in service.families}
+    try:
+        ranges = _networks(service.source_ranges)
+    except ValueError as error:
+        notices.append(Notice("SourceRangesRefused", f"Nothing is forwarded: {error}."))
+        return {}
+    by_family = {}
+    for family in service.families:
+        if own := [each for each in ranges if each.version == family]:
+            by_family[family] = [] if any(each.prefixlen == 0 for each in own) else own
+        else:
+            message = f"IPv{family} is not forwarded: no source range is IPv{family}. Add one, or drop that family."
+            notices.append(Notice("SourceRangesRefused", message))
+    return by_family
+
+
+def _networks(written: tuple[str, ...]) -> list[Network]:
+    if len(written) > MOST_SOURCE_RANGES:
+        raise ValueError(f"{len(written)} source ranges are more than the limit of {MOST_SOURCE_RANGES}. Merge some")
+    networks = []
+    for text in written:
+        if not (network := parse_network(text)):
+            raise ValueError(f"the source range {quoted(text)} cannot be used. Write it like 198.51.100.0/24")
+        networks.append(network)
+    return networks
+
+
+def _addresses(service: Service, notices: list[Notice]) -> dict[int, Address]:
+    asked: dict[int, Address] = {}
+    for text in spelling.words(service.addresses) if service.addresses else ():
+        if not (address := parse_address(text)):
+            raise ValueError(f"The requested address {quoted(text)} is not an IP address. Correct or remove it.")
+        if asked.setdefault(address.version, address) != address:
+            raise ValueError(f"Two IPv{address.version} addresses are requested. Ask for one of each family.")
+    for family in set(asked) - set(service.families):
+        message = f"{asked.pop(family)} is requested, but ipFamilies has no IPv{family}. Change one of the two."
+        if not asked:
+            raise ValueError(message)
+        notices.append(Notice("NoVIP", message))
+    return asked
