@@ -1,0 +1,34 @@
+"""Claim addresses on the Services. Documented in modules/claim.py."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from ..module_utils._core.outcome import Claimed
+from ..module_utils._core.plain import from_plain, to_plain
+from ..module_utils._core.plan import Plan
+from ..module_utils._core.settings import Settings
+from ..module_utils._kube.api import Api
+from ..module_utils._kube.lock import Lock
+from ..module_utils._kube.patches import Patcher
+from ..plugin_utils.step import REQUIRED, Result, Step
+from ..plugin_utils.variables import Variables
+
+
+class ActionModule(Step):
+    ARGUMENTS: ClassVar = {"settings": REQUIRED, "plan": REQUIRED, "holder": REQUIRED}
+
+    def perform(self, arguments: Mapping[str, Any], variables: Variables) -> Result:
+        settings, plan = from_plain(Settings, arguments["settings"]), from_plain(Plan, arguments["plan"])
+        claims = [(service.record, service.claim) for service in plan.services if service.claim is not None]
+        to_write = bool(plan.changes or plan.unapplied)
+        claimed, deadline = Claimed(), None
+        if (claims or to_write) and not self._task.check_mode:
+            with Api(settings.kubeconfig, settings.context) as api:
+                patcher = Patcher(api, settings, Lock(api, settings, arguments["holder"]))
+                patcher.claim(claims)
+                claimed = Claimed(patcher.errors, patcher.failure)
+                deadline = patcher.lock.renew(about_to_save=True) if to_write else None
+        changed = len(claims) > len(claimed.left_out)
+        return {"changed": changed, "claimed": to_plain(claimed), "to_write": to_write, "deadline": deadline}

@@ -1,0 +1,36 @@
+"""Take or release the lock. Documented in modules/lock.py."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from ..module_utils._core.plain import from_plain
+from ..module_utils._core.settings import Settings
+from ..module_utils._kube.api import Api
+from ..module_utils._kube.lease import new_identity
+from ..module_utils._kube.lock import Lock
+from ..plugin_utils.step import REQUIRED, Result, Step
+from ..plugin_utils.variables import Variables
+
+
+class ActionModule(Step):
+    ARGUMENTS: ClassVar = {
+        "settings": REQUIRED,
+        "state": {"choices": ["held", "released"], "default": "held"},
+        "holder": {"type": "str", "default": ""},
+        "applied_by": {"type": "str", "default": ""},
+    }
+
+    def perform(self, arguments: Mapping[str, Any], variables: Variables) -> Result:
+        if self._task.check_mode:
+            return {"holder": ""}
+        settings, holder = from_plain(Settings, arguments["settings"]), arguments["holder"] or new_identity()
+        with Api(settings.kubeconfig, settings.context) as api:
+            lock = Lock(api, settings, holder)
+            if arguments["state"] == "held":
+                lock.take()
+            else:
+                # A name, not a flag: a play that runs the role twice still has the first pass's result.
+                lock.release(all_applied=arguments["applied_by"] == holder)
+        return {"holder": holder}

@@ -1,0 +1,70 @@
+"""Tell the Services how the pass went. Documented in modules/report.py."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from ..module_utils._core.failures import Failure
+from ..module_utils._core.outcome import Claimed, Report, Written, conclude, unpatched
+from ..module_utils._core.plain import from_plain, to_plain
+from ..module_utils._core.plan import Plan
+from ..module_utils._core.settings import Settings
+from ..module_utils._core.summary import service_rows, summarise
+from ..module_utils._kube.api import Api
+from ..module_utils._kube.events import announce
+from ..module_utils._kube.lock import Lock
+from ..module_utils._kube.patches import Patcher
+from ..plugin_utils.step import REQUIRED, Result, Step, failed
+from ..plugin_utils.variables import Variables
+
+_MOST_WARNINGS = 50
+
+
+class ActionModule(Step):
+    ARGUMENTS: ClassVar = {
+        "settings": REQUIRED,
+        "plan": REQUIRED,
+        "holder": REQUIRED,
+        "claimed": {"type": "raw", "default": {}},
+        "written": {"type": "raw", "default": {}},
+        "write_error": {"type": "str", "default": ""},
+    }
+
+    def perform(self, arguments: Mapping[str, Any], variables: Variables) -> Result:
+        settings, plan = from_plain(Settings, arguments["settings"]), from_plain(Plan, arguments["plan"])
+        claimed, written = from_plain(Claimed, arguments["claimed"]), from_plain(Written, arguments["written"])
+        if arguments["write_error"] and not written.failure:
+            written = Written(live=False, failure=Failure("setup", arguments["write_error"]))
+        reports, failure = conclude(settings, plan, claimed, written), None
+        if not self._task.check_mode:
+            orphans = plan.orphans if written.live else ()
+            reports, failure = self._publish(settings, arguments["holder"], reports, orphans)
+        summary = summarise(plan, claimed, written, reports)
+        summary = replace(summary, failure=summary.failure or failure)
+        if self._task.check_mode:
+            summary = replace(summary, services=service_rows(plan, reports))
+        for problem in () if summary.failure else summary.problems[:_MOST_WARNINGS]:
+            self._display.warning(str(problem))
+        on_services = [f"{step}\n" for step in summary.changes if step.kind in ("service", "status")]
+        return {
+            "changed": any(report.status_changes or report.release for report in reports),
+            "summary": to_plain(summary),
+            "applied_by": "" if plan.failure or written.failure else arguments["holder"],
+            **({"diff": {"prepared": "".join(on_services)}} if self._task.diff else {}),
+            **failed(summary.failure),
+        }
+
+    def _publish(
+        self, settings: Settings, holder: str, reports: list[Report], orphans: tuple[str, ...]
+    ) -> tuple[list[Report], Failure | None]:
+        if not reports and not orphans:
+            return reports, None
+        with Api(settings.kubeconfig, settings.context) as api:
+            patcher = Patcher(api, settings, Lock(api, settings, holder))
+            patcher.report(reports)
+            reports = unpatched(reports, patcher.errors)
+            if error := announce(api, settings, reports, orphans):
+                self._display.warning(f"Events were not written. {error}")
+        return reports, patcher.failure

@@ -1,0 +1,21 @@
+"""Check the settings. Documented in modules/settings.py."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..module_utils._core.plain import to_plain
+from ..plugin_utils.credentials import check_access
+from ..plugin_utils.step import Result, Step
+from ..plugin_utils.variables import Variables, declared
+
+# Ansible imports an action in its main process and forks a worker for each task. What is loaded here is loaded once.
+declared()
+
+
+class ActionModule(Step):
+    def perform(self, arguments: Mapping[str, Any], variables: Variables) -> Result:
+        settings = variables.settings()
+        check_access(settings, variables)
+        return {"settings": to_plain(settings)}

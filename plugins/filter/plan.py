@@ -1,0 +1,56 @@
+"""Plan a pass."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ..module_utils._core.plain import from_plain, to_plain
+from ..module_utils._core.plan import Snapshot, make_plan
+from ..module_utils._core.settings import Settings
+
+DOCUMENTATION = r"""
+name: plan
+short_description: Work out what a pass will do
+description:
+  - A pure function. The same snapshot and settings give the same plan, with a reason for each change and refusal.
+positional: settings
+options:
+  _input:
+    description: What P(opnsense_lb.kubernetes.snapshot#lookup) returned.
+    type: dict
+    required: true
+  settings:
+    description: What M(opnsense_lb.kubernetes.settings) returned.
+    type: dict
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Check the settings
+  opnsense_lb.kubernetes.settings:
+  register: checked
+
+- name: Show why the firewall would change
+  vars:
+    snapshot: "{{ lookup('opnsense_lb.kubernetes.snapshot', checked.settings) }}"
+  ansible.builtin.debug:
+    msg: "{{ (snapshot | opnsense_lb.kubernetes.plan(checked.settings)).changes | map(attribute='reason') }}"
+"""
+
+RETURN = r"""
+_value:
+  description:
+    - C(services), C(changes) to the firewall, use of C(pools), and C(failure) if nothing can be planned.
+    - The actions and the module take it as it is, or as JSON text, which Ansible passes on much faster.
+  type: dict
+"""
+
+
+def plan(snapshot: Any, settings: Any) -> Any:
+    return to_plain(make_plan(from_plain(Settings, settings), from_plain(Snapshot, snapshot)))
+
+
+class FilterModule:
+    def filters(self) -> dict[str, Callable[..., Any]]:
+        return {"plan": plan}

@@ -1,0 +1,49 @@
+"""Read the cluster and the firewall."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ansible.plugins.lookup import LookupBase
+
+from ..module_utils._core.plain import from_plain, to_plain
+from ..module_utils._core.settings import Settings
+from ..plugin_utils.snapshots import take_snapshot
+from ..plugin_utils.variables import Variables
+
+DOCUMENTATION = r"""
+name: snapshot
+short_description: Read all that a plan depends on, from the cluster and the firewall
+description:
+  - Reads Services, EndpointSlices and Nodes through the client of C(kubernetes.core), and virtual IPs, aliases and
+    destination NAT rules from OPNsense. It writes nothing.
+  - A read that fails gives C(failure) and no data, never an empty list. The pass can then tell the Services.
+options:
+  _terms:
+    description: What M(opnsense_lb.kubernetes.settings) returned.
+    type: dict
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Check the settings
+  opnsense_lb.kubernetes.settings:
+  register: checked
+
+- name: Show the nodes that traffic can go to
+  ansible.builtin.debug:
+    msg: "{{ lookup('opnsense_lb.kubernetes.snapshot', checked.settings).cluster.nodes | selectattr('eligible') }}"
+"""
+
+RETURN = r"""
+_raw:
+  description: C(cluster), C(firewall) and C(failure), for P(opnsense_lb.kubernetes.plan#filter). It holds no secret.
+  type: dict
+"""
+
+
+class LookupModule(LookupBase):
+    def run(self, terms: list[Any], variables: Mapping[str, Any] | None = None, **options: Any) -> list[Any]:
+        given = Variables(variables or {}, self._templar)
+        return [to_plain(take_snapshot(from_plain(Settings, term), given)) for term in terms]

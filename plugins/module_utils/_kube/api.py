@@ -1,0 +1,173 @@
+"""Requests to the API server, configured by kubernetes.core.
+
+Its `k8s_info` and its lookup answer some failures with an empty list, which here would delete every rule, and it
+cannot write a status. So this takes its connection settings, as any of its modules would, and checks answers itself.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self, TypeVar
+from urllib.parse import urlencode
+
+import urllib3
+from ansible_collections.kubernetes.core.plugins.module_utils.k8s import client as kubernetes_core
+from kubernetes.client.rest import RESTClientObject
+from kubernetes.config import kube_config
+
+from .._core.failures import ClusterError, SettingsError
+
+T = TypeVar("T")
+R = TypeVar("R")
+Manifest = dict[str, Any]
+
+_AT_ONCE = 8
+_PAGE = 1000
+_RETRY_PAUSES = (0.2, 0.8)
+
+
+class ApiError(ClusterError):
+    def __init__(self, message: str, status: int = 0, said: str = "") -> None:
+        """`status` is 0 where no answer came."""
+        super().__init__(message)
+        self.status, self.said = status, said
+
+    @property
+    def may_pass(self) -> bool:
+        return self.status in (0, 429) or self.status >= 500
+
+
+class Api:
+    def __init__(self, kubeconfig: str = "", context: str = "", seconds: float = 20) -> None:
+        """`seconds` is how long one answer is waited for."""
+        self._configuration = _configure(kubeconfig, context)
+        self._configuration.connection_pool_maxsize = 4 * _AT_ONCE
+        self._pool = RESTClientObject(self._configuration).pool_manager
+        self._impersonation = kubernetes_core._create_headers()
+        self._seconds = seconds
+        self.host: str = self._configuration.host
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.clear()
+        # Keys from a kubeconfig are in temporary files by now, and Ansible's workers run no exit handlers.
+        kube_config._cleanup_temp_files()
+
+    def get(self, path: str) -> Manifest | None:
+        try:
+            return self.request("GET", path)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def items(self, path: str, kind: str, **query: str) -> Iterator[Manifest]:
+        """Yield a whole list, a page at a time, or raise. A failed or partial list is never an empty one."""
+        for page in self.pages(path, kind, **query):
+            yield from page["items"] or ()
+
+    def pages(self, path: str, kind: str, **query: str) -> Iterator[Manifest]:
+        query = {"limit": str(_PAGE), **{name: value for name, value in query.items() if value}}
+        while True:
+            page = self.request("GET", f"{path}?{urlencode(query)}")
+            metadata = page.get("metadata") or {}
+            if page.get("kind") != f"{kind}List" or not metadata.get("resourceVersion") or "items" not in page:
+                raise ApiError(
+                    f"The cluster's answer to GET {path} is not a list of {kind}s. Check any proxy before it."
+                )
+            yield page
+            if not metadata.get("continue"):
+                return
+            query["continue"] = metadata["continue"]
+
+    def request(self, method: str, path: str, body: Manifest | None = None) -> Manifest:
+        """A blip is retried, so every write must be safe to repeat. A patch is a strategic merge."""
+        for pause in _RETRY_PAUSES:
+            try:
+                return self.request_once(method, path, body)
+            except ApiError as error:
+                if not error.may_pass:
+                    raise
+            time.sleep(pause)
+        return self.request_once(method, path, body)
+
+    def request_once(self, method: str, path: str, body: Manifest | None = None) -> Manifest:
+        response = self.open(method, path, body, preload_content=True)
+        with suppress(ValueError):
+            if isinstance(answer := json.loads(response.data), dict):
+                return answer
+        raise ApiError(f"The cluster's answer to {method} {path.partition('?')[0]} is cut short or is not JSON.")
+
+    def open(self, method: str, path: str, body: Manifest | None = None, **options: Any) -> Any:
+        """Return urllib3's response, if its status is a success."""
+        media = "application/strategic-merge-patch+json" if method == "PATCH" else "application/json"
+        options = {"timeout": urllib3.Timeout(connect=min(5, self._seconds), read=self._seconds), **options}
+        payload = None if body is None else json.dumps(body).encode()
+        try:
+            response = self._pool.urlopen(
+                method, self.host + path, body=payload, headers=self._headers(media), retries=False, **options
+            )
+            if response.status < 300:
+                return response
+            said = _message(response.data)
+        except urllib3.exceptions.HTTPError as error:
+            why = getattr(error.__cause__, "strerror", None) or error
+            raise ApiError(f"Cannot reach the cluster at {self.host}: {why}. Check it, and the kubeconfig.") from None
+        fix = {401: " Check the kubeconfig's credentials.", 403: " Grant that."}.get(response.status, "")
+        asked = f"{method} {path.partition('?')[0]}"
+        raise ApiError(f"The cluster answered {asked} with HTTP {response.status}: {said}.{fix}", response.status, said)
+
+    def _headers(self, media: str) -> urllib3.HTTPHeaderDict:
+        headers = urllib3.HTTPHeaderDict({"Accept": "application/json", "Content-Type": media})
+        headers["User-Agent"] = "opnsense-lb"
+        # Asked anew each time: this is what refreshes an expiring token.
+        for auth in self._configuration.auth_settings().values():
+            if auth["value"]:
+                headers[auth["key"]] = auth["value"]
+        for name, values in self._impersonation.items():
+            for value in values if isinstance(values, list) else [values]:
+                headers.add(name, value)
+        return headers
+
+
+def concurrently(work: Callable[[T], R], inputs: Iterable[T]) -> list[R]:
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        return list(pool.map(work, inputs))
+
+
+def scoped(root: str, resource: str, namespaces: Iterable[str]) -> list[str]:
+    """The paths that list a resource in these namespaces, or in all if there are none."""
+    return [f"{root}/namespaces/{namespace}/{resource}" for namespace in namespaces] or [f"{root}/{resource}"]
+
+
+def _configure(kubeconfig: str, context: str) -> Any:
+    paths = [Path(path).expanduser() for path in kubeconfig.split(os.pathsep) if path]
+    if paths and not any(path.is_file() for path in paths):
+        raise SettingsError(f'opnsense_lb_kubeconfig (KUBECONFIG): "{kubeconfig}" is not a file; correct the path')
+    try:
+        auth = kubernetes_core._create_auth_spec(kubeconfig=kubeconfig or None, context=context or None)
+        return kubernetes_core._create_configuration(auth)
+    except Exception as error:  # The loader raises whatever its parser or a credential plugin does.
+        # A parser's message quotes the file, which holds credentials.
+        why = (
+            str(error).rstrip(".") if isinstance(error, kube_config.ConfigException) else "it is not a valid kubeconfig"
+        )
+        which = f'"{kubeconfig or "~/.kube/config"}"' + (f' with context "{context}"' if context else "")
+        raise SettingsError(
+            f"opnsense_lb_kubeconfig (KUBECONFIG): cannot use {which}: {why}; give one that kubectl works with"
+        ) from None
+
+
+def _message(body: bytes) -> str:
+    try:
+        return str(json.loads(body)["message"]).rstrip(".")
+    except (ValueError, KeyError, TypeError):
+        return "no reason given"

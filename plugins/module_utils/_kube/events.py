@@ -1,0 +1,70 @@
+"""Events on Services. They are a courtesy: a pass does not fail for want of one."""
+
+from __future__ import annotations
+
+import secrets
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+
+from .._core.cluster import Record
+from .._core.notices import Notice
+from .._core.outcome import Report
+from .._core.settings import Settings
+from .api import Api, ApiError, concurrently, scoped
+from .patches import timestamp
+
+COMPONENT = "opnsense-lb"
+
+
+def announce(api: Api, settings: Settings, reports: Sequence[Report], orphans: Sequence[str]) -> str:
+    """Write the Events that are news. Return why any were not written."""
+    try:
+        earlier = _earlier(api, settings) if reports else {}
+    except ApiError as error:
+        return str(error)  # Without the earlier ones, every pass would repeat itself.
+    cleaned = (Notice("OrphansCleaned", "The Service went without its finalizer. Its rules are removed."),)
+    news = [(each.record, notices) for each in reports if (notices := each.events(earlier.get(each.record.uid, [])))]
+    news += [(Record(key, uid=""), cleaned) for key in orphans]
+    return max(concurrently(lambda each: _write(api, *each), news), default="")
+
+
+def _earlier(api: Api, settings: Settings) -> dict[str, list[Notice]]:
+    """Our Events by Service UID, oldest first. Timestamps are too coarse for that, and come from many clocks."""
+    found = [
+        (
+            event["metadata"]["resourceVersion"],
+            event["involvedObject"].get("uid", ""),
+            event["reason"],
+            event["message"],
+        )
+        for path in scoped("/api/v1", "events", settings.namespaces)
+        for event in api.items(path, "Event", fieldSelector=f"source={COMPONENT},involvedObject.kind=Service")
+        if "reason" in event and "message" in event
+    ]
+    by_uid = defaultdict(list)
+    for _, uid, reason, message in sorted(found, key=lambda event: (len(event[0]), event[0])):
+        by_uid[uid].append(Notice(reason, message))
+    return by_uid
+
+
+def _write(api: Api, record: Record, notices: Sequence[Notice]) -> str:
+    service = {"apiVersion": "v1", "kind": "Service", "namespace": record.namespace, "name": record.name}
+    for notice in notices:
+        event = {
+            "metadata": {"name": f"{record.name}.{time.time_ns():x}{secrets.token_hex(2)}"},
+            "involvedObject": {**service, "uid": record.uid},
+            "type": "Warning" if notice.is_warning else "Normal",
+            "reason": notice.reason,
+            "message": notice.message,
+            "source": {"component": COMPONENT},
+            "count": 1,
+            **dict.fromkeys(("firstTimestamp", "lastTimestamp"), timestamp()),
+        }
+        try:
+            api.request("POST", f"/api/v1/namespaces/{record.namespace}/events", event)
+        except ApiError as error:
+            # 409: a retry of one that did arrive. The others: the namespace is going, and its Events with it.
+            if error.status not in (404, 409) and "being terminated" not in error.said:
+                return str(error)
+    return ""

@@ -1,0 +1,119 @@
+"""Services, Nodes and EndpointSlices, cut down to what a plan depends on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._core import claims
+from .._core.addresses import parse_address
+from .._core.cluster import Node, Readiness, Record, Service, ServicePort
+from .._core.settings import Settings
+from .api import Manifest
+
+SERVICE_LABEL = "kubernetes.io/service-name"
+# Tells our Ready condition from someone else's.
+CONDITION_PREFIX = "opnsense-lb: "
+
+# The first of each that is set wins.
+POOL_ANNOTATIONS = ("opnsense.org/pool", "metallb.io/address-pool", "metallb.universe.tf/address-pool")
+ADDRESS_ANNOTATIONS = (
+    "opnsense.org/addresses",
+    "metallb.io/loadBalancerIPs",
+    "metallb.universe.tf/loadBalancerIPs",
+    "kube-vip.io/loadbalancerIPs",
+    "lbipam.cilium.io/ips",
+)
+SHARING_ANNOTATIONS = (
+    "opnsense.org/sharing-key",
+    "metallb.io/allow-shared-ip",
+    "metallb.universe.tf/allow-shared-ip",
+    "lbipam.cilium.io/sharing-key",
+)
+SOURCE_RANGES_ANNOTATION = "service.beta.kubernetes.io/load-balancer-source-ranges"
+
+
+def has_class(manifest: Manifest, settings: Settings) -> bool:
+    spec = manifest["spec"]
+    return bool(spec.get("type") == "LoadBalancer" and spec.get("loadBalancerClass") == settings.load_balancer_class)
+
+
+def concerns_us(manifest: Manifest, settings: Settings) -> bool:
+    """A Service that changes its type loses its class and keeps our finalizer."""
+    return has_class(manifest, settings) or settings.finalizer in manifest["metadata"].get("finalizers", ())
+
+
+def parse_service(manifest: Manifest, settings: Settings) -> Service:
+    metadata, spec = manifest["metadata"], manifest["spec"]
+    annotations = metadata.get("annotations") or {}
+
+    def first(names: tuple[str, ...]) -> str:
+        return next((value for name in names if (value := annotations.get(name, "").strip())), "")
+
+    annotated_ranges = first((SOURCE_RANGES_ANNOTATION,))
+    return Service(
+        record=_record(manifest, settings),
+        created=metadata["creationTimestamp"],
+        ports=tuple(ServicePort(p["port"], p["protocol"].lower(), p.get("nodePort")) for p in spec.get("ports", ())),
+        deleting="deletionTimestamp" in metadata,
+        families=tuple(6 if family == "IPv6" else 4 for family in spec.get("ipFamilies") or ["IPv4"]),
+        needs_all_families=spec.get("ipFamilyPolicy") == "RequireDualStack",
+        local=spec.get("externalTrafficPolicy") == "Local",
+        sticky=spec.get("sessionAffinity") == "ClientIP",
+        pool=first(POOL_ANNOTATIONS),
+        addresses=first(ADDRESS_ANNOTATIONS) or spec.get("loadBalancerIP", "").strip(),
+        sharing_key=first(SHARING_ANNOTATIONS),
+        source_ranges=tuple(spec.get("loadBalancerSourceRanges") or (annotated_ranges and annotated_ranges.split(","))),
+    )
+
+
+def _record(manifest: Manifest, settings: Settings) -> Record:
+    metadata, status = manifest["metadata"], manifest.get("status") or {}
+    ingress = (status.get("loadBalancer") or {}).get("ingress") or []
+    addresses = tuple(filter(None, (parse_address(entry.get("ip", "")) for entry in ingress)))
+    conditions = {condition["type"]: condition for condition in status.get("conditions") or ()}
+    ready = conditions.get("Ready", {})
+    message = ready.get("message", "")
+    return Record(
+        key=f"{metadata['namespace']}/{metadata['name']}",
+        uid=metadata["uid"],
+        has_class=has_class(manifest, settings),
+        finalizers=tuple(metadata.get("finalizers", ())),
+        claim=(metadata.get("annotations") or {}).get(claims.ANNOTATION, ""),
+        addresses=addresses,
+        # An API server before 1.30 drops ipMode, and writing it again at every pass would not help.
+        status_altered=len(addresses) != len(ingress)
+        or any(entry.get("ipMode", "Proxy") != "Proxy" or "hostname" in entry for entry in ingress),
+        condition_types=tuple(conditions),
+        readiness=Readiness(ready["status"] == "True", ready["reason"], message.removeprefix(CONDITION_PREFIX))
+        if message.startswith(CONDITION_PREFIX)
+        else None,
+    )
+
+
+def parse_node(manifest: Manifest) -> Node:
+    metadata, status = manifest["metadata"], manifest.get("status") or {}
+    internal = [
+        parse_address(each["address"]) for each in status.get("addresses") or () if each["type"] == "InternalIP"
+    ]
+    first_of_family = {address.version: address for address in reversed(internal) if address}
+    excluded = (metadata.get("labels") or {}).get("node.kubernetes.io/exclude-from-external-load-balancers", "false")
+    taints = {taint["key"] for taint in (manifest.get("spec") or {}).get("taints") or ()}
+    is_ready = any(each["type"] == "Ready" and each["status"] == "True" for each in status.get("conditions") or ())
+    is_going = "deletionTimestamp" in metadata or "ToBeDeletedByClusterAutoscaler" in taints
+    addresses = tuple(first_of_family[family] for family in sorted(first_of_family))
+    return Node(metadata["name"], addresses, eligible=is_ready and not is_going and excluded.lower() == "false")
+
+
+def slice_service(manifest: Manifest) -> str:
+    metadata = manifest["metadata"]
+    return f"{metadata['namespace']}/{(metadata.get('labels') or {}).get(SERVICE_LABEL, '')}"
+
+
+def slice_nodes(manifest: Manifest) -> Iterator[tuple[str, str]]:
+    """Yield ("ready" or "draining", a node's name). Tenants can write a slice, so its addresses are never used."""
+    for endpoint in manifest.get("endpoints") or ():
+        conditions, node = endpoint.get("conditions") or {}, endpoint.get("nodeName")
+        if node and conditions.get("ready", True):
+            yield "ready", node
+        elif node and conditions.get("terminating") and conditions.get("serving", True):
+            yield "draining", node

@@ -1,0 +1,108 @@
+"""What a pass writes on a Service.
+
+Each patch names the Service's UID, so it never lands on a successor of the same name. Each is a strategic merge,
+so it never overwrites someone else's finalizer or condition.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from threading import Lock as Mutex
+from typing import Any, TypeVar
+
+from .._core.claims import ANNOTATION
+from .._core.cluster import Record
+from .._core.failures import Failure
+from .._core.outcome import Report
+from .._core.plan import INHERITED_FINALIZER
+from .._core.settings import Settings
+from .api import Api, ApiError, Manifest, concurrently
+from .lock import Lock
+from .objects import CONDITION_PREFIX
+
+T = TypeVar("T")
+
+
+@dataclass
+class Patcher:
+    """Patches Services concurrently and under the lock. One that fails does not stop the others."""
+
+    api: Api
+    settings: Settings
+    lock: Lock
+    errors: dict[str, str] = field(default_factory=dict)  # by Service; "" for one that has just gone
+    failure: Failure | None = None  # set by an error that is not about one Service
+    _renew_at: float = 0
+    _renewing: Mutex = field(default_factory=Mutex)
+
+    def claim(self, claims: Sequence[tuple[Record, str]]) -> None:
+        self._each(claims, self._claim)
+
+    def report(self, reports: Sequence[Report]) -> None:
+        self._each([(each.record, each) for each in reports if each.status_changes or each.release], self._report)
+
+    def _claim(self, record: Record, claim: str) -> None:
+        metadata: Manifest = {"annotations": {ANNOTATION: claim or None}, "finalizers": [self.settings.finalizer]}
+        if self.settings.finalizer != INHERITED_FINALIZER and INHERITED_FINALIZER in record.finalizers:
+            metadata["$deleteFromPrimitiveList/finalizers"] = [INHERITED_FINALIZER]
+        self._patch(record, metadata)
+
+    def _report(self, record: Record, report: Report) -> None:
+        if report.status_changes:
+            self._patch(record, {}, _status(report))
+        if report.release:
+            ours = {self.settings.finalizer, INHERITED_FINALIZER} if record.has_class else {self.settings.finalizer}
+            self._patch(
+                record, {"annotations": {ANNOTATION: None}, "$deleteFromPrimitiveList/finalizers": sorted(ours)}
+            )
+
+    def _patch(self, record: Record, metadata: Manifest, status: Manifest | None = None) -> None:
+        path = f"/api/v1/namespaces/{record.namespace}/services/{record.name}" + ("/status" if status else "")
+        patch = {"metadata": {"uid": record.uid, **metadata}, **({"status": status} if status else {})}
+        self.api.request("PATCH", path, patch)
+
+    def _each(self, work: Sequence[tuple[Record, T]], patch: Callable[[Record, T], None]) -> None:
+        def attempt(each: tuple[Record, T]) -> None:
+            self._keep_lock()
+            try:
+                patch(*each)
+            except ApiError as error:
+                has_gone = error.status == 404 or any(sign in error.said for sign in _SIGNS_OF_GOING)
+                self.errors[each[0].key] = "" if has_gone else str(error)
+                if error.may_pass or error.status == 401 or "cannot patch resource" in error.said:
+                    self.failure = error.failure
+
+        concurrently(attempt, work)
+
+    def _keep_lock(self) -> None:
+        with self._renewing:
+            if time.time() >= self._renew_at:
+                self._renew_at = self.lock.renew() - self.settings.lock_seconds / 2
+
+
+# The Service was replaced, began to terminate or changed its type since it was read. The next pass sees that.
+_SIGNS_OF_GOING = ("metadata.uid", "UID in precondition", "no new finalizers", "may only be used when `spec.type`")
+
+
+def _status(report: Report) -> Manifest:
+    status: dict[str, Any] = {}
+    if report.addresses_change:
+        # Proxy: the firewall forwards to a node port, so kube-proxy must not answer for the address itself.
+        ingress = [{"ip": str(address), "ipMode": "Proxy"} for address in report.addresses]
+        status["loadBalancer"] = {"ingress": ingress or None}
+    was, now = report.record.readiness, report.readiness
+    if now and now != was:
+        condition = {"status": str(now.ready), "reason": now.reason, "message": CONDITION_PREFIX + now.message}
+        if not was or was.ready != now.ready:
+            condition["lastTransitionTime"] = timestamp()
+        status["conditions"] = [{"type": "Ready", **condition}]
+    elif was and not now:
+        status["conditions"] = [{"type": "Ready", "$patch": "delete"}]
+    return status
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

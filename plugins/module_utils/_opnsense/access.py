@@ -1,0 +1,48 @@
+"""How to reach the firewall, and the key to it."""
+
+from __future__ import annotations
+
+import re
+import ssl
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .._core import spelling
+
+
+@dataclass(frozen=True)
+class Access:
+    url: str
+    api_key: str = field(repr=False)
+    api_secret: str = field(repr=False)
+    ca_file: str = ""
+    fingerprint: str = ""
+    validate_certs: bool = True
+
+
+def read_key_file(path: str) -> tuple[str, str]:
+    """Read the file that OPNsense downloads. No error shows any of its content."""
+    found: dict[str, set[str]] = {"key": set(), "secret": set()}
+    for line in spelling.decode(read_file(path)).splitlines():
+        if match := re.fullmatch(r"(?:export\s+)?(?:opnsense_)?(?:api_?)?(key|secret)\s*[=:](.*)", line.strip(), re.I):
+            found[match[1].lower()] |= {spelling.text(re.sub(r"\s#.*", "", match[2]))} - {""}
+    for name, values in found.items():
+        if len(values) != 1:
+            count = "several" if values else "no"
+            raise ValueError(f'"{path}" has {count} {name}= lines; give the file as OPNsense downloads it')
+    return found["key"].pop(), found["secret"].pop()
+
+
+def check_ca_file(path: str) -> None:
+    read_file(path)
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(Path(path).expanduser())
+    except ssl.SSLError:
+        raise ValueError(f'"{path}" holds no certificate; give the certificate authority in PEM format') from None
+
+
+def read_file(path: str) -> bytes:
+    try:
+        return Path(path).expanduser().read_bytes()
+    except (OSError, RuntimeError) as error:
+        raise ValueError(f'cannot read "{path}": {getattr(error, "strerror", error)}; correct the path') from None

@@ -1,0 +1,204 @@
+"""Requests to the firewall. Every way that one can fail becomes an error that names the cause and the fix."""
+
+from __future__ import annotations
+
+import re
+import ssl
+import time
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import requests
+from requests.adapters import HTTPAdapter
+from urllib3.exceptions import InsecureRequestWarning
+
+from .._core.failures import OutageError, SetupError
+from .access import Access
+from .endpoints import PRIVILEGES, RULES, SYNC_BACKUP, Table
+
+T = TypeVar("T")
+Row = dict[str, Any]
+
+_CONNECT_SECONDS = 5
+_RETRY_PAUSES = (0.2, 0.8)
+
+
+class RefusedError(Exception):
+    """The firewall understood a write and will not have it. Nothing was saved, and asking again is no use."""
+
+
+class SlowError(OutageError):
+    """No answer came in time. The request may still take effect, so it is never repeated."""
+
+
+class Client:
+    def __init__(self, access: Access, deadline: float) -> None:
+        """No request starts, or is waited for, after `deadline`, a Unix time."""
+        self._access, self._deadline = access, deadline
+        self._session = requests.Session()
+        # The key goes to the firewall and nowhere else: no proxy, no .netrc, no redirect.
+        self._session.trust_env = False
+        self._session.auth = (access.api_key.encode(), access.api_secret.encode())  # type: ignore[assignment]
+        if access.fingerprint:
+            self._session.verify = False
+            self._session.mount("https://", _Pinned(access.fingerprint))
+        elif not access.validate_certs:
+            self._session.verify = False
+            warnings.simplefilter("ignore", InsecureRequestWarning)
+        elif access.ca_file:
+            self._session.verify = str(Path(access.ca_file).expanduser())
+        else:
+            self._session.verify = ssl.get_default_verify_paths().cafile or True
+
+    def close(self) -> None:
+        self._session.close()
+
+    def patiently(self, work: Callable[[], T]) -> T:
+        """Ride out a blip. `work` must be safe to repeat."""
+        for pause in _RETRY_PAUSES:
+            try:
+                return work()
+            except OutageError as error:
+                if isinstance(error, SlowError) or time.time() + pause >= self._deadline:
+                    raise
+            time.sleep(pause)
+        return work()
+
+    def rows(self, path: str) -> list[Row]:
+        answer = self.call(path, {"current": 1, "rowCount": -1})
+        rows, total = answer.get("rows"), answer.get("total")
+        if not isinstance(rows, list) or not isinstance(total, int) or not all(isinstance(row, dict) for row in rows):
+            raise OutageError(f"The firewall's answer to {path} is not a list. Check its log.")
+        # Built-in rules come on top of the total.
+        if sum(not str(row.get("uuid")).startswith("lockout_") for row in rows) < total:
+            raise OutageError(f"The firewall answered {path} with only part of the list. Check its log.")
+        return rows
+
+    def search(self, table: Table) -> list[Row]:
+        return self.rows(f"{table.controller}/{table.search}")
+
+    def save(self, table: Table, objects: Mapping[str, Row]) -> None:
+        """Store all of these in one revision, or none."""
+        body: Any = objects
+        for level in reversed(table.root):
+            body = {level: body}
+        answer = self.call(f"{table.controller}/set", body)
+        if answer.get("result") != "saved":
+            validations = answer.get("validations")
+            # The keys hold uuids that differ at each attempt. Only the field's name is stable.
+            said = {f"{key.rpartition('.')[2]}: {why}" for key, why in dict(validations or {}).items()}
+            raise RefusedError("; ".join(sorted(said)) or "the firewall did not save it")
+
+    def delete(self, table: Table, uuids: Sequence[str]) -> bool:
+        """The answer speaks of the last uuid only."""
+        return self.call(f"{table.controller}/{table.delete}/{','.join(uuids)}", {}).get("result") == "deleted"
+
+    def apply(self, table: Table) -> None:
+        self._expect_ok(f"{table.controller}/{table.apply}", "Check its log")
+
+    def sync_backup(self) -> None:
+        self._expect_ok(SYNC_BACKUP, "Check System: High Availability: Status")
+
+    def _expect_ok(self, path: str, fix: str) -> None:
+        try:
+            status = str(self.call(path, {}).get("status")).strip()
+        except RefusedError as error:
+            status = str(error)
+        if status.lower() != "ok":
+            raise OutageError(f'The firewall answered {path} with "{status[:200]}". {fix}.')
+
+    def call(self, path: str, body: Any = None) -> Row:
+        response = self._send(path, body)
+        try:
+            answer = response.json()
+        except ValueError:
+            answer = None
+        if response.status_code == 200 and isinstance(answer, dict):
+            return answer
+        raise self._error(path, response, answer if isinstance(answer, dict) else None)
+
+    def _send(self, path: str, body: Any) -> requests.Response:
+        url, seconds = self._access.url, self._deadline - time.time()
+        too_slow = f"The firewall at {url} did not answer in time. If it is only slow, raise opnsense_lb_lock_seconds."
+        if seconds <= 0:
+            raise SlowError(too_slow)
+        try:
+            return self._session.request(
+                "GET" if body is None else "POST",
+                f"{url}/api/{path}",
+                json=body,
+                timeout=(min(_CONNECT_SECONDS, seconds), seconds),
+                allow_redirects=False,
+            )
+        except requests.RequestException as error:
+            cause = _root_cause(error)
+            if isinstance(cause, TimeoutError) and not isinstance(error, requests.ConnectTimeout):
+                raise SlowError(too_slow) from None
+            if isinstance(cause, ssl.SSLCertVerificationError) or "Fingerprints did not match" in str(error):
+                raise SetupError(self._distrust(cause)) from None
+            if getattr(cause, "reason", "") in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
+                raise SetupError(f"{url} does not speak HTTPS. Check the scheme and port in opnsense_lb_url.") from None
+            why = getattr(cause, "strerror", None) or ("timed out" if isinstance(cause, TimeoutError) else "cut off")
+            raise OutageError(f"Cannot reach the firewall at {url}: {why}. Check it, and opnsense_lb_url.") from None
+
+    def _error(self, path: str, response: requests.Response, answer: Row | None) -> Exception:
+        url, status = self._access.url, response.status_code
+        controller, endpoint = "/".join(path.split("/")[:2]), "/".join(path.split("/")[:3])
+        said = " ".join(re.sub(r"<br ?/?>", "; ", str((answer or {}).get("errorMessage", ""))).split())[:400]
+        if status == 401:
+            return SetupError(
+                f"The firewall at {url} rejects the API key (HTTP 401). "
+                "Check the key and its secret, or make new ones under System: Access: Users."
+            )
+        if status == 403 and answer is not None:
+            return SetupError(
+                f'The API user lacks the privilege "{PRIVILEGES[controller]}". Grant it under System: Access: Users.'
+            )
+        if status == 404 and answer is not None and controller == RULES.controller:
+            return SetupError(f"The firewall at {url} has no destination NAT API. Upgrade to OPNsense 26.1 or later.")
+        if "user-config-readonly" in said:
+            return SetupError('The API user is read-only. Take away its privilege "System: Deny config write".')
+        if status == 500 and answer and answer.get("errorTitle") and "search" not in path:
+            return RefusedError(said)
+        cut_short = status == 200 and response.content.lstrip()[:1] in (b"{", b"[", b"")
+        if status >= 500 or status in (408, 429) or cut_short:
+            what = "broken JSON" if cut_short else f"HTTP {status}"
+            return OutageError(f"The firewall answered {endpoint} with {what}. {said or 'Check its log.'}")
+        what = "a redirect" if response.is_redirect else "an HTML page" if answer is None else "an error"
+        return SetupError(
+            f"{url} answered {endpoint} with {what} (HTTP {status}) instead of the API's JSON. "
+            "Check that opnsense_lb_url is the firewall's web interface, with its scheme and port."
+        )
+
+    def _distrust(self, cause: BaseException) -> str:
+        why = getattr(cause, "verify_message", "it is not the one that opnsense_lb_fingerprint pins").rstrip(".")
+        message = f"The certificate of {self._access.url} is not trusted: {why}."
+        url = urlsplit(self._access.url)
+        try:
+            pem = ssl.get_server_certificate((url.hostname or "", url.port or 443), timeout=_CONNECT_SECONDS)
+        except OSError:
+            return f"{message} Set opnsense_lb_ca_file or opnsense_lb_fingerprint."
+        fingerprint = sha256(ssl.PEM_cert_to_DER_cert(pem)).digest().hex(":").upper()
+        return (
+            f"{message} Its SHA-256 fingerprint is {fingerprint}. If that is the firewall's, "
+            "set opnsense_lb_fingerprint (OPNSENSE_FINGERPRINT) to it, or set opnsense_lb_ca_file."
+        )
+
+
+class _Pinned(HTTPAdapter):
+    def __init__(self, fingerprint: str) -> None:
+        self._fingerprint = fingerprint
+        super().__init__()
+
+    def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
+        super().init_poolmanager(*args, **kwargs, assert_fingerprint=self._fingerprint)
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return error

@@ -1,0 +1,97 @@
+"""Other people's objects, reduced to the addresses and ports that they take."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable
+
+from .._core.addresses import AddressSet, parse_address
+from .._core.firewall import ForeignRule, ForeignVip
+from .._core.ports import PortRange
+from .client import Row
+from .rows import description, is_set, number, text
+
+# The port names that the firewall accepts in a rule.
+_NAMED_PORTS = {
+    "afs3-fileserver": 7000, "aol": 5190, "auth": 113, "avt-profile-1": 5004, "cvsup": 5999, "domain": 53, "ftp": 21,
+    "hbci": 3000, "http": 80, "https": 443, "igmpv3lite": 465, "imap": 143, "imaps": 993, "ipsec-msft": 10000,
+    "ipsec-nat-t": 4500, "isakmp": 500, "l2f": 1701, "ldap": 389, "microsoft-ds": 445, "ms-streaming": 1755,
+    "ms-wbt-server": 3389, "msnp": 1863, "nat-stun-port": 3478, "netbios-dgm": 138, "netbios-ns": 137,
+    "netbios-ssn": 139, "nntp": 119, "ntp": 123, "openvpn": 1194, "pop3": 110, "pop3s": 995, "pptp": 1723,
+    "radius": 1812, "radius-acct": 1813, "rfb": 5900, "sip": 5060, "smtp": 25, "snmp": 161, "snmptrap": 162, "ssh": 22,
+    "submission": 587, "telnet": 23, "teredo": 3544, "tftp": 69, "urd": 465, "wins": 1512,
+}  # fmt: skip
+_PROTOCOLS = {"tcp": ("tcp",), "udp": ("udp",), **dict.fromkeys(("tcp/udp", "any", ""), ("tcp", "udp"))}
+
+
+def foreign_vip(row: Row) -> ForeignVip:
+    # Proxy ARP answers for a whole network. For the others the prefix length is only a netmask.
+    whole = f"/{text(row, 'subnet_bits')}" if text(row, "mode") == "proxyarp" else ""
+    addresses = AddressSet.parse([text(row, "subnet") + whole])
+    return ForeignVip(addresses, text(row, "interface"), description(row), text(row, "mode") == "carp")
+
+
+def pins(rules: Iterable[Row], aliases: Iterable[Row], ours: Collection[str]) -> dict[str, str]:
+    """Which of our addresses and aliases these foreign objects name. The firewall refuses to delete those."""
+    found = {}
+    for rule in rules:
+        for field in ("source.network", "destination.network", "target"):
+            found[str(parse_address(text(rule, field)) or text(rule, field))] = f'the rule "{_title(rule)}"'
+    for alias in aliases:
+        for entry in text(alias, "content").split():
+            if entry.startswith("lb_"):
+                found[entry] = f'the alias "{text(alias, "name")}"'
+    return {name: found[name] for name in sorted(ours) if name in found}
+
+
+class RuleReader:
+    def __init__(self, aliases: Iterable[Row], interfaces: Collection[str]) -> None:
+        self._content = {text(alias, "name"): text(alias, "content") for alias in aliases}
+        self._interfaces = interfaces
+
+    def read(self, row: Row) -> ForeignRule:
+        entries = self._expand(text(row, "destination.network"))
+        own = [name for name in self._interfaces if f"{name}ip" in entries or "(self)" in entries]
+        addresses = AddressSet.parse(entries)
+        anywhere = not entries or "any" in entries or any(entry.endswith("/0") for entry in entries)
+        # "No redirect" for some sources is a blocklist: it claims no port.
+        is_blocklist = is_set(row, "nordr") and text(row, "source.network") not in ("", "any")
+        family = {"inet": 4, "inet6": 6}.get(text(row, "ipprotocol"))
+        return ForeignRule(
+            description=_title(row),
+            ports=() if is_blocklist else self._ports(row),
+            interfaces=tuple(filter(None, text(row, "interface").split(","))),
+            addresses=AddressSet() if anywhere or is_blocklist else addresses,
+            own_address_of=tuple(own),
+            subnet_of=tuple(name for name in self._interfaces if {name, f"__{name}_network"} & entries),
+            anywhere=anywhere,
+            negated=is_set(row, "destination.not") and not anywhere,
+            families=(family,) if family else (4, 6),
+            disabled=is_set(row, "disabled"),
+            position=number(row, "sequence"),
+        )
+
+    def _ports(self, row: Row) -> tuple[PortRange, ...]:
+        protocols = _PROTOCOLS.get(text(row, "protocol").lower(), ())
+        if text(row, "destination.port") in ("", "any"):
+            return (PortRange(protocols=protocols),)
+        ranges = []
+        for entry in sorted(self._expand(text(row, "destination.port"))):
+            if match := re.fullmatch(r"(\d+)(?:[-:](\d+))?", str(_NAMED_PORTS.get(entry.lower(), entry))):
+                first, last = sorted((int(match[1]), int(match[2] or match[1])))
+                ranges.append(PortRange(first, last, protocols))
+        return tuple(ranges)
+
+    def _expand(self, written: str) -> set[str]:
+        """The entries, with those of every alias among them. Aliases can nest, and in circles."""
+        found: set[str] = set()
+        waiting = written.replace(",", " ").split()
+        while waiting:
+            if (entry := waiting.pop()) not in found:
+                found.add(entry)
+                waiting += self._content.get(entry, "").replace(",", " ").split()
+        return found
+
+
+def _title(rule: Row) -> str:
+    return description(rule)[:80] or f"number {text(rule, 'sequence')}"

@@ -1,0 +1,84 @@
+"""The firewall module's work, shared by the module and by the action that spares starting it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any
+
+from .._core.changes import Change
+from .._core.failures import PassError, SettingsError
+from .._core.marks import Owner
+from .._core.outcome import Written
+from .._core.plain import from_plain, to_plain
+from .._core.plan import Plan
+from .._core.settings import read_fingerprint, read_url
+from .access import Access
+from .client import Client
+from .endpoints import TABLES
+from .rows import encode, text
+from .writer import Writer, rehearse, without
+
+_DEFAULT_SECONDS = 60
+
+ARGUMENTS = {
+    "access": {
+        "type": "dict",
+        "required": True,
+        "options": {
+            "url": {"type": "str", "required": True},
+            "api_key": {"type": "str", "required": True, "no_log": True},
+            "api_secret": {"type": "str", "required": True, "no_log": True},
+            "ca_file": {"type": "str", "default": ""},
+            "fingerprint": {"type": "str", "default": ""},
+            "validate_certs": {"type": "bool", "default": True},
+        },
+    },
+    "plan": {"type": "raw", "required": True},
+    "leave_out": {"type": "list", "elements": "str", "default": []},
+    "deadline": {"type": "float"},
+    "ha_sync": {"type": "bool", "default": False},
+}
+
+
+def run(arguments: Mapping[str, Any], check_mode: bool, diff_mode: bool) -> dict[str, Any]:
+    plan, result = from_plain(Plan, arguments["plan"]), {}
+    changes = without(plan.changes, arguments["leave_out"])
+    try:
+        deadline = arguments["deadline"] or time.time() + _DEFAULT_SECONDS
+        with closing(Client(_access(arguments["access"]), deadline)) as client:
+            if diff_mode:
+                result["diff"] = client.patiently(lambda: _diff(client, changes))
+            written = _write(client, plan.owner, changes, plan.unapplied, arguments["ha_sync"], check_mode)
+    except PassError as error:
+        written = Written(live=False, failure=error.failure)
+    failed = {"failed": True, "msg": written.failure.message} if written.failure else {}
+    return {**result, **failed, "changed": bool(written.saves or written.applies), "written": to_plain(written)}
+
+
+def _write(
+    client: Client, owner: Owner | None, changes: list[Change], unapplied: bool, ha_sync: bool, check_mode: bool
+) -> Written:
+    if not owner:
+        raise SettingsError("plan: it has no owner; pass what the filter opnsense_lb.kubernetes.plan returns")
+    return rehearse(changes, unapplied) if check_mode else Writer(client, owner, changes, unapplied).write(ha_sync)
+
+
+def _access(given: Mapping[str, Any]) -> Access:
+    try:
+        return Access(**{**given, "url": read_url(given["url"]), "fingerprint": read_fingerprint(given["fingerprint"])})
+    except ValueError as error:
+        raise SettingsError(f"access: {error}") from None
+
+
+def _diff(client: Client, changes: list[Change]) -> dict[str, Any]:
+    rows = {text(row, "uuid"): row for table in TABLES for row in client.search(table)}
+    before, after = {}, {}
+    for change in changes:
+        name, fields = f"{change.target.kind} {change.target}", encode(change.target)
+        if row := rows.get(change.target.uuid):
+            before[name] = {field: text(row, field) for field in fields}
+        if change.action != "delete":
+            after[name] = fields
+    return {"before": before, "after": after}

@@ -1,0 +1,55 @@
+"""Documentation only. The work is in action/claim.py."""
+
+DOCUMENTATION = r"""
+module: claim
+short_description: Put the finalizer and the claim on Services, before anything exists on the firewall
+description:
+  - Patches only the Services whose claim changes, concurrently, each guarded by its UID.
+  - Before a write, renews the lock and marks it, so that the next pass applies what a killed one saved.
+author: The opnsense-lb maintainers
+attributes:
+  check_mode: {description: It patches nothing., support: full}
+options:
+  settings:
+    description: What M(opnsense_lb.kubernetes.settings) returned.
+    type: raw
+    required: true
+  plan:
+    description: What P(opnsense_lb.kubernetes.plan#filter) returned.
+    type: raw
+    required: true
+  holder:
+    description: What M(opnsense_lb.kubernetes.lock) returned.
+    type: raw
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Check the settings
+  opnsense_lb.kubernetes.settings:
+  register: checked
+
+- name: See whether any Service awaits its claim
+  vars:
+    snapshot: "{{ lookup('opnsense_lb.kubernetes.snapshot', checked.settings) }}"
+  opnsense_lb.kubernetes.claim:
+    settings: "{{ checked.settings }}"
+    plan: "{{ snapshot | opnsense_lb.kubernetes.plan(checked.settings) }}"
+    holder: ""
+  check_mode: true
+"""
+
+RETURN = r"""
+claimed:
+  description: C(left_out), the Services whose claim failed, with why; and C(failure), if the cluster is at fault.
+  type: dict
+  returned: success
+to_write:
+  description: Whether the firewall has anything to save or apply.
+  type: bool
+  returned: success
+deadline:
+  description: The Unix time until which the lock is surely held.
+  type: float
+  returned: when there is something to write
+"""

@@ -1,0 +1,84 @@
+"""Write a plan's virtual IPs, aliases and rules to OPNsense."""
+
+from __future__ import annotations
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._opnsense import task
+
+DOCUMENTATION = r"""
+module: firewall
+short_description: Write a plan's virtual IPs, aliases and destination NAT rules to OPNsense
+description:
+  - Saves each kind of object in one revision, reads it back, and applies what changed.
+  - Checks the mark again before each change or delete, whatever the plan says.
+  - If the firewall refuses a batch, finds the object at fault and writes the rest.
+  - On a local connection it runs inside Ansible's own process.
+author: The opnsense-lb maintainers
+requirements: [Python 3.11, requests, OPNsense 26.1]
+attributes:
+  check_mode: {description: Returns what it would do., support: full}
+  diff_mode: {description: Shows the fields of each object that changes., support: full}
+options:
+  access:
+    description: How to reach the firewall, as P(opnsense_lb.kubernetes.access#lookup) returns it.
+    type: dict
+    required: true
+    suboptions:
+      url: {description: The firewall's web interface., type: str, required: true}
+      api_key: {description: The API key., type: str, required: true}
+      api_secret: {description: The key's secret., type: str, required: true}
+      ca_file: {description: The certificate authority to trust., type: str, default: ""}
+      fingerprint: {description: The SHA-256 fingerprint of the one certificate to trust., type: str, default: ""}
+      validate_certs: {description: Whether to check the certificate at all., type: bool, default: true}
+  plan:
+    description: What P(opnsense_lb.kubernetes.plan#filter) returned.
+    type: raw
+    required: true
+  leave_out:
+    description: Services, as C(namespace/name), for which nothing is created or updated.
+    type: list
+    elements: str
+    default: []
+  deadline:
+    description: The Unix time after which no request starts or is waited for. A minute from now if not given.
+    type: float
+  ha_sync:
+    description: Sync the backup firewall after a change.
+    type: bool
+    default: false
+"""
+
+EXAMPLES = r"""
+- name: Check the settings
+  opnsense_lb.kubernetes.settings:
+  register: checked
+
+- name: Show what would change on the firewall
+  vars:
+    snapshot: "{{ lookup('opnsense_lb.kubernetes.snapshot', checked.settings) }}"
+  opnsense_lb.kubernetes.firewall:
+    access: "{{ lookup('opnsense_lb.kubernetes.access', checked.settings) }}"
+    plan: "{{ snapshot | opnsense_lb.kubernetes.plan(checked.settings) }}"
+  check_mode: true
+  diff: true
+"""
+
+RETURN = r"""
+written:
+  description:
+    - The changes C(done) and C(refused), the number of C(saves), the C(applies), whether all is C(live), and any
+      C(failure), for M(opnsense_lb.kubernetes.report).
+  type: dict
+  returned: always
+"""
+
+
+def main() -> None:
+    module = AnsibleModule(task.ARGUMENTS, supports_check_mode=True)
+    result = task.run(module.params, module.check_mode, module._diff)
+    (module.fail_json if result.pop("failed", False) else module.exit_json)(**result)
+
+
+if __name__ == "__main__":
+    main()

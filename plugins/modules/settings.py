@@ -1,0 +1,29 @@
+"""Documentation only. The work is in action/settings.py."""
+
+DOCUMENTATION = r"""
+module: settings
+short_description: Check the opnsense_lb_* variables
+description:
+  - Reads the variables of the role C(opnsense_lb.kubernetes.opnsense_lb), falling back on the environment.
+  - Fails with one message that names each value that cannot be used, and the fix. It asks no server.
+author: The opnsense-lb maintainers
+attributes:
+  check_mode: {description: It never writes., support: full}
+"""
+
+EXAMPLES = r"""
+- name: Check the settings
+  opnsense_lb.kubernetes.settings:
+  register: checked
+
+- name: Show the pools as they were understood
+  ansible.builtin.debug:
+    var: checked.settings.pools
+"""
+
+RETURN = r"""
+settings:
+  description: The settings, for the other plugins. They hold no secret.
+  type: dict
+  returned: success
+"""

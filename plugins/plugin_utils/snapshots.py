@@ -1,0 +1,41 @@
+"""Read the cluster and the firewall side by side."""
+
+from __future__ import annotations
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+from ..module_utils._core.cluster import Cluster
+from ..module_utils._core.failures import PassError
+from ..module_utils._core.marks import Owner
+from ..module_utils._core.plan import Snapshot, needs_interfaces
+from ..module_utils._core.settings import Settings
+from ..module_utils._kube.api import Api
+from ..module_utils._kube.reader import read_cluster
+from ..module_utils._opnsense.client import Client
+from ..module_utils._opnsense.reader import fetch, read_interfaces, sort_out
+from .credentials import find_access
+from .variables import Variables
+
+
+def take_snapshot(settings: Settings, variables: Variables) -> Snapshot:
+    cluster: Cluster | None = None
+    try:
+        with ExitStack() as stack:
+            api = stack.enter_context(Api(settings.kubeconfig, settings.context))
+            reading = stack.enter_context(ThreadPoolExecutor(1)).submit(read_cluster, api, settings)
+            try:
+                access = find_access(settings, variables, api)
+                # Half the lock, so that there is time left to tell the Services if the firewall hangs.
+                client = stack.enter_context(closing(Client(access, time.time() + settings.lock_seconds / 2)))
+                listing = fetch(client)
+            finally:
+                cluster = reading.result()
+            firewall = sort_out(listing, Owner(settings.name, cluster.id, settings.adopt))
+            if needs_interfaces(settings, Snapshot(cluster, firewall)):
+                firewall = replace(firewall, interfaces=read_interfaces(client))
+            return Snapshot(cluster, firewall)
+    except PassError as error:
+        return Snapshot(cluster, None, error.failure)

@@ -1,0 +1,158 @@
+---
+# The one declaration of the settings. The code takes names and defaults from here, and falls back on the
+# environment names that a description gives as E(NAME), in that order. `make docs` renders docs/reference.md.
+argument_specs:
+  main:
+    short_description: Give LoadBalancer Services an address on an OPNsense firewall
+    description:
+      - One pass. It reads the cluster and the firewall, writes what differs, and keeps finalizers and status.
+    author: The opnsense-lb maintainers
+    options:
+      opnsense_lb_url:
+        description: >-
+          The firewall's web interface. HTTPS if it has no scheme. Wins over a C(url) in the Secret. E(OPNSENSE_URL)
+        type: str
+      opnsense_lb_api_key:
+        description: The API key. Wins over the key file. E(OPNSENSE_API_KEY)
+        type: str
+      opnsense_lb_api_secret:
+        description: The API key's secret. E(OPNSENSE_API_SECRET)
+        type: str
+      opnsense_lb_api_key_file:
+        description: The file with C(key=) and C(secret=) lines that OPNsense downloads. E(OPNSENSE_API_KEY_FILE)
+        type: path
+      opnsense_lb_secret_name:
+        description: >-
+          A Secret with C(key) and C(secret), or C(apiKey) and C(apiSecret), and optionally C(url).
+          Read at every pass. Wins over any other key. E(OPNSENSE_SECRET_NAME)
+        type: str
+      opnsense_lb_secret_namespace:
+        description: The Secret's namespace. E(OPNSENSE_SECRET_NAMESPACE)
+        type: str
+        default: default
+      opnsense_lb_ca_file:
+        description: The authority that signed the firewall's certificate. Without it, the system's. E(OPNSENSE_CA_FILE)
+        type: path
+      opnsense_lb_fingerprint:
+        description: >-
+          The SHA-256 fingerprint of the one certificate to trust. Wins over the other two TLS settings.
+          E(OPNSENSE_FINGERPRINT)
+        type: str
+      opnsense_lb_validate_certs:
+        description: Whether to check the firewall's certificate. E(OPNSENSE_VALIDATE_CERTS)
+        type: bool
+        default: true
+      opnsense_lb_class:
+        description: The C(loadBalancerClass) to serve, which also names the finalizer. E(LOAD_BALANCER_CLASS)
+        type: str
+        default: opnsense.org/opnsense-lb
+      opnsense_lb_pools:
+        description: >-
+          Where addresses come from; at least one pool is needed. Bare addresses make one pool C(default) on C(wan).
+          C(VIP) is one address that all Services share, and wins over C(VIP_POOL). E(VIP) E(VIP_POOL)
+        type: list
+        elements: dict
+        options:
+          name:
+            description: What Services call it.
+            type: str
+            default: default
+          addresses:
+            description: Addresses, ranges and networks, IPv4 and IPv6. Pools must not overlap.
+            type: list
+            elements: str
+          interface:
+            description: Where traffic arrives, by identifier (C(opt1)) or label (C(DMZ)).
+            type: str
+            default: wan
+          mode:
+            description: >-
+              C(alias) makes a virtual IP for each address. C(existing) makes rules only, for CARP addresses and routed
+              ranges. C(interface) uses the interface's own, changing address; it is shared and never assigned unasked.
+            type: str
+            choices: [alias, existing, interface]
+            default: alias
+          auto_assign:
+            description: Whether Services that do not ask for the pool or one of its addresses get addresses from it.
+            type: bool
+            default: true
+          shared:
+            description: Whether any Services may share an address as long as their ports differ.
+            type: bool
+            default: false
+          namespaces:
+            description: The namespaces that may take from it. All if empty.
+            type: list
+            elements: str
+          ports:
+            description: >-
+              The ports that Services may take, such as C(443), C(25565/tcp) or C(27000-27020/udp). All if empty.
+              Required in mode C(interface).
+            type: list
+            elements: str
+      opnsense_lb_renumber:
+        description: Move Services whose address no pool holds any more.
+        type: bool
+        default: false
+      opnsense_lb_name:
+        description: Tells clusters on one firewall apart. E(OPNSENSE_LB_NAME)
+        type: str
+        default: k8s
+      opnsense_lb_adopt:
+        description: IDs of former clusters whose firewall objects become this one's.
+        type: list
+        elements: str
+      opnsense_lb_namespaces:
+        description: The namespaces to serve. All if empty. Rules for the others are left alone. E(WATCH_NAMESPACE)
+        type: list
+        elements: str
+      opnsense_lb_node_selector:
+        description: Only nodes with these labels get traffic. A selector as for C(kubectl -l), or a mapping.
+        type: raw
+      opnsense_lb_kubeconfig:
+        description: Without it, the pod's ServiceAccount or else C(~/.kube/config). E(KUBECONFIG)
+        type: str
+      opnsense_lb_context:
+        description: The kubeconfig's context. Without it, the current one.
+        type: str
+      opnsense_lb_lease_namespace:
+        description: The namespace of the loop's leader Lease. E(LEASE_NAMESPACE)
+        type: str
+        default: kube-system
+      opnsense_lb_lease_name:
+        description: The name of the loop's leader Lease. Without it, named after the class. E(LEASE_NAME)
+        type: str
+      opnsense_lb_lock_seconds:
+        description: >-
+          How long the lock lasts. Reading the firewall may take half of it, and writing all of it.
+          Raise it for a slow firewall.
+        type: int
+        default: 60
+      opnsense_lb_interval:
+        description: Seconds between the loop's passes when nothing triggers one.
+        type: int
+        default: 60
+      opnsense_lb_firewall_pass:
+        description: >-
+          C(rule) adds a filter rule after yours, so your block rules still win. C(pass) skips the filter, and every
+          blocklist with it. C(manual) leaves the filter rule to you.
+        type: str
+        choices: [rule, pass, manual]
+        default: rule
+      opnsense_lb_reflection:
+        description: NAT reflection on the rules, for clients on other interfaces. C(default) follows the firewall.
+        type: str
+        choices: [default, enable, disable]
+        default: default
+      opnsense_lb_keep_address_in_outage:
+        description: Keep addresses in the status while the firewall's API is down, for DNS that follows the status.
+        type: bool
+        default: false
+      opnsense_lb_ready_condition:
+        description: Add a C(Ready) condition to the status, for C(kubectl wait).
+        type: bool
+        default: false
+      opnsense_lb_ha_sync:
+        description: 'Sync the backup firewall after a change. Needs the privilege "Status: HA backup".'
+        type: bool
+        default: false
