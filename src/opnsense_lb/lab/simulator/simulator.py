@@ -63,6 +63,11 @@ class Simulator(Server):
         self.requests.clear()
         self.intercept = None
 
+    def install(self, release: str) -> None:
+        """Run another release from now on, with the same configuration."""
+        with self._firewall.lock:
+            self.release, self._firewall.release = release, RELEASES[release]
+
     def reset_counters(self) -> None:
         with self._firewall.lock:
             self._firewall.reset_counters()

@@ -1,0 +1,61 @@
+"""The opnsense-lb command. Each subcommand is a module in `commands`, loaded only when it runs."""
+
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+
+from opnsense_lb.lab import LabError
+
+_EXIT_CODES = "Exit status: 0 if it completed, 1 if it failed, 2 for bad settings."
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    try:
+        code: int = import_module(f"opnsense_lb.commands.{arguments.command}").main(arguments)
+    except LabError as error:
+        print(f"opnsense-lb: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return code
+
+
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="opnsense-lb", description="Kubernetes LoadBalancer Services on an OPNsense firewall.")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version('opnsense-lb')}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, job: str, more: str = "", takes_settings: bool = False) -> ArgumentParser:
+        added = commands.add_parser(name, help=job, description=f"{job[0].upper()}{job[1:]}. {more}")
+        if takes_settings:
+            added.add_argument("--config", type=Path, metavar="FILE", help="a YAML file of opnsense_lb_* settings")
+            added.add_argument(
+                "-i", "--inventory", action="append", default=[], help="an Ansible inventory, with a host a cluster"
+            )
+            added.add_argument("-l", "--limit", default="", metavar="HOSTS", help="only these hosts of the inventory")
+        return added
+
+    command("once", "run one pass", f"Services with a problem of their own are listed. {_EXIT_CODES}", True)
+
+    demo = command("demo", "start a lab, serve sample Services, show the result and stop")
+    lab = command("lab", "keep a lab running, and print the environment that uses it")
+    simulate = command("simulate", "run the firewall simulator alone, on loopback")
+    simulate.add_argument("--port", type=_port, required=True, help="0 takes any free port")
+    simulate.add_argument("--key", required=True, help="the API key to accept")
+    simulate.add_argument("--secret", required=True, help="the key's secret")
+    simulate.add_argument("--no-tls", action="store_true", help="speak plain HTTP")
+    for each in (demo, lab, simulate):
+        each.add_argument("--release", default="26.7.2", help="the OPNsense release to simulate: 26.7.2 or 26.1")
+    return parser
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise ArgumentTypeError(f"{text} is not a port; write a number up to 65535")
+    return int(text)

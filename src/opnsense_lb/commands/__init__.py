@@ -1,0 +1,1 @@
+"""The subcommands. Each has `main(arguments)`, which returns the exit status."""

@@ -1,0 +1,22 @@
+"""A lab to try things in."""
+
+from __future__ import annotations
+
+import shlex
+from argparse import Namespace
+
+from opnsense_lb.lab import Lab
+from opnsense_lb.lab.programs import locate
+from opnsense_lb.shutdown import Shutdown
+
+
+def main(arguments: Namespace) -> int:
+    shutdown = Shutdown()
+    kubectl = locate("kubectl")
+    with Lab(arguments.release) as lab:
+        for name, value in lab.environment().items():
+            print(f"export {name}={shlex.quote(value)}")
+        print(f'export PATH="$PATH":{shlex.quote(str(kubectl.parent))}')
+        print("# The lab is ready. Paste these lines into another shell. Ctrl-C stops it.", flush=True)
+        shutdown.wait()
+    return 0

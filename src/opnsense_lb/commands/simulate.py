@@ -1,0 +1,20 @@
+"""The firewall simulator alone."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from opnsense_lb.lab.simulator import Simulator
+from opnsense_lb.shutdown import Shutdown
+
+
+def main(arguments: Namespace) -> int:
+    shutdown = Shutdown()
+    with Simulator(
+        arguments.release, arguments.key, arguments.secret, arguments.port, not arguments.no_tls
+    ) as firewall:
+        print(f"OPNsense {firewall.release} is simulated at {firewall.url}. Ctrl-C stops it.", flush=True)
+        if not arguments.no_tls:
+            print(f"Its certificate's SHA-256 fingerprint is {firewall.fingerprint}", flush=True)
+        shutdown.wait()
+    return 0

@@ -1,0 +1,58 @@
+"""The file that --config names. Ansible reads it; this finds first what Ansible would ignore or explain badly."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import yaml
+
+from opnsense_lb.collection import PREFIX, SettingsError, spelling
+
+
+def prepare(path: Path, scratch: Path) -> Path:
+    """Return a path at which Ansible can read it."""
+    try:
+        saved = path.read_bytes()
+    except OSError as error:
+        raise SettingsError(f'--config: cannot read "{path}": {error.strerror}; correct the path') from None
+    if saved.startswith(b"$ANSIBLE_VAULT"):
+        return path.absolute()
+    # Web pages and chat programs turn indentation into no-break spaces.
+    text = spelling.decode(saved).replace("\u00a0", " ")
+    _check(path, text)
+    if path.is_file() and text.encode() == saved:
+        return path.absolute()
+    copy = scratch / "settings.yml"
+    copy.write_text(text, encoding="utf-8")
+    return copy
+
+
+def _check(path: Path, text: str) -> None:
+    try:
+        root = yaml.compose(text, yaml.SafeLoader)
+    except yaml.YAMLError as error:
+        # Not the error's own text: it quotes the line, which may hold the key.
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "it is not text")
+        fix = "indent with spaces, not tabs" if "'\\t'" in problem else "correct the YAML there"
+        raise SettingsError(f"{path}{f' line {mark.line + 1}' if mark else ''}: {problem}; {fix}") from None
+    if not isinstance(root, yaml.MappingNode):
+        raise SettingsError(f'{path} holds no settings; write lines such as "{PREFIX}url: https://192.0.2.1"')
+    for name, _ in root.value:
+        if not str(name.value).lower().startswith((PREFIX, "ansible_")):
+            where = f"{path} line {name.start_mark.line + 1}"
+            raise SettingsError(f"{where}: {spelling.quoted(name.value)} is not a setting; their names start {PREFIX}")
+    _refuse_repeats(path, root, set())
+
+
+def _refuse_repeats(path: Path, node: yaml.Node, seen: set[int]) -> None:
+    if id(node) in seen or isinstance(node, yaml.ScalarNode):
+        return
+    seen.add(id(node))
+    names = set()
+    for entry in node.value:
+        if isinstance(node, yaml.MappingNode):
+            name, entry = entry
+            if str(name.value) in names:
+                raise SettingsError(f"{path} line {name.start_mark.line + 1}: {name.value} is set twice; keep one")
+            names.add(str(name.value))
+        _refuse_repeats(path, entry, seen)

@@ -1,0 +1,55 @@
+"""Output for people: tables, and colour only on a terminal."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+
+from opnsense_lb.playbooks import Outcome
+
+_COLOURS = {"red": 31, "green": 32, "yellow": 33, "bold": 1}
+_ACTIONS = {"create": "green", "claim": "green", "delete": "red", "release": "red"}
+
+
+def paint(text: str, colour: str) -> str:
+    wanted = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return f"\x1b[{_COLOURS[colour]}m{text}\x1b[0m" if wanted else text
+
+
+def printable(text: object) -> str:
+    """Text from the cluster or the firewall must not steer the terminal."""
+    return "".join(each if each.isprintable() or each == "\n" else "?" for each in str(text))
+
+
+def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    cells = [list(head), *([printable(cell) or "-" for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return "\n".join([paint(lines[0], "bold"), *lines[1:]])
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def print_heading(outcome: Outcome, outcomes: Sequence[Outcome]) -> None:
+    if len(outcomes) > 1:
+        print(paint(f"== {outcome.host}", "bold"), flush=True)
+
+
+def print_changes(outcome: Outcome) -> None:
+    summary = outcome.summary
+    for step in summary.changes:
+        print(paint(printable(step), _ACTIONS.get(step.action, "yellow")))
+    # When the whole pass fails, every Service has that one problem.
+    for problem in summary.problems:
+        if not (outcome.failure and outcome.failure.message in problem.message):
+            print(f"{paint('warning', 'yellow')} {printable(problem)}")
+
+
+def print_failure(outcome: Outcome) -> None:
+    if outcome.failure:
+        sys.stdout.flush()
+        host = f"{outcome.host}: " if outcome.host not in ("", "localhost") else ""
+        print(f"opnsense-lb: {host}{printable(outcome.failure.message)}", file=sys.stderr)

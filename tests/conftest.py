@@ -1,0 +1,41 @@
+import os
+
+import pytest
+
+from opnsense_lb.commands.demo import forget_settings
+
+pytest.register_assert_rewrite("support")
+
+from support.scene import Scene  # noqa: E402
+
+RELEASES = ("26.7.2", "26.1")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--release", choices=RELEASES, default=RELEASES[0], help="the OPNsense release to simulate")
+
+
+def pytest_configure():
+    # Whatever the developer's shell points at, the tests must not.
+    forget_settings()
+    os.environ["KUBECONFIG"] = os.devnull
+
+
+@pytest.fixture(scope="session")
+def scene():
+    with Scene() as started:
+        yield started
+
+
+@pytest.fixture
+def lab(request, scene):
+    """A cluster with three nodes and no Service, and an untouched firewall."""
+    scene.firewall.install(request.config.getoption("--release"))
+    scene.reset()
+    return scene
+
+
+@pytest.fixture(params=RELEASES)
+def lab_of_each_release(request, lab):
+    lab.firewall.install(request.param)
+    return lab
