@@ -9,6 +9,7 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
+from opnsense_lb.collection import spelling
 from opnsense_lb.lab import LabError
 
 _EXIT_CODES = "Exit status: 0 if it completed, 1 if it failed, 2 for bad settings."
@@ -43,6 +44,13 @@ def _parser() -> ArgumentParser:
 
     command("once", "run one pass", f"Services with a problem of their own are listed. {_EXIT_CODES}", True)
 
+    run = command("run", "run a pass at every change and every interval", "It serves one inventory host.", True)
+    run.add_argument("--interval", type=_seconds, metavar="SECONDS", help="between passes that nothing triggers (60)")
+    run.add_argument("--probe-address", default=":8081", metavar="HOST:PORT", help="/healthz, /readyz (:8081; 0: off)")
+    run.add_argument("--metrics-address", default=":8080", metavar="HOST:PORT", help="/metrics (:8080; 0: off)")
+    run.add_argument("--log-format", choices=["text", "json"], default="text")
+    run.add_argument("-v", "--verbose", action="store_true", help="also log the passes that change nothing")
+
     demo = command("demo", "start a lab, serve sample Services, show the result and stop")
     lab = command("lab", "keep a lab running, and print the environment that uses it")
     simulate = command("simulate", "run the firewall simulator alone, on loopback")
@@ -53,6 +61,13 @@ def _parser() -> ArgumentParser:
     for each in (demo, lab, simulate):
         each.add_argument("--release", default="26.7.2", help="the OPNsense release to simulate: 26.7.2 or 26.1")
     return parser
+
+
+def _seconds(text: str) -> int:
+    try:
+        return spelling.seconds(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
 
 
 def _port(text: str) -> int:
