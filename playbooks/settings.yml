@@ -1,0 +1,8 @@
+---
+- name: Check the settings, and ask neither cluster nor firewall
+  hosts: "{{ 'all' if groups.all else 'localhost' }}"
+  connection: local
+  gather_facts: false
+  tasks:
+    - name: Check the settings
+      opnsense_lb.kubernetes.settings:

@@ -1,0 +1,64 @@
+"""Leader election, with the timing of Kubernetes' own controllers."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from contextlib import suppress
+from typing import Self
+
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api, ApiError
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lease import Lease
+from opnsense_lb.collection import Settings
+from opnsense_lb.loop.logs import Standing, explain, log
+
+LEASE_SECONDS, RENEW_DEADLINE_SECONDS, RETRY_SECONDS = 15, 10, 2
+ANSWER_SECONDS = 4
+
+
+class Election:
+    def __init__(self, api: Api, settings: Settings, identity: str, standing: Standing) -> None:
+        self._lease = Lease(api, settings.lease_namespace, settings.leader_name, identity, LEASE_SECONDS)
+        self._name, self._standing = f"{settings.lease_namespace}/{settings.leader_name}", standing
+        self._leads_until, self._answered_at = -math.inf, time.monotonic()
+        self._rival = ""
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._campaign, daemon=True)
+        self.has_answer = False
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopped.set()
+        self._thread.join(ANSWER_SECONDS)
+
+    def is_leader(self) -> bool:
+        """It goes by the clock, so that a renewal that hangs ends the lead before anyone else can take it."""
+        return time.monotonic() < self._leads_until
+
+    def is_cut_off(self) -> bool:
+        return time.monotonic() - self._answered_at > LEASE_SECONDS
+
+    def _campaign(self) -> None:
+        while not self._stopped.is_set():
+            try:
+                self._take_or_renew()
+            except Exception as error:  # Whatever it was, a thread that ended would leave a standby for good.
+                self._standing.report("lease", f"Cannot use the Lease {self._name}, and keeps trying. {explain(error)}")
+            self._stopped.wait(RETRY_SECONDS)
+        if self.is_leader():
+            with suppress(ApiError):  # Then it expires.
+                self._lease.release()
+
+    def _take_or_renew(self) -> None:
+        started = time.monotonic()
+        is_ours = self._lease.renew() if self.is_leader() else self._lease.try_acquire()
+        self._leads_until = started + RENEW_DEADLINE_SECONDS if is_ours else -math.inf
+        self._answered_at, self.has_answer = time.monotonic(), True
+        self._standing.resolve("lease", f"The Lease {self._name} can be used again.")
+        if not is_ours and self._lease.rival != self._rival:
+            self._rival = self._lease.rival
+            log.info(f"Standing by: {self._rival} holds the Lease {self._name}.")

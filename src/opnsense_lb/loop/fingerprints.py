@@ -1,0 +1,120 @@
+"""Tell the changes that a pass would act on from all others, remembering only a hash of each object."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import ClassVar, Generic, NamedTuple, TypeVar
+
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.cluster import Record
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import objects
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Manifest
+from opnsense_lb.collection import Settings
+
+F = TypeVar("F")
+
+
+class Fingerprints(ABC, Generic[F]):
+    """Of the objects that one watch shows."""
+
+    kind: ClassVar[str]
+
+    def __init__(self) -> None:
+        self._known: dict[str, F] = {}
+
+    def see(self, happened: str, manifest: Manifest) -> bool:
+        """Return whether the event calls for a pass."""
+        key, new = key_of(manifest), None if happened == "DELETED" else self._of(manifest)
+        old = self._known.get(key)
+        if new is None:
+            self._known.pop(key, None)
+        else:
+            self._known[key] = new
+        return old != new and self._matters(old, new)
+
+    def see_all(self, manifests: Iterable[Manifest]) -> bool:
+        """Return whether a whole list calls for a pass. One that fails halfway changes nothing."""
+        new = {key_of(each): taken for each in manifests if (taken := self._of(each)) is not None}
+        old, self._known = self._known, new
+        pairs = ((old.get(key), new.get(key)) for key in old.keys() | new.keys())
+        return any(was != now and self._matters(was, now) for was, now in pairs)
+
+    @abstractmethod
+    def _of(self, manifest: Manifest) -> F | None:
+        """None for an object that might as well not exist."""
+
+    def _matters(self, old: F | None, new: F | None) -> bool:
+        return True
+
+
+class _Service(NamedTuple):
+    digest: int
+    local: bool = False
+    leaving: bool = False
+
+
+class Services(Fingerprints[_Service]):
+    kind = "Service"
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self._settings = settings
+
+    def is_local(self, key: str) -> bool:
+        known = self._known.get(key)
+        return bool(known and known.local)
+
+    def _of(self, manifest: Manifest) -> _Service | None:
+        if not objects.concerns_us(manifest, self._settings):
+            return None
+        service = objects.parse_service(manifest, self._settings)
+        if service.leaving:
+            return _Service(hash(service.record.uid), leaving=True)
+        # The rest of the record is what a pass writes.
+        return _Service(hash(replace(service, record=Record(service.key, service.record.uid))), service.local)
+
+    def _matters(self, old: _Service | None, new: _Service | None) -> bool:
+        """A Service that was leaving goes because a pass has released it."""
+        return not (old and old.leaving and new is None)
+
+
+class _Slice(NamedTuple):
+    service: str
+    digest: int
+
+
+class Slices(Fingerprints[_Slice]):
+    """It remembers the slices of every Service, since any may become ours and Local while its slices stay."""
+
+    kind = "EndpointSlice"
+
+    def __init__(self, services: Services) -> None:
+        super().__init__()
+        self._services = services
+
+    def _of(self, manifest: Manifest) -> _Slice | None:
+        nodes = frozenset(objects.slice_nodes(manifest))
+        return _Slice(objects.slice_service(manifest), hash(nodes)) if nodes else None
+
+    def _matters(self, old: _Slice | None, new: _Slice | None) -> bool:
+        return any(self._services.is_local(each.service) for each in (old, new) if each)
+
+
+class Nodes(Fingerprints[int]):
+    kind = "Node"
+
+    def _of(self, manifest: Manifest) -> int:
+        return hash(objects.parse_node(manifest))
+
+
+class Secrets(Fingerprints[int]):
+    kind = "Secret"
+
+    def _of(self, manifest: Manifest) -> int:
+        return hash(frozenset((manifest.get("data") or {}).items()))
+
+
+def key_of(manifest: Manifest) -> str:
+    metadata = manifest["metadata"]
+    return f"{metadata.get('namespace', '')}/{metadata['name']}".removeprefix("/")

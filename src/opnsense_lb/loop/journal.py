@@ -1,0 +1,36 @@
+"""What is logged about a pass: each change, each new problem, and nothing if it was quiet."""
+
+from __future__ import annotations
+
+import logging
+
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.summary import Problem
+from opnsense_lb.collection import Failure, Summary, to_plain
+from opnsense_lb.loop.logs import Standing, log
+from opnsense_lb.terminal import count
+
+
+class Journal:
+    def __init__(self) -> None:
+        self._standing = Standing()
+        self._problems: set[Problem] = set()
+
+    def record(self, summary: Summary, failure: Failure | None, seconds: float) -> None:
+        for step in summary.changes:
+            log.info(str(step), extra={"fields": to_plain(step)})
+        # When the whole pass fails, every Service has that one problem.
+        problems = [each for each in summary.problems if not (failure and failure.message in each.message)]
+        for problem in problems:
+            if problem not in self._problems:
+                log.warning(str(problem), extra={"fields": {"service": problem.service, "reason": problem.reason}})
+        # A failed pass may not have come as far as the problems that still stand.
+        self._problems = set(problems) | (self._problems if failure else set())
+        if failure:
+            self._standing.report("pass", f"The pass failed. {failure.message}", logging.ERROR, failure=failure.kind)
+        else:
+            self._standing.resolve("pass", "Passes succeed again.")
+        log.debug(
+            f"The pass {'failed' if failure else 'completed'} after {seconds:.1f} s: "
+            f"{count(len(summary.changes), 'change')}, {count(summary.saves, 'firewall save')}.",
+            extra={"fields": {"seconds": round(seconds, 3), "changes": len(summary.changes), "saves": summary.saves}},
+        )

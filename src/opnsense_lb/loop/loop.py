@@ -1,0 +1,132 @@
+"""The loop itself: while this replica leads, run a pass whenever one is due."""
+
+from __future__ import annotations
+
+import logging
+import os
+import time
+from contextlib import suppress
+
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lease import new_identity
+from opnsense_lb.collection import Failure, Settings, SettingsError, from_plain
+from opnsense_lb.loop.election import ANSWER_SECONDS, RETRY_SECONDS, Election
+from opnsense_lb.loop.health import Health
+from opnsense_lb.loop.journal import Journal
+from opnsense_lb.loop.logs import Standing, explain, log
+from opnsense_lb.loop.metrics import Metrics
+from opnsense_lb.loop.schedule import Schedule
+from opnsense_lb.loop.watchers import Watchers
+from opnsense_lb.playbooks import Outcome, Target, run_playbook
+from opnsense_lb.shutdown import Shutdown
+
+_TURN_SECONDS = 0.1
+# The watches and the election are set up from these. Every other setting is simply read by the next pass.
+_WIRING = (
+    *("kubeconfig", "context", "lease_namespace", "leader_name"),
+    *("load_balancer_class", "namespaces", "node_selector", "secret_namespace", "secret_name"),
+)
+
+
+def longest_pass(settings: Settings) -> float:
+    """Three locks' time to wait for the lock, two to read and write, and the rest for Ansible and the cluster."""
+    return 5 * settings.lock_seconds + 120
+
+
+class Loop:
+    def __init__(
+        self,
+        target: Target,
+        settings: Settings,
+        interval: int | None,
+        shutdown: Shutdown,
+        health: Health,
+        metrics: Metrics,
+    ) -> None:
+        self._target, self._settings, self._interval = target, settings, interval
+        self._shutdown, self._health, self._metrics = shutdown, health, metrics
+        self._schedule, self._journal, self._standing = Schedule(), Journal(), Standing()
+        self._identity, self._leads = new_identity(), False
+
+    def run(self) -> None:
+        """Return once a shutdown is requested and the pass under way has ended."""
+        while not self._shutdown.is_requested():
+            self._health.turn()
+            try:
+                self._serve()
+            except SettingsError as error:
+                self._standing.report("kubeconfig", str(error), logging.ERROR)
+                time.sleep(RETRY_SECONDS)
+
+    def _serve(self) -> None:
+        """Return when it is time to connect afresh: the wiring has changed, or the kubeconfig may have."""
+        settings = self._settings
+        with (
+            Api(settings.kubeconfig, settings.context) as api,
+            Api(settings.kubeconfig, settings.context, ANSWER_SECONDS) as impatient_api,
+            Watchers(api, settings, self._schedule.trigger, self._standing) as watchers,
+            Election(impatient_api, settings, self._identity, self._standing) as election,
+        ):
+            self._standing.resolve("kubeconfig", "The kubeconfig can be used again.")
+            while not self._shutdown.is_requested() and not election.is_cut_off():
+                self._health.turn()
+                self._health.is_ready |= election.has_answer
+                self._note_lead(election.is_leader())
+                if not self._leads or not watchers.have_started():
+                    time.sleep(_TURN_SECONDS)
+                elif cause := self._schedule.take(_TURN_SECONDS):
+                    self._pass(cause, election)
+                if any(getattr(settings, name) != getattr(self._settings, name) for name in _WIRING):
+                    log.info("The settings have changed. Watching and electing anew.")
+                    break
+        if not self._shutdown.is_requested():
+            self._note_lead(False)
+
+    def _note_lead(self, leads: bool) -> None:
+        if leads != self._leads:
+            self._leads = leads
+            self._metrics.set_leader(leads)
+            log.info(f"Leading, as {self._identity}." if leads else "No longer leading.")
+            if leads:
+                self._schedule.trigger("this replica took the lead")
+
+    def _pass(self, cause: str, election: Election) -> None:
+        log.debug(f"A pass starts: {cause}.", extra={"fields": {"cause": cause}})
+        started = time.monotonic()
+        outcome = self._reconcile(election, started)
+        seconds, summary = time.monotonic() - started, outcome.summary
+        if "settings" in outcome.results:
+            self._settings = from_plain(Settings, outcome.results["settings"])
+        self._journal.record(summary, outcome.failure, seconds)
+        self._metrics.record(summary, outcome.failure, seconds)
+        self._schedule.pass_ended(self._interval or self._settings.interval, has_failed=bool(outcome.failure))
+        _reap_orphans()
+
+    def _reconcile(self, election: Election, started: float) -> Outcome:
+        limit, why = longest_pass(self._settings), ""
+
+        def should_stop() -> bool:
+            nonlocal why
+            self._health.turn()
+            if not election.is_leader():
+                why = "This replica lost the lead."
+            elif self._shutdown.is_overdue():
+                why = "This replica is shutting down."
+            elif time.monotonic() - started > limit:
+                why = f"It had not ended after {limit:.0f} s."
+            return bool(why)
+
+        try:
+            outcome = run_playbook("reconcile", self._target, should_stop=should_stop)[0]
+        except OSError as error:  # A full disk, say.
+            return Outcome("", failure=Failure("setup", f"Ansible could not be run. {explain(error)}"))
+        if why and outcome.failure:
+            outcome.failure = Failure(outcome.failure.kind, f"{why} {outcome.failure.message}")
+        return outcome
+
+
+def _reap_orphans() -> None:
+    """A container's first process inherits the workers of a stopped pass, which would stay as zombies."""
+    with suppress(ChildProcessError):
+        while os.getpid() == 1 and os.waitpid(-1, os.WNOHANG)[0]:
+            pass

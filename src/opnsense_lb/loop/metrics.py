@@ -1,0 +1,54 @@
+"""What Prometheus scrapes. docs/monitoring.md lists it."""
+
+from __future__ import annotations
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from opnsense_lb.collection import Failure, Summary
+
+_BUCKETS = (1, 2, 3, 5, 10, 20, 30, 60, 120, 300)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = own = CollectorRegistry()
+        ProcessCollector(registry=own)
+        self._passes = Counter("opnsense_lb_passes", "Passes that have ended.", ["result"], registry=own)
+        self._duration = Histogram(
+            "opnsense_lb_pass_duration_seconds", "How long passes take.", buckets=_BUCKETS, registry=own
+        )
+        self._last_success = Gauge(
+            "opnsense_lb_last_success_timestamp_seconds", "When a pass last completed here; 0 if none.", registry=own
+        )
+        self._services = Gauge("opnsense_lb_services", "Services of our class.", ["state"], registry=own)
+        self._pool_size = Gauge("opnsense_lb_pool_size", "Addresses in a pool.", ["pool"], registry=own)
+        self._pool_used = Gauge("opnsense_lb_pool_used", "Addresses that Services hold.", ["pool"], registry=own)
+        self._saves = Counter("opnsense_lb_firewall_saves", "Saves of the firewall's configuration.", registry=own)
+        self._leader = Gauge("opnsense_lb_leader", "1 on the replica that runs the passes.", registry=own)
+        # A counter that first appears at 1 shows no increase.
+        for result in ("success", "failure"):
+            self._passes.labels(result)
+
+    def record(self, summary: Summary, failure: Failure | None, seconds: float) -> None:
+        self._duration.observe(seconds)
+        self._saves.inc(summary.saves)
+        # A pass that could not read the cluster counts no Services, which is not the same as none.
+        if not failure or any(summary.states.values()):
+            for state, number in summary.states.items():
+                self._services.labels(state).set(number)
+        if summary.pools:
+            for gauge in (self._pool_size, self._pool_used):
+                gauge.clear()
+            for pool in summary.pools:
+                self._pool_size.labels(pool.name).set(pool.size)
+                self._pool_used.labels(pool.name).set(pool.used)
+        if not failure:
+            self._last_success.set_to_current_time()
+        self._passes.labels("failure" if failure else "success").inc()
+
+    def set_leader(self, is_leader: bool) -> None:
+        self._leader.set(is_leader)
+        if not is_leader:
+            # The new leader counts them now, and a sum over replicas must not count them twice.
+            for gauge in (self._services, self._pool_size, self._pool_used):
+                gauge.clear()

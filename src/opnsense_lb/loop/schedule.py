@@ -1,0 +1,56 @@
+"""When the next pass is due."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from collections.abc import Callable
+
+from opnsense_lb.loop.backoff import Backoff
+
+FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 2, 60
+# Changes that arrive during a pass are a burst. It has ended after a short silence, and is not waited for forever.
+SILENCE_SECONDS, LONGEST_BURST_SECONDS = 0.5, 5
+# A change may be the cure for a failure, so it cuts the backoff short. A busy cluster must not cut it to nothing.
+REST_SECONDS = 5
+
+
+class Schedule:
+    """Any thread may `trigger`."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._changed = threading.Condition()
+        self._backoff = Backoff(FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS)
+        self._cause, self._is_burst, self._has_failed = "", False, False
+        self._triggered_at = self._ended_at = self._timer_at = -math.inf
+
+    def trigger(self, cause: str) -> None:
+        with self._changed:
+            self._cause, self._triggered_at = self._cause or cause, self._clock()
+            self._changed.notify()
+
+    def take(self, seconds: float = 0) -> str:
+        """Wait up to that long for a pass to fall due. Return why it is, or ""."""
+        with self._changed:
+            if not self._changed.wait_for(lambda: self._clock() >= self._due_at(), seconds):
+                return ""
+            cause, self._cause = self._cause, ""
+            return cause or ("the last pass failed" if self._has_failed else "the interval is over")
+
+    def pass_ended(self, interval: float, has_failed: bool) -> None:
+        with self._changed:
+            if not has_failed:
+                self._backoff.reset()
+            self._ended_at, self._has_failed, self._is_burst = self._clock(), has_failed, bool(self._cause)
+            self._timer_at = self._ended_at + (self._backoff.pause() if has_failed else interval)
+
+    def _due_at(self) -> float:
+        if not self._cause:
+            return self._timer_at
+        if self._has_failed:
+            return min(self._timer_at, self._ended_at + REST_SECONDS)
+        if self._is_burst:
+            return min(self._timer_at, self._triggered_at + SILENCE_SECONDS, self._ended_at + LONGEST_BURST_SECONDS)
+        return self._triggered_at

@@ -1,0 +1,87 @@
+"""A thread for each watch, which keeps it going and triggers passes."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api, ApiError, scoped
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.objects import SERVICE_LABEL
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.watch import Watch
+from opnsense_lb.collection import Settings
+from opnsense_lb.loop.backoff import Backoff
+from opnsense_lb.loop.fingerprints import Fingerprints, Nodes, Secrets, Services, Slices, key_of
+from opnsense_lb.loop.logs import Standing, explain
+
+_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.5, 15
+_EXPIRED = 410
+
+
+class Watchers:
+    def __init__(self, api: Api, settings: Settings, trigger: Callable[[str], None], standing: Standing) -> None:
+        self._watches = list(_watches(api, settings))
+        self._trigger, self._standing = trigger, standing
+        self._untried = {watch for watch, _ in self._watches}
+        self._stopped = threading.Event()
+
+    def __enter__(self) -> Self:
+        for each in self._watches:
+            threading.Thread(target=self._keep, args=each, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Each thread ends when its watch next does."""
+        self._stopped.set()
+
+    def have_started(self) -> bool:
+        """A pass that starts sooner would be followed by another, for what the first lists show."""
+        return not self._untried
+
+    def _keep(self, watch: Watch, known: Fingerprints[Any]) -> None:
+        backoff, has_listed = Backoff(_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS), False
+        while not self._stopped.is_set():
+            started = time.monotonic()
+            try:
+                if known.see_all(watch.items()) or not has_listed:
+                    self._trigger(f"the list of {known.kind}s changed")
+                has_listed = True
+                self._untried.discard(watch)
+                self._follow(watch, known)
+            except Exception as error:  # Whatever it was, a thread that ended would leave the loop deaf.
+                self._untried.discard(watch)
+                if not self._stopped.is_set() and not (isinstance(error, ApiError) and error.status == _EXPIRED):
+                    self._standing.report(watch.path, f"Cannot watch {known.kind}s, and keeps trying. {explain(error)}")
+            if time.monotonic() - started > _LONGEST_RETRY_SECONDS:
+                backoff.reset()
+            self._stopped.wait(backoff.pause())
+
+    def _follow(self, watch: Watch, known: Fingerprints[Any]) -> None:
+        while True:
+            started = time.monotonic()
+            for happened, manifest in watch.events():
+                if self._stopped.is_set():
+                    return
+                if known.see(happened, manifest):
+                    self._trigger(f"{known.kind} {key_of(manifest)} was {happened.lower()}")
+            self._standing.resolve(watch.path, f"Watching {known.kind}s again.")
+            # A proxy may end every watch at once.
+            if self._stopped.wait(started + 1 - time.monotonic()):
+                return
+
+
+def _watches(api: Api, settings: Settings) -> Iterator[tuple[Watch, Fingerprints[Any]]]:
+    for services_path, slices_path in zip(
+        scoped("/api/v1", "services", settings.namespaces),
+        scoped("/apis/discovery.k8s.io/v1", "endpointslices", settings.namespaces),
+        strict=True,
+    ):
+        services = Services(settings)
+        yield Watch(api, services_path, Services.kind), services
+        yield Watch(api, slices_path, Slices.kind, labelSelector=SERVICE_LABEL), Slices(services)
+    yield Watch(api, "/api/v1/nodes", Nodes.kind, labelSelector=settings.node_selector), Nodes()
+    if settings.secret_name:
+        # With this selector, RBAC can allow just the one name.
+        path = f"/api/v1/namespaces/{settings.secret_namespace}/secrets"
+        yield Watch(api, path, Secrets.kind, fieldSelector=f"metadata.name={settings.secret_name}"), Secrets()
