@@ -24,7 +24,7 @@ class ActionModule(Step):
         claims = [(service.record, service.claim) for service in plan.services if service.claim is not None]
         to_write = bool(plan.changes or plan.unapplied)
         claimed, deadline = Claimed(), None
-        if (claims or to_write) and not self._task.check_mode:
+        if (claims or to_write) and settings.has_cluster and not self._task.check_mode:
             with Api(settings.kubeconfig, settings.context) as api:
                 patcher = Patcher(api, settings, Lock(api, settings, arguments["holder"]))
                 patcher.claim(claims)

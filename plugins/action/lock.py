@@ -23,9 +23,9 @@ class ActionModule(Step):
     }
 
     def perform(self, arguments: Mapping[str, Any], variables: Variables) -> Result:
-        if self._task.check_mode:
-            return {"holder": ""}
         settings, holder = from_plain(Settings, arguments["settings"]), arguments["holder"] or new_identity()
+        if self._task.check_mode or not settings.has_cluster:
+            return {"holder": ""}
         with Api(settings.kubeconfig, settings.context) as api:
             lock = Lock(api, settings, holder)
             if arguments["state"] == "held":

@@ -38,7 +38,7 @@ class ActionModule(Step):
         if arguments["write_error"] and not written.failure:
             written = Written(live=False, failure=Failure("setup", arguments["write_error"]))
         reports, failure = conclude(settings, plan, claimed, written), None
-        if not self._task.check_mode:
+        if settings.has_cluster and not self._task.check_mode:
             orphans = plan.orphans if written.live else ()
             reports, failure = self._publish(settings, arguments["holder"], reports, orphans)
         summary = summarise(plan, claimed, written, reports)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from ..module_utils._core.plain import to_plain
 from ..plugin_utils.credentials import check_access
@@ -15,7 +15,10 @@ declared()
 
 
 class ActionModule(Step):
+    ARGUMENTS: ClassVar = {"teardown": {"type": "bool", "default": False}}
+
     def perform(self, arguments: Mapping[str, Any], variables: Variables) -> Result:
-        settings = variables.settings()
-        check_access(settings, variables)
+        settings = variables.settings(arguments["teardown"])
+        if settings.has_firewall:
+            check_access(settings, variables)
         return {"settings": to_plain(settings)}

@@ -9,6 +9,11 @@ description:
 author: The opnsense-lb maintainers
 attributes:
   check_mode: {description: It never writes., support: full}
+options:
+  teardown:
+    description: Make them the settings of a teardown, the pass in which every Service leaves.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""

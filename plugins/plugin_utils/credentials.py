@@ -22,6 +22,8 @@ def check_access(settings: Settings, variables: Variables) -> None:
         _blaming(variables.given("ca_file"), lambda: check_ca_file(settings.ca_file))
     if not settings.secret_name:
         _local_access(settings, variables)
+    elif not settings.has_cluster:
+        raise SettingsError("opnsense_lb_secret_name: the Secret went with the cluster; unset it, and give a key file")
 
 
 def find_access(settings: Settings, variables: Variables, api: Api | None = None) -> Access:

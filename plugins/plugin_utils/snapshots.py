@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from ..module_utils._core.cluster import Cluster
 from ..module_utils._core.failures import PassError
+from ..module_utils._core.firewall import Firewall
 from ..module_utils._core.marks import Owner
 from ..module_utils._core.plan import Snapshot, needs_interfaces
 from ..module_utils._core.settings import Settings
@@ -24,8 +25,10 @@ def take_snapshot(settings: Settings, variables: Variables) -> Snapshot:
     cluster: Cluster | None = None
     try:
         with ExitStack() as stack:
-            api = stack.enter_context(Api(settings.kubeconfig, settings.context))
-            reading = stack.enter_context(ThreadPoolExecutor(1)).submit(read_cluster, api, settings)
+            api = stack.enter_context(Api(settings.kubeconfig, settings.context)) if settings.has_cluster else None
+            reading = stack.enter_context(ThreadPoolExecutor(1)).submit(_read_cluster, api, settings)
+            if not settings.has_firewall:
+                return Snapshot(replace(reading.result(), unapplied="no"), Firewall())
             try:
                 access = find_access(settings, variables, api)
                 # Half the lock, so that there is time left to tell the Services if the firewall hangs.
@@ -39,3 +42,10 @@ def take_snapshot(settings: Settings, variables: Variables) -> Snapshot:
             return Snapshot(cluster, firewall)
     except PassError as error:
         return Snapshot(cluster, None, error.failure)
+
+
+def _read_cluster(api: Api | None, settings: Settings) -> Cluster:
+    if api:
+        return read_cluster(api, settings)
+    # The lock's mark went with the cluster, so an earlier attempt may have left something to apply.
+    return Cluster(settings.teardown.id if settings.teardown else "", unapplied="yes")

@@ -14,7 +14,7 @@ from ansible.module_utils.common.yaml import yaml_load
 
 from ..module_utils._core import spelling
 from ..module_utils._core.failures import SettingsError
-from ..module_utils._core.settings import PREFIX, READERS, Given, Settings, read_settings
+from ..module_utils._core.settings import PREFIX, Given, Settings, read_settings, read_values, settings_of
 
 _SPECS = Path(__file__).parents[2] / "roles/opnsense_lb/meta/argument_specs.yml"
 
@@ -34,13 +34,21 @@ class Variables:
     def __init__(self, variables: Mapping[str, Any], templar: Any) -> None:
         self._variables, self._templar = variables, templar
 
-    def settings(self) -> Settings:
+    def settings(self, teardown: bool = False) -> Settings:
+        if unknown := self._unknown():
+            raise SettingsError("\n".join(unknown.values()))
+        return read_settings({name: self.given(name) for name in declared()}, teardown)
+
+    def usable_settings(self) -> tuple[Settings, dict[str, str]]:
+        """Settings with defaults in place of bad values, and the errors by name."""
+        values, errors = read_values({name: self.given(name) for name in declared()})
+        defaults, _ = read_values({name: Given(spec.get("default"), "") for name, spec in declared().items()})
+        return settings_of({"pools": (), **defaults, **values}), self._unknown() | errors
+
+    def _unknown(self) -> dict[str, str]:
         known = [PREFIX + name for name in declared()]
-        unknown = [name for name in self._variables if name.lower().startswith(PREFIX) and name not in known]
-        if unknown:
-            errors = (f"{name} is not a setting; {spelling.suggestion(name, known)}" for name in sorted(unknown))
-            raise SettingsError("\n".join(errors))
-        return read_settings({name: self.given(name) for name in READERS})
+        unknown = sorted(name for name in self._variables if name.lower().startswith(PREFIX) and name not in known)
+        return {name: f"{name} is not a setting; {spelling.suggestion(name, known)}" for name in unknown}
 
     def given(self, name: str) -> Given:
         """The variable, else its environment name, else its default. A blank value is no value."""

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import sys
 from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-from opnsense_lb.collection import spelling
+from opnsense_lb.collection import read_id, spelling
 from opnsense_lb.lab import LabError
 
 _EXIT_CODES = "Exit status: 0 if it completed, 1 if it failed, 2 for bad settings."
+_DOCTOR_CODES = "Exit status: 0 if it found warnings at most, 1 for an error, 2 for bad settings."
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -45,11 +46,30 @@ def _parser() -> ArgumentParser:
     command("once", "run one pass", f"Services with a problem of their own are listed. {_EXIT_CODES}", True)
 
     run = command("run", "run a pass at every change and every interval", "It serves one inventory host.", True)
-    run.add_argument("--interval", type=_seconds, metavar="SECONDS", help="between passes that nothing triggers (60)")
+    run.add_argument(
+        "--interval",
+        type=_reading(spelling.seconds),
+        metavar="SECONDS",
+        help="between passes that nothing triggers (60)",
+    )
     run.add_argument("--probe-address", default=":8081", metavar="HOST:PORT", help="/healthz, /readyz (:8081; 0: off)")
     run.add_argument("--metrics-address", default=":8080", metavar="HOST:PORT", help="/metrics (:8080; 0: off)")
     run.add_argument("--log-format", choices=["text", "json"], default="text")
     run.add_argument("-v", "--verbose", action="store_true", help="also log the passes that change nothing")
+
+    plan = command("plan", "show what a pass would do", f"It writes nothing. {_EXIT_CODES}", True)
+    plan.add_argument("--json", action="store_true", help="print one JSON document, for scripts")
+    plan.add_argument("--detailed-exitcode", action="store_true", help="exit 0: no changes, 1: any error, 2: changes")
+
+    command("doctor", "check settings, access, privileges and pools", f"It writes nothing. {_DOCTOR_CODES}", True)
+
+    teardown = command("teardown", "remove everything of ours from firewall and cluster", _EXIT_CODES, True)
+    teardown.add_argument("-y", "--yes", action="store_true", help="do not ask first")
+    gone = teardown.add_mutually_exclusive_group()
+    gone.add_argument(
+        "--id", type=_reading(read_id), help="the cluster is gone: remove the objects marked opnsense-lb:NAME:ID"
+    )
+    gone.add_argument("--without-firewall", action="store_true", help="the firewall is gone: only release the Services")
 
     demo = command("demo", "start a lab, serve sample Services, show the result and stop")
     lab = command("lab", "keep a lab running, and print the environment that uses it")
@@ -63,11 +83,15 @@ def _parser() -> ArgumentParser:
     return parser
 
 
-def _seconds(text: str) -> int:
-    try:
-        return spelling.seconds(text)
-    except ValueError as error:
-        raise ArgumentTypeError(str(error)) from None
+def _reading(read: Callable[[str], object]) -> Callable[[str], object]:
+    def parse(text: str) -> object:
+        try:
+            # A blank would count as not given, and an unset $ID would then tear down the living cluster.
+            return read(text.strip() or "(blank)")
+        except ValueError as error:
+            raise ArgumentTypeError(str(error)) from None
+
+    return parse
 
 
 def _port(text: str) -> int:

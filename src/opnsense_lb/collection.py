@@ -10,7 +10,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.failu
     SettingsError,
 )
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.plain import from_plain, to_plain
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.settings import PREFIX, Settings
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.settings import PREFIX, Settings, read_id
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.summary import Summary
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "SettingsError",
     "Summary",
     "from_plain",
+    "read_id",
     "spelling",
     "to_plain",
 ]

@@ -107,7 +107,7 @@ class _Run:
             outcome, result = self._outcomes.setdefault(data["host"], Outcome(data["host"])), data["res"]
             outcome.results |= {name: result[name] for name in _RESULTS if name in result}
             if kind == "runner_on_failed" and not outcome.failure:
-                unforeseen = {"kind": "cluster", "message": f"{data['task']}: {result.get('msg', 'it failed')}"}
+                unforeseen = {"kind": "cluster", "message": str(result.get("msg") or f"{data['task']} failed.")}
                 outcome.failure = from_plain(Failure, result.get("failure") or unforeseen)
         elif kind in ("error", "verbose"):
             self._said.append(event.get("stdout", ""))

@@ -68,24 +68,24 @@ class Plan:
     failure: Failure | None = None
 
 
-def make_plan(settings: Settings, snapshot: Snapshot, teardown: bool = False) -> Plan:
+def make_plan(settings: Settings, snapshot: Snapshot) -> Plan:
     """Plan a pass. A teardown is the pass in which every Service leaves."""
     cluster, firewall = snapshot.cluster, snapshot.firewall
     if not cluster or not firewall:
         return _failed(cluster, snapshot.failure)
     owner = Owner(settings.name, cluster.id, settings.adopt)
     try:
-        if not teardown:
+        if settings.has_cluster:
             refuse_namesakes(owner, firewall)
-        return _plan(settings, owner, cluster, firewall, teardown)
+        return _plan(settings, owner, cluster, firewall)
     except PassError as error:
         return _failed(cluster, error.failure)
 
 
-def needs_interfaces(settings: Settings, snapshot: Snapshot, teardown: bool = False) -> bool:
+def needs_interfaces(settings: Settings, snapshot: Snapshot) -> bool:
     """Whether the slow interface overview must be read. Trying without it is exact, where a rule of thumb is not."""
     try:
-        make_plan(settings, snapshot, teardown)
+        make_plan(settings, snapshot)
     except InterfacesNeededError:
         return True
     return False
@@ -101,13 +101,13 @@ def refuse_namesakes(owner: Owner, firewall: Firewall) -> None:
             )
 
 
-def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall, teardown: bool) -> Plan:
+def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall) -> Plan:
     def in_scope(key: str) -> bool:
-        return teardown or settings.watches(key.partition("/")[0])
+        return settings.watches(key.partition("/")[0])
 
     services = {service.key: service for service in sorted(cluster.services, key=lambda service: service.key)}
-    staying = [] if teardown else [service for service in services.values() if not service.leaving]
-    ledger = Ledger(Terrain(() if teardown else settings.pools, firewall, cluster.nodes), firewall.rules, firewall.vips)
+    staying = [] if settings.teardown else [service for service in services.values() if not service.leaving]
+    ledger = Ledger(Terrain(settings.pools, firewall, cluster.nodes), firewall.rules, firewall.vips)
     ruled = sorted({rule.service for rule in firewall.rules})
     for key in ruled:
         if not in_scope(key):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -26,6 +26,13 @@ class Given:
 
     value: object
     source: str
+
+
+@dataclass(frozen=True)
+class Teardown:
+    confirmed: bool
+    id: str  # given when the cluster is gone
+    without_firewall: bool
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,15 @@ class Settings:
     keep_address_in_outage: bool
     ready_condition: bool
     ha_sync: bool
+    teardown: Teardown | None = None
+
+    @property
+    def has_cluster(self) -> bool:
+        return not (self.teardown and self.teardown.id)
+
+    @property
+    def has_firewall(self) -> bool:
+        return not (self.teardown and self.teardown.without_firewall)
 
     @property
     def finalizer(self) -> str:
@@ -65,37 +81,50 @@ class Settings:
 
     @property
     def lock_name(self) -> str:
-        return f"{self._class_as_name}-lock"
+        return _lease_name(self.load_balancer_class, "lock")
 
     @property
     def leader_name(self) -> str:
-        return self.lease_name or f"{self._class_as_name}-leader"
-
-    @property
-    def _class_as_name(self) -> str:
-        return re.sub(r"[^a-z0-9]+", "-", self.load_balancer_class.lower())
+        return self.lease_name or _lease_name(self.load_balancer_class, "leader")
 
     def watches(self, namespace: str) -> bool:
         return not self.namespaces or namespace in self.namespaces
 
 
-def read_settings(given: Mapping[str, Given]) -> Settings:
+def read_settings(given: Mapping[str, Given], teardown: bool = False) -> Settings:
     """Raise one SettingsError that names every value that cannot be used."""
-    values: dict[str, Any] = {}
-    errors = []
-    for name, read in READERS.items():
-        typed = given[name]
-        try:
-            values[name] = (single_address_pool if typed.source == "VIP" else read)(typed.value)
-        except ValueError as error:
-            errors.append(f"{typed.source}: {error}")
+    values, errors = read_values(given, teardown)
     if errors:
-        raise SettingsError("\n".join(errors))
-    values["load_balancer_class"] = values.pop("class")
-    settings = Settings(**values)
-    if settings.leader_name == settings.lock_name:
-        raise SettingsError(f'{given["lease_name"].source}: "{settings.lease_name}" is the lock; choose another name')
-    return settings
+        raise SettingsError("\n".join(errors.values()))
+    return settings_of(values, teardown)
+
+
+def read_values(given: Mapping[str, Given], teardown: bool = False) -> tuple[dict[str, Any], dict[str, str]]:
+    """The values that can be used and the errors for those that cannot, both by name."""
+    readers = READERS | ({"pools": single_address_pool} if given["pools"].source == "VIP" else {})
+    readers |= _TEARDOWN_READERS if teardown else {}
+    values: dict[str, Any] = {}
+    errors = {}
+    for name, read in readers.items():
+        try:
+            values[name] = read(given[name].value)
+        except ValueError as error:
+            errors[name] = f"{given[name].source}: {error}"
+    if values.get("teardown_id") and values.get("teardown_without_firewall"):
+        errors["teardown_id"] = "with both the cluster and the firewall gone there is nothing to remove; name one"
+    if "class" in values and values.get("lease_name") == _lease_name(values["class"], "lock"):
+        errors["lease_name"] = f'{given["lease_name"].source}: "{values.pop("lease_name")}" is the lock; choose another'
+    return values, errors
+
+
+def settings_of(values: Mapping[str, Any], teardown: bool = False) -> Settings:
+    named = {"load_balancer_class" if name == "class" else name: values[name] for name in READERS}
+    asked = (values[f"teardown_{field.name}"] for field in fields(Teardown))
+    return Settings(**named, teardown=Teardown(*asked) if teardown else None)
+
+
+def _lease_name(load_balancer_class: str, purpose: str) -> str:
+    return f"{re.sub(r'[^a-z0-9]+', '-', load_balancer_class.lower())}-{purpose}"
 
 
 def read_url(value: object) -> str:
@@ -194,4 +223,13 @@ READERS: dict[str, Callable[[object], Any]] = {
     "keep_address_in_outage": spelling.flag,
     "ready_condition": spelling.flag,
     "ha_sync": spelling.flag,
+}
+
+_TEARDOWN_READERS: dict[str, Callable[[object], Any]] = {
+    # A teardown hands nothing out, and leaves no namespace behind.
+    "pools": lambda _: (),
+    "namespaces": lambda _: (),
+    "teardown_confirmed": spelling.flag,
+    "teardown_id": read_id,
+    "teardown_without_firewall": spelling.flag,
 }

@@ -10,12 +10,13 @@ from typing import Any
 
 from .._core import spelling
 from .._core.cluster import Cluster, Node, Service
+from .._core.diagnosis import Stray
 from .._core.failures import ClusterError
 from .._core.marks import cluster_id
 from .._core.settings import Settings
 from .api import Api, concurrently, scoped
 from .lock import read_mark
-from .objects import SERVICE_LABEL, concerns_us, parse_node, parse_service, slice_nodes, slice_service
+from .objects import SERVICE_LABEL, concerns_us, has_class, parse_node, parse_service, slice_nodes, slice_service
 
 _NAMES_A_SELECTOR = 100
 
@@ -50,6 +51,19 @@ def read_services(api: Api, settings: Settings) -> tuple[Service, ...]:
         else service
         for service in services
     )
+
+
+def read_strays(api: Api, settings: Settings) -> list[Stray]:
+    return [
+        Stray(
+            parse_service(manifest, settings),
+            manifest["spec"].get("loadBalancerClass", ""),
+            any(name.startswith("opnsense.org/") for name in manifest["metadata"].get("annotations") or ()),
+        )
+        for path in scoped("/api/v1", "services", settings.namespaces)
+        for manifest in api.items(path, "Service")
+        if manifest["spec"].get("type") == "LoadBalancer" and not has_class(manifest, settings)
+    ]
 
 
 def read_nodes(api: Api, settings: Settings) -> tuple[Node, ...]:

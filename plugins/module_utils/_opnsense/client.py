@@ -31,6 +31,14 @@ class RefusedError(Exception):
     """The firewall understood a write and will not have it. Nothing was saved, and asking again is no use."""
 
 
+class NotGrantedError(SetupError):
+    """The API user lacks a privilege."""
+
+
+class TooOldError(SetupError):
+    """The release has no destination NAT API."""
+
+
 class SlowError(OutageError):
     """No answer came in time. The request may still take effect, so it is never repeated."""
 
@@ -155,11 +163,11 @@ class Client:
                 "Check the key and its secret, or make new ones under System: Access: Users."
             )
         if status == 403 and answer is not None:
-            return SetupError(
+            return NotGrantedError(
                 f'The API user lacks the privilege "{PRIVILEGES[controller]}". Grant it under System: Access: Users.'
             )
         if status == 404 and answer is not None and controller == RULES.controller:
-            return SetupError(f"The firewall at {url} has no destination NAT API. Upgrade to OPNsense 26.1 or later.")
+            return TooOldError(f"The firewall at {url} has no destination NAT API. Upgrade to OPNsense 26.1 or later.")
         if "user-config-readonly" in said:
             return SetupError('The API user is read-only. Take away its privilege "System: Deny config write".')
         if status == 500 and answer and answer.get("errorTitle") and "search" not in path:

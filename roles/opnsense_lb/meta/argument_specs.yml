@@ -156,3 +156,26 @@ argument_specs:
         description: 'Sync the backup firewall after a change. Needs the privilege "Status: HA backup".'
         type: bool
         default: false
+  doctor:
+    short_description: Check settings, access, privileges and pools
+    description:
+      - Reports every problem with its fix, and writes nothing. It takes the variables of C(main).
+    author: The opnsense-lb maintainers
+    options: {}
+  teardown:
+    short_description: Remove everything of ours from the firewall and the cluster
+    description:
+      - It takes the variables of C(main) too, needs no pool, and covers all namespaces.
+    author: The opnsense-lb maintainers
+    options:
+      opnsense_lb_teardown_confirmed:
+        description: Go ahead. Without it, C(teardown.yml) only shows what it would remove.
+        type: bool
+        default: false
+      opnsense_lb_teardown_id:
+        description: The cluster is gone for good. Remove the objects with this ID from the firewall.
+        type: str
+      opnsense_lb_teardown_without_firewall:
+        description: The firewall is gone for good. Release the Services without it.
+        type: bool
+        default: false

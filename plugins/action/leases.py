@@ -1,0 +1,27 @@
+"""Check that no loop runs, or remove our Leases. Documented in modules/leases.py."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from ..module_utils._core.plain import from_plain
+from ..module_utils._core.settings import Settings
+from ..module_utils._kube.api import Api
+from ..module_utils._kube.leaders import refuse_while_led, remove_leases
+from ..plugin_utils.step import REQUIRED, Result, Step
+from ..plugin_utils.variables import Variables
+
+
+class ActionModule(Step):
+    ARGUMENTS: ClassVar = {"settings": REQUIRED, "state": {"choices": ["idle", "absent"], "required": True}}
+
+    def perform(self, arguments: Mapping[str, Any], variables: Variables) -> Result:
+        settings = from_plain(Settings, arguments["settings"])
+        if not settings.has_cluster:
+            return {}
+        with Api(settings.kubeconfig, settings.context) as api:
+            if arguments["state"] == "idle":
+                refuse_while_led(api, settings)
+                return {}
+            return {"changed": self._task.check_mode or bool(remove_leases(api, settings))}

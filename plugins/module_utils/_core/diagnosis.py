@@ -1,0 +1,167 @@
+"""What the doctor concludes from settings, nodes and the firewall. Each problem comes with its fix."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import islice
+from typing import Literal
+
+from . import spelling
+from .addresses import AddressSet, parse_address
+from .cluster import Node, Service
+from .failures import PassError
+from .firewall import Firewall, Interface
+from .marks import Owner
+from .plan import refuse_namesakes
+from .pools import Pool
+from .ports import PortRange
+from .settings import Settings
+from .spelling import quoted
+from .terrain import Terrain
+
+_REFLECTION = 'Turn on "Automatic outbound NAT for Reflection" under Firewall: Settings: Advanced.'
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Literal["ok", "warning", "error"]
+    topic: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Stray:
+    """A LoadBalancer Service that has another class, or none."""
+
+    service: Service
+    load_balancer_class: str
+    has_our_annotation: bool
+
+
+def review_settings(settings: Settings, url: str) -> Iterator[Finding]:
+    if url.startswith("http://"):
+        yield Finding("warning", "settings", f"{url} sends the API key unencrypted. Use https://.")
+    elif not settings.validate_certs and not settings.fingerprint:
+        message = "The certificate is not checked, so the key can be intercepted. Set opnsense_lb_fingerprint instead."
+        yield Finding("warning", "settings", message)
+    if settings.firewall_pass == "pass":
+        message = 'opnsense_lb_firewall_pass is "pass", which skips your block rules. Set it to "rule".'
+        yield Finding("warning", "settings", message)
+    if settings.reflection == "enable":
+        message = "Reflection is enabled, but a client on the nodes' own subnet, pods included, needs outbound NAT too."
+        yield Finding("warning", "settings", f"{message} {_REFLECTION}")
+
+
+def review_ownership(owner: Owner, firewall: Firewall) -> Iterator[Finding]:
+    try:
+        refuse_namesakes(owner, firewall)
+    except PassError as error:
+        yield Finding("error", "ownership", str(error))
+    else:
+        others = "".join(f" It shares the firewall with {each.name}:{each.id}." for each in firewall.other_clusters)
+        yield Finding("ok", "ownership", f"This cluster's mark is {owner.mark()}.{others}")
+    descriptions = [rule.description for rule in firewall.foreign_rules] + [
+        v.description for v in firewall.foreign_vips
+    ]
+    if left := sum(description.startswith("opnsense-lb-controller ") for description in descriptions):
+        message = (
+            f"{left} rules or virtual IPs were made by opnsense-lb-controller, and are never touched. Delete them."
+        )
+        yield Finding("warning", "ownership", message)
+
+
+def review_pool(given: Pool, firewall: Firewall, nodes: Sequence[Node]) -> Iterator[Finding]:
+    topic = f'pool "{given.name}"'
+    try:
+        terrain = Terrain([given], firewall, nodes)
+    except PassError as error:
+        yield Finding("error", topic, f"{str(error).partition(f'{topic}: ')[2]}.")
+        return
+    pool = terrain.pools[given.name]
+    interface = next((each for each in firewall.interfaces or () if each.identifier == pool.interface), None)
+    warnings = [*_carp(pool, firewall), *(_neighbours(pool, interface, nodes) if interface else ())]
+    if interface and pool.mode == "alias":
+        free = AddressSet.of(terrain.available(pool, family, ()) for family in (4, 6))
+        if taken := pool.addresses - free:
+            uses = "; ".join(f"{each} is {terrain.reservation(each, pool)}" for each in islice(taken.ascending(), 8))
+            more = f"; and {taken.size - 8} more" if taken.size > 8 else ""
+            message = f"Not handed out: {uses}{more}. Take those out of the pool, or use mode existing or interface."
+            yield Finding("warning" if free else "error", topic, message)
+    elif interface:
+        warnings += _borrowed(pool, interface, firewall)
+    yield from (Finding("warning", topic, warning) for warning in warnings)
+    yield Finding(
+        "ok", topic, f"It is on {pool.interface} ({firewall.labels.get(pool.interface)}), in mode {pool.mode}."
+    )
+
+
+def _carp(pool: Pool, firewall: Firewall) -> Iterator[str]:
+    if pool.mode != "existing" and any(vip.carp and vip.interface == pool.interface for vip in firewall.foreign_vips):
+        harm = (
+            "both firewalls would answer for a plain IP alias" if pool.mode == "alias" else "its own does not fail over"
+        )
+        yield (
+            f"{pool.interface} has CARP addresses, and {harm}. "
+            "Make the addresses CARP addresses on the firewall, and set the pool's mode to existing."
+        )
+
+
+def _neighbours(pool: Pool, interface: Interface, nodes: Sequence[Node]) -> Iterator[str]:
+    subnets = AddressSet.of(interface.subnets)
+    if near := sorted(node.name for node in nodes if any(address in subnets for address in node.addresses)):
+        yield (
+            f"{near[0]} is on the subnet of {pool.interface}, so it answers clients there directly and they hang. "
+            f"{_REFLECTION} And set opnsense_lb_reflection: enable."
+        )
+
+
+def _borrowed(pool: Pool, interface: Interface, firewall: Firewall) -> Iterator[str]:
+    """In these modes the address is someone else's by design."""
+    own = AddressSet.of(interface.primary)
+    if pool.mode == "interface" and not own:
+        yield f"{pool.interface} has no address. Check its link."
+    answered = AddressSet.of([own, *(vip.addresses for vip in firewall.foreign_vips), *interface.others])
+    answered = AddressSet.of([answered, *(vip.address for vip in firewall.vips if vip.address)])
+    if silent := (pool.addresses & AddressSet.of(interface.subnets)) - answered:
+        yield f"The firewall does not answer for {silent}. Make virtual IPs for those, or set the mode to alias."
+    for rule in firewall.foreign_rules:
+        is_here = pool.interface in (rule.interfaces or [pool.interface]) and not rule.disabled and not rule.negated
+        on_own = pool.interface in rule.own_address_of and (pool.mode == "interface" or pool.addresses & own)
+        matches = rule.anywhere or on_own or rule.addresses & (pool.addresses or own)
+        if is_here and matches and _overlap(rule.ports, pool.ports or [PortRange()]):
+            yield f"The rule {quoted(rule.description)} takes some of its ports. Leave those out of the pool's ports."
+
+
+def _overlap(some: Sequence[PortRange], others: Sequence[PortRange]) -> bool:
+    return any(
+        a.first <= b.last and b.first <= a.last and {*a.protocols} & {*b.protocols} for a in some for b in others
+    )
+
+
+def review_nodes(nodes: Sequence[Node]) -> Finding:
+    if eligible := sum(node.eligible and bool(node.addresses) for node in nodes):
+        return Finding("ok", "nodes", f"{eligible} of {len(nodes)} can take traffic.")
+    fix = "Check that they are Ready, have an InternalIP, are not excluded and match opnsense_lb_node_selector."
+    return Finding("warning", "nodes", f"None can take traffic. {fix}")
+
+
+def review_strays(settings: Settings, strays: Sequence[Stray]) -> Iterator[Finding]:
+    ours, pooled = settings.load_balancer_class, AddressSet.of(pool.addresses for pool in settings.pools)
+    for stray in strays:
+        record, other = stray.service.record, stray.load_balancer_class
+        asked = filter(None, map(parse_address, spelling.words(stray.service.addresses)))
+        is_unserved = not record.addresses and not record.status_altered
+        if other and not (is_unserved and SequenceMatcher(None, other.lower(), ours).ratio() > 0.75):
+            continue
+        if is_unserved or stray.has_our_annotation or any(address in pooled for address in asked):
+            patch = f"kubectl -n {record.namespace} patch service {record.name} -p"
+            switch = (
+                "delete it and create it again with the class"  # A NodePort Service cannot keep source ranges.
+                if stray.service.source_ranges
+                else f"""run: {patch} '{{"spec":{{"type":"NodePort"}}}}' && """
+                f"""{patch} '{{"spec":{{"type":"LoadBalancer","loadBalancerClass":"{ours}"}}}}'"""
+            )
+            has = f"has the class {other}, not {ours}" if other else f"lacks the loadBalancerClass {ours}"
+            yield Finding("warning", "services", f"{record.key} {has}. A class cannot be edited, so {switch}")

@@ -1,0 +1,62 @@
+"""What a runner must be allowed in the cluster, asked of the API server verb by verb."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .._core.diagnosis import Finding
+from .._core.settings import Settings
+from . import lock
+from .api import Api, concurrently
+
+
+@dataclass(frozen=True)
+class Right:
+    verb: str
+    resource: str  # as kubectl takes it: resource[.group][/subresource]
+    namespace: str = ""
+    name: str = ""
+    only_for_loop: bool = False
+
+    def __str__(self) -> str:
+        where = f" in {self.namespace}" if self.namespace else ""
+        return f"{self.verb} {self.resource}{f' {self.name}' if self.name else ''}{where}"
+
+
+def review_rights(api: Api, settings: Settings) -> Iterator[Finding]:
+    rights = list(_needed(settings))
+    allowed = concurrently(lambda right: _is_allowed(api, right), rights)
+    for right in (right for right, is_allowed in zip(rights, allowed, strict=True) if not is_allowed):
+        if right.only_for_loop:
+            yield Finding("warning", "cluster", f"This user may not {right}. Grant that to use `opnsense-lb run`.")
+        else:
+            yield Finding("error", "cluster", f"This user may not {right}. Grant that, as the Helm chart does.")
+    yield Finding("ok", "cluster", f"{api.host} grants {sum(allowed)} of the {len(rights)} permissions used.")
+
+
+def _needed(settings: Settings) -> Iterator[Right]:
+    yield Right("get", "namespaces", "kube-system", "kube-system")
+    watched = [("nodes", "")]
+    for namespace in settings.namespaces or [""]:
+        watched += [("services", namespace), ("endpointslices.discovery.k8s.io", namespace)]
+        yield from (Right("patch", resource, namespace) for resource in ("services", "services/status"))
+        yield from (Right(verb, "events", namespace) for verb in ("list", "create"))
+    for resource, namespace in watched:
+        yield Right("list", resource, namespace)
+        yield Right("watch", resource, namespace, only_for_loop=True)
+    for verb in ("get", "create", "update"):
+        yield Right(verb, "leases.coordination.k8s.io", lock.NAMESPACE, settings.lock_name)
+        yield Right(verb, "leases.coordination.k8s.io", settings.lease_namespace, settings.leader_name, True)
+    for verb in ("get", "list", "watch") if settings.secret_name else ():
+        yield Right(verb, "secrets", settings.secret_namespace, settings.secret_name, verb != "get")
+
+
+def _is_allowed(api: Api, right: Right) -> bool:
+    """A review is a question: the API server stores nothing."""
+    kind, _, subresource = right.resource.partition("/")
+    resource, _, group = kind.partition(".")
+    asked = {"verb": right.verb, "namespace": right.namespace, "name": right.name}
+    attributes = {**asked, "group": group, "resource": resource, "subresource": subresource}
+    path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+    return bool(api.request("POST", path, {"spec": {"resourceAttributes": attributes}})["status"]["allowed"])

@@ -1,0 +1,104 @@
+"""The doctor's round. A check that fails stops only the checks that depend on it, and nothing is written."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from ..module_utils._core import diagnosis
+from ..module_utils._core.cluster import Node
+from ..module_utils._core.diagnosis import Finding
+from ..module_utils._core.failures import PassError, SettingsError
+from ..module_utils._core.marks import Owner
+from ..module_utils._kube.api import Api
+from ..module_utils._kube.reader import read_id, read_nodes, read_strays
+from ..module_utils._kube.rights import review_rights
+from ..module_utils._opnsense import endpoints
+from ..module_utils._opnsense.client import Client, NotGrantedError, TooOldError
+from ..module_utils._opnsense.reader import Listing, read_interfaces, read_labels, sort_out
+from .credentials import check_access, find_access
+from .variables import Variables
+
+
+class Examination:
+    def __init__(self, variables: Variables) -> None:
+        self._variables = variables
+        self._settings, self._bad = variables.usable_settings()
+        self._nodes: tuple[Node, ...] = ()
+        self._id = ""
+        self.findings = [Finding("error", "settings", error) for error in self._bad.values()]
+
+    def run(self) -> list[Finding]:
+        with ExitStack() as stack:
+            api = None
+            with self._checking("cluster"):
+                api = stack.enter_context(Api(self._settings.kubeconfig, self._settings.context))
+                self._examine_cluster(api)
+            if not self._bad.keys() & {"url", "fingerprint", "validate_certs", "secret_name", "secret_namespace"}:
+                with self._checking("firewall"):
+                    check_access(self._settings, self._variables)
+                    access = find_access(self._settings, self._variables, api)
+                    self.findings += diagnosis.review_settings(self._settings, access.url)
+                    client = stack.enter_context(closing(Client(access, time.time() + self._settings.lock_seconds)))
+                    self._examine_firewall(client, access.url)
+        if not any(finding.topic == "settings" and finding.level == "error" for finding in self.findings):
+            self.findings.insert(0, Finding("ok", "settings", "They are understood."))
+        return list(dict.fromkeys(self.findings))
+
+    @contextmanager
+    def _checking(self, topic: str) -> Iterator[None]:
+        try:
+            yield
+        except PassError as error:
+            self.findings.append(
+                Finding("error", "settings" if isinstance(error, SettingsError) else topic, str(error))
+            )
+
+    def _examine_cluster(self, api: Api) -> None:
+        rights = list(review_rights(api, self._settings))
+        self.findings += rights
+
+        def may(what: str) -> bool:
+            return not any(f"may not {what}" in finding.message for finding in rights)
+
+        if may("get namespaces"):
+            self._id = read_id(api, self._settings)
+        if may("list nodes"):
+            self._nodes = read_nodes(api, self._settings)
+            self.findings.append(diagnosis.review_nodes(self._nodes))
+        if may("list services"):
+            self.findings += diagnosis.review_strays(self._settings, read_strays(api, self._settings))
+
+    def _examine_firewall(self, client: Client, url: str) -> None:
+        before = len(self.findings)
+        rules, aliases, vips = (self._granted(partial(client.search, table)) for table in reversed(endpoints.TABLES))
+        interfaces = self._granted(partial(read_interfaces, client))
+        if self._settings.ha_sync:
+            self._granted(partial(client.call, endpoints.SYNC_BACKUP))  # By GET it does nothing.
+        rest = ", runs OPNsense 26.1 or later and grants every privilege" if len(self.findings) == before else ""
+        self.findings.append(Finding("ok", "firewall", f"{url} answers, accepts the key{rest}."))
+
+        labels = {} if rules is None else read_labels(client)
+        owner = Owner(self._settings.name, self._id, self._settings.adopt)
+        firewall = replace(
+            sort_out(Listing(rules or [], aliases or [], vips or [], labels), owner), interfaces=interfaces
+        )
+        # Without the cluster's ID, our own objects would pass for someone else's.
+        if self._id:
+            self.findings += diagnosis.review_ownership(owner, firewall)
+        if rules is not None:
+            for pool in self._settings.pools:
+                self.findings += diagnosis.review_pool(
+                    pool, firewall if self._id else replace(firewall, interfaces=None), self._nodes
+                )
+
+    def _granted(self, read: Callable[[], Any]) -> Any:
+        try:
+            return read()
+        except (NotGrantedError, TooOldError) as error:
+            self.findings.append(Finding("error", "firewall", str(error)))
+            return None

@@ -1,0 +1,52 @@
+"""What a pass would do: the playbook in check mode."""
+
+from __future__ import annotations
+
+import json
+from argparse import Namespace
+
+from opnsense_lb.collection import Summary, to_plain
+from opnsense_lb.playbooks import Outcome, Target, exit_code, run_playbook
+from opnsense_lb.shutdown import Shutdown
+from opnsense_lb.terminal import count, print_changes, print_failure, print_heading, table
+
+
+def main(arguments: Namespace) -> int:
+    outcomes = run_playbook("reconcile", Target.of(arguments), check=True, should_stop=Shutdown().is_requested)
+    if arguments.json:
+        print(json.dumps({"clusters": list(map(_document, outcomes))}, indent=2))
+    for outcome in outcomes:
+        if not arguments.json:
+            print_heading(outcome, outcomes)
+            if not outcome.failure:
+                _print_plan(outcome)
+        print_failure(outcome)
+    if not arguments.detailed_exitcode:
+        return exit_code(outcomes)
+    return 1 if exit_code(outcomes) else 2 if any(outcome.summary.changes for outcome in outcomes) else 0
+
+
+def _document(outcome: Outcome) -> dict[str, object]:
+    summary = to_plain(outcome.summary)
+    shown = {key: summary[key] for key in ("id", "services", "pools", "changes", "problems")}
+    return {"host": outcome.host, **shown, "failure": to_plain(outcome.failure)}
+
+
+def _print_plan(outcome: Outcome) -> None:
+    summary = outcome.summary
+    print(_services(summary) if summary.services else "No Service has our class.", end="\n\n")
+    print(table(("POOL", "USED", "SIZE"), ((pool.name, pool.used, pool.size) for pool in summary.pools)), end="\n\n")
+    print_changes(outcome)
+    print(f"A pass would make {count(len(summary.changes), 'change')}." if summary.changes else "Nothing to change.")
+
+
+def _services(summary: Summary) -> str:
+    rows = (
+        (row.service, _some(row.addresses), _some(row.ports), _some(row.backends), row.state, ",".join(row.reasons))
+        for row in summary.services
+    )
+    return table(("SERVICE", "ADDRESS", "PORTS", "BACKENDS", "STATE", "REASON"), rows)
+
+
+def _some(values: tuple[object, ...]) -> str:
+    return ",".join(map(str, values[:3])) + (f" +{len(values) - 3}" if len(values) > 3 else "")

@@ -1,0 +1,47 @@
+"""Remove everything of ours: show it, ask, then do it."""
+
+from __future__ import annotations
+
+import signal
+import sys
+from argparse import Namespace
+
+from opnsense_lb.collection import PREFIX
+from opnsense_lb.playbooks import Outcome, Target, exit_code, run_playbook
+from opnsense_lb.shutdown import Shutdown
+from opnsense_lb.terminal import print_changes, print_failure, print_heading
+
+
+def main(arguments: Namespace) -> int:
+    if not arguments.yes:
+        if code := exit_code(_tear_down(arguments, check=True)):
+            return code
+        if not _agrees("Go ahead?" if arguments.id else "Go ahead, and remove our Leases too?"):
+            print("opnsense-lb: Nothing was removed. Answer yes, or give --yes.", file=sys.stderr)
+            return 1
+    code = exit_code(_tear_down(arguments, check=False))
+    if not code:
+        print("Nothing of ours is left" + (" in the cluster." if arguments.without_firewall else "."))
+    return code
+
+
+def _tear_down(arguments: Namespace, check: bool) -> list[Outcome]:
+    asked = {"confirmed": True, "id": arguments.id, "without_firewall": arguments.without_firewall}
+    variables = {f"{PREFIX}teardown_{name}": value for name, value in asked.items() if value}
+    stop = Shutdown().is_overdue
+    outcomes = run_playbook("teardown", Target.of(arguments), check=check, variables=variables, should_stop=stop)
+    for outcome in outcomes:
+        print_heading(outcome, outcomes)
+        print_changes(outcome)
+        print_failure(outcome)
+    return outcomes
+
+
+def _agrees(question: str) -> bool:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    try:
+        return input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
+    except EOFError:
+        print()
+        return False
