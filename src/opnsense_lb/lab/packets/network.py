@@ -1,0 +1,132 @@
+"""The wiring: every host is a namespace, and so is the switch, where no host's rules can see what it passes on.
+
+client ───┐                    ┌── node ── pod
+          ├── wan firewall lan ┼── node ── pod
+stranger ─┘                    └── neighbour
+"""
+
+from __future__ import annotations
+
+import ipaddress
+import itertools
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import Self
+
+from opnsense_lb.lab.lab import Lab
+from opnsense_lb.lab.manifests import Manifest, endpoint_slice
+from opnsense_lb.lab.packets.namespace import Namespace
+from opnsense_lb.lab.packets.nftables import render
+from opnsense_lb.lab.packets.node import Node
+from opnsense_lb.lab.packets.pf import Policy
+from opnsense_lb.lab.packets.traffic import BACKEND_PORT, Client
+
+_FAMILIES = {"IPv4": 4, "IPv6": 6}
+
+
+class PacketNetwork:
+    """Gives a running lab's firewall and Nodes a network. The firewall forwards what the simulator has applied."""
+
+    def __init__(self, lab: Lab) -> None:
+        self._lab = lab
+        self._policy = Policy()
+        self._switch_ports = (f"port{number}" for number in itertools.count())
+        self._live: set[tuple[str, str]] = set()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as self._running:
+            self._switch = self._namespace()
+            self._build_firewall()
+            self.client = self._client("wan", {4: "203.0.113.251", 6: "2001:db8:1::251"})
+            self.stranger = self._client("wan", {4: "203.0.113.252", 6: "2001:db8:1::252"})
+            self.neighbour = self._client("lan", {4: "192.0.2.200", 6: "2001:db8:2::200"})
+            self._build_nodes()
+            self._running = self._running.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._running.close()
+
+    def set_policy(self, policy: Policy) -> None:
+        self._policy = policy
+        self._load()
+
+    def run_pods(self, service: Manifest, *nodes: str) -> None:
+        """Put a stored Service's endpoints on those nodes, and wait until kube-proxy serves its node ports."""
+        spec, metadata = service["spec"], service["metadata"]
+        ports = [{"name": port["name"], "protocol": port["protocol"], "port": BACKEND_PORT} for port in spec["ports"]]
+        for family in spec["ipFamilies"]:
+            manifest = endpoint_slice(metadata["name"], *nodes, namespace=metadata["namespace"], family=family)
+            for endpoint in manifest["endpoints"]:
+                endpoint["addresses"] = [self.nodes[endpoint["nodeName"]].pod_addresses[_FAMILIES[family]]]
+            self._lab.create(manifest | {"ports": ports})
+        serving = nodes if spec["externalTrafficPolicy"] == "Local" else self.nodes
+        for node, family, port in itertools.product(serving, spec["ipFamilies"], spec["ports"]):
+            address = self.nodes[node].addresses[_FAMILIES[family]]
+            self._kube_proxies[node].wait_until(partial(self._answers, address, port))
+
+    def _answers(self, address: str, port: Manifest) -> bool:
+        return bool(self.neighbour.ask(address, port["nodePort"], port["protocol"].lower(), seconds=1))
+
+    def _build_firewall(self) -> None:
+        simulator = self._lab.firewall
+        self._firewall = self._namespace(forwards=True)
+        for name, interface in simulator.interfaces.items():
+            self._switch.ip(f"link add {name} type bridge mcast_snooping 0", f"link set {name} up")
+            self._plug(self._firewall, interface.device, name)
+            for own in map(ipaddress.ip_interface, filter(None, (interface.addr4, interface.addr6))):
+                self._firewall.ip(f"route add {own.network} dev {interface.device}")
+        self._load()
+        simulator.on_apply = self._load
+        self._running.callback(setattr, simulator, "on_apply", None)
+
+    def _load(self) -> None:
+        simulator = self._lab.firewall
+        live = {(simulator.interfaces[name].device, address) for name, address in simulator.live_addresses}
+        self._firewall.ip(
+            *(
+                f"address delete {ipaddress.ip_interface(address)} dev {device}"
+                for device, address in self._live - live
+            ),
+            *(f"address add {address} dev {device}" for device, address in live - self._live),
+        )
+        self._live = live
+        self._firewall.nft(render(simulator, self._policy))
+
+    def _build_nodes(self) -> None:
+        self.nodes: dict[str, Node] = {}
+        for number, manifest in enumerate(self._lab.cluster.get("/api/v1/nodes")["items"], start=1):
+            listed = [each["address"] for each in manifest["status"]["addresses"]]
+            addresses: dict[int, str] = {ipaddress.ip_address(address).version: address for address in listed}
+            pod_addresses = {4: f"10.244.{number}.2", 6: f"fd00:10:244:{number}::2"}
+            host = self._host("lan", addresses, forwards=True)
+            node = Node(manifest["metadata"]["name"], host, addresses, pod_addresses)
+            self._running.enter_context(node.pod(self._namespace()))
+            self.nodes[node.name] = node
+        for node, other in itertools.permutations(self.nodes.values(), 2):
+            node.route_to_pod_of(other)
+        self._kube_proxies = {
+            name: self._running.enter_context(node.kube_proxy(self._lab.cluster)) for name, node in self.nodes.items()
+        }
+
+    def _client(self, interface: str, addresses: dict[int, str]) -> Client:
+        return Client(self._host(interface, addresses), addresses)
+
+    def _host(self, interface: str, addresses: dict[int, str], *, forwards: bool = False) -> Namespace:
+        """A host on one of the firewall's subnets, with the firewall as its gateway."""
+        host = self._namespace(forwards=forwards)
+        self._plug(host, "eth0", interface)
+        for family, address in addresses.items():
+            gateway = ipaddress.ip_interface(getattr(self._lab.firewall.interfaces[interface], f"addr{family}"))
+            host.ip(
+                f"address add {address}/{gateway.network.prefixlen} dev eth0", f"route add default via {gateway.ip}"
+            )
+        return host
+
+    def _plug(self, host: Namespace, device: str, segment: str) -> None:
+        port = next(self._switch_ports)
+        host.wire(device, self._switch, port)
+        self._switch.ip(f"link set {port} master {segment}")
+
+    def _namespace(self, *, forwards: bool = False) -> Namespace:
+        return self._running.enter_context(closing(Namespace(forwards=forwards)))
