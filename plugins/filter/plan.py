@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..module_utils._core.plain import from_plain, to_plain
+from ..module_utils._core.plain import from_plain, to_plain, to_text
 from ..module_utils._core.plan import Snapshot, make_plan
 from ..module_utils._core.settings import Settings
 
@@ -18,7 +18,7 @@ positional: settings
 options:
   _input:
     description: What P(opnsense_lb.kubernetes.snapshot#lookup) returned.
-    type: dict
+    type: raw
     required: true
   settings:
     description: What M(opnsense_lb.kubernetes.settings) returned.
@@ -42,13 +42,14 @@ RETURN = r"""
 _value:
   description:
     - C(services), C(changes) to the firewall, use of C(pools), and C(failure) if nothing can be planned.
-    - The actions and the module take it as it is, or as JSON text, which Ansible passes on much faster.
-  type: dict
+    - JSON text if the snapshot was. The actions and the module take either.
+  type: raw
 """
 
 
 def plan(snapshot: Any, settings: Any) -> Any:
-    return to_plain(make_plan(from_plain(Settings, settings), from_plain(Snapshot, snapshot)))
+    convert = to_text if isinstance(snapshot, str) else to_plain
+    return convert(make_plan(from_plain(Settings, settings), from_plain(Snapshot, snapshot)))
 
 
 class FilterModule:

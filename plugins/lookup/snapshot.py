@@ -7,7 +7,7 @@ from typing import Any
 
 from ansible.plugins.lookup import LookupBase
 
-from ..module_utils._core.plain import from_plain, to_plain
+from ..module_utils._core.plain import from_plain, to_plain, to_text
 from ..module_utils._core.settings import Settings
 from ..plugin_utils.snapshots import take_snapshot
 from ..plugin_utils.variables import Variables
@@ -24,6 +24,10 @@ options:
     description: What M(opnsense_lb.kubernetes.settings) returned.
     type: dict
     required: true
+  as_text:
+    description: Return JSON text, which Ansible passes on much faster.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -46,4 +50,6 @@ _raw:
 class LookupModule(LookupBase):
     def run(self, terms: list[Any], variables: Mapping[str, Any] | None = None, **options: Any) -> list[Any]:
         given = Variables(variables or {}, self._templar)
-        return [to_plain(take_snapshot(from_plain(Settings, term), given)) for term in terms]
+        self.set_options(direct=options)
+        convert = to_text if self.get_option("as_text") else to_plain
+        return [convert(take_snapshot(from_plain(Settings, term), given)) for term in terms]

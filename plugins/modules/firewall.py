@@ -68,8 +68,8 @@ RETURN = r"""
 written:
   description:
     - The changes C(done) and C(refused), the number of C(saves), the C(applies), whether all is C(live), and any
-      C(failure), for M(opnsense_lb.kubernetes.report).
-  type: dict
+      C(failure), as JSON text for M(opnsense_lb.kubernetes.report).
+  type: str
   returned: always
 """
 

@@ -174,6 +174,8 @@ def _environment(target: Target, scratch: Path) -> dict[str, str]:
         **dict.fromkeys(("TMPDIR", "ANSIBLE_HOME", "ANSIBLE_LOCAL_TEMP", "ANSIBLE_REMOTE_TMP"), str(scratch)),
         "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED": "true",
         "ANSIBLE_HOST_PATTERN_MISMATCH": "error",
+        # ansible-runner drops a result over 700 kB, as the summary of a few thousand changes is.
+        "MAX_EVENT_RES": str(2**31),
         **({"LC_ALL": "C.UTF-8"} if sys.platform == "linux" else {}),
         **target.environment,
     }

@@ -19,8 +19,13 @@ def to_plain(value: Any) -> Any:
     return _writer(value.__class__)(value)
 
 
+def to_text(value: Any) -> str:
+    """As JSON. Ansible passes one large string much faster than a large tree, each leaf of which it inspects."""
+    return json.dumps(to_plain(value), separators=(",", ":"))
+
+
 def from_plain(kind: type[T], data: Any) -> T:
-    """Take plain data, or the same as JSON text: Ansible passes one large string much faster than a large tree."""
+    """Take plain data, or the same as text."""
     return cast(T, _reader(cast(Any, kind))(json.loads(data) if isinstance(data, str) else data))
 
 

@@ -11,7 +11,7 @@ from .._core.changes import Change
 from .._core.failures import PassError, SettingsError
 from .._core.marks import Owner
 from .._core.outcome import Written
-from .._core.plain import from_plain, to_plain
+from .._core.plain import from_plain, to_text
 from .._core.plan import Plan
 from .._core.settings import read_fingerprint, read_url
 from .access import Access
@@ -54,7 +54,7 @@ def run(arguments: Mapping[str, Any], check_mode: bool, diff_mode: bool) -> dict
     except PassError as error:
         written = Written(live=False, failure=error.failure)
     failed = {"failed": True, "msg": written.failure.message} if written.failure else {}
-    return {**result, **failed, "changed": bool(written.saves or written.applies), "written": to_plain(written)}
+    return {**result, **failed, "changed": bool(written.saves or written.applies), "written": to_text(written)}
 
 
 def _write(

@@ -10,8 +10,8 @@
     - name: Plan from the cluster and the firewall
       ansible.builtin.set_fact:
         _opnsense_lb_plan: >-
-          {{ lookup('opnsense_lb.kubernetes.snapshot', _opnsense_lb_settings)
-             | opnsense_lb.kubernetes.plan(_opnsense_lb_settings) | to_json }}
+          {{ lookup('opnsense_lb.kubernetes.snapshot', _opnsense_lb_settings, as_text=true)
+             | opnsense_lb.kubernetes.plan(_opnsense_lb_settings) }}
 
     - name: Claim addresses
       opnsense_lb.kubernetes.claim:
