@@ -12,7 +12,7 @@ from . import spelling
 from .addresses import AddressSet, parse_address
 from .cluster import Node, Service
 from .failures import PassError
-from .firewall import Firewall, Interface
+from .firewall import Firewall, ForeignRule, Interface
 from .marks import Owner
 from .plan import refuse_namesakes
 from .pools import Pool
@@ -81,7 +81,11 @@ def review_pool(given: Pool, firewall: Firewall, nodes: Sequence[Node]) -> Itera
         return
     pool = terrain.pools[given.name]
     interface = next((each for each in firewall.interfaces or () if each.identifier == pool.interface), None)
-    warnings = [*_carp(pool, firewall), *(_neighbours(pool, interface, nodes) if interface else ())]
+    warnings = [
+        *_carp(pool, firewall),
+        *_shadows(pool, firewall),
+        *(_neighbours(pool, interface, nodes) if interface else ()),
+    ]
     if interface and pool.mode == "alias":
         free = AddressSet.of(terrain.available(pool, family, ()) for family in (4, 6))
         if taken := pool.addresses - free:
@@ -108,6 +112,15 @@ def _carp(pool: Pool, firewall: Firewall) -> Iterator[str]:
         )
 
 
+def _shadows(pool: Pool, firewall: Firewall) -> Iterator[str]:
+    for rule in firewall.foreign_rules if pool.mode == "alias" else ():
+        if pool.interface in rule.own_address_of and _takes_ports(rule, pool):
+            yield (
+                f"The rule {quoted(rule.description)} is on the address of {pool.interface}, which includes its "
+                "virtual IPs, so it takes its ports there too. Narrow it to one address, or use other ports."
+            )
+
+
 def _neighbours(pool: Pool, interface: Interface, nodes: Sequence[Node]) -> Iterator[str]:
     subnets = AddressSet.of(interface.subnets)
     if near := sorted(node.name for node in nodes if any(address in subnets for address in node.addresses)):
@@ -127,16 +140,18 @@ def _borrowed(pool: Pool, interface: Interface, firewall: Firewall) -> Iterator[
     if silent := (pool.addresses & AddressSet.of(interface.subnets)) - answered:
         yield f"The firewall does not answer for {silent}. Make virtual IPs for those, or set the mode to alias."
     for rule in firewall.foreign_rules:
-        is_here = pool.interface in (rule.interfaces or [pool.interface]) and not rule.disabled and not rule.negated
         on_own = pool.interface in rule.own_address_of and (pool.mode == "interface" or pool.addresses & own)
-        matches = rule.anywhere or on_own or rule.addresses & (pool.addresses or own)
-        if is_here and matches and _overlap(rule.ports, pool.ports or [PortRange()]):
+        if (rule.anywhere or on_own or rule.addresses & (pool.addresses or own)) and _takes_ports(rule, pool):
             yield f"The rule {quoted(rule.description)} takes some of its ports. Leave those out of the pool's ports."
 
 
-def _overlap(some: Sequence[PortRange], others: Sequence[PortRange]) -> bool:
+def _takes_ports(rule: ForeignRule, pool: Pool) -> bool:
+    if rule.disabled or rule.negated or pool.interface not in (rule.interfaces or [pool.interface]):
+        return False
     return any(
-        a.first <= b.last and b.first <= a.last and {*a.protocols} & {*b.protocols} for a in some for b in others
+        theirs.first <= ours.last and ours.first <= theirs.last and {*theirs.protocols} & {*ours.protocols}
+        for theirs in rule.ports
+        for ours in pool.ports or [PortRange()]
     )
 
 

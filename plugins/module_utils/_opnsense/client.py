@@ -47,6 +47,7 @@ class Client:
     def __init__(self, access: Access, deadline: float) -> None:
         """No request starts, or is waited for, after `deadline`, a Unix time."""
         self._access, self._deadline = access, deadline
+        self._is_recent = False
         self._session = requests.Session()
         # The key goes to the firewall and nowhere else: no proxy, no .netrc, no redirect.
         self._session.trust_env = False
@@ -87,7 +88,18 @@ class Client:
         return rows
 
     def search(self, table: Table) -> list[Row]:
-        return self.rows(f"{table.controller}/{table.search}")
+        rows = self.rows(f"{table.controller}/{table.search}")
+        self._is_recent |= any("prio_group" in row for row in rows)
+        return rows
+
+    def may_delete_a_list(self, table: Table) -> bool:
+        """26.1.3 to 26.1.8 take a list, but then neither check that an alias is unused nor take an address down.
+
+        The release is hidden from our user. Rules have shown a `prio_group` since 26.1.11, which is late enough.
+        """
+        if table is not RULES and not self._is_recent:
+            self.search(RULES)
+        return table is RULES or self._is_recent
 
     def save(self, table: Table, objects: Mapping[str, Row]) -> None:
         """Store all of these in one revision, or none."""

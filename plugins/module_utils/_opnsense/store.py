@@ -49,8 +49,9 @@ class Store:
         for change in changes:
             row = self._rows[change.target.uuid]
             self._inherited[change.target.uuid] = {field: text(row, field) for field in ADMINISTRATORS_FIELDS}
-        for start in range(0, len(changes), _UUIDS_A_URL):
-            self._in_halves(changes[start : start + _UUIDS_A_URL], self._delete)
+        at_once = _UUIDS_A_URL if len(changes) > 1 and self._client.may_delete_a_list(self.table) else 1
+        for start in range(0, len(changes), at_once):
+            self._in_halves(changes[start : start + at_once], self._delete)
         self.refresh()
         for change in self._present(changes):
             self._refused[change] = "the firewall said that it deleted it, but still holds it. Check its log."

@@ -134,8 +134,8 @@ argument_specs:
         default: 60
       opnsense_lb_firewall_pass:
         description: >-
-          C(rule) adds a filter rule after yours, so your block rules still win. C(pass) skips the filter, and every
-          blocklist with it. C(manual) leaves the filter rule to you.
+          C(rule) adds a filter rule after yours, so your block rules still win (from OPNsense 26.1.6 on). C(pass) skips
+          the filter, and every blocklist with it. C(manual) leaves the filter rule to you.
         type: str
         choices: [rule, pass, manual]
         default: rule

@@ -32,6 +32,9 @@ def rules(call: Call) -> Answer:
         # A real row also carries values for display, and not all of them are text.
         row.update({"%protocol": row["protocol"].upper(), "category_colors": []})
     answer["rows"][:0] = [_lockout_rule(1, "80"), _lockout_rule(0, "443")]
+    for row in answer["rows"] if call.firewall.release.groups_rules else ():
+        is_built_in = row["uuid"].startswith("lockout_")
+        row.update({"prio_group": "100000", "is_automatic": True} if is_built_in else {"prio_group": "400000"})
     return answer
 
 
@@ -75,7 +78,6 @@ def _lockout_rule(number: int, port: str) -> Answer:
         "destination.network": "lanip",
         "destination.port": port,
         "descr": "Anti-Lockout Rule",
-        "is_automatic": True,
     }
 
 
