@@ -1,0 +1,96 @@
+{{/* The pod of both modes. It meets the Pod Security level `restricted`. */}}
+{{- define "opnsense-lb.pod" -}}
+{{- $isLoop := eq .Values.mode "Deployment" -}}
+metadata:
+  labels:
+    {{- include "opnsense-lb.labels" . | nindent 4 }}
+  annotations:
+    checksum/settings: {{ include (print .Template.BasePath "/configmap.yaml") . | sha256sum | quote }}
+    {{- with .Values.podAnnotations }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+spec:
+  serviceAccountName: {{ include "opnsense-lb.name" . }}
+  restartPolicy: {{ ternary "Always" "Never" $isLoop }}
+  {{- /* A pass gets 30 s to finish, and the Leases are released after that. */}}
+  terminationGracePeriodSeconds: 45
+  enableServiceLinks: false
+  securityContext:
+    runAsNonRoot: true
+    runAsUser: 65532
+    runAsGroup: 65532
+    seccompProfile:
+      type: RuntimeDefault
+  containers:
+    - name: opnsense-lb
+      image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+      imagePullPolicy: {{ .Values.image.pullPolicy }}
+      args:
+        - {{ ternary "run" "once" $isLoop }}
+        - --config=/etc/opnsense-lb/settings.yml
+        {{- if $isLoop }}
+        - --log-format={{ .Values.logFormat }}
+        - --metrics-address=:8080
+        - --probe-address=:8081
+        {{- end }}
+      env:
+        - name: TMPDIR
+          value: /tmp
+        {{- if .Values.caCertificate }}
+        - name: OPNSENSE_CA_FILE
+          value: /etc/opnsense-lb/ca.pem
+        {{- end }}
+      {{- if $isLoop }}
+      ports:
+        - name: metrics
+          containerPort: 8080
+        - name: probes
+          containerPort: 8081
+      startupProbe:
+        httpGet: {path: /healthz, port: probes}
+        periodSeconds: 2
+        failureThreshold: 60
+      livenessProbe:
+        httpGet: {path: /healthz, port: probes}
+        periodSeconds: 20
+        timeoutSeconds: 5
+      readinessProbe:
+        httpGet: {path: /readyz, port: probes}
+        timeoutSeconds: 5
+      {{- end }}
+      resources:
+        {{- toYaml .Values.resources | nindent 8 }}
+      securityContext:
+        allowPrivilegeEscalation: false
+        readOnlyRootFilesystem: true
+        capabilities:
+          drop: [ALL]
+      terminationMessagePolicy: FallbackToLogsOnError
+      volumeMounts:
+        - name: settings
+          mountPath: /etc/opnsense-lb
+          readOnly: true
+        - name: scratch
+          mountPath: /tmp
+  volumes:
+    - name: settings
+      configMap:
+        name: {{ include "opnsense-lb.name" . }}
+    - name: scratch
+      emptyDir:
+        sizeLimit: 64Mi
+  {{- if $isLoop }}
+  topologySpreadConstraints:
+    - topologyKey: kubernetes.io/hostname
+      maxSkew: 1
+      whenUnsatisfiable: ScheduleAnyway
+      labelSelector:
+        matchLabels:
+          {{- include "opnsense-lb.selector" . | nindent 10 }}
+  {{- end }}
+  {{- range $field, $value := pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+  {{- if $value }}
+  {{- dict $field $value | toYaml | nindent 2 }}
+  {{- end }}
+  {{- end }}
+{{- end }}

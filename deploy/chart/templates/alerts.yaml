@@ -1,0 +1,43 @@
+{{- if .Values.monitoring.alerts -}}
+{{- $ours := printf "job=%q, namespace=%q" (include "opnsense-lb.name" .) .Release.Namespace -}}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- include "opnsense-lb.metadata" . | nindent 2 }}
+    {{- with .Values.monitoring.labels }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+spec:
+  groups:
+    - name: opnsense-lb
+      rules:
+        - alert: OpnsenseLbHasNoLeader
+          expr: absent(opnsense_lb_leader{ {{- $ours -}} } == 1)
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: No replica of opnsense-lb is working. Look at its pods.
+        - alert: OpnsenseLbPassesFail
+          expr: >-
+            time() - max(opnsense_lb_last_success_timestamp_seconds{ {{- $ours -}} })
+            > {{ add 120 (.Values.settings.interval | default 60) }}
+          for: 10m
+          labels: {severity: critical}
+          annotations:
+            summary: No pass of opnsense-lb completes. The leader's log says why.
+        - alert: OpnsenseLbServicesPending
+          expr: max(opnsense_lb_services{ {{- $ours }}, state="pending"}) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Some LoadBalancer Services have no address. Their Warning Events say why.
+        - alert: OpnsenseLbPoolNearlyFull
+          {{- /* A pool of one address is meant to be full. */}}
+          expr: >-
+            max by (pool) (opnsense_lb_pool_used{ {{- $ours -}} }
+            / (opnsense_lb_pool_size{ {{- $ours -}} } > 1)) >= 0.9
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: The pool {{ "{{ $labels.pool }}" }} is at least 90% used. Add addresses to it.
+{{- end }}

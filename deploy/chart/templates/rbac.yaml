@@ -1,0 +1,69 @@
+{{- define "opnsense-lb.watch" }}{{ if eq .Values.mode "Deployment" }}, watch{{ end }}{{ end }}
+
+{{- define "opnsense-lb.rules.cluster" }}
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [list{{ include "opnsense-lb.watch" . }}]
+{{- /* Its UID identifies the cluster on the firewall. */}}
+- apiGroups: [""]
+  resources: [namespaces]
+  resourceNames: [kube-system]
+  verbs: [get]
+{{- end }}
+
+{{- define "opnsense-lb.rules.services" }}
+- apiGroups: [""]
+  resources: [services]
+  verbs: [patch, list{{ include "opnsense-lb.watch" . }}]
+- apiGroups: [""]
+  resources: [services/status]
+  verbs: [patch]
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [list{{ include "opnsense-lb.watch" . }}]
+{{- /* Listed so that none is repeated. */}}
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list, create]
+{{- end }}
+
+{{- define "opnsense-lb.rules.secret" }}
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [{{ .Values.settings.secret_name | quote }}]
+  verbs: [get{{ if eq .Values.mode "Deployment" }}, list, watch{{ end }}]
+{{- end }}
+
+{{- /* A Lease is created by a PUT on its name, so `create` can be limited to that name. */}}
+{{- define "opnsense-lb.rules.lease" }}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ quote . }}]
+  verbs: [get, create, update]
+{{- end }}
+
+{{- $settings := .Values.settings }}
+{{- $class := regexReplaceAll "[^a-z0-9]+" (include "opnsense-lb.class" . | lower) "-" -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "opnsense-lb.metadata" . | nindent 2 }}
+
+{{- $rules := include "opnsense-lb.rules.cluster" . }}
+{{- include "opnsense-lb.grant" (dict "root" . "purpose" "cluster" "rules" $rules) }}
+
+{{- $rules = include "opnsense-lb.rules.services" . }}
+{{- range $settings.namespaces | default (list "") | uniq }}
+{{- include "opnsense-lb.grant" (dict "root" $ "purpose" "services" "namespace" . "rules" $rules) }}
+{{- end }}
+
+{{- $rules = include "opnsense-lb.rules.secret" . }}
+{{- include "opnsense-lb.grant" (dict "root" . "purpose" "secret" "namespace" (include "opnsense-lb.secretNamespace" .) "rules" $rules) }}
+
+{{- $rules = include "opnsense-lb.rules.lease" (print $class "-lock") }}
+{{- include "opnsense-lb.grant" (dict "root" . "purpose" "lock" "namespace" "kube-system" "rules" $rules) }}
+
+{{- if eq .Values.mode "Deployment" }}
+{{- $rules = include "opnsense-lb.rules.lease" ($settings.lease_name | default (print $class "-leader")) }}
+{{- include "opnsense-lb.grant" (dict "root" . "purpose" "leader" "namespace" ($settings.lease_namespace | default "kube-system") "rules" $rules) }}
+{{- end }}

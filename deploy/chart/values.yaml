@@ -1,0 +1,47 @@
+# Deployment: a loop that runs a pass at every change. CronJob: one pass at every `schedule`.
+mode: Deployment
+
+image:
+  # Required. No image is published: build deploy/Containerfile, and push it where the cluster can pull it.
+  repository: ""
+  # The chart's appVersion if empty.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The role's settings, without their opnsense_lb_ prefix. See ci/example-values.yaml.
+settings:
+  # Required. An existing Secret with the entries key and secret, in secret_namespace or else the release's.
+  secret_name: ""
+  # Required.
+  pools: []
+
+# The authority that signed the firewall's certificate, as PEM. For a self-signed one, settings.fingerprint is simpler.
+caCertificate: ""
+
+# Deployment only. One replica works, and the others stand by.
+replicas: 1
+logFormat: text
+# Deployment only. Both need the Prometheus Operator.
+monitoring:
+  serviceMonitor: false
+  alerts: false
+  # For both objects, so that Prometheus selects them.
+  labels: {}
+
+# CronJob only.
+schedule: "* * * * *"
+
+# No CPU limit: a pass is a short burst, and throttling it only delays addresses.
+resources:
+  requests:
+    cpu: 50m
+    memory: 256Mi
+  limits:
+    memory: 512Mi
+
+podAnnotations: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}

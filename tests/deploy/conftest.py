@@ -1,0 +1,9 @@
+import pytest
+from deploy.release import Release
+
+
+@pytest.fixture
+def release(lab):
+    made = Release(lab)
+    yield made
+    made.uninstall()
