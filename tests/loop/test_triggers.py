@@ -2,8 +2,8 @@
 
 import time
 
-from opnsense_lb.lab.manifests import service
-from support.loop import Replica
+from opnsense_lb.lab.manifests import endpoint_slice, node, service
+from support.loop import Replica, secret
 
 
 def test_a_service_is_served_and_released_with_one_pass_each_and_a_burst_takes_three_at_most(lab):
@@ -30,3 +30,64 @@ def test_a_service_is_served_and_released_with_one_pass_each_and_a_burst_takes_t
         loop.wait_until(lambda: all(lab.addresses().values()))
         assert loop.settle() <= 3 + 3
         assert loop.log("warning") == loop.log("error") == []
+
+
+def test_churn_starts_no_pass_and_a_change_of_backends_starts_one(lab):
+    edge = {"role": "edge"}
+    lab.create(node("edge-1", "192.0.2.21", labels=edge), node("edge-2", "192.0.2.22", labels=edge))
+    lab.create(service("web"), service("game", externalTrafficPolicy="Local"))
+    _, pods = lab.create(endpoint_slice("web", "edge-1"), endpoint_slice("game", "edge-1"))
+    with Replica(lab, namespaces=["default", "shop"], node_selector=edge) as loop:
+        assert loop.settle() == 1
+
+        for second in range(10):
+            heartbeat = {"type": "Ready", "status": "True", "lastHeartbeatTime": f"2030-01-01T00:00:0{second}Z"}
+            lab.cluster.patch("/api/v1/nodes/edge-1/status", {"status": {"conditions": [heartbeat]}})
+        lab.set_ready("node-1", False)
+        lab.create(service("inner", type="ClusterIP"), service("theirs", loadBalancerClass="example.org/other"))
+        lab.create(service("unwatched", namespace="elsewhere"), secret(lab.user))
+        lab.create(endpoint_slice("inner", "edge-1"), endpoint_slice("web", "edge-2", name="web-more"))
+        lab.edit("web", annotations={"example.org/owner": "us"})
+        lab.delete("inner")
+        lab.cluster.patch(lab.cluster.path(pods), endpoint_slice("game", "edge-1", "edge-1"))
+        assert loop.settle() == 1
+
+        lab.cluster.patch(lab.cluster.path(pods), endpoint_slice("game", "edge-2"))
+        loop.wait_until(lambda: lab.backends("game") == ["192.0.2.22"])
+        lab.set_ready("edge-1", False)
+        loop.wait_until(lambda: lab.backends("web") == ["192.0.2.22"])
+        loop.settle()
+        assert loop.causes()[1:] == ["EndpointSlice default/game-ipv4 was modified", "Node edge-1 was modified"]
+        assert lab.addresses()["elsewhere/unwatched"] == []
+        across_namespaces = ("/api/v1/services", "/apis/discovery.k8s.io/v1/endpointslices", "/api/v1/secrets")
+        assert not [path for _, path in lab.relay.requests if path.startswith(across_namespaces)]
+
+
+def test_settings_that_are_edited_count_from_the_next_pass_and_the_watches_follow(lab):
+    with Replica(lab, namespaces=["default"]) as loop:
+        loop.settle()
+        loop.config.write_text("opnsense_lb_namespacs: [default, shop]")
+        lab.create(service("web"))
+        loop.wait_until(lambda: loop.metric("passes_total", result="failure") >= 2)
+        assert len(loop.said("opnsense_lb_namespacs is not a setting", "error")) == 1
+
+        loop.config.write_text("opnsense_lb_namespaces: [default, shop]")
+        loop.wait_until(lambda: lab.addresses()["web"])
+        loop.wait_until(lambda: len(loop.said("Leading")) == 2)
+        loop.settle()
+        lab.create(service("till", namespace="shop"))
+        loop.wait_until(lambda: lab.addresses()["shop/till"])
+
+
+def test_the_interval_repairs_what_no_watch_shows_and_quiet_passes_log_nothing(lab):
+    lab.create(service("web"), service("odd", annotations={"opnsense.org/pool": "none\nsuch"}))
+    untouched = lab.firewall.backup()
+    with Replica(lab, "--interval", 1, verbose=False) as loop:
+        loop.wait_until(lambda: loop.metric("passes_total", result="success"))
+        logged, passes = loop.log(), loop.metric("passes_total", result="success")
+        loop.wait_until(lambda: loop.metric("passes_total", result="success") > passes)
+        assert loop.log() == logged
+        assert [line["service"] for line in loop.log("warning")] == ["default/odd"]
+
+        lab.firewall.restore(untouched)
+        loop.wait_until(lambda: lab.forwards("web"))

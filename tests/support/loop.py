@@ -34,13 +34,14 @@ def is_running(process):
 class Replica:
     """Only a change makes it run a pass, unless the arguments give another --interval."""
 
-    def __init__(self, lab, *arguments, env=None, **settings):
+    def __init__(self, lab, *arguments, env=None, verbose=True, **settings):
         self.config = lab.config(**settings)
         self.temporary = lab.directory / f"replica-{uuid4().hex}"
         self.temporary.mkdir()
         self._output = self.temporary.with_suffix(".log")
         self._seen = set()
-        flags = ("--config", self.config, "--interval", 3600, "--log-format", "json", "--verbose", *ON_LOOPBACK)
+        flags = ("--config", self.config, "--interval", 3600, "--log-format", "json", *ON_LOOPBACK)
+        flags += ("--verbose",) if verbose else ()
         with self._output.open("w") as output:
             environment = {"TMPDIR": str(self.temporary), **(env or {})}
             self.process = lab.start(
@@ -134,3 +135,16 @@ def holding(server, matches=lambda request: True):
     finally:
         server.intercept = None
         released.set()
+
+
+def is_save(request):
+    return request.path.endswith("/set")
+
+
+def secret(user, name="opnsense", namespace="kube-system"):
+    metadata = {"name": name, "namespace": namespace}
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": credentials(user)}
+
+
+def credentials(user):
+    return {"key": user.key, "secret": user.secret}

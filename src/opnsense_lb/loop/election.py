@@ -47,7 +47,7 @@ class Election:
             try:
                 self._take_or_renew()
             except Exception as error:  # Whatever it was, a thread that ended would leave a standby for good.
-                self._standing.report("lease", f"Cannot use the Lease {self._name}, and keeps trying. {explain(error)}")
+                self._standing.report("lease", f"Cannot use the Lease {self._name}; retrying. {explain(error)}")
             self._stopped.wait(RETRY_SECONDS)
         if self.is_leader():
             with suppress(ApiError):  # Then it expires.

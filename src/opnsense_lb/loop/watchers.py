@@ -52,7 +52,7 @@ class Watchers:
             except Exception as error:  # Whatever it was, a thread that ended would leave the loop deaf.
                 self._untried.discard(watch)
                 if not self._stopped.is_set() and not (isinstance(error, ApiError) and error.status == _EXPIRED):
-                    self._standing.report(watch.path, f"Cannot watch {known.kind}s, and keeps trying. {explain(error)}")
+                    self._standing.report(watch.path, f"Cannot watch {known.kind}s; retrying. {explain(error)}")
             if time.monotonic() - started > _LONGEST_RETRY_SECONDS:
                 backoff.reset()
             self._stopped.wait(backoff.pause())

@@ -1,0 +1,143 @@
+"""Run the loop on a lab for many passes, and fail if its memory, open files or disk grow, or if the key shows."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import time
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+import psutil
+
+from opnsense_lb.commands.demo import forget_settings
+from opnsense_lb.lab import Lab
+from opnsense_lb.lab.manifests import service
+from opnsense_lb.terminal import table
+
+SERVICES = 20
+CHANGE_EVERY = 4
+PATIENCE_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Use:
+    memory_kib: int
+    open_files: int
+    threads: int
+    children: int
+    disk_bytes: int
+
+
+# Python's allocator moves in steps of 1 MiB, and a watch may be between two connections.
+NOISE = Use(memory_kib=3072, open_files=2, threads=0, children=0, disk_bytes=0)
+
+
+class Run:
+    """`opnsense-lb run`, with the key in its environment, and with a home and a TMPDIR that start empty."""
+
+    def __init__(self, lab: Lab, process: psutil.Popen, directory: Path, log: Path) -> None:
+        self._secrets = (lab.user.key.encode(), lab.user.secret.encode())
+        self._process, self._directory, self._log = process, directory, log
+        self.leaks: set[str] = set()
+
+    def lines(self) -> list[dict[str, str]]:
+        return [json.loads(line) for line in self._log.read_text().split("\n")[:-1]]
+
+    def wait_for_pass(self, number: int) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while self._log.read_bytes().count(b'"seconds":') < number:
+            if self._process.poll() is not None or time.monotonic() > deadline:
+                sys.exit(f"Pass {number} never ended. The log ends:\n{self._log.read_text()[-2000:]}")
+            self._look_for_secrets()
+            time.sleep(0.1)
+
+    def use(self) -> Use:
+        """Call it just after a pass, while the loop rests."""
+        return Use(
+            memory_kib=self._process.memory_full_info().pss // 1024,
+            open_files=self._process.num_fds(),
+            threads=self._process.num_threads(),
+            children=len(self._process.children(recursive=True)),
+            # An empty file or folder takes room too.
+            disk_bytes=sum(max(path.lstat().st_size, 1) for path in self._directory.rglob("*")),
+        )
+
+    def _look_for_secrets(self) -> None:
+        seen = {}
+        # A pass's files and processes come and go while they are looked at.
+        for folder, _, names in os.walk(self._directory):
+            for name in names:
+                with suppress(OSError):
+                    seen[f"the file {name}"] = Path(folder, name).read_bytes()
+        for process in (self._process, *self._process.children(recursive=True)):
+            with suppress(psutil.Error):
+                seen[f"the command line of {process.name()}"] = " ".join(process.cmdline()).encode()
+        seen["the log"] = self._log.read_bytes()
+        self.leaks |= {place for place, text in seen.items() if any(secret in text for secret in self._secrets)}
+
+
+@contextmanager
+def running(lab: Lab) -> Iterator[Run]:
+    directory, log = lab.directory / "loop", lab.directory / "loop.log"
+    directory.mkdir()
+    key = {"OPNSENSE_API_KEY": lab.user.key, "OPNSENSE_API_SECRET": lab.user.secret, "OPNSENSE_API_KEY_FILE": ""}
+    environment = os.environ | lab.environment() | key | {"TMPDIR": str(directory), "HOME": str(directory)}
+    flags = ["--interval", "1", "--verbose", "--log-format", "json"]
+    flags += ["--probe-address", "127.0.0.1:0", "--metrics-address", "127.0.0.1:0"]
+    with log.open("w") as output:
+        command = [sys.executable, "-m", "opnsense_lb", "run", *flags]
+        process = psutil.Popen(command, env=environment, cwd=directory, stdout=output, stderr=subprocess.STDOUT)
+    try:
+        yield Run(lab, process, directory, log)
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            process.terminate()
+        process.wait()
+
+
+def soak(lab: Lab, run: Run, early: int, last: int) -> tuple[Use, Use]:
+    uses, visitor = [], None
+    for number in range(1, last + 1):
+        run.wait_for_pass(number)
+        if number in (early, last):
+            uses.append(run.use())
+        elif number % CHANGE_EVERY == 0 and not {number + 1, number + 2} & {early, last}:
+            # A new name each time, so that whatever is kept by name would pile up.
+            if visitor:
+                lab.cluster.delete(lab.cluster.path(visitor))
+            [visitor] = lab.create(service(f"visitor-{number}"))
+    return uses[0], uses[1]
+
+
+def main() -> int:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--passes", type=int, default=200)
+    last = parser.parse_args().passes
+    if last < 8:
+        parser.error("--passes must be 8 or more")
+    early = max(2, last // 10)
+    forget_settings()
+    with Lab() as lab:
+        lab.create(*(service(f"resident-{number}") for number in range(SERVICES)))
+        with running(lab) as run:
+            before, after = soak(lab, run, early, last)
+        lines = run.lines()
+    names = ("memory (PSS, KiB)", "open files", "threads", "child processes", "disk (bytes)")
+    rows = list(zip(names, astuple(before), astuple(after), astuple(NOISE), strict=True))
+    print(table(("", f"PASS {early}", f"PASS {last}", "NOISE ALLOWED"), rows))
+    print(f"\n{sum(bool(line.get('changes')) for line in lines)} of the passes changed something.")
+    faults = [f"{name} grew" for name, was, now, noise in rows if now > was + noise]
+    faults += [f"the key showed in {place}" for place in sorted(run.leaks)]
+    faults += [line["message"] for line in lines if line["level"] == "error"]
+    print("\n".join(f"FAILED: {fault}" for fault in faults) or "Nothing grew, and the key showed nowhere.")
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,66 @@
+"""The firewall's key: where the loop gets it, and where it must never show."""
+
+from base64 import b64encode
+from contextlib import suppress
+from urllib.parse import parse_qs, urlsplit
+
+import psutil
+import pytest
+
+from opnsense_lb.lab.manifests import service
+from support.loop import Replica, credentials, holding, is_save, secret
+
+NO_KEY_FILE = {"OPNSENSE_API_KEY_FILE": ""}
+
+
+def places_that_show(user, loop):
+    places = {"the log": loop.output().encode()}
+    for process in (psutil.Process(loop.process.pid), *loop.children()):
+        with suppress(psutil.NoSuchProcess):
+            places[f"the command line of {process.pid}"] = " ".join(process.cmdline()).encode()
+    places |= {str(path): path.read_bytes() for path in loop.temporary.rglob("*") if path.is_file()}
+    return [place for place, text in places.items() if user.key.encode() in text or user.secret.encode() in text]
+
+
+@pytest.mark.parametrize("given_by", ["environment", "config"])
+def test_the_key_shows_nowhere_while_the_firewall_is_written(lab, given_by):
+    variables = {f"api_{name}": value for name, value in credentials(lab.user).items()}
+    environment = {f"OPNSENSE_{name.upper()}": value for name, value in variables.items()}
+    given = {"env": NO_KEY_FILE | environment} if given_by == "environment" else {"env": NO_KEY_FILE, **variables}
+    lab.create(service("web"))
+    with Replica(lab, **given) as loop:
+        with holding(lab.firewall, is_save) as saving:
+            loop.wait_until(saving.is_set)
+            assert list(loop.temporary.iterdir()), "the pass keeps its files elsewhere, so this test sees none"
+            assert places_that_show(lab.user, loop) == []
+        loop.wait_until(lambda: loop.said("The pass completed"))
+        assert places_that_show(lab.user, loop) == []
+
+
+def test_it_waits_for_a_missing_secret_and_picks_up_a_rotated_one(lab):
+    lab.create(service("web"))
+    with Replica(lab, env=NO_KEY_FILE, secret_name="opnsense", secret_namespace="kube-system") as loop:
+        loop.wait_until(lambda: loop.said("The Secret kube-system/opnsense does not exist", "error"))
+        assert loop.probe("/healthz") == loop.probe("/readyz") == 200
+
+        with holding(lab.firewall, is_save) as saving:
+            [stored] = lab.create(secret(lab.user))
+            loop.wait_until(saving.is_set)
+            assert places_that_show(lab.user, loop) == []
+        loop.wait_until(lambda: lab.addresses()["web"])
+        passes = loop.settle()
+
+        lab.create(secret(lab.user, name="unrelated"))
+        lab.cluster.patch(lab.cluster.path(stored), {"metadata": {"labels": {"team": "network"}}})
+        assert loop.settle() == passes
+
+        successor, used = lab.firewall.add_user(), set()
+        lab.firewall.intercept = lambda request, proceed: used.add(request.headers["authorization"]) or proceed()
+        lab.cluster.patch(lab.cluster.path(stored), {"stringData": credentials(successor)})
+        loop.wait_until(lambda: used)
+        loop.settle()
+        assert loop.causes()[passes:] == ["Secret kube-system/opnsense was modified"]
+        assert used == {"Basic " + b64encode(f"{successor.key}:{successor.secret}".encode()).decode()}
+        assert places_that_show(lab.user, loop) == places_that_show(successor, loop) == []
+        lists = [path for _, path in lab.relay.requests if "/secrets?" in path]
+        assert {parse_qs(urlsplit(path).query)["fieldSelector"][0] for path in lists} == {"metadata.name=opnsense"}

@@ -1,0 +1,91 @@
+"""Which watch events call for a pass."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from opnsense_lb.lab.manifests import LOAD_BALANCER_CLASS, endpoint_slice, node, service
+from opnsense_lb.loop.fingerprints import Nodes, Services, Slices
+from support.scene import CLAIM, FINALIZER
+
+SERVED = {"loadBalancer": {"ingress": [{"ip": "203.0.113.10", "ipMode": "Proxy"}]}}
+
+
+def stored(manifest, status=None, **metadata):
+    metadata = {"uid": "1", "creationTimestamp": "2030-01-01T00:00:00Z", **manifest["metadata"], **metadata}
+    return {**manifest, "metadata": metadata, "status": status}
+
+
+@pytest.fixture
+def services():
+    known = Services(SimpleNamespace(load_balancer_class=LOAD_BALANCER_CLASS, finalizer=FINALIZER))
+    assert known.see("ADDED", stored(service("web")))
+    return known
+
+
+@pytest.mark.parametrize(
+    "edited",
+    [
+        stored(service("web", 443)),
+        stored(service("web", externalTrafficPolicy="Local")),
+        stored(service("web", sessionAffinity="ClientIP")),
+        stored(service("web", loadBalancerSourceRanges=["198.51.100.0/24"])),
+        stored(service("web", annotations={"metallb.io/address-pool": "dmz"})),
+        stored(service("web", type="NodePort")),
+        stored(service("web"), deletionTimestamp="2030-01-02T00:00:00Z"),
+        stored(service("web"), uid="2"),
+    ],
+)
+def test_an_edit_that_a_plan_depends_on_matters_once(services, edited):
+    assert [services.see("MODIFIED", edited), services.see("MODIFIED", edited)] == [True, False]
+
+
+def test_our_own_writes_do_not_matter(services):
+    claimed = {"finalizers": [FINALIZER], "annotations": {CLAIM: "uid=1 addresses=203.0.113.10"}}
+    ready = {"type": "Ready", "status": "True", "reason": "Synced", "message": "opnsense-lb: It forwards."}
+    assert not services.see("MODIFIED", stored(service("web"), **claimed))
+    assert not services.see("MODIFIED", stored(service("web"), SERVED | {"conditions": [ready]}, **claimed))
+
+
+def test_a_service_that_changes_its_type_matters_and_its_release_does_not(services):
+    assert services.see("MODIFIED", stored(service("web", type="NodePort"), finalizers=[FINALIZER]))
+    assert not services.see("MODIFIED", stored(service("web", type="NodePort")))
+    assert services.see("MODIFIED", stored(service("web")))
+
+
+def test_a_service_that_vanishes_unreleased_matters(services):
+    assert services.see("DELETED", stored(service("web")))
+
+
+def test_a_new_list_matters_only_if_it_differs(services):
+    assert not services.see_all([stored(service("web"), SERVED), stored(service("inner", type="ClusterIP"))])
+    assert services.see_all([])
+
+
+def test_a_list_that_fails_halfway_hides_no_change(services):
+    def halfway():
+        yield stored(service("web", 443))
+        raise ConnectionError
+
+    with pytest.raises(ConnectionError):
+        services.see_all(halfway())
+    assert services.see_all([stored(service("web", 443))])
+
+
+def test_a_slice_matters_once_its_service_is_local_even_if_it_came_first(services):
+    slices = Slices(services)
+    assert not slices.see("ADDED", endpoint_slice("web", "node-1"))
+    services.see("MODIFIED", stored(service("web", externalTrafficPolicy="Local")))
+    assert not slices.see("MODIFIED", endpoint_slice("web", "node-1", "node-1"))
+    assert not slices.see("ADDED", endpoint_slice("web", "node-2", name="starting", ready=False))
+    assert not slices.see("ADDED", endpoint_slice("web", "node-2", namespace="shop"))
+    assert slices.see("MODIFIED", endpoint_slice("web", "node-1", ready=False, serving=True, terminating=True))
+    assert slices.see("MODIFIED", endpoint_slice("other", "node-1", name="web-ipv4"))
+
+
+def test_a_node_matters_when_its_address_or_fitness_changes():
+    nodes, cordon = Nodes(), [{"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}]
+    assert nodes.see("ADDED", node("a", "192.0.2.11"))
+    assert not nodes.see("MODIFIED", node("a", "192.0.2.11", labels={"zone": "attic"}, taints=cordon))
+    assert nodes.see("MODIFIED", node("a", "192.0.2.12"))
+    assert nodes.see("MODIFIED", node("a", "192.0.2.12", ready=False))

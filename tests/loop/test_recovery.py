@@ -1,0 +1,134 @@
+"""The loop comes back from failures with nobody's help."""
+
+import json
+import threading
+import time
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import watch
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api
+from opnsense_lb.collection import Settings, from_plain
+from opnsense_lb.lab.manifests import service
+from opnsense_lb.lab.server import Response
+from opnsense_lb.loop import election
+from opnsense_lb.loop.health import Health
+from opnsense_lb.loop.logs import Standing
+from opnsense_lb.loop.loop import Loop
+from opnsense_lb.loop.metrics import Metrics
+from opnsense_lb.loop.watchers import Watchers
+from opnsense_lb.playbooks import Target, run_playbook
+from support.loop import Replica, holding, wait_until
+
+
+def test_it_outlasts_a_firewall_outage_a_hung_request_and_an_api_server_restart(lab):
+    def is_alive_and(condition):
+        assert loop.probe("/healthz") == loop.probe("/readyz") == 200
+        return condition
+
+    lab.firewall.stop()
+    lab.create(service("a"))
+    # Not through the relay, so that the restart breaks the loop's own connections.
+    with Replica(lab, env={"KUBECONFIG": str(lab.cluster.kubeconfig)}, lock_seconds=10) as loop:
+        loop.wait_until(loop.causes)
+        loop.wait_until(lambda: is_alive_and(loop.metric("passes_total", result="failure") >= 2))
+        assert [line["failure"] for line in loop.log("error")] == ["outage"]
+        lab.firewall.start()
+        loop.wait_until(lambda: lab.addresses()["a"] and loop.said("Passes succeed again"))
+
+        with holding(lab.firewall):
+            lab.create(service("b"))
+            loop.wait_until(lambda: is_alive_and(loop.said("did not answer in time", "error")))
+        loop.wait_until(lambda: all(lab.addresses().values()))
+        loop.settle()
+
+        lab.cluster.stop_api_server()
+        loop.wait_until(lambda: is_alive_and(loop.said("Cannot watch Services", "warning")))
+        lab.cluster.start_api_server()
+        lab.create(service("c"))
+        loop.wait_until(lambda: is_alive_and(lab.addresses()["c"]))
+        assert lab.addresses() == {"a": ["203.0.113.10"], "b": ["203.0.113.11"], "c": ["203.0.113.12"]}
+
+
+@pytest.fixture(scope="module")
+def settings(scene):
+    [checked] = run_playbook("settings", Target(environment=scene.environment()))
+    return from_plain(Settings, checked.results["settings"])
+
+
+def expired(_):
+    gone = {"kind": "Status", "code": 410, "reason": "Expired", "message": "too old resource version"}
+    return Response(200, iter([json.dumps({"type": "ERROR", "object": gone}).encode() + b"\n"]))
+
+
+def silent(test_is_over):
+    def nothing():
+        test_is_over.wait()
+        yield b""
+
+    return Response(200, nothing())
+
+
+@pytest.mark.parametrize(
+    ("answer", "warning"),
+    [
+        pytest.param(expired, None, id="expired"),
+        pytest.param(lambda _: Response(410, {"message": "too old"}), None, id="expired at once"),
+        pytest.param(lambda _: None, "Cannot reach the cluster", id="dropped"),
+        pytest.param(silent, "fell silent", id="silent"),
+        pytest.param(lambda _: Response(200, "<html>"), "Check any proxy", id="not a watch"),
+        pytest.param(lambda _: Response(403, {"message": "forbidden"}), "Grant that", id="forbidden"),
+    ],
+)
+def test_a_watch_that_breaks_misses_nothing_and_goes_on(lab, settings, answer, warning, monkeypatch, caplog):
+    monkeypatch.setattr(watch, "WATCH_SECONDS", 1)
+    monkeypatch.setattr(watch, "GRACE_SECONDS", 2)
+    causes, broke, test_is_over = [], threading.Event(), threading.Event()
+
+    def break_the_first_watch(request, proceed):
+        if broke.is_set() or not request.path.startswith("/api/v1/services?watch"):
+            return proceed()
+        broke.set()
+        lab.create(service("meanwhile"))
+        return answer(test_is_over)
+
+    lab.relay.intercept = break_the_first_watch
+    with Api(settings.kubeconfig) as api, Watchers(api, settings, causes.append, Standing()):
+        wait_until(lambda: causes.count("the list of Services changed") == 2)
+        lab.create(service("later"))
+        wait_until(lambda: sum("Service" in cause for cause in causes) == 3)
+    test_is_over.set()
+    warnings = [message for message in caplog.messages if "Cannot watch Services" in message]
+    assert warning in warnings[0] if warning else not any("too old" in each for each in warnings)
+
+
+def run_until(condition, lab, settings):
+    """Run the loop in this process, where a test can shorten its limits."""
+    deadline = time.monotonic() + 180
+    shutdown = SimpleNamespace(
+        is_requested=lambda: condition() or time.monotonic() > deadline, is_overdue=lambda: False
+    )
+    Loop(Target(environment=lab.environment()), settings, None, shutdown, Health(), Metrics()).run()
+    assert condition()
+
+
+def test_a_pass_that_outlasts_every_deadline_is_stopped(lab, settings, monkeypatch, caplog):
+    monkeypatch.setattr("opnsense_lb.loop.loop.longest_pass", lambda _: 2)
+    with holding(lab.firewall):
+        run_until(lambda: "It had not ended after 2 s. The pass was stopped" in caplog.text, lab, settings)
+
+
+def test_a_kubeconfig_whose_token_was_replaced_is_read_again(lab, settings, monkeypatch, caplog):
+    monkeypatch.setattr(election, "LEASE_SECONDS", 3)
+    caplog.set_level("INFO")
+    kubeconfig = lab.cluster.kubeconfig_for("revoked")
+
+    def replace_it_and_look():
+        if "Cannot use the Lease" in caplog.text:
+            kubeconfig.write_text(lab.cluster.kubeconfig.read_text())
+        return "Leading" in caplog.text
+
+    run_until(replace_it_and_look, lab, replace(settings, kubeconfig=str(kubeconfig)))
+    assert "HTTP 401" in caplog.text

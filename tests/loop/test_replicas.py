@@ -1,0 +1,87 @@
+"""Two replicas, and the ways in which a leader goes."""
+
+from opnsense_lb.lab.manifests import service
+from support.loop import LEADER, Replica, holding, is_running, is_save, wait_until
+from support.scene import LOCK
+
+
+def holder(lab, lease):
+    return lab.cluster.get(lease)["spec"]["holderIdentity"]
+
+
+def test_after_sigterm_the_leader_finishes_its_pass_and_hands_over_at_once(lab):
+    with Replica(lab) as first:
+        first.wait_until(first.causes)
+        with Replica(lab) as second:
+            second.wait_until(lambda: second.probe("/readyz") == 200)
+            first.settle()
+            with holding(lab.firewall, is_save) as saving:
+                lab.create(service("web"))
+                first.wait_until(saving.is_set)
+                children = first.children()
+                first.process.terminate()
+                first.wait_until(lambda: first.probe("/readyz") == 503)
+                assert first.probe("/healthz") == 200
+                assert (first.metric("leader"), second.metric("leader"), second.causes()) == (1, 0, [])
+
+            assert first.exit_status() == 0
+            assert f"_{first.process.pid}_" not in holder(lab, LEADER), "the Lease was left to expire"
+            assert lab.addresses() == {"web": ["203.0.113.10"]}
+            assert first.log("error") == []
+            assert children
+            assert not any(map(is_running, children))
+            assert list(first.temporary.iterdir()) == []
+
+            second.settle()
+            assert second.metric("services", state="served") == second.metric("leader") == 1
+
+
+def test_after_sigkill_in_mid_pass_the_standby_takes_the_lead_and_the_lock(lab):
+    lab.settings["lock_seconds"] = 10
+    with Replica(lab) as first:
+        first.wait_until(first.causes)
+        with Replica(lab) as second:
+            second.wait_until(lambda: second.said("Standing by"))
+            first.settle()
+            with holding(lab.firewall, is_save) as saving:
+                lab.create(service("web"))
+                first.wait_until(saving.is_set)
+                orphans = first.children()
+                first.process.kill()
+                first.exit_status()
+                assert holder(lab, LOCK)
+
+            second.wait_until(lambda: lab.addresses() == {"web": ["203.0.113.10"]})
+            assert lab.forwards() == ["203.0.113.10 80/tcp"]
+            wait_until(lambda: not any(map(is_running, orphans)), seconds=60, explain=lambda: orphans)
+
+
+def test_a_leader_that_loses_the_lease_stops_its_pass_and_stands_by(lab):
+    lab.create(service("web"))
+    with holding(lab.firewall, is_save) as saving, Replica(lab) as loop:
+        loop.wait_until(saving.is_set)
+        children = loop.children()
+        lab.cluster.patch(LEADER, {"spec": {"holderIdentity": "another", "leaseDurationSeconds": 3600}})
+        loop.wait_until(lambda: loop.said("Standing by: another") and loop.metric("leader") == 0)
+
+        assert loop.said("lost the lead", "error")
+        wait_until(lambda: not any(map(is_running, children)), seconds=20)
+        assert loop.probe("/readyz") == 200
+        loop.process.terminate()
+        assert loop.exit_status() == 0
+        assert holder(lab, LEADER) == "another"
+
+
+def test_a_second_signal_does_not_wait_for_the_pass(lab):
+    lab.create(service("web"))
+    with holding(lab.firewall, is_save) as saving, Replica(lab) as loop:
+        loop.wait_until(saving.is_set)
+        children = loop.children()
+        loop.process.terminate()
+        loop.wait_until(lambda: loop.probe("/readyz") == 503)
+        loop.process.terminate()
+
+        assert loop.exit_status() == 0
+        assert loop.said("shutting down", "error")
+        wait_until(lambda: not any(map(is_running, children)), seconds=20)
+        assert holder(lab, LEADER) == ""
