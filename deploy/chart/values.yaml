@@ -36,7 +36,7 @@ schedule: "* * * * *"
 resources:
   requests:
     cpu: 50m
-    memory: 256Mi
+    memory: 160Mi
   limits:
     memory: 512Mi
 
