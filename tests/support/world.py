@@ -26,12 +26,13 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.setti
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.objects import CONDITION_PREFIX
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.reader import read_nodes, read_services
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense import reader
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.access import Access
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.client import Client, RefusedError
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.endpoints import ALIASES, RULES, VIPS
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.writer import Writer
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import declared
+from opnsense_lb.lab import manifests
 from opnsense_lb.lab.lab import POOL
-from opnsense_lb.lab.manifests import node
 from opnsense_lb.lab.simulator import DEFAULT_RELEASE, FOUR_PRIVILEGES, RELEASES, Request, User, api
 from opnsense_lb.lab.simulator.admin import Admin
 from opnsense_lb.lab.simulator.firewall import Firewall
@@ -45,6 +46,7 @@ class DirectClient(Client):
     """Calls the simulator without HTTP. It answers `calls_left` more requests, and is then down."""
 
     def __init__(self, firewall):
+        super().__init__(Access("", "key", "secret"), deadline=0)
         self._firewall = firewall
         self.calls_left = float("inf")
 
@@ -115,10 +117,10 @@ class World:
         self.cluster_writes = []
         self._events = defaultdict(list)  # by UID
         self._unapplied = False
-        self.create(*(node(f"node-{n}", f"192.0.2.1{n}", f"2001:db8:2::1{n}") for n in (1, 2, 3)))
+        self.create(*(manifests.node(f"node-{n}", f"192.0.2.1{n}", f"2001:db8:2::1{n}") for n in (1, 2, 3)))
 
-    def create(self, *manifests):
-        for manifest in manifests:
+    def create(self, *objects):
+        for manifest in objects:
             self.cluster.create(manifest)
 
     def edit(self, name, *, annotations=None, **spec):
@@ -127,6 +129,13 @@ class World:
         _merge(service["metadata"]["annotations"], annotations or {})
         _merge(service["spec"], spec)
         self.cluster.admit(name)
+
+    def set_ports(self, name, *ports):
+        """Those that it has already keep their node ports."""
+        had = {port["name"]: port for port in self.services[name]["spec"]["ports"]}
+        self.edit(
+            name, ports=[had.get(port["name"], port) for port in manifests.service(name, *ports)["spec"]["ports"]]
+        )
 
     def delete(self, name, *, force=False):
         """`force` strips the finalizers first."""

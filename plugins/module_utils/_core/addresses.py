@@ -37,6 +37,7 @@ def parse_address(text: str) -> Address | None:
     return None if isinstance(address, IPv6Address) and (address.scope_id or address.ipv4_mapped) else address
 
 
+@lru_cache(maxsize=8192)
 def parse_network(text: str) -> Network | None:
     """Host bits are dropped, and a bare address is a network of one."""
     if parse_address(text.partition("/")[0]) is None:
@@ -45,6 +46,11 @@ def parse_network(text: str) -> Network | None:
         return ip_network(text.strip(), strict=False)
     except ValueError:
         return None
+
+
+def network_of_one(address: Address) -> Network:
+    # By number: given the address itself, `ipaddress` would print it and parse that.
+    return IPv4Network(int(address)) if address.version == 4 else IPv6Network(int(address))
 
 
 def parse_place(text: str) -> Place | None:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from ipaddress import ip_network
 from itertools import count
 
-from .addresses import Network
+from .addresses import Network, network_of_one
 from .cluster import Node, Service
 from .firewall import Alias, Firewall
 from .marks import Owner
@@ -33,13 +32,16 @@ class Aliases:
         self._eligible: dict[int, dict[str, Network]] = {4: {}, 6: {}}
         for node in nodes:
             for address in node.addresses:
-                self._all[address.version][node.name] = ip_network(address)
+                self._all[address.version][node.name] = network_of_one(address)
                 if node.eligible:
-                    self._eligible[address.version][node.name] = ip_network(address)
+                    self._eligible[address.version][node.name] = network_of_one(address)
         self._shared = {
             family: self._backends("", family, eligible.values(), "No node is Ready and eligible")
             for family, eligible in self._eligible.items()
         }
+
+    def has_nodes(self, family: int) -> bool:
+        return bool(self._all[family])
 
     def backends(self, service: Service, family: int) -> Backends:
         if not service.local:

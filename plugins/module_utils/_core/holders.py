@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from .addresses import InterfaceAddress, Place
 from .ledger import CLAIM, RULE, STATUS, Holding, Ledger
@@ -49,12 +50,11 @@ def _may_keep(ledger: Ledger, offer: Holding) -> bool:
         return True
     if offer.rank == CLAIM and not offer.rules and not _passes_policy(ledger, offer):
         return False
-    return all(
+    if any(ledger.strangers(offer)):
         # Services that already share stay together, even if they could not start to share today.
-        (offer.rules and other.rules)
-        or (offer.may_share_with(other) and (offer.rank != RULE or set(offer.ports).isdisjoint(other.ports)))
-        for other in ledger.beside(offer)
-    )
+        return any((offer.rules and o.rules) or (offer.is_shown and o.is_shown) for o in ledger.strangers(offer))
+    # A rule alone may come from an old backup, so it takes no port from a Service that has no rule there yet.
+    return offer.rank != RULE or all(other.rules for port in offer.ports for other in ledger.contenders(offer, port))
 
 
 def _passes_policy(ledger: Ledger, offer: Holding) -> bool:
@@ -71,10 +71,9 @@ def _review_idle(ledger: Ledger, wishes: Sequence[Wish]) -> None:
 
     Judging it as a bare claim already is what lets one pass converge.
     """
-    idle = [(wish, held) for wish in wishes for held in ledger.of(wish.key).values() if not ledger.grant(held).ports]
-    for _, held in idle:
+    idle = [held for wish in wishes for held in ledger.of(wish.key).values() if not ledger.grant(held).ports]
+    for held in idle:
         ledger.remove(held)
-    for wish, held in idle:
-        bare = Holding(held.key, held.place, held.pool, CLAIM, held.ports, (), wish)
-        if _may_keep(ledger, bare):
+    for held in idle:
+        if _may_keep(ledger, bare := replace(held, rank=CLAIM, rules=())):
             ledger.add(bare)

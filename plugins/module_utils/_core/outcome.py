@@ -69,11 +69,18 @@ class Report:
     def events(self, earlier: Sequence[Notice]) -> tuple[Notice, ...]:
         """The Events to write after these, oldest first. Standing problems are not repeated."""
         notices = self.notices[:MOST_NOTICES]
-        recovered = not notices and not self.frozen and bool(earlier) and earlier[-1].is_warning
+        # What a Service has left behind is said once, and its passing is no news.
+        lasting = [each for each in earlier if each.reason != "LeftOnFirewall" or each in notices]
+        recovered = not notices and not self.frozen and bool(lasting) and lasting[-1].is_warning
         if self.state == "served" and (self.touched or self.addresses_change or recovered):
             synced = Notice("Synced", f"The firewall forwards {', '.join(map(str, self.addresses))}.")
             notices = (synced, *notices)
-        return () if set(notices) == set(earlier[len(earlier) - len(notices) :]) else notices
+            is_known = notices == tuple(earlier[-len(notices) :])
+        else:
+            is_known = not notices or set(notices) == set(lasting[-len(notices) :])
+        if is_known:
+            return ()
+        return notices[1:] if earlier and notices[0] == earlier[-1] else notices
 
 
 def conclude(settings: Settings, plan: Plan, claimed: Claimed, written: Written) -> list[Report]:

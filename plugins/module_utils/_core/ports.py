@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+
+PROTOCOLS = ("tcp", "udp")
 
 
 @dataclass(frozen=True, order=True)
@@ -19,10 +21,14 @@ class Port:
 class PortRange:
     first: int = 1
     last: int = 65535
-    protocols: tuple[str, ...] = ("tcp", "udp")
+    protocols: tuple[str, ...] = PROTOCOLS
 
     def __contains__(self, port: Port) -> bool:
         return port.protocol in self.protocols and self.first <= port.number <= self.last
+
+
+def listed(ports: Sequence[Port]) -> str:
+    return ", ".join(map(str, ports[:10])) + (f" and {len(ports) - 10} more" if len(ports) > 10 else "")
 
 
 def covered(port: Port, ranges: Iterable[PortRange]) -> bool:

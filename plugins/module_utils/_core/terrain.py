@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from .addresses import EVERYWHERE, Address, AddressSet, InterfaceAddress, Place
@@ -17,6 +17,15 @@ from .spelling import quoted
 
 class InterfacesNeededError(Exception):
     """The plan depends on the interface overview, which has not been read."""
+
+
+@dataclass(frozen=True)
+class _Rivals:
+    """The foreign rules on one port, as traffic that arrives on one interface meets them."""
+
+    destinations: list[tuple[ForeignRule, AddressSet]]
+    everything: AddressSet
+    on_own_address: list[ForeignRule]
 
 
 def find_interface(pool: Pool, labels: dict[str, str]) -> str:
@@ -39,7 +48,8 @@ class Terrain:
         self._foreign_vips = AddressSet.of(vip.addresses for vip in firewall.foreign_vips)
         self._naming = [rule for rule in firewall.foreign_rules if not rule.negated and rule.addresses]
         self._named = AddressSet.of(rule.addresses for rule in self._naming)
-        self._on_port: dict[Port, list[ForeignRule]] = {}
+        self._known_rivals: dict[tuple[str, Port], _Rivals] = {}
+        self._known_stocks: dict[tuple[str, int, frozenset[AddressSet]], AddressSet] = {}
         self.pools = {pool.name: self._settled(pool) for pool in pools}
         self._interface_pools = {pool.interface: pool for pool in self.pools.values() if pool.mode == "interface"}
 
@@ -87,40 +97,46 @@ class Terrain:
             return f"used by the rule {quoted(rules[0].description)}"
         return self.network_use(place)
 
-    def available(self, pool: Pool, family: int, rivals: Iterable[ForeignRule]) -> AddressSet:
-        """The pool without its reservations and without what these rules match, in steps that skip whole ranges."""
-        taken = [self._destination(rule, pool.interface) for rule in rivals]
-        if pool.mode == "alias":
-            taken += [self._foreign_vips, self._named, *self._network_uses.values()]
-        return pool.addresses.family(family) - AddressSet.of(taken)
+    def available(self, pool: Pool, family: int, ports: Iterable[Port]) -> AddressSet:
+        """The pool without its reservations, and without the addresses where a foreign rule has one of these ports."""
+        blocked = frozenset(filter(None, (self._rivals(pool.interface, port).everything for port in ports)))
+        if (key := (pool.name, family, blocked)) not in self._known_stocks:
+            reserved: list[Address | AddressSet] = [*blocked]
+            if pool.mode == "alias":
+                reserved += [self._foreign_vips, self._named, *self._network_uses.values()]
+            else:
+                reserved += [address for name in self._interface_pools for address in self._interface(name).primary]
+            self._known_stocks[key] = pool.addresses.family(family) - AddressSet.of(reserved)
+        return self._known_stocks[key]
 
     def rules_naming(self, address: Address) -> list[ForeignRule]:
         return [rule for rule in self._naming if address in rule.addresses] if address in self._named else []
 
-    def rules_on(self, port: Port) -> list[ForeignRule]:
-        if port not in self._on_port:
-            rules = self._firewall.foreign_rules
-            self._on_port[port] = [rule for rule in rules if not rule.disabled and covered(port, rule.ports)]
-        return self._on_port[port]
-
     def conflicts(self, place: Place, interface: str, port: Port) -> list[ForeignRule]:
         """The foreign rules that are meant for this very address and port."""
-        address = self.address_of(place)
+        address, rivals = self.address_of(place), self._rivals(interface, port)
         if not address:
-            return self._on_own_address(place, interface, port)
-        return [rule for rule in self.rules_on(port) if address in self._destination(rule, interface)]
+            return [rule for rule in rivals.on_own_address if place.version in rule.families]
+        if address not in rivals.everything:
+            return []
+        return [rule for rule, destination in rivals.destinations if address in destination]
 
     def shadows(self, place: Place, interface: str, port: Port, position: int) -> list[ForeignRule]:
         """The earlier rules on the interface's own address: pf lets those match its virtual IPs too."""
-        return [rule for rule in self._on_own_address(place, interface, port) if rule.position <= position]
+        rules = self._rivals(interface, port).on_own_address
+        return [rule for rule in rules if place.version in rule.families and rule.position <= position]
 
-    def _on_own_address(self, place: Place, interface: str, port: Port) -> list[ForeignRule]:
-        return [
-            rule
-            for rule in self.rules_on(port)
-            if interface in rule.own_address_of and interface in (rule.interfaces or [interface])
-            if place.version in rule.families and not rule.negated
-        ]
+    def _rivals(self, interface: str, port: Port) -> _Rivals:
+        if (interface, port) not in self._known_rivals:
+            rules = [rule for rule in self._firewall.foreign_rules if not rule.disabled and covered(port, rule.ports)]
+            destinations = [self._destination(rule, interface) for rule in rules]
+            arriving = [rule for rule in rules if interface in (rule.interfaces or [interface])]
+            self._known_rivals[interface, port] = _Rivals(
+                list(zip(rules, destinations, strict=True)),
+                AddressSet.of(destinations),
+                [rule for rule in arriving if interface in rule.own_address_of and not rule.negated],
+            )
+        return self._known_rivals[interface, port]
 
     def _destination(self, rule: ForeignRule, interface: str) -> AddressSet:
         if rule.interfaces and interface not in rule.interfaces:
@@ -136,8 +152,10 @@ class Terrain:
     def _network_uses(self) -> dict[str, AddressSet]:
         interfaces = self._interfaces.values()
         subnets = [subnet for each in interfaces for subnet in each.subnets if subnet.num_addresses > 2]
+        ours = {vip.address for vip in self._firewall.vips}
+        own = [a for each in interfaces for a in (*each.primary, *(set(each.others) - ours))]
         return {
-            "the firewall's own address": AddressSet.of(a for each in interfaces for a in each.primary + each.others),
+            "the firewall's own address": AddressSet.of(own),
             "a gateway": AddressSet.of(address for each in interfaces for address in each.gateways),
             "a subnet's network address": AddressSet.of(subnet.network_address for subnet in subnets),
             "a broadcast address": AddressSet.of(each.broadcast_address for each in subnets if each.version == 4),

@@ -17,6 +17,9 @@ from .settings import Settings
 from .spelling import quoted
 from .wishes import Wish
 
+_NARROW_IT = "Narrow that rule to one address, or put ours before it."
+_AVOID_IT = "Move the firewall's own service to another port, or disable anti-lockout."
+
 
 @dataclass
 class Serving:
@@ -45,6 +48,9 @@ class Wanted:
         # With no claim yet, a Service outside every pool is taken to be where it asked to be.
         claim = {h.place: pool_asked_for(wish, h) if h.pool or wish.claim else self._known(wish.pool) for h in holdings}
         serving = Serving(write_claim(claim, wish.service.record.uid), list(wish.notices))
+        for route in wish.routes.values():
+            if route.from_memory:
+                self._want_alias(route.backends, wish)
         for holding in holdings:
             grant = self._ledger.grant(holding)
             serving.notices += grant.notices
@@ -61,8 +67,7 @@ class Wanted:
         if not isinstance(place, InterfaceAddress):
             interface = self._want_vip(holding, place, serving)
         for alias in filter(None, (route.backends, route.sources)):
-            self.aliases[alias.name] = alias
-            self.users[alias.name].append(wish.key)
+            self._want_alias(alias, wish)
         self.rules += [
             Rule(
                 service=wish.key,
@@ -90,6 +95,11 @@ class Wanted:
                 Notice("NoVIP", f"{interface} has no IPv{place.version} address now. Check its link.")
             )
 
+    def _want_alias(self, alias: Alias, wish: Wish) -> None:
+        self.aliases[alias.name] = alias
+        if wish.key not in self.users[alias.name][-1:]:
+            self.users[alias.name].append(wish.key)
+
     def _want_vip(self, holding: Holding, address: Address, serving: Serving) -> str:
         """Return the interface that the address is on."""
         stored, interface = self._stored_vips.get(address), holding.interface
@@ -99,7 +109,7 @@ class Wanted:
             if stored:
                 self.vips[address] = replace(stored, description=self._owner.mark(), altered=False)
             return interface
-        if stored and stored.interface != interface and (pin := self._pin(holding, address)):
+        if stored and stored.interface != interface and (pin := self._pin(address)):
             message = f"{address} stays on {stored.interface}, because {pin} uses it. Move or remove that first."
             serving.notices.append(Notice("LeftOnFirewall", message))
             interface = stored.interface
@@ -107,10 +117,9 @@ class Wanted:
             self.vips[address] = Vip(address, interface, self._owner.mark())
         return interface
 
-    def _pin(self, holding: Holding, address: Address) -> str:
-        bystanders = [other.key for other in self._ledger.beside(holding) if not other.wish]
+    def _pin(self, address: Address) -> str:
         own = "the firewall itself" if self._terrain.is_primary(address) else ""
-        return self._pins.get(str(address)) or min(bystanders, default=own)
+        return self._pins.get(str(address)) or self._ledger.bystanders.get(address, own)
 
     def _foreign_notices(self, holding: Holding, interface: str, ports: list[Port]) -> list[Notice]:
         place, messages = holding.place, {}
@@ -120,10 +129,9 @@ class Wanted:
         positions = {rule.port: rule.position for rule in holding.rules}
         for port in ports:
             for rule in self._terrain.shadows(place, interface, port, positions.get(port, first_position(place))):
-                messages[rule] = (
-                    f"comes first on {port}, and the address of {interface} includes its virtual IPs. "
-                    "Narrow that rule to one address, or put ours before it."
-                )
+                cause = f"comes first on {port}, and the address of {interface} includes its virtual IPs."
+                # Only the built-in anti-lockout rules have no position, and those cannot be edited.
+                messages[rule] = f"{cause} {_NARROW_IT if rule.position else _AVOID_IT}"
             for rule in self._terrain.conflicts(place, interface, port):
                 messages[rule] = f"also has {port} on {place}, and the earlier rule wins. Remove one of the two."
         return sorted(

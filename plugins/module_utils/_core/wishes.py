@@ -11,11 +11,14 @@ from .claims import Claim, read_claim
 from .cluster import Service
 from .firewall import Alias
 from .notices import Notice
-from .ports import Port
+from .ports import PROTOCOLS, Port, listed
 from .spelling import quoted
 
 MOST_PORTS = 1000
 MOST_SOURCE_RANGES = 5000
+
+SharingKey = tuple[str, str]
+"""A key counts only within its namespace."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Route:
 
     sources: Alias | None  # None: anyone
     backends: Alias
+    from_memory: bool  # the cluster has no node of this family, so the alias is all that is known
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,10 @@ class Wish:
         return self.service.key
 
     @property
+    def sharing_key(self) -> SharingKey | None:
+        return (self.service.record.namespace, self.service.sharing_key) if self.service.sharing_key else None
+
+    @property
     def seniority(self) -> tuple[str, str]:
         return self.service.created, self.key
 
@@ -49,12 +57,14 @@ class Wish:
 def read_wish(service: Service, aliases: Aliases) -> Wish:
     notices: list[Notice] = []
     node_ports = _node_ports(service, notices)
+    sources = _source_ranges(service, notices)
     routes = {}
-    for family, ranges in _source_ranges(service, notices).items():
+    for family, ranges in sources.items() if node_ports else ():
         backends = aliases.backends(service, family)
         notices += filter(None, [backends.notice])
-        if backends.alias and node_ports:
-            routes[family] = Route(aliases.sources(service, family, ranges) if ranges else None, backends.alias)
+        if backends.alias:
+            source_alias = aliases.sources(service, family, ranges) if ranges else None
+            routes[family] = Route(source_alias, backends.alias, from_memory=not aliases.has_nodes(family))
     try:
         addresses, bad_request = _addresses(service, notices), ""
     except ValueError as error:
@@ -69,19 +79,16 @@ def _node_ports(service: Service, notices: list[Notice]) -> dict[Port, int]:
         message = f"{len(service.ports)} ports are more than the limit of {MOST_PORTS}. Split the Service."
         notices.append(Notice("PortRefused", message))
         return {}
-    usable, refused = {}, dict[str, list[Port]]()
-    for each in service.ports:
-        if each.protocol not in ("tcp", "udp"):
-            refused.setdefault("the firewall forwards ports only for TCP and UDP. Use one of those", []).append(
-                each.port
-            )
-        elif not each.node_port:
-            why = "there is no node port. Set allocateLoadBalancerNodePorts to true, or give the port a nodePort"
-            refused.setdefault(why, []).append(each.port)
-        else:
-            usable[each.port] = each.node_port
-    for why, ports in refused.items():
-        notices.append(Notice("PortRefused", f"{', '.join(map(str, ports[:10]))} is not forwarded: {why}."))
+    usable = {each.port: each.node_port for each in service.ports if each.node_port and each.protocol in PROTOCOLS}
+    refused = [each.port for each in service.ports if each.port not in usable]
+    no_node_port = "there is no node port. Set allocateLoadBalancerNodePorts to true, or give the port a nodePort"
+    wrong_protocol = "the firewall forwards ports only for TCP and UDP. Use one of those"
+    for why, ports in (
+        (wrong_protocol, [port for port in refused if port.protocol not in PROTOCOLS]),
+        (no_node_port, [port for port in refused if port.protocol in PROTOCOLS]),
+    ):
+        if ports:
+            notices.append(Notice("PortRefused", f"{listed(ports)} is not forwarded: {why}."))
     return usable
 
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from .._core.addresses import AddressSet, parse_address
 from .._core.firewall import ForeignRule, ForeignVip
 from .._core.ports import PortRange
+from .._core.spelling import quoted
 from .client import Row
 from .rows import description, is_set, number, text
 
@@ -33,15 +35,16 @@ def foreign_vip(row: Row) -> ForeignVip:
 
 def pins(rules: Iterable[Row], aliases: Iterable[Row], ours: Collection[str]) -> dict[str, str]:
     """Which of our addresses and aliases these foreign objects name. The firewall refuses to delete those."""
-    found = {}
+    users: dict[str, list[str]] = defaultdict(list)
     for rule in rules:
         for field in ("source.network", "destination.network", "target"):
-            found[str(parse_address(text(rule, field)) or text(rule, field))] = f'the rule "{_title(rule)}"'
+            named = text(rule, field)
+            users[str(parse_address(named) or named)].append(f"the rule {quoted(_title(rule))}")
     for alias in aliases:
         for entry in text(alias, "content").split():
             if entry.startswith("lb_"):
-                found[entry] = f'the alias "{text(alias, "name")}"'
-    return {name: found[name] for name in sorted(ours) if name in found}
+                users[entry].append(f"the alias {quoted(text(alias, 'name'))}")
+    return {name: min(users[name]) for name in sorted(ours) if name in users}
 
 
 class RuleReader:

@@ -1,0 +1,254 @@
+"""What the promises mean, worked out from manifests and firewall rows alone. It shares no code with the planner."""
+
+import re
+from copy import deepcopy
+from functools import cache
+from ipaddress import ip_address, ip_interface, ip_network
+from itertools import product
+
+from support.scene import CLAIM
+from support.world import ID
+
+POOL, ADDRESSES, KEY = "opnsense.org/pool", "opnsense.org/addresses", "opnsense.org/sharing-key"
+_OURS = re.compile(rf"opnsense-lb:\w+:{ID}(?: (?:default/)?(\S+))?")
+
+
+def family_of(place):
+    return 6 if ":" in place or place.endswith("IPv6") else 4
+
+
+@cache
+def _covers(entry, place):
+    if "/" in place or family_of(entry) != family_of(place):
+        return False
+    first, _, last = entry.partition("-")
+    address = ip_address(place)
+    return ip_address(first) <= address <= ip_address(last) if last else address in ip_network(entry)
+
+
+def _mark(row):
+    return _OURS.fullmatch(row.get("descr") or row.get("description", ""))
+
+
+class Forward:
+    """One of our rules. Its place is spelt as in a claim."""
+
+    def __init__(self, row):
+        self.row, self.service = row, _mark(row)[1]
+        self.port = f"{row['destination.port']}/{row['protocol']}"
+        self.place = row["destination.network"]
+        if self.place.endswith("ip"):
+            self.place = f"{self.place[:-2]}/IPv{6 if row['ipprotocol'] == 'inet6' else 4}"
+
+
+class Tenant:
+    """What a Service asks for and shows."""
+
+    def __init__(self, name, manifest):
+        metadata, spec = manifest["metadata"], manifest["spec"]
+        self.name, self.uid, self.namespace = name, metadata["uid"], metadata["namespace"]
+        self.stays = spec["type"] == "LoadBalancer" and "deletionTimestamp" not in metadata
+        self.families = [int(family[-1]) for family in spec.get("ipFamilies", ["IPv4"])]
+        self.ranges = spec.get("loadBalancerSourceRanges", [])
+        self.node_ports = {
+            f"{port['port']}/{port['protocol'].lower()}": str(port["nodePort"])
+            for port in spec["ports"]
+            if port["protocol"] != "SCTP" and "nodePort" in port
+        }
+        self.pool, self.key, asked = (metadata["annotations"].get(each, "") for each in (POOL, KEY, ADDRESSES))
+        self.asked = asked.split(",")
+        uid, _, places = metadata["annotations"].get(CLAIM, "").partition(" addresses=")
+        claimed = [place.partition("@")[0] for place in places.split(",")] if uid == f"uid={self.uid}" else []
+        self.claim = {family_of(place): place for place in claimed}
+        self.status = [entry["ip"] for entry in manifest["status"]["loadBalancer"].get("ingress", ())]
+
+    def admitted(self, family):
+        """The networks that may reach it."""
+        try:
+            ranges = [ip_network(each, strict=False) for each in self.ranges or ("0.0.0.0/0", "::/0")]
+        except ValueError:
+            return []
+        return [each for each in ranges if each.version == family]
+
+
+class Moment:
+    """The world as it is now, kept for comparing."""
+
+    def __init__(self, world):
+        self.settings = deepcopy(world.settings)
+        self.tenants = {name: Tenant(name, manifest) for name, manifest in world.services.items()}
+        saved = world.firewall.saved.copy()
+        rows = saved.vips | saved.aliases | saved.rules
+        self.foreign = {uuid: row for uuid, row in rows.items() if not _mark(row)}
+        self.forwards = [Forward(row) for row in saved.rules.values() if _mark(row)]
+        self.own = {
+            f"{name}/IPv{address.version}": str(address.ip)
+            for name, interface in world.firewall.network.interfaces.items()
+            for address in map(ip_interface, filter(None, (interface.addr4, interface.addr6)))
+        }
+        self.gateways = world.firewall.network.interfaces["wan"].gateways
+        nodes = world.cluster.objects["Node"].values()
+        self.nodes = {each["address"] for node in nodes for each in node["status"]["addresses"]}
+
+    def watches(self, name):
+        return (name.rpartition("/")[0] or "default") in (self.settings.get("namespaces") or ("default", "team"))
+
+    def address(self, place):
+        return self.own.get(place, place)
+
+    def pool(self, place):
+        for pool in self.settings["pools"]:
+            if pool.get("mode") == "interface" and place.startswith(f"{pool['interface']}/"):
+                return pool
+            if any(_covers(entry, place) for entry in pool.get("addresses", ())):
+                return pool
+        return {}
+
+    def lists(self, place, port):
+        listed = self.pool(place).get("ports")
+        return not listed or port in listed
+
+    def ruled_ports(self, name, place):
+        return {each.port for each in self.forwards if (each.service, each.place) == (name, place)}
+
+    def why_it_may_move(self, name, old, new, asked_then):
+        """The cause, if there is one, for a Service to go from `old` to `new` (or nowhere) in the coming pass."""
+        tenant, family = self.tenants[name], family_of(old)
+        if not tenant.stays or family not in tenant.families:
+            return "it has no more use for the address"
+        if new and self.address(new) in tenant.asked and self.address(old) not in tenant.asked:
+            return "it asks for the new address"
+        if new and self.pool(old).get("name") != tenant.pool == self.pool(new).get("name") != asked_then:
+            return "it has changed its pool request"
+        if new and self.settings.get("renumber") and not self.pool(old):
+            return "renumbering"
+        if tenant.claim.get(family) != old and (old not in tenant.status or self._may_go_idle(tenant, old)):
+            return "its owner changed the claim while no status showed the address"
+        if old != tenant.claim.get(family, old) and "/" in tenant.claim[family] and not self.ruled_ports(name, old):
+            return "its owner claimed an interface, so the status reads as that interface's former address"
+        return self._why_it_may_lose(tenant, old)
+
+    def _why_it_may_lose(self, tenant, place):
+        if not (pool := self.pool(place)):
+            return None
+        bare = (False, True, False)
+        strength = bare if self._may_go_idle(tenant, place) else self._strength(tenant, place)
+        if strength == bare:
+            if tenant.namespace not in (pool.get("namespaces") or [tenant.namespace]):
+                return "a bare claim on a closed pool"
+            if self._is_reserved(place, pool):
+                return "a bare claim on a reserved address"
+        if pool.get("shared") or pool.get("mode") == "interface":
+            return None
+        if not strength[2] and any(each.place == place and not self.watches(each.service) for each in self.forwards):
+            return "a rule for a Service that is not watched has the address"
+        for other in self._others(tenant):
+            shares = tenant.key and (tenant.namespace, tenant.key) == (other.namespace, other.key)
+            theirs = self._strength(other, place)
+            shares_already = strength[0] and theirs[0] and theirs[1]
+            if not shares and not shares_already and theirs >= strength:
+                return f"{other.name} has at least as good a right"
+        return None
+
+    def _others(self, tenant):
+        return [other for other in self.tenants.values() if other is not tenant and other.stays]
+
+    def _strength(self, tenant, place):
+        shown = self.address(place) in tenant.status
+        return shown, place in tenant.claim.values(), bool(self.ruled_ports(tenant.name, place))
+
+    def _is_reserved(self, place, pool):
+        if pool.get("mode", "alias") != "alias":
+            return place in self.own.values()
+        named = [row.get("subnet") or row.get("destination.network", "") for row in self.foreign.values()]
+        used = [*self.own.values(), *self.gateways, *(entry for entry in named if entry[:1].isdigit())]
+        return any(_covers(entry, place) for entry in used)
+
+    def _may_go_idle(self, tenant, place):
+        """Whether the pass might find nothing to forward there, which leaves only the claim."""
+        family, address = family_of(place), self.address(place)
+        if not tenant.admitted(family) or family not in map(family_of, self.nodes):
+            return True
+        if place in (*self.own.values(), *self.gateways) and self.pool(place).get("mode", "alias") == "alias":
+            return True
+        ruled = self.ruled_ports(tenant.name, place)
+        if not self.pool(place):
+            return ruled.isdisjoint(tenant.node_ports)
+        taken = {
+            each.port for each in self.forwards if self.address(each.place) == address and each.service != tenant.name
+        }
+        for other in self._others(tenant):
+            if address in (*other.status, *map(self.address, other.claim.values())):
+                taken |= other.node_ports.keys() - (set() if other.status and not tenant.status else ruled)
+        foreign = {row["destination.port"] for row in self.foreign.values() if "destination.port" in row}
+        taken |= {port for port in tenant.node_ports.keys() - ruled if foreign & {"", port.partition("/")[0]}}
+        return not any(self.lists(place, port) for port in tenant.node_ports.keys() - taken)
+
+
+class Tenure:
+    """What each Service holds, and which pool request that answered."""
+
+    def __init__(self):
+        self._places, self._answered = {}, {}  # both by UID and family
+
+    def forget_request(self, uid):
+        """The claim is the only record of it, so it goes when a tenant overwrites that."""
+        self._answered |= {(uid, 4): None, (uid, 6): None}
+
+    def check_nobody_moved_without_cause(self, before, now):
+        for (name, tenant), family in product(now.tenants.items(), (4, 6)):
+            if not now.watches(name):
+                continue
+            key, new = (tenant.uid, family), tenant.claim.get(family) if tenant.stays else None
+            old, self._places[key] = self._places.get(key), new
+            if old and old != new:
+                assert before.why_it_may_move(name, old, new, self._answered.get(key)), (name, old, new)
+            if new and now.pool(new).get("name") == tenant.pool:
+                self._answered[key] = tenant.pool
+            elif old != new or not tenant.pool:
+                self._answered[key] = None
+
+
+def check_only_ours_is_touched(before, now):
+    assert now.foreign == before.foreign
+    unwatched = [[each.row for each in m.forwards if not m.watches(each.service)] for m in (before, now)]
+    assert unwatched[0] == unwatched[1]
+
+
+def check_no_port_is_given_twice(now):
+    users = {}
+    for each in now.forwards:
+        users.setdefault((now.address(each.place), each.port), []).append(each.service)
+    for where, services in users.items():
+        assert len(services) == 1 or not any(map(now.watches, services)), (where, services)
+
+
+def check_rules_open_only_what_is_asked(world, before, now):
+    for each in now.forwards:
+        if not now.watches(each.service):
+            continue
+        tenant, row, family = now.tenants[each.service], each.row, family_of(each.place)
+        assert tenant.stays
+        assert each.place == tenant.claim[family]
+        assert row["local-port"] == tenant.node_ports[each.port]
+        assert now.lists(each.place, each.port)
+        assert (row["source.not"], row["destination.not"], row["nordr"]) == ("0", "0", "0")
+        anyone = ["0.0.0.0/0" if family == 4 else "::/0"]
+        for source in anyone if row["source.network"] == "any" else world.members(row["source.network"]):
+            assert any(ip_network(source).subnet_of(asked) for asked in tenant.admitted(family))
+        assert {family_of(backend) for backend in world.members(row["target"])} == {family}
+        if "/" in each.place and not now.pool(each.place):
+            assert each.port in before.ruled_ports(each.service, each.place)
+
+
+def check_statuses_tell_the_truth(world, now):
+    live = {address for _, address in world.firewall.network.live()}
+    assert live >= set(now.own.values())
+    for name, tenant in now.tenants.items():
+        if not now.watches(name):
+            continue
+        places = {each.place for each in now.forwards if each.service == name}
+        assert set(tenant.status) == set(map(now.address, places))
+        assert tenant.status or not tenant.stays or world.warnings(name)[-1:] == world.events(name)[-1:] != []
+        for place in places:
+            assert place in live or now.pool(place).get("mode", "alias") != "alias" or not now.pool(place)

@@ -1,0 +1,281 @@
+"""Random histories of a cluster and its firewall, with the promises checked after every pass.
+
+For a longer search: HISTORIES=5000 pytest tests/core/test_random_histories.py --hypothesis-seed=1
+"""
+
+import os
+from dataclasses import replace
+from random import Random
+from uuid import UUID
+
+from core import oracle
+from core.oracle import ADDRESSES, KEY, POOL, Moment
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.plain import to_plain
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.plan import Snapshot, make_plan
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense import reader
+from opnsense_lb.lab.manifests import endpoint_slice, node, service
+from opnsense_lb.lab.simulator import admin, editing
+from support.scene import CLAIM
+from support.world import ID, World
+
+# So few of everything that Services keep running into each other.
+BLOCKS = ["203.0.113.1-203.0.113.3", "203.0.113.10-203.0.113.11", "203.0.113.12", "2001:db8:1::10", "2001:db8:9::/64"]
+SOME = ["203.0.113.10", "203.0.113.11", "203.0.113.12", "203.0.113.3", "203.0.113.2", "203.0.113.1", "2001:db8:1::10"]
+chance = Random()
+
+
+def pick(*values):
+    return st.sampled_from(values)
+
+
+def rarely(*values):
+    return pick(*[None] * 2 * len(values), *values)
+
+
+names = pick("a", "b", "c", "d", "team/a", "team/b")
+addresses = pick(*SOME)
+pool_names = pick("one", "two", "three")
+indexes = st.integers(0, 11)
+ports = pick([80], [443], [80, 443], ["53/udp"], [443, "53/udp", "9/sctp"], ["9/sctp"])
+requests = st.fixed_dictionaries(
+    {
+        POOL: rarely("one", "two", "three", "home"),
+        ADDRESSES: rarely(*SOME, "203.0.113.12,2001:db8:1::10", "junk"),
+        KEY: rarely("key", "key", "other"),
+    }
+)
+stacks = pick(
+    {"ipFamilies": ["IPv4"], "ipFamilyPolicy": "SingleStack"},
+    {"ipFamilies": ["IPv4", "IPv6"], "ipFamilyPolicy": "PreferDualStack"},
+    {"ipFamilies": ["IPv6", "IPv4"], "ipFamilyPolicy": "RequireDualStack"},
+)
+specs = stacks | pick(
+    *({"loadBalancerSourceRanges": each} for each in (None, ["10.0.0.0/8"], ["10.1.2.3/16", "fd00::/8"], ["junk"])),
+    *({"externalTrafficPolicy": each} for each in ("Local", "Cluster")),
+    {"sessionAffinity": "ClientIP"},
+    {"allocateLoadBalancerNodePorts": False},
+    {"type": "NodePort"},
+    {"type": "LoadBalancer", "loadBalancerClass": "opnsense.org/opnsense-lb"},
+)
+pool_options = pick(
+    *({"mode": each} for each in ("alias", "existing")),
+    *({"interface": each} for each in ("wan", "DMZ")),
+    *({flag: each} for flag in ("shared", "auto_assign") for each in (True, False)),
+    *({"namespaces": each} for each in ([], ["team"], ["default"])),
+    *({"ports": each} for each in ([], ["80/tcp", "53/udp"])),
+)
+drifts = pick(
+    *(("rules", {"destination.network": each}) for each in (*SOME[:3], "wanip", "any")),
+    *(("rules", {flag: "1"}) for flag in ("disabled", "source.not", "destination.not")),
+    *(("rules", each) for each in ({"destination.port": "443"}, {"source.network": "any"}, {"interface": "lan"})),
+    *(("aliases", each) for each in ({"content": "10.9.9.9"}, {"content": ""}, {"enabled": "0"})),
+    *(("vips", each) for each in ({"interface": "lan"}, {"nobind": "0"}, {"subnet_bits": "24"})),
+    *((table, None) for table in ("rules", "vips")),
+    ("rules", {"descr": "now mine"}),
+    ("aliases", {"description": "now mine"}),
+    ("vips", {"descr": "now mine"}),
+)
+
+
+class Histories(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        chance.seed(0)
+        self.world = World()
+        self.pools = {"one": {}, "two": {}, "three": {}}
+        self.blocks = dict(zip(BLOCKS, ("two", "one", "one", "one", "two"), strict=True))
+        self.home = None
+        self.backups = [self.world.firewall.saved.copy()]
+        self.coming = []  # what becomes of the next passes: None for one that does not run, else the calls it gets
+        self.tenure = oracle.Tenure()
+
+    @initialize(first=st.lists(st.tuples(names, ports, requests, stacks), min_size=3, max_size=6), options=pool_options)
+    def open_for_business(self, first, options):
+        self.pools["one"] |= options
+        for each in first:
+            self.create(*each)
+
+    @rule(name=names, ports=ports, wishes=requests, spec=stacks)
+    def create(self, name, ports, wishes, spec):
+        namespace, _, short = name.rpartition("/")
+        self.world.create(service(short, *ports, namespace=namespace or "default", **spec))
+        self.world.edit(name, annotations=wishes)
+
+    @rule(index=indexes, ports=ports)
+    def change_ports(self, index, ports):
+        for name in self._one_of(self.world.services, index):
+            self.world.set_ports(name, *ports)
+
+    @rule(index=indexes, wishes=requests, which=pick(POOL, ADDRESSES, KEY))
+    def change_request(self, index, wishes, which):
+        for name in self._one_of(self.world.services, index):
+            self.world.edit(name, annotations={which: wishes[which]})
+
+    @rule(index=indexes, spec=specs)
+    def change_spec(self, index, spec):
+        for name in self._one_of(self.world.services, index):
+            self.world.edit(name, **spec)
+
+    @rule(index=indexes, force=st.booleans())
+    def delete(self, index, force):
+        for name in self._one_of(self.world.services, index):
+            self.world.delete(name, force=force)
+
+    @rule(index=indexes, place=addresses | pick("wan/IPv4", "lan/IPv4"), copy_of=st.none() | names)
+    def forge_or_copy_claim(self, index, place, copy_of):
+        for name in self._one_of(self.world.services, index):
+            self.world.forge_claim(name, place)
+            if original := self.world.services.get(copy_of):
+                self.world.edit(name, annotations={CLAIM: original["metadata"]["annotations"].get(CLAIM)})
+            self.tenure.forget_request(self.world.services[name]["metadata"]["uid"])
+
+    @rule(block=pick(*BLOCKS), pool=st.none() | pool_names)
+    def grow_or_shrink_pool(self, block, pool):
+        self.blocks[block] = pool
+
+    @rule(old=pool_names, new=pool_names)
+    def rename_pools(self, old, new):
+        self.pools[old], self.pools[new] = self.pools[new], self.pools[old]
+        self.blocks = {block: {old: new, new: old}.get(pool, pool) for block, pool in self.blocks.items()}
+
+    @rule(pool=pool_names, options=pool_options)
+    def change_pool(self, pool, options):
+        self.pools[pool] |= options
+
+    @rule(ports=pick(["80/tcp", "443/tcp"], ["80/tcp", "53/udp"], None))
+    def change_interface_pool(self, ports):
+        self.home = ports
+
+    @rule(
+        change=pick(
+            *(
+                {flag: each}
+                for flag in ("renumber", "keep_address_in_outage", "ready_condition")
+                for each in (True, False)
+            ),
+            *({"namespaces": each} for each in ([], ["default"], [], ["team"])),
+            {"name": "renamed"},
+        )
+    )
+    def change_settings(self, change):
+        self.world.settings |= change
+
+    @rule(which=pick([1], [2], [1, 2, 3]), state=pick("ready", "not ready", "IPv4 only", "gone"))
+    def change_nodes(self, which, state):
+        for n in which:
+            both = [f"192.0.2.1{n}", f"2001:db8:2::1{n}"]
+            self.world.create(node(f"node-{n}", *both[: 1 if state == "IPv4 only" else 2], ready=state != "not ready"))
+            if state == "gone":
+                del self.world.cluster.objects["Node"][f"node-{n}"]
+
+    @rule(name=pick("a", "b"), nodes=pick([], ["node-1"], ["node-2", "node-3"]), terminating=st.booleans())
+    def move_pods(self, name, nodes, terminating):
+        self.world.create(endpoint_slice(name, *nodes, ready=not terminating, serving=True, terminating=terminating))
+
+    @rule(address=pick("203.0.113.2/24", "203.0.113.77/24", "203.0.113.11/24"))
+    def renew_dhcp_lease(self, address):
+        self.world.firewall.network.set_address("wan", address)
+
+    @rule(index=indexes, drift=drifts)
+    def edit_by_hand(self, index, drift):
+        table, fields = getattr(self.world.firewall.saved, drift[0]), drift[1]
+        for uuid in self._one_of(table, index):
+            if table[uuid].get("subnet") not in Moment(self.world).own.values():
+                self.world.admin.edit(uuid, fields) if fields else self.world.admin.delete(uuid)
+
+    @rule(
+        destination=addresses | pick("wanip", "any", "203.0.113.8/30"),
+        port=pick(80, 443, 22, ""),
+        fields=pick({"sequence": 100}, {}, {"disabled": True}, {"interface": "lan"}, {"protocol": "tcp/udp"}),
+    )
+    def add_foreign_rule(self, destination, port, fields):
+        self.world.admin.add_rule(destination=destination, port=port, descr=f"not opnsense-lb:k8s:{ID}", **fields)
+
+    @rule(address=pick(*SOME[:4], SOME[-1]), mode=pick("ipalias", "carp"))
+    def add_foreign_vip(self, address, mode):
+        if address not in (*self.world.vips(), *Moment(self.world).own.values()):
+            self.world.admin.add_vip(address, mode=mode, descr=f"opnsense-lb:k8s:{ID} of mine")
+
+    @rule(index=indexes)
+    def remove_foreign_rule(self, index):
+        for uuid in self._one_of([uuid for uuid, row in Moment(self.world).foreign.items() if "nordr" in row], index):
+            self.world.admin.delete(uuid)
+
+    @rule(index=indexes)
+    def restore_backup(self, index):
+        self.world.firewall.restore(self.backups[index % len(self.backups)])
+
+    @rule(coming=st.lists(st.none() | pick(0, 5, 6, 7, 8, 9, 11, 13, 15), min_size=1, max_size=3))
+    def miss_or_interrupt_passes(self, coming):
+        self.coming = coming
+
+    @invariant()
+    def run_a_pass(self):
+        world = self.world
+        world.settings["pools"] = self._pools()
+        if not self.coming:
+            self._check_plan_ignores_order_and_unneeded_interfaces()
+            before = Moment(world)
+            world.settle()
+            now = Moment(world)
+            oracle.check_only_ours_is_touched(before, now)
+            self.tenure.check_nobody_moved_without_cause(before, now)
+            assert world.firewall.saved == world.firewall.applied
+            oracle.check_no_port_is_given_twice(now)
+            oracle.check_rules_open_only_what_is_asked(world, before, now)
+            oracle.check_statuses_tell_the_truth(world, now)
+            self.backups.append(world.firewall.saved.copy())
+        elif (calls := self.coming.pop()) is not None:
+            before = Moment(world)
+            with world.outage(after_calls=calls):
+                plan, _ = world.attempt()
+            now = Moment(world)
+            oracle.check_only_ours_is_touched(before, now)
+            if not plan.failure:
+                self.tenure.check_nobody_moved_without_cause(before, now)
+
+    def _check_plan_ignores_order_and_unneeded_interfaces(self):
+        world, checked = self.world, self.world.checked_settings()
+        snapshot = world.snapshot(checked)
+        plan = make_plan(checked, snapshot)
+        interfaces = reader.read_interfaces(world.client)
+        complete = replace(snapshot.firewall, interfaces=interfaces)
+        assert to_plain(make_plan(checked, replace(snapshot, firewall=complete))) == to_plain(plan)
+
+        listing, cluster = world.listing(), snapshot.cluster
+        for rows in (listing.rules, listing.aliases, listing.vips):
+            chance.shuffle(rows)
+        firewall = replace(reader.sort_out(listing, plan.owner), interfaces=interfaces[::-1])
+        cluster = replace(cluster, services=cluster.services[::-1], nodes=cluster.nodes[::-1])
+        assert to_plain(make_plan(checked, Snapshot(cluster, firewall))) == to_plain(plan)
+
+    def _pools(self):
+        pools = [
+            {"name": name, "addresses": blocks, **options}
+            for name, options in self.pools.items()
+            if (blocks := [block for block, pool in self.blocks.items() if pool == name])
+        ]
+        home = {"name": "home", "mode": "interface", "interface": "wan", "ports": self.home or ["80/tcp"]}
+        return [*pools, home] if self.home or not pools else pools
+
+    @staticmethod
+    def _one_of(things, index):
+        return [list(things)[index % len(things)]] if things else []
+
+
+def test_the_promises_hold_through_any_history(monkeypatch, request):
+    for module in (admin, editing):
+        monkeypatch.setattr(module, "uuid4", lambda: UUID(int=chance.getrandbits(128)))
+    seeded = settings(
+        max_examples=int(os.environ.get("HISTORIES", 30)),
+        stateful_step_count=25,
+        derandomize=request.config.getoption("--hypothesis-seed") is None,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    run_state_machine_as_test(Histories, settings=seeded)
