@@ -99,7 +99,8 @@ def test_the_built_collection_holds_no_stray_file_and_runs_by_its_full_name(lab,
     with tarfile.open(built) as archive:
         held = {each.name for each in archive if not each.isdir()}
     about = {"CHANGELOG.md", "FILES.json", "LICENSE", "MANIFEST.json", "README.md"}
-    assert held == files(ROOT, *COLLECTION, "docs") | about
+    manual = {name for name in files(ROOT, "docs") if name.endswith(".md")}
+    assert held == files(ROOT, *COLLECTION) | manual | about
 
     elsewhere.run(SCRIPTS / "ansible-galaxy", "collection", "install", "--offline", "--no-deps", "--force", built)
     elsewhere.borrow_dependencies()
