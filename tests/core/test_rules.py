@@ -217,6 +217,24 @@ def test_what_is_edited_by_hand_is_repaired(world, table, fields):
     assert list(getattr(world.firewall.applied, table).values()) == list(getattr(proper, table).values())
 
 
+@pytest.mark.parametrize("disabled", ["0", "1"])
+def test_a_rule_that_is_edited_onto_its_siblings_port_is_the_one_that_is_repaired(world, disabled):
+    world.create(service("web", 80, 443))
+    world.reconcile()
+    for uuid, other in zip(sorted(rules := world.firewall.saved.rules), sorted(rules, reverse=True), strict=True):
+        world.admin.edit(uuid, {"destination.port": rules[other]["destination.port"], "disabled": disabled})
+        assert [change.target.uuid for change in world.settle().changes] == [uuid]
+        assert world.forwards() == ["203.0.113.10 443/tcp", "203.0.113.10 80/tcp"]
+
+
+def test_of_two_copies_of_a_rule_the_disabled_one_stays(world):
+    world.create(service("web"))
+    world.reconcile()
+    world.admin.add_rule(**world.rules()[0] | {"disabled": "1"})
+    world.settle()
+    assert [rule["disabled"] for rule in world.rules()] == ["1"]
+
+
 def test_outside_the_pools_a_rule_is_still_kept_on_its_virtual_ips_interface(world):
     world.create(service("web"))
     world.reconcile()

@@ -103,6 +103,7 @@ def _by_service(rules: Iterable[Rule]) -> dict[str, list[Rule]]:
 def _pairs(wanted: list[Rule], stored: list[Rule]) -> Iterator[tuple[Rule | None, Rule | None]]:
     """Reuse a stored rule wherever there is one: that saves a revision, and keeps what the administrator set on it."""
     likenesses: list[Callable[[Rule], object]] = [
+        lambda rule: rule,
         lambda rule: (rule.place, rule.port),
         lambda rule: (rule.place and rule.place.version, rule.port),
         lambda rule: None,
