@@ -4,3 +4,4 @@
 all:
   hosts:
     localhost:
+      ansible_connection: local

@@ -23,6 +23,7 @@ from opnsense_lb import settings_file
 from opnsense_lb.collection import COLLECTIONS, Failure, SettingsError, Summary, from_plain
 
 _RESULTS = ("settings", "summary", "findings")
+_CRASHED = 250  # ansible-playbook's exit status for an error of its own
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,7 @@ class _Run:
         said = re.sub(r"(Origin: \S+).*", r"\1", said)[:1000]
         if self._stopped:
             failure = Failure("cluster", "The pass was stopped. The next one finishes its work.")
-        elif self._started or code is None:
+        elif self._started or code in (None, _CRASHED):
             failure = Failure("cluster", f"ansible-playbook ended early. The next pass finishes its work. {said}")
         else:
             failure = Failure("settings", f"No pass was run; check the inventory, --limit and --config. {said}")

@@ -10,6 +10,7 @@ from uuid import uuid4
 import yaml
 
 from opnsense_lb.lab import Lab
+from opnsense_lb.lab.programs import locate
 from opnsense_lb.lab.relay import Relay
 from opnsense_lb.playbooks import Target, run_playbook
 
@@ -72,6 +73,17 @@ class Scene(Lab):
                 process.kill()
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
+    def kubectl(self, *arguments):
+        command = [
+            locate("kubectl"),
+            "--kubeconfig",
+            self.cluster.kubeconfig,
+            "--cache-dir",
+            self.directory,
+            *arguments,
+        ]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
     def service(self, name):
         """The stored Service, or None. A name is `name` or `namespace/name`."""
         namespace, _, name = name.rpartition("/")
@@ -132,6 +144,11 @@ class Scene(Lab):
         self.reset_counters()
         yield
         assert (self.firewall.saves, self.firewall.applies, self.cluster_writes()) == (0, 0, [])
+
+
+def on(part_of_path, intercept):
+    """Intercept only the requests with this in their path."""
+    return lambda request, proceed: intercept(request, proceed) if part_of_path in request.path else proceed()
 
 
 def _service_path(name):

@@ -31,11 +31,11 @@ class Lease:
         # Whoever held it at the last look, and for how long they asked.
         self.rival, self.rival_seconds = "", seconds
 
-    def try_acquire(self, if_new: Annotations | None = None) -> bool:
+    def try_acquire(self, annotations: Annotations | None = None, if_new: Annotations | None = None) -> bool:
         """Take it if it is free, or if we have seen its holder not renew it for its whole duration."""
         stored = self._api.get(self._path)
         if stored is None:
-            return self._swap({"metadata": {"name": self._name}}, self.identity, if_new or {})
+            return self._swap({"metadata": {"name": self._name}}, self.identity, {**(annotations or {}), **(if_new or {})})
         spec, version = stored.get("spec") or {}, stored["metadata"]["resourceVersion"]
         if spec.get("holderIdentity") not in (None, "", self.identity):
             self.rival, self.rival_seconds = spec["holderIdentity"], spec.get("leaseDurationSeconds") or self._seconds
@@ -43,7 +43,7 @@ class Lease:
                 self._seen = (version, time.monotonic())
             if time.monotonic() - self._seen[1] < self.rival_seconds:
                 return False
-        return self._swap(stored, self.identity, {})
+        return self._swap(stored, self.identity, annotations or {})
 
     def renew(self, annotations: Annotations | None = None) -> bool:
         """Return whether it is still ours."""

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Self
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api, ApiError
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.leaders import CLASS_ANNOTATION
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lease import Lease
 from opnsense_lb.collection import Settings
 from opnsense_lb.loop.logs import Standing, explain, log
@@ -22,7 +23,7 @@ class Election:
         self._lease = Lease(api, settings.lease_namespace, settings.leader_name, identity, LEASE_SECONDS)
         self._name, self._standing = f"{settings.lease_namespace}/{settings.leader_name}", standing
         self._leads_until, self._answered_at = -math.inf, time.monotonic()
-        self._rival = ""
+        self._rival, self._label = "", {CLASS_ANNOTATION: settings.load_balancer_class}
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._campaign, daemon=True)
         self.has_answer = False
@@ -55,7 +56,7 @@ class Election:
 
     def _take_or_renew(self) -> None:
         started = time.monotonic()
-        is_ours = self._lease.renew() if self.is_leader() else self._lease.try_acquire()
+        is_ours = self._lease.renew() if self.is_leader() else self._lease.try_acquire(self._label)
         self._leads_until = started + RENEW_DEADLINE_SECONDS if is_ours else -math.inf
         self._answered_at, self.has_answer = time.monotonic(), True
         self._standing.resolve("lease", f"The Lease {self._name} can be used again.")

@@ -1,0 +1,80 @@
+import json
+import os
+import pty
+
+from opnsense_lb.lab.manifests import service
+
+
+def read_only(lab):
+    """The environment of someone who may only look, on both sides."""
+    rbac = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": "plan-viewer"}}
+    resources = ["services", "endpointslices", "nodes", "namespaces"]
+    rules = [{"apiGroups": ["", "discovery.k8s.io"], "resources": resources, "verbs": ["get", "list"]}]
+    subjects = [{"kind": "ServiceAccount", "name": "viewer", "namespace": "default"}]
+    lab.create(
+        {**rbac, "kind": "ClusterRole", "rules": rules},
+        {
+            **rbac,
+            "kind": "ClusterRoleBinding",
+            "subjects": subjects,
+            "roleRef": {"kind": "ClusterRole", **rbac["metadata"]},
+        },
+    )
+    kubeconfig = lab.cluster.kubeconfig_for(lab.cluster.service_account_token("default", "viewer"), lab.relay.url)
+    user = lab.firewall.add_user(read_only=True)
+    return {"KUBECONFIG": str(kubeconfig), "OPNSENSE_API_KEY": user.key, "OPNSENSE_API_SECRET": user.secret}
+
+
+def test_the_plan_is_exactly_what_the_next_pass_does(lab):
+    env = read_only(lab)
+
+    def drift():
+        lab.firewall.admin.edit(next(iter(lab.firewall.saved.rules)), {"local-port": "22"})
+        lab.firewall.admin.edit(*lab.firewall.saved.aliases, {"content": "192.0.2.99"})
+
+    stories = {
+        "create": lambda: lab.create(service("web", 80, 443), service("stuck", "9/sctp")),
+        "change": lambda: lab.edit("web", loadBalancerIP="203.0.113.50"),
+        "drift": drift,
+        "delete": lambda: lab.delete("web"),
+    }
+    for name, story in stories.items():
+        story()
+        with lab.nothing_written():
+            planned = lab.run("opnsense-lb", "plan", "--json", "--detailed-exitcode", env=env)
+        [cluster] = json.loads(planned.stdout)["clusters"]
+        before = lab.firewall.backup()
+
+        done = lab.reconcile()
+
+        assert (name, planned.returncode, cluster["changes"]) == (name, 2, [vars(step) for step in done.changes])
+        assert cluster["problems"] == [vars(problem) for problem in done.problems]
+        shown = {row["service"][8:]: row["addresses"] for row in cluster["services"] if row["state"] != "leaving"}
+        assert shown == lab.addresses()
+        kinds = [change["kind"] for change in cluster["changes"]]
+        for kind, table in (("vip", "vips"), ("alias", "aliases"), ("rule", "rules")):
+            was, now = getattr(before, table), getattr(lab.firewall.applied, table)
+            assert kinds.count(kind) == sum(was.get(uuid) != now.get(uuid) for uuid in {*was, *now})
+    assert lab.run("opnsense-lb", "plan", "--detailed-exitcode", env=env).returncode == 0
+    assert lab.run("opnsense-lb", "plan", "--detailed-exitcode", env={"VIP_POOL": "junk"}).returncode == 1
+
+
+def test_the_plan_is_a_table_with_colour_only_on_a_terminal(lab):
+    lab.create(service("web", 80, 443), service("stuck", loadBalancerIP="junk"))
+    piped = lab.run("opnsense-lb", "plan")
+    assert piped.returncode == 0
+    assert piped.stdout.splitlines()[:6] == [
+        "SERVICE        ADDRESS       PORTS           BACKENDS                          STATE    REASON",
+        "default/stuck  -             -               -                                 pending  NoVIP",
+        "default/web    203.0.113.10  80/tcp,443/tcp  192.0.2.11,192.0.2.12,192.0.2.13  served   -",
+        "",
+        "POOL     USED  SIZE",
+        "default  1     241",
+    ]
+    assert "\x1b" not in piped.stdout
+
+    screen, terminal = pty.openpty()
+    lab.run("opnsense-lb", "plan", stdout=terminal, env={"TERM": "xterm", "NO_COLOR": ""})
+    assert os.read(screen, 11) == b"\x1b[1mSERVICE"
+    os.close(screen)
+    os.close(terminal)

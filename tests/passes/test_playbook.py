@@ -1,0 +1,83 @@
+"""Plain ansible-playbook is the whole product."""
+
+import re
+
+import yaml
+
+from opnsense_lb.lab import Lab
+from opnsense_lb.lab.manifests import service
+
+
+def test_the_playbook_from_the_checkout_does_what_once_does(lab):
+    lab.create(service("web", 80, "53/udp"))
+    with lab.nothing_written():
+        rehearsal = lab.run("ansible-playbook", "playbooks/reconcile.yml", "--check", "--diff")
+    assert [request for request in lab.relay.requests if request[0] != "GET"] == [], "a dry run takes no lock"
+    assert re.search(r"^\+ +\"?destination.network\"?: \"?203.0.113.10", rehearsal.stdout, re.M), rehearsal.stdout
+    assert "update status default/web: 203.0.113.10" in rehearsal.stdout
+
+    key = {"OPNSENSE_API_KEY": lab.user.key, "OPNSENSE_API_SECRET": lab.user.secret}
+    played = lab.run("ansible-playbook", "playbooks/reconcile.yml", "-vvv", "--diff", env=key)
+    assert (played.returncode, lab.addresses()) == (0, {"web": ["203.0.113.10"]})
+    assert lab.user.secret not in played.stdout + played.stderr
+
+    with lab.nothing_written():
+        assert lab.run("opnsense-lb", "once").stdout == "1 Service served, 0 pending. Nothing to change.\n"
+
+
+def test_once_serves_each_cluster_of_an_inventory_even_if_one_fails(lab, tmp_path):
+    with Lab() as other:
+        hosts = {
+            "broken": {"opnsense_lb_api_key": "wrong", "opnsense_lb_api_secret": "wrong"},
+            "east": {"opnsense_lb_name": "east", "opnsense_lb_pools": "203.0.113.10"},
+            "west": {
+                "opnsense_lb_name": "west",
+                "opnsense_lb_pools": "203.0.113.20",
+                "opnsense_lb_kubeconfig": str(other.cluster.kubeconfig),
+            },
+        }
+        (tmp_path / "hosts.yml").write_text(yaml.safe_dump({"all": {"hosts": hosts}}))
+        lab.create(service("web"))
+        other.create(service("web"))
+
+        printed = lab.run("opnsense-lb", "once", "-i", tmp_path / "hosts.yml")
+
+        assert (printed.returncode, printed.stderr[:20]) == (1, "opnsense-lb: broken:")
+        assert (lab.addresses(), other.addresses()) == ({"web": ["203.0.113.10"]}, {"web": ["203.0.113.20"]})
+        assert lab.forwards("web") == ["203.0.113.10 80/tcp", "203.0.113.20 80/tcp"]
+
+
+PACKED_MODULE = """
+- hosts: localhost
+  connection: local
+  gather_facts: false
+  tasks:
+    - opnsense_lb.kubernetes.settings:
+      register: checked
+    - opnsense_lb.kubernetes.firewall:
+        access: "{{ lookup('opnsense_lb.kubernetes.access', checked.settings) }}"
+        plan: "{{ lookup('opnsense_lb.kubernetes.snapshot', checked.settings)
+                  | opnsense_lb.kubernetes.plan(checked.settings) }}"
+      async: 120
+      poll: 1
+      vars:
+        ansible_python_interpreter: "{{ ansible_playbook_python }}"
+"""
+
+
+def test_the_firewall_module_also_runs_as_a_process_of_its_own(lab, tmp_path):
+    (tmp_path / "play.yml").write_text(PACKED_MODULE)
+    lab.create(service("web"))
+    env = {"ANSIBLE_ASYNC_DIR": str(tmp_path), "ANSIBLE_REMOTE_TMP": str(tmp_path)}
+    played = lab.run("ansible-playbook", tmp_path / "play.yml", env=env)
+    assert (played.returncode, lab.forwards()) == (0, ["203.0.113.10 80/tcp"]), played.stdout
+
+
+def test_the_demo_shows_addresses_rules_a_quiet_pass_and_a_cleanup(lab):
+    printed = lab.run("opnsense-lb", "demo")
+    first, second, last = printed.stdout.split("\n# ")[2:]
+    assert printed.returncode == 0
+    assert "203.0.113.11:443/tcp" in first
+    assert "0 saves and 0 applies" in second
+    assert ("release service default/web" in last, "203.0.113.11:" in last.partition("FIREWALL")[2]) == (True, False)
+    assert lab.firewall.requests == lab.relay.requests == [], "the environment's firewall is not the demo's"
