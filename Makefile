@@ -1,7 +1,9 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
+# Tests spend much of their time waiting, so there are more workers than a small machine has cores.
+PYTEST = .venv/bin/pytest --numprocesses=3 --dist=worksteal -ra
 
-.PHONY: venv demo test quick lint
+.PHONY: venv demo test quick faults lint bench soak docs
 
 venv: .venv/installed
 
@@ -14,15 +16,28 @@ demo: venv
 	.venv/bin/opnsense-lb demo
 
 test: venv
-	.venv/bin/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal -m 'not exhaustive'
+	$(PYTEST) -m 'not exhaustive'
 
 # What needs no server and no playbook: seconds.
 quick: venv
 	.venv/bin/pytest tests/core
 
+faults: venv
+	$(PYTEST) tests/faults
+
 lint: venv
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/mypy benchmarks deploy docs molecule
 	.venv/bin/lint-imports
 	.venv/bin/ansible-lint
+
+bench: venv
+	.venv/bin/python -m benchmarks.bench
+
+soak: venv
+	.venv/bin/python -m benchmarks.soak
+
+docs: venv
+	.venv/bin/python docs/render_reference.py

@@ -1,0 +1,197 @@
+"""Fail each request of a busy pass in turn, in each way. The next pass must end where an undisturbed one does."""
+
+import re
+import threading
+from collections import Counter
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from opnsense_lb.lab.manifests import service
+from opnsense_lb.lab.server import Response
+from support.scene import CLAIM, LOCK
+
+WAYS = ("error before the effect", "answer lost", "answer lost and server gone", "killed")
+SHARDS = 6
+
+
+def pools(inner_interface):
+    inner = {"name": "inner", "addresses": "10.9.0.1", "interface": inner_interface, "auto_assign": False}
+    return [{"name": "public", "addresses": "203.0.113.10-20"}, inner]
+
+
+def pinned(name, node_port, **options):
+    return service(name, ports=[{"port": 80, "nodePort": node_port}], **options)
+
+
+class Story:
+    """One pass in which Services appear, change, move and go, a node dies, and a pool changes interface."""
+
+    def __init__(self, lab):
+        self.lab = lab
+        lab.firewall.admin.add_vip("203.0.113.14", descr="theirs")
+        lab.firewall.admin.add_rule(destination="203.0.113.14", port=25, descr="theirs")
+        self._foreign = lab.firewall.backup()
+        ranges = {"loadBalancerSourceRanges": ["10.0.0.0/8"]}
+        lab.create(pinned("a-goes", 30001), pinned("b-narrows", 30002), pinned("c-moves", 30003))
+        lab.create(pinned("d-goes", 30004, **ranges), pinned("e-inner", 30005, loadBalancerIP="10.9.0.1"))
+        lab.reconcile(pools=pools("opt1"))
+        self._backup, self._lock = lab.firewall.backup(), lab.cluster.get(LOCK)
+        self._services = [lab.service(name) for name in lab.addresses()]
+
+        self.before = self._stage()
+        self.requests = self._disturbed_pass(None, None)
+        self.after, self.end = lab.addresses(), self._state()
+        assert self.after == {
+            "b-narrows": ["203.0.113.11"],
+            "c-moves": ["203.0.113.20"],
+            "e-inner": ["10.9.0.1"],
+            "f-new": ["203.0.113.10"],
+            "g-new": ["203.0.113.19"],
+        }
+
+    def survives(self, request, way):
+        lab = self.lab
+        self._stage()
+        assert request in self._disturbed_pass(request, way), "the fault never struck"
+        live = {f"{rule['descr'].rpartition('/')[2]} {rule['destination.network']}" for rule in lab.rules()}
+        for name, shown in lab.addresses().items():
+            is_new = shown and shown != self.before.get(name)
+            assert not is_new or (shown == self.after[name] and f"{name} {shown[0]}" in live), (request, way)
+        assert all(lab.service(each.split()[0]) for each in live), f"released too early: {request}, {way}"
+
+        # As if a killed holder's minute had nearly passed.
+        lab.cluster.patch(LOCK, {"spec": {"leaseDurationSeconds": 1}})
+        lab.reconcile(pools=pools("lan"))
+
+        assert self._state() == self.end, (request, way)
+        assert lab.firewall.saved == lab.firewall.applied, (request, way)
+        assert self._foreign.rules.items() <= lab.firewall.saved.rules.items()
+        assert self._foreign.vips.items() <= lab.firewall.saved.vips.items()
+
+    def _stage(self):
+        """Put back what the first pass left, which is quicker than running it, and then change things."""
+        lab = self.lab
+        lab.reset()
+        lab.firewall.restore(self._backup)
+        lab.create({**self._lock, "metadata": {key: self._lock["metadata"][key] for key in ("name", "namespace")}})
+        for stored in self._services:
+            metadata = {key: stored["metadata"][key] for key in ("name", "namespace", "finalizers")}
+            spec = {key: value for key, value in stored["spec"].items() if not key.startswith("clusterIP")}
+            [made] = lab.create({"apiVersion": "v1", "kind": "Service", **stored, "metadata": metadata, "spec": spec})
+            claim = stored["metadata"]["annotations"][CLAIM].replace(stored["metadata"]["uid"], made["metadata"]["uid"])
+            lab.edit(metadata["name"], annotations={CLAIM: claim})
+        lab.delete("a-goes")
+        lab.delete("d-goes")
+        lab.edit("b-narrows", loadBalancerSourceRanges=["198.51.100.0/24"])
+        lab.edit("c-moves", loadBalancerIP="203.0.113.20")
+        lab.create(pinned("f-new", 30006), pinned("g-new", 30007, loadBalancerIP="203.0.113.19"))
+        lab.set_ready("node-3", False)
+        return lab.addresses()
+
+    def _disturbed_pass(self, request, way):
+        lab = self.lab
+        scratch = dict.fromkeys(("TMPDIR", "ANSIBLE_LOCAL_TEMP"), str(lab.directory))
+        fault = Fault(request, way)
+        lab.firewall.intercept, lab.relay.intercept = fault.on("firewall"), fault.on("cluster")
+        config = lab.config(pools=pools("lan"))
+        with lab.start("ansible-playbook", "playbooks/reconcile.yml", "-e", f"@{config}", env=scratch) as process:
+            fault.victim = psutil.Process(process.pid)
+            printed = "".join(process.communicate(timeout=300))
+        lab.firewall.intercept = lab.relay.intercept = None
+        assert "Traceback" not in printed
+        return sorted(fault.seen)
+
+    def _state(self):
+        lab = self.lab
+        saved = lab.firewall.saved
+        tables = [
+            sorted(sorted(row.items()) for row in table.values()) for table in (saved.vips, saved.aliases, saved.rules)
+        ]
+        services = {
+            name: (
+                stored["metadata"]["finalizers"],
+                stored["metadata"]["annotations"][CLAIM].split()[1],
+                stored["status"],
+            )
+            for name in lab.addresses()
+            if (stored := lab.service(name))
+        }
+        lock = lab.cluster.get(LOCK)
+        return tables, lab.firewall.live_addresses, services, lock["metadata"].get("annotations")
+
+
+class Fault:
+    """Strikes one request, known by what it asks and by how often that was asked before, since some run at once."""
+
+    def __init__(self, request, way):
+        self._request, self._way = request, way
+        self._counts, self._mutex = Counter(), threading.Lock()
+        self._struck = None
+        self.seen, self.victim = [], None
+
+    def on(self, server):
+        def intercept(request, proceed):
+            asked = f"{server} {request.method} {re.sub(r'/[-0-9a-f,]{36,}$|[?].*', '', request.path)}"
+            if request.method == "POST" and asked.endswith("/events"):
+                asked += f" {request.json()['involvedObject']['name']}"
+            with self._mutex:
+                self._counts[asked] += 1
+                self.seen.append(name := f"{asked} #{self._counts[asked]}")
+                if name == self._request:
+                    self._struck = asked
+            return self._answer(server, asked, name == self._request, proceed)
+
+        return intercept
+
+    def _answer(self, server, asked, is_first, proceed):
+        if self._way == "error before the effect":
+            # Its retries fail too, or they would hide it.
+            return Response(500, {"message": "injected"}) if asked == self._struck else proceed()
+        if is_first:
+            proceed()
+            if self._way == "killed":
+                self._kill()
+            return None
+        is_gone = self._way == "answer lost and server gone" and self._struck and self._struck.startswith(server)
+        return None if is_gone else proceed()
+
+    def _kill(self):
+        self.victim.suspend()
+        for process in [*self.victim.children(recursive=True), self.victim]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+@pytest.fixture(scope="module")
+def stories():
+    return {}
+
+
+@pytest.fixture
+def story(lab, stories):
+    if lab.firewall.release not in stories:
+        stories[lab.firewall.release] = Story(lab)
+    return stories[lab.firewall.release]
+
+
+def test_the_worst_moments(story):
+    for request, way in [
+        ("firewall POST /api/firewall/d_nat/set #1", "killed"),
+        ("firewall POST /api/firewall/d_nat/set #1", "answer lost"),
+        ("firewall POST /api/interfaces/vip_settings/del_item #1", "killed"),
+        ("firewall POST /api/firewall/alias/reconfigure #1", "error before the effect"),
+        ("cluster PATCH /api/v1/namespaces/default/services/c-moves #1", "error before the effect"),
+        ("cluster PATCH /api/v1/namespaces/default/services/f-new/status #1", "answer lost and server gone"),
+    ]:
+        story.survives(request, way)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("shard", range(SHARDS))
+@pytest.mark.parametrize("way", WAYS)
+def test_every_request(story, way, shard):
+    print(f"The pass makes {len(story.requests)} requests.")
+    for request in story.requests[shard::SHARDS]:
+        story.survives(request, way)
