@@ -17,6 +17,7 @@ build_ignore:
   - benchmarks
   - deploy
   - dist
+  - docs/*.py
   - inventory
   - molecule
   - pyproject.toml

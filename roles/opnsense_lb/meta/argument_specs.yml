@@ -7,6 +7,16 @@ argument_specs:
     description:
       - One pass. It reads the cluster and the firewall, writes what differs, and keeps finalizers and status.
     author: The opnsense-lb maintainers
+    examples: |
+      - name: Give LoadBalancer Services their addresses, with the URL and key from the environment
+        hosts: localhost
+        connection: local
+        gather_facts: false
+        roles:
+          - role: opnsense_lb.kubernetes.opnsense_lb
+            opnsense_lb_pools:
+              - name: public
+                addresses: [203.0.113.10-203.0.113.20]
     options:
       opnsense_lb_url:
         description: >-

@@ -1,0 +1,138 @@
+"""The docs say what the product does."""
+
+import json
+import os
+import re
+import runpy
+import subprocess
+import textwrap
+from typing import get_args
+
+import pytest
+import yaml
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core import claims, notices, pools, wishes
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import objects
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.endpoints import PRIVILEGES
+
+from opnsense_lb.cli import main
+from opnsense_lb.lab.manifests import service
+from opnsense_lb.lab.programs import locate
+from support.scene import ROOT, SCRIPTS
+
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+COMMANDS = ("once", "run", "plan", "doctor", "teardown", "demo", "lab", "simulate")
+
+
+def page(name):
+    return next(path for path in PAGES if path.stem == name).read_text()
+
+
+def blocks(text, language):
+    return [textwrap.dedent(block) for block in re.findall(rf"```{language}\n(.*?) *```", text, re.DOTALL)]
+
+
+def sections_with_settings():
+    for name in ("README", "firewall", "recipes", "migrating"):
+        for section in page(name).split("\n## "):
+            documents = [each for block in blocks(section, "yaml") for each in yaml.safe_load_all(block)]
+            if any("opnsense_lb_pools" in each for each in documents):
+                yield pytest.param(documents, id=f"{name}: {section.splitlines()[0]}")
+
+
+def test_the_reference_is_what_the_argument_specification_renders():
+    assert runpy.run_path(ROOT / "docs/render_reference.py")["rendered"]() == page("reference"), "run make docs"
+
+
+def test_the_reference_has_each_annotation_in_its_order_of_precedence():
+    wishes = (*objects.POOL_ANNOTATIONS, *objects.ADDRESS_ANNOTATIONS, *objects.SHARING_ANNOTATIONS)
+    documented = re.findall(
+        r"`([\w.-]+\.[a-z]+/[\w-]+)`", page("reference").split("## On a Service")[1].split("\n## ")[0]
+    )
+    assert documented == [*wishes, objects.SOURCE_RANGES_ANNOTATION, claims.ANNOTATION]
+
+
+def test_each_reason_privilege_and_limit_is_documented():
+    assert sorted(re.findall(r"^\| `(\w+)`", page("troubleshooting"), re.M)) == sorted(get_args(notices.Reason))
+    assert [each for each in PRIVILEGES.values() if f"| {each} |" not in page("firewall")] == []
+    limits = (pools.MOST_POOLS, pools.MOST_ENTRIES, wishes.MOST_PORTS, wishes.MOST_SOURCE_RANGES)
+    assert re.findall(r"\| (\d[\d,]*\d)", page("limits")) == [f"{limit:,}" for limit in limits]
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", path.read_text()):
+        linked = path.parent / target if target else path
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+@pytest.mark.parametrize("documents", sections_with_settings())
+def test_the_settings_serve_the_manifests_beside_them(lab, documents):
+    written = {name: value for each in documents if "kind" not in each for name, value in each.items()}
+    settings = {name.removeprefix("opnsense_lb_"): value for name, value in written.items()}
+    the_labs = {"url": lab.firewall.url, "api_key": lab.firewall.key, "api_secret": lab.firewall.secret}
+    lab.create(*([each for each in documents if "kind" in each] or [service("web")]))
+
+    summary = lab.reconcile(**settings | the_labs | {"fingerprint": lab.firewall.fingerprint})
+
+    assert (summary.problems, summary.states["served"]) == ((), len(lab.addresses()))
+
+
+def shell(lab, script):
+    path = f"{SCRIPTS}:{locate('kubectl').parent}:{os.environ['PATH']}"
+    env = os.environ | lab.environment() | {"PATH": path, "KUBECACHEDIR": str(lab.directory)}
+    done = subprocess.run(["bash", "-e"], input=script, cwd=ROOT, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done
+    return done.stdout
+
+
+def test_the_readmes_walk_through_the_lab_works_as_written(lab):
+    [walk] = [block for block in blocks(page("README"), "sh") if "kubectl apply" in block]
+    assert re.search(r"web +LoadBalancer +\S+ +203\.0\.113\.10 ", shell(lab, walk))
+
+
+def test_the_migration_and_the_commands_work_as_written(lab):
+    lab.create(
+        service("web", loadBalancerClass=None) | {"status": {"loadBalancer": {"ingress": [{"ip": "203.0.113.77"}]}}}
+    )
+    shell(lab, "".join(blocks(page("migrating"), "sh")))
+    assert lab.addresses() == {"web": ["203.0.113.77"]}
+
+    shell(lab, "".join(blocks(page("commands"), "sh")))
+    assert (lab.addresses(), lab.vips()) == ({"web": []}, [])
+
+
+@pytest.mark.parametrize(
+    "arguments", [["--version"], ["--help"], *([name, "--help"] for name in COMMANDS)], ids=" ".join
+)
+def test_each_command_explains_itself(arguments, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(arguments)
+    assert " ".join(["opnsense-lb", *arguments[:-1], ""]) in capsys.readouterr().out
+
+
+def test_ansible_doc_knows_each_plugin_and_their_examples_run(lab, tmp_path):
+    def documented(kind, names):
+        full = [f"opnsense_lb.kubernetes.{name}" for name in names]
+        found = json.loads(lab.run("ansible-doc", "--json", "--type", kind, *full).stdout)
+        assert sorted(found) == sorted(full)
+        return found.values()
+
+    [role] = documented("role", ["opnsense_lb"])
+    assert sorted(role["entry_points"]) == ["doctor", "main", "teardown"]
+    tasks = [
+        task
+        for kind, folder in (("module", "action"), ("lookup", "lookup"), ("filter", "filter"))
+        for plugin in documented(kind, [path.stem for path in (ROOT / "plugins" / folder).glob("[a-z]*.py")])
+        for task in yaml.safe_load(plugin["examples"])
+    ]
+    play = {"hosts": "localhost", "connection": "local", "gather_facts": False}
+    roles = yaml.safe_load(role["entry_points"]["main"]["examples"])
+    (tmp_path / "examples.yml").write_text(yaml.safe_dump([play | {"tasks": tasks}, *roles]))
+    lab.create(service("web"))
+
+    played = lab.run("ansible-playbook", tmp_path / "examples.yml")
+
+    assert (played.returncode, lab.addresses()) == (0, {"web": ["203.0.113.10"]}), played.stdout
