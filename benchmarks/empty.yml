@@ -1,0 +1,5 @@
+---
+- name: Do nothing
+  hosts: all
+  gather_facts: false
+  tasks: []
