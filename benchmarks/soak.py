@@ -23,6 +23,7 @@ from opnsense_lb.terminal import table
 SERVICES = 20
 CHANGE_EVERY = 4
 PATIENCE_SECONDS = 300
+REST_SECONDS = 8
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,11 @@ class Run:
             time.sleep(0.1)
 
     def use(self) -> Use:
-        """Call it just after a pass, while the loop rests."""
+        """Once the loop rests, with its next pass primed."""
+        time.sleep(REST_SECONDS)
+        processes = (self._process, *self._process.children(recursive=True))
         return Use(
-            memory_kib=self._process.memory_full_info().pss // 1024,
+            memory_kib=sum(process.memory_full_info().pss for process in processes) // 1024,
             open_files=self._process.num_fds(),
             threads=self._process.num_threads(),
             children=len(self._process.children(recursive=True)),
@@ -88,7 +91,7 @@ def running(lab: Lab) -> Iterator[Run]:
     directory.mkdir()
     key = {"OPNSENSE_API_KEY": lab.user.key, "OPNSENSE_API_SECRET": lab.user.secret, "OPNSENSE_API_KEY_FILE": ""}
     environment = os.environ | lab.environment() | key | {"TMPDIR": str(directory), "HOME": str(directory)}
-    flags = ["--interval", "1", "--verbose", "--log-format", "json"]
+    flags = ["--interval", "3600", "--verbose", "--log-format", "json"]
     flags += ["--probe-address", "127.0.0.1:0", "--metrics-address", "127.0.0.1:0"]
     with log.open("w") as output:
         command = [sys.executable, "-m", "opnsense_lb", "run", *flags]
@@ -107,7 +110,11 @@ def soak(lab: Lab, run: Run, early: int, last: int) -> tuple[Use, Use]:
         run.wait_for_pass(number)
         if number in (early, last):
             uses.append(run.use())
-        elif number % CHANGE_EVERY == 0 and not {number + 1, number + 2} & {early, last}:
+        if number % CHANGE_EVERY or {number + 1, number + 2} & {early, last}:
+            # It triggers a pass, which finds nothing to change.
+            key = {"metadata": {"annotations": {"opnsense.org/sharing-key": str(number)}}}
+            lab.cluster.patch("/api/v1/namespaces/default/services/resident-0", key)
+        else:
             # A new name each time, so that whatever is kept by name would pile up.
             if visitor:
                 lab.cluster.delete(lab.cluster.path(visitor))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 from pathlib import Path
 
 import yaml
@@ -20,7 +21,7 @@ def prepare(path: Path, scratch: Path) -> Path:
     # Web pages and chat programs turn indentation into no-break spaces.
     text = spelling.decode(saved).replace("\u00a0", " ")
     _check(path, text)
-    if path.is_file() and text.encode() == saved:
+    if path.is_file() and text.encode() == saved.removeprefix(codecs.BOM_UTF8):
         return path.absolute()
     copy = scratch / "settings.yml"
     copy.write_text(text, encoding="utf-8")

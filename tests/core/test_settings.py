@@ -140,7 +140,7 @@ def test_a_bad_key_file_is_named_and_not_shown(tmp_path, saved, cause):
 def test_a_settings_file_reaches_ansible_as_utf_8(tmp_path, encoding):
     text = "# B\u00fcro\r\nopnsense_lb_url: fw\r\n"
     (tmp_path / "given.yml").write_bytes(text.encode(encoding))
-    assert settings_file.prepare(tmp_path / "given.yml", tmp_path).read_bytes() == text.encode()
+    assert settings_file.prepare(tmp_path / "given.yml", tmp_path).read_bytes().decode("utf-8-sig") == text
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lease import new_identity
@@ -15,9 +15,10 @@ from opnsense_lb.loop.health import Health
 from opnsense_lb.loop.journal import Journal
 from opnsense_lb.loop.logs import Standing, explain, log
 from opnsense_lb.loop.metrics import Metrics
+from opnsense_lb.loop.priming import Passes
 from opnsense_lb.loop.schedule import Schedule
 from opnsense_lb.loop.watchers import Watchers
-from opnsense_lb.playbooks import Outcome, Target, run_playbook
+from opnsense_lb.playbooks import Outcome, Target
 from opnsense_lb.shutdown import Shutdown
 
 _TURN_SECONDS = 0.1
@@ -43,7 +44,7 @@ class Loop:
         health: Health,
         metrics: Metrics,
     ) -> None:
-        self._target, self._settings, self._interval = target, settings, interval
+        self._passes, self._settings, self._interval = Passes(target), settings, interval
         self._shutdown, self._health, self._metrics = shutdown, health, metrics
         self._schedule, self._journal, self._standing = Schedule(), Journal(), Standing()
         self._identity, self._leads = new_identity(), False
@@ -66,6 +67,7 @@ class Loop:
             Api(settings.kubeconfig, settings.context, ANSWER_SECONDS) as impatient_api,
             Watchers(api, settings, self._schedule.trigger, self._standing) as watchers,
             Election(impatient_api, settings, self._identity, self._standing) as election,
+            closing(self._passes),
         ):
             self._standing.resolve("kubeconfig", "The kubeconfig can be used again.")
             while not self._shutdown.is_requested() and not election.is_cut_off():
@@ -76,6 +78,8 @@ class Loop:
                     time.sleep(_TURN_SECONDS)
                 elif cause := self._schedule.take(_TURN_SECONDS):
                     self._pass(cause, election)
+                else:
+                    self._passes.prime()
                 if any(getattr(settings, name) != getattr(self._settings, name) for name in _WIRING):
                     log.info("The settings have changed. Watching and electing anew.")
                     break
@@ -89,6 +93,8 @@ class Loop:
             log.info(f"Leading, as {self._identity}." if leads else "No longer leading.")
             if leads:
                 self._schedule.trigger("this replica took the lead")
+            else:
+                self._passes.close()
 
     def _pass(self, cause: str, election: Election) -> None:
         log.debug(f"A pass starts: {cause}.", extra={"fields": {"cause": cause}})
@@ -117,7 +123,7 @@ class Loop:
             return bool(why)
 
         try:
-            outcome = run_playbook("reconcile", self._target, should_stop=should_stop)[0]
+            outcome = self._passes.run(should_stop)
         except OSError as error:  # A full disk, say.
             return Outcome("", failure=Failure("setup", f"Ansible could not be run. {explain(error)}"))
         if why and outcome.failure:
