@@ -1,7 +1,8 @@
 PYTHON ?= python3
+RELEASE = 26.7.2
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # Tests spend much of their time waiting, so there are more workers than a small machine has cores.
-PYTEST = .venv/bin/pytest --numprocesses=3 --dist=worksteal -ra
+PYTEST = .venv/bin/pytest --numprocesses=3 --dist=worksteal -ra --release=$(RELEASE)
 
 .PHONY: venv demo test quick faults lint bench soak docs
 

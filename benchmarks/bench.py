@@ -15,7 +15,7 @@ from statistics import median
 
 from benchmarks import baselines
 from benchmarks.gauges import PeakMemory, seconds
-from opnsense_lb.commands.demo import forget_settings
+from opnsense_lb.environment import forget_settings
 from opnsense_lb.lab import Lab
 from opnsense_lb.lab.manifests import node, service
 from opnsense_lb.lab.relay import Relay

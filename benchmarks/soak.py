@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from opnsense_lb.commands.demo import forget_settings
+from opnsense_lb.environment import forget_settings
 from opnsense_lb.lab import Lab
 from opnsense_lb.lab.manifests import service
 from opnsense_lb.terminal import table
@@ -77,7 +77,8 @@ class Run:
         for folder, _, names in os.walk(self._directory):
             for name in names:
                 with suppress(OSError):
-                    seen[f"the file {name}"] = Path(folder, name).read_bytes()
+                    path = Path(folder, name)
+                    seen[f"the file {name}"] = path.read_bytes() if path.is_file() else b""
         for process in (self._process, *self._process.children(recursive=True)):
             with suppress(psutil.Error):
                 seen[f"the command line of {process.name()}"] = " ".join(process.cmdline()).encode()

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from opnsense_lb.commands.demo import forget_settings
+from opnsense_lb.environment import forget_settings
 
 pytest.register_assert_rewrite("support")
 

@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from opnsense_lb.commands.demo import forget_settings
+from opnsense_lb.environment import forget_settings
 from opnsense_lb.lab import Lab
 from opnsense_lb.lab.server import Request, Response, Server
 from opnsense_lb.shutdown import Shutdown

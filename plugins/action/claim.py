@@ -25,7 +25,7 @@ class ActionModule(Step):
         to_write = bool(plan.changes or plan.unapplied)
         claimed, deadline = Claimed(), None
         if (claims or to_write) and settings.has_cluster and not self._task.check_mode:
-            with Api(settings.kubeconfig, settings.context) as api:
+            with Api(settings) as api:
                 patcher = Patcher(api, settings, Lock(api, settings, arguments["holder"]))
                 patcher.claim(claims)
                 claimed = Claimed(patcher.errors, patcher.failure)

@@ -20,7 +20,7 @@ class ActionModule(Step):
         settings = from_plain(Settings, arguments["settings"])
         if not settings.has_cluster:
             return {}
-        with Api(settings.kubeconfig, settings.context) as api:
+        with Api(settings) as api:
             if arguments["state"] == "idle":
                 refuse_while_led(api, settings)
                 return {}

@@ -26,7 +26,7 @@ class ActionModule(Step):
         settings, holder = from_plain(Settings, arguments["settings"]), arguments["holder"] or new_identity()
         if self._task.check_mode or not settings.has_cluster:
             return {"holder": ""}
-        with Api(settings.kubeconfig, settings.context) as api:
+        with Api(settings) as api:
             lock = Lock(api, settings, holder)
             if arguments["state"] == "held":
                 lock.take()

@@ -61,7 +61,7 @@ class ActionModule(Step):
     ) -> tuple[list[Report], Failure | None]:
         if not reports and not orphans:
             return reports, None
-        with Api(settings.kubeconfig, settings.context) as api:
+        with Api(settings) as api:
             patcher = Patcher(api, settings, Lock(api, settings, holder))
             patcher.report(reports)
             reports = unpatched(reports, patcher.errors)

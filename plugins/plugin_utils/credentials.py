@@ -31,7 +31,7 @@ def find_access(settings: Settings, variables: Variables, api: Api | None = None
         return _local_access(settings, variables)
     if api:
         return _access_from_secret(settings, api)
-    with Api(settings.kubeconfig, settings.context) as own:
+    with Api(settings) as own:
         return _access_from_secret(settings, own)
 
 

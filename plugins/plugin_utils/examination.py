@@ -16,7 +16,7 @@ from ..module_utils._core.failures import PassError, SettingsError
 from ..module_utils._core.marks import Owner
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.reader import read_id, read_nodes, read_strays
-from ..module_utils._kube.rights import review_rights
+from ..module_utils._kube.rights import Rights
 from ..module_utils._opnsense import endpoints
 from ..module_utils._opnsense.client import Client, NotGrantedError, TooOldError
 from ..module_utils._opnsense.reader import Listing, read_interfaces, read_labels, sort_out
@@ -36,7 +36,7 @@ class Examination:
         with ExitStack() as stack:
             api = None
             with self._checking("cluster"):
-                api = stack.enter_context(Api(self._settings.kubeconfig, self._settings.context))
+                api = stack.enter_context(Api(self._settings))
                 self._examine_cluster(api)
             if not self._bad.keys() & {"url", "fingerprint", "validate_certs", "secret_name", "secret_namespace"}:
                 with self._checking("firewall"):
@@ -59,18 +59,14 @@ class Examination:
             )
 
     def _examine_cluster(self, api: Api) -> None:
-        rights = list(review_rights(api, self._settings))
-        self.findings += rights
-
-        def may(what: str) -> bool:
-            return not any(f"may not {what}" in finding.message for finding in rights)
-
-        if may("get namespaces"):
+        rights = Rights(api, self._settings)
+        self.findings += rights.review()
+        if rights.allow("get", "namespaces"):
             self._id = read_id(api, self._settings)
-        if may("list nodes"):
+        if rights.allow("list", "nodes"):
             self._nodes = read_nodes(api, self._settings)
             self.findings.append(diagnosis.review_nodes(self._nodes))
-        if may("list services"):
+        if rights.allow("list", "services"):
             self.findings += diagnosis.review_strays(self._settings, read_strays(api, self._settings))
 
     def _examine_firewall(self, client: Client, url: str) -> None:

@@ -25,7 +25,7 @@ def take_snapshot(settings: Settings, variables: Variables) -> Snapshot:
     cluster: Cluster | None = None
     try:
         with ExitStack() as stack:
-            api = stack.enter_context(Api(settings.kubeconfig, settings.context)) if settings.has_cluster else None
+            api = stack.enter_context(Api(settings)) if settings.has_cluster else None
             reading = stack.enter_context(ThreadPoolExecutor(1)).submit(_read_cluster, api, settings)
             if not settings.has_firewall:
                 return Snapshot(replace(reading.result(), unapplied="no"), Firewall())

@@ -33,54 +33,61 @@ def _parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('opnsense-lb')}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, job: str, more: str = "", takes_settings: bool = False) -> ArgumentParser:
+    def command(name: str, job: str, more: str, *adders: Callable[[ArgumentParser], None]) -> None:
         added = commands.add_parser(name, help=job, description=f"{job[0].upper()}{job[1:]}. {more}")
-        if takes_settings:
-            added.add_argument("--config", type=Path, metavar="FILE", help="a YAML file of opnsense_lb_* settings")
-            added.add_argument(
-                "-i", "--inventory", action="append", default=[], help="an Ansible inventory, with a host a cluster"
-            )
-            added.add_argument("-l", "--limit", default="", metavar="HOSTS", help="only these hosts of the inventory")
-        return added
+        for add_flags in adders:
+            add_flags(added)
 
-    command("once", "run one pass", f"Services with a problem of their own are listed. {_EXIT_CODES}", True)
-
-    run = command("run", "run a pass at every change and every interval", "It serves one inventory host.", True)
-    run.add_argument(
-        "--interval",
-        type=_reading(spelling.seconds),
-        metavar="SECONDS",
-        help="between passes that nothing triggers (60)",
-    )
-    run.add_argument("--probe-address", default=":8081", metavar="HOST:PORT", help="/healthz, /readyz (:8081; 0: off)")
-    run.add_argument("--metrics-address", default=":8080", metavar="HOST:PORT", help="/metrics (:8080; 0: off)")
-    run.add_argument("--log-format", choices=["text", "json"], default="text")
-    run.add_argument("-v", "--verbose", action="store_true", help="also log the passes that change nothing")
-
-    plan = command("plan", "show what a pass would do", f"It writes nothing. {_EXIT_CODES}", True)
-    plan.add_argument("--json", action="store_true", help="print one JSON document, for scripts")
-    plan.add_argument("--detailed-exitcode", action="store_true", help="exit 0: no changes, 1: any error, 2: changes")
-
-    command("doctor", "check settings, access, privileges and pools", f"It writes nothing. {_DOCTOR_CODES}", True)
-
-    teardown = command("teardown", "remove everything of ours from firewall and cluster", _EXIT_CODES, True)
-    teardown.add_argument("-y", "--yes", action="store_true", help="do not ask first")
-    gone = teardown.add_mutually_exclusive_group()
-    gone.add_argument(
-        "--id", type=_reading(read_id), help="the cluster is gone: remove the objects marked opnsense-lb:NAME:ID"
-    )
-    gone.add_argument("--without-firewall", action="store_true", help="the firewall is gone: only release the Services")
-
-    demo = command("demo", "start a lab, serve sample Services, show the result and stop")
-    lab = command("lab", "keep a lab running, and print the environment that uses it")
-    simulate = command("simulate", "run the firewall simulator alone, on loopback")
-    simulate.add_argument("--port", type=_port, required=True, help="0 takes any free port")
-    simulate.add_argument("--key", required=True, help="the API key to accept")
-    simulate.add_argument("--secret", required=True, help="the key's secret")
-    simulate.add_argument("--no-tls", action="store_true", help="speak plain HTTP")
-    for each in (demo, lab, simulate):
-        each.add_argument("--release", default="26.7.2", help="the OPNsense release to simulate: 26.7.2 or 26.1")
+    command("once", "run one pass", f"Services with a problem of their own are listed. {_EXIT_CODES}", _target)
+    command("run", "run a pass at every change and every interval", "It serves one inventory host.", _target, _run)
+    command("plan", "show what a pass would do", f"It writes nothing. {_EXIT_CODES}", _target, _plan)
+    command("doctor", "check settings, access, privileges and pools", f"It writes nothing. {_DOCTOR_CODES}", _target)
+    command("teardown", "remove everything of ours from firewall and cluster", _EXIT_CODES, _target, _teardown)
+    command("demo", "start a lab, serve sample Services, show the result and stop", "", _release)
+    command("lab", "keep a lab running, and print the environment that uses it", "", _release)
+    command("simulate", "run the firewall simulator alone, on loopback", "", _simulate, _release)
     return parser
+
+
+def _target(parser: ArgumentParser) -> None:
+    flag = parser.add_argument
+    flag("--config", type=Path, metavar="FILE", help="a YAML file of opnsense_lb_* settings")
+    flag("-i", "--inventory", action="append", default=[], help="an Ansible inventory: one host for each cluster")
+    flag("-l", "--limit", default="", metavar="HOSTS", help="only these hosts of the inventory")
+
+
+def _run(parser: ArgumentParser) -> None:
+    flag, seconds = parser.add_argument, _reading(spelling.seconds)
+    flag("--interval", type=seconds, metavar="SECONDS", help="between passes that nothing triggers (60)")
+    flag("--probe-address", default=":8081", metavar="HOST:PORT", help="/healthz, /readyz (:8081; 0: off)")
+    flag("--metrics-address", default=":8080", metavar="HOST:PORT", help="/metrics (:8080; 0: off)")
+    flag("--log-format", choices=["text", "json"], default="text", help="one line of either for each entry (text)")
+    flag("-v", "--verbose", action="store_true", help="also log the passes that change nothing")
+
+
+def _plan(parser: ArgumentParser) -> None:
+    flag = parser.add_argument
+    flag("--json", action="store_true", help="print one JSON document, for scripts")
+    flag("--detailed-exitcode", action="store_true", help="exit 0: no changes, 1: any error, 2: changes")
+
+
+def _teardown(parser: ArgumentParser) -> None:
+    parser.add_argument("-y", "--yes", action="store_true", help="do not ask first")
+    flag = parser.add_mutually_exclusive_group().add_argument
+    flag("--id", type=_reading(read_id), help="the cluster is gone: remove the objects marked opnsense-lb:NAME:ID")
+    flag("--without-firewall", action="store_true", help="the firewall is gone: only release the Services")
+
+
+def _simulate(parser: ArgumentParser) -> None:
+    flag = parser.add_argument
+    flag("--port", type=_port, required=True, help="0 takes any free port")
+    flag("--key", required=True, help="the API key to accept")
+    flag("--secret", required=True, help="the key's secret")
+    flag("--no-tls", action="store_true", help="speak plain HTTP")
+
+
+def _release(parser: ArgumentParser) -> None:
+    parser.add_argument("--release", default="26.7.2", help="the OPNsense release to simulate: 26.7.2 or 26.1")
 
 
 def _reading(read: Callable[[str], object]) -> Callable[[str], object]:

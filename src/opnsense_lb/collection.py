@@ -1,9 +1,10 @@
-"""The parts of the collection that the command uses. Everything else reaches it through a playbook."""
+"""The parts of the collection's core that the command uses, under short names."""
 
 from pathlib import Path
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils import _core
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core import spelling
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.cluster import Record
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.failures import (
     Failure,
     PassError,
@@ -11,13 +12,15 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.failu
 )
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.plain import from_plain, to_plain
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.settings import PREFIX, Settings, read_id
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.summary import Summary
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.summary import Problem, Summary
 
 __all__ = [
     "COLLECTIONS",
     "PREFIX",
     "Failure",
     "PassError",
+    "Problem",
+    "Record",
     "Settings",
     "SettingsError",
     "Summary",

@@ -42,10 +42,8 @@ def print_changes(outcome: Outcome) -> None:
     summary = outcome.summary
     for step in summary.changes:
         print(paint(printable(step), _ACTIONS.get(step.action, "yellow")))
-    # When the whole pass fails, every Service has that one problem.
-    for problem in summary.problems:
-        if not (outcome.failure and outcome.failure.message in problem.message):
-            print(f"{paint('warning', 'yellow')} {printable(problem)}")
+    for problem in summary.own_problems():
+        print(f"{paint('warning', 'yellow')} {printable(problem)}")
 
 
 def print_failure(outcome: Outcome) -> None:

@@ -1,6 +1,7 @@
 """Pools as people type them."""
 
 import pytest
+
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.pools import POOL_KEYS, Pool, read_pools
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.ports import Port
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import declared

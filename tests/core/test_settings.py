@@ -3,12 +3,12 @@
 import codecs
 
 import pytest
+
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.failures import SettingsError
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.settings import READERS, SECRETS, Settings
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.access import read_key_file
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.credentials import check_access, find_access
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import Variables, declared
-
 from opnsense_lb import settings_file
 from opnsense_lb.collection import from_plain, to_plain
 

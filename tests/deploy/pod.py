@@ -11,10 +11,9 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 import psutil
-import requests
 from deploy.release import only, pod_template
 
-from support.loop import ON_LOOPBACK, wait_until
+from support.loop import ON_LOOPBACK, http_get, wait_while_running
 from support.scene import ROOT, SCRIPTS
 
 CONTAINERFILE = (ROOT / "deploy/Containerfile").read_text()
@@ -65,11 +64,7 @@ class Pod:
         return self._log.read_text()
 
     def wait_until(self, condition):
-        def holds():
-            assert self._process.poll() is None, self.log()
-            return condition()
-
-        return wait_until(holds, explain=self.log)
+        return wait_while_running(self._process, condition, self.log)
 
     def exit_status(self):
         return self._process.wait(timeout=300)
@@ -84,9 +79,7 @@ class Pod:
         flag = next(each for each in self.container["args"] if each.endswith(f"=:{number}"))
         label = {"--probe-address": "Probes", "--metrics-address": "Metrics"}[flag.partition("=")[0]]
         address = self.wait_until(lambda: re.search(rf"{label}: (127\.0\.0\.1:\d+)", self.log()))[1]
-        with requests.Session() as session:
-            session.trust_env = False
-            return session.get(f"http://{address}{path}", timeout=60)
+        return http_get(address, path)
 
     def passes_its_probes(self):
         probes = [self.container[f"{each}Probe"]["httpGet"] for each in ("startup", "liveness", "readiness")]

@@ -6,14 +6,15 @@ import re
 import runpy
 import subprocess
 import textwrap
+from itertools import takewhile
 from typing import get_args
 
 import pytest
 import yaml
+
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core import claims, notices, pools, wishes
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import objects
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.endpoints import PRIVILEGES
-
 from opnsense_lb.cli import main
 from opnsense_lb.lab.manifests import service
 from opnsense_lb.lab.programs import locate
@@ -32,7 +33,7 @@ def blocks(text, language):
 
 
 def sections_with_settings():
-    for name in ("README", "firewall", "recipes", "migrating"):
+    for name in ("firewall", "recipes", "migrating"):
         for section in page(name).split("\n## "):
             documents = [each for block in blocks(section, "yaml") for each in yaml.safe_load_all(block)]
             if any("opnsense_lb_pools" in each for each in documents):
@@ -68,7 +69,7 @@ def test_links_lead_somewhere(path):
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 
 
-@pytest.mark.parametrize("documents", sections_with_settings())
+@pytest.mark.parametrize("documents", list(sections_with_settings()))
 def test_the_settings_serve_the_manifests_beside_them(lab, documents):
     written = {name: value for each in documents if "kind" not in each for name, value in each.items()}
     settings = {name.removeprefix("opnsense_lb_"): value for name, value in written.items()}
@@ -80,17 +81,28 @@ def test_the_settings_serve_the_manifests_beside_them(lab, documents):
     assert (summary.problems, summary.states["served"]) == ((), len(lab.addresses()))
 
 
-def shell(lab, script):
-    path = f"{SCRIPTS}:{locate('kubectl').parent}:{os.environ['PATH']}"
-    env = os.environ | lab.environment() | {"PATH": path, "KUBECACHEDIR": str(lab.directory)}
-    done = subprocess.run(["bash", "-e"], input=script, cwd=ROOT, env=env, capture_output=True, text=True)
+def bash(script, env, typed=""):
+    done = subprocess.run(["bash", "-ec", script], input=typed, cwd=ROOT, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done
     return done.stdout
 
 
-def test_the_readmes_walk_through_the_lab_works_as_written(lab):
+def shell(lab, script):
+    path = f"{SCRIPTS}:{locate('kubectl').parent}:{os.environ['PATH']}"
+    env = os.environ | lab.environment() | {"PATH": path, "KUBECACHEDIR": str(lab.directory)}
+    return bash(script, env, typed="yes\n" * 3)
+
+
+def test_the_readmes_walk_works_with_what_the_lab_prints_whatever_was_set_before(tmp_path):
     [walk] = [block for block in blocks(page("README"), "sh") if "kubectl apply" in block]
-    assert re.search(r"web +LoadBalancer +\S+ +203\.0\.113\.10 ", shell(lab, walk))
+    before = {"PATH": os.defpath, "HOME": str(tmp_path), "OPNSENSE_FINGERPRINT": "00" * 32, "VIP": "203.0.113.99"}
+    with subprocess.Popen([SCRIPTS / "opnsense-lb", "lab"], stdout=subprocess.PIPE, text=True) as lab:
+        try:
+            pasted = "".join(takewhile(lambda line: not line.startswith("#"), lab.stdout))
+            assert re.search(r"web +LoadBalancer +\S+ +203\.0\.113\.10 ", bash(pasted + walk, before))
+        finally:
+            lab.terminate()
+    assert lab.returncode == 0
 
 
 def test_the_migration_and_the_commands_work_as_written(lab):
@@ -104,9 +116,13 @@ def test_the_migration_and_the_commands_work_as_written(lab):
     assert (lab.addresses(), lab.vips()) == ({"web": []}, [])
 
 
-@pytest.mark.parametrize(
-    "arguments", [["--version"], ["--help"], *([name, "--help"] for name in COMMANDS)], ids=" ".join
-)
+def test_the_version_is_the_collections(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"opnsense-lb {yaml.safe_load((ROOT / 'galaxy.yml').read_text())['version']}\n"
+
+
+@pytest.mark.parametrize("arguments", [["--help"], *([name, "--help"] for name in COMMANDS)], ids=" ".join)
 def test_each_command_explains_itself(arguments, capsys):
     with pytest.raises(SystemExit, match="0"):
         main(arguments)

@@ -1,86 +1,27 @@
 """The simulator answers as OPNsense does, above all where that is surprising."""
 
-import copy
 import hashlib
 import ssl
 import time
 
 import pytest
-import requests
+from lab.client import (
+    ADDRESS,
+    ALIAS,
+    NAT,
+    UNKNOWN,
+    VIPS,
+    Client,
+    alias,
+    on_26_1,
+    on_both,
+    only,
+    refused_fields,
+    rule,
+    vip,
+)
 
-from opnsense_lb.lab import LabError
-from opnsense_lb.lab.simulator import ALIASES, FOUR_PRIVILEGES, HA_STATUS, Response, Simulator
-
-VIPS, ALIAS, NAT = "interfaces/vip_settings", "firewall/alias", "firewall/d_nat"
-UNKNOWN = "00000000-0000-4000-8000-000000000000"
-ADDRESS = "203.0.113.40"
-
-on_26_1 = pytest.mark.parametrize("sim", ["26.1"], indirect=True)
-on_both = pytest.mark.parametrize("sim", ["26.1", "26.7.2"], indirect=True)
-
-
-class Client:
-    def __init__(self, sim, user):
-        self.sim = sim
-        self.session = requests.Session()
-        self.session.trust_env = False
-        self.session.verify = str(sim.ca_file)
-        self.session.auth = (user.key, user.secret)
-
-    def send(self, path, body=None, **options):
-        method = "GET" if body is None else "POST"
-        return self.session.request(method, f"{self.sim.url}/api/{path}", json=body, timeout=30, **options)
-
-    def get(self, path):
-        return self.send(path).json()
-
-    def post(self, path, **body):
-        return self.send(path, body).json()
-
-    def set_vips(self, rows):
-        return self.post(f"{VIPS}/set", vip={"vip": rows})
-
-    def set_aliases(self, rows):
-        return self.post(f"{ALIAS}/set", alias={"aliases": {"alias": rows}})
-
-    def set_rules(self, rows):
-        return self.post(f"{NAT}/set", DNat={"rule": rows})
-
-
-@pytest.fixture
-def sim(request):
-    with Simulator(getattr(request, "param", "26.7.2")) as simulator:
-        yield simulator
-
-
-@pytest.fixture
-def api(sim):
-    client = Client(sim, sim.add_user())
-    with client.session:
-        yield client
-
-
-def vip(address=ADDRESS, **fields):
-    return {"interface": "wan", "subnet": address, "subnet_bits": "128" if ":" in address else "32"} | fields
-
-
-def alias(**fields):
-    return {"name": "backends", "type": "host", "content": "192.0.2.21"} | fields
-
-
-def rule(**fields):
-    destination = {"network": ADDRESS, "port": "25"}
-    return {"interface": "wan", "protocol": "tcp", "destination": destination, "target": "192.0.2.21"} | fields
-
-
-def refused_fields(answer):
-    assert answer["result"] == "failed"
-    return {key.rpartition(".")[2] for key in answer["validations"]}
-
-
-def only(table):
-    (row,) = table.values()
-    return row
+from opnsense_lb.lab.simulator import ALIASES, FOUR_PRIVILEGES, HA_STATUS
 
 
 class TestAccess:
@@ -292,55 +233,3 @@ class TestSearching:
         assert rows["wan"]["ipv4"][1:] == [{"ipaddr": f"{ADDRESS}/32", "vhid": "5", "status": "MASTER"}]
         assert "ipv6" not in rows["opt1"]
         assert "addr4" not in rows[""]
-
-
-class TestStaging:
-    def test_the_administrators_changes_are_live_and_uncounted(self, sim):
-        uuid = sim.admin.add_rule(destination=ADDRESS, port="8000-8010")
-        sim.admin.edit(uuid, {"destination.not": "1"})
-        sim.admin.delete(sim.admin.add_vip(ADDRESS))
-        assert only(sim.applied.rules)["destination.not"] == "1"
-        assert sim.saved == sim.applied
-        assert ("wan", ADDRESS) not in sim.live_addresses
-        assert (sim.saves, sim.applies, sim.requests) == (0, 0, [])
-
-    def test_a_misspelt_field_is_the_tests_mistake(self, sim):
-        with pytest.raises(LabError, match="no rule has the field 'description'"):
-            sim.admin.add_rule(description="mail")
-
-    def test_a_restored_backup_is_saved_and_live(self, sim):
-        backup = copy.deepcopy(sim.saved)
-        sim.admin.add_vip(ADDRESS)
-        sim.saved = backup
-        assert sim.saved == sim.applied == backup
-        assert ("wan", ADDRESS) not in sim.live_addresses
-
-    def test_an_outage_cuts_open_connections_and_loses_nothing(self, sim, api):
-        api.set_vips({"new": vip()})
-        sim.stop()
-        with pytest.raises(requests.ConnectionError):
-            api.get(f"{VIPS}/search_item")
-        sim.start()
-        assert api.get(f"{VIPS}/search_item")["total"] == 1
-
-    def test_an_intercept_can_answer_instead(self, sim, api):
-        sim.intercept = lambda request, proceed: Response(503, "<html>busy</html>")
-        reply = api.send(f"{VIPS}/set", {"vip": {"vip": {"new": vip()}}})
-        assert (reply.status_code, reply.text) == (503, "<html>busy</html>")
-        assert (sim.saves, sim.requests) == (0, [("POST", f"/api/{VIPS}/set")])
-
-    def test_an_intercept_can_lose_the_answer(self, sim, api):
-        def lose_the_answer(request, proceed):
-            proceed()
-
-        sim.intercept = lose_the_answer
-        with pytest.raises(requests.ConnectionError):
-            api.set_vips({"new": vip()})
-        assert only(sim.saved.vips)["subnet"] == ADDRESS
-
-    def test_a_reset_keeps_only_the_users(self, sim, api):
-        sim.admin.add_vip(ADDRESS)
-        sim.intercept = lambda request, proceed: None
-        sim.reset()
-        assert api.get(f"{VIPS}/search_item")["rows"] == []
-        assert ("wan", ADDRESS) not in sim.live_addresses

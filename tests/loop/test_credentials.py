@@ -1,7 +1,9 @@
 """The firewall's key: where the loop gets it, and where it must never show."""
 
+import os
 from base64 import b64encode
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import psutil
@@ -18,7 +20,10 @@ def places_that_show(user, loop):
     for process in (psutil.Process(loop.process.pid), *loop.children()):
         with suppress(psutil.NoSuchProcess):
             places[f"the command line of {process.pid}"] = " ".join(process.cmdline()).encode()
-    places |= {str(path): path.read_bytes() for path in loop.temporary.rglob("*") if path.is_file()}
+    # The next pass is being primed, so files come and go.
+    for path in (Path(folder, name) for folder, _, names in os.walk(loop.temporary) for name in names):
+        with suppress(FileNotFoundError):
+            places[str(path)] = path.read_bytes() if path.is_file() else b""
     return [place for place, text in places.items() if user.key.encode() in text or user.secret.encode() in text]
 
 

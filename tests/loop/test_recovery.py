@@ -95,7 +95,7 @@ def test_a_watch_that_breaks_misses_nothing_and_goes_on(lab, settings, answer, w
         return answer(test_is_over)
 
     lab.relay.intercept = break_the_first_watch
-    with Api(settings.kubeconfig) as api, Watchers(api, settings, causes.append, Standing()):
+    with Api(settings) as api, Watchers(api, settings, causes.append, Standing()):
         wait_until(lambda: causes.count("the list of Services changed") == 2)
         lab.create(service("later"))
         wait_until(lambda: sum("Service" in cause for cause in causes) == 3)

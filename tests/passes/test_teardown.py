@@ -82,6 +82,8 @@ def test_the_firewall_is_cleaned_when_the_cluster_is_gone_for_good(lab):
     lab.reset_counters()
 
     assert lab.run("opnsense-lb", "teardown", "--yes", "--id", "").returncode == 2
+    mistyped = lab.run("opnsense-lb", "teardown", "--id", "a0000000")
+    assert "Nothing on the firewall has the ID a0000000" in mistyped.stdout
     done = lab.run("opnsense-lb", "teardown", "--yes", "--id", cluster_id, env={"KUBECONFIG": "/nonexistent"})
 
     assert (done.returncode, lab.firewall.saved, lab.firewall.applied) == (0, before, before)

@@ -24,6 +24,20 @@ def wait_until(condition, seconds=180, explain=str):
     return found
 
 
+def wait_while_running(process, condition, output):
+    def holds():
+        assert process.poll() is None, output()
+        return condition()
+
+    return wait_until(holds, explain=output)
+
+
+def http_get(address, path):
+    with requests.Session() as session:
+        session.trust_env = False
+        return session.get(f"http://{address}{path}", timeout=60)
+
+
 def is_running(process):
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
@@ -74,11 +88,7 @@ class Replica:
         return [line["cause"] for line in self.log() if "cause" in line]
 
     def wait_until(self, condition):
-        def holds():
-            assert self.process.poll() is None, self.output()
-            return condition()
-
-        return wait_until(holds, explain=self.output)
+        return wait_while_running(self.process, condition, self.output)
 
     def settle(self):
         """Wait until a pass has completed and no other follows. Return how many have been started."""
@@ -113,9 +123,7 @@ class Replica:
 
     def _get(self, which, path):
         address = self.wait_until(lambda: next((line[which] for line in self.log() if which in line), None))
-        with requests.Session() as session:
-            session.trust_env = False
-            return session.get(f"http://{address}{path}", timeout=60)
+        return http_get(address, path)
 
 
 @contextmanager

@@ -86,8 +86,8 @@ class Scene(Lab):
 
     def service(self, name):
         """The stored Service, or None. A name is `name` or `namespace/name`."""
-        namespace, _, name = name.rpartition("/")
-        found = self.cluster.get(f"/api/v1/namespaces/{namespace or 'default'}/services")["items"]
+        namespace, name = _split(name)
+        found = self.cluster.get(f"/api/v1/namespaces/{namespace}/services")["items"]
         return next((each for each in found if each["metadata"]["name"] == name), None)
 
     def edit(self, name, *, annotations=None, **spec):
@@ -104,8 +104,8 @@ class Scene(Lab):
 
     def events(self, name):
         """A Service's Events, oldest first."""
-        namespace, _, name = name.rpartition("/")
-        path = f"/api/v1/namespaces/{namespace or 'default'}/events?fieldSelector=involvedObject.name={name}"
+        namespace, name = _split(name)
+        path = f"/api/v1/namespaces/{namespace}/events?fieldSelector=involvedObject.name={name}"
         return sorted(self.cluster.get(path)["items"], key=lambda event: int(event["metadata"]["resourceVersion"]))
 
     def warnings(self, name):
@@ -113,7 +113,7 @@ class Scene(Lab):
 
     def rules(self, name=None):
         """Our live rules, of one Service or of all."""
-        key = name and (name if "/" in name else f"default/{name}")
+        key = name and "/".join(_split(name))
         rules = [rule for rule in self.firewall.applied.rules.values() if rule["descr"].startswith("opnsense-lb:")]
         return [rule for rule in rules if not key or rule["descr"].endswith(f" {key}")]
 
@@ -151,6 +151,10 @@ def on(part_of_path, intercept):
     return lambda request, proceed: intercept(request, proceed) if part_of_path in request.path else proceed()
 
 
-def _service_path(name):
+def _split(name):
     namespace, _, name = name.rpartition("/")
-    return f"/api/v1/namespaces/{namespace or 'default'}/services/{name}"
+    return namespace or "default", name
+
+
+def _service_path(name):
+    return "/api/v1/namespaces/{}/services/{}".format(*_split(name))

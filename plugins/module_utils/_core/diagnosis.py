@@ -19,7 +19,7 @@ from .pools import Pool
 from .ports import PortRange
 from .settings import Settings
 from .spelling import quoted
-from .terrain import Terrain
+from .terrain import Terrain, UnknownInterfaceError
 
 _REFLECTION = 'Turn on "Automatic outbound NAT for Reflection" under Firewall: Settings: Advanced.'
 
@@ -62,9 +62,8 @@ def review_ownership(owner: Owner, firewall: Firewall) -> Iterator[Finding]:
     else:
         others = "".join(f" It shares the firewall with {each.name}:{each.id}." for each in firewall.other_clusters)
         yield Finding("ok", "ownership", f"This cluster's mark is {owner.mark()}.{others}")
-    descriptions = [rule.description for rule in firewall.foreign_rules] + [
-        v.description for v in firewall.foreign_vips
-    ]
+    descriptions = [rule.description for rule in firewall.foreign_rules]
+    descriptions += [vip.description for vip in firewall.foreign_vips]
     if left := sum(description.startswith("opnsense-lb-controller ") for description in descriptions):
         message = (
             f"{left} rules or virtual IPs were made by opnsense-lb-controller, and are never touched. Delete them."
@@ -76,8 +75,8 @@ def review_pool(given: Pool, firewall: Firewall, nodes: Sequence[Node]) -> Itera
     topic = f'pool "{given.name}"'
     try:
         terrain = Terrain([given], firewall, nodes)
-    except PassError as error:
-        yield Finding("error", topic, f"{str(error).partition(f'{topic}: ')[2]}.")
+    except UnknownInterfaceError as error:
+        yield Finding("error", topic, f"{error.cause}.")
         return
     pool = terrain.pools[given.name]
     interface = next((each for each in firewall.interfaces or () if each.identifier == pool.interface), None)

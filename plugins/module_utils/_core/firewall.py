@@ -100,6 +100,7 @@ class ForeignRule:
     families: tuple[int, ...] = (4, 6)
     disabled: bool = False
     position: int = 0
+    built_in: bool = False  # an anti-lockout rule, which cannot be edited
 
 
 @dataclass(frozen=True)

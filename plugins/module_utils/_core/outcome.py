@@ -12,7 +12,7 @@ from .claims import read_claim
 from .cluster import Readiness, Record
 from .failures import Failure
 from .notices import Notice, Reason
-from .plan import INHERITED_FINALIZER, Plan, ServicePlan, State
+from .plan import Plan, ServicePlan, State, our_finalizers, state_of
 from .settings import Settings
 
 MOST_NOTICES = 5
@@ -73,8 +73,7 @@ class Report:
         lasting = [each for each in earlier if each.reason != "LeftOnFirewall" or each in notices]
         recovered = not notices and not self.frozen and bool(lasting) and lasting[-1].is_warning
         if self.state == "served" and (self.touched or self.addresses_change or recovered):
-            synced = Notice("Synced", f"The firewall forwards {', '.join(map(str, self.addresses))}.")
-            notices = (synced, *notices)
+            notices = (_synced(self.addresses), *notices)
             is_known = notices == tuple(earlier[-len(notices) :])
         else:
             is_known = not notices or set(notices) == set(lasting[-len(notices) :])
@@ -122,16 +121,15 @@ def _staying(settings: Settings, service: ServicePlan, refused: list[Refusal], t
     notices = (*map(_refusal_notice, refused), *service.notices)
     addresses = () if any(map(_blocks, refused)) else service.addresses
     readiness = _readiness(settings, service.record, addresses, notices)
-    return Report(service.record, "served" if addresses else "pending", addresses, notices, readiness, touched=touched)
+    return Report(service.record, state_of(addresses), addresses, notices, readiness, touched=touched)
 
 
 def _leaving(settings: Settings, service: ServicePlan, refused: list[Refusal]) -> Report:
     record = service.record
     if blocking := [refusal for refusal in refused if _blocks(refusal)]:
         return _unchanged(service, _cleanup_blocked(settings, record, _refusal_notice(blocking[0]).message))
-    ours = {settings.finalizer, INHERITED_FINALIZER} & set(record.finalizers)
     notices = (*map(_refusal_notice, refused), *service.notices)
-    return Report(record, "leaving", (), notices, release=bool(ours or record.claim))
+    return Report(record, "leaving", (), notices, release=bool(our_finalizers(settings, record) or record.claim))
 
 
 def _interrupted(settings: Settings, service: ServicePlan, failure: Failure, affected: bool, writing: bool) -> Report:
@@ -146,7 +144,7 @@ def _interrupted(settings: Settings, service: ServicePlan, failure: Failure, aff
         is_remembered = service.claim is not None or _claims_its_status(record)
         addresses = () if is_remembered and not settings.keep_address_in_outage else record.addresses
         readiness = _readiness(settings, record, (), (notice,))
-        return Report(record, "served" if addresses else "pending", addresses, (notice,), readiness)
+        return Report(record, state_of(addresses), addresses, (notice,), readiness)
     is_waiting = service.addresses != record.addresses if writing else not record.addresses
     return _unchanged(service, *([notice] if is_waiting else service.notices))
 
@@ -157,7 +155,7 @@ def _unwritten(service: ServicePlan | Report, reason: Reason, effect: str, why: 
 
 def _unchanged(service: ServicePlan | Report, *notices: Notice) -> Report:
     record = service.record
-    state: State = "leaving" if service.state == "leaving" else "served" if record.addresses else "pending"
+    state = state_of(record.addresses, leaving=service.state == "leaving")
     return Report(record, state, record.addresses, notices, record.readiness, frozen=True)
 
 
@@ -174,9 +172,12 @@ def _readiness(
     if not settings.ready_condition or someone_elses:
         return None
     stopping = [notice for notice in notices if not addresses or notice.reason == "RuleDisabled"]
-    if stopping:
-        return Readiness(False, stopping[0].reason, stopping[0].message)
-    return Readiness(bool(addresses), "Synced", f"The firewall forwards {', '.join(map(str, addresses))}.")
+    why = stopping[0] if stopping else _synced(addresses)
+    return Readiness(bool(addresses) and not stopping, why.reason, why.message)
+
+
+def _synced(addresses: Sequence[Address]) -> Notice:
+    return Notice("Synced", f"The firewall forwards {', '.join(map(str, addresses))}.")
 
 
 def _blocks(refusal: Refusal) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -101,6 +101,14 @@ def refuse_namesakes(owner: Owner, firewall: Firewall) -> None:
             )
 
 
+def our_finalizers(settings: Settings, record: Record) -> set[str]:
+    return {settings.finalizer, INHERITED_FINALIZER} & set(record.finalizers)
+
+
+def state_of(addresses: Sequence[Address], leaving: bool = False) -> State:
+    return "leaving" if leaving else "served" if addresses else "pending"
+
+
 def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall) -> Plan:
     def in_scope(key: str) -> bool:
         return settings.watches(key.partition("/")[0])
@@ -162,13 +170,13 @@ def _service_plan(settings: Settings, service: Service, serving: Serving | None,
     record = service.record
     if not serving:
         return ServicePlan(record, "leaving", notices=tuple(notices))
-    finalized = {settings.finalizer, INHERITED_FINALIZER} & set(record.finalizers)
+    finalized = our_finalizers(settings, record)
     is_claimed = record.claim == serving.claim and (
         finalized == {settings.finalizer} or not (finalized or serving.claim)
     )
     return ServicePlan(
         record,
-        state="served" if serving.addresses else "pending",
+        state=state_of(serving.addresses),
         claim=None if is_claimed else serving.claim,
         addresses=tuple(serving.addresses),
         ports=tuple(map(str, serving.ports)),
@@ -181,9 +189,6 @@ def _failed(cluster: Cluster | None, failure: Failure | None) -> Plan:
     """Nothing is claimed or changed. The Services are listed so that they can be told."""
     services = sorted(cluster.services, key=lambda service: service.key) if cluster else []
     return Plan(
-        services=tuple(
-            ServicePlan(s.record, "leaving" if s.leaving else "served" if s.record.addresses else "pending")
-            for s in services
-        ),
+        services=tuple(ServicePlan(each.record, state_of(each.record.addresses, each.leaving)) for each in services),
         failure=failure or Failure("cluster", "The snapshot is incomplete, so nothing can be planned."),
     )

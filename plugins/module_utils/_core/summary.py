@@ -54,6 +54,10 @@ class Summary:
     services: tuple[ServiceRow, ...] = ()  # in check mode only, since it is large
     failure: Failure | None = None
 
+    def own_problems(self) -> list[Problem]:
+        """Without the one that every Service has when the whole pass fails."""
+        return [each for each in self.problems if not (self.failure and self.failure.message in each.message)]
+
 
 def summarise(plan: Plan, claimed: Claimed, written: Written, reports: Sequence[Report]) -> Summary:
     unattached = [refusal for refusal in written.refused if not refusal.change.services]

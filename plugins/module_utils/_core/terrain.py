@@ -28,16 +28,19 @@ class _Rivals:
     on_own_address: list[ForeignRule]
 
 
+class UnknownInterfaceError(SettingsError):
+    def __init__(self, pool: Pool, labels: dict[str, str]) -> None:
+        known = ", ".join(f"{name} ({label})" for name, label in sorted(labels.items()))
+        self.cause = f"the firewall has no interface {quoted(pool.interface)}; use one of {known}"
+        super().__init__(f'opnsense_lb_pools: pool "{pool.name}": {self.cause}')
+
+
 def find_interface(pool: Pool, labels: dict[str, str]) -> str:
     typed = pool.interface.lower()
     matches = [name for name in labels if name.lower() == typed]
     matches = matches or [name for name, label in labels.items() if label.lower() == typed]
     if len(matches) != 1:
-        known = ", ".join(f"{name} ({label})" for name, label in sorted(labels.items()))
-        raise SettingsError(
-            f'opnsense_lb_pools: pool "{pool.name}": the firewall has no interface {quoted(pool.interface)}; '
-            f"use one of {known}"
-        )
+        raise UnknownInterfaceError(pool, labels)
     return matches[0]
 
 

@@ -130,8 +130,7 @@ class Wanted:
         for port in ports:
             for rule in self._terrain.shadows(place, interface, port, positions.get(port, first_position(place))):
                 cause = f"comes first on {port}, and the address of {interface} includes its virtual IPs."
-                # Only the built-in anti-lockout rules have no position, and those cannot be edited.
-                messages[rule] = f"{cause} {_NARROW_IT if rule.position else _AVOID_IT}"
+                messages[rule] = f"{cause} {_AVOID_IT if rule.built_in else _NARROW_IT}"
             for rule in self._terrain.conflicts(place, interface, port):
                 messages[rule] = f"also has {port} on {place}, and the earlier rule wins. Remove one of the two."
         return sorted(

@@ -22,6 +22,7 @@ from kubernetes.client.rest import RESTClientObject
 from kubernetes.config import kube_config
 
 from .._core.failures import ClusterError, SettingsError
+from .._core.settings import Settings
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -44,9 +45,9 @@ class ApiError(ClusterError):
 
 
 class Api:
-    def __init__(self, kubeconfig: str = "", context: str = "", seconds: float = 20) -> None:
+    def __init__(self, settings: Settings, seconds: float = 20) -> None:
         """`seconds` is how long one answer is waited for."""
-        self._configuration = _configure(kubeconfig, context)
+        self._configuration = _configure(settings.kubeconfig, settings.context)
         self._configuration.connection_pool_maxsize = 4 * _AT_ONCE
         self._pool = RESTClientObject(self._configuration).pool_manager
         self._impersonation = kubernetes_core._create_headers()

@@ -35,7 +35,8 @@ class Lease:
         """Take it if it is free, or if we have seen its holder not renew it for its whole duration."""
         stored = self._api.get(self._path)
         if stored is None:
-            return self._swap({"metadata": {"name": self._name}}, self.identity, {**(annotations or {}), **(if_new or {})})
+            blank = {"metadata": {"name": self._name}}
+            return self._swap(blank, self.identity, {**(annotations or {}), **(if_new or {})})
         spec, version = stored.get("spec") or {}, stored["metadata"]["resourceVersion"]
         if spec.get("holderIdentity") not in (None, "", self.identity):
             self.rival, self.rival_seconds = spec["holderIdentity"], spec.get("leaseDurationSeconds") or self._seconds

@@ -24,15 +24,23 @@ class Right:
         return f"{self.verb} {self.resource}{f' {self.name}' if self.name else ''}{where}"
 
 
-def review_rights(api: Api, settings: Settings) -> Iterator[Finding]:
-    rights = list(_needed(settings))
-    allowed = concurrently(lambda right: _is_allowed(api, right), rights)
-    for right in (right for right, is_allowed in zip(rights, allowed, strict=True) if not is_allowed):
-        if right.only_for_loop:
-            yield Finding("warning", "cluster", f"This user may not {right}. Grant that to use `opnsense-lb run`.")
-        else:
-            yield Finding("error", "cluster", f"This user may not {right}. Grant that, as the Helm chart does.")
-    yield Finding("ok", "cluster", f"{api.host} grants {sum(allowed)} of the {len(rights)} permissions used.")
+class Rights:
+    def __init__(self, api: Api, settings: Settings) -> None:
+        self._host, self._needed = api.host, list(_needed(settings))
+        allowed = concurrently(lambda right: _is_allowed(api, right), self._needed)
+        self._missing = [right for right, is_allowed in zip(self._needed, allowed, strict=True) if not is_allowed]
+
+    def allow(self, verb: str, resource: str) -> bool:
+        return not any((right.verb, right.resource) == (verb, resource) for right in self._missing)
+
+    def review(self) -> Iterator[Finding]:
+        for right in self._missing:
+            if right.only_for_loop:
+                yield Finding("warning", "cluster", f"This user may not {right}. Grant that to use `opnsense-lb run`.")
+            else:
+                yield Finding("error", "cluster", f"This user may not {right}. Grant that, as the Helm chart does.")
+        granted = len(self._needed) - len(self._missing)
+        yield Finding("ok", "cluster", f"{self._host} grants {granted} of the {len(self._needed)} permissions used.")
 
 
 def _needed(settings: Settings) -> Iterator[Right]:

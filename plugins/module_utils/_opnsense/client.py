@@ -83,7 +83,7 @@ class Client:
         if not isinstance(rows, list) or not isinstance(total, int) or not all(isinstance(row, dict) for row in rows):
             raise OutageError(f"The firewall's answer to {path} is not a list. Check its log.")
         # Built-in rules come on top of the total.
-        if sum(not str(row.get("uuid")).startswith("lockout_") for row in rows) < total:
+        if sum(not is_built_in(row) for row in rows) < total:
             raise OutageError(f"The firewall answered {path} with only part of the list. Check its log.")
         return rows
 
@@ -207,6 +207,10 @@ class Client:
             f"{message} Its SHA-256 fingerprint is {fingerprint}. If that is the firewall's, "
             "set opnsense_lb_fingerprint (OPNSENSE_FINGERPRINT) to it, or set opnsense_lb_ca_file."
         )
+
+
+def is_built_in(row: Row) -> bool:
+    return str(row.get("uuid")).startswith("lockout_")
 
 
 class _Pinned(HTTPAdapter):

@@ -10,7 +10,7 @@ from .._core.addresses import AddressSet, parse_address
 from .._core.firewall import ForeignRule, ForeignVip
 from .._core.ports import PortRange
 from .._core.spelling import quoted
-from .client import Row
+from .client import Row, is_built_in
 from .rows import description, is_set, number, text
 
 # The port names that the firewall accepts in a rule.
@@ -72,6 +72,7 @@ class RuleReader:
             families=(family,) if family else (4, 6),
             disabled=is_set(row, "disabled"),
             position=number(row, "sequence"),
+            built_in=is_built_in(row),
         )
 
     def _ports(self, row: Row) -> tuple[PortRange, ...]:

@@ -59,7 +59,8 @@ argument_specs:
       opnsense_lb_pools:
         description: >-
           Where addresses come from; at least one pool is needed. Bare addresses make one pool C(default) on C(wan).
-          C(VIP) is one address that all Services share, and wins over C(VIP_POOL). E(VIP) E(VIP_POOL)
+          C(VIP) is one address that all Services share, in mode V(existing) if you have made that virtual IP. It wins
+          over C(VIP_POOL). E(VIP) E(VIP_POOL)
         type: list
         elements: dict
         options:

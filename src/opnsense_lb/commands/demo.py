@@ -2,23 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from argparse import Namespace
 
 from opnsense_lb.commands.once import reconcile
+from opnsense_lb.environment import forget_settings
 from opnsense_lb.lab import Lab, LabError
 from opnsense_lb.lab.manifests import service
 from opnsense_lb.playbooks import Target
 from opnsense_lb.shutdown import Shutdown
 from opnsense_lb.terminal import paint, table
-
-_SETTINGS = ("OPNSENSE_", "K8S_AUTH_", "VIP", "LOAD_BALANCER_CLASS", "WATCH_NAMESPACE", "LEASE_")
-
-
-def forget_settings() -> None:
-    """Settings meant for a real firewall or cluster must not reach a lab."""
-    for name in [name for name in os.environ if name.startswith(_SETTINGS)]:
-        del os.environ[name]
 
 
 def main(arguments: Namespace) -> int:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import shlex
+import sysconfig
 from argparse import Namespace
 
+from opnsense_lb.environment import setting_names
 from opnsense_lb.lab import Lab
 from opnsense_lb.lab.programs import locate
 from opnsense_lb.shutdown import Shutdown
@@ -14,9 +16,10 @@ def main(arguments: Namespace) -> int:
     shutdown = Shutdown()
     kubectl = locate("kubectl")
     with Lab(arguments.release) as lab:
+        print("unset", *setting_names())
         for name, value in lab.environment().items():
             print(f"export {name}={shlex.quote(value)}")
-        print(f'export PATH="$PATH":{shlex.quote(str(kubectl.parent))}')
+        print(f'export PATH={shlex.quote(sysconfig.get_path("scripts"))}:"$PATH":{shlex.quote(str(kubectl.parent))}')
         print("# The lab is ready. Paste these lines into another shell. Ctrl-C stops it.", flush=True)
         shutdown.wait()
     return 0

@@ -46,7 +46,7 @@ def _run(arguments: Namespace, shutdown: Shutdown, health: Health, metrics: Metr
         return exit_code([checked])
     settings = from_plain(Settings, checked.results["settings"])
     # A kubeconfig that cannot be loaded is a bad setting too.
-    with Api(settings.kubeconfig, settings.context) as api:
+    with Api(settings) as api:
         log.info(
             f"Serving {settings.load_balancer_class} in {api.host}. Probes: {addresses['probes']}. "
             f"Metrics: {addresses['metrics']}.",

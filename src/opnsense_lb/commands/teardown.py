@@ -21,7 +21,8 @@ def main(arguments: Namespace) -> int:
             return 1
     code = exit_code(_tear_down(arguments, check=False))
     if not code:
-        print("Nothing of ours is left" + (" in the cluster." if arguments.without_firewall else "."))
+        scope = f" with the ID {arguments.id}" if arguments.id else " in the cluster" * arguments.without_firewall
+        print(f"Nothing of ours is left{scope}.")
     return code
 
 
@@ -34,6 +35,8 @@ def _tear_down(arguments: Namespace, check: bool) -> list[Outcome]:
         print_heading(outcome, outcomes)
         print_changes(outcome)
         print_failure(outcome)
+        if arguments.id and not outcome.failure and all(step.action == "apply" for step in outcome.summary.changes):
+            print(f"Nothing on the firewall has the ID {arguments.id}. A description reads opnsense-lb:NAME:ID.")
     return outcomes
 
 

@@ -7,10 +7,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.cluster import Record
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import objects
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Manifest
-from opnsense_lb.collection import Settings
+from opnsense_lb.collection import Record, Settings
 
 F = TypeVar("F")
 

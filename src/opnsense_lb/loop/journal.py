@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import logging
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.summary import Problem
-from opnsense_lb.collection import Failure, Summary, to_plain
+from opnsense_lb.collection import Failure, Problem, Summary, to_plain
 from opnsense_lb.loop.logs import Standing, log
 from opnsense_lb.terminal import count
 
@@ -18,8 +17,7 @@ class Journal:
     def record(self, summary: Summary, failure: Failure | None, seconds: float) -> None:
         for step in summary.changes:
             log.info(str(step), extra={"fields": to_plain(step)})
-        # When the whole pass fails, every Service has that one problem.
-        problems = [each for each in summary.problems if not (failure and failure.message in each.message)]
+        problems = summary.own_problems()
         for problem in problems:
             if problem not in self._problems:
                 log.warning(str(problem), extra={"fields": {"service": problem.service, "reason": problem.reason}})

@@ -63,8 +63,8 @@ class Loop:
         """Return when it is time to connect afresh: the wiring has changed, or the kubeconfig may have."""
         settings = self._settings
         with (
-            Api(settings.kubeconfig, settings.context) as api,
-            Api(settings.kubeconfig, settings.context, ANSWER_SECONDS) as impatient_api,
+            Api(settings) as api,
+            Api(settings, ANSWER_SECONDS) as impatient_api,
             Watchers(api, settings, self._schedule.trigger, self._standing) as watchers,
             Election(impatient_api, settings, self._identity, self._standing) as election,
             closing(self._passes),

@@ -1,0 +1,18 @@
+"""Settings meant for a real firewall or cluster must not reach a lab."""
+
+from __future__ import annotations
+
+import os
+
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import declared, environment_names
+
+
+def setting_names() -> list[str]:
+    """Every environment name that a pass reads: ours, and those of kubernetes.core that are set."""
+    ours = [name for setting in declared() for name in environment_names(setting)]
+    return ours + [name for name in os.environ if name.startswith("K8S_AUTH_")]
+
+
+def forget_settings() -> None:
+    for name in setting_names():
+        os.environ.pop(name, None)
