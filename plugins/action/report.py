@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from ..module_utils._core.failures import Failure
-from ..module_utils._core.outcome import Claimed, Report, Written, conclude, unpatched
+from ..module_utils._core.outcome import Claimed, Report, Written, cleaned_orphans, conclude, unpatched
 from ..module_utils._core.plain import from_plain, to_plain
 from ..module_utils._core.plan import Plan
 from ..module_utils._core.settings import Settings
@@ -39,8 +39,7 @@ class ActionModule(Step):
             written = Written(live=False, failure=Failure("setup", arguments["write_error"]))
         reports, failure = conclude(settings, plan, claimed, written), None
         if settings.has_cluster and not self._task.check_mode:
-            orphans = plan.orphans if written.live else ()
-            reports, failure = self._publish(settings, arguments["holder"], reports, orphans)
+            reports, failure = self._publish(settings, arguments["holder"], reports, cleaned_orphans(plan, written))
         summary = summarise(plan, claimed, written, reports)
         summary = replace(summary, failure=summary.failure or failure)
         if self._task.check_mode:

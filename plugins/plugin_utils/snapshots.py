@@ -34,10 +34,13 @@ def take_snapshot(settings: Settings, variables: Variables) -> Snapshot:
                 # Half the lock, so that there is time left to tell the Services if the firewall hangs.
                 client = stack.enter_context(closing(Client(access, time.time() + settings.lock_seconds / 2)))
                 listing = fetch(client)
+                seconds_left = client.deadline - time.time()
             finally:
                 cluster = reading.result()
             firewall = sort_out(listing, Owner(settings.name, cluster.id, settings.adopt))
             if needs_interfaces(settings, Snapshot(cluster, firewall)):
+                # Time spent waiting for the cluster says nothing about the firewall.
+                client.deadline = time.time() + seconds_left
                 firewall = replace(firewall, interfaces=read_interfaces(client))
             return Snapshot(cluster, firewall)
     except PassError as error:

@@ -9,7 +9,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.outco
     conclude,
 )
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.plan import make_plan
-from opnsense_lb.lab.manifests import service
+from opnsense_lb.lab.manifests import endpoint_slice, service
 from support.scene import CLAIM, FINALIZER
 from support.world import ID
 
@@ -193,3 +193,18 @@ def test_a_rebuilt_cluster_is_refused_until_it_adopts_and_then_gets_its_addresse
 def test_renaming_the_cluster_rewrites_the_marks_and_nothing_else(world):
     assert {change.action for change in world.settle(name="prod").changes} == {"update"}
     assert ":k8s:" not in str(world.firewall.applied)
+
+
+def test_a_port_stays_with_its_service_when_an_outage_empties_only_its_status(world):
+    world.delete("web")
+    world.create(service("a", 80, externalTrafficPolicy="Local"), endpoint_slice("a", "node-1"), service("b", 443))
+    world.settle(pools={"addresses": "203.0.113.10", "shared": True})
+    world.set_ports("b", 443, 80)
+    world.create(endpoint_slice("a", "node-2"))
+    with world.outage(after_calls=5):
+        world.attempt()
+    assert world.addresses() == {"a": [], "b": ["203.0.113.10"]}
+
+    world.settle()
+
+    assert (world.forwards("a"), world.forwards("b")) == (["203.0.113.10 80/tcp"], ["203.0.113.10 443/tcp"])

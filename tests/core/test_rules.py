@@ -252,3 +252,22 @@ def test_a_disabled_rule_stays_disabled_when_its_service_changes_port_and_addres
     world.settle()
     assert [(rule["disabled"], rule["log"], rule["sequence"]) for rule in world.rules()] == [("1", "1", "7")]
     assert "443/tcp on 203.0.113.99 is disabled on the firewall, and stays so. Enable it" in world.warnings("web")[0]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "stays"),
+    [(None, ["10.0.0.0/8"], False), (["10.0.0.0/8"], ["10.1.0.0/16"], False), (["10.0.0.0/8"], ["10.0.0.0/8"], True)],
+    ids=["gained", "narrowed", "the same"],
+)
+def test_source_ranges_fail_closed_while_a_service_cannot_be_claimed(world, before, after, stays):
+    world.create(service("web", loadBalancerSourceRanges=before))
+    world.settle()
+    world.edit("web", loadBalancerIP="203.0.113.99", loadBalancerSourceRanges=after)
+    world.unpatchable["default/web"] = "A policy denies it."
+
+    world.reconcile()
+    assert world.forwards() == (["203.0.113.10 80/tcp"] if stays else [])
+
+    world.unpatchable.clear()
+    world.settle()
+    assert world.members(world.rules()[0]["source.network"]) == after

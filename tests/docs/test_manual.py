@@ -81,8 +81,8 @@ def test_the_settings_serve_the_manifests_beside_them(lab, documents):
     assert (summary.problems, summary.states["served"]) == ((), len(lab.addresses()))
 
 
-def bash(script, env, typed=""):
-    done = subprocess.run(["bash", "-ec", script], input=typed, cwd=ROOT, env=env, capture_output=True, text=True)
+def bash(script, env):
+    done = subprocess.run(["bash", "-ec", script], input="", cwd=ROOT, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done
     return done.stdout
 
@@ -90,7 +90,7 @@ def bash(script, env, typed=""):
 def shell(lab, script):
     path = f"{SCRIPTS}:{locate('kubectl').parent}:{os.environ['PATH']}"
     env = os.environ | lab.environment() | {"PATH": path, "KUBECACHEDIR": str(lab.directory)}
-    return bash(script, env, typed="yes\n" * 3)
+    return bash(f"exec < <(yes)\n{script}", env)
 
 
 def test_the_readmes_walk_works_with_what_the_lab_prints_whatever_was_set_before(tmp_path):
@@ -152,3 +152,22 @@ def test_ansible_doc_knows_each_plugin_and_their_examples_run(lab, tmp_path):
     played = lab.run("ansible-playbook", tmp_path / "examples.yml")
 
     assert (played.returncode, lab.addresses()) == (0, {"web": ["203.0.113.10"]}), played.stdout
+
+
+def test_the_charts_install_and_removal_work_as_written(lab, tmp_path):
+    _build, install, remove, plain, _collection = blocks(page("deploying"), "sh")
+    for name in ("deploy", ".venv", "playbooks", "ansible.cfg", "inventory", "src"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    (tmp_path / "apikey.txt").write_text(lab.key_file.read_text())
+    edited = install.replace("# and edit it", f"&& sed -i.bak 's|url: .*|url: {lab.firewall.url}|' values.yaml")
+    assert edited != install
+    # No kubelet runs the pod, so there is nothing to exec in, and a pass with its settings stands in for it.
+    save, *leave = remove.splitlines(keepends=True)
+    lab.create(service("web"))
+    start = f"cd {tmp_path}; unset OPNSENSE_API_KEY_FILE VIP_POOL; PATH=$PATH:{locate('helm').parent}\n"
+
+    shell(lab, start + re.sub(r".* exec .*\n", "", edited) + save + plain)
+    assert lab.addresses() == {"web": ["203.0.113.10"]}
+
+    shell(lab, start + "".join(leave))
+    assert (lab.addresses(), lab.vips()) == ({"web": []}, [])

@@ -5,7 +5,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from opnsense_lb.lab.manifests import service
-from support.scene import LOCK
+from opnsense_lb.lab.server import Response
+from support.scene import LOCK, on
 
 
 def once_before(part_of_path, act):
@@ -166,3 +167,26 @@ def test_a_service_recreated_in_mid_pass_gets_nothing_meant_for_its_predecessor(
     lab.reconcile()
     assert lab.forwards() == ["203.0.113.10 8080/tcp", "203.0.113.11 8080/tcp"]
     assert lab.addresses() == {"early": ["203.0.113.10"], "late": ["203.0.113.11"]}
+
+
+def test_a_slow_cluster_is_no_firewall_outage(lab):
+    lab.create(service("web"))
+    lab.relay.intercept = on("/nodes", lambda _, proceed: time.sleep(6) or proceed())
+    lab.reconcile(lock_seconds=10)
+    assert lab.addresses() == {"web": ["203.0.113.10"]}
+
+
+def test_an_orphan_is_announced_as_cleaned_only_once_it_is(lab):
+    [web] = lab.create(service("web"))
+    lab.reconcile()
+    lab.cluster.patch(lab.cluster.path(web), {"metadata": {"finalizers": None}})
+    lab.delete("web")
+    refusal = Response(500, {"errorTitle": "In use", "errorMessage": "Not now"})
+
+    lab.firewall.intercept = on("del_rule", lambda *_: refusal)
+    lab.reconcile()
+    assert "OrphansCleaned" not in [event["reason"] for event in lab.events("web")]
+
+    lab.firewall.intercept = None
+    lab.reconcile()
+    assert lab.events("web")[-1]["reason"] == "OrphansCleaned"

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from opnsense_lb.lab.manifests import service
+from opnsense_lb.loop import priming
 from support.loop import Replica, is_running, wait_until
 
 
@@ -48,3 +49,9 @@ def test_a_primed_pass_that_dies_is_replaced_and_one_whose_loop_dies_ends_withou
         loop.process.kill()
         wait_until(lambda: not is_running(orphan), seconds=60)
         assert lab.firewall.requests == []
+
+
+def test_a_gate_that_fails_runs_no_pass(lab):
+    callbacks = Path(priming.__file__).with_name("callbacks")
+    outcome = lab.attempt(env={"ANSIBLE_CALLBACK_PLUGINS": str(callbacks), "OPNSENSE_LB_GATE": "/nonexistent"})
+    assert (bool(outcome.failure), lab.relay.requests) == (True, [])

@@ -65,6 +65,9 @@ def test_teardown_refuses_while_a_loop_is_running_wherever_its_lease_is(lab):
         loop.process.terminate()
         loop.exit_status()
 
+    # Nor does it wait for as long as an abandoned one asks.
+    forever = {"spec": {"holderIdentity": "nobody", "leaseDurationSeconds": 10**9}}
+    lab.cluster.patch("/apis/coordination.k8s.io/v1/namespaces/default/leases/opnsense-elsewhere", forever)
     assert (lab.run("opnsense-lb", "teardown", "--yes").returncode, traces(lab)) == (0, [])
 
 

@@ -1,3 +1,5 @@
+import pytest
+
 from opnsense_lb.lab.manifests import endpoint_slice, node, service
 from opnsense_lb.lab.server import Response
 from opnsense_lb.lab.simulator import FOUR_PRIVILEGES, HA_STATUS
@@ -123,14 +125,18 @@ def test_saved_is_not_believed_until_it_is_read_back(lab):
     assert lab.warnings("web")[0].startswith("EnsureVIPFailed: ")
 
 
-def test_a_service_that_cannot_be_patched_holds_up_no_other(lab):
-    denied = Response(400, {"kind": "Status", "message": "admission webhook denied the request"})
+@pytest.mark.parametrize(
+    ("status", "said"), [(400, "admission webhook denied the request"), (500, 'failed calling webhook "policy"')]
+)
+def test_a_service_that_cannot_be_patched_holds_up_no_other(lab, status, said):
+    denied = Response(status, {"kind": "Status", "message": said})
     paths = ("/services/unclaimed", "/services/unshown/status")
     lab.relay.intercept = lambda request, proceed: denied if request.path.endswith(paths) else proceed()
     lab.create(service("good"), service("unclaimed"), service("unshown"))
 
     lab.reconcile()
 
+    assert sum(path.endswith(paths) for _, path in lab.relay.requests) == 2
     assert lab.addresses() == {"good": ["203.0.113.10"], "unclaimed": [], "unshown": []}
     assert lab.vips() == ["203.0.113.10", "203.0.113.12"]
     assert [lab.warnings(name)[0].partition(":")[0] for name in ("unclaimed", "unshown")] == [

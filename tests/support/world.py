@@ -115,6 +115,7 @@ class World:
         self.services = self.cluster.objects["Service"]
         self.settings = {"pools": POOL}
         self.cluster_writes = []
+        self.unpatchable = {}  # why a claim fails, by namespace/name
         self._events = defaultdict(list)  # by UID
         self._unapplied = False
         self.create(*(manifests.node(f"node-{n}", f"192.0.2.1{n}", f"2001:db8:2::1{n}") for n in (1, 2, 3)))
@@ -185,13 +186,16 @@ class World:
         checked = self.checked_settings()
         snapshot = from_plain(Snapshot, to_plain(self.snapshot(checked)))
         plan, written = from_plain(Plan, to_plain(make_plan(checked, snapshot))), Written()
-        for service in plan.services:
-            if service.claim is not None:
+        left_out = {}
+        for service in (each for each in plan.services if each.claim is not None):
+            if why := self.unpatchable.get(service.record.key):
+                left_out[service.record.key] = why
+            else:
                 self._set_claim(service.record, service.claim, [checked.finalizer])
         if plan.changes or plan.unapplied:
-            written = Writer(self.client, plan.owner, plan.changes, plan.unapplied).write(ha_sync=False)
+            written = Writer(self.client, plan.owner, plan.changes, plan.unapplied, left_out).write(ha_sync=False)
             self._unapplied = not written.live
-        for report in conclude(checked, plan, Claimed(), written):
+        for report in conclude(checked, plan, Claimed(left_out), written):
             self._publish(report, checked.finalizer)
         return plan, written
 

@@ -47,7 +47,9 @@ class Holding:
     def precedence(self, port: Port) -> tuple[int, bool, tuple[str, str]]:
         if not self.wish:
             return STATUS - 1, False, ("", self.key)
-        return self.rank, port not in self.ruled_ports, self.wish.seniority
+        is_ruled = port in self.ruled_ports
+        # An outage empties a status. That must not hand a running Service's port to its neighbour.
+        return STATUS if self.rank == CLAIM and is_ruled else self.rank, not is_ruled, self.wish.seniority
 
 
 @dataclass

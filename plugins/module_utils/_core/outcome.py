@@ -107,6 +107,11 @@ def conclude(settings: Settings, plan: Plan, claimed: Claimed, written: Written)
     return reports
 
 
+def cleaned_orphans(plan: Plan, written: Written) -> tuple[str, ...]:
+    left = {key for refusal in written.refused if _blocks(refusal) for key in refusal.change.services}
+    return tuple(key for key in plan.orphans if written.live and key not in left)
+
+
 def unpatched(reports: Sequence[Report], errors: Mapping[str, str]) -> list[Report]:
     """The reports once it is known which Services could not be patched, and why; "" for one that has just gone."""
     return [

@@ -41,7 +41,8 @@ class ApiError(ClusterError):
 
     @property
     def may_pass(self) -> bool:
-        return self.status in (0, 429) or self.status >= 500
+        # A webhook that hangs concerns only the objects that it matches, and each try would wait for it again.
+        return self.status in (0, 429) or (self.status >= 500 and "failed calling webhook" not in self.said)
 
 
 class Api:

@@ -12,19 +12,21 @@ from .lease import lease_path
 
 # On a leader Lease, so that it is found whatever lease_name and lease_namespace its loop was given.
 CLASS_ANNOTATION = "opnsense.org/leads-class"
+LEASE_SECONDS = 15
 
 
 def refuse_while_led(api: Api, settings: Settings) -> None:
     """A loop that was killed leaves its name behind. Only a renewal shows that one lives."""
     for path, seen in _leader_leases(api, settings).items():
-        spec = seen.get("spec") or {}
-        patience = time.monotonic() + (spec.get("leaseDurationSeconds", 15) if spec.get("holderIdentity") else 0)
+        # Not the duration that the Lease gives: anyone can make such a Lease in their own namespace.
+        patience = time.monotonic() + (LEASE_SECONDS if (seen.get("spec") or {}).get("holderIdentity") else 0)
         while time.monotonic() < patience and (now := api.get(path)):
             holder = (now.get("spec") or {}).get("holderIdentity")
             if holder and now["metadata"]["resourceVersion"] != seen["metadata"]["resourceVersion"]:
+                name = "{namespace}/{name}".format_map(now["metadata"])
                 raise ClusterError(
-                    f"A loop is running ({holder}) and would put everything back. Stop it first: "
-                    "uninstall the chart, or scale its Deployment to 0."
+                    f"A loop is running ({holder}, on the Lease {name}) and would put everything back. "
+                    "Stop it first: uninstall the chart, or scale its Deployment to 0."
                 )
             time.sleep(0.5)
 

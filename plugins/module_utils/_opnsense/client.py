@@ -46,7 +46,7 @@ class SlowError(OutageError):
 class Client:
     def __init__(self, access: Access, deadline: float) -> None:
         """No request starts, or is waited for, after `deadline`, a Unix time."""
-        self._access, self._deadline = access, deadline
+        self._access, self.deadline = access, deadline
         self._is_recent = False
         self._session = requests.Session()
         # The key goes to the firewall and nowhere else: no proxy, no .netrc, no redirect.
@@ -72,7 +72,7 @@ class Client:
             try:
                 return work()
             except OutageError as error:
-                if isinstance(error, SlowError) or time.time() + pause >= self._deadline:
+                if isinstance(error, SlowError) or time.time() + pause >= self.deadline:
                     raise
             time.sleep(pause)
         return work()
@@ -142,7 +142,7 @@ class Client:
         raise self._error(path, response, answer if isinstance(answer, dict) else None)
 
     def _send(self, path: str, body: Any) -> requests.Response:
-        url, seconds = self._access.url, self._deadline - time.time()
+        url, seconds = self._access.url, self.deadline - time.time()
         too_slow = f"The firewall at {url} did not answer in time. If it is only slow, raise opnsense_lb_lock_seconds."
         if seconds <= 0:
             raise SlowError(too_slow)

@@ -9,7 +9,6 @@ from typing import Any
 
 from .._core.changes import Change
 from .._core.failures import PassError, SettingsError
-from .._core.marks import Owner
 from .._core.outcome import Written
 from .._core.plain import from_plain, to_text
 from .._core.plan import Plan
@@ -50,19 +49,17 @@ def run(arguments: Mapping[str, Any], check_mode: bool, diff_mode: bool) -> dict
         with closing(Client(_access(arguments["access"]), deadline)) as client:
             if diff_mode:
                 result["diff"] = client.patiently(lambda: _diff(client, changes))
-            written = _write(client, plan.owner, changes, plan.unapplied, arguments["ha_sync"], check_mode)
+            written = rehearse(changes, plan.unapplied) if check_mode else _write(client, plan, arguments)
     except PassError as error:
         written = Written(live=False, failure=error.failure)
     failed = {"failed": True, "msg": written.failure.message} if written.failure else {}
     return {**result, **failed, "changed": bool(written.saves or written.applies), "written": to_text(written)}
 
 
-def _write(
-    client: Client, owner: Owner | None, changes: list[Change], unapplied: bool, ha_sync: bool, check_mode: bool
-) -> Written:
-    if not owner:
+def _write(client: Client, plan: Plan, arguments: Mapping[str, Any]) -> Written:
+    if not plan.owner:
         raise SettingsError("plan: it has no owner; pass what the filter opnsense_lb.kubernetes.plan returns")
-    return rehearse(changes, unapplied) if check_mode else Writer(client, owner, changes, unapplied).write(ha_sync)
+    return Writer(client, plan.owner, plan.changes, plan.unapplied, arguments["leave_out"]).write(arguments["ha_sync"])
 
 
 def _access(given: Mapping[str, Any]) -> Access:

@@ -33,10 +33,17 @@ def rehearse(changes: Collection[Change], unapplied: bool) -> Written:
 
 
 class Writer:
-    def __init__(self, client: Client, owner: Owner, changes: Collection[Change], unapplied: bool) -> None:
-        self._client, self._changes, self._recovering = client, changes, unapplied
+    def __init__(
+        self,
+        client: Client,
+        owner: Owner,
+        changes: Collection[Change],
+        unapplied: bool,
+        leave_out: Collection[str] = (),
+    ) -> None:
+        self._client, self._changes, self._recovering = client, without(changes, leave_out), unapplied
         self._refused: dict[Change, str] = {}
-        self._skipped: set[Change] = set()
+        self._skipped = set(changes).difference(self._changes)
         self._closed: list[Change] = []
         self._applied: set[str] = set()
         self._stores = [Store(client, table, owner, self._refused) for table in TABLES]
@@ -111,11 +118,8 @@ class Writer:
             }
             for change in pending:
                 rule = change.target
-                if isinstance(rule, Rule) and (other := staying.get((rule.place, rule.port))) not in (
-                    None,
-                    rule.service,
-                ):
-                    self._refused[change] = f"the rule of {other} is still there."
+                if isinstance(rule, Rule) and staying.get((rule.place, rule.port), rule.service) != rule.service:
+                    self._refused[change] = f"the rule of {staying[rule.place, rule.port]} is still there."
             if not any(change in self._refused for change in pending):
                 return
 
@@ -123,11 +127,16 @@ class Writer:
         """Fail closed: a rule whose source restriction could not be written must not stay as it was."""
         failed = [change.target for change in (*self._refused, *self._skipped) if change.action != "delete"]
         aliases = {each.name for each in failed if isinstance(each, Alias) and each.holds == "networks"}
-        uuids = {each.uuid for each in failed if isinstance(each, Rule) and each.sources}
-        if not aliases and not uuids:
+        sources = {each.uuid: each.sources for each in failed if isinstance(each, Rule) and each.sources}
+        if not aliases and not sources:
             return
+
+        def is_exposed(rule: Rule) -> bool:
+            is_stale = rule.uuid in sources and (rule.altered or rule.sources != sources[rule.uuid])
+            return is_stale or rule.sources in aliases
+
         self._rules.refresh()
-        exposed = [rule for rule in self._stored_rules() if rule.sources in aliases or rule.uuid in uuids]
+        exposed = filter(is_exposed, self._stored_rules())
         closing = [Change("delete", rule, "its source ranges cannot be written", (rule.service,)) for rule in exposed]
         self._closed += closing
         self._rules.delete(closing)

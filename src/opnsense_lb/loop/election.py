@@ -9,12 +9,15 @@ from contextlib import suppress
 from typing import Self
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api, ApiError
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.leaders import CLASS_ANNOTATION
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.leaders import (
+    CLASS_ANNOTATION,
+    LEASE_SECONDS,
+)
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lease import Lease
 from opnsense_lb.collection import Settings
 from opnsense_lb.loop.logs import Standing, explain, log
 
-LEASE_SECONDS, RENEW_DEADLINE_SECONDS, RETRY_SECONDS = 15, 10, 2
+RENEW_DEADLINE_SECONDS, RETRY_SECONDS = 10, 2
 ANSWER_SECONDS = 4
 
 
