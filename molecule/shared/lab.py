@@ -37,7 +37,7 @@ def main(inventory: Path) -> None:
 
 def _refuse_real_settings() -> None:
     """The playbooks would fall back on them, and some win over the lab's."""
-    before = set(os.environ)
+    before = set(os.environ) - {"KUBECONFIG"}  # Most shells have it, and every task is given the lab's.
     forget_settings()
     if found := sorted(before - set(os.environ)):
         sys.exit(f"The environment holds settings that are not this lab's. Run: unset {' '.join(found)}")

@@ -5,12 +5,12 @@ import logging
 
 import pytest
 
-from opnsense_lb.collection import Failure, Summary, from_plain
+from opnsense_lb.collection import Failure, Summary, from_plain, to_plain
 from opnsense_lb.loop.journal import Journal
 from opnsense_lb.loop.logs import JsonLines, TextLines, explain
 from opnsense_lb.loop.metrics import Metrics
 
-FORGERY = "100%s\n2030-01-01T00:00:00.000Z info    forged\r\x1b[2J\u2028\x85\ud800"
+FORGERY = "100%s\n2030-01-01T00:00:00.000Z info    forged\r\x1b[2J\u2028\x85"
 POOL_FULL = {"service": "default/web", "reason": "PoolFull", "message": "No address is free."}
 DOWN = Failure("outage", "The firewall is down.")
 
@@ -41,9 +41,10 @@ def test_a_standing_problem_is_logged_once_and_again_only_if_it_returns(logged):
 
 def test_an_outage_is_one_line_and_its_end_another(logged):
     told = [{"service": name, "reason": "FirewallUnavailable", "message": DOWN.message} for name in ("a", "b")]
+    outage = summary(problems=told, failure=to_plain(DOWN))
     logged(summary(problems=[POOL_FULL]))
-    assert logged(summary(problems=told), DOWN) == ["The pass failed. The firewall is down."]
-    assert logged(summary(problems=told), DOWN) == []
+    assert logged(outage, DOWN) == ["The pass failed. The firewall is down."]
+    assert logged(outage, DOWN) == []
     assert logged(summary(problems=[POOL_FULL])) == ["Passes succeed again."]
 
 
@@ -55,6 +56,11 @@ def test_text_from_the_cluster_forges_no_line_in_either_format(logged, caplog):
     assert as_json.isprintable()
     assert " info    create rule web: 100%s\\n2030" in text
     assert json.loads(as_json).items() >= {"level": "info", "action": "create", "reason": FORGERY}.items()
+
+
+@pytest.mark.parametrize("lines", [TextLines, JsonLines])
+def test_text_that_has_no_encoding_is_escaped(lines):
+    assert "web\\ud800" in lines().format(logging.makeLogRecord({"msg": "web\ud800", "levelname": "INFO"}))
 
 
 def test_an_unforeseen_error_is_located_and_not_quoted():
