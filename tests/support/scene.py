@@ -103,9 +103,9 @@ class Scene(Lab):
         self.cluster.patch(f"/api/v1/nodes/{node}/status", {"status": {"conditions": conditions}})
 
     def events(self, name):
-        """A Service's Events, oldest first."""
+        """Our Events on a Service, oldest first. The API server adds one of its own now and then."""
         namespace, name = _split(name)
-        path = f"/api/v1/namespaces/{namespace}/events?fieldSelector=involvedObject.name={name}"
+        path = f"/api/v1/namespaces/{namespace}/events?fieldSelector=involvedObject.name={name},source=opnsense-lb"
         return sorted(self.cluster.get(path)["items"], key=lambda event: int(event["metadata"]["resourceVersion"]))
 
     def warnings(self, name):
