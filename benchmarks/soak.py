@@ -36,7 +36,7 @@ class Use:
 
 
 # Python's allocator moves in steps of 1 MiB, and a watch may be between two connections.
-NOISE = Use(memory_kib=3072, open_files=2, threads=0, children=0, disk_bytes=0)
+NOISE = Use(memory_kib=1024, open_files=2, threads=0, children=0, disk_bytes=0)
 
 
 class Run:
@@ -63,7 +63,8 @@ class Run:
         time.sleep(REST_SECONDS)
         processes = (self._process, *self._process.children(recursive=True))
         return Use(
-            memory_kib=sum(process.memory_full_info().pss for process in processes) // 1024,
+            # Not PSS: the share of a library's pages moves with whatever else runs on the machine.
+            memory_kib=sum(each.rss - each.shared for each in map(psutil.Process.memory_info, processes)) // 1024,
             open_files=self._process.num_fds(),
             threads=self._process.num_threads(),
             children=len(self._process.children(recursive=True)),
@@ -136,7 +137,7 @@ def main() -> int:
         with running(lab) as run:
             before, after = soak(lab, run, early, last)
         lines = run.lines()
-    names = ("memory (PSS, KiB)", "open files", "threads", "child processes", "disk (bytes)")
+    names = ("anonymous memory (KiB)", "open files", "threads", "child processes", "disk (bytes)")
     rows = list(zip(names, astuple(before), astuple(after), astuple(NOISE), strict=True))
     print(table(("", f"PASS {early}", f"PASS {last}", "NOISE ALLOWED"), rows))
     print(f"\n{sum(bool(line.get('changes')) for line in lines)} of the passes changed something.")
