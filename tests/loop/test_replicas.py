@@ -1,6 +1,9 @@
 """Two replicas, and the ways in which a leader goes."""
 
+import pytest
+
 from opnsense_lb.lab.manifests import service
+from opnsense_lb.shutdown import DRAIN_SECONDS
 from support.loop import LEADER, Replica, holding, is_running, is_save, wait_until
 from support.scene import LOCK
 
@@ -72,14 +75,17 @@ def test_a_leader_that_loses_the_lease_stops_its_pass_and_stands_by(lab):
         assert holder(lab, LEADER) == "another"
 
 
-def test_a_second_signal_does_not_wait_for_the_pass(lab):
+@pytest.mark.parametrize("signal_again", [True, False], ids=["at a second signal", "when its time is up"])
+def test_a_shutdown_stops_a_pass_that_hangs(lab, signal_again):
     lab.create(service("web"))
     with holding(lab.firewall, is_save) as saving, Replica(lab) as loop:
         loop.wait_until(saving.is_set)
         children = loop.children()
         loop.process.terminate()
         loop.wait_until(lambda: loop.probe("/readyz") == 503)
-        loop.process.terminate()
+        if signal_again:
+            loop.process.terminate()
+            loop.process.wait(timeout=DRAIN_SECONDS - 5)
 
         assert loop.exit_status() == 0
         assert loop.said("shutting down", "error")
