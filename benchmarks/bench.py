@@ -162,9 +162,7 @@ def measure(bench: Bench, lab: Lab, few: int, many: int) -> None:
         for name, cost in costs[services].items():
             figures = f"{cost.seconds:.2f}", f"{cost.floor:.2f}", f"{cost.megabytes:.0f}", cost.saves
             row(f"{services:,}", name, *figures, cost.firewall_requests, cost.cluster_requests)
-    quiet, first, lost = (
-        {n: costs[n][f"{name}"] for n in costs} for name in ("quiet pass", "first pass", "one lost node")
-    )
+    quiet, first, lost = ({n: costs[n][name] for n in costs} for name in ("quiet pass", "first pass", "one lost node"))
 
     head("", "Target", "Measured")
     row(f"Quiet pass, {few} Services, against the floor", "at most 2x", f"{quiet[few].seconds / quiet[few].floor:.2f}x")

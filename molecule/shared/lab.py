@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from opnsense_lb.environment import forget_settings
+from opnsense_lb.environment import setting_names
 from opnsense_lb.lab import Lab
 from opnsense_lb.lab.server import Request, Response, Server
 from opnsense_lb.shutdown import Shutdown
@@ -37,9 +37,8 @@ def main(inventory: Path) -> None:
 
 def _refuse_real_settings() -> None:
     """The playbooks would fall back on them, and some win over the lab's."""
-    before = set(os.environ) - {"KUBECONFIG"}  # Most shells have it, and every task is given the lab's.
-    forget_settings()
-    if found := sorted(before - set(os.environ)):
+    harmful = set(setting_names()) - {"KUBECONFIG"}  # Most shells have it, and every task is given the lab's.
+    if found := sorted(harmful.intersection(os.environ)):
         sys.exit(f"The environment holds settings that are not this lab's. Run: unset {' '.join(found)}")
 
 

@@ -48,7 +48,7 @@ class ActionModule(Step):
             self._display.warning(str(problem))
         on_services = [f"{step}\n" for step in summary.changes if step.kind in ("service", "status")]
         return {
-            "changed": any(report.status_changes or report.release for report in reports),
+            "changed": any(report.needs_patch for report in reports),
             "summary": to_plain(summary),
             "applied_by": "" if plan.failure or written.failure else arguments["holder"],
             **({"diff": {"prepared": "".join(on_services)}} if self._task.diff else {}),

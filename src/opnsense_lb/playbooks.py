@@ -12,6 +12,7 @@ from argparse import Namespace
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -48,7 +49,7 @@ class Outcome:
     results: dict[str, Any] = field(default_factory=dict)
     failure: Failure | None = None
 
-    @property
+    @cached_property
     def summary(self) -> Summary:
         return from_plain(Summary, self.results.get("summary", {}))
 

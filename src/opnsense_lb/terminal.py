@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 
+from opnsense_lb.collection import Summary
 from opnsense_lb.playbooks import Outcome
 
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "bold": 1}
@@ -31,6 +32,10 @@ def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def tally(summary: Summary) -> str:
+    return f"{count(len(summary.changes), 'change')}, {count(summary.saves, 'firewall save')}"
 
 
 def print_heading(outcome: Outcome, outcomes: Sequence[Outcome]) -> None:

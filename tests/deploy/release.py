@@ -9,6 +9,7 @@ import yaml
 
 from opnsense_lb.lab.errors import ApiError
 from opnsense_lb.lab.programs import locate
+from support.loop import secret
 from support.scene import ROOT
 
 CHART = ROOT / "deploy/chart"
@@ -72,9 +73,7 @@ class Release:
             self._lab.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}})
 
     def add_secret(self, name="opnsense-api-key", namespace=NAMESPACE):
-        key = {"key": self._lab.user.key, "secret": self._lab.user.secret}
-        metadata = {"name": name, "namespace": namespace}
-        self._lab.create({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": key})
+        self._lab.create(secret(self._lab.user, name, namespace))
 
     def token(self):
         return self._lab.cluster.service_account_token(

@@ -11,8 +11,7 @@ import pytest
 
 from opnsense_lb.lab.manifests import service
 from support.loop import Replica, credentials, holding, is_save, secret
-
-NO_KEY_FILE = {"OPNSENSE_API_KEY_FILE": ""}
+from support.scene import NO_KEY_FILE, key_of
 
 
 def places_that_show(user, loop):
@@ -30,8 +29,7 @@ def places_that_show(user, loop):
 @pytest.mark.parametrize("given_by", ["environment", "config"])
 def test_the_key_shows_nowhere_while_the_firewall_is_written(lab, given_by):
     variables = {f"api_{name}": value for name, value in credentials(lab.user).items()}
-    environment = {f"OPNSENSE_{name.upper()}": value for name, value in variables.items()}
-    given = {"env": NO_KEY_FILE | environment} if given_by == "environment" else {"env": NO_KEY_FILE, **variables}
+    given = {"env": NO_KEY_FILE | key_of(lab.user)} if given_by == "environment" else {"env": NO_KEY_FILE, **variables}
     lab.create(service("web"))
     with Replica(lab, **given) as loop:
         with holding(lab.firewall, is_save) as saving:

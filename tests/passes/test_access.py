@@ -1,24 +1,13 @@
 """Reaching the firewall, and what `once` says when it cannot."""
 
-import base64
-
 import pytest
 
-from opnsense_lb.lab.manifests import service
+from opnsense_lb.lab.manifests import secret, service
 from opnsense_lb.lab.server import Response
 from opnsense_lb.lab.simulator import ALIASES, DESTINATION_NAT, FOUR_PRIVILEGES, INTERFACE_STATUS, VIRTUAL_IPS
+from support.scene import NO_KEY_FILE, key_of
 
-NO_KEY_FILE = {"OPNSENSE_API_KEY_FILE": ""}
 NO_CA = {"OPNSENSE_CA_FILE": ""}
-
-
-def key_of(user):
-    return {"OPNSENSE_API_KEY": user.key, "OPNSENSE_API_SECRET": user.secret}
-
-
-def secret(**entries):
-    data = {name: base64.b64encode(value.encode()).decode() for name, value in entries.items()}
-    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "fw", "namespace": "default"}, "data": data}
 
 
 def complaint(lab, code, *arguments, **options):
@@ -34,7 +23,7 @@ def test_a_secret_is_waited_for_and_may_hold_the_url(lab):
     lab.create(service("web"))
     assert "The Secret default/fw does not exist" in complaint(lab, 1, env=env)
 
-    lab.create(secret(key=f"{lab.user.key}\n", secret=f"{lab.user.secret}\r\n", url=f"{lab.firewall.url}/api/\n"))
+    lab.create(secret("fw", key=f"{lab.user.key}\n", secret=f"{lab.user.secret}\r\n", url=f"{lab.firewall.url}/api/\n"))
     lab.reconcile(env=env)
     assert lab.addresses() == {"web": ["203.0.113.10"]}
 

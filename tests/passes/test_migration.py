@@ -1,7 +1,5 @@
-import base64
-
-from opnsense_lb.lab.manifests import node, service
-from support.scene import FINALIZER
+from opnsense_lb.lab.manifests import node, secret, service
+from support.scene import FINALIZER, NO_KEY_FILE
 
 OURS = "opnsense.org/opnsense-lb"
 
@@ -35,20 +33,14 @@ def test_services_of_metallb_kube_vip_and_cilium_keep_their_addresses(lab):
 
 def test_the_go_controllers_environment_secret_and_finalizers_carry_over(lab):
     own = "example.org/edge"
-    data = {"apiKey": lab.user.key, "apiSecret": lab.user.secret}
     lab.create(
-        {
-            "apiVersion": "v1",
-            "kind": "Secret",
-            "metadata": {"name": "opnsense-api", "namespace": "default"},
-            "data": {name: base64.b64encode(value.encode()).decode() for name, value in data.items()},
-        },
+        secret("opnsense-api", apiKey=lab.user.key, apiSecret=lab.user.secret),
         showing(service("web", loadBalancerClass=own), "203.0.113.12", [FINALIZER]),
         showing(service("stuck", loadBalancerClass=own), "203.0.113.10", [FINALIZER]),
     )
     lab.delete("stuck")
     env = {
-        "OPNSENSE_API_KEY_FILE": "",
+        **NO_KEY_FILE,
         "OPNSENSE_SECRET_NAME": "opnsense-api",
         "LOAD_BALANCER_CLASS": own,
         "VIP_POOL": "203.0.113.10, 203.0.113.11, 203.0.113.12,",

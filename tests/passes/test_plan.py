@@ -3,6 +3,7 @@ import os
 import pty
 
 from opnsense_lb.lab.manifests import service
+from support.scene import key_of
 
 
 def read_only(lab):
@@ -22,7 +23,7 @@ def read_only(lab):
     )
     kubeconfig = lab.cluster.kubeconfig_for(lab.cluster.service_account_token("default", "viewer"), lab.relay.url)
     user = lab.firewall.add_user(read_only=True)
-    return {"KUBECONFIG": str(kubeconfig), "OPNSENSE_API_KEY": user.key, "OPNSENSE_API_SECRET": user.secret}
+    return {"KUBECONFIG": str(kubeconfig), **key_of(user)}
 
 
 def test_the_plan_is_exactly_what_the_next_pass_does(lab):

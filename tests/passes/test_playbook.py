@@ -6,6 +6,7 @@ import yaml
 
 from opnsense_lb.lab import Lab
 from opnsense_lb.lab.manifests import service
+from support.scene import key_of
 
 
 def test_the_playbook_from_the_checkout_does_what_once_does(lab):
@@ -16,8 +17,7 @@ def test_the_playbook_from_the_checkout_does_what_once_does(lab):
     assert re.search(r"^\+ +\"?destination.network\"?: \"?203.0.113.10", rehearsal.stdout, re.M), rehearsal.stdout
     assert "update status default/web: 203.0.113.10" in rehearsal.stdout
 
-    key = {"OPNSENSE_API_KEY": lab.user.key, "OPNSENSE_API_SECRET": lab.user.secret}
-    played = lab.run("ansible-playbook", "playbooks/reconcile.yml", "-vvv", "--diff", env=key)
+    played = lab.run("ansible-playbook", "playbooks/reconcile.yml", "-vvv", "--diff", env=key_of(lab.user))
     assert (played.returncode, lab.addresses()) == (0, {"web": ["203.0.113.10"]})
     assert lab.user.secret not in played.stdout + played.stderr
 

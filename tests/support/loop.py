@@ -10,6 +10,8 @@ import psutil
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
+from opnsense_lb.lab import manifests
+
 LEADER = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/opnsense-org-opnsense-lb-leader"
 ON_LOOPBACK = ("--probe-address", "127.0.0.1:0", "--metrics-address", "127.0.0.1:0")
 # Longer than the loop waits for a burst to end, so that a pass that was triggered has started by then.
@@ -150,8 +152,7 @@ def is_save(request):
 
 
 def secret(user, name="opnsense", namespace="kube-system"):
-    metadata = {"name": name, "namespace": namespace}
-    return {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": credentials(user)}
+    return manifests.secret(name, namespace, **credentials(user))
 
 
 def credentials(user):

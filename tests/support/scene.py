@@ -18,6 +18,7 @@ ROOT = Path(__file__).parents[2]
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 FINALIZER = "opnsense.org/opnsense-lb"
 CLAIM = "opnsense.org/assigned-addresses"
+NO_KEY_FILE = {"OPNSENSE_API_KEY_FILE": ""}
 LOCK = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/opnsense-org-opnsense-lb-lock"
 
 
@@ -144,6 +145,10 @@ class Scene(Lab):
         self.reset_counters()
         yield
         assert (self.firewall.saves, self.firewall.applies, self.cluster_writes()) == (0, 0, [])
+
+
+def key_of(user):
+    return {"OPNSENSE_API_KEY": user.key, "OPNSENSE_API_SECRET": user.secret}
 
 
 def on(part_of_path, intercept):

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
+from .spelling import listed
+
 Address = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network
 
@@ -154,8 +156,7 @@ class AddressSet:
         return bool(self._spans)
 
     def __str__(self) -> str:
-        entries = self.entries()
-        return ", ".join(entries[:5]) + (f" and {len(entries) - 5} more" if len(entries) > 5 else "")
+        return listed(self.entries(), most=5)
 
 
 EVERYWHERE = AddressSet.parse(["0.0.0.0/0", "::/0"])

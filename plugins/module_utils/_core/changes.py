@@ -10,6 +10,7 @@ from typing import Literal
 from .addresses import Address, Place
 from .firewall import Alias, Firewall, Managed, Rule, Vip
 from .notices import Notice
+from .spelling import listed
 from .terrain import Terrain
 from .wanted import Wanted
 
@@ -127,8 +128,7 @@ def _pairs(wanted: list[Rule], stored: list[Rule]) -> Iterator[tuple[Rule | None
 
 def _bring_about(new: Managed, old: Managed | None, users: list[str], moving: bool = False) -> Iterator[Change]:
     if not old:
-        others = f" and {len(users) - 1} more" if len(users) > 1 else ""
-        reason = f"to node port {new.node_port}" if isinstance(new, Rule) else f"for {users[0]}{others}"
+        reason = f"to node port {new.node_port}" if isinstance(new, Rule) else f"for {listed(users, most=1)}"
         yield Change("create", new, reason, tuple(users))
     elif old != new or moving:
         reason = ", ".join(_differences(old, new)) or "its virtual IP changes interface"
@@ -144,7 +144,7 @@ def _differences(old: Managed, new: Managed) -> Iterator[str]:
             yield "it was edited on the firewall"
         elif field.name == "members":
             steps = [f"+{each}" for each in now if each not in was] + [f"-{each}" for each in was if each not in now]
-            yield " ".join(steps[:10]) + (f" and {len(steps) - 10} more" if len(steps) > 10 else "")
+            yield listed(steps, between=" ")
         else:
             name = "address" if field.name == "place" else field.name.replace("_", " ")
             yield f"{name} {'none' if was == '' else was} -> {'none' if now == '' else now}"

@@ -145,7 +145,7 @@ def _borrowed(pool: Pool, interface: Interface, firewall: Firewall) -> Iterator[
 
 
 def _takes_ports(rule: ForeignRule, pool: Pool) -> bool:
-    if rule.disabled or rule.negated or pool.interface not in (rule.interfaces or [pool.interface]):
+    if rule.disabled or rule.negated or not rule.is_on(pool.interface):
         return False
     return any(
         theirs.first <= ours.last and ours.first <= theirs.last and {*theirs.protocols} & {*ours.protocols}

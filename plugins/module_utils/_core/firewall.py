@@ -102,6 +102,9 @@ class ForeignRule:
     position: int = 0
     built_in: bool = False  # an anti-lockout rule, which cannot be edited
 
+    def is_on(self, interface: str) -> bool:
+        return not self.interfaces or interface in self.interfaces
+
 
 @dataclass(frozen=True)
 class Interface:

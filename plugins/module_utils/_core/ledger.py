@@ -11,8 +11,8 @@ from .addresses import InterfaceAddress, Place
 from .firewall import Rule, Vip, first_position
 from .notices import Notice
 from .pools import Pool
-from .ports import Port, listed
-from .spelling import quoted
+from .ports import Port
+from .spelling import listed, quoted
 from .terrain import Terrain
 from .wishes import SharingKey, Wish
 

@@ -66,6 +66,10 @@ class Report:
     def status_changes(self) -> bool:
         return self.addresses_change or self.readiness != self.record.readiness
 
+    @property
+    def needs_patch(self) -> bool:
+        return self.status_changes or self.release
+
     def events(self, earlier: Sequence[Notice]) -> tuple[Notice, ...]:
         """The Events to write after these, oldest first. Standing problems are not repeated."""
         notices = self.notices[:MOST_NOTICES]

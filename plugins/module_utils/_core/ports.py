@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 PROTOCOLS = ("tcp", "udp")
@@ -25,10 +25,6 @@ class PortRange:
 
     def __contains__(self, port: Port) -> bool:
         return port.protocol in self.protocols and self.first <= port.number <= self.last
-
-
-def listed(ports: Sequence[Port]) -> str:
-    return ", ".join(map(str, ports[:10])) + (f" and {len(ports) - 10} more" if len(ports) > 10 else "")
 
 
 def covered(port: Port, ranges: Iterable[PortRange]) -> bool:

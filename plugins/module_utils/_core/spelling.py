@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))
@@ -29,6 +29,11 @@ def quoted(value: object) -> str:
     return f'"{shown[:77]}..."' if len(shown) > 80 else f'"{shown}"'
 
 
+def listed(values: Sequence[object], most: int = 10, between: str = ", ") -> str:
+    """Values inside a message: the first few, and how many more there are."""
+    return between.join(map(str, values[:most])) + (f" and {len(values) - most} more" if len(values) > most else "")
+
+
 def text(value: object) -> str:
     if value is None:
         return ""
@@ -45,8 +50,8 @@ def words(value: object) -> tuple[str, ...]:
         return tuple(word for entry in value for word in words(entry))
     if isinstance(value, Mapping):
         raise ValueError(f"{quoted(dict(value))} is a mapping; write a list, and quote entries that end in a colon")
-    listed = " ".join(text(value).translate(_DASHES).strip("[]").split())
-    joined = re.sub(r" ?([-/]) ?", r"\1", listed)
+    spaced = " ".join(text(value).translate(_DASHES).strip("[]").split())
+    joined = re.sub(r" ?([-/]) ?", r"\1", spaced)
     return tuple(filter(None, map(text, re.split(r"[,; ]", joined))))
 
 

@@ -133,7 +133,7 @@ class Terrain:
         if (interface, port) not in self._known_rivals:
             rules = [rule for rule in self._firewall.foreign_rules if not rule.disabled and covered(port, rule.ports)]
             destinations = [self._destination(rule, interface) for rule in rules]
-            arriving = [rule for rule in rules if interface in (rule.interfaces or [interface])]
+            arriving = [rule for rule in rules if rule.is_on(interface)]
             self._known_rivals[interface, port] = _Rivals(
                 list(zip(rules, destinations, strict=True)),
                 AddressSet.of(destinations),
@@ -142,7 +142,7 @@ class Terrain:
         return self._known_rivals[interface, port]
 
     def _destination(self, rule: ForeignRule, interface: str) -> AddressSet:
-        if rule.interfaces and interface not in rule.interfaces:
+        if not rule.is_on(interface):
             # It sees none of our traffic, but an address that it names is spoken for on that port all the same.
             return AddressSet() if rule.negated else rule.addresses
         own = [address for name in rule.own_address_of for address in self._interface(name).primary]

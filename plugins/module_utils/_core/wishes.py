@@ -11,8 +11,8 @@ from .claims import Claim, read_claim
 from .cluster import Service
 from .firewall import Alias
 from .notices import Notice
-from .ports import PROTOCOLS, Port, listed
-from .spelling import quoted
+from .ports import PROTOCOLS, Port
+from .spelling import listed, quoted
 
 MOST_PORTS = 1000
 MOST_SOURCE_RANGES = 5000

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import json
 import os
-import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -23,6 +22,7 @@ from kubernetes.config import kube_config
 
 from .._core.failures import ClusterError, SettingsError
 from .._core.settings import Settings
+from .._retries import retrying
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -30,7 +30,6 @@ Manifest = dict[str, Any]
 
 _AT_ONCE = 8
 _PAGE = 1000
-_RETRY_PAUSES = (0.2, 0.8)
 
 
 class ApiError(ClusterError):
@@ -92,14 +91,7 @@ class Api:
 
     def request(self, method: str, path: str, body: Manifest | None = None) -> Manifest:
         """A blip is retried, so every write must be safe to repeat. A patch is a strategic merge."""
-        for pause in _RETRY_PAUSES:
-            try:
-                return self.request_once(method, path, body)
-            except ApiError as error:
-                if not error.may_pass:
-                    raise
-            time.sleep(pause)
-        return self.request_once(method, path, body)
+        return retrying(lambda: self.request_once(method, path, body), ApiError, lambda error, _: error.may_pass)
 
     def request_once(self, method: str, path: str, body: Manifest | None = None) -> Manifest:
         response = self.open(method, path, body, preload_content=True)
@@ -143,11 +135,6 @@ class Api:
 def concurrently(work: Callable[[T], R], inputs: Iterable[T]) -> list[R]:
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         return list(pool.map(work, inputs))
-
-
-def scoped(root: str, resource: str, namespaces: Iterable[str]) -> list[str]:
-    """The paths that list a resource in these namespaces, or in all if there are none."""
-    return [f"{root}/namespaces/{namespace}/{resource}" for namespace in namespaces] or [f"{root}/{resource}"]
 
 
 def _configure(kubeconfig: str, context: str) -> Any:

@@ -11,7 +11,8 @@ from .._core.cluster import Record
 from .._core.notices import Notice
 from .._core.outcome import Report
 from .._core.settings import Settings
-from .api import Api, ApiError, concurrently, scoped
+from . import paths
+from .api import Api, ApiError, concurrently
 from .patches import timestamp
 
 COMPONENT = "opnsense-lb"
@@ -38,7 +39,7 @@ def _earlier(api: Api, settings: Settings) -> dict[str, list[Notice]]:
             event["reason"],
             event["message"],
         )
-        for path in scoped("/api/v1", "events", settings.namespaces)
+        for path in paths.events(settings)
         for event in api.items(path, "Event", fieldSelector=f"source={COMPONENT},involvedObject.kind=Service")
         if "reason" in event and "message" in event
     ]

@@ -42,7 +42,7 @@ class Patcher:
         self._each(claims, self._claim)
 
     def report(self, reports: Sequence[Report]) -> None:
-        self._each([(each.record, each) for each in reports if each.status_changes or each.release], self._report)
+        self._each([(each.record, each) for each in reports if each.needs_patch], self._report)
 
     def _claim(self, record: Record, claim: str) -> None:
         metadata: Manifest = {"annotations": {ANNOTATION: claim or None}, "finalizers": [self.settings.finalizer]}

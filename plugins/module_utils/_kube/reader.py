@@ -14,7 +14,8 @@ from .._core.diagnosis import Stray
 from .._core.failures import ClusterError
 from .._core.marks import cluster_id
 from .._core.settings import Settings
-from .api import Api, concurrently, scoped
+from . import paths
+from .api import Api, concurrently
 from .lock import read_mark
 from .objects import SERVICE_LABEL, concerns_us, has_class, parse_node, parse_service, slice_nodes, slice_service
 
@@ -36,7 +37,7 @@ def read_id(api: Api, settings: Settings) -> str:
 def read_services(api: Api, settings: Settings) -> tuple[Service, ...]:
     services = [
         parse_service(manifest, settings)
-        for path in scoped("/api/v1", "services", settings.namespaces)
+        for path in paths.services(settings)
         for manifest in api.items(path, "Service")
         if concerns_us(manifest, settings)
     ]
@@ -60,18 +61,18 @@ def read_strays(api: Api, settings: Settings) -> list[Stray]:
             manifest["spec"].get("loadBalancerClass", ""),
             any(name.startswith("opnsense.org/") for name in manifest["metadata"].get("annotations") or ()),
         )
-        for path in scoped("/api/v1", "services", settings.namespaces)
+        for path in paths.services(settings)
         for manifest in api.items(path, "Service")
         if manifest["spec"].get("type") == "LoadBalancer" and not has_class(manifest, settings)
     ]
 
 
 def read_nodes(api: Api, settings: Settings) -> tuple[Node, ...]:
-    return tuple(map(parse_node, api.items("/api/v1/nodes", "Node", labelSelector=settings.node_selector)))
+    return tuple(map(parse_node, api.items(paths.NODES, "Node", labelSelector=settings.node_selector)))
 
 
 def read_secret(api: Api, settings: Settings) -> dict[str, str] | None:
-    secret = api.get(f"/api/v1/namespaces/{settings.secret_namespace}/secrets/{settings.secret_name}")
+    secret = api.get(f"{paths.secrets(settings)}/{settings.secret_name}")
     if secret is None:
         return None
     return {key: spelling.text(spelling.decode(b64decode(value))) for key, value in (secret.get("data") or {}).items()}
@@ -82,7 +83,7 @@ def _endpoint_nodes(api: Api, settings: Settings, services: list[Service]) -> di
     nodes: dict[tuple[str, str], set[str]] = defaultdict(set)
     for start in range(0, len(names), _NAMES_A_SELECTOR):
         selector = f"{SERVICE_LABEL} in ({','.join(names[start : start + _NAMES_A_SELECTOR])})"
-        for path in scoped("/apis/discovery.k8s.io/v1", "endpointslices", settings.namespaces):
+        for path in paths.endpoint_slices(settings):
             for manifest in api.items(path, "EndpointSlice", labelSelector=selector):
                 for state, node in slice_nodes(manifest):
                     nodes[slice_service(manifest), state].add(node)

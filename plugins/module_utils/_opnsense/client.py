@@ -17,6 +17,7 @@ from requests.adapters import HTTPAdapter
 from urllib3.exceptions import InsecureRequestWarning
 
 from .._core.failures import OutageError, SetupError
+from .._retries import retrying
 from .access import Access
 from .endpoints import PRIVILEGES, RULES, SYNC_BACKUP, Table
 
@@ -24,7 +25,6 @@ T = TypeVar("T")
 Row = dict[str, Any]
 
 _CONNECT_SECONDS = 5
-_RETRY_PAUSES = (0.2, 0.8)
 
 
 class RefusedError(Exception):
@@ -68,14 +68,11 @@ class Client:
 
     def patiently(self, work: Callable[[], T]) -> T:
         """Ride out a blip. `work` must be safe to repeat."""
-        for pause in _RETRY_PAUSES:
-            try:
-                return work()
-            except OutageError as error:
-                if isinstance(error, SlowError) or time.time() + pause >= self.deadline:
-                    raise
-            time.sleep(pause)
-        return work()
+
+        def is_worth_waiting(error: OutageError, pause: float) -> bool:
+            return not isinstance(error, SlowError) and time.time() + pause < self.deadline
+
+        return retrying(work, OutageError, is_worth_waiting)
 
     def rows(self, path: str) -> list[Row]:
         answer = self.call(path, {"current": 1, "rowCount": -1})

@@ -11,7 +11,7 @@ from .._core.firewall import ForeignRule, ForeignVip
 from .._core.ports import PortRange
 from .._core.spelling import quoted
 from .client import Row, is_built_in
-from .rows import description, is_set, number, text
+from .rows import description, family_of, is_set, number, text
 
 # The port names that the firewall accepts in a rule.
 _NAMED_PORTS = {
@@ -59,7 +59,7 @@ class RuleReader:
         anywhere = not entries or "any" in entries or any(entry.endswith("/0") for entry in entries)
         # "No redirect" for some sources is a blocklist: it claims no port.
         is_blocklist = is_set(row, "nordr") and text(row, "source.network") not in ("", "any")
-        family = {"inet": 4, "inet6": 6}.get(text(row, "ipprotocol"))
+        family = family_of(row)
         return ForeignRule(
             description=_title(row),
             ports=() if is_blocklist else self._ports(row),

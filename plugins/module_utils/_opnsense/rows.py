@@ -37,6 +37,10 @@ def description(row: Row) -> str:
     return text(row, "descr") or text(row, "description")
 
 
+def family_of(rule: Row) -> int | None:
+    return {"inet": 4, "inet6": 6}.get(text(rule, "ipprotocol"))
+
+
 def mark_of(kind: str, row: Row) -> Mark | None:
     """A mark counts only in the form that we give it on that kind of object."""
     mark = parse_mark(description(row))
@@ -120,7 +124,7 @@ def _alias(row: Row, mark: Mark) -> Alias:
 
 
 def _rule(row: Row, mark: Mark) -> Rule:
-    family = {"inet": 4, "inet6": 6}.get(text(row, "ipprotocol"))
+    family = family_of(row)
     destination, sources = text(row, "destination.network"), text(row, "source.network")
     place: Place | None = parse_address(destination)
     if not place and destination.endswith("ip"):

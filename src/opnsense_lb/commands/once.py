@@ -6,7 +6,7 @@ from argparse import Namespace
 
 from opnsense_lb.playbooks import Target, exit_code, run_playbook
 from opnsense_lb.shutdown import Shutdown
-from opnsense_lb.terminal import count, print_changes, print_failure, print_heading
+from opnsense_lb.terminal import count, print_changes, print_failure, print_heading, tally
 
 
 def main(arguments: Namespace) -> int:
@@ -21,7 +21,6 @@ def reconcile(target: Target, shutdown: Shutdown) -> int:
         print_failure(outcome)
         if not outcome.failure:
             summary = outcome.summary
-            changes = f"{count(len(summary.changes), 'change')}, {count(summary.saves, 'firewall save')}"
             states = f"{count(summary.states['served'], 'Service')} served, {summary.states['pending']} pending"
-            print(f"{states}. {changes if summary.changes else 'Nothing to change'}.")
+            print(f"{states}. {tally(summary) if summary.changes else 'Nothing to change'}.")
     return exit_code(outcomes)

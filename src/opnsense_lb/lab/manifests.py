@@ -77,6 +77,11 @@ def endpoint_slice(
     }
 
 
+def secret(name: str, namespace: str = "default", **entries: str) -> Manifest:
+    metadata = {"name": name, "namespace": namespace}
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": entries}
+
+
 def _port(port: int | str) -> Manifest:
     number, _, protocol = str(port).partition("/")
     protocol = protocol or "tcp"

@@ -6,7 +6,7 @@ import logging
 
 from opnsense_lb.collection import Failure, Problem, Summary, to_plain
 from opnsense_lb.loop.logs import Standing, log
-from opnsense_lb.terminal import count
+from opnsense_lb.terminal import tally
 
 
 class Journal:
@@ -28,7 +28,6 @@ class Journal:
         else:
             self._standing.resolve("pass", "Passes succeed again.")
         log.debug(
-            f"The pass {'failed' if failure else 'completed'} after {seconds:.1f} s: "
-            f"{count(len(summary.changes), 'change')}, {count(summary.saves, 'firewall save')}.",
+            f"The pass {'failed' if failure else 'completed'} after {seconds:.1f} s: {tally(summary)}.",
             extra={"fields": {"seconds": round(seconds, 3), "changes": len(summary.changes), "saves": summary.saves}},
         )

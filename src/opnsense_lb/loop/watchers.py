@@ -7,7 +7,8 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api, ApiError, scoped
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import paths
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api, ApiError
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.objects import SERVICE_LABEL
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.watch import Watch
 from opnsense_lb.collection import Settings
@@ -72,16 +73,12 @@ class Watchers:
 
 
 def _watches(api: Api, settings: Settings) -> Iterator[tuple[Watch, Fingerprints[Any]]]:
-    for services_path, slices_path in zip(
-        scoped("/api/v1", "services", settings.namespaces),
-        scoped("/apis/discovery.k8s.io/v1", "endpointslices", settings.namespaces),
-        strict=True,
-    ):
+    for services_path, slices_path in zip(paths.services(settings), paths.endpoint_slices(settings), strict=True):
         services = Services(settings)
         yield Watch(api, services_path, Services.kind), services
         yield Watch(api, slices_path, Slices.kind, labelSelector=SERVICE_LABEL), Slices(services)
-    yield Watch(api, "/api/v1/nodes", Nodes.kind, labelSelector=settings.node_selector), Nodes()
+    yield Watch(api, paths.NODES, Nodes.kind, labelSelector=settings.node_selector), Nodes()
     if settings.secret_name:
         # With this selector, RBAC can allow just the one name.
-        path = f"/api/v1/namespaces/{settings.secret_namespace}/secrets"
-        yield Watch(api, path, Secrets.kind, fieldSelector=f"metadata.name={settings.secret_name}"), Secrets()
+        selector = f"metadata.name={settings.secret_name}"
+        yield Watch(api, paths.secrets(settings), Secrets.kind, fieldSelector=selector), Secrets()
