@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 import ansible_runner
 
 from benchmarks.gauges import seconds
-from opnsense_lb.lab import Lab
-from opnsense_lb.lab.manifests import service
-from opnsense_lb.lab.rest import direct_session
+from opnsense_lab import Lab
+from opnsense_lab.manifests import service
+from opnsense_lab.rest import direct_session
 
 SAMPLE = 10
 

@@ -15,10 +15,10 @@ from statistics import median
 
 from benchmarks import baselines
 from benchmarks.gauges import PeakMemory, seconds
+from opnsense_lab import Lab
+from opnsense_lab.manifests import node, service
+from opnsense_lab.relay import Relay
 from opnsense_lb.environment import forget_settings
-from opnsense_lb.lab import Lab
-from opnsense_lb.lab.manifests import node, service
-from opnsense_lb.lab.relay import Relay
 from opnsense_lb.playbooks import Target, run_playbook
 
 NODES = 20

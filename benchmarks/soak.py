@@ -15,9 +15,9 @@ from pathlib import Path
 
 import psutil
 
+from opnsense_lab import Lab
+from opnsense_lab.manifests import service
 from opnsense_lb.environment import forget_settings
-from opnsense_lb.lab import Lab
-from opnsense_lb.lab.manifests import service
 from opnsense_lb.terminal import table
 
 SERVICES = 20

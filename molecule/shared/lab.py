@@ -15,9 +15,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from opnsense_lab import Lab
+from opnsense_lab.server import Request, Response, Server
 from opnsense_lb.environment import setting_names
-from opnsense_lb.lab import Lab
-from opnsense_lb.lab.server import Request, Response, Server
 from opnsense_lb.shutdown import Shutdown
 
 

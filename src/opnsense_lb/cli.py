@@ -9,8 +9,8 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
+from opnsense_lab import LabError
 from opnsense_lb.collection import read_id, spelling
-from opnsense_lb.lab import LabError
 
 _EXIT_CODES = "Exit status: 0 if it completed, 1 if it failed, 2 for bad settings."
 _DOCTOR_CODES = "Exit status: 0 if it found warnings at most, 1 for an error, 2 for bad settings."

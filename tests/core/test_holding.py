@@ -9,7 +9,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.outco
     conclude,
 )
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.plan import make_plan
-from opnsense_lb.lab.manifests import endpoint_slice, service
+from opnsense_lab.manifests import endpoint_slice, service
 from support.scene import CLAIM, FINALIZER
 from support.world import ID
 

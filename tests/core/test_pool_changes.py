@@ -2,7 +2,7 @@
 
 import pytest
 
-from opnsense_lb.lab.manifests import service
+from opnsense_lab.manifests import service
 
 POOL = "opnsense.org/pool"
 MAIN = {"name": "main", "addresses": "203.0.113.10-203.0.113.11"}

@@ -17,8 +17,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.plain import to_plain
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.plan import Snapshot, make_plan
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense import reader
-from opnsense_lb.lab.manifests import endpoint_slice, node, service
-from opnsense_lb.lab.simulator import admin, editing
+from opnsense_lab.manifests import endpoint_slice, node, service
+from opnsense_lab.simulator import admin, editing
 from support.scene import CLAIM
 from support.world import ID, World
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from opnsense_lb.lab.manifests import node, service
+from opnsense_lab.manifests import node, service
 
 POOL, ADDRESSES, KEY = "opnsense.org/pool", "opnsense.org/addresses", "opnsense.org/sharing-key"
 DUAL = {"ipFamilies": ["IPv4", "IPv6"], "ipFamilyPolicy": "PreferDualStack"}

@@ -4,7 +4,7 @@ from ipaddress import ip_network
 
 import pytest
 
-from opnsense_lb.lab.manifests import endpoint_slice, node, service
+from opnsense_lab.manifests import endpoint_slice, node, service
 
 NODES = ["192.0.2.11", "192.0.2.12", "192.0.2.13"]
 RANGES = "service.beta.kubernetes.io/load-balancer-source-ranges"

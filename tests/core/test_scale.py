@@ -6,7 +6,7 @@ from ipaddress import ip_address
 import pytest
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.plan import make_plan
-from opnsense_lb.lab.manifests import service
+from opnsense_lab.manifests import service
 from support.world import World
 
 POOL, KEY = "opnsense.org/pool", "opnsense.org/sharing-key"

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import yaml
 
-from opnsense_lb.lab.errors import ApiError
-from opnsense_lb.lab.programs import locate
+from opnsense_lab.errors import ApiError
+from opnsense_lab.programs import locate
 from support.loop import secret
 from support.scene import ROOT
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from deploy.pod import CONTAINERFILE, ConfinedPod, Pod
 
-from opnsense_lb.lab.manifests import service
+from opnsense_lab.manifests import service
 from support.loop import LEADER, holding
 from support.scene import ROOT
 

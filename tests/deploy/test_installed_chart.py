@@ -8,9 +8,9 @@ from deploy.permissions import Audit, granted
 from deploy.pod import Pod
 from deploy.release import NAMESPACE, only, pod_template, render
 
-from opnsense_lb.lab.errors import ApiError
-from opnsense_lb.lab.manifests import endpoint_slice, service
-from opnsense_lb.lab.rest import RestClient
+from opnsense_lab.errors import ApiError
+from opnsense_lab.manifests import endpoint_slice, service
+from opnsense_lab.rest import RestClient
 from support.loop import wait_until
 
 MODES = ("Deployment", "CronJob")

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from opnsense_lb.lab.manifests import service
+from opnsense_lab.manifests import service
 from support.scene import ROOT, SCRIPTS
 
 COLLECTION = ("meta", "playbooks", "plugins", "roles")

@@ -15,9 +15,9 @@ import yaml
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core import claims, notices, pools, wishes
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import objects
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.endpoints import PRIVILEGES
+from opnsense_lab.manifests import service
+from opnsense_lab.programs import locate
 from opnsense_lb.cli import main
-from opnsense_lb.lab.manifests import service
-from opnsense_lb.lab.programs import locate
 from support.scene import ROOT, SCRIPTS
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -8,8 +8,8 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from opnsense_lb.lab.manifests import service
-from opnsense_lb.lab.server import Response
+from opnsense_lab.manifests import service
+from opnsense_lab.server import Response
 from support.scene import CLAIM, LOCK
 
 WAYS = ("error before the effect", "answer lost", "answer lost and server gone", "killed")

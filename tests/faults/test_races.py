@@ -4,8 +4,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from opnsense_lb.lab.manifests import service
-from opnsense_lb.lab.server import Response
+from opnsense_lab.manifests import service
+from opnsense_lab.server import Response
 from support.scene import LOCK, on
 
 

@@ -1,7 +1,7 @@
 import pytest
 from lab.client import Client
 
-from opnsense_lb.lab.simulator import Simulator
+from opnsense_lab.simulator import Simulator
 
 
 @pytest.fixture

@@ -7,12 +7,12 @@ import pytest
 import requests
 from kubernetes import client, config
 
-from opnsense_lb.lab import Lab
-from opnsense_lb.lab.errors import ApiError
-from opnsense_lb.lab.manifests import endpoint_slice, node, service
-from opnsense_lb.lab.relay import Relay
-from opnsense_lb.lab.rest import RestClient, direct_session
-from opnsense_lb.lab.server import Response
+from opnsense_lab import Lab
+from opnsense_lab.errors import ApiError
+from opnsense_lab.manifests import endpoint_slice, node, service
+from opnsense_lab.relay import Relay
+from opnsense_lab.rest import RestClient, direct_session
+from opnsense_lab.server import Response
 
 SERVICES = "/api/v1/namespaces/default/services"
 

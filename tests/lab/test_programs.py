@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from opnsense_lb.lab import LabError
-from opnsense_lb.lab.daemon import Daemon
-from opnsense_lb.lab.programs import locate
+from opnsense_lab import LabError
+from opnsense_lab.daemon import Daemon
+from opnsense_lab.programs import locate
 
 INSTALLS_ETCD = """
 echo run >> "$0.runs"
@@ -73,7 +73,7 @@ def test_a_server_that_exits_shows_its_log(tmp_path):
 
 def test_a_server_dies_with_a_killed_lab(tmp_path):
     program = (
-        "import pathlib, sys; from opnsense_lb.lab.daemon import Daemon;"
+        "import pathlib, sys; from opnsense_lab.daemon import Daemon;"
         "daemon = Daemon(['sleep', '60'], pathlib.Path(sys.argv[1])); print(daemon.pid, flush=True); input()"
     )
     command = [sys.executable, "-c", program, tmp_path / "log"]

@@ -21,7 +21,7 @@ from lab.client import (
     vip,
 )
 
-from opnsense_lb.lab.simulator import ALIASES, FOUR_PRIVILEGES, HA_STATUS
+from opnsense_lab.simulator import ALIASES, FOUR_PRIVILEGES, HA_STATUS
 
 
 class TestAccess:

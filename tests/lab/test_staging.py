@@ -11,8 +11,8 @@ from lab.client import (
     vip,
 )
 
-from opnsense_lb.lab import LabError
-from opnsense_lb.lab.simulator import Response
+from opnsense_lab import LabError
+from opnsense_lab.simulator import Response
 
 
 def test_the_administrators_changes_are_live_and_uncounted(sim):

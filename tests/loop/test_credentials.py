@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 import psutil
 import pytest
 
-from opnsense_lb.lab.manifests import service
+from opnsense_lab.manifests import service
 from support.loop import Replica, credentials, holding, is_save, secret
 from support.scene import NO_KEY_FILE, key_of
 

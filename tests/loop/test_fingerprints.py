@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from opnsense_lb.lab.manifests import LOAD_BALANCER_CLASS, endpoint_slice, node, service
+from opnsense_lab.manifests import LOAD_BALANCER_CLASS, endpoint_slice, node, service
 from opnsense_lb.loop.fingerprints import Nodes, Services, Slices
 from support.scene import CLAIM, FINALIZER
 

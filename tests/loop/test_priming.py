@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from opnsense_lb.lab.manifests import service
+from opnsense_lab.manifests import service
 from opnsense_lb.loop import priming
 from support.loop import Replica, is_running, wait_until
 

@@ -10,9 +10,9 @@ import pytest
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import watch
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api
+from opnsense_lab.manifests import service
+from opnsense_lab.server import Response
 from opnsense_lb.collection import Settings, from_plain
-from opnsense_lb.lab.manifests import service
-from opnsense_lb.lab.server import Response
 from opnsense_lb.loop import election
 from opnsense_lb.loop.health import Health
 from opnsense_lb.loop.logs import Standing

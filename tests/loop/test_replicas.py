@@ -2,7 +2,7 @@
 
 import pytest
 
-from opnsense_lb.lab.manifests import service
+from opnsense_lab.manifests import service
 from opnsense_lb.shutdown import DRAIN_SECONDS
 from support.loop import LEADER, Replica, holding, is_running, is_save, wait_until
 from support.scene import LOCK

@@ -2,7 +2,7 @@
 
 import time
 
-from opnsense_lb.lab.manifests import endpoint_slice, node, service
+from opnsense_lab.manifests import endpoint_slice, node, service
 from support.loop import Replica, secret
 
 

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from opnsense_lb.lab.packets import PacketNetwork, UnprivilegedError
-from opnsense_lb.lab.packets.namespace import Namespace
+from opnsense_lab.packets import PacketNetwork, UnprivilegedError
+from opnsense_lab.packets.namespace import Namespace
 
 
 @pytest.fixture(scope="session", autouse=True)

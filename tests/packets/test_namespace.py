@@ -3,8 +3,8 @@ from contextlib import closing
 
 import pytest
 
-from opnsense_lb.lab import LabError
-from opnsense_lb.lab.packets.namespace import Namespace
+from opnsense_lab import LabError
+from opnsense_lab.packets.namespace import Namespace
 
 
 def devices():

@@ -2,9 +2,9 @@
 
 import pytest
 
-from opnsense_lb.lab.manifests import service
-from opnsense_lb.lab.packets import Policy
-from opnsense_lb.lab.simulator import Response
+from opnsense_lab.manifests import service
+from opnsense_lab.packets import Policy
+from opnsense_lab.simulator import Response
 
 POOLS = [
     {"name": "public", "addresses": ["203.0.113.10-203.0.113.99", "2001:db8:1::10-2001:db8:1::99"]},

@@ -2,9 +2,9 @@
 
 import pytest
 
-from opnsense_lb.lab.manifests import secret, service
-from opnsense_lb.lab.server import Response
-from opnsense_lb.lab.simulator import ALIASES, DESTINATION_NAT, FOUR_PRIVILEGES, INTERFACE_STATUS, VIRTUAL_IPS
+from opnsense_lab.manifests import secret, service
+from opnsense_lab.server import Response
+from opnsense_lab.simulator import ALIASES, DESTINATION_NAT, FOUR_PRIVILEGES, INTERFACE_STATUS, VIRTUAL_IPS
 from support.scene import NO_KEY_FILE, key_of
 
 NO_CA = {"OPNSENSE_CA_FILE": ""}

@@ -1,6 +1,6 @@
 import pytest
 
-from opnsense_lb.lab.manifests import service
+from opnsense_lab.manifests import service
 from support.scene import CLAIM
 
 HOME = {"name": "home", "mode": "interface", "interface": "WAN", "ports": "80, 443, 25565/tcp"}

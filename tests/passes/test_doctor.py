@@ -1,7 +1,7 @@
 import shlex
 
-from opnsense_lb.lab.manifests import service
-from opnsense_lb.lab.simulator import ALIASES, FOUR_PRIVILEGES, HA_STATUS, INTERFACE_STATUS, VIRTUAL_IPS
+from opnsense_lab.manifests import service
+from opnsense_lab.simulator import ALIASES, FOUR_PRIVILEGES, HA_STATUS, INTERFACE_STATUS, VIRTUAL_IPS
 
 
 def examine(lab, env=None, **settings):

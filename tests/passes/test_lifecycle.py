@@ -1,4 +1,4 @@
-from opnsense_lb.lab.manifests import service
+from opnsense_lab.manifests import service
 from support.scene import CLAIM, FINALIZER
 
 

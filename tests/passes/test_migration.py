@@ -1,4 +1,4 @@
-from opnsense_lb.lab.manifests import node, secret, service
+from opnsense_lab.manifests import node, secret, service
 from support.scene import FINALIZER, NO_KEY_FILE
 
 OURS = "opnsense.org/opnsense-lb"

@@ -1,7 +1,7 @@
 import shlex
 
-from opnsense_lb.lab.manifests import node, service
-from opnsense_lb.lab.server import Response
+from opnsense_lab.manifests import node, service
+from opnsense_lab.server import Response
 from support.scene import FINALIZER, LOCK, on
 
 OTHER = {"class": "example.org/other", "pools": "203.0.113.251-253"}

@@ -2,7 +2,7 @@ import json
 import os
 import pty
 
-from opnsense_lb.lab.manifests import service
+from opnsense_lab.manifests import service
 from support.scene import key_of
 
 

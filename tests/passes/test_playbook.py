@@ -4,8 +4,8 @@ import re
 
 import yaml
 
-from opnsense_lb.lab import Lab
-from opnsense_lb.lab.manifests import service
+from opnsense_lab import Lab
+from opnsense_lab.manifests import service
 from support.scene import key_of
 
 

@@ -1,5 +1,5 @@
-from opnsense_lb.lab.manifests import service
-from opnsense_lb.lab.server import Response
+from opnsense_lab.manifests import service
+from opnsense_lab.server import Response
 from support.loop import Replica
 from support.scene import on
 

@@ -1,8 +1,8 @@
 import pytest
 
-from opnsense_lb.lab.manifests import endpoint_slice, node, service
-from opnsense_lb.lab.server import Response
-from opnsense_lb.lab.simulator import FOUR_PRIVILEGES, HA_STATUS
+from opnsense_lab.manifests import endpoint_slice, node, service
+from opnsense_lab.server import Response
+from opnsense_lab.simulator import FOUR_PRIVILEGES, HA_STATUS
 from support.scene import on
 
 NODES = ["192.0.2.11", "192.0.2.12", "192.0.2.13"]

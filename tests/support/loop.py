@@ -10,7 +10,7 @@ import psutil
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
-from opnsense_lb.lab import manifests
+from opnsense_lab import manifests
 
 LEADER = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/opnsense-org-opnsense-lb-leader"
 ON_LOOPBACK = ("--probe-address", "127.0.0.1:0", "--metrics-address", "127.0.0.1:0")

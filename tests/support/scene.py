@@ -9,9 +9,9 @@ from uuid import uuid4
 
 import yaml
 
-from opnsense_lb.lab import Lab
-from opnsense_lb.lab.programs import locate
-from opnsense_lb.lab.relay import Relay
+from opnsense_lab import Lab
+from opnsense_lab.programs import locate
+from opnsense_lab.relay import Relay
 from opnsense_lb.playbooks import Target, run_playbook
 
 ROOT = Path(__file__).parents[2]

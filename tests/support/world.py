@@ -31,11 +31,11 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.c
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.endpoints import ALIASES, RULES, VIPS
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.writer import Writer
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import declared
-from opnsense_lb.lab import manifests
-from opnsense_lb.lab.lab import POOL
-from opnsense_lb.lab.simulator import DEFAULT_RELEASE, FOUR_PRIVILEGES, RELEASES, Request, User, api
-from opnsense_lb.lab.simulator.admin import Admin
-from opnsense_lb.lab.simulator.firewall import Firewall
+from opnsense_lab import manifests
+from opnsense_lab.lab import POOL
+from opnsense_lab.simulator import DEFAULT_RELEASE, FOUR_PRIVILEGES, RELEASES, Request, User, api
+from opnsense_lab.simulator.admin import Admin
+from opnsense_lab.simulator.firewall import Firewall
 from support.scene import CLAIM, Scene
 
 ID = "a1234567"

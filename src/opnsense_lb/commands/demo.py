@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from argparse import Namespace
 
+from opnsense_lab import Lab, LabError
+from opnsense_lab.manifests import service
 from opnsense_lb.commands.once import reconcile
 from opnsense_lb.environment import forget_settings
-from opnsense_lb.lab import Lab, LabError
-from opnsense_lb.lab.manifests import service
 from opnsense_lb.playbooks import Target
 from opnsense_lb.shutdown import Shutdown
 from opnsense_lb.terminal import paint, table

@@ -6,9 +6,9 @@ import shlex
 import sysconfig
 from argparse import Namespace
 
+from opnsense_lab import Lab
+from opnsense_lab.programs import locate
 from opnsense_lb.environment import setting_names
-from opnsense_lb.lab import Lab
-from opnsense_lb.lab.programs import locate
 from opnsense_lb.shutdown import Shutdown
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from opnsense_lb.lab.simulator import Simulator
+from opnsense_lab.simulator import Simulator
 from opnsense_lb.shutdown import Shutdown
 
 

@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
 
-from opnsense_lb.lab.errors import LabError
+from opnsense_lab.errors import LabError
 
 LOOPBACK = "127.0.0.1"
 

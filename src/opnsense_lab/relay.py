@@ -7,9 +7,9 @@ from typing import Self
 
 import requests
 
-from opnsense_lb.lab.cluster import Cluster
-from opnsense_lb.lab.rest import direct_session
-from opnsense_lb.lab.server import Request, Response, Server
+from opnsense_lab.cluster import Cluster
+from opnsense_lab.rest import direct_session
+from opnsense_lab.server import Request, Response, Server
 
 # Not Accept-Encoding: an intercept should find plain JSON in an answer.
 _PASSED_ON = ("authorization", "accept", "content-type", "user-agent")

@@ -1,7 +1,7 @@
 """The part of OPNsense's API that opnsense-lb uses, traps included. It shares no code with the client."""
 
-from opnsense_lb.lab.server import Request, Response
-from opnsense_lb.lab.simulator.access import (
+from opnsense_lab.server import Request, Response
+from opnsense_lab.simulator.access import (
     ALIASES,
     ALL_PRIVILEGES,
     DESTINATION_NAT,
@@ -11,10 +11,10 @@ from opnsense_lb.lab.simulator.access import (
     VIRTUAL_IPS,
     User,
 )
-from opnsense_lb.lab.simulator.configuration import Configuration
-from opnsense_lb.lab.simulator.network import Interface
-from opnsense_lb.lab.simulator.releases import DEFAULT_RELEASE, RELEASES
-from opnsense_lb.lab.simulator.simulator import Simulator
+from opnsense_lab.simulator.configuration import Configuration
+from opnsense_lab.simulator.network import Interface
+from opnsense_lab.simulator.releases import DEFAULT_RELEASE, RELEASES
+from opnsense_lab.simulator.simulator import Simulator
 
 __all__ = [
     "ALIASES",

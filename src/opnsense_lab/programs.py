@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from opnsense_lb.lab.errors import LabError
+from opnsense_lab.errors import LabError
 
 PACKAGES = {
     "etcd": "etcd",

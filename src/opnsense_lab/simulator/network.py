@@ -6,7 +6,7 @@ import ipaddress
 from dataclasses import dataclass, field
 from typing import Any
 
-from opnsense_lb.lab.simulator.configuration import Row, Table
+from opnsense_lab.simulator.configuration import Row, Table
 
 Place = tuple[str, str]  # interface and address
 

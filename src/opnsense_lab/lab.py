@@ -8,10 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
-from opnsense_lb.lab.certificates import write_private
-from opnsense_lb.lab.cluster import Cluster
-from opnsense_lb.lab.manifests import Manifest, node
-from opnsense_lb.lab.simulator import DEFAULT_RELEASE, Simulator
+from opnsense_lab.certificates import write_private
+from opnsense_lab.cluster import Cluster
+from opnsense_lab.manifests import Manifest, node
+from opnsense_lab.simulator import DEFAULT_RELEASE, Simulator
 
 POOL = "203.0.113.10-203.0.113.250"
 _FEW = 20

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from opnsense_lb.lab.packets.namespace import Namespace
+from opnsense_lab.packets.namespace import Namespace
 
 BACKEND_PORT = 8080
 _NOBODY_THERE = (errno.ECONNREFUSED, errno.ECONNRESET, errno.EHOSTUNREACH)

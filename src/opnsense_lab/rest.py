@@ -8,8 +8,8 @@ from typing import Any
 import requests
 from requests.adapters import HTTPAdapter
 
-from opnsense_lb.lab.errors import ApiError
-from opnsense_lb.lab.manifests import Manifest
+from opnsense_lab.errors import ApiError
+from opnsense_lab.manifests import Manifest
 
 
 def direct_session(ca_file: Path) -> requests.Session:

@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from opnsense_lb.lab.cluster import Cluster
-from opnsense_lb.lab.daemon import Daemon
-from opnsense_lb.lab.packets.namespace import Namespace
-from opnsense_lb.lab.packets.traffic import backend
-from opnsense_lb.lab.programs import locate
-from opnsense_lb.lab.relay import Relay
-from opnsense_lb.lab.server import Request, Response
+from opnsense_lab.cluster import Cluster
+from opnsense_lab.daemon import Daemon
+from opnsense_lab.packets.namespace import Namespace
+from opnsense_lab.packets.traffic import backend
+from opnsense_lab.programs import locate
+from opnsense_lab.relay import Relay
+from opnsense_lab.server import Request, Response
 
 _KUBE_PROXY_FLAGS = (
     "--proxy-mode=nftables",

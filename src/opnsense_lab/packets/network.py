@@ -13,13 +13,13 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import Self
 
-from opnsense_lb.lab.lab import Lab
-from opnsense_lb.lab.manifests import Manifest, endpoint_slice
-from opnsense_lb.lab.packets.namespace import Namespace
-from opnsense_lb.lab.packets.nftables import render
-from opnsense_lb.lab.packets.node import Node
-from opnsense_lb.lab.packets.pf import Policy
-from opnsense_lb.lab.packets.traffic import BACKEND_PORT, Client
+from opnsense_lab.lab import Lab
+from opnsense_lab.manifests import Manifest, endpoint_slice
+from opnsense_lab.packets.namespace import Namespace
+from opnsense_lab.packets.nftables import render
+from opnsense_lab.packets.node import Node
+from opnsense_lab.packets.pf import Policy
+from opnsense_lab.packets.traffic import BACKEND_PORT, Client
 
 _FAMILIES = {"IPv4": 4, "IPv6": 6}
 

@@ -8,12 +8,12 @@ from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl
 
-from opnsense_lb.lab.server import Request, Response
-from opnsense_lb.lab.simulator import editing, search
-from opnsense_lb.lab.simulator.access import authenticate
-from opnsense_lb.lab.simulator.call import Answer, Call
-from opnsense_lb.lab.simulator.configuration import ALIAS, RULE, VIP, RefusedError
-from opnsense_lb.lab.simulator.firewall import Firewall
+from opnsense_lab.server import Request, Response
+from opnsense_lab.simulator import editing, search
+from opnsense_lab.simulator.access import authenticate
+from opnsense_lab.simulator.call import Answer, Call
+from opnsense_lab.simulator.configuration import ALIAS, RULE, VIP, RefusedError
+from opnsense_lab.simulator.firewall import Firewall
 
 Endpoint = Callable[[Call], Answer]
 

@@ -6,10 +6,10 @@ import ipaddress
 from collections import Counter
 from collections.abc import Iterator
 
-from opnsense_lb.lab.simulator import syntax
-from opnsense_lb.lab.simulator.configuration import RULE_NETWORKS, RULE_PORTS, Model, Row, Table
-from opnsense_lb.lab.simulator.firewall import Firewall
-from opnsense_lb.lab.simulator.search import built_in_aliases
+from opnsense_lab.simulator import syntax
+from opnsense_lab.simulator.configuration import RULE_NETWORKS, RULE_PORTS, Model, Row, Table
+from opnsense_lab.simulator.firewall import Firewall
+from opnsense_lab.simulator.search import built_in_aliases
 
 Problems = Iterator[tuple[str, str]]  # a field, and what is wrong with it
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 
-from opnsense_lb.lab.simulator.access import User
-from opnsense_lb.lab.simulator.configuration import Configuration, RefusedError, Table, copy_table
-from opnsense_lb.lab.simulator.network import Network
-from opnsense_lb.lab.simulator.releases import Release
+from opnsense_lab.simulator.access import User
+from opnsense_lab.simulator.configuration import Configuration, RefusedError, Table, copy_table
+from opnsense_lab.simulator.network import Network
+from opnsense_lab.simulator.releases import Release
 
 
 class Firewall:

@@ -8,8 +8,8 @@ from itertools import count
 from typing import Any
 from uuid import uuid4
 
-from opnsense_lb.lab.simulator.call import Answer, Call
-from opnsense_lb.lab.simulator.configuration import (
+from opnsense_lab.simulator.call import Answer, Call
+from opnsense_lab.simulator.configuration import (
     ALIAS,
     RULE,
     RULE_NETWORKS,
@@ -21,7 +21,7 @@ from opnsense_lb.lab.simulator.configuration import (
     Row,
     Table,
 )
-from opnsense_lb.lab.simulator.validation import Validator
+from opnsense_lab.simulator.validation import Validator
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from opnsense_lb.lab.packets.pf import Pf, Policy, Redirect, Side
-from opnsense_lb.lab.simulator import Simulator
+from opnsense_lab.packets.pf import Pf, Policy, Redirect, Side
+from opnsense_lab.simulator import Simulator
 
 _PASSED = 1  # the connection mark that `rdr pass` leaves for the filter
 

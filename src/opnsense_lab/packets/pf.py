@@ -9,9 +9,9 @@ import ipaddress
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from opnsense_lb.lab.errors import LabError
-from opnsense_lb.lab.simulator import Simulator
-from opnsense_lb.lab.simulator.configuration import RULE, Row
+from opnsense_lab.errors import LabError
+from opnsense_lab.simulator import Simulator
+from opnsense_lab.simulator.configuration import RULE, Row
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 

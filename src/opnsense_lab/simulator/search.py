@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from opnsense_lb.lab.simulator.call import Answer, Call
-from opnsense_lb.lab.simulator.configuration import ALIAS, RULE, VIP, Model, Row, Table
-from opnsense_lb.lab.simulator.firewall import Firewall
+from opnsense_lab.simulator.call import Answer, Call
+from opnsense_lab.simulator.configuration import ALIAS, RULE, VIP, Model, Row, Table
+from opnsense_lab.simulator.firewall import Firewall
 
 _ALL = -1
 

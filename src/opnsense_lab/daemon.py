@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from opnsense_lb.lab.errors import LabError
+from opnsense_lab.errors import LabError
 
 # The shell becomes the server, and leaves behind a watcher that kills their process group when our end of a pipe
 # closes, which it does however we die. PR_SET_PDEATHSIG would also fire when the starting *thread* ends.

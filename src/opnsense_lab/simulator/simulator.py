@@ -11,16 +11,16 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from opnsense_lb.lab.certificates import self_signed
-from opnsense_lb.lab.errors import LabError
-from opnsense_lb.lab.server import Server
-from opnsense_lb.lab.simulator import api
-from opnsense_lb.lab.simulator.access import ALL_PRIVILEGES, FOUR_PRIVILEGES, URL_PREFIXES, User
-from opnsense_lb.lab.simulator.admin import Admin
-from opnsense_lb.lab.simulator.configuration import Configuration
-from opnsense_lb.lab.simulator.firewall import Firewall
-from opnsense_lb.lab.simulator.network import Interface
-from opnsense_lb.lab.simulator.releases import DEFAULT_RELEASE, RELEASES
+from opnsense_lab.certificates import self_signed
+from opnsense_lab.errors import LabError
+from opnsense_lab.server import Server
+from opnsense_lab.simulator import api
+from opnsense_lab.simulator.access import ALL_PRIVILEGES, FOUR_PRIVILEGES, URL_PREFIXES, User
+from opnsense_lab.simulator.admin import Admin
+from opnsense_lab.simulator.configuration import Configuration
+from opnsense_lab.simulator.firewall import Firewall
+from opnsense_lab.simulator.network import Interface
+from opnsense_lab.simulator.releases import DEFAULT_RELEASE, RELEASES
 
 
 class Simulator(Server):

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from opnsense_lb.lab.errors import LabError
+from opnsense_lab.errors import LabError
 
 if TYPE_CHECKING:
-    from opnsense_lb.lab.lab import Lab
+    from opnsense_lab.lab import Lab
 
 __all__ = ["Lab", "LabError"]
 
@@ -15,7 +15,7 @@ __all__ = ["Lab", "LabError"]
 def __getattr__(name: str) -> object:
     # Imported on first use, so that naming LabError or the manifests costs no start-up time.
     if name == "Lab":
-        from opnsense_lb.lab.lab import Lab
+        from opnsense_lab.lab import Lab
 
         return Lab
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -13,13 +13,13 @@ from typing import Self
 
 import requests
 
-from opnsense_lb.lab.certificates import new_key, self_signed, write_private
-from opnsense_lb.lab.daemon import Daemon
-from opnsense_lb.lab.errors import ApiError
-from opnsense_lb.lab.manifests import Manifest
-from opnsense_lb.lab.programs import locate
-from opnsense_lb.lab.rest import RestClient
-from opnsense_lb.lab.server import LOOPBACK
+from opnsense_lab.certificates import new_key, self_signed, write_private
+from opnsense_lab.daemon import Daemon
+from opnsense_lab.errors import ApiError
+from opnsense_lab.manifests import Manifest
+from opnsense_lab.programs import locate
+from opnsense_lab.rest import RestClient
+from opnsense_lab.server import LOOPBACK
 
 # What `reset` removes: API root, resource, and a selector that spares the API server's own objects.
 _TRANSIENT = (

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from opnsense_lb.lab.simulator.access import User
-from opnsense_lb.lab.simulator.firewall import Firewall
+from opnsense_lab.simulator.access import User
+from opnsense_lab.simulator.firewall import Firewall
 
 Answer = dict[str, Any]
 

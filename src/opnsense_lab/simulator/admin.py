@@ -6,9 +6,9 @@ import ipaddress
 from collections.abc import Iterable, Mapping
 from uuid import uuid4
 
-from opnsense_lb.lab.errors import LabError
-from opnsense_lb.lab.simulator.configuration import ALIAS, MODELS, RULE, VIP, Model, Row, as_text
-from opnsense_lb.lab.simulator.firewall import Firewall
+from opnsense_lab.errors import LabError
+from opnsense_lab.simulator.configuration import ALIAS, MODELS, RULE, VIP, Model, Row, as_text
+from opnsense_lab.simulator.firewall import Firewall
 
 _RULE_SHORTHANDS = {
     "source": "source.network",
