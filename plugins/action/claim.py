@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from ..module_utils._core.outcome import Claimed
-from ..module_utils._core.plain import from_plain, to_plain
-from ..module_utils._core.plan import Plan
-from ..module_utils._core.settings import Settings
+from ..module_utils._core.config.settings import Settings
+from ..module_utils._core.planning.plan import Plan
+from ..module_utils._core.planning.status import Claimed
+from ..module_utils._core.serialization import from_plain, to_plain
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.lock import Lock
 from ..module_utils._kube.patches import Patcher
@@ -21,7 +21,7 @@ class ActionModule(Step):
 
     def perform(self, arguments: Mapping[str, Any], variables: Variables) -> Result:
         settings, plan = from_plain(Settings, arguments["settings"]), from_plain(Plan, arguments["plan"])
-        claims = [(service.record, service.claim) for service in plan.services if service.claim is not None]
+        claims = [(service.current, service.claim) for service in plan.services if service.claim is not None]
         to_write = bool(plan.changes or plan.unapplied)
         claimed, deadline = Claimed(), None
         if (claims or to_write) and settings.has_cluster and not self._task.check_mode:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..module_utils._core.failures import Failure
-from ..module_utils._core.plain import to_plain
+from ..module_utils._core.serialization import to_plain
 from ..plugin_utils.examination import Examination
 from ..plugin_utils.step import Result, Step, failed
 from ..plugin_utils.variables import Variables

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from ..module_utils._core.plain import from_plain
-from ..module_utils._core.settings import Settings
+from ..module_utils._core.config.settings import Settings
+from ..module_utils._core.serialization import from_plain
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.leaders import refuse_while_led, remove_leases
 from ..plugin_utils.step import REQUIRED, Result, Step

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
+from ..module_utils._core.config.settings import Settings
 from ..module_utils._core.failures import Failure
-from ..module_utils._core.outcome import Claimed, Report, Written, cleaned_orphans, conclude, unpatched
-from ..module_utils._core.plain import from_plain, to_plain
-from ..module_utils._core.plan import Plan
-from ..module_utils._core.settings import Settings
-from ..module_utils._core.summary import service_rows, summarise
+from ..module_utils._core.planning.plan import Plan
+from ..module_utils._core.planning.status import Claimed, Report, Written, cleaned_orphans, conclude, unpatched
+from ..module_utils._core.planning.summary import service_rows, summarise
+from ..module_utils._core.serialization import from_plain, to_plain
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.events import announce
 from ..module_utils._kube.lock import Lock

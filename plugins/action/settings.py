@@ -6,7 +6,7 @@ import gc
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from ..module_utils._core.plain import to_plain
+from ..module_utils._core.serialization import to_plain
 from ..plugin_utils.credentials import check_access
 from ..plugin_utils.step import Result, Step
 from ..plugin_utils.variables import Variables, declared

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..module_utils._core.plain import from_plain, to_plain, to_text
-from ..module_utils._core.plan import Snapshot, make_plan
-from ..module_utils._core.settings import Settings
+from ..module_utils._core.config.settings import Settings
+from ..module_utils._core.planning.plan import Snapshot, make_plan
+from ..module_utils._core.serialization import from_plain, to_plain, to_text
 
 DOCUMENTATION = r"""
 name: plan

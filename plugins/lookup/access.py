@@ -8,9 +8,9 @@ from typing import Any
 from ansible.errors import AnsibleLookupError
 from ansible.plugins.lookup import LookupBase
 
+from ..module_utils._core.config.settings import Settings
 from ..module_utils._core.failures import PassError
-from ..module_utils._core.plain import from_plain, to_plain
-from ..module_utils._core.settings import Settings
+from ..module_utils._core.serialization import from_plain, to_plain
 from ..plugin_utils.credentials import find_access
 from ..plugin_utils.variables import Variables
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from ansible.plugins.lookup import LookupBase
 
-from ..module_utils._core.plain import from_plain, to_plain, to_text
-from ..module_utils._core.settings import Settings
+from ..module_utils._core.config.settings import Settings
+from ..module_utils._core.serialization import from_plain, to_plain, to_text
 from ..plugin_utils.snapshots import take_snapshot
 from ..plugin_utils.variables import Variables
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeVar
 
-from ..module_utils._core import spelling
+from ..module_utils._core.config import parsing
+from ..module_utils._core.config.settings import SECRETS, Given, Settings, read_url
 from ..module_utils._core.failures import SettingsError, SetupError
-from ..module_utils._core.settings import SECRETS, Given, Settings, read_url
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.reader import read_secret
 from ..module_utils._opnsense.access import Access, check_ca_file, read_key_file
@@ -75,7 +75,7 @@ def _access(settings: Settings, url: str, key: str, secret: str) -> Access:
 
 
 def _secret_text(given: Given) -> str:
-    return _blaming(given, lambda: spelling.text(given.value))
+    return _blaming(given, lambda: parsing.text(given.value))
 
 
 def _blaming(given: Given, read: Callable[[], T]) -> T:

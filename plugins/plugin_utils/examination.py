@@ -10,10 +10,10 @@ from functools import partial
 from typing import Any
 
 from ..module_utils._core import diagnosis
-from ..module_utils._core.cluster import Node
 from ..module_utils._core.diagnosis import Finding
 from ..module_utils._core.failures import PassError, SettingsError
-from ..module_utils._core.marks import Owner
+from ..module_utils._core.model.cluster import Node
+from ..module_utils._core.model.ownership import Owner
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.reader import read_id, read_nodes, read_strays
 from ..module_utils._kube.rights import Rights

@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
-from ..module_utils._core.cluster import Cluster
+from ..module_utils._core.config.settings import Settings
 from ..module_utils._core.failures import PassError
-from ..module_utils._core.firewall import Firewall
-from ..module_utils._core.marks import Owner
-from ..module_utils._core.plan import Snapshot, needs_interfaces
-from ..module_utils._core.settings import Settings
+from ..module_utils._core.model.cluster import Cluster
+from ..module_utils._core.model.ownership import Owner
+from ..module_utils._core.planning.plan import Snapshot, needs_interfaces
+from ..module_utils._core.resources.firewall import Firewall
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.reader import read_cluster
 from ..module_utils._opnsense.client import Client

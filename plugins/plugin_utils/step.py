@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._core.failures import Failure, PassError
-from ..module_utils._core.plain import to_plain
+from ..module_utils._core.serialization import to_plain
 from .variables import Variables
 
 Result = dict[str, Any]

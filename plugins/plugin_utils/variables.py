@@ -12,9 +12,9 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.module_utils.common.yaml import yaml_load
 
-from ..module_utils._core import spelling
+from ..module_utils._core.config import parsing
+from ..module_utils._core.config.settings import PREFIX, Given, Settings, read_settings, read_values, settings_of
 from ..module_utils._core.failures import SettingsError
-from ..module_utils._core.settings import PREFIX, Given, Settings, read_settings, read_values, settings_of
 
 _SPECS = Path(__file__).parents[2] / "roles/opnsense_lb/meta/argument_specs.yml"
 
@@ -48,7 +48,7 @@ class Variables:
     def _unknown(self) -> dict[str, str]:
         known = [PREFIX + name for name in declared()]
         unknown = sorted(name for name in self._variables if name.lower().startswith(PREFIX) and name not in known)
-        return {name: f"{name} is not a setting; {spelling.suggestion(name, known)}" for name in unknown}
+        return {name: f"{name} is not a setting; {parsing.suggestion(name, known)}" for name in unknown}
 
     def given(self, name: str) -> Given:
         """The variable, else its environment name, else its default. A blank value is no value."""
@@ -61,6 +61,6 @@ class Variables:
             raise SettingsError(f"{variable}: its template fails{why}; correct it, or tag plain text !unsafe") from None
         sources = [(variable, value), *((each, os.environ.get(each)) for each in environment_names(name))]
         for source, found in sources:
-            if found is not None and not (isinstance(found, str) and not spelling.text(found)):
+            if found is not None and not (isinstance(found, str) and not parsing.text(found)):
                 return Given(found, source)
         return Given(declared()[name].get("default"), variable)

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from opnsense_lab import LabError
-from opnsense_lb.collection import read_id, spelling
+from opnsense_lb.collection import parsing, read_id
 
 _EXIT_CODES = "Exit status: 0 if it completed, 1 if it failed, 2 for bad settings."
 _DOCTOR_CODES = "Exit status: 0 if it found warnings at most, 1 for an error, 2 for bad settings."
@@ -57,7 +57,7 @@ def _target(parser: ArgumentParser) -> None:
 
 
 def _run(parser: ArgumentParser) -> None:
-    flag, seconds = parser.add_argument, _reading(spelling.seconds)
+    flag, seconds = parser.add_argument, _reading(parsing.seconds)
     flag("--interval", type=seconds, metavar="SECONDS", help="between passes that nothing triggers (60)")
     flag("--probe-address", default=":8081", metavar="HOST:PORT", help="/healthz, /readyz (:8081; 0: off)")
     flag("--metrics-address", default=":8080", metavar="HOST:PORT", help="/metrics (:8080; 0: off)")

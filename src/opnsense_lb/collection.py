@@ -3,16 +3,21 @@
 from pathlib import Path
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils import _core
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core import spelling
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.cluster import Record
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config import parsing
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.settings import (
+    PREFIX,
+    Settings,
+    read_id,
+)
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.failures import (
     Failure,
     PassError,
     SettingsError,
 )
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.plain import from_plain, to_plain
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.settings import PREFIX, Settings, read_id
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.summary import Problem, Summary
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.messages import quoted
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.cluster import ServiceState
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.summary import Problem, Summary
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.serialization import from_plain, to_plain
 
 __all__ = [
     "COLLECTIONS",
@@ -20,13 +25,14 @@ __all__ = [
     "Failure",
     "PassError",
     "Problem",
-    "Record",
+    "ServiceState",
     "Settings",
     "SettingsError",
     "Summary",
     "from_plain",
+    "parsing",
+    "quoted",
     "read_id",
-    "spelling",
     "to_plain",
 ]
 

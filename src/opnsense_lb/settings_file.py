@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from opnsense_lb.collection import PREFIX, SettingsError, spelling
+from opnsense_lb.collection import PREFIX, SettingsError, parsing, quoted
 
 
 def prepare(path: Path, scratch: Path) -> Path:
@@ -19,7 +19,7 @@ def prepare(path: Path, scratch: Path) -> Path:
     if saved.startswith(b"$ANSIBLE_VAULT"):
         return path.absolute()
     # Web pages and chat programs turn indentation into no-break spaces.
-    text = spelling.decode(saved).replace("\u00a0", " ")
+    text = parsing.decode(saved).replace("\u00a0", " ")
     _check(path, text)
     if path.is_file() and text.encode() == saved.removeprefix(codecs.BOM_UTF8):
         return path.absolute()
@@ -41,7 +41,7 @@ def _check(path: Path, text: str) -> None:
     for name, _ in root.value:
         if not str(name.value).lower().startswith((PREFIX, "ansible_")):
             where = f"{path} line {name.start_mark.line + 1}"
-            raise SettingsError(f"{where}: {spelling.quoted(name.value)} is not a setting; their names start {PREFIX}")
+            raise SettingsError(f"{where}: {quoted(name.value)} is not a setting; their names start {PREFIX}")
     _refuse_repeats(path, root, set())
 
 

@@ -14,8 +14,8 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.plain import to_plain
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.plan import Snapshot, make_plan
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.plan import Snapshot, make_plan
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.serialization import to_plain
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense import reader
 from opnsense_lab.manifests import endpoint_slice, node, service
 from opnsense_lab.simulator import admin, editing

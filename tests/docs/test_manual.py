@@ -12,7 +12,9 @@ from typing import get_args
 import pytest
 import yaml
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core import claims, notices, pools, wishes
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config import pools
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.ipam import requests
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model import claims, events
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import objects
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.endpoints import PRIVILEGES
 from opnsense_lab.manifests import service
@@ -53,9 +55,9 @@ def test_the_reference_has_each_annotation_in_its_order_of_precedence():
 
 
 def test_each_reason_privilege_and_limit_is_documented():
-    assert sorted(re.findall(r"^\| `(\w+)`", page("troubleshooting"), re.M)) == sorted(get_args(notices.Reason))
+    assert sorted(re.findall(r"^\| `(\w+)`", page("troubleshooting"), re.M)) == sorted(get_args(events.Reason))
     assert [each for each in PRIVILEGES.values() if f"| {each} |" not in page("firewall")] == []
-    limits = (pools.MOST_POOLS, pools.MOST_ENTRIES, wishes.MOST_PORTS, wishes.MOST_SOURCE_RANGES)
+    limits = (pools.MOST_POOLS, pools.MOST_ENTRIES, requests.MOST_PORTS, requests.MOST_SOURCE_RANGES)
     assert re.findall(r"\| (\d[\d,]*\d)", page("limits")) == [f"{limit:,}" for limit in limits]
 
 

@@ -11,18 +11,26 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.cluster import Cluster
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.settings import (
+    READERS,
+    Given,
+    read_settings,
+)
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.failures import OutageError, PassError
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.marks import Owner
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.outcome import Claimed, Written, conclude
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.plain import from_plain, to_plain
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.plan import (
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.cluster import Cluster
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.ownership import Owner
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.plan import (
     Plan,
     Snapshot,
     make_plan,
     needs_interfaces,
 )
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.settings import READERS, Given, read_settings
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.status import (
+    Claimed,
+    Written,
+    conclude,
+)
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.serialization import from_plain, to_plain
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.objects import CONDITION_PREFIX
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.reader import read_nodes, read_services
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense import reader
@@ -188,10 +196,10 @@ class World:
         plan, written = from_plain(Plan, to_plain(make_plan(checked, snapshot))), Written()
         left_out = {}
         for service in (each for each in plan.services if each.claim is not None):
-            if why := self.unpatchable.get(service.record.key):
-                left_out[service.record.key] = why
+            if why := self.unpatchable.get(service.current.key):
+                left_out[service.current.key] = why
             else:
-                self._set_claim(service.record, service.claim, [checked.finalizer])
+                self._set_claim(service.current, service.claim, [checked.finalizer])
         if plan.changes or plan.unapplied:
             written = Writer(self.client, plan.owner, plan.changes, plan.unapplied, left_out).write(ha_sync=False)
             self._unapplied = not written.live
@@ -233,11 +241,11 @@ class World:
         self.cluster_writes.append((name, "claim", claim))
 
     def _publish(self, report, finalizer):
-        name = report.record.key.removeprefix("default/")
+        name = report.current.key.removeprefix("default/")
         status = self.services[name]["status"]
         if report.addresses_change:
             status["loadBalancer"] = {"ingress": [{"ip": str(each), "ipMode": "Proxy"} for each in report.addresses]}
-        if (ready := report.readiness) != report.record.readiness:
+        if (ready := report.readiness) != report.current.readiness:
             ours = ready and {"status": str(ready.ready), "reason": ready.reason}
             status["conditions"] = [each for each in status.get("conditions", ()) if each["type"] != "Ready"]
             status["conditions"] += (
@@ -246,9 +254,9 @@ class World:
         if report.status_changes:
             self.cluster_writes.append((name, "status", report.addresses, ready))
         if report.release:
-            self._set_claim(report.record, "", [], [finalizer])
-        earlier = self._events[report.record.uid]
-        for notice in report.events(earlier):
+            self._set_claim(report.current, "", [], [finalizer])
+        earlier = self._events[report.current.uid]
+        for notice in report.news(earlier):
             self.cluster_writes.append((name, "event", notice, earlier[-1:]))
             earlier.append(notice)
 

@@ -8,18 +8,18 @@ from difflib import SequenceMatcher
 from itertools import islice
 from typing import Literal
 
-from . import spelling
-from .addresses import AddressSet, parse_address
-from .cluster import Node, Service
+from .config import parsing
+from .config.settings import Settings
 from .failures import PassError
-from .firewall import Firewall, ForeignRule, Interface
-from .marks import Owner
-from .plan import refuse_namesakes
-from .pools import Pool
-from .ports import PortRange
-from .settings import Settings
-from .spelling import quoted
-from .terrain import Terrain, UnknownInterfaceError
+from .ipam.address_space import AddressSpace, UnknownInterfaceError
+from .messages import quoted
+from .model.addresses import AddressSet, parse_address
+from .model.cluster import Node, Service
+from .model.ownership import Owner
+from .model.pool import Pool
+from .model.ports import PortRange
+from .planning.plan import refuse_namesakes
+from .resources.firewall import Firewall, ForeignRule, Interface
 
 _REFLECTION = 'Turn on "Automatic outbound NAT for Reflection" under Firewall: Settings: Advanced.'
 
@@ -74,11 +74,11 @@ def review_ownership(owner: Owner, firewall: Firewall) -> Iterator[Finding]:
 def review_pool(given: Pool, firewall: Firewall, nodes: Sequence[Node]) -> Iterator[Finding]:
     topic = f'pool "{given.name}"'
     try:
-        terrain = Terrain([given], firewall, nodes)
+        space = AddressSpace([given], firewall, nodes)
     except UnknownInterfaceError as error:
         yield Finding("error", topic, f"{error.cause}.")
         return
-    pool = terrain.pools[given.name]
+    pool = space.pools[given.name]
     interface = next((each for each in firewall.interfaces or () if each.identifier == pool.interface), None)
     warnings = [
         *_carp(pool, firewall),
@@ -86,9 +86,9 @@ def review_pool(given: Pool, firewall: Firewall, nodes: Sequence[Node]) -> Itera
         *(_neighbours(pool, interface, nodes) if interface else ()),
     ]
     if interface and pool.mode == "alias":
-        free = AddressSet.of(terrain.available(pool, family, ()) for family in (4, 6))
+        free = AddressSet.of(space.available(pool, family, ()) for family in (4, 6))
         if taken := pool.addresses - free:
-            uses = "; ".join(f"{each} is {terrain.reservation(each, pool)}" for each in islice(taken.ascending(), 8))
+            uses = "; ".join(f"{each} is {space.reservation(each, pool)}" for each in islice(taken.ascending(), 8))
             more = f"; and {taken.size - 8} more" if taken.size > 8 else ""
             message = f"Not handed out: {uses}{more}. Take those out of the pool, or use mode existing or interface."
             yield Finding("warning" if free else "error", topic, message)
@@ -164,13 +164,13 @@ def review_nodes(nodes: Sequence[Node]) -> Finding:
 def review_strays(settings: Settings, strays: Sequence[Stray]) -> Iterator[Finding]:
     ours, pooled = settings.load_balancer_class, AddressSet.of(pool.addresses for pool in settings.pools)
     for stray in strays:
-        record, other = stray.service.record, stray.load_balancer_class
-        asked = filter(None, map(parse_address, spelling.words(stray.service.addresses)))
-        is_unserved = not record.addresses and not record.status_altered
+        current, other = stray.service.current, stray.load_balancer_class
+        asked = filter(None, map(parse_address, parsing.words(stray.service.addresses)))
+        is_unserved = not current.addresses and not current.status_altered
         if other and not (is_unserved and SequenceMatcher(None, other.lower(), ours).ratio() > 0.75):
             continue
         if is_unserved or stray.has_our_annotation or any(address in pooled for address in asked):
-            patch = f"kubectl -n {record.namespace} patch service {record.name} -p"
+            patch = f"kubectl -n {current.namespace} patch service {current.name} -p"
             switch = (
                 "delete it and create it again with the class"  # A NodePort Service cannot keep source ranges.
                 if stray.service.source_ranges
@@ -178,4 +178,4 @@ def review_strays(settings: Settings, strays: Sequence[Stray]) -> Iterator[Findi
                 f"""{patch} '{{"spec":{{"type":"LoadBalancer","loadBalancerClass":"{ours}"}}}}'"""
             )
             has = f"has the class {other}, not {ours}" if other else f"lacks the loadBalancerClass {ours}"
-            yield Finding("warning", "services", f"{record.key} {has}. A class cannot be edited, so {switch}")
+            yield Finding("warning", "services", f"{current.key} {has}. A class cannot be edited, so {switch}")

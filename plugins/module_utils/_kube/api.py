@@ -20,8 +20,8 @@ from ansible_collections.kubernetes.core.plugins.module_utils.k8s import client 
 from kubernetes.client.rest import RESTClientObject
 from kubernetes.config import kube_config
 
+from .._core.config.settings import Settings
 from .._core.failures import ClusterError, SettingsError
-from .._core.settings import Settings
 from .._retries import retrying
 
 T = TypeVar("T")

@@ -7,10 +7,10 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 
-from .._core.cluster import Record
-from .._core.notices import Notice
-from .._core.outcome import Report
-from .._core.settings import Settings
+from .._core.config.settings import Settings
+from .._core.model.cluster import ServiceState
+from .._core.model.events import Event
+from .._core.planning.status import Report
 from . import paths
 from .api import Api, ApiError, concurrently
 from .patches import timestamp
@@ -24,13 +24,13 @@ def announce(api: Api, settings: Settings, reports: Sequence[Report], orphans: S
         earlier = _earlier(api, settings) if reports else {}
     except ApiError as error:
         return str(error)  # Without the earlier ones, every pass would repeat itself.
-    cleaned = (Notice("OrphansCleaned", "The Service went without its finalizer. Its rules are removed."),)
-    news = [(each.record, notices) for each in reports if (notices := each.events(earlier.get(each.record.uid, [])))]
-    news += [(Record(key, uid=""), cleaned) for key in orphans]
+    cleaned = (Event("OrphansCleaned", "The Service went without its finalizer. Its rules are removed."),)
+    news = [(each.current, notices) for each in reports if (notices := each.news(earlier.get(each.current.uid, [])))]
+    news += [(ServiceState(key, uid=""), cleaned) for key in orphans]
     return max(concurrently(lambda each: _write(api, *each), news), default="")
 
 
-def _earlier(api: Api, settings: Settings) -> dict[str, list[Notice]]:
+def _earlier(api: Api, settings: Settings) -> dict[str, list[Event]]:
     """Our Events by Service UID, oldest first. Timestamps are too coarse for that, and come from many clocks."""
     found = [
         (
@@ -45,16 +45,16 @@ def _earlier(api: Api, settings: Settings) -> dict[str, list[Notice]]:
     ]
     by_uid = defaultdict(list)
     for _, uid, reason, message in sorted(found, key=lambda event: (len(event[0]), event[0])):
-        by_uid[uid].append(Notice(reason, message))
+        by_uid[uid].append(Event(reason, message))
     return by_uid
 
 
-def _write(api: Api, record: Record, notices: Sequence[Notice]) -> str:
-    service = {"apiVersion": "v1", "kind": "Service", "namespace": record.namespace, "name": record.name}
+def _write(api: Api, current: ServiceState, notices: Sequence[Event]) -> str:
+    service = {"apiVersion": "v1", "kind": "Service", "namespace": current.namespace, "name": current.name}
     for notice in notices:
         event = {
-            "metadata": {"name": f"{record.name}.{time.time_ns():x}{secrets.token_hex(2)}"},
-            "involvedObject": {**service, "uid": record.uid},
+            "metadata": {"name": f"{current.name}.{time.time_ns():x}{secrets.token_hex(2)}"},
+            "involvedObject": {**service, "uid": current.uid},
             "type": "Warning" if notice.is_warning else "Normal",
             "reason": notice.reason,
             "message": notice.message,
@@ -63,7 +63,7 @@ def _write(api: Api, record: Record, notices: Sequence[Notice]) -> str:
             **dict.fromkeys(("firstTimestamp", "lastTimestamp"), timestamp()),
         }
         try:
-            api.request("POST", f"/api/v1/namespaces/{record.namespace}/events", event)
+            api.request("POST", f"/api/v1/namespaces/{current.namespace}/events", event)
         except ApiError as error:
             # 409: a retry of one that did arrive. The others: the namespace is going, and its Events with it.
             if error.status not in (404, 409) and "being terminated" not in error.said:

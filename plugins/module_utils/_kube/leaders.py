@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import time
 
+from .._core.config.settings import Settings
 from .._core.failures import ClusterError
-from .._core.settings import Settings
 from . import lock
 from .api import Api, ApiError, Manifest
 from .lease import lease_path

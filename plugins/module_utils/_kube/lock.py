@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import time
 
+from .._core.config.settings import Settings
 from .._core.failures import ClusterError
-from .._core.settings import Settings
 from .api import Api, ApiError
 from .lease import Lease, lease_path
 
 NAMESPACE = "kube-system"
-MARK = "opnsense.org/unapplied"
+UNAPPLIED = "opnsense.org/unapplied"
 _POLL_SECONDS = 0.2
 
 
@@ -22,7 +22,7 @@ class Lock:
     def take(self) -> None:
         started = time.monotonic()
         # Whoever deleted the Lease deleted its mark with it.
-        while not self._lease.try_acquire(if_new={MARK: "unknown"}):
+        while not self._lease.try_acquire(if_new={UNAPPLIED: "unknown"}):
             if time.monotonic() - started > 3 * self._lease.rival_seconds:
                 raise ClusterError(
                     f"The lock {self._name} is still held by {self._lease.rival} after "
@@ -33,7 +33,7 @@ class Lock:
     def renew(self, about_to_save: bool = False) -> float:
         """Return the Unix time until which the lock is surely ours."""
         deadline = time.time() + self._seconds
-        if not self._lease.renew({MARK: "yes"} if about_to_save else {}):
+        if not self._lease.renew({UNAPPLIED: "yes"} if about_to_save else {}):
             raise ClusterError(
                 f"This pass lost the lock {self._name} to another, and stopped. "
                 "If the firewall is slow, raise opnsense_lb_lock_seconds."
@@ -41,14 +41,14 @@ class Lock:
         return deadline
 
     def release(self, all_applied: bool) -> None:
-        self._lease.release({MARK: None} if all_applied else {})
+        self._lease.release({UNAPPLIED: None} if all_applied else {})
 
 
-def read_mark(api: Api, settings: Settings) -> str:
+def read_unapplied(api: Api, settings: Settings) -> str:
     try:
         lease = api.get(lease_path(NAMESPACE, settings.lock_name))
     except ApiError as error:
         if error.status == 403:
             return "no"  # Only a dry run gets this far without the right, since a real pass holds the Lease.
         raise
-    return str((lease["metadata"].get("annotations") or {}).get(MARK, "no")) if lease else "unknown"
+    return str((lease["metadata"].get("annotations") or {}).get(UNAPPLIED, "no")) if lease else "unknown"

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._core import claims
-from .._core.addresses import parse_address
-from .._core.cluster import Node, Readiness, Record, Service, ServicePort
-from .._core.settings import Settings
+from .._core.config.settings import Settings
+from .._core.model import claims
+from .._core.model.addresses import parse_address
+from .._core.model.cluster import Node, Readiness, Service, ServicePort, ServiceState
 from .api import Manifest
 
 SERVICE_LABEL = "kubernetes.io/service-name"
@@ -51,7 +51,7 @@ def parse_service(manifest: Manifest, settings: Settings) -> Service:
 
     annotated_ranges = first((SOURCE_RANGES_ANNOTATION,))
     return Service(
-        record=_record(manifest, settings),
+        current=_current(manifest, settings),
         created=metadata["creationTimestamp"],
         ports=tuple(ServicePort(p["port"], p["protocol"].lower(), p.get("nodePort")) for p in spec.get("ports", ())),
         deleting="deletionTimestamp" in metadata,
@@ -66,14 +66,14 @@ def parse_service(manifest: Manifest, settings: Settings) -> Service:
     )
 
 
-def _record(manifest: Manifest, settings: Settings) -> Record:
+def _current(manifest: Manifest, settings: Settings) -> ServiceState:
     metadata, status = manifest["metadata"], manifest.get("status") or {}
     ingress = (status.get("loadBalancer") or {}).get("ingress") or []
     addresses = tuple(filter(None, (parse_address(entry.get("ip", "")) for entry in ingress)))
     conditions = {condition["type"]: condition for condition in status.get("conditions") or ()}
     ready = conditions.get("Ready", {})
     message = ready.get("message", "")
-    return Record(
+    return ServiceState(
         key=f"{metadata['namespace']}/{metadata['name']}",
         uid=metadata["uid"],
         has_class=has_class(manifest, settings),

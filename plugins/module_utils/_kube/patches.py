@@ -13,12 +13,12 @@ from datetime import UTC, datetime
 from threading import Lock as Mutex
 from typing import Any, TypeVar
 
-from .._core.claims import ANNOTATION
-from .._core.cluster import Record
+from .._core.config.settings import Settings
 from .._core.failures import Failure
-from .._core.outcome import Report
-from .._core.plan import INHERITED_FINALIZER
-from .._core.settings import Settings
+from .._core.model.claims import ANNOTATION
+from .._core.model.cluster import ServiceState
+from .._core.planning.plan import INHERITED_FINALIZER
+from .._core.planning.status import Report
 from .api import Api, ApiError, Manifest, concurrently
 from .lock import Lock
 from .objects import CONDITION_PREFIX
@@ -38,34 +38,34 @@ class Patcher:
     _renew_at: float = 0
     _renewing: Mutex = field(default_factory=Mutex)
 
-    def claim(self, claims: Sequence[tuple[Record, str]]) -> None:
+    def claim(self, claims: Sequence[tuple[ServiceState, str]]) -> None:
         self._each(claims, self._claim)
 
     def report(self, reports: Sequence[Report]) -> None:
-        self._each([(each.record, each) for each in reports if each.needs_patch], self._report)
+        self._each([(each.current, each) for each in reports if each.needs_patch], self._report)
 
-    def _claim(self, record: Record, claim: str) -> None:
+    def _claim(self, current: ServiceState, claim: str) -> None:
         metadata: Manifest = {"annotations": {ANNOTATION: claim or None}, "finalizers": [self.settings.finalizer]}
-        if self.settings.finalizer != INHERITED_FINALIZER and INHERITED_FINALIZER in record.finalizers:
+        if self.settings.finalizer != INHERITED_FINALIZER and INHERITED_FINALIZER in current.finalizers:
             metadata["$deleteFromPrimitiveList/finalizers"] = [INHERITED_FINALIZER]
-        self._patch(record, metadata)
+        self._patch(current, metadata)
 
-    def _report(self, record: Record, report: Report) -> None:
+    def _report(self, current: ServiceState, report: Report) -> None:
         if report.status_changes:
-            self._patch(record, {}, _status(report))
+            self._patch(current, {}, _status(report))
         if report.release:
-            ours = {self.settings.finalizer, INHERITED_FINALIZER} if record.has_class else {self.settings.finalizer}
+            ours = {self.settings.finalizer, INHERITED_FINALIZER} if current.has_class else {self.settings.finalizer}
             self._patch(
-                record, {"annotations": {ANNOTATION: None}, "$deleteFromPrimitiveList/finalizers": sorted(ours)}
+                current, {"annotations": {ANNOTATION: None}, "$deleteFromPrimitiveList/finalizers": sorted(ours)}
             )
 
-    def _patch(self, record: Record, metadata: Manifest, status: Manifest | None = None) -> None:
-        path = f"/api/v1/namespaces/{record.namespace}/services/{record.name}" + ("/status" if status else "")
-        patch = {"metadata": {"uid": record.uid, **metadata}, **({"status": status} if status else {})}
+    def _patch(self, current: ServiceState, metadata: Manifest, status: Manifest | None = None) -> None:
+        path = f"/api/v1/namespaces/{current.namespace}/services/{current.name}" + ("/status" if status else "")
+        patch = {"metadata": {"uid": current.uid, **metadata}, **({"status": status} if status else {})}
         self.api.request("PATCH", path, patch)
 
-    def _each(self, work: Sequence[tuple[Record, T]], patch: Callable[[Record, T], None]) -> None:
-        def attempt(each: tuple[Record, T]) -> None:
+    def _each(self, work: Sequence[tuple[ServiceState, T]], patch: Callable[[ServiceState, T], None]) -> None:
+        def attempt(each: tuple[ServiceState, T]) -> None:
             self._keep_lock()
             try:
                 patch(*each)
@@ -93,7 +93,7 @@ def _status(report: Report) -> Manifest:
         # Proxy: the firewall forwards to a node port, so kube-proxy must not answer for the address itself.
         ingress = [{"ip": str(address), "ipMode": "Proxy"} for address in report.addresses]
         status["loadBalancer"] = {"ingress": ingress or None}
-    was, now = report.record.readiness, report.readiness
+    was, now = report.current.readiness, report.readiness
     if now and now != was:
         condition = {"status": str(now.ready), "reason": now.reason, "message": CONDITION_PREFIX + now.message}
         if not was or was.ready != now.ready:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._core.settings import Settings
+from .._core.config.settings import Settings
 
 NODES = "/api/v1/nodes"
 

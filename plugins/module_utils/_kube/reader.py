@@ -8,22 +8,22 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from .._core import spelling
-from .._core.cluster import Cluster, Node, Service
+from .._core.config import parsing
+from .._core.config.settings import Settings
 from .._core.diagnosis import Stray
 from .._core.failures import ClusterError
-from .._core.marks import cluster_id
-from .._core.settings import Settings
+from .._core.model.cluster import Cluster, Node, Service
+from .._core.model.ownership import cluster_id
 from . import paths
 from .api import Api, concurrently
-from .lock import read_mark
+from .lock import read_unapplied
 from .objects import SERVICE_LABEL, concerns_us, has_class, parse_node, parse_service, slice_nodes, slice_service
 
 _NAMES_A_SELECTOR = 100
 
 
 def read_cluster(api: Api, settings: Settings) -> Cluster:
-    reads: list[Callable[[Api, Settings], Any]] = [read_id, read_services, read_nodes, read_mark]
+    reads: list[Callable[[Api, Settings], Any]] = [read_id, read_services, read_nodes, read_unapplied]
     return Cluster(*concurrently(lambda read: read(api, settings), reads))
 
 
@@ -75,11 +75,11 @@ def read_secret(api: Api, settings: Settings) -> dict[str, str] | None:
     secret = api.get(f"{paths.secrets(settings)}/{settings.secret_name}")
     if secret is None:
         return None
-    return {key: spelling.text(spelling.decode(b64decode(value))) for key, value in (secret.get("data") or {}).items()}
+    return {key: parsing.text(parsing.decode(b64decode(value))) for key, value in (secret.get("data") or {}).items()}
 
 
 def _endpoint_nodes(api: Api, settings: Settings, services: list[Service]) -> dict[tuple[str, str], set[str]]:
-    names = sorted({service.record.name for service in services})
+    names = sorted({service.current.name for service in services})
     nodes: dict[tuple[str, str], set[str]] = defaultdict(set)
     for start in range(0, len(names), _NAMES_A_SELECTOR):
         selector = f"{SERVICE_LABEL} in ({','.join(names[start : start + _NAMES_A_SELECTOR])})"

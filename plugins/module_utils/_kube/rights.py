@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from .._core.config.settings import Settings
 from .._core.diagnosis import Finding
-from .._core.settings import Settings
 from . import lock
 from .api import Api, concurrently
 

@@ -7,7 +7,7 @@ import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .._core import spelling
+from .._core.config import parsing
 
 
 @dataclass(frozen=True)
@@ -23,9 +23,9 @@ class Access:
 def read_key_file(path: str) -> tuple[str, str]:
     """Read the file that OPNsense downloads. No error shows any of its content."""
     found: dict[str, set[str]] = {"key": set(), "secret": set()}
-    for line in spelling.decode(read_file(path)).splitlines():
+    for line in parsing.decode(read_file(path)).splitlines():
         if match := re.fullmatch(r"(?:export\s+)?(?:opnsense_)?(?:api_?)?(key|secret)\s*[=:](.*)", line.strip(), re.I):
-            found[match[1].lower()] |= {spelling.text(re.sub(r"\s#.*", "", match[2]))} - {""}
+            found[match[1].lower()] |= {parsing.text(re.sub(r"\s#.*", "", match[2]))} - {""}
     for name, values in found.items():
         if len(values) != 1:
             count = "several" if values else "no"

@@ -6,10 +6,10 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from .._core.addresses import AddressSet, parse_address
-from .._core.firewall import ForeignRule, ForeignVip
-from .._core.ports import PortRange
-from .._core.spelling import quoted
+from .._core.messages import quoted
+from .._core.model.addresses import AddressSet, parse_address
+from .._core.model.ports import PortRange
+from .._core.resources.firewall import ForeignRule, ForeignVirtualIP
 from .client import Row, is_built_in
 from .rows import description, family_of, is_set, number, text
 
@@ -26,11 +26,11 @@ _NAMED_PORTS = {
 _PROTOCOLS = {"tcp": ("tcp",), "udp": ("udp",), **dict.fromkeys(("tcp/udp", "any", ""), ("tcp", "udp"))}
 
 
-def foreign_vip(row: Row) -> ForeignVip:
+def foreign_vip(row: Row) -> ForeignVirtualIP:
     # Proxy ARP answers for a whole network. For the others the prefix length is only a netmask.
     whole = f"/{text(row, 'subnet_bits')}" if text(row, "mode") == "proxyarp" else ""
     addresses = AddressSet.parse([text(row, "subnet") + whole])
-    return ForeignVip(addresses, text(row, "interface"), description(row), text(row, "mode") == "carp")
+    return ForeignVirtualIP(addresses, text(row, "interface"), description(row), text(row, "mode") == "carp")
 
 
 def pins(rules: Iterable[Row], aliases: Iterable[Row], ours: Collection[str]) -> dict[str, str]:

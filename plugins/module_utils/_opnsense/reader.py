@@ -9,10 +9,10 @@ from functools import partial
 from ipaddress import ip_interface
 from typing import Any
 
-from .._core.addresses import parse_address
 from .._core.failures import OutageError
-from .._core.firewall import Alias, Firewall, Interface, Managed, Rule, Vip
-from .._core.marks import Owner
+from .._core.model.addresses import parse_address
+from .._core.model.ownership import Owner
+from .._core.resources.firewall import Alias, Firewall, Interface, Managed, PortForward, VirtualIP
 from . import foreign
 from .client import Client, Row
 from .endpoints import ALIASES, OVERVIEW, RULE_FORM, RULES, VIPS
@@ -51,7 +51,7 @@ def sort_out(listing: Listing, owner: Owner) -> Firewall:
                 ours.append(target)
             else:
                 others[kind].append(row)
-    vips = tuple(each for each in ours if isinstance(each, Vip))
+    vips = tuple(each for each in ours if isinstance(each, VirtualIP))
     aliases = tuple(each for each in ours if isinstance(each, Alias))
     marks = {mark.id: mark for kind, rows in others.items() for row in rows if (mark := mark_of(kind, row))}
     names = [str(vip.address) for vip in vips] + [alias.name for alias in aliases]
@@ -59,7 +59,7 @@ def sort_out(listing: Listing, owner: Owner) -> Firewall:
     return Firewall(
         vips=vips,
         aliases=aliases,
-        rules=tuple(each for each in ours if isinstance(each, Rule)),
+        rules=tuple(each for each in ours if isinstance(each, PortForward)),
         foreign_vips=tuple(map(foreign.foreign_vip, others["vip"])),
         foreign_rules=tuple(sorted(rules, key=lambda rule: (rule.position, rule.description))),
         foreign_alias_names=tuple(name for row in others["alias"] if (name := text(row, "name")).startswith("lb_")),

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from .._core.addresses import InterfaceAddress, Place, parse_address, parse_network
-from .._core.backends import in_order
-from .._core.firewall import Alias, Managed, Rule, Vip
-from .._core.marks import Mark, Owner, parse_mark
-from .._core.ports import Port
+from .._core.ipam.backends import in_order
+from .._core.model.addresses import Frontend, InterfaceAddress, parse_address, parse_network
+from .._core.model.ownership import Mark, Owner, parse_mark
+from .._core.model.ports import Port
+from .._core.resources.firewall import Alias, Managed, PortForward, VirtualIP
 from .client import Row
 
 _PASS = {"rule": "rule", "pass": "pass", "manual": ""}
@@ -58,7 +58,7 @@ def decode(kind: str, row: Row, owner: Owner) -> Managed | None:
 
 def encode(target: Managed) -> dict[str, str]:
     """Every field that we manage, always: sent to a uuid that has just gone, fewer would make a partial object."""
-    if isinstance(target, Vip):
+    if isinstance(target, VirtualIP):
         return {
             "interface": target.interface,
             "mode": "ipalias",
@@ -77,16 +77,16 @@ def encode(target: Managed) -> dict[str, str]:
             "content": "\n".join(map(str, members)),
             "description": target.description,
         }
-    place = target.place
+    frontend = target.frontend
     return {
         "nordr": "0",
         "interface": target.interface,
-        "ipprotocol": "inet6" if place and place.version == 6 else "inet",
+        "ipprotocol": "inet6" if frontend and frontend.version == 6 else "inet",
         "protocol": target.port.protocol,
         "source.network": target.sources or "any",
         "source.port": "",
         "source.not": "0",
-        "destination.network": f"{place.interface}ip" if isinstance(place, InterfaceAddress) else str(place),
+        "destination.network": f"{frontend.interface}ip" if isinstance(frontend, InterfaceAddress) else str(frontend),
         "destination.port": str(target.port.number),
         "destination.not": "0",
         "tagged": "",
@@ -108,11 +108,11 @@ def nested(fields: dict[str, str]) -> Row:
     return tree
 
 
-def _vip(row: Row) -> Vip:
+def _vip(row: Row) -> VirtualIP:
     address = parse_address(text(row, "subnet"))
     is_plain = text(row, "mode") == "ipalias" and is_set(row, "nobind") and not is_set(row, "vhid")
     altered = not (is_plain and address and number(row, "subnet_bits") == address.max_prefixlen)
-    return Vip(address, text(row, "interface"), description(row), altered, row["uuid"])
+    return VirtualIP(address, text(row, "interface"), description(row), altered, row["uuid"])
 
 
 def _alias(row: Row, mark: Mark) -> Alias:
@@ -123,23 +123,23 @@ def _alias(row: Row, mark: Mark) -> Alias:
     return Alias(text(row, "name"), holds or "networks", known, description(row), altered, mark.service, row["uuid"])
 
 
-def _rule(row: Row, mark: Mark) -> Rule:
+def _rule(row: Row, mark: Mark) -> PortForward:
     family = family_of(row)
     destination, sources = text(row, "destination.network"), text(row, "source.network")
-    place: Place | None = parse_address(destination)
-    if not place and destination.endswith("ip"):
-        place = InterfaceAddress(destination.removesuffix("ip"), family or 4)
+    frontend: Frontend | None = parse_address(destination)
+    if not frontend and destination.endswith("ip"):
+        frontend = InterfaceAddress(destination.removesuffix("ip"), family or 4)
     firewall_pass, reflection = _key_of(_PASS, text(row, "pass")), _key_of(_REFLECTION, text(row, "natreflection"))
     is_plain = (
-        place is not None
-        and place.version == family
+        frontend is not None
+        and frontend.version == family
         and text(row, "poolopts") in ("round-robin", _STICKY)
         and not any(is_set(row, field) for field in ("nordr", "source.port", "source.not", "destination.not", "tagged"))
     )
-    return Rule(
+    return PortForward(
         service=mark.service,
         interface=text(row, "interface"),
-        place=place,
+        frontend=frontend,
         port=Port(number(row, "destination.port"), text(row, "protocol").lower()),
         sources="" if sources == "any" else sources,
         backends=text(row, "target"),

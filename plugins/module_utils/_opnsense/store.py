@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from .._core.changes import Change
-from .._core.firewall import Alias, Managed, Rule, Vip, first_position
-from .._core.marks import Owner
+from .._core.model.ownership import Owner
+from .._core.planning.diff import Change
+from .._core.resources.firewall import Alias, Managed, PortForward, VirtualIP, first_position
 from .client import Client, RefusedError, Row
 from .endpoints import VIPS, Table
 from .rows import ADMINISTRATORS_FIELDS, decode, encode, nested, text
@@ -94,14 +94,16 @@ class Store:
             target = change.target
             # Something of ours may have taken its place since the plan: update that, and make no twin.
             uuid = (
-                target.uuid if target.uuid in self.ours or isinstance(target, Rule) else stored.get(_identity(target))
+                target.uuid
+                if target.uuid in self.ours or isinstance(target, PortForward)
+                else stored.get(_identity(target))
             )
             old, fields = self.ours.get(uuid or ""), encode(target)
-            if isinstance(target, Rule):
-                if not isinstance(old, Rule) or first_position(old.place) != first_position(target.place):
-                    fields["sequence"] = str(first_position(target.place))
+            if isinstance(target, PortForward):
+                if not isinstance(old, PortForward) or first_position(old.frontend) != first_position(target.frontend):
+                    fields["sequence"] = str(first_position(target.frontend))
                 fields |= {} if old else self._inherited.get(target.uuid, {})
-            elif isinstance(old, Vip) and isinstance(target, Vip) and not _may_update(old, target):
+            elif isinstance(old, VirtualIP) and isinstance(target, VirtualIP) and not _may_update(old, target):
                 raise RefusedError("it was moved on the firewall meanwhile. The next pass will move it back.")
             objects[old.uuid if old else f"new{index}"] = nested(fields)
         self._client.save(self.table, objects)
@@ -133,9 +135,9 @@ _ANY_UUID = {"uuid": "00000000-0000-0000-0000-000000000000"}
 
 
 def _identity(target: Managed) -> object:
-    return target.address if isinstance(target, Vip) else target.name if isinstance(target, Alias) else target
+    return target.address if isinstance(target, VirtualIP) else target.name if isinstance(target, Alias) else target
 
 
-def _may_update(old: Vip, new: Vip) -> bool:
+def _may_update(old: VirtualIP, new: VirtualIP) -> bool:
     """Changing either in place would leave the old address live."""
     return (old.address, old.interface) == (new.address, new.interface)

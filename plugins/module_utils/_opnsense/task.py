@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
-from .._core.changes import Change
+from .._core.config.settings import read_fingerprint, read_url
 from .._core.failures import PassError, SettingsError
-from .._core.outcome import Written
-from .._core.plain import from_plain, to_text
-from .._core.plan import Plan
-from .._core.settings import read_fingerprint, read_url
+from .._core.planning.diff import Change
+from .._core.planning.plan import Plan
+from .._core.planning.status import Written
+from .._core.serialization import from_plain, to_text
 from .access import Access
 from .client import Client
 from .endpoints import TABLES

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from .._core.changes import Change
 from .._core.failures import PassError
-from .._core.firewall import Alias, Rule, Vip
-from .._core.marks import Owner
-from .._core.outcome import Refusal, Written
+from .._core.model.ownership import Owner
+from .._core.planning.diff import Change
+from .._core.planning.status import Refusal, Written
+from .._core.resources.firewall import Alias, PortForward, VirtualIP
 from .client import Client
 from .endpoints import TABLES
 from .store import Store
@@ -20,7 +20,7 @@ def without(changes: Collection[Change], services: Collection[str]) -> list[Chan
     def stays(change: Change) -> bool:
         users = set(change.services)
         if change.action == "delete":
-            return isinstance(change.target, Rule) or users.isdisjoint(services)
+            return isinstance(change.target, PortForward) or users.isdisjoint(services)
         return not users or bool(users.difference(services))
 
     return list(filter(stays, changes))
@@ -101,10 +101,16 @@ class Writer:
         """Skip the rules whose virtual IP or alias was refused."""
         refused = [change.target for change in self._refused if change.action in ("create", "update")]
         lacking = {
-            each.address if isinstance(each, Vip) else each.name for each in refused if not isinstance(each, Rule)
+            each.address if isinstance(each, VirtualIP) else each.name
+            for each in refused
+            if not isinstance(each, PortForward)
         }
         for change in changes:
-            if isinstance(rule := change.target, Rule) and lacking & {rule.place, rule.sources, rule.backends}:
+            if isinstance(rule := change.target, PortForward) and lacking & {
+                rule.frontend,
+                rule.sources,
+                rule.backends,
+            }:
                 self._skipped.add(change)
         return [change for change in changes if change not in self._skipped]
 
@@ -114,12 +120,15 @@ class Writer:
             pending = [change for change in changes if change not in self._refused]
             moving = {change.target.uuid for change in pending}
             staying = {
-                (rule.place, rule.port): rule.service for rule in self._stored_rules() if rule.uuid not in moving
+                (rule.frontend, rule.port): rule.service for rule in self._stored_rules() if rule.uuid not in moving
             }
             for change in pending:
                 rule = change.target
-                if isinstance(rule, Rule) and staying.get((rule.place, rule.port), rule.service) != rule.service:
-                    self._refused[change] = f"the rule of {staying[rule.place, rule.port]} is still there."
+                if (
+                    isinstance(rule, PortForward)
+                    and staying.get((rule.frontend, rule.port), rule.service) != rule.service
+                ):
+                    self._refused[change] = f"the rule of {staying[rule.frontend, rule.port]} is still there."
             if not any(change in self._refused for change in pending):
                 return
 
@@ -127,11 +136,11 @@ class Writer:
         """Fail closed: a rule whose source restriction could not be written must not stay as it was."""
         failed = [change.target for change in (*self._refused, *self._skipped) if change.action != "delete"]
         aliases = {each.name for each in failed if isinstance(each, Alias) and each.holds == "networks"}
-        sources = {each.uuid: each.sources for each in failed if isinstance(each, Rule) and each.sources}
+        sources = {each.uuid: each.sources for each in failed if isinstance(each, PortForward) and each.sources}
         if not aliases and not sources:
             return
 
-        def is_exposed(rule: Rule) -> bool:
+        def is_exposed(rule: PortForward) -> bool:
             is_stale = rule.uuid in sources and (rule.altered or rule.sources != sources[rule.uuid])
             return is_stale or rule.sources in aliases
 
@@ -141,5 +150,5 @@ class Writer:
         self._closed += closing
         self._rules.delete(closing)
 
-    def _stored_rules(self) -> list[Rule]:
-        return [rule for rule in self._rules.ours.values() if isinstance(rule, Rule)]
+    def _stored_rules(self) -> list[PortForward]:
+        return [rule for rule in self._rules.ours.values() if isinstance(rule, PortForward)]

@@ -9,7 +9,7 @@ from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import objects
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Manifest
-from opnsense_lb.collection import Record, Settings
+from opnsense_lb.collection import ServiceState, Settings
 
 F = TypeVar("F")
 
@@ -69,9 +69,9 @@ class Services(Fingerprints[_Service]):
             return None
         service = objects.parse_service(manifest, self._settings)
         if service.leaving:
-            return _Service(hash(service.record.uid), leaving=True)
+            return _Service(hash(service.current.uid), leaving=True)
         # The rest of the record is what a pass writes.
-        return _Service(hash(replace(service, record=Record(service.key, service.record.uid))), service.local)
+        return _Service(hash(replace(service, current=ServiceState(service.key, service.current.uid))), service.local)
 
     def _matters(self, old: _Service | None, new: _Service | None) -> bool:
         """A Service that was leaving goes because a pass has released it."""

@@ -16,7 +16,7 @@ from typing import Any
 from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import choose_encoder
 
-from opnsense_lb.collection import SettingsError, spelling
+from opnsense_lb.collection import SettingsError, quoted
 
 Page = Callable[[], tuple[HTTPStatus, str, bytes]]
 """Returns a status, a content type and a body."""
@@ -42,7 +42,7 @@ def read_address(flag: str, typed: str) -> tuple[str, int] | None:
     match = re.fullmatch(r"(?:\[([\w:.%]*:[\w:.%]*)\]|([-\w.]*)):(\d{1,5})", typed.strip(), re.ASCII)
     if not match or int(match[3]) > 65535:
         fix = "write :8080, 127.0.0.1:8080 or [::1]:8080, or 0 for off"
-        raise SettingsError(f"{flag}: {spelling.quoted(typed)} is not an address; {fix}")
+        raise SettingsError(f"{flag}: {quoted(typed)} is not an address; {fix}")
     return match[1] or match[2], int(match[3])
 
 

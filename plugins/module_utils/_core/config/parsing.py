@@ -1,0 +1,74 @@
+"""Values as people type and save them. A reader raises ValueError with the value and the fix."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+
+from ..messages import quoted
+
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))
+_DASHES = dict.fromkeys(map(ord, "\u2010\u2011\u2013\u2014\u2212"), "-")
+_QUOTES = ('""', "''", "\u201c\u201d", "\u2018\u2019")
+
+
+def decode(saved: bytes) -> str:
+    """The text of a file, in any encoding that an editor or a shell gives it by default."""
+    for mark, encoding in ((codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"), (b"", "utf-8-sig")):
+        if saved.startswith(mark):
+            try:
+                return saved.decode(encoding)
+            except UnicodeDecodeError:
+                break
+    return saved.decode("cp1252", errors="replace")
+
+
+def text(value: object) -> str:
+    if value is None:
+        return ""
+    if not isinstance(value, str | int | float):
+        raise ValueError("must be one value, not a list or a mapping")
+    stripped = str(value).translate(_INVISIBLE).strip()
+    # Quotes survive in env files, where no shell takes them off.
+    return stripped[1:-1].strip() if len(stripped) > 1 and stripped[0] + stripped[-1] in _QUOTES else stripped
+
+
+def words(value: object) -> tuple[str, ...]:
+    """The entries of a list, or of text with commas, semicolons or spaces between them."""
+    if isinstance(value, list | tuple):
+        return tuple(word for entry in value for word in words(entry))
+    if isinstance(value, Mapping):
+        raise ValueError(f"{quoted(dict(value))} is a mapping; write a list, and quote entries that end in a colon")
+    spaced = " ".join(text(value).translate(_DASHES).strip("[]").split())
+    joined = re.sub(r" ?([-/]) ?", r"\1", spaced)
+    return tuple(filter(None, map(text, re.split(r"[,; ]", joined))))
+
+
+def flag(value: object) -> bool:
+    word = text(value).lower()
+    if word not in ("true", "yes", "y", "on", "1", "false", "no", "n", "off", "0"):
+        raise ValueError(f"{quoted(value)} is neither true nor false; write one of those")
+    return word in ("true", "yes", "y", "on", "1")
+
+
+def seconds(value: object) -> int:
+    match = re.fullmatch(r"(\d{1,9})(?:\.0+)? ?([smh]?)", text(value).lower())
+    total = int(match[1]) * {"m": 60, "h": 3600}.get(match[2], 1) if match else 0
+    if not 1 <= total <= 7 * 86400:
+        raise ValueError(f"{quoted(value)} is not a time from one second to one week; write whole seconds, such as 60")
+    return total
+
+
+def choice(value: object, choices: Iterable[str]) -> str:
+    word, known = text(value).lower(), list(choices)
+    if word not in known:
+        raise ValueError(f"{quoted(value)} is not known; write one of {', '.join(known)}")
+    return word
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    names = sorted(known)
+    nearest = get_close_matches(name.lower(), names, n=1)
+    return f"did you mean {nearest[0]}?" if nearest else f"use one of {', '.join(names)}"

@@ -1,0 +1,154 @@
+"""Pools, as people type them."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from itertools import combinations
+from typing import Any
+
+from ..messages import quoted
+from ..model.addresses import AddressSet, parse_address, parse_network
+from ..model.pool import Pool
+from ..model.ports import PortRange
+from . import parsing
+
+MOST_POOLS = 256
+MOST_ENTRIES = 4096
+_NEVER_AN_ADDRESS = AddressSet.parse(["0.0.0.0/8", "127.0.0.0/8", "224.0.0.0/3", "::/127", "fe80::/10", "ff00::/8"])
+
+
+def read_pools(value: object) -> tuple[Pool, ...]:
+    entries = _entries(value)
+    if len(entries) > MOST_POOLS:
+        raise ValueError(f"{len(entries)} pools are more than the limit of {MOST_POOLS}; merge some")
+    pools = tuple(map(_pool, entries))
+    for one, other in combinations(pools, 2):
+        both = f'pools "{one.name}" and "{other.name}"'
+        if one.name == other.name:
+            raise ValueError(f'two pools are named "{one.name}"; give each its own name')
+        if common := one.addresses & other.addresses:
+            raise ValueError(f"{both} overlap in {common}; keep each address in one pool")
+        if one.mode == other.mode == "interface" and one.interface.lower() == other.interface.lower():
+            raise ValueError(f"{both} are both the address of {one.interface}; merge them")
+    return pools
+
+
+def single_address_pool(value: object) -> tuple[Pool, ...]:
+    addresses = _addresses(value)
+    if addresses.size != 1:
+        raise ValueError(f"{quoted(value)} is not one address; use VIP_POOL for several")
+    return (Pool(addresses=addresses, shared=True, may_exist=True),)
+
+
+def read_namespaces(value: object) -> tuple[str, ...]:
+    names = sorted({word.lower() for word in parsing.words(value)})
+    for name in names:
+        if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
+            raise ValueError(f"{quoted(name)} is not a namespace's name; list whole names, or none for all")
+    return tuple(names)
+
+
+def _entries(value: object) -> list[Mapping[Any, Any]]:
+    """Besides a list of pools: the same as JSON, one pool, pools by name, or bare addresses."""
+    if isinstance(value, str) and "{" in value:
+        try:
+            value = json.loads(value)
+        except ValueError:
+            raise ValueError(f"{quoted(value)} is neither addresses nor JSON; write a list of pools") from None
+    if isinstance(value, Mapping):
+        by_name = all(isinstance(entry, Mapping) for entry in value.values())
+        return [{"name": name, **entry} for name, entry in value.items()] if by_name else [value]
+    if isinstance(value, list | tuple) and any(isinstance(entry, Mapping) for entry in value):
+        for entry in value:
+            if not isinstance(entry, Mapping | None):
+                raise ValueError(f"{quoted(entry)} is not a pool; put it under a pool's addresses")
+        return [entry for entry in value if entry is not None]
+    return [{"addresses": value}]
+
+
+def _pool(entry: Mapping[Any, Any]) -> Pool:
+    given = {str(key).strip().lower().replace("-", "_"): value for key, value in entry.items()}
+    where = f"pool {quoted(given.get('name') or 'default')}"
+    values = {}
+    for key, value in given.items():
+        if key not in POOL_KEYS:
+            raise ValueError(f"{where}: unknown key {quoted(key)}; {parsing.suggestion(key, POOL_KEYS)}")
+        try:
+            if value not in (None, ""):
+                values[key] = POOL_KEYS[key](value)
+        except ValueError as error:
+            raise ValueError(f"{where}: {error}" if key == "addresses" else f"{where}: {key} {error}") from None
+    if values.get("mode") != "interface":
+        if not values.get("addresses"):
+            raise ValueError(f"{where} has no addresses; list some, such as 203.0.113.10-203.0.113.20")
+        return Pool(**values)
+    if values.get("addresses"):
+        raise ValueError(f"{where} uses its interface's own address; remove its addresses, or change its mode")
+    if not values.get("ports"):
+        raise ValueError(f"{where} uses the firewall's own address; list the ports that Services may take there")
+    if values.get("auto_assign") or not values.get("shared", True):
+        raise ValueError(f"{where} is always shared and never assigned unasked; remove auto_assign and shared")
+    return Pool(**{**values, "shared": True, "auto_assign": False})
+
+
+def _name(value: object) -> str:
+    name = parsing.text(value).lower()
+    if not re.fullmatch(r"[a-z0-9][-a-z0-9_.]{0,62}", name):
+        raise ValueError(f"{quoted(value)} cannot be used; write up to 63 letters, digits, dots, - and _")
+    return name
+
+
+def _listed(value: object) -> tuple[str, ...]:
+    entries = parsing.words(value)
+    if len(entries) > MOST_ENTRIES:
+        raise ValueError(f"{len(entries)} entries are more than the limit of {MOST_ENTRIES}; use ranges")
+    return entries
+
+
+def _addresses(value: object) -> AddressSet:
+    addresses = AddressSet.of(map(_span, _listed(value)))
+    if unusable := addresses & _NEVER_AN_ADDRESS:
+        raise ValueError(f"{unusable} cannot be a Service's address; list only unicast addresses")
+    return addresses
+
+
+def _span(entry: str) -> AddressSet:
+    if network := parse_network(entry):
+        if parse_address(entry.partition("/")[0]) != network.network_address:
+            raise ValueError(f"{entry} has host bits set; write {network}, a range or one address")
+        return AddressSet.of([network])
+    start, _, end = entry.partition("-")
+    if end.isdigit() and "." in start:
+        end = f"{start.rpartition('.')[0]}.{end}"
+    first, last = parse_address(start), parse_address(end)
+    if not first or not last:
+        raise ValueError(
+            f"{quoted(entry)} is not an address, a range or a network; "
+            "write 203.0.113.10, 203.0.113.10-203.0.113.20 or 203.0.113.64/28"
+        )
+    if first.version != last.version:
+        raise ValueError(f"{entry} mixes IPv4 and IPv6; write a range for each")
+    if int(last) < int(first):
+        raise ValueError(f"{entry} ends before it starts; write {last}-{first}")
+    return AddressSet.between(first, last)
+
+
+def _port_range(entry: str) -> PortRange:
+    match = re.fullmatch(r"(\d{1,5})(?:[-:](\d{1,5}))?(?:/(tcp|udp|tcp/udp))?", entry.lower())
+    if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]) <= 65535:
+        raise ValueError(f"{quoted(entry)} is not a port or a range of ports; write 80, 53/udp or 27000-27020/udp")
+    return PortRange(int(match[1]), int(match[2] or match[1]), tuple((match[3] or "tcp/udp").split("/")))
+
+
+POOL_KEYS: dict[str, Callable[[object], Any]] = {
+    "name": _name,
+    "addresses": _addresses,
+    "interface": parsing.text,
+    "mode": lambda value: parsing.choice(value, ("alias", "existing", "interface")),
+    "auto_assign": parsing.flag,
+    "shared": parsing.flag,
+    "namespaces": read_namespaces,
+    "ports": lambda value: tuple(map(_port_range, _listed(value))),
+}

@@ -1,0 +1,236 @@
+"""The role's variables, checked. Their names, defaults and environment names are in meta/argument_specs.yml."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+from urllib.parse import urlsplit
+
+from ..failures import SettingsError
+from ..messages import quoted
+from ..model.ownership import ID, NAME
+from ..model.pool import Pool
+from . import parsing
+from .pools import read_namespaces, read_pools, single_address_pool
+
+PREFIX = "opnsense_lb_"
+SECRETS = ("api_key", "api_secret")
+_DNS_NAME = r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?"
+_LABEL = rf"({_DNS_NAME}/)?[A-Za-z0-9]([-\w.]{{0,61}}[A-Za-z0-9])?"
+
+
+@dataclass(frozen=True)
+class Given:
+    """A value as it was typed, and the variable or environment name that it came from."""
+
+    value: object
+    source: str
+
+
+@dataclass(frozen=True)
+class Teardown:
+    confirmed: bool
+    id: str  # given when the cluster is gone
+    without_firewall: bool
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Holds no secret, so it is safe in a fact or a log."""
+
+    url: str
+    api_key_file: str
+    secret_name: str
+    secret_namespace: str
+    ca_file: str
+    fingerprint: str
+    validate_certs: bool
+    load_balancer_class: str
+    pools: tuple[Pool, ...]
+    renumber: bool
+    name: str
+    adopt: tuple[str, ...]
+    namespaces: tuple[str, ...]
+    node_selector: str
+    kubeconfig: str
+    context: str
+    lease_namespace: str
+    lease_name: str
+    lock_seconds: int
+    interval: int
+    firewall_pass: str
+    reflection: str
+    keep_address_in_outage: bool
+    ready_condition: bool
+    ha_sync: bool
+    teardown: Teardown | None = None
+
+    @property
+    def has_cluster(self) -> bool:
+        return not (self.teardown and self.teardown.id)
+
+    @property
+    def has_firewall(self) -> bool:
+        return not (self.teardown and self.teardown.without_firewall)
+
+    @property
+    def finalizer(self) -> str:
+        # A class may go without a domain. A finalizer may not.
+        return ("" if "/" in self.load_balancer_class else "opnsense.org/") + self.load_balancer_class
+
+    @property
+    def lock_name(self) -> str:
+        return _lease_name(self.load_balancer_class, "lock")
+
+    @property
+    def leader_name(self) -> str:
+        return self.lease_name or _lease_name(self.load_balancer_class, "leader")
+
+    def watches(self, namespace: str) -> bool:
+        return not self.namespaces or namespace in self.namespaces
+
+
+def read_settings(given: Mapping[str, Given], teardown: bool = False) -> Settings:
+    """Raise one SettingsError that names every value that cannot be used."""
+    values, errors = read_values(given, teardown)
+    if errors:
+        raise SettingsError("\n".join(errors.values()))
+    return settings_of(values, teardown)
+
+
+def read_values(given: Mapping[str, Given], teardown: bool = False) -> tuple[dict[str, Any], dict[str, str]]:
+    """The values that can be used and the errors for those that cannot, both by name."""
+    readers = READERS | ({"pools": single_address_pool} if given["pools"].source == "VIP" else {})
+    readers |= _TEARDOWN_READERS if teardown else {}
+    values: dict[str, Any] = {}
+    errors = {}
+    for name, read in readers.items():
+        try:
+            values[name] = read(given[name].value)
+        except ValueError as error:
+            errors[name] = f"{given[name].source}: {error}"
+    if values.get("teardown_id") and values.get("teardown_without_firewall"):
+        errors["teardown_id"] = "with both the cluster and the firewall gone there is nothing to remove; name one"
+    if "class" in values and values.get("lease_name") == _lease_name(values["class"], "lock"):
+        errors["lease_name"] = f'{given["lease_name"].source}: "{values.pop("lease_name")}" is the lock; choose another'
+    return values, errors
+
+
+def settings_of(values: Mapping[str, Any], teardown: bool = False) -> Settings:
+    named = {"load_balancer_class" if name == "class" else name: values[name] for name in READERS}
+    asked = (values[f"teardown_{field.name}"] for field in fields(Teardown))
+    return Settings(**named, teardown=Teardown(*asked) if teardown else None)
+
+
+def _lease_name(load_balancer_class: str, purpose: str) -> str:
+    return f"{re.sub(r'[^a-z0-9]+', '-', load_balancer_class.lower())}-{purpose}"
+
+
+def read_url(value: object) -> str:
+    typed = parsing.text(value)
+    if not typed:
+        return ""
+    if "@" in typed:
+        raise ValueError(f"holds a user name or password; remove it, and set {PREFIX}api_key_file")
+    if typed.count(":") > 1 and not set("/[") & set(typed):
+        typed = f"[{typed}]"
+    try:
+        url = urlsplit(typed if "://" in typed else f"https://{typed}")
+        usable = url.scheme in ("http", "https") and re.fullmatch(r"[-\w.:]+", url.hostname or "") and url.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise ValueError(f"{quoted(value)} is not a URL; write https://firewall.example.org or https://192.0.2.1:8443")
+    # People paste what the browser shows. Any other path is a reverse proxy's prefix.
+    prefix = re.sub(r"/(api|ui|index\.php)(/.*)?$", "", url.path, flags=re.IGNORECASE).rstrip("/")
+    return f"{url.scheme}://{url.netloc.lower()}{prefix}"
+
+
+def read_fingerprint(value: object) -> str:
+    typed = parsing.text(value).lower()
+    digits = re.sub(r"^sha-?256( fingerprint)?[:= ]|[:\s]", "", typed)
+    if typed and not re.fullmatch(r"[0-9a-f]{64}", digits):
+        raise ValueError(f"{quoted(value)} is not a SHA-256 fingerprint; write its 64 hex digits, colons or not")
+    return digits
+
+
+def read_id(value: object) -> str:
+    return _matching(ID, "a cluster's ID; copy it from a description, opnsense-lb:NAME:ID", lower=True)(value)
+
+
+def _matching(pattern: str, what: str, lower: bool = False) -> Callable[[object], str]:
+    def read(value: object) -> str:
+        typed = parsing.text(value).lower() if lower else parsing.text(value)
+        if typed and not re.fullmatch(pattern, typed, re.ASCII):
+            raise ValueError(f"{quoted(value)} is not {what}")
+        return typed
+
+    return read
+
+
+def _pools(value: object) -> tuple[Pool, ...]:
+    if not value:
+        raise ValueError("there is no pool; list one, or set VIP_POOL=203.0.113.10-203.0.113.20")
+    return read_pools(value)
+
+
+def _node_selector(value: object) -> str:
+    if isinstance(value, Mapping):
+        value = [
+            f"{key}={str(wanted).lower() if isinstance(wanted, bool) else wanted}" for key, wanted in value.items()
+        ]
+    selector = ",".join(map(parsing.text, value)) if isinstance(value, list | tuple) else parsing.text(value)
+    selector = selector.strip(", ")
+    term = rf"\s*(!\s*{_LABEL}|{_LABEL}(\s*(==?|!=)\s*[-\w.]*|\s+(in|notin)\s*\([-\w.,\s]+\))?)\s*"
+    if selector and not re.fullmatch(rf"{term}(,{term})*", selector, re.ASCII):
+        raise ValueError(f"{quoted(selector)} is not a label selector; write it as for kubectl -l, such as role=edge")
+    return selector
+
+
+def _reflection(value: object) -> str:
+    # YAML reads on and off as true and false, and the firewall's own word for on is purenat.
+    others = dict.fromkeys(("true", "on", "yes", "enabled", "purenat"), "enable")
+    others |= dict.fromkeys(("false", "off", "no", "disabled"), "disable")
+    return parsing.choice(others.get(parsing.text(value).lower(), value), ("default", "enable", "disable"))
+
+
+_object_name = _matching(_DNS_NAME, "a Kubernetes name; write letters, digits, dots and -", lower=True)
+
+READERS: dict[str, Callable[[object], Any]] = {
+    "url": read_url,
+    "api_key_file": parsing.text,
+    "secret_name": _object_name,
+    "secret_namespace": _object_name,
+    "ca_file": parsing.text,
+    "fingerprint": read_fingerprint,
+    "validate_certs": parsing.flag,
+    "class": _matching(_LABEL, "a load balancer class; write one such as opnsense.org/opnsense-lb"),
+    "pools": _pools,
+    "renumber": parsing.flag,
+    "name": _matching(NAME, "a cluster's name; write up to 32 letters, digits, dots, - and _", lower=True),
+    "adopt": lambda value: tuple(sorted(set(map(read_id, parsing.words(value))))),
+    "namespaces": read_namespaces,
+    "node_selector": _node_selector,
+    "kubeconfig": parsing.text,
+    "context": parsing.text,
+    "lease_namespace": _object_name,
+    "lease_name": _object_name,
+    "lock_seconds": parsing.seconds,
+    "interval": parsing.seconds,
+    "firewall_pass": lambda value: parsing.choice(value, ("rule", "pass", "manual")),
+    "reflection": _reflection,
+    "keep_address_in_outage": parsing.flag,
+    "ready_condition": parsing.flag,
+    "ha_sync": parsing.flag,
+}
+
+_TEARDOWN_READERS: dict[str, Callable[[object], Any]] = {
+    # A teardown hands nothing out, and leaves no namespace behind.
+    "pools": lambda _: (),
+    "namespaces": lambda _: (),
+    "teardown_confirmed": parsing.flag,
+    "teardown_id": read_id,
+    "teardown_without_firewall": parsing.flag,
+}

@@ -1,0 +1,1 @@
+"""Address management: which Service gets which address."""

@@ -1,0 +1,137 @@
+"""What a Service asks for, made usable: each part is either understood or refused with a reason."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..config import parsing
+from ..messages import listed, quoted
+from ..model.addresses import Address, Network, parse_address, parse_network
+from ..model.claims import Claim, read_claim
+from ..model.cluster import Service
+from ..model.events import Event
+from ..model.ports import PROTOCOLS, Port
+from ..resources.firewall import Alias
+from .backends import Aliases
+
+MOST_PORTS = 1000
+MOST_SOURCE_RANGES = 5000
+
+SharingKey = tuple[str, str]
+"""A key counts only within its namespace."""
+
+
+@dataclass(frozen=True)
+class Route:
+    """How one family's traffic is let in and where it goes."""
+
+    sources: Alias | None  # None: anyone
+    backends: Alias
+    from_memory: bool  # the cluster has no node of this family, so the alias is all that is known
+
+
+@dataclass(frozen=True)
+class Request:
+    service: Service
+    claim: Claim
+    node_ports: dict[Port, int]
+    routes: dict[int, Route]  # only for the families that may get rules
+    pool: str
+    addresses: dict[int, Address]
+    bad_request: str
+    events: tuple[Event, ...]
+
+    @property
+    def key(self) -> str:
+        return self.service.key
+
+    @property
+    def sharing_key(self) -> SharingKey | None:
+        return (self.service.current.namespace, self.service.sharing_key) if self.service.sharing_key else None
+
+    @property
+    def seniority(self) -> tuple[str, str]:
+        return self.service.created, self.key
+
+
+def read_request(service: Service, aliases: Aliases) -> Request:
+    events: list[Event] = []
+    node_ports = _node_ports(service, events)
+    sources = _source_ranges(service, events)
+    routes = {}
+    for family, ranges in sources.items() if node_ports else ():
+        backends = aliases.backends(service, family)
+        events += filter(None, [backends.event])
+        if backends.alias:
+            source_alias = aliases.sources(service, family, ranges) if ranges else None
+            routes[family] = Route(source_alias, backends.alias, from_memory=not aliases.has_nodes(family))
+    try:
+        addresses, bad_request = _addresses(service, events), ""
+    except ValueError as error:
+        addresses, bad_request = {}, str(error)
+    claim = read_claim(service.current.claim, service.current.uid)
+    pool = parsing.text(service.pool).lower()
+    return Request(service, claim, node_ports, routes, pool, addresses, bad_request, tuple(events))
+
+
+def _node_ports(service: Service, events: list[Event]) -> dict[Port, int]:
+    if len(service.ports) > MOST_PORTS:
+        message = f"{len(service.ports)} ports are more than the limit of {MOST_PORTS}. Split the Service."
+        events.append(Event("PortRefused", message))
+        return {}
+    usable = {each.port: each.node_port for each in service.ports if each.node_port and each.protocol in PROTOCOLS}
+    refused = [each.port for each in service.ports if each.port not in usable]
+    no_node_port = "there is no node port. Set allocateLoadBalancerNodePorts to true, or give the port a nodePort"
+    wrong_protocol = "the firewall forwards ports only for TCP and UDP. Use one of those"
+    for why, ports in (
+        (wrong_protocol, [port for port in refused if port.protocol not in PROTOCOLS]),
+        (no_node_port, [port for port in refused if port.protocol in PROTOCOLS]),
+    ):
+        if ports:
+            events.append(Event("PortRefused", f"{listed(ports)} is not forwarded: {why}."))
+    return usable
+
+
+def _source_ranges(service: Service, events: list[Event]) -> dict[int, list[Network]]:
+    """The ranges of each family that is let in at all; an empty list lets anyone in. In doubt, nobody."""
+    if not service.source_ranges:
+        return {family: [] for family in service.families}
+    try:
+        ranges = _networks(service.source_ranges)
+    except ValueError as error:
+        events.append(Event("SourceRangesRefused", f"Nothing is forwarded: {error}."))
+        return {}
+    by_family = {}
+    for family in service.families:
+        if own := [each for each in ranges if each.version == family]:
+            by_family[family] = [] if any(each.prefixlen == 0 for each in own) else own
+        else:
+            message = f"IPv{family} is not forwarded: no source range is IPv{family}. Add one, or drop that family."
+            events.append(Event("SourceRangesRefused", message))
+    return by_family
+
+
+def _networks(written: tuple[str, ...]) -> list[Network]:
+    if len(written) > MOST_SOURCE_RANGES:
+        raise ValueError(f"{len(written)} source ranges are more than the limit of {MOST_SOURCE_RANGES}. Merge some")
+    networks = []
+    for text in written:
+        if not (network := parse_network(text)):
+            raise ValueError(f"the source range {quoted(text)} cannot be used. Write it like 198.51.100.0/24")
+        networks.append(network)
+    return networks
+
+
+def _addresses(service: Service, events: list[Event]) -> dict[int, Address]:
+    asked: dict[int, Address] = {}
+    for text in parsing.words(service.addresses) if service.addresses else ():
+        if not (address := parse_address(text)):
+            raise ValueError(f"The requested address {quoted(text)} is not an IP address. Correct or remove it.")
+        if asked.setdefault(address.version, address) != address:
+            raise ValueError(f"Two IPv{address.version} addresses are requested. Ask for one of each family.")
+    for family in set(asked) - set(service.families):
+        message = f"{asked.pop(family)} is requested, but ipFamilies has no IPv{family}. Change one of the two."
+        if not asked:
+            raise ValueError(message)
+        events.append(Event("NoVIP", message))
+    return asked

@@ -1,0 +1,1 @@
+"""Addresses, ports, pools and the cluster: the values that everything else speaks of."""

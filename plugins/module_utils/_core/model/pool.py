@@ -1,0 +1,28 @@
+"""A pool: where addresses come from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .addresses import AddressSet
+from .ports import Port, PortRange, covered
+
+
+@dataclass(frozen=True)
+class Pool:
+    name: str = "default"
+    addresses: AddressSet = AddressSet()  # noqa: RUF009 (frozen)
+    interface: str = "wan"
+    mode: str = "alias"
+    auto_assign: bool = True
+    shared: bool = False
+    namespaces: tuple[str, ...] = ()
+    ports: tuple[PortRange, ...] = ()
+    # Set by the environment's VIP, whose mode is `existing` if the administrator has made that virtual IP.
+    may_exist: bool = False
+
+    def admits(self, namespace: str) -> bool:
+        return not self.namespaces or namespace in self.namespaces
+
+    def allows(self, port: Port) -> bool:
+        return not self.ports or covered(port, self.ports)

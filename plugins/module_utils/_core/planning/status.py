@@ -1,0 +1,212 @@
+"""From a plan and how its writes went to what each Service is told."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ..config.settings import Settings
+from ..failures import Failure
+from ..model.addresses import Address, InterfaceAddress
+from ..model.claims import read_claim
+from ..model.cluster import Readiness, ServiceState
+from ..model.events import Event, Reason
+from .diff import Change
+from .plan import Plan, ServicePlan, ServingState, our_finalizers, state_of
+
+MOST_EVENTS = 5
+
+
+@dataclass(frozen=True)
+class Refusal:
+    change: Change
+    message: str
+
+
+@dataclass(frozen=True)
+class Written:
+    """How the firewall took a plan's changes."""
+
+    done: tuple[Change, ...] = ()
+    refused: tuple[Refusal, ...] = ()
+    saves: int = 0
+    applies: tuple[str, ...] = ()
+    live: bool = True  # everything saved is applied, even if syncing the backup then failed
+    failure: Failure | None = None
+
+
+@dataclass(frozen=True)
+class Claimed:
+    """How the cluster took a plan's claims."""
+
+    left_out: dict[str, str] = field(default_factory=dict)  # why, by Service; "" for one that has just gone
+    failure: Failure | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a Service should show once the pass is over."""
+
+    current: ServiceState
+    state: ServingState
+    addresses: tuple[Address, ...]
+    events: tuple[Event, ...]
+    readiness: Readiness | None = None
+    release: bool = False
+    touched: bool = False  # something of its own changed on the firewall
+    frozen: bool = False  # this pass cannot tell, so its status stays exactly as it is
+
+    @property
+    def addresses_change(self) -> bool:
+        differs = self.addresses != self.current.addresses or self.current.status_altered
+        return differs and self.current.has_class and not self.frozen
+
+    @property
+    def status_changes(self) -> bool:
+        return self.addresses_change or self.readiness != self.current.readiness
+
+    @property
+    def needs_patch(self) -> bool:
+        return self.status_changes or self.release
+
+    def news(self, earlier: Sequence[Event]) -> tuple[Event, ...]:
+        """The Events to write after these, oldest first. Standing problems are not repeated."""
+        events = self.events[:MOST_EVENTS]
+        # What a Service has left behind is said once, and its passing is no news.
+        lasting = [each for each in earlier if each.reason != "LeftOnFirewall" or each in events]
+        recovered = not events and not self.frozen and bool(lasting) and lasting[-1].is_warning
+        if self.state == "served" and (self.touched or self.addresses_change or recovered):
+            events = (_synced(self.addresses), *events)
+            is_known = events == tuple(earlier[-len(events) :])
+        else:
+            is_known = not events or set(events) == set(lasting[-len(events) :])
+        if is_known:
+            return ()
+        return events[1:] if earlier and events[0] == earlier[-1] else events
+
+
+def conclude(settings: Settings, plan: Plan, claimed: Claimed, written: Written) -> list[Report]:
+    refused: dict[str, list[Refusal]] = defaultdict(list)
+    for refusal in written.refused:
+        for key in refusal.change.services:
+            refused[key].append(refusal)
+    planned = {key for change in plan.changes for key in change.services}
+    touched = {key for change in written.done if change.target.kind == "rule" for key in change.services}
+    failure = plan.failure or (None if written.live else written.failure)
+    reports = []
+    for service in plan.services:
+        key = service.current.key
+        if key in claimed.left_out:
+            report = _unwritten(
+                service, "ClaimFailed", "Nothing is made for it until it is claimed.", claimed.left_out[key]
+            )
+        elif failure:
+            report = _interrupted(settings, service, failure, bool(plan.failure) or key in planned, not plan.failure)
+        elif service.state == "leaving":
+            report = _leaving(settings, service, refused[key])
+        else:
+            report = _staying(settings, service, refused[key], key in touched)
+        reports.append(report)
+    return reports
+
+
+def cleaned_orphans(plan: Plan, written: Written) -> tuple[str, ...]:
+    left = {key for refusal in written.refused if _blocks(refusal) for key in refusal.change.services}
+    return tuple(key for key in plan.orphans if written.live and key not in left)
+
+
+def unpatched(reports: Sequence[Report], errors: Mapping[str, str]) -> list[Report]:
+    """The reports once it is known which Services could not be patched, and why; "" for one that has just gone."""
+    return [
+        _unwritten(
+            report, "StatusPatchFailed", "Its status or finalizer cannot be updated.", errors[report.current.key]
+        )
+        if report.current.key in errors
+        else report
+        for report in reports
+    ]
+
+
+def _staying(settings: Settings, service: ServicePlan, refused: list[Refusal], touched: bool) -> Report:
+    events = (*map(_refusal_event, refused), *service.events)
+    addresses = () if any(map(_blocks, refused)) else service.addresses
+    readiness = _readiness(settings, service.current, addresses, events)
+    return Report(service.current, state_of(addresses), addresses, events, readiness, touched=touched)
+
+
+def _leaving(settings: Settings, service: ServicePlan, refused: list[Refusal]) -> Report:
+    current = service.current
+    if blocking := [refusal for refusal in refused if _blocks(refusal)]:
+        return _unchanged(service, _cleanup_blocked(settings, current, _refusal_event(blocking[0]).message))
+    events = (*map(_refusal_event, refused), *service.events)
+    return Report(current, "leaving", (), events, release=bool(our_finalizers(settings, current) or current.claim))
+
+
+def _interrupted(settings: Settings, service: ServicePlan, failure: Failure, affected: bool, writing: bool) -> Report:
+    current = service.current
+    if failure.kind in ("settings", "cluster"):
+        return _unchanged(service)
+    if service.state == "leaving":
+        return _unchanged(service, _cleanup_blocked(settings, current, failure.message))
+    event = Event("ApplyNATRulesFailed" if writing else "FirewallUnavailable", failure.message)
+    if failure.kind == "outage" and affected:
+        # Without a claim, the status is the only memory of the address.
+        is_remembered = service.claim is not None or _claims_its_status(current)
+        addresses = () if is_remembered and not settings.keep_address_in_outage else current.addresses
+        readiness = _readiness(settings, current, (), (event,))
+        return Report(current, state_of(addresses), addresses, (event,), readiness)
+    is_waiting = service.addresses != current.addresses if writing else not current.addresses
+    return _unchanged(service, *([event] if is_waiting else service.events))
+
+
+def _unwritten(service: ServicePlan | Report, reason: Reason, effect: str, why: str) -> Report:
+    return _unchanged(service, *([Event(reason, f"{effect} {why}")] if why else []))
+
+
+def _unchanged(service: ServicePlan | Report, *events: Event) -> Report:
+    current = service.current
+    state = state_of(current.addresses, leaving=service.state == "leaving")
+    return Report(current, state, current.addresses, events, current.readiness, frozen=True)
+
+
+def _claims_its_status(current: ServiceState) -> bool:
+    claim = read_claim(current.claim, current.uid)
+    by_interface = {frontend.version for frontend in claim if isinstance(frontend, InterfaceAddress)}
+    return all(address in claim or address.version in by_interface for address in current.addresses)
+
+
+def _readiness(
+    settings: Settings, current: ServiceState, addresses: tuple[Address, ...], events: tuple[Event, ...]
+) -> Readiness | None:
+    someone_elses = "Ready" in current.condition_types and not current.readiness
+    if not settings.ready_condition or someone_elses:
+        return None
+    stopping = [event for event in events if not addresses or event.reason == "RuleDisabled"]
+    why = stopping[0] if stopping else _synced(addresses)
+    return Readiness(bool(addresses) and not stopping, why.reason, why.message)
+
+
+def _synced(addresses: Sequence[Address]) -> Event:
+    return Event("Synced", f"The firewall forwards {', '.join(map(str, addresses))}.")
+
+
+def _blocks(refusal: Refusal) -> bool:
+    """A virtual IP or an alias that stays behind carries no traffic, so it holds nothing up."""
+    return refusal.change.target.kind == "rule" or refusal.change.action in ("create", "update")
+
+
+def _refusal_event(refusal: Refusal) -> Event:
+    change = refusal.change
+    failed: Reason = "EnsureVIPFailed" if change.target.kind == "vip" else "ApplyNATRulesFailed"
+    message = f"Cannot {change.action} {change.target.kind} {change.target}: {refusal.message}"
+    return Event(failed if _blocks(refusal) else "LeftOnFirewall", message)
+
+
+def _cleanup_blocked(settings: Settings, current: ServiceState, why: str) -> Event:
+    patch = f'{{"metadata":{{"$deleteFromPrimitiveList/finalizers":["{settings.finalizer}"]}}}}'
+    return Event(
+        "CleanupBlocked",
+        f"Its finalizer stays until its rules are gone. {why} To force it, and leave the rules to a later pass: "
+        f"kubectl -n {current.namespace} patch service {current.name} -p '{patch}'",
+    )

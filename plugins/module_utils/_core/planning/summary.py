@@ -1,0 +1,111 @@
+"""A pass in a few lines: what the command prints, the loop logs and the metrics count."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import get_args
+
+from ..failures import Failure
+from ..model.addresses import Address
+from .plan import Plan, PoolUse, ServingState
+from .status import Claimed, Report, Written
+
+
+@dataclass(frozen=True)
+class ChangeRow:
+    action: str
+    kind: str
+    name: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.action} {self.kind} {self.name}: {self.reason}"
+
+
+@dataclass(frozen=True)
+class Problem:
+    service: str
+    reason: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.service or 'firewall'}: {self.reason}: {self.message}"
+
+
+@dataclass(frozen=True)
+class ServiceRow:
+    service: str
+    state: ServingState
+    addresses: tuple[Address, ...]
+    ports: tuple[str, ...]
+    backends: tuple[Address, ...]
+    reasons: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Summary:
+    id: str = ""
+    changes: tuple[ChangeRow, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    states: dict[str, int] = field(default_factory=dict)
+    pools: tuple[PoolUse, ...] = ()
+    saves: int = 0
+    services: tuple[ServiceRow, ...] = ()  # in check mode only, since it is large
+    failure: Failure | None = None
+
+    def own_problems(self) -> list[Problem]:
+        """Without the one that every Service has when the whole pass fails."""
+        return [each for each in self.problems if not (self.failure and self.failure.message in each.message)]
+
+
+def summarise(plan: Plan, claimed: Claimed, written: Written, reports: Sequence[Report]) -> Summary:
+    unattached = [refusal for refusal in written.refused if not refusal.change.services]
+    return Summary(
+        id=plan.owner.id if plan.owner else "",
+        changes=tuple(_steps(plan, claimed, written, reports)),
+        problems=(
+            *(Problem(report.current.key, n.reason, n.message) for report in reports for n in report.events),
+            *(Problem("", event.reason, event.message) for event in plan.events),
+            *(Problem("", "LeftOnFirewall", f"{each.change.target}: {each.message}") for each in unattached),
+        ),
+        states={state: sum(report.state == state for report in reports) for state in get_args(ServingState)},
+        pools=plan.pools,
+        saves=written.saves,
+        failure=plan.failure or written.failure or claimed.failure,
+    )
+
+
+def service_rows(plan: Plan, reports: Sequence[Report]) -> tuple[ServiceRow, ...]:
+    return tuple(
+        ServiceRow(
+            service=report.current.key,
+            state=report.state,
+            addresses=report.addresses,
+            ports=service.ports,
+            backends=tuple(address for alias in service.backends for address in plan.backends[alias]),
+            reasons=tuple(dict.fromkeys(event.reason for event in report.events)),
+        )
+        for service, report in zip(plan.services, reports, strict=True)
+    )
+
+
+def _steps(plan: Plan, claimed: Claimed, written: Written, reports: Sequence[Report]) -> Iterator[ChangeRow]:
+    for service in plan.services:
+        if service.claim is not None and service.current.key not in claimed.left_out:
+            yield ChangeRow(
+                "claim", "service", service.current.key, service.claim.partition("addresses=")[2] or "no address"
+            )
+    for change in written.done:
+        yield ChangeRow(change.action, change.target.kind, str(change.target), change.reason)
+    if written.applies:
+        why = "an earlier pass may have saved without applying" if plan.unapplied else "to make the changes live"
+        yield ChangeRow("apply", "firewall", ", ".join(written.applies), why)
+    for report in reports:
+        if report.status_changes:
+            shown = ", ".join(map(str, report.addresses)) or "no address"
+            yield ChangeRow(
+                "update", "status", report.current.key, shown if report.addresses_change else "its Ready condition"
+            )
+        if report.release:
+            yield ChangeRow("release", "service", report.current.key, "its rules are gone")

@@ -1,0 +1,164 @@
+"""Settings as people type and save them."""
+
+import codecs
+
+import pytest
+
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.settings import (
+    READERS,
+    SECRETS,
+    Settings,
+)
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.failures import SettingsError
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.access import read_key_file
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.credentials import check_access, find_access
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import Variables, declared
+from opnsense_lb import settings_file
+from opnsense_lb.collection import from_plain, to_plain
+
+
+class NoTemplates:
+    def template(self, value):
+        return value
+
+
+def variables(**given):
+    given = {"pools": "203.0.113.10", **given}
+    return Variables({f"opnsense_lb_{name}": value for name, value in given.items()}, NoTemplates())
+
+
+def error(**given):
+    with pytest.raises(SettingsError) as raised:
+        check_access(variables(**given).settings(), variables(**given))
+    return str(raised.value)
+
+
+def test_every_declared_setting_is_read_and_the_other_way_round():
+    assert {name for name in declared() if not name.startswith("teardown_")} == {*READERS, *SECRETS}
+
+
+def test_settings_survive_being_passed_between_tasks():
+    pools = [{"addresses": "2001:db8::/64, 10.0.0.1", "ports": "53/udp"}]
+    settings = variables(pools=pools).settings()
+    assert from_plain(Settings, to_plain(settings)) == settings
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "read"),
+    [
+        ("url", "fw.example.org", "https://fw.example.org"),
+        ("url", " HTTPS://FW:8443/api/\r\n", "https://fw:8443"),
+        ("url", "http://192.0.2.1/ui/core/dashboard#x", "http://192.0.2.1"),
+        ("url", "2001:db8::1", "https://[2001:db8::1]"),
+        ("url", '"https://proxy/firewall/"', "https://proxy/firewall"),
+        ("fingerprint", "sha256 Fingerprint=" + ":".join(["AB"] * 32), "ab" * 32),
+        ("validate_certs", "No ", False),
+        ("validate_certs", "", True),
+        ("name", "\ufeffProd", "prod"),
+        ("namespaces", "b , A,", ("a", "b")),
+        ("namespaces", ["a b", None], ("a", "b")),
+        ("adopt", "ABCDEF12", ("abcdef12",)),
+        ("interval", "5m", 300),
+        ("lock_seconds", 90.0, 90),
+        ("reflection", False, "disable"),
+        ("reflection", "PureNAT", "enable"),
+        ("firewall_pass", "Rule", "rule"),
+        ("node_selector", {"edge": True, "zone": "a"}, "edge=true,zone=a"),
+        ("node_selector", ["zone in (a, b)", "!gpu"], "zone in (a, b),!gpu"),
+    ],
+)
+def test_a_value_is_read_as_it_was_meant(name, typed, read):
+    assert getattr(variables(**{name: typed}).settings(), name) == read
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "fix"),
+    [
+        ("url", "ftp://fw", "write https://"),
+        ("url", "https://fw:port", "write https://"),
+        ("fingerprint", "AB:CD", "64 hex digits"),
+        ("ha_sync", "maybe", "neither true nor false"),
+        ("name", "a:b", "up to 32 letters"),
+        ("class", "not a class", "such as opnsense.org/opnsense-lb"),
+        ("secret_name", "../../nodes", "Kubernetes name"),
+        ("namespaces", "*", "none for all"),
+        ("adopt", "k8s", "copy it from a description"),
+        ("interval", "0", "whole seconds"),
+        ("firewall_pass", "yes", "rule, pass, manual"),
+        ("node_selector", "a=b&watch=1", "kubectl -l"),
+        ("lease_name", "opnsense-org-opnsense-lb-lock", "choose another"),
+        ("ca_file", "/nonexistent.pem", "correct the path"),
+        ("ca_file", __file__, "PEM format"),
+    ],
+)
+def test_a_bad_value_is_named_with_its_setting_and_the_fix(name, typed, fix):
+    message = error(**{name: typed})
+    assert (message.startswith(f"opnsense_lb_{name}: "), typed in message, fix in message) == (True, True, True)
+
+
+def test_all_bad_values_are_named_at_once_and_no_secret_is():
+    message = error(url="https://key:hunter2@fw", renumber="x", pools=[])
+    assert (len(message.splitlines()), "hunter2" in message) == (3, False)
+    assert "hunter2" not in error(url="fw", api_key="k", api_secret=["hunter2"])
+
+
+def test_a_variable_wins_over_the_environment_and_vip_over_vip_pool(monkeypatch):
+    for name, value in {"OPNSENSE_LB_NAME": "env", "VIP": "10.0.0.1", "VIP_POOL": "10.0.0.0/24"}.items():
+        monkeypatch.setenv(name, value)
+    assert (variables().settings().name, variables(name="var").settings().name) == ("env", "var")
+    [pool] = variables(pools=None).settings().pools
+    assert (pool.addresses.entries(), pool.shared) == (["10.0.0.1"], True)
+
+
+def test_a_class_without_a_domain_still_makes_a_valid_finalizer_and_lease():
+    settings = variables(**{"class": "My_LB"}).settings()
+    assert (settings.finalizer, settings.lock_name) == ("opnsense.org/My_LB", "my-lb-lock")
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        b"key=K+/=\nsecret=S==\n",
+        b"\xef\xbb\xbfkey=K+/=\r\nsecret=S==",
+        codecs.BOM_UTF16_LE + "key=K+/=\r\nsecret=S==\r\n".encode("utf-16-le"),
+        b'# caf\xe9\n\n SECRET = "S==" \nKey: K+/= # mine\n',
+        b"export OPNSENSE_API_KEY='K+/='\rexport OPNSENSE_API_SECRET=S==\r",
+    ],
+)
+def test_a_key_file_is_read_however_it_was_saved(tmp_path, saved):
+    (tmp_path / "key.txt").write_bytes(saved)
+    given = variables(url="fw", api_key_file=str(tmp_path / "key.txt"))
+    access = find_access(given.settings(), given)
+    assert (access.api_key, access.api_secret, "S==" in repr(access)) == ("K+/=", "S==", False)
+
+
+@pytest.mark.parametrize(("saved", "cause"), [("key=hunter2", "no secret="), ("key=a\nkey=hunter2", "several key=")])
+def test_a_bad_key_file_is_named_and_not_shown(tmp_path, saved, cause):
+    (tmp_path / "key.txt").write_text(saved)
+    with pytest.raises(ValueError, match=cause) as raised:
+        read_key_file(str(tmp_path / "key.txt"))
+    assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_settings_file_reaches_ansible_as_utf_8(tmp_path, encoding):
+    text = "# B\u00fcro\r\nopnsense_lb_url: fw\r\n"
+    (tmp_path / "given.yml").write_bytes(text.encode(encoding))
+    assert settings_file.prepare(tmp_path / "given.yml", tmp_path).read_bytes().decode("utf-8-sig") == text
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "holds no settings"),
+        ("url: fw", 'line 1: "url" is not a setting'),
+        ("opnsense_lb_pools:\n\t- hunter2", "line 2: .* indent with spaces"),
+        ("opnsense_lb_api_secret: 'hunter2\n", "line 2"),
+        ("opnsense_lb_pools:\n- name: a\n  name: b", "line 3: name is set twice"),
+    ],
+)
+def test_a_bad_settings_file_is_named_by_line_and_not_shown(tmp_path, text, cause):
+    (tmp_path / "given.yml").write_text(text)
+    with pytest.raises(SettingsError, match=cause) as raised:
+        settings_file.prepare(tmp_path / "given.yml", tmp_path)
+    assert "hunter2" not in str(raised.value)
