@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import socket
 import ssl
@@ -9,7 +10,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
@@ -30,6 +31,15 @@ class Request:
         return json.loads(self.body) if self.body else None
 
 
+@dataclass(frozen=True)
+class Trickle:
+    """Send an answer `size` bytes at a time, and call `pause` before each piece. With `head`, the headers too."""
+
+    size: int
+    pause: Callable[[], object]
+    head: bool = False
+
+
 @dataclass
 class Response:
     """An answer. Bytes and text are sent as they are, an iterator of bytes is streamed, anything else is JSON."""
@@ -37,6 +47,7 @@ class Response:
     status: int = 200
     body: Any = b""
     headers: dict[str, str] = field(default_factory=dict)
+    trickle: Trickle | None = None
 
     def json(self) -> Any:
         return json.loads(self.body) if isinstance(self.body, bytes | str) else self.body
@@ -53,6 +64,7 @@ class Server:
         self.port = port
         self.requests: list[tuple[str, str]] = []
         self.intercept: Intercept | None = None
+        self.trickle: Trickle | None = None  # for every answer that has none of its own
         self._answer = answer
         self._tls = tls
         self._listener: _Listener | None = None
@@ -81,7 +93,8 @@ class Server:
     def _serve(self, request: Request) -> Response | None:
         self.requests.append((request.method, request.path))
         intercept = self.intercept
-        return intercept(request, lambda: self._answer(request)) if intercept else self._answer(request)
+        response = intercept(request, lambda: self._answer(request)) if intercept else self._answer(request)
+        return response and replace(response, trickle=response.trickle or self.trickle)
 
 
 class _Listener(ThreadingTCPServer):
@@ -136,12 +149,12 @@ class _Handler(BaseHTTPRequestHandler):
         elif isinstance(response.body, Iterator):
             self._send_head(response, {"Transfer-Encoding": "chunked"})
             for chunk in filter(None, response.body):
-                self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
+                self._write(b"%x\r\n%b\r\n" % (len(chunk), chunk), response.trickle)
             self.wfile.write(b"0\r\n\r\n")
         else:
             content_type, content = _encode(response.body)
             self._send_head(response, {"Content-Type": content_type, "Content-Length": str(len(content))})
-            self.wfile.write(content)
+            self._write(content, response.trickle)
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _exchange
 
@@ -149,7 +162,19 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(response.status)
         for name, value in (defaults | {name.title(): value for name, value in response.headers.items()}).items():
             self.send_header(name, value)
+        connection, head = self.wfile, io.BytesIO()
+        self.wfile = head
         self.end_headers()
+        self.wfile = connection
+        self._write(head.getvalue(), response.trickle if response.trickle and response.trickle.head else None)
+
+    def _write(self, content: bytes, trickle: Trickle | None) -> None:
+        if trickle is None:
+            self.wfile.write(content)
+            return
+        for start in range(0, len(content), trickle.size):
+            trickle.pause()
+            self.wfile.write(content[start : start + trickle.size])
 
     def log_message(self, format: str, *args: Any) -> None:
         """Stay quiet: `Server.requests` is the log."""

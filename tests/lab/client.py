@@ -1,7 +1,14 @@
 """A bare client of the simulator, and the rows that tests give it."""
 
+import base64
+import json
+
 import pytest
 import requests
+
+from opnsense_lab.simulator import ALL_PRIVILEGES, RELEASES, Request, User, api
+from opnsense_lab.simulator.admin import Admin
+from opnsense_lab.simulator.firewall import Firewall
 
 VIPS, ALIAS, NAT = "interfaces/vip_settings", "firewall/alias", "firewall/d_nat"
 UNKNOWN = "00000000-0000-4000-8000-000000000000"
@@ -37,6 +44,21 @@ class Client:
 
     def set_rules(self, rows):
         return self.post(f"{NAT}/set", DNat={"rule": rows})
+
+
+class MemoryClient(Client):
+    """Has a firewall of its own, and no server in between."""
+
+    def __init__(self, release="26.7.2"):
+        self.firewall = Firewall(RELEASES[release])
+        self.firewall.users["key"] = User("key", "secret", frozenset({ALL_PRIVILEGES}))
+        self.admin = Admin(self.firewall)
+
+    def send(self, path, body=None):
+        login = base64.b64encode(b"key:secret").decode()
+        headers = {"authorization": f"Basic {login}", "content-type": "application/json"}
+        method = "GET" if body is None else "POST"
+        return api.answer(self.firewall, Request(method, f"/api/{path}", json.dumps(body).encode(), headers))
 
 
 def vip(address=ADDRESS, **fields):

@@ -1,6 +1,6 @@
 """The part of OPNsense's API that opnsense-lb uses, traps included. It shares no code with the client."""
 
-from opnsense_lab.server import Request, Response
+from opnsense_lab.server import Request, Response, Trickle
 from opnsense_lab.simulator.access import (
     ALIASES,
     ALL_PRIVILEGES,
@@ -31,5 +31,6 @@ __all__ = [
     "Request",
     "Response",
     "Simulator",
+    "Trickle",
     "User",
 ]

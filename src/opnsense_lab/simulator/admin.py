@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from uuid import uuid4
 
 from opnsense_lab.errors import LabError
-from opnsense_lab.simulator.configuration import ALIAS, MODELS, RULE, VIP, Model, Row, as_text
+from opnsense_lab.simulator.configuration import ALIAS, MODELS, RULE, VIP, Model, Row, Table, as_text
 from opnsense_lab.simulator.firewall import Firewall
 
 _RULE_SHORTHANDS = {
@@ -20,7 +20,7 @@ _RULE_SHORTHANDS = {
 
 
 class Admin:
-    """Each change is saved and live at once, and is neither validated nor counted.
+    """Each change is saved and, unless a method says otherwise, live at once. It is neither validated nor counted.
 
     It activates nothing else, so what a client saved and failed to apply is still there to be noticed.
     """
@@ -42,13 +42,18 @@ class Admin:
         text = content if isinstance(content, str) else "\n".join(content)
         return self._add(ALIAS, {"name": name, "content": text, "type": type, "description": description, **fields})
 
+    def add_unloadable_alias(self, name: str = "Countries") -> str:
+        """Add a GeoIP alias that pf has no room for. Each alias apply then answers HTTP 500."""
+        self._firewall.faults.unloadable_aliases.add(name)
+        return self.add_alias(name, "NL", type="geoip", proto="IPv4")
+
     def add_rule(self, **fields: object) -> str:
         """Forward TCP on wan to a host on the LAN, unless `fields` say otherwise.
 
         They have their dotted names, or short ones: `add_rule(destination="203.0.113.10", port=443)`.
         """
         given = {_RULE_SHORTHANDS.get(name, name): value for name, value in fields.items()}
-        is_ipv6 = ":" in str(given.get("destination.network"))
+        is_ipv6 = ":" in str(given.get("destination.network")) or given.get("ipprotocol") == "inet6"
         with self._firewall.lock:
             sequence = min(self._firewall.saved.highest_sequence() + 100, 999_999)
         defaults = {
@@ -60,6 +65,8 @@ class Admin:
             "destination.network": "wanip",
             "target": "2001:db8:2::50" if is_ipv6 else "192.0.2.50",
         }
+        if as_text(given.get("nordr", "0")) == "1":
+            del defaults["target"]
         return self._add(RULE, defaults | given)
 
     def edit(self, uuid: str, fields: Mapping[str, object]) -> None:
@@ -68,12 +75,33 @@ class Admin:
             self._put(model, uuid, _changed(model, self._firewall.saved.table(model)[uuid], fields))
         self._firewall.announce_apply()
 
-    def delete(self, uuid: str) -> None:
+    def delete(self, uuid: str, *, apply: bool = True) -> None:
+        """Without `apply` the object stays live, and a virtual IP is noted for the next apply to take down."""
         with self._firewall.lock:
             model = self._model_of(uuid)
-            del self._firewall.saved.table(model)[uuid]
-            self._deactivate(model, uuid)
+            row = self._firewall.saved.table(model).pop(uuid)
+            if apply:
+                self._deactivate(model, uuid)
+            elif model is VIP:
+                self._firewall.network.to_remove.add(row["subnet"])
         self._firewall.announce_apply()
+
+    def unassign_interface(self, identifier: str) -> None:
+        """Its virtual IPs stay saved, but are no longer live. What becomes of its rules depends on the release."""
+        firewall = self._firewall
+        with firewall.lock:
+            if identifier not in firewall.network.interfaces:
+                raise LabError(f"the firewall has no interface {identifier}")
+            firewall.network.unassign(identifier)
+            if firewall.release.unassigning_deletes_rules:
+                for rules in (firewall.saved.rules, firewall.applied.rules):
+                    _remove_interface(rules, identifier)
+            else:
+                # Nothing is reloaded, and a rule with several interfaces is overlooked.
+                for rule in firewall.saved.rules.values():
+                    if rule["interface"] == identifier:
+                        rule["interface"] = ""
+        firewall.announce_apply()
 
     def _add(self, model: Model, fields: Mapping[str, object]) -> str:
         uuid = str(uuid4())
@@ -83,22 +111,38 @@ class Admin:
         return uuid
 
     def _put(self, model: Model, uuid: str, row: Row) -> None:
-        self._deactivate(model, uuid)
-        self._firewall.saved.table(model)[uuid] = row
-        self._firewall.applied.table(model)[uuid] = dict(row)
+        firewall = self._firewall
+        old = firewall.saved.table(model).get(uuid)
+        if model is not ALIAS or (old and (old["name"], old["type"]) != (row["name"], row["type"])):
+            self._deactivate(model, uuid)
+        firewall.saved.table(model)[uuid] = row
+        if model is not ALIAS or row["name"] not in firewall.faults.unloadable_aliases:
+            firewall.applied.table(model)[uuid] = dict(row)
         if model is VIP:
-            self._firewall.network.bring_up(row)
+            firewall.network.bring_up(row)
+        if model is ALIAS:
+            firewall.tables.put(uuid, row, firewall.clock())
 
     def _deactivate(self, model: Model, uuid: str) -> None:
         row = self._firewall.applied.table(model).pop(uuid, None)
         if row and model is VIP:
             self._firewall.network.take_down(row)
+        if model is ALIAS:
+            self._firewall.tables.drop(uuid)
 
     def _model_of(self, uuid: str) -> Model:
         for model in MODELS:
             if uuid in self._firewall.saved.table(model):
                 return model
         raise LabError(f"the firewall holds no VIP, alias or rule {uuid}")
+
+
+def _remove_interface(rules: Table, identifier: str) -> None:
+    for uuid, rule in list(rules.items()):
+        if rule["interface"] == identifier:
+            del rules[uuid]
+        else:
+            rule["interface"] = ",".join(name for name in rule["interface"].split(",") if name != identifier)
 
 
 def _changed(model: Model, row: Row, fields: Mapping[str, object]) -> Row:

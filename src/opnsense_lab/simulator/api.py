@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl
@@ -20,21 +22,36 @@ Endpoint = Callable[[Call], Answer]
 _LONGEST_URL = 16 * 1024
 
 
-def _apply(action: Callable[[Firewall], None], *, done: str, by_get: str) -> Endpoint:
-    def endpoint(call: Call) -> Answer:
-        if not call.is_post:
-            return {"status": by_get}
-        action(call.firewall)
-        return {"status": done}
+@dataclass(frozen=True)
+class _Apply:
+    """An endpoint that runs without the firewall's lock, so that others read and save while it takes its time."""
 
-    return endpoint
+    action: Callable[[Firewall], None]
+    done: str
+    by_get: str
+
+    def __call__(self, call: Call) -> Answer:
+        if not call.is_post:
+            return {"status": self.by_get}
+        try:
+            self.action(call.firewall)
+        finally:
+            call.firewall.announce_apply()
+        return {"status": self.done}
 
 
 def _sync_backup(call: Call) -> Answer:
+    """Every outcome is HTTP 200, and having no peer is even "ok"."""
     if not call.is_post:
         return {"status": "failed"}
-    call.firewall.syncs += 1
-    return {"response": "", "status": "ok"}
+    firewall = call.firewall
+    firewall.steps.append("sync" if firewall.faults.ha_peer == "up" else "sync failed")
+    if firewall.faults.ha_peer == "none":
+        return {"response": False, "status": "ok"}
+    if firewall.faults.ha_peer == "down":
+        return {"status": "error", "message": "fetch error. remote host down? (Could not connect to server)"}
+    firewall.syncs += 1
+    return {"response": "Service `pf' has been restarted.", "status": "ok"}
 
 
 _ENDPOINTS: dict[str, Endpoint] = {
@@ -42,12 +59,12 @@ _ENDPOINTS: dict[str, Endpoint] = {
     "interfaces/vip_settings/set": partial(editing.set_many, VIP),
     "interfaces/vip_settings/add_item": editing.add_vip,
     "interfaces/vip_settings/del_item": partial(editing.delete, VIP),
-    "interfaces/vip_settings/reconfigure": _apply(Firewall.apply_vips, done="ok", by_get="failed"),
+    "interfaces/vip_settings/reconfigure": _Apply(Firewall.apply_vips, done="ok", by_get="failed"),
     "firewall/alias/search_item": search.aliases,
     "firewall/alias/set": partial(editing.set_many, ALIAS),
     "firewall/alias/add_item": partial(editing.add, ALIAS),
     "firewall/alias/del_item": partial(editing.delete, ALIAS),
-    "firewall/alias/reconfigure": _apply(Firewall.apply_aliases, done="ok", by_get="failed"),
+    "firewall/alias/reconfigure": _Apply(Firewall.apply_aliases, done="ok", by_get="failed"),
     "firewall/alias_util/add": partial(editing.edit_members, keep=True),
     "firewall/alias_util/delete": partial(editing.edit_members, keep=False),
     "firewall/d_nat/search_rule": search.rules,
@@ -56,23 +73,13 @@ _ENDPOINTS: dict[str, Endpoint] = {
     "firewall/d_nat/add_rule": partial(editing.add, RULE),
     "firewall/d_nat/set_rule": editing.set_rule,
     "firewall/d_nat/del_rule": partial(editing.delete, RULE),
-    "firewall/d_nat/apply": _apply(Firewall.apply_rules, done="OK\n\n", by_get="error"),
+    "firewall/d_nat/apply": _Apply(Firewall.apply_rules, done="OK\n\n", by_get="error"),
     "interfaces/overview/interfaces_info": search.interfaces,
     "core/hasync_status/restart": _sync_backup,
 }
 
 
 def answer(firewall: Firewall, request: Request) -> Response:
-    with firewall.lock:
-        applies = firewall.applies
-        response = _dispatch(firewall, request)
-        has_applied = firewall.applies > applies
-    if has_applied:
-        firewall.announce_apply()
-    return response
-
-
-def _dispatch(firewall: Firewall, request: Request) -> Response:
     if len(request.path) > _LONGEST_URL:
         return Response(431, "<html><body><h1>431 Request Header Fields Too Large</h1></body></html>")
     path, _, query = request.path.partition("?")
@@ -92,9 +99,11 @@ def _dispatch(firewall: Firewall, request: Request) -> Response:
         return Response(400, {"status": 400, "message": "The body is not JSON"})
     try:
         call = Call(firewall, user, request.method == "POST", argument, dict(parse_qsl(query)), body)
-        return Response(200, endpoint(call))
+        with nullcontext() if isinstance(endpoint, _Apply) else firewall.lock:
+            return Response(200, endpoint(call))
     except RefusedError as error:
-        return Response(500, {"errorMessage": str(error), "errorTitle": error.title})
+        level = {"errorLevel": "error"} if firewall.release.errors_have_level else {}
+        return Response(500, {"errorMessage": str(error), "errorTitle": error.title, **level})
 
 
 def _route(firewall: Firewall, path: str) -> tuple[Endpoint | None, str]:

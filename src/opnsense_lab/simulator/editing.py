@@ -37,7 +37,7 @@ def set_many(model: Model, call: Call) -> Answer:
             rows[key] = model.merged(stored[key], sent)
         else:
             rows[str(uuid4())] = model.merged(next(blanks), sent)
-    return _save(model, call, rows, ".".join([*model.root, "{uuid}", "{field}"]))
+    return _save(model, call, rows, ".".join([*model.root, "{uuid}", "{field}"]), checks_all=True)
 
 
 def add(model: Model, call: Call) -> Answer:
@@ -96,6 +96,7 @@ def edit_members(call: Call, *, keep: bool) -> Answer:
     for alias in filter(None, (firewall.saved.aliases[uuid], firewall.applied.aliases.get(uuid))):
         others = [entry for entry in alias["content"].split() if entry != address]
         alias["content"] = "\n".join([*others, address] if keep else others)
+    firewall.tables.define(firewall.saved.aliases)
     return {"status": "done"}
 
 
@@ -113,14 +114,17 @@ def _blank_rows(model: Model, call: Call) -> Iterator[Row]:
         yield model.blank | {"sequence": str(sequence)} if model is RULE else model.blank
 
 
-def _save(model: Model, call: Call, rows: Table, key_format: str) -> Answer:
+def _save(model: Model, call: Call, rows: Table, key_format: str, *, checks_all: bool = False) -> Answer:
     stored = call.firewall.saved.table(model)
     changed = {uuid: row for uuid, row in rows.items() if row != stored.get(uuid)}
     validator = Validator(call.firewall, model, changed)
     messages: dict[str, list[str]] = {}
-    for uuid, row in changed.items():
-        for field, message in validator.problems(row):
-            messages.setdefault(key_format.format(uuid=uuid, field=field), []).append(message)
+    problems = [(uuid, *each) for uuid, row in changed.items() for each in validator.problems(row, stored.get(uuid))]
+    if model is RULE:
+        checked = stored | rows if checks_all else rows
+        problems += [(uuid, *each) for uuid, row in checked.items() for each in validator.inconsistencies(row)]
+    for uuid, field, message in problems:
+        messages.setdefault(key_format.format(uuid=uuid, field=field), []).append(message)
     if messages:
         # One message is text, and several are a list.
         validations = {key: texts[0] if len(texts) == 1 else texts for key, texts in messages.items()}

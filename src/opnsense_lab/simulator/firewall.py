@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Callable
 
 from opnsense_lab.simulator.access import User
-from opnsense_lab.simulator.configuration import Configuration, RefusedError, Table, copy_table
+from opnsense_lab.simulator.configuration import Configuration, RefusedError, copy_table
+from opnsense_lab.simulator.faults import Faults
 from opnsense_lab.simulator.network import Network
 from opnsense_lab.simulator.releases import Release
+from opnsense_lab.simulator.tables import Tables, contents
 
 
 class Firewall:
-    """Whoever reads or changes it holds `lock`."""
+    """Whoever reads or changes it holds `lock`. The applies take it themselves, and let go of it while they wait.
+
+    `steps` records what the applies did, in order: "vips", "filter", "definitions", and for each refresh "tables",
+    "tables unchanged" or "tables skipped". A sync adds "sync" or "sync failed".
+    """
 
     def __init__(self, release: Release) -> None:
         self.release = release
         self.lock = threading.RLock()
+        self._reloading = threading.RLock()
         self.users: dict[str, User] = {}
         self.reset()
 
@@ -24,11 +32,22 @@ class Firewall:
         self.saved = Configuration()
         self.applied = Configuration()
         self.network = Network()
+        self.tables = Tables()
+        self.faults = Faults()
+        self.clock: Callable[[], float] = time.time
+        self.sleep: Callable[[float], object] = time.sleep
         self.on_apply: Callable[[], object] | None = None
         self.reset_counters()
 
     def reset_counters(self) -> None:
         self.saves = self.applies = self.syncs = 0
+        self.steps: list[str] = []
+
+    @property
+    def live_addresses(self) -> set[tuple[str, str]]:
+        """Each (interface, address) that the firewall answers on, the interfaces' own included."""
+        with self.lock:
+            return set(self.network.live())
 
     def begin_save(self, user: User) -> None:
         """Count a revision. Only here is a read-only user stopped: validating and applying are open to them."""
@@ -37,33 +56,77 @@ class Firewall:
         self.saves += 1
 
     def apply_vips(self) -> None:
-        self.applies += 1
-        self.network.reconfigure(self.saved.vips)
-        self.applied.vips = copy_table(self.saved.vips)
+        self._wait(self.faults.vip_apply_seconds)
+        with self.lock:
+            self.applies += 1
+            self.steps.append("vips")
+            self.network.reconfigure(self.saved.vips)
+            self.applied.vips = copy_table(self.saved.vips)
 
     def apply_aliases(self) -> None:
-        """Load the aliases, and the rules with them: it reloads the whole filter."""
-        self._reload_filter(self.saved.aliases)
+        """Reload the whole filter, and only then fill the tables."""
+        defines_first = self.release.defines_tables_before_reload
+        if defines_first:
+            self._define_tables()
+        self._reload_filter()
+        if not defines_first:
+            self._define_tables()
+        if errors := self._refresh_tables():
+            raise RefusedError("Alias", "\n".join(errors))
 
     def apply_rules(self) -> None:
+        self._reload_filter()
         if self.release.rule_apply_loads_aliases:
-            self._reload_filter(self.saved.aliases)
-            return
-        # Port aliases are written into the rule set. The others are tables, which keep what they held.
-        ports = {uuid: alias for uuid, alias in self.saved.aliases.items() if alias["type"] == "port"}
-        tables = {uuid: alias for uuid, alias in self.applied.aliases.items() if alias["type"] != "port"}
-        self._reload_filter(ports | tables)
+            self._define_tables()
+            # OPNsense runs this refresh in the background, so its errors reach nobody.
+            self._refresh_tables()
+
+    def run_cron(self) -> None:
+        """Refresh the tables as OPNsense does each minute: from the last definitions, and without a filter reload."""
+        self._refresh_tables()
+        self.announce_apply()
 
     def restore(self, backup: Configuration) -> None:
         self.saved, self.applied = backup.copy(), backup.copy()
         self.network.reboot(backup.vips)
+        self.applied.aliases.clear()
+        self.tables.declare(self.saved.aliases, self.applied.aliases)
+        self.tables.define(self.saved.aliases)
+        self.tables.refresh(self.applied.aliases, self.faults.unloadable_aliases, self.clock())
 
     def announce_apply(self) -> None:
         """Call this without the lock, so that the listener may take its time."""
         if listener := self.on_apply:
             listener()
 
-    def _reload_filter(self, aliases: Table) -> None:
-        self.applies += 1
-        self.applied.rules = copy_table(self.saved.rules)
-        self.applied.aliases = copy_table(aliases)
+    def _reload_filter(self) -> None:
+        """Reloads wait for each other. Each loads what was saved when it was asked for, not what is saved meanwhile."""
+        with self.lock:
+            rules, aliases = copy_table(self.saved.rules), copy_table(self.saved.aliases)
+        with self._reloading:
+            self._wait(self.faults.reload_seconds)
+            with self.lock:
+                self.applies += 1
+                self.steps.append("filter")
+                self.applied.rules = rules
+                self.tables.declare(aliases, self.applied.aliases)
+
+    def _define_tables(self) -> None:
+        with self.lock:
+            self.steps.append("definitions")
+            self.tables.define(self.saved.aliases)
+
+    def _refresh_tables(self) -> list[str]:
+        with self.lock:
+            if self.faults.skipped_refreshes:
+                self.faults.skipped_refreshes -= 1
+                self.steps.append("tables skipped")
+                return []
+            before = contents(self.applied.aliases)
+            errors = self.tables.refresh(self.applied.aliases, self.faults.unloadable_aliases, self.clock())
+            self.steps.append("tables unchanged" if contents(self.applied.aliases) == before else "tables")
+            return errors
+
+    def _wait(self, seconds: float) -> None:
+        if seconds:
+            self.sleep(seconds)

@@ -35,6 +35,7 @@ class Network:
             "lan": Interface("LAN", "vtnet1", "192.0.2.1/24", "2001:db8:2::1/64"),
             "opt1": Interface("DMZ", "vtnet2", "198.51.100.1/24"),
         }
+        self._unassigned = ["vtnet9"]
         self.to_remove: set[str] = set()  # only what is noted here is ever taken off an interface
         self._virtual: dict[Place, _Binding] = {}
         self._lost: set[Place] = set()  # an interface's own address, gone with a VIP that repeated it
@@ -52,6 +53,10 @@ class Network:
         setattr(self.interfaces[identifier], f"addr{parsed.version}", str(parsed))
         self._lost.discard((identifier, str(parsed.ip)))
 
+    def unassign(self, identifier: str) -> None:
+        self._unassigned.append(self.interfaces.pop(identifier).device)
+        self._virtual = {place: binding for place, binding in self._virtual.items() if place[0] != identifier}
+
     def reconfigure(self, vips: Table) -> None:
         """Remove the noted addresses, then add the VIPs that were not live *before* that removal.
 
@@ -63,17 +68,21 @@ class Network:
             self._remove((before[address][0], address))
         self.to_remove.clear()
         for vip in vips.values():
-            if before.get(vip["subnet"]) != (vip["interface"], _binding(vip)):
+            if vip["mode"] == "proxyarp" and vip["interface"] in self.interfaces and vip["subnet"] in before:
+                self._remove((before[vip["subnet"]][0], vip["subnet"]))
+            elif before.get(vip["subnet"]) != (vip["interface"], _binding(vip)):
                 self.bring_up(vip)
 
     def reboot(self, vips: Table) -> None:
         self.to_remove.clear()
         self._virtual.clear()
         self._lost.clear()
-        self.reconfigure(vips)
+        for vip in vips.values():
+            self.bring_up(vip)
 
     def bring_up(self, vip: Row) -> None:
-        if vip["mode"] != "proxyarp":
+        interface = self.interfaces.get(vip["interface"])
+        if vip["mode"] != "proxyarp" and interface and interface.enabled:
             self._virtual[_place(vip)] = _binding(vip)
 
     def take_down(self, vip: Row) -> None:
@@ -82,8 +91,9 @@ class Network:
 
     def overview(self) -> list[dict[str, Any]]:
         live = self.live()
-        unassigned = {"identifier": "", "description": "Unassigned Interface", "device": "vtnet9", "status": "down"}
-        return [*(self._describe(identifier, live) for identifier in self.interfaces), unassigned]
+        unassigned = {"identifier": "", "description": "Unassigned Interface", "status": "down"}
+        rows = [self._describe(identifier, live) for identifier in self.interfaces]
+        return rows + [unassigned | {"device": device} for device in self._unassigned]
 
     def _describe(self, identifier: str, live: dict[Place, _Binding]) -> dict[str, Any]:
         interface = self.interfaces[identifier]

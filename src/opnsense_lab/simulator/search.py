@@ -20,22 +20,41 @@ def vips(call: Call) -> Answer:
 def aliases(call: Call) -> Answer:
     """Built-in aliases are sorted, paged and counted like the others."""
     answer = _search(call, ALIAS, built_in_aliases(call.firewall) | call.firewall.saved.aliases)
+    statistics = call.firewall.tables.statistics(call.firewall.applied.aliases)
     for row in answer["rows"]:
-        row["categories_uuid"] = []
+        # The simulator keeps no members for the built-in aliases.
+        without = {"current_items": "0" if row["uuid"] == row["name"] else "", "last_updated": ""}
+        row.update(statistics.get(row["name"], without), categories_uuid=[])
     return answer
 
 
 def rules(call: Call) -> Answer:
     """The anti-lockout rules head every page, and neither `total` nor `rowCount` counts them."""
-    answer = _search(call, RULE, call.firewall.saved.rules)
-    for row in answer["rows"]:
-        # A real row also carries values for display, and not all of them are text.
-        row.update({"%protocol": row["protocol"].upper(), "category_colors": []})
-    answer["rows"][:0] = [_lockout_rule(1, "80"), _lockout_rule(0, "443")]
-    for row in answer["rows"] if call.firewall.release.groups_rules else ():
-        is_built_in = row["uuid"].startswith("lockout_")
-        row.update({"prio_group": "100000", "is_automatic": True} if is_built_in else {"prio_group": "400000"})
-    return answer
+    firewall = call.firewall
+    if firewall.release.pages_automatic_rules:
+        return _rules_with_automatic(call)
+    answer = _search(call, RULE, firewall.saved.rules)
+    built_in = {"prio_group": "100000", "is_automatic": True} if firewall.release.groups_rules else {}
+    lockout = [_lockout_rule(f"lockout_{number}", port) | built_in for number, port in ((1, "80"), (0, "443"))]
+    return answer | {"rows": lockout + [_displayed(firewall, row) for row in answer["rows"]]}
+
+
+def _rules_with_automatic(call: Call) -> Answer:
+    """Here the anti-lockout rules are counted and paged like the others, and the query string is ignored."""
+    rows = [_automatic_rule(1, "443"), _automatic_rule(2, "80")]
+    stored = [_displayed(call.firewall, {"uuid": uuid, **rule}) for uuid, rule in call.firewall.saved.rules.items()]
+    rows += sorted(stored, key=lambda row: (row["prio_group"], int(row["sequence"])))
+    words = str(call.body.get("searchPhrase", "")).lower().split()
+    return _page([row for row in rows if _mentions(row, words)], call.body, default_size=9999)
+
+
+def _displayed(firewall: Firewall, rule: Row) -> Answer:
+    """A real row also carries values for display, and not all of them are text."""
+    row: Answer = {**rule, "%protocol": rule["protocol"].upper(), "category_colors": []}
+    if firewall.release.groups_rules:
+        is_invalid = rule["interface"] and firewall.network.interfaces.keys().isdisjoint(rule["interface"].split(","))
+        row["prio_group"] = "600000" if is_invalid and firewall.release.groups_invalid_rules else "400000"
+    return row
 
 
 def interfaces(call: Call) -> Answer:
@@ -66,10 +85,16 @@ def built_in_aliases(firewall: Firewall) -> Table:
     return {name: ALIAS.blank | {"name": name, "type": kind} for name, kind in types.items()}
 
 
-def _lockout_rule(number: int, port: str) -> Answer:
+def _automatic_rule(number: int, port: str) -> Answer:
+    row = _lockout_rule(f"automatic_pf_{number}", port)
+    row |= dict.fromkeys(("source.network", "source.port", "target", "local-port", "natreflection"), "")
+    return row | {"source.not": "0", "destination.not": "0", "prio_group": "100000", "is_automatic": True}
+
+
+def _lockout_rule(uuid: str, port: str) -> Answer:
     """It lacks most of a stored rule's fields."""
     return {
-        "uuid": f"lockout_{number}",
+        "uuid": uuid,
         "ipprotocol": "",
         "protocol": "tcp",
         "disabled": "0",
@@ -89,8 +114,8 @@ def _search(call: Call, model: Model, table: Table) -> Answer:
     return _page(rows, parameters, default_size=_ALL)
 
 
-def _mentions(row: Row, words: list[str]) -> bool:
-    return all(any(word in value.lower() for value in row.values()) for word in words)
+def _mentions(row: Mapping[str, object], words: list[str]) -> bool:
+    return all(any(word in str(value).lower() for value in row.values()) for word in words)
 
 
 def _natural(text: str) -> list[str | int]:

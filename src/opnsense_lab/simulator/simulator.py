@@ -18,6 +18,7 @@ from opnsense_lab.simulator import api
 from opnsense_lab.simulator.access import ALL_PRIVILEGES, FOUR_PRIVILEGES, URL_PREFIXES, User
 from opnsense_lab.simulator.admin import Admin
 from opnsense_lab.simulator.configuration import Configuration
+from opnsense_lab.simulator.faults import Faults
 from opnsense_lab.simulator.firewall import Firewall
 from opnsense_lab.simulator.network import Interface
 from opnsense_lab.simulator.releases import DEFAULT_RELEASE, RELEASES
@@ -61,7 +62,7 @@ class Simulator(Server):
         with self._firewall.lock:
             self._firewall.reset()
         self.requests.clear()
-        self.intercept = None
+        self.intercept = self.trickle = None
 
     def install(self, release: str) -> None:
         """Run another release from now on, with the same configuration."""
@@ -90,6 +91,9 @@ class Simulator(Server):
             self._firewall.restore(backup)
         self._firewall.announce_apply()
 
+    def run_cron(self) -> None:
+        self._firewall.run_cron()
+
     def set_address(self, interface: str, address: str) -> None:
         """Give an interface a new address (with its prefix length) in that family, as DHCP does."""
         with self._firewall.lock:
@@ -116,8 +120,32 @@ class Simulator(Server):
     @property
     def live_addresses(self) -> set[tuple[str, str]]:
         """Each (interface, address) that the firewall answers on, the interfaces' own included."""
-        with self._firewall.lock:
-            return set(self._firewall.network.live())
+        return self._firewall.live_addresses
+
+    @property
+    def faults(self) -> Faults:
+        return self._firewall.faults
+
+    @property
+    def steps(self) -> list[str]:
+        return self._firewall.steps
+
+    @property
+    def clock(self) -> Callable[[], float]:
+        return self._firewall.clock
+
+    @clock.setter
+    def clock(self, clock: Callable[[], float]) -> None:
+        self._firewall.clock = clock
+
+    @property
+    def sleep(self) -> Callable[[float], object]:
+        """Called with the seconds that a slow apply takes."""
+        return self._firewall.sleep
+
+    @sleep.setter
+    def sleep(self, sleep: Callable[[float], object]) -> None:
+        self._firewall.sleep = sleep
 
     @property
     def saves(self) -> int:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ipaddress
 import re
+from collections.abc import Container
 
-_PORT_NAMES = frozenset({"any", "domain", "ftp", "http", "https", "imap", "imaps", "ntp", "smtp", "ssh", "telnet"})
-_RESERVED = _PORT_NAMES | {"all", "block", "inet", "inet6", "nat", "pass", "port", "rdr", "table", "tcp", "udp"}
+_RESERVED = {"any", "domain", "ftp", "http", "https", "imap", "imaps", "ntp", "smtp", "ssh", "telnet"}
+_RESERVED |= {"all", "block", "inet", "inet6", "nat", "pass", "port", "rdr", "table", "tcp", "udp"}
 
 
 def is_address(text: str) -> bool:
@@ -35,8 +36,8 @@ def is_number(text: str, lowest: int, highest: int) -> bool:
     return bool(re.fullmatch(r"0|[1-9][0-9]{0,9}", text)) and lowest <= int(text) <= highest
 
 
-def is_port(text: str) -> bool:
-    return is_number(text, 1, 65535) or text in _PORT_NAMES
+def is_port(text: str, names: Container[str]) -> bool:
+    return is_number(text, 1, 65535) or text in names
 
 
 def is_port_range(text: str, separator: str) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ipaddress
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from opnsense_lab.simulator import syntax
 from opnsense_lab.simulator.configuration import RULE_NETWORKS, RULE_PORTS, Model, Row, Table
@@ -52,7 +52,28 @@ class Validator:
         self._network_names = self._alias_names.keys() - self._port_aliases
         self._network_names |= {"any", "(self)", *self._interfaces, *(f"{name}ip" for name in self._interfaces)}
 
-    def problems(self, row: Row) -> Problems:
+    def problems(self, row: Row, stored: Row | None) -> Problems:
+        """A field that keeps its value is not checked, even if the interface or alias that it names is gone."""
+        for name, message in self._field_problems(row):
+            if stored is None or stored[name] != row[name]:
+                yield name, message
+        if self._model.name == "vip":
+            yield from self._vip_conflicts(row)
+
+    def inconsistencies(self, rule: Row) -> Problems:
+        """OPNsense takes every rule for changed here, so a `set` fails for a rule that it does not touch."""
+        for name in RULE_PORTS if self._release.checks_rule_consistency else ():
+            if rule[name] and rule["protocol"] not in _TRANSPORTS:
+                yield name, "Only TCP and UDP rules have ports."
+        for name in RULE_NETWORKS if self._release.checks_rule_consistency else ():
+            other_family = "inet" if ":" in rule[name] else "inet6"
+            if rule["ipprotocol"] == other_family and _is_literal(rule[name]):
+                yield name, "The address is not of the rule's family."
+        for name in ("target", "local-port") if self._release.checks_no_redirect else ():
+            if rule["nordr"] == "1" and rule[name]:
+                yield name, "A rule that does not redirect has no target."
+
+    def _field_problems(self, row: Row) -> Problems:
         for name, choices in _CHOICES[self._model.name].items():
             if row[name] not in choices:
                 yield name, f"{row[name]!r} is not one of the options."
@@ -64,6 +85,8 @@ class Validator:
     def _vip(self, vip: Row) -> Problems:
         if vip["interface"] not in self._interfaces:
             yield "interface", f"There is no interface {vip['interface']!r}."
+
+    def _vip_conflicts(self, vip: Row) -> Problems:
         if not syntax.is_subnet(vip["address"]):
             yield "subnet", "An address and a prefix length are needed."
         elif self._addresses[vip["subnet"]] > 1:
@@ -85,7 +108,7 @@ class Validator:
         elif self._alias_names[alias["name"]] > 1:
             yield "name", "Another alias has this name."
         for entry in filter(None, alias["content"].split("\n")):
-            if entry not in self._alias_names and not _fits(alias["type"], entry):
+            if entry not in self._alias_names and not _fits(alias["type"], entry, self._release.port_names):
                 yield "content", f"{entry!r} does not belong in a {alias['type']} alias."
 
     def _rule(self, rule: Row) -> Problems:
@@ -98,26 +121,12 @@ class Validator:
                 yield name, f"{rule[name]!r} is neither an address, a network nor an alias."
         for name in RULE_PORTS:
             is_range = name != "local-port" and syntax.is_port_range(rule[name], "-")
-            if rule[name] and not (is_range or syntax.is_port(rule[name]) or rule[name] in self._port_aliases):
+            is_port = syntax.is_port(rule[name], self._release.port_names)
+            if rule[name] and not (is_range or is_port or rule[name] in self._port_aliases):
                 yield name, f"{rule[name]!r} is neither a port nor a port alias."
-        if self._release.checks_rule_consistency:
-            yield from _inconsistencies(rule)
 
 
-def _inconsistencies(rule: Row) -> Problems:
-    for name in RULE_PORTS:
-        if rule[name] and rule["protocol"] not in _TRANSPORTS:
-            yield name, "Only TCP and UDP rules have ports."
-    for name in RULE_NETWORKS:
-        other_family = "inet" if ":" in rule[name] else "inet6"
-        if rule["ipprotocol"] == other_family and _is_literal(rule[name]):
-            yield name, "The address is not of the rule's family."
-    for name in ("target", "local-port"):
-        if rule["nordr"] == "1" and rule[name]:
-            yield name, "A rule that does not redirect has no target."
-
-
-def _fits(alias_type: str, entry: str) -> bool:
+def _fits(alias_type: str, entry: str, port_names: Container[str]) -> bool:
     address = entry.removeprefix("!")
     match alias_type:
         case "host":
@@ -125,7 +134,7 @@ def _fits(alias_type: str, entry: str) -> bool:
         case "network":
             return _is_literal(address) or syntax.is_address_range(entry)
         case "port":
-            return syntax.is_port(entry) or syntax.is_port_range(entry, ":")
+            return syntax.is_port(entry, port_names) or syntax.is_port_range(entry, ":")
         case _:
             return True
 

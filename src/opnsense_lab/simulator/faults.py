@@ -1,0 +1,17 @@
+"""What a test can make go wrong, or slowly, on the firewall."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass
+class Faults:
+    # How many of the next table refreshes find that OPNsense's own refresh holds the lock, and so do nothing.
+    skipped_refreshes: int = 0
+    # The names of aliases that pf has no room for.
+    unloadable_aliases: set[str] = field(default_factory=set)
+    reload_seconds: float = 0
+    vip_apply_seconds: float = 0
+    ha_peer: Literal["up", "down", "none"] = "up"
