@@ -7,22 +7,18 @@ cannot write a status. So this takes its connection settings, as any of its modu
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, Self, TypeVar
 from urllib.parse import urlencode
 
 import urllib3
-from ansible_collections.kubernetes.core.plugins.module_utils.k8s import client as kubernetes_core
-from kubernetes.client.rest import RESTClientObject
-from kubernetes.config import kube_config
 
 from .._core.config.settings import Settings
-from .._core.failures import ClusterError, SettingsError
+from .._core.failures import ClusterError
 from .._retries import retrying
+from .connection import Connection
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -47,20 +43,15 @@ class ApiError(ClusterError):
 class Api:
     def __init__(self, settings: Settings, seconds: float = 20) -> None:
         """`seconds` is how long one answer is waited for."""
-        self._configuration = _configure(settings.kubeconfig, settings.context)
-        self._configuration.connection_pool_maxsize = 4 * _AT_ONCE
-        self._pool = RESTClientObject(self._configuration).pool_manager
-        self._impersonation = kubernetes_core._create_headers()
+        self._connection = Connection(settings.kubeconfig, settings.context, 4 * _AT_ONCE)
         self._seconds = seconds
-        self.host: str = self._configuration.host
+        self.host = self._connection.host
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._pool.clear()
-        # Keys from a kubeconfig are in temporary files by now, and Ansible's workers run no exit handlers.
-        kube_config._cleanup_temp_files()
+        self._connection.close()
 
     def get(self, path: str) -> Manifest | None:
         try:
@@ -105,9 +96,11 @@ class Api:
         media = "application/strategic-merge-patch+json" if method == "PATCH" else "application/json"
         options = {"timeout": urllib3.Timeout(connect=min(5, self._seconds), read=self._seconds), **options}
         payload = None if body is None else json.dumps(body).encode()
+        headers = self._connection.headers()
+        headers.update({"Accept": "application/json", "Content-Type": media, "User-Agent": "opnsense-lb"})
         try:
-            response = self._pool.urlopen(
-                method, self.host + path, body=payload, headers=self._headers(media), retries=False, **options
+            response = self._connection.pool.urlopen(
+                method, self.host + path, body=payload, headers=headers, retries=False, **options
             )
             if response.status < 300:
                 return response
@@ -119,40 +112,10 @@ class Api:
         asked = f"{method} {path.partition('?')[0]}"
         raise ApiError(f"The cluster answered {asked} with HTTP {response.status}: {said}.{fix}", response.status, said)
 
-    def _headers(self, media: str) -> urllib3.HTTPHeaderDict:
-        headers = urllib3.HTTPHeaderDict({"Accept": "application/json", "Content-Type": media})
-        headers["User-Agent"] = "opnsense-lb"
-        # Asked anew each time: this is what refreshes an expiring token.
-        for auth in self._configuration.auth_settings().values():
-            if auth["value"]:
-                headers[auth["key"]] = auth["value"]
-        for name, values in self._impersonation.items():
-            for value in values if isinstance(values, list) else [values]:
-                headers.add(name, value)
-        return headers
-
 
 def concurrently(work: Callable[[T], R], inputs: Iterable[T]) -> list[R]:
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         return list(pool.map(work, inputs))
-
-
-def _configure(kubeconfig: str, context: str) -> Any:
-    paths = [Path(path).expanduser() for path in kubeconfig.split(os.pathsep) if path]
-    if paths and not any(path.is_file() for path in paths):
-        raise SettingsError(f'opnsense_lb_kubeconfig (KUBECONFIG): "{kubeconfig}" is not a file; correct the path')
-    try:
-        auth = kubernetes_core._create_auth_spec(kubeconfig=kubeconfig or None, context=context or None)
-        return kubernetes_core._create_configuration(auth)
-    except Exception as error:  # The loader raises whatever its parser or a credential plugin does.
-        # A parser's message quotes the file, which holds credentials.
-        why = (
-            str(error).rstrip(".") if isinstance(error, kube_config.ConfigException) else "it is not a valid kubeconfig"
-        )
-        which = f'"{kubeconfig or "~/.kube/config"}"' + (f' with context "{context}"' if context else "")
-        raise SettingsError(
-            f"opnsense_lb_kubeconfig (KUBECONFIG): cannot use {which}: {why}; give one that kubectl works with"
-        ) from None
 
 
 def _message(body: bytes) -> str:
