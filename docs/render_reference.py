@@ -32,9 +32,9 @@ def _table(title: str, options: dict[str, Any]) -> Iterator[str]:
     yield f"| {title} | Default | Meaning |"
     yield "|---|---|---|"
     for name, option in options.items():
-        names = "<br>".join(f"`{each}`" for each in (name, *re.findall(r"\bE\((\w+)\)", option["description"])))
+        names = "<br>".join(f"`{each}`" for each in (name, *(env["name"] for env in option.get("env", ()))))
         default = f"`{str(option['default']).lower()}`" if "default" in option else ""
-        meaning = re.sub(r"\bC\((.*?)\)", r"`\1`", re.sub(r" E\(\w+\)", "", option["description"]))
+        meaning = re.sub(r"\bC\((.*?)\)", r"`\1`", option["description"])
         yield f"| {names} | {default} | {meaning} |"
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -27,7 +26,7 @@ def declared() -> dict[str, dict[str, Any]]:
 
 
 def environment_names(name: str) -> list[str]:
-    return re.findall(r"\bE\((\w+)\)", str(declared()[name]["description"]))
+    return [each["name"] for each in declared()[name].get("env", ())]
 
 
 class Variables:

@@ -1,6 +1,6 @@
 ---
 # The one declaration of the settings. The code takes names and defaults from here, and falls back on the
-# environment names that a description gives as E(NAME), in that order. `make docs` renders docs/reference.md.
+# environment names under `env`, in that order. `make docs` renders docs/reference.md.
 argument_specs:
   main:
     short_description: Give LoadBalancer Services an address on an OPNsense firewall
@@ -20,48 +20,58 @@ argument_specs:
     options:
       opnsense_lb_url:
         description: >-
-          The firewall's web interface. HTTPS if it has no scheme. Wins over a C(url) in the Secret. E(OPNSENSE_URL)
+          The firewall's web interface. HTTPS if it has no scheme. Wins over a C(url) in the Secret.
         type: str
+        env: [{name: OPNSENSE_URL}]
       opnsense_lb_api_key:
-        description: The API key. Wins over the key file. E(OPNSENSE_API_KEY)
+        description: The API key. Wins over the key file.
         type: str
+        env: [{name: OPNSENSE_API_KEY}]
       opnsense_lb_api_secret:
-        description: The API key's secret. E(OPNSENSE_API_SECRET)
+        description: The API key's secret.
         type: str
+        env: [{name: OPNSENSE_API_SECRET}]
       opnsense_lb_api_key_file:
-        description: The file with C(key=) and C(secret=) lines that OPNsense downloads. E(OPNSENSE_API_KEY_FILE)
+        description: The file with C(key=) and C(secret=) lines that OPNsense downloads.
         type: path
+        env: [{name: OPNSENSE_API_KEY_FILE}]
       opnsense_lb_secret_name:
         description: >-
           A Secret with C(key) and C(secret), or C(apiKey) and C(apiSecret), and optionally C(url).
-          Read at every pass. Wins over any other key. E(OPNSENSE_SECRET_NAME)
+          Read at every pass. Wins over any other key.
         type: str
+        env: [{name: OPNSENSE_SECRET_NAME}]
       opnsense_lb_secret_namespace:
-        description: The Secret's namespace. E(OPNSENSE_SECRET_NAMESPACE)
+        description: The Secret's namespace.
         type: str
+        env: [{name: OPNSENSE_SECRET_NAMESPACE}]
         default: default
       opnsense_lb_ca_file:
-        description: The authority that signed the firewall's certificate. Without it, the system's. E(OPNSENSE_CA_FILE)
+        description: The authority that signed the firewall's certificate. Without it, the system's.
         type: path
+        env: [{name: OPNSENSE_CA_FILE}]
       opnsense_lb_fingerprint:
         description: >-
           The SHA-256 fingerprint of the one certificate to trust. Wins over the other two TLS settings.
-          E(OPNSENSE_FINGERPRINT)
         type: str
+        env: [{name: OPNSENSE_FINGERPRINT}]
       opnsense_lb_validate_certs:
-        description: Whether to check the firewall's certificate. E(OPNSENSE_VALIDATE_CERTS)
+        description: Whether to check the firewall's certificate.
         type: bool
+        env: [{name: OPNSENSE_VALIDATE_CERTS}]
         default: true
       opnsense_lb_class:
-        description: The C(loadBalancerClass) to serve, which also names the finalizer. E(LOAD_BALANCER_CLASS)
+        description: The C(loadBalancerClass) to serve, which also names the finalizer.
         type: str
+        env: [{name: LOAD_BALANCER_CLASS}]
         default: opnsense.org/opnsense-lb
       opnsense_lb_pools:
         description: >-
           Where addresses come from; at least one pool is needed. Bare addresses make one pool C(default) on C(wan).
           C(VIP) is one address that all Services share, in mode V(existing) if you have made that virtual IP. It wins
-          over C(VIP_POOL). E(VIP) E(VIP_POOL)
+          over C(VIP_POOL).
         type: list
+        env: [{name: VIP}, {name: VIP_POOL}]
         elements: dict
         options:
           name:
@@ -106,33 +116,38 @@ argument_specs:
         type: bool
         default: false
       opnsense_lb_name:
-        description: Tells clusters on one firewall apart. E(OPNSENSE_LB_NAME)
+        description: Tells clusters on one firewall apart.
         type: str
+        env: [{name: OPNSENSE_LB_NAME}]
         default: k8s
       opnsense_lb_adopt:
         description: IDs of former clusters whose firewall objects become this one's.
         type: list
         elements: str
       opnsense_lb_namespaces:
-        description: The namespaces to serve. All if empty. Rules for the others are left alone. E(WATCH_NAMESPACE)
+        description: The namespaces to serve. All if empty. Rules for the others are left alone.
         type: list
+        env: [{name: WATCH_NAMESPACE}]
         elements: str
       opnsense_lb_node_selector:
         description: Only nodes with these labels get traffic. A selector as for C(kubectl -l), or a mapping.
         type: raw
       opnsense_lb_kubeconfig:
-        description: Without it, the pod's ServiceAccount or else C(~/.kube/config). E(KUBECONFIG)
+        description: Without it, the pod's ServiceAccount or else C(~/.kube/config).
         type: str
+        env: [{name: KUBECONFIG}]
       opnsense_lb_context:
         description: The kubeconfig's context. Without it, the current one.
         type: str
       opnsense_lb_lease_namespace:
-        description: The namespace of the loop's leader Lease. E(LEASE_NAMESPACE)
+        description: The namespace of the loop's leader Lease.
         type: str
+        env: [{name: LEASE_NAMESPACE}]
         default: kube-system
       opnsense_lb_lease_name:
-        description: The name of the loop's leader Lease. Without it, named after the class. E(LEASE_NAME)
+        description: The name of the loop's leader Lease. Without it, named after the class.
         type: str
+        env: [{name: LEASE_NAME}]
       opnsense_lb_lock_seconds:
         description: >-
           How long the lock lasts. Reading the firewall may take half of it, and writing all of it.
