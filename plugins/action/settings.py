@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -13,8 +12,6 @@ from ..plugin_utils.variables import Variables, declared
 
 # Ansible imports an action in its main process and forks a worker for each task. What is loaded here is loaded once.
 declared()
-# Or else Python takes all those libraries apart at exit, which is a tenth of a pass.
-gc.freeze()
 
 
 class ActionModule(Step):

@@ -20,6 +20,7 @@ from opnsense_lb.collection import COLLECTIONS, Failure, SettingsError, Summary,
 
 _RESULTS = ("settings", "summary", "findings")
 _KEPT = (*_RESULTS, "failure", "msg")
+_CALLBACKS = Path(__file__).with_name("callbacks")
 _CRASHED = 250  # ansible-playbook's exit status for an error of its own
 
 
@@ -116,6 +117,7 @@ def _arguments(target: Target, scratch: Path, variables: Mapping[str, Any]) -> l
 def _environment(target: Target, scratch: Path) -> dict[str, str]:
     own = (str(COLLECTIONS), sysconfig.get_path("purelib"))
     others = os.environ.get("ANSIBLE_COLLECTIONS_PATH", "~/.ansible/collections:/usr/share/ansible/collections")
+    callbacks = (str(_CALLBACKS), {**os.environ, **target.environment}.get("ANSIBLE_CALLBACK_PLUGINS"))
     return {
         # This installation's Ansible and collections come first, whether or not its environment is activated.
         "PATH": os.pathsep.join((sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath))),
@@ -126,4 +128,5 @@ def _environment(target: Target, scratch: Path) -> dict[str, str]:
         "ANSIBLE_HOST_PATTERN_MISMATCH": "error",
         **({"LC_ALL": "C.UTF-8"} if sys.platform == "linux" else {}),
         **target.environment,
+        "ANSIBLE_CALLBACK_PLUGINS": os.pathsep.join(filter(None, callbacks)),
     }
