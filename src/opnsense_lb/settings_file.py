@@ -18,8 +18,11 @@ def prepare(path: Path, scratch: Path) -> Path:
         raise SettingsError(f'--config: cannot read "{path}": {error.strerror}; correct the path') from None
     if saved.startswith(b"$ANSIBLE_VAULT"):
         return path.absolute()
-    # Web pages and chat programs turn indentation into no-break spaces.
-    text = parsing.decode(saved).replace("\u00a0", " ")
+    try:
+        # Web pages and chat programs turn indentation into no-break spaces.
+        text = parsing.decode(saved).replace("\u00a0", " ")
+    except ValueError as error:
+        raise SettingsError(f"{path} {error}") from None
     _check(path, text)
     if path.is_file() and text.encode() == saved.removeprefix(codecs.BOM_UTF8):
         return path.absolute()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from base64 import b64decode
+from contextlib import suppress
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
@@ -75,7 +76,11 @@ def read_secret(api: Api, settings: Settings) -> dict[str, str] | None:
     secret = api.get(f"{paths.secrets(settings)}/{settings.secret_name}")
     if secret is None:
         return None
-    return {key: parsing.text(parsing.decode(b64decode(value))) for key, value in (secret.get("data") or {}).items()}
+    entries = {}
+    for name, value in (secret.get("data") or {}).items():
+        with suppress(ValueError):  # A binary entry is someone else's.
+            entries[name] = parsing.text(parsing.decode(b64decode(value)))
+    return entries
 
 
 def _endpoint_nodes(api: Api, settings: Settings, services: list[Service]) -> dict[tuple[str, str], set[str]]:

@@ -23,7 +23,12 @@ class Access:
 def read_key_file(path: str) -> tuple[str, str]:
     """Read the file that OPNsense downloads. No error shows any of its content."""
     found: dict[str, set[str]] = {"key": set(), "secret": set()}
-    for line in parsing.decode(read_file(path)).splitlines():
+    saved = read_file(path)
+    try:
+        lines = parsing.decode(saved).splitlines()
+    except ValueError as error:
+        raise ValueError(f'"{path}" {error}') from None
+    for line in lines:
         if match := re.fullmatch(r"(?:export\s+)?(?:opnsense_)?(?:api_?)?(key|secret)\s*[=:](.*)", line.strip(), re.I):
             found[match[1].lower()] |= {parsing.text(re.sub(r"\s#.*", "", match[2]))} - {""}
     for name, values in found.items():

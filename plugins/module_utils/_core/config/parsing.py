@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+
+from charset_normalizer import from_bytes
 
 from ..messages import quoted
 
@@ -16,13 +17,11 @@ _QUOTES = ('""', "''", "\u201c\u201d", "\u2018\u2019")
 
 def decode(saved: bytes) -> str:
     """The text of a file, in any encoding that an editor or a shell gives it by default."""
-    for mark, encoding in ((codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"), (b"", "utf-8-sig")):
-        if saved.startswith(mark):
-            try:
-                return saved.decode(encoding)
-            except UnicodeDecodeError:
-                break
-    return saved.decode("cp1252", errors="replace")
+    # With a sample this small, the first encoding that fits every byte wins. Judged as prose, keys and short files lose.
+    found = from_bytes(saved, cp_isolation=["utf_8", "utf_16", "cp1252"], steps=1, chunk_size=1, preemptive_behaviour=False).best()
+    if found is None:
+        raise ValueError("is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+    return str(found)
 
 
 def text(value: object) -> str:

@@ -1,0 +1,37 @@
+"""Bytes become the text that was saved, however short it is and however little it looks like prose."""
+
+from base64 import b64encode
+from types import SimpleNamespace
+
+import pytest
+
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.reader import read_secret
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.access import read_key_file
+from opnsense_lb import settings_file
+from opnsense_lb.collection import SettingsError, parsing
+
+TEXTS = ["", "k", "ab", "+/8=", "~!@#$%^&*()", "é", "€", "\u201ck8s\u201d", "a:\n\u00a0\u00a0b: 1", "# coding: utf-16\n# Büro"]
+NOT_TEXT = b"\x81\x8d\xff"
+
+
+@pytest.mark.parametrize("text", TEXTS)
+@pytest.mark.parametrize(
+    ("mark", "encoding"),
+    [("", "utf-8"), ("", "cp1252"), ("\ufeff", "utf-8"), ("\ufeff", "utf-16-le"), ("\ufeff", "utf-16-be")],
+)
+def test_what_was_saved_is_read(text, mark, encoding):
+    assert parsing.decode((mark + text).encode(encoding)) == text
+
+
+def test_a_file_that_is_not_text_is_named(tmp_path):
+    (path := tmp_path / "saved").write_bytes(NOT_TEXT)
+    with pytest.raises(SettingsError, match=r"saved is not text .* save it as UTF-8"):
+        settings_file.prepare(path, tmp_path)
+    with pytest.raises(ValueError, match=r'saved" is not text .* save it as UTF-8'):
+        read_key_file(str(path))
+
+
+def test_a_secret_may_be_made_on_windows_and_hold_binary_entries_too():
+    saved = {"key": "K+/=\r\n".encode("utf-16"), "secret": "\u200bS".encode(), "keystore": NOT_TEXT}
+    api = SimpleNamespace(get=lambda _: {"data": {name: b64encode(value) for name, value in saved.items()}})
+    assert read_secret(api, SimpleNamespace(secret_namespace="a", secret_name="b")) == {"key": "K+/=", "secret": "S"}
