@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from base64 import b64decode
-from contextlib import suppress
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 

@@ -10,7 +10,18 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.a
 from opnsense_lb import settings_file
 from opnsense_lb.collection import SettingsError, parsing
 
-TEXTS = ["", "k", "ab", "+/8=", "~!@#$%^&*()", "é", "€", "\u201ck8s\u201d", "a:\n\u00a0\u00a0b: 1", "# coding: utf-16\n# Büro"]
+TEXTS = [
+    "",
+    "k",
+    "ab",
+    "+/8=",
+    "~!@#$%^&*()",
+    "é",
+    "€",
+    "\u201ck8s\u201d",
+    "a:\n\u00a0\u00a0b: 1",
+    "# coding: utf-16\n# Büro",
+]
 NOT_TEXT = b"\x81\x8d\xff"
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
@@ -10,6 +11,7 @@ from charset_normalizer import from_bytes
 
 from ..messages import quoted
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))
 _DASHES = dict.fromkeys(map(ord, "\u2010\u2011\u2013\u2014\u2212"), "-")
 _QUOTES = ('""', "''", "\u201c\u201d", "\u2018\u2019")
@@ -17,8 +19,10 @@ _QUOTES = ('""', "''", "\u201c\u201d", "\u2018\u2019")
 
 def decode(saved: bytes) -> str:
     """The text of a file, in any encoding that an editor or a shell gives it by default."""
-    # With a sample this small, the first encoding that fits every byte wins. Judged as prose, keys and short files lose.
-    found = from_bytes(saved, cp_isolation=["utf_8", "utf_16", "cp1252"], steps=1, chunk_size=1, preemptive_behaviour=False).best()
+    # Keys and short files do not look like prose, so the text is hardly sampled: an encoding need only fit every byte.
+    found = from_bytes(
+        saved, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
     if found is None:
         raise ValueError("is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
     return str(found)
