@@ -1,7 +1,8 @@
-"""All that we use of ansible-runner. Its events, settings and files are barely documented, and a release may move them."""
+"""All that we use of ansible-runner. Its events, settings and files are internals, which a release may move."""
 
 from __future__ import annotations
 
+import json
 import shlex
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
@@ -42,6 +43,9 @@ def run(
     should_stop: Callable[[], bool],
 ) -> Run:
     """Of each task's result, only the keys in `keep` are kept."""
+    # Given as an argument, these are dropped unless that file exists.
+    (scratch / "env").mkdir()
+    (scratch / "env/settings").write_text(json.dumps({"pexpect_timeout": 0.1, "suppress_output_file": True}))
     listener = _Listener(keep, should_stop)
     listener.run.exit_status = ansible_runner.run(
         private_data_dir=str(scratch),
@@ -50,7 +54,6 @@ def run(
         cmdline=shlex.join(arguments),
         # ansible-runner drops a result over 700 kB, as the summary of a few thousand changes is.
         envvars={"MAX_EVENT_RES": str(2**31), **environment},
-        settings={"pexpect_timeout": 0.1, "suppress_output_file": True},
         suppress_env_files=True,
         fact_cache_type="memory",
         quiet=True,

@@ -3,6 +3,7 @@
 import os
 import sys
 
+import pexpect
 import psutil
 import pytest
 import yaml
@@ -40,6 +41,18 @@ def test_events_carry_each_result_whole_and_nothing_is_kept_on_disk(play, tmp_pa
     assert run.tasks[1].result == {"msg": "hunter2"}
     showing = [path for path in tmp_path.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
     assert showing == [], "ansible-runner records the environment or the output in a new place"
+
+
+def test_a_stop_is_looked_for_ten_times_a_second(play, monkeypatch):
+    waits, expect = set(), pexpect.spawn.expect
+
+    def noting(child, patterns, **options):
+        waits.add(options["timeout"])
+        return expect(child, patterns, **options)
+
+    monkeypatch.setattr(pexpect.spawn, "expect", noting)
+    play()
+    assert waits == {0.1}, "ansible-runner no longer reads pexpect_timeout from env/settings"
 
 
 def test_an_error_before_the_first_task_is_heard(play):

@@ -12,8 +12,10 @@ READ = {f"opnsense_lb_{name}": environment_names(name) for name in declared() if
 def test_ansible_doc_shows_them():
     command = [SCRIPTS / "ansible-doc", "--type", "role", "opnsense_lb.kubernetes.opnsense_lb"]
     shown = subprocess.run(command, cwd=ROOT, input="", capture_output=True, text=True, check=True).stdout
-    _, *parts = re.split(r"^[-=] (opnsense_lb_\w+)", shown, flags=re.MULTILINE)
-    names = {name: re.findall(r"- name: ([A-Z_]+)$", text, re.M) for name, text in zip(parts[::2], parts[1::2], strict=True)}
+    _, *parts = re.split(r"^[-= ]{2,3}(opnsense_lb_\w+)", shown, flags=re.MULTILINE)
+    names = {
+        name: re.findall(r"- name: ([A-Z_]+)$", text, re.M) for name, text in zip(parts[::2], parts[1::2], strict=True)
+    }
     assert names["opnsense_lb_pools"] == ["VIP", "VIP_POOL"]
     assert {name: found for name, found in names.items() if found} == READ
 
