@@ -1,11 +1,12 @@
 """Others act while a pass is under way."""
 
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 from opnsense_lab.manifests import service
 from opnsense_lab.server import Response
+from support.clock import Clock
+from support.loop import wait_until
 from support.scene import LOCK, on
 
 
@@ -25,9 +26,8 @@ def test_two_passes_that_start_together_take_turns(lab):
     lab.create(*(service(f"web-{number}") for number in range(3)))
 
     def hold_until_the_other_waits():
-        start, patience = len(lab.relay.requests), time.monotonic() + 50
-        while sum(path == LOCK for _, path in lab.relay.requests[start:]) < 3 and time.monotonic() < patience:
-            time.sleep(0.05)
+        start = len(lab.relay.requests)
+        wait_until(lambda: sum(path == LOCK for _, path in lab.relay.requests[start:]) >= 3)
 
     lab.firewall.intercept = once_before("vip_settings/set", hold_until_the_other_waits)
     with ThreadPoolExecutor() as pool:
@@ -88,7 +88,7 @@ def test_a_save_that_outlasts_the_lock_and_lands_late_leaves_no_twin(lab):
     assert (lab.addresses(), lab.firewall.applies) == ({"web": []}, 0)
     lab.reconcile()
     may_land.set()
-    has_landed.wait(60)
+    wait_until(has_landed.is_set)
     assert len(lab.firewall.saved.rules) == 2
 
     lab.reconcile()
@@ -169,10 +169,17 @@ def test_a_service_recreated_in_mid_pass_gets_nothing_meant_for_its_predecessor(
     assert lab.addresses() == {"early": ["203.0.113.10"], "late": ["203.0.113.11"]}
 
 
-def test_a_slow_cluster_is_no_firewall_outage(lab):
+def test_a_slow_cluster_is_no_firewall_outage(lab, tmp_path):
     lab.create(service("web"))
-    lab.relay.intercept = on("/nodes", lambda _, proceed: time.sleep(6) or proceed())
-    lab.reconcile(lock_seconds=10)
+    clock = Clock(tmp_path)
+
+    def answer_late(_, proceed):
+        wait_until(lambda: lab.firewall.requests)
+        clock.set_ahead(400)
+        return proceed()
+
+    lab.relay.intercept = on("/nodes", answer_late)
+    lab.reconcile(lock_seconds=600, env=clock.environment)
     assert lab.addresses() == {"web": ["203.0.113.10"]}
 
 

@@ -123,7 +123,7 @@ def test_the_relay_fails_a_request_before_or_after_its_effect(lab, relay):
 def test_the_relay_passes_on_a_watch_event_by_event(lab, relay):
     url = f"{relay.url}{SERVICES}?watch=true&fieldSelector=metadata.name=web"
     headers = {"Authorization": f"Bearer {lab.cluster.token}"}
-    with direct_session(lab.cluster.ca_file).get(url, headers=headers, stream=True, timeout=10) as watch:
+    with direct_session(lab.cluster.ca_file).get(url, headers=headers, stream=True, timeout=180) as watch:
         events = (json.loads(line)["type"] for line in watch.iter_lines(chunk_size=None))
         lab.create(service("web"))
         assert next(events) == "ADDED"

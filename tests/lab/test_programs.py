@@ -10,6 +10,7 @@ import pytest
 from opnsense_lab import LabError
 from opnsense_lab.daemon import Daemon
 from opnsense_lab.programs import locate
+from support.loop import is_running, wait_until
 
 INSTALLS_ETCD = """
 echo run >> "$0.runs"
@@ -74,11 +75,11 @@ def test_a_server_that_exits_shows_its_log(tmp_path):
 def test_a_server_dies_with_a_killed_lab(tmp_path):
     program = (
         "import pathlib, sys; from opnsense_lab.daemon import Daemon;"
-        "daemon = Daemon(['sleep', '60'], pathlib.Path(sys.argv[1])); print(daemon.pid, flush=True); input()"
+        "daemon = Daemon(['tail', '-f', '/dev/null'], pathlib.Path(sys.argv[1]));"
+        "print(daemon.pid, flush=True); input()"
     )
     command = [sys.executable, "-c", program, tmp_path / "log"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
         server = psutil.Process(int(parent.stdout.readline()))
         parent.kill()
-    _, unreaped = psutil.wait_procs([server], timeout=3)
-    assert all(each.status() == psutil.STATUS_ZOMBIE for each in unreaped)
+    wait_until(lambda: not is_running(server))

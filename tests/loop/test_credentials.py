@@ -55,14 +55,19 @@ def test_it_waits_for_a_missing_secret_and_picks_up_a_rotated_one(lab):
 
         lab.create(secret(lab.user, name="unrelated"))
         lab.cluster.patch(lab.cluster.path(stored), {"metadata": {"labels": {"team": "network"}}})
-        assert loop.settle() == passes
+        lab.create(service("between"))
+        loop.wait_until(lambda: lab.addresses()["between"])
+        loop.settle()
 
         successor, used = lab.firewall.add_user(), set()
         lab.firewall.intercept = lambda request, proceed: used.add(request.headers["authorization"]) or proceed()
         lab.cluster.patch(lab.cluster.path(stored), {"stringData": credentials(successor)})
         loop.wait_until(lambda: used)
         loop.settle()
-        assert loop.causes()[passes:] == ["Secret kube-system/opnsense was modified"]
+        assert loop.causes()[passes:] == [
+            "Service default/between was added",
+            "Secret kube-system/opnsense was modified",
+        ]
         assert used == {"Basic " + b64encode(f"{successor.key}:{successor.secret}".encode()).decode()}
         assert places_that_show(lab.user, loop) == places_that_show(successor, loop) == []
         lists = [path for _, path in lab.relay.requests if "/secrets?" in path]

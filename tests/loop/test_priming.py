@@ -47,7 +47,7 @@ def test_a_primed_pass_that_dies_is_replaced_and_one_whose_loop_dies_ends_withou
         orphan = sleeping_pass(loop)
         lab.reset_counters()
         loop.process.kill()
-        wait_until(lambda: not is_running(orphan), seconds=60)
+        wait_until(lambda: not is_running(orphan))
         assert lab.firewall.requests == []
 
 

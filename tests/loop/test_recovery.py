@@ -2,7 +2,7 @@
 
 import json
 import threading
-import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -106,12 +106,16 @@ def test_a_watch_that_breaks_misses_nothing_and_goes_on(lab, settings, answer, w
 
 def run_until(condition, lab, settings):
     """Run the loop in this process, where a test can shorten its limits."""
-    deadline = time.monotonic() + 180
-    shutdown = SimpleNamespace(
-        is_requested=lambda: condition() or time.monotonic() > deadline, is_overdue=lambda: False
-    )
-    Loop(Target(environment=lab.environment()), settings, None, shutdown, Health(), Metrics()).run()
-    assert condition()
+    is_over = threading.Event()
+    shutdown = SimpleNamespace(is_requested=is_over.is_set, is_overdue=lambda: False)
+    loop = Loop(Target(environment=lab.environment()), settings, None, shutdown, Health(), Metrics())
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(loop.run)
+        try:
+            wait_until(lambda: running.done() or condition())
+        finally:
+            is_over.set()
+        running.result()
 
 
 def test_a_pass_that_outlasts_every_deadline_is_stopped(lab, settings, monkeypatch, caplog):

@@ -1,9 +1,9 @@
 """Two replicas, and the ways in which a leader goes."""
 
-import pytest
+import signal
 
 from opnsense_lab.manifests import service
-from opnsense_lb.shutdown import DRAIN_SECONDS
+from opnsense_lb.shutdown import Shutdown
 from support.loop import LEADER, Replica, holding, is_running, is_save, wait_until
 from support.scene import LOCK
 
@@ -56,7 +56,7 @@ def test_after_sigkill_in_mid_pass_the_standby_takes_the_lead_and_the_lock(lab):
 
             second.wait_until(lambda: lab.addresses() == {"web": ["203.0.113.10"]})
             assert lab.forwards() == ["203.0.113.10 80/tcp"]
-            wait_until(lambda: not any(map(is_running, orphans)), seconds=60, explain=lambda: orphans)
+            wait_until(lambda: not any(map(is_running, orphans)), explain=lambda: orphans)
 
 
 def test_a_leader_that_loses_the_lease_stops_its_pass_and_stands_by(lab):
@@ -68,26 +68,32 @@ def test_a_leader_that_loses_the_lease_stops_its_pass_and_stands_by(lab):
         loop.wait_until(lambda: loop.said("Standing by: another") and loop.metric("leader") == 0)
 
         assert loop.said("lost the lead", "error")
-        wait_until(lambda: not any(map(is_running, children)), seconds=20)
+        wait_until(lambda: not any(map(is_running, children)))
         assert loop.probe("/readyz") == 200
         loop.process.terminate()
         assert loop.exit_status() == 0
         assert holder(lab, LEADER) == "another"
 
 
-@pytest.mark.parametrize("signal_again", [True, False], ids=["at a second signal", "when its time is up"])
-def test_a_shutdown_stops_a_pass_that_hangs(lab, signal_again):
+def test_a_second_signal_leaves_a_pass_no_more_time(monkeypatch):
+    handlers = {}
+    monkeypatch.setattr(signal, "signal", handlers.__setitem__)
+    shutdown = Shutdown()
+    handlers[signal.SIGTERM](signal.SIGTERM, None)
+    assert (shutdown.is_requested(), shutdown.is_overdue()) == (True, False)
+    handlers[signal.SIGINT](signal.SIGINT, None)
+    assert shutdown.is_overdue()
+
+
+def test_a_shutdown_stops_a_pass_that_hangs_when_its_time_is_up(lab):
     lab.create(service("web"))
     with holding(lab.firewall, is_save) as saving, Replica(lab) as loop:
         loop.wait_until(saving.is_set)
         children = loop.children()
         loop.process.terminate()
         loop.wait_until(lambda: loop.probe("/readyz") == 503)
-        if signal_again:
-            loop.process.terminate()
-            loop.process.wait(timeout=DRAIN_SECONDS - 5)
 
         assert loop.exit_status() == 0
         assert loop.said("shutting down", "error")
-        wait_until(lambda: not any(map(is_running, children)), seconds=20)
+        wait_until(lambda: not any(map(is_running, children)))
         assert holder(lab, LEADER) == ""

@@ -50,14 +50,19 @@ def test_churn_starts_no_pass_and_a_change_of_backends_starts_one(lab):
         lab.edit("web", annotations={"example.org/owner": "us"})
         lab.delete("inner")
         lab.cluster.patch(lab.cluster.path(pods), endpoint_slice("game", "edge-1", "edge-1"))
-        assert loop.settle() == 1
 
+        # Each watch delivers in order, so a pass for any of the above would show among the causes below.
         lab.cluster.patch(lab.cluster.path(pods), endpoint_slice("game", "edge-2"))
         loop.wait_until(lambda: lab.backends("game") == ["192.0.2.22"])
+        loop.settle()
         lab.set_ready("edge-1", False)
         loop.wait_until(lambda: lab.backends("web") == ["192.0.2.22"])
         loop.settle()
-        assert loop.causes()[1:] == ["EndpointSlice default/game-ipv4 was modified", "Node edge-1 was modified"]
+        lab.delete("web")
+        loop.wait_until(lambda: lab.service("web") is None)
+        loop.settle()
+        changed = ["EndpointSlice default/game-ipv4", "Node edge-1", "Service default/web"]
+        assert loop.causes()[1:] == [f"{each} was modified" for each in changed]
         assert lab.addresses()["elsewhere/unwatched"] == []
         across_namespaces = ("/api/v1/services", "/apis/discovery.k8s.io/v1/endpointslices", "/api/v1/secrets")
         assert not [path for _, path in lab.relay.requests if path.startswith(across_namespaces)]

@@ -14,14 +14,13 @@ from opnsense_lab import manifests
 
 LEADER = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/opnsense-org-opnsense-lb-leader"
 ON_LOOPBACK = ("--probe-address", "127.0.0.1:0", "--metrics-address", "127.0.0.1:0")
-# Longer than the loop waits for a burst to end, so that a pass that was triggered has started by then.
-_CALM_SECONDS = 1.5
+_HUNG_SECONDS = 180
 
 
-def wait_until(condition, seconds=180, explain=str):
-    deadline = time.monotonic() + seconds
+def wait_until(condition, explain=str):
+    deadline = time.monotonic() + _HUNG_SECONDS
     while not (found := condition()):
-        assert time.monotonic() < deadline, f"still not so after {seconds} s\n{explain()}"
+        assert time.monotonic() < deadline, f"still not so after {_HUNG_SECONDS} s\n{explain()}"
         time.sleep(0.1)
     return found
 
@@ -93,12 +92,8 @@ class Replica:
         return wait_while_running(self.process, condition, self.output)
 
     def settle(self):
-        """Wait until a pass has completed and no other follows. Return how many have been started."""
-        while True:
-            started = self.wait_until(self._passes_if_idle)
-            time.sleep(_CALM_SECONDS)
-            if len(self.causes()) == started:
-                return started
+        """Wait until a pass has completed and no other is due. Return how many have been started."""
+        return self.wait_until(self._passes_if_idle)
 
     def probe(self, path):
         return self._get("probes", path).status_code
@@ -120,8 +115,10 @@ class Replica:
         return self.process.wait(timeout=120)
 
     def _passes_if_idle(self):
-        steps = [line["message"] for line in self.log("debug")]
-        return bool(steps) and steps[-1].startswith("The pass completed") and len(steps) // 2
+        steps = [line for line in self.log() if line["level"] == "debug" or line["message"].startswith("Leading")]
+        return (
+            bool(steps) and steps[-1]["message"] == "Waiting for a change." and sum("cause" in each for each in steps)
+        )
 
     def _get(self, which, path):
         address = self.wait_until(lambda: next((line[which] for line in self.log() if which in line), None))

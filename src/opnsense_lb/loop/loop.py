@@ -106,6 +106,8 @@ class Loop:
         self._journal.record(summary, outcome.failure, seconds)
         self._metrics.record(summary, outcome.failure, seconds)
         self._schedule.pass_ended(self._interval or self._settings.interval, has_failed=bool(outcome.failure))
+        if not outcome.failure and not self._schedule.is_triggered():
+            log.debug("Waiting for a change.")
         _reap_orphans()
 
     def _reconcile(self, election: Election, started: float) -> Outcome:

@@ -39,6 +39,9 @@ class Schedule:
             cause, self._cause = self._cause, ""
             return cause or ("the last pass failed" if self._has_failed else "the interval is over")
 
+    def is_triggered(self) -> bool:
+        return bool(self._cause)
+
     def pass_ended(self, interval: float, has_failed: bool) -> None:
         with self._changed:
             if not has_failed:
