@@ -9,6 +9,8 @@ import yaml
 
 from opnsense_lb.collection import PREFIX, SettingsError, parsing, quoted
 
+_FIXES = {"'\\t'": "indent with spaces, not tabs", "'`'": "remove the backticks that were pasted with it"}
+
 
 def prepare(path: Path, scratch: Path) -> Path:
     """Return a path at which Ansible can read it."""
@@ -37,7 +39,7 @@ def _check(path: Path, text: str) -> None:
     except yaml.YAMLError as error:
         # Not the error's own text: it quotes the line, which may hold the key.
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "it is not text")
-        fix = "indent with spaces, not tabs" if "'\\t'" in problem else "correct the YAML there"
+        fix = next((fix for found, fix in _FIXES.items() if found in problem), "correct the YAML there")
         raise SettingsError(f"{path}{f' line {mark.line + 1}' if mark else ''}: {problem}; {fix}") from None
     if not isinstance(root, yaml.MappingNode):
         raise SettingsError(f'{path} holds no settings; write lines such as "{PREFIX}url: https://192.0.2.1"')

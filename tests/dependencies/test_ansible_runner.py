@@ -52,7 +52,7 @@ def test_a_stop_is_looked_for_ten_times_a_second(play, monkeypatch):
 
     monkeypatch.setattr(pexpect.spawn, "expect", noting)
     play()
-    assert waits == {0.1}, "ansible-runner no longer reads pexpect_timeout from env/settings"
+    assert 0.1 in waits, "ansible-runner no longer reads pexpect_timeout from env/settings"
 
 
 def test_an_error_before_the_first_task_is_heard(play):

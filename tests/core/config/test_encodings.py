@@ -46,3 +46,9 @@ def test_a_secret_may_be_made_on_windows_and_hold_binary_entries_too():
     saved = {"key": "K+/=\r\n".encode("utf-16"), "secret": "\u200bS".encode(), "keystore": NOT_TEXT}
     api = SimpleNamespace(get=lambda _: {"data": {name: b64encode(value) for name, value in saved.items()}})
     assert read_secret(api, SimpleNamespace(secret_namespace="a", secret_name="b")) == {"key": "K+/=", "secret": "S"}
+
+
+def test_settings_pasted_with_their_code_fence_say_so(tmp_path):
+    (path := tmp_path / "saved").write_text("```yaml\nopnsense_lb_url: fw\n```\n")
+    with pytest.raises(SettingsError, match=r"line 1: .* remove the backticks"):
+        settings_file.prepare(path, tmp_path)
