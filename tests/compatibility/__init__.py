@@ -1,0 +1,1 @@
+"""Today's code against what earlier releases stored and printed. Only public interfaces are used here."""

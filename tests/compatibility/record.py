@@ -1,0 +1,64 @@
+"""Record what a release stores and prints, for the tests of all later ones.
+
+    PYTHONPATH=tests .venv/bin/python -m compatibility.record CHECKOUT NAME
+
+The lab is this checkout's. The product is that of CHECKOUT, in which `make venv` has been run.
+"""
+
+import shutil
+from argparse import ArgumentParser
+from pathlib import Path
+
+from compatibility import outputs, scenario, state
+from compatibility.releases import Release
+from opnsense_lab.server import Response
+from opnsense_lb.environment import forget_settings
+from support.loop import Replica
+from support.scene import Scene, on
+
+
+class OtherCheckout(Scene):
+    def __init__(self, checkout):
+        super().__init__()
+        self._checkout = checkout
+
+    def start(self, program, *arguments, **options):
+        return super().start(self._checkout / ".venv/bin" / program, *arguments, cwd=self._checkout, **options)
+
+
+def record(checkout, release):
+    for folder in ("tasks", "vars"):
+        shutil.copytree(checkout / "roles/opnsense_lb" / folder, release.role / folder)
+    with OtherCheckout(checkout) as lab:
+        scenario.set_up(lab, state.cluster_id(state.save(lab)["kube_system_uid"]))
+        with Replica(lab) as loop:
+            loop.settle()
+            loop.process.terminate()
+            assert (loop.exit_status(), loop.log("error")) == (0, []), loop.output()
+        release.write("state/at_rest", state.save(lab))
+        scenario.change(lab)
+        release.write("state/changed", state.save(lab))
+        lab.firewall.intercept = on("reconfigure", lambda *_: Response(403, {}))
+        assert lab.run("opnsense-lb", "once", "--config", lab.config()).returncode == 1
+        release.write("state/leases_owing_an_apply", state.save(lab)["leases"])
+        for source in outputs.SOURCES:
+            for name, output in outputs.observe(lab, release, source).items():
+                release.write(f"golden/{name}", output)
+
+
+def main():
+    parser = ArgumentParser(description="Record what a release stores and prints.")
+    parser.add_argument("checkout", type=Path, help="a checkout of the release, with its .venv")
+    parser.add_argument("name", help="the release's version or commit")
+    arguments = parser.parse_args()
+    checkout, release = arguments.checkout.absolute(), Release(arguments.name)
+    if not (checkout / ".venv/bin/opnsense-lb").exists():
+        parser.error(f"{checkout} has no .venv/bin/opnsense-lb. Run `make venv` there.")
+    if release.role.parent.exists():
+        parser.error(f"{release.name} is already recorded, in {release.role.parent}. Choose another name.")
+    forget_settings()
+    record(checkout, release)
+
+
+if __name__ == "__main__":
+    main()

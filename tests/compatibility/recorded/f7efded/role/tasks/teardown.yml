@@ -1,0 +1,30 @@
+---
+- name: Check the settings
+  opnsense_lb.kubernetes.settings:
+    teardown: true
+  register: _opnsense_lb_checked
+
+- name: Refuse while a loop is running
+  opnsense_lb.kubernetes.leases:
+    settings: "{{ _opnsense_lb_settings }}"
+    state: idle
+
+- name: Run the pass in which every Service leaves
+  ansible.builtin.import_tasks: pass.yml
+  check_mode: "{{ ansible_check_mode or not _opnsense_lb_settings.teardown.confirmed }}"
+  diff: "{{ ansible_diff_mode or not _opnsense_lb_settings.teardown.confirmed }}"
+
+- name: Ask before removing anything
+  when: not ansible_check_mode and not _opnsense_lb_settings.teardown.confirmed
+  ansible.builtin.fail:
+    msg: Nothing was removed. To remove what is shown above, add -e opnsense_lb_teardown_confirmed=true.
+
+- name: Stop if anything is left
+  when: not ansible_check_mode and _opnsense_lb_report.summary.problems | length > 0
+  ansible.builtin.fail:
+    msg: Not everything could be removed. Deal with the warnings, and run it again.
+
+- name: Remove the Leases
+  opnsense_lb.kubernetes.leases:
+    settings: "{{ _opnsense_lb_settings }}"
+    state: absent
