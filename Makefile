@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # Tests spend much of their time waiting, so there are more workers than a small machine has cores.
 PYTEST = .venv/bin/pytest --numprocesses=3 --dist=worksteal -ra --release=$(RELEASE)
 
-.PHONY: venv demo test quick faults lint bench soak docs
+.PHONY: venv demo test quick faults lint bench bench-against soak docs
 
 venv: .venv/installed
 
@@ -36,6 +36,10 @@ lint: venv
 
 bench: venv
 	.venv/bin/python -m benchmarks.bench
+
+# OTHER is another checkout, with its own .venv.
+bench-against: venv
+	.venv/bin/python -m benchmarks.against $(if $(SIZES),--sizes $(SIZES)) $(if $(ROUNDS),--rounds $(ROUNDS)) -- $(OTHER)
 
 soak: venv
 	.venv/bin/python -m benchmarks.soak

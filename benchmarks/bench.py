@@ -50,6 +50,13 @@ class Bench:
         self._lab.create(*(service(f"web-{n}", 80, 443) for n in range(services)))
 
     def passes(self, services: int) -> dict[str, Cost]:
+        return {
+            name: self.cost(prepare, self._rounds if name == "quiet pass" else min(self._rounds, 3))
+            for name, prepare in self.preparations(services).items()
+        }
+
+    def preparations(self, services: int) -> dict[str, Callable[[], object]]:
+        """What to do before each kind of pass. Each needs the state that the one before it leaves."""
         lab, nodes = self._lab, iter(range(1, NODES))
 
         def change_a_service() -> None:
@@ -61,10 +68,10 @@ class Bench:
             lab.cluster.patch(f"/api/v1/nodes/node-{next(nodes)}/status", dead)
 
         return {
-            "first pass": self.cost(lambda: self.stage(services), min(self._rounds, 3)),
-            "quiet pass": self.cost(lambda: None, self._rounds),
-            "one changed Service": self.cost(change_a_service, min(self._rounds, 3)),
-            "one lost node": self.cost(lose_a_node, min(self._rounds, 3)),
+            "first pass": lambda: self.stage(services),
+            "quiet pass": lambda: None,
+            "one changed Service": change_a_service,
+            "one lost node": lose_a_node,
         }
 
     def cost(self, prepare: Callable[[], object], rounds: int) -> Cost:
