@@ -14,6 +14,8 @@ from ..module_utils._core.diagnosis import Finding
 from ..module_utils._core.failures import PassError, SettingsError
 from ..module_utils._core.model.cluster import Node
 from ..module_utils._core.model.ownership import Owner
+from ..module_utils._core.resources.kinds import switched_on
+from ..module_utils._core.resources.port_forward import PortForward
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.reader import read_id, read_nodes, read_strays
 from ..module_utils._kube.rights import Rights
@@ -71,22 +73,22 @@ class Examination:
 
     def _examine_firewall(self, client: Client, url: str) -> None:
         before = len(self.findings)
-        rules, aliases, vips = (self._granted(partial(client.search, table)) for table in reversed(endpoints.TABLES))
+        tables = reversed(endpoints.tables_in_order(switched_on(self._settings)))
+        found = {table.kind.kind: self._granted(partial(client.search, table)) for table in tables}
+        rows = {kind: each for kind, each in found.items() if each is not None}
         interfaces = self._granted(partial(read_interfaces, client))
         if self._settings.ha_sync:
             self._granted(partial(client.call, endpoints.SYNC_BACKUP))  # By GET it does nothing.
         rest = ", runs OPNsense 26.1 or later and grants every privilege" if len(self.findings) == before else ""
         self.findings.append(Finding("ok", "firewall", f"{url} answers, accepts the key{rest}."))
 
-        labels = {} if rules is None else read_labels(client)
+        labels = read_labels(client) if PortForward.kind in rows else {}
         owner = Owner(self._settings.name, self._id, self._settings.adopt)
-        firewall = replace(
-            sort_out(Listing(rules or [], aliases or [], vips or [], labels), owner), interfaces=interfaces
-        )
+        firewall = replace(sort_out(Listing(rows, labels), owner), interfaces=interfaces)
         # Without the cluster's ID, our own objects would pass for someone else's.
         if self._id:
             self.findings += diagnosis.review_ownership(owner, firewall)
-        if rules is not None:
+        if labels:
             for pool in self._settings.pools:
                 self.findings += diagnosis.review_pool(
                     pool, firewall if self._id else replace(firewall, interfaces=None), self._nodes

@@ -11,7 +11,8 @@ from ..module_utils._core.config.settings import Settings
 from ..module_utils._core.failures import PassError
 from ..module_utils._core.model.cluster import Cluster
 from ..module_utils._core.model.ownership import Owner
-from ..module_utils._core.planning.plan import Snapshot, needs_interfaces
+from ..module_utils._core.planning.plan import Snapshot
+from ..module_utils._core.planning.steady_state import needs_interfaces
 from ..module_utils._core.resources.firewall import Firewall
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.reader import read_cluster
@@ -33,12 +34,12 @@ def take_snapshot(settings: Settings, variables: Variables) -> Snapshot:
                 access = find_access(settings, variables, api)
                 # Half the lock, so that there is time left to tell the Services if the firewall hangs.
                 client = stack.enter_context(closing(Client(access, time.time() + settings.lock_seconds / 2)))
-                listing = fetch(client)
+                listing = fetch(client, settings)
                 seconds_left = client.deadline - time.time()
             finally:
                 cluster = reading.result()
             firewall = sort_out(listing, Owner(settings.name, cluster.id, settings.adopt))
-            if needs_interfaces(settings, Snapshot(cluster, firewall)):
+            if needs_interfaces(settings, cluster, firewall):
                 # Time spent waiting for the cluster says nothing about the firewall.
                 client.deadline = time.time() + seconds_left
                 firewall = replace(firewall, interfaces=read_interfaces(client))

@@ -1,6 +1,7 @@
 """Random histories of a cluster and its firewall, with the promises checked after every pass.
 
 For a longer search: HISTORIES=5000 pytest tests/core/test_random_histories.py --hypothesis-seed=1
+To cut a failed history down to its shortest form, which takes minutes, add SHRINK=1.
 """
 
 import os
@@ -242,12 +243,12 @@ class Histories(RuleBasedStateMachine):
         world, checked = self.world, self.world.checked_settings()
         snapshot = world.snapshot(checked)
         plan = make_plan(checked, snapshot)
-        interfaces = reader.read_interfaces(world.client)
+        listing, interfaces = world.listing_and_interfaces()
         complete = replace(snapshot.firewall, interfaces=interfaces)
         assert to_plain(make_plan(checked, replace(snapshot, firewall=complete))) == to_plain(plan)
 
-        listing, cluster = world.listing(), snapshot.cluster
-        for rows in (listing.rules, listing.aliases, listing.vips):
+        cluster = snapshot.cluster
+        for rows in listing.rows.values():
             chance.shuffle(rows)
         firewall = replace(reader.sort_out(listing, plan.owner), interfaces=interfaces[::-1])
         cluster = replace(cluster, services=cluster.services[::-1], nodes=cluster.nodes[::-1])

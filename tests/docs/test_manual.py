@@ -16,7 +16,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.confi
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.ipam import requests
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model import claims, events
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import objects
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.endpoints import PRIVILEGES
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.endpoints import privileges
 from opnsense_lab.manifests import service
 from opnsense_lab.programs import locate
 from opnsense_lb.cli import main
@@ -56,7 +56,7 @@ def test_the_reference_has_each_annotation_in_its_order_of_precedence():
 
 def test_each_reason_privilege_and_limit_is_documented():
     assert sorted(re.findall(r"^\| `(\w+)`", page("troubleshooting"), re.M)) == sorted(get_args(events.Reason))
-    assert [each for each in PRIVILEGES.values() if f"| {each} |" not in page("firewall")] == []
+    assert [each for each in privileges().values() if f"| {each} |" not in page("firewall")] == []
     limits = (pools.MOST_POOLS, pools.MOST_ENTRIES, requests.MOST_PORTS, requests.MOST_SOURCE_RANGES)
     assert re.findall(r"\| (\d[\d,]*\d)", page("limits")) == [f"{limit:,}" for limit in limits]
 

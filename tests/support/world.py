@@ -1,113 +1,81 @@
-"""A cluster and a firewall in memory, for whole passes with no server and no Ansible.
+"""A cluster and a firewall in memory, for whole passes with no server and no Ansible process.
 
-Reading, planning, writing and concluding are the product's own code, and the firewall is the simulator's state and
-validation. Only the API server is imitated, as far as a plan depends on it.
+The role's own tasks run the real plugins, and the firewall is the simulator's state and validation. Only the API server
+is imitated. Time stands still unless a pass sleeps or a test moves it, and what would run in threads runs in turn.
 """
 
-import json
-from base64 import b64encode
-from collections import defaultdict
+import sys
+import time
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
-from itertools import count
+from functools import cache
+from importlib import import_module
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.settings import (
-    READERS,
-    Given,
-    read_settings,
-)
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.failures import OutageError, PassError
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.cluster import Cluster
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.ownership import Owner
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.plan import (
-    Plan,
-    Snapshot,
-    make_plan,
-    needs_interfaces,
-)
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.status import (
-    Claimed,
-    Written,
-    conclude,
-)
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.serialization import from_plain, to_plain
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.objects import CONDITION_PREFIX
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.reader import read_nodes, read_services
+import pytest
+import requests
+
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.ownership import cluster_id
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.plan import Plan
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.status import Written
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.summary import Summary
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.serialization import from_plain
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api, ApiError
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense import reader
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.access import Access
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.client import Client, RefusedError
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.endpoints import ALIASES, RULES, VIPS
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.writer import Writer
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import declared
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.client import Client
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.snapshots import take_snapshot
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import Variables
 from opnsense_lab import manifests
 from opnsense_lab.lab import POOL
-from opnsense_lab.simulator import DEFAULT_RELEASE, FOUR_PRIVILEGES, RELEASES, Request, User, api
+from opnsense_lab.simulator import DEFAULT_RELEASE
 from opnsense_lab.simulator.admin import Admin
-from opnsense_lab.simulator.firewall import Firewall
-from support.scene import CLAIM, Scene
+from support.memory_cluster import KUBE_SYSTEM_UID, MemoryCluster, merge, status
+from support.memory_firewall import MemoryFirewall
+from support.role import PLUGINS, NoTemplates, Play
+from support.scene import CLAIM, ROOT, Scene
 
-ID = "a1234567"
-_HEADERS = {"authorization": "Basic " + b64encode(b"key:secret").decode(), "content-type": "application/json"}
-
-
-class DirectClient(Client):
-    """Calls the simulator without HTTP. It answers `calls_left` more requests, and is then down."""
-
-    def __init__(self, firewall):
-        super().__init__(Access("", "key", "secret"), deadline=0)
-        self._firewall = firewall
-        self.calls_left = float("inf")
-
-    def patiently(self, work):
-        return work()
-
-    def call(self, path, body=None):
-        if self.calls_left <= 0:
-            raise OutageError("Cannot reach the firewall.")
-        self.calls_left -= 1
-        request = Request("GET" if body is None else "POST", f"/api/{path}", json.dumps(body).encode(), _HEADERS)
-        response = api.answer(self._firewall, request)
-        if response.status == 500:
-            raise RefusedError(response.body["errorMessage"])
-        assert response.status == 200, response
-        return response.body
+ID = cluster_id(KUBE_SYSTEM_UID, manifests.LOAD_BALANCER_CLASS)
+ACCESS = {"url": "https://firewall.invalid", "api_key": "key", "api_secret": "secret"}
 
 
-class MemoryCluster:
-    """Stores manifests by kind and name, and fills in what an API server would."""
+class Clock:
+    """Stands in for the module `time`. `step` moves the wall clock alone, as NTP does."""
 
     def __init__(self):
-        self.objects = defaultdict(dict)
-        self._serial = count(1)
-        self._node_ports = count(30000)
+        self.now, self.step = 1000.0, 1_800_000_000
 
-    def items(self, path, kind, **query):
-        namespace = path.partition("/namespaces/")[2].partition("/")[0]
-        return [each for each in self.objects[kind].values() if namespace in ("", each["metadata"].get("namespace"))]
+    def monotonic(self):
+        return self.now
 
-    def create(self, manifest):
-        """One of the same name is replaced. Each is a second younger than the last."""
-        serial, metadata = next(self._serial), manifest["metadata"]
-        created = f"2026-01-01T{serial // 3600:02}:{serial // 60 % 60:02}:{serial % 60:02}Z"
-        metadata |= {"uid": f"uid-{serial}", "creationTimestamp": created}
-        name = f"{metadata.get('namespace', 'default')}/{metadata['name']}".removeprefix("default/")
-        self.objects[manifest["kind"]][name] = manifest
-        if manifest["kind"] == "Service":
-            metadata |= {"annotations": dict(metadata.get("annotations", {})), "finalizers": []}
-            manifest["status"] = {"loadBalancer": {}}
-            self.admit(name)
+    def time(self):
+        return self.now + self.step
 
-    def admit(self, name):
-        """What follows any write to a Service."""
-        service = self.objects["Service"][name]
-        spec = service["spec"]
-        for port in spec["ports"] if spec.get("allocateLoadBalancerNodePorts", True) else ():
-            port.setdefault("nodePort", next(self._node_ports))
-        if spec["type"] != "LoadBalancer":
-            spec.pop("loadBalancerClass", None)
-            service["status"]["loadBalancer"] = {}
-        if "deletionTimestamp" in service["metadata"] and not service["metadata"]["finalizers"]:
-            del self.objects["Service"][name]
+    def time_ns(self):
+        return int(self.time() * 1e9)
+
+    def sleep(self, seconds):
+        self.now += seconds
+
+
+class InTurn(Executor):
+    def __init__(self, *_):
+        pass
+
+    def submit(self, work, *arguments):
+        future = Future()
+        try:
+            future.set_result(work(*arguments))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
+@cache
+def _users_of(name, thing):
+    for path in ("action", "lookup"):
+        for plugin in (ROOT / "plugins" / path).glob("[a-z]*.py"):
+            import_module(f"{PLUGINS}.{path}.{plugin.stem}")
+    return [each for key, each in sys.modules.items() if key.startswith(PLUGINS) and vars(each).get(name) is thing]
 
 
 class World:
@@ -116,16 +84,11 @@ class World:
     rules, forwards, members, backends, vips = Scene.rules, Scene.forwards, Scene.members, Scene.backends, Scene.vips
 
     def __init__(self, release=DEFAULT_RELEASE):
-        self.firewall = Firewall(RELEASES[release])
-        self.firewall.users["key"] = User("key", "secret", FOUR_PRIVILEGES)
-        self.admin, self.client = Admin(self.firewall), DirectClient(self.firewall)
-        self.cluster, self.id = MemoryCluster(), ID
-        self.services = self.cluster.objects["Service"]
+        self.clock, self.cluster = Clock(), MemoryCluster()
+        self.firewall = MemoryFirewall(release, self.clock)
+        self.admin, self.services = Admin(self.firewall), self.cluster.objects["Service"]
         self.settings = {"pools": POOL}
-        self.cluster_writes = []
-        self.unpatchable = {}  # why a claim fails, by namespace/name
-        self._events = defaultdict(list)  # by UID
-        self._unapplied = False
+        self.before_task = {}  # what someone else does before the next task of that name
         self.create(*(manifests.node(f"node-{n}", f"192.0.2.1{n}", f"2001:db8:2::1{n}") for n in (1, 2, 3)))
 
     def create(self, *objects):
@@ -135,8 +98,8 @@ class World:
     def edit(self, name, *, annotations=None, **spec):
         """Merge these into a Service. None removes one."""
         service = self.services[name]
-        _merge(service["metadata"]["annotations"], annotations or {})
-        _merge(service["spec"], spec)
+        merge(service["metadata"]["annotations"], annotations or {})
+        merge(service["spec"], spec)
         self.cluster.admit(name)
 
     def set_ports(self, name, *ports):
@@ -155,6 +118,12 @@ class World:
     def forge_claim(self, name, addresses):
         self.edit(name, annotations={CLAIM: f"uid={self.services[name]['metadata']['uid']} addresses={addresses}"})
 
+    def deny(self, method, part_of_path, code=403, message="A policy denies it"):
+        """Have the cluster refuse such requests from now on."""
+        self.cluster.intercept = lambda request, proceed: (
+            status(code, message) if request.method == method and part_of_path in request.path else proceed()
+        )
+
     def addresses(self):
         return {
             name: [entry["ip"] for entry in service["status"]["loadBalancer"].get("ingress", ())]
@@ -165,52 +134,47 @@ class World:
         return self.services[name]["metadata"]["annotations"].get(CLAIM, "").partition("addresses=")[2]
 
     def events(self, name):
-        return [f"{each.reason}: {each.message}" for each in self._events[self.services[name]["metadata"]["uid"]]]
+        uid = self.services[name]["metadata"]["uid"]
+        own = (each for each in self.cluster.objects["Event"].values() if each["involvedObject"]["uid"] == uid)
+        return [f"{each['reason']}: {each['message']}" for each in own]
 
     def warnings(self, name):
         return [event for event in self.events(name) if not event.startswith("Synced")]
 
-    def checked_settings(self):
-        typed = {name: declared()[name].get("default") for name in READERS} | self.settings
-        return read_settings({name: Given(value, name) for name, value in typed.items()})
+    def cluster_writes(self):
+        """Since the counters were reset, the lock aside."""
+        return [(method, path) for method, path in self.cluster.requests if method != "GET" and "-lock" not in path]
 
-    def listing(self):
-        return reader.Listing(*map(self.client.search, (RULES, ALIASES, VIPS)), reader.read_labels(self.client))
+    def checked_settings(self):
+        return Variables(self._variables(), NoTemplates()).settings()
 
     def snapshot(self, settings):
-        unapplied = "yes" if self._unapplied else "no"
-        cluster = Cluster(self.id, read_services(self.cluster, settings), read_nodes(self.cluster, settings), unapplied)
-        try:
-            firewall = reader.sort_out(self.listing(), Owner(settings.name, self.id, settings.adopt))
-            if needs_interfaces(settings, Snapshot(cluster, firewall)):
-                firewall = replace(firewall, interfaces=reader.read_interfaces(self.client))
-        except PassError as error:
-            return Snapshot(cluster, None, error.failure)
-        return Snapshot(cluster, firewall)
+        with self.connected():
+            return take_snapshot(settings, Variables(self._variables(), NoTemplates()))
+
+    def listing_and_interfaces(self):
+        with self.connected():
+            client = Client(Access(*ACCESS.values()), self.clock.time() + 60)
+            return reader.fetch(client, self.checked_settings()), reader.read_interfaces(client)
+
+    def play(self, tasks_from="main", check=False, **settings):
+        """Run one of the role's entry points, with these settings from now on."""
+        self.settings |= settings
+        with self.connected():
+            return Play(self._variables(), lambda name: self.before_task.pop(name, list)()).run(tasks_from, check)
 
     def attempt(self, **settings):
-        """Run one pass, with these settings from now on. Return its plan and how the writes went."""
-        self.settings |= settings
-        checked = self.checked_settings()
-        snapshot = from_plain(Snapshot, to_plain(self.snapshot(checked)))
-        plan, written = from_plain(Plan, to_plain(make_plan(checked, snapshot))), Written()
-        left_out = {}
-        for service in (each for each in plan.services if each.claim is not None):
-            if why := self.unpatchable.get(service.current.key):
-                left_out[service.current.key] = why
-            else:
-                self._set_claim(service.current, service.claim, [checked.finalizer])
-        if plan.changes or plan.unapplied:
-            written = Writer(self.client, plan.owner, plan.changes, plan.unapplied, left_out).write(ha_sync=False)
-            self._unapplied = not written.live
-        for report in conclude(checked, plan, Claimed(left_out), written):
-            self._publish(report, checked.finalizer)
-        return plan, written
+        """Run one pass. Return its plan and how the writes went, and keep its `summary`."""
+        play = self.play(**settings)
+        assert "_opnsense_lb_report" in play.variables, play.failed
+        self.summary = from_plain(Summary, play.variables["_opnsense_lb_report"].get("summary", {}))
+        written = from_plain(Written, play.variables["_opnsense_lb_write"].get("written", {}))
+        return from_plain(Plan, play.variables["_opnsense_lb_plan"]), written
 
     def reconcile(self, **settings):
         """Run one pass that must complete with nothing refused, and return its plan."""
         plan, written = self.attempt(**settings)
-        assert (plan.failure, written.failure, written.refused) == (None, None, ())
+        assert (self.summary.failure, written.refused) == (None, ())
         return plan
 
     def settle(self, **settings):
@@ -220,50 +184,43 @@ class World:
             assert self.reconcile().changes == ()
         return plan
 
+    def reset_counters(self):
+        self.firewall.reset_counters()
+        self.firewall.requests.clear()
+        self.cluster.requests.clear()
+
     @contextmanager
     def nothing_written(self):
-        self.firewall.reset_counters()
-        self.cluster_writes.clear()
+        self.reset_counters()
         yield
-        assert (self.cluster_writes, self.firewall.saves, self.firewall.applies) == ([], 0, 0)
+        assert (self.cluster_writes(), self.firewall.saves, self.firewall.applies) == ([], 0, 0)
 
     @contextmanager
     def outage(self, after_calls=0):
-        self.client.calls_left = after_calls
+        self.firewall.calls_left = after_calls
         yield
-        self.client.calls_left = float("inf")
+        self.firewall.calls_left = float("inf")
 
-    def _set_claim(self, record, claim, add, remove=()):
-        name = record.key.removeprefix("default/")
-        metadata = self.services[name]["metadata"]
-        metadata["finalizers"] = [each for each in dict.fromkeys(metadata["finalizers"] + add) if each not in remove]
-        self.edit(name, annotations={CLAIM: claim or None})
-        self.cluster_writes.append((name, "claim", claim))
+    @contextmanager
+    def connected(self):
+        """Within this block the product's two clients reach this world, and nothing else."""
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(Api, "__init__", lambda api, *_, **__: setattr(api, "host", "https://cluster.invalid"))
+            patch.setattr(Api, "__exit__", lambda *_: None)
+            patch.setattr(Api, "request_once", self._ask_cluster)
+            patch.setattr(requests.Session, "request", self.firewall.send)
+            for module in _users_of("time", time):
+                patch.setattr(module, "time", self.clock)
+            for module in _users_of("ThreadPoolExecutor", ThreadPoolExecutor):
+                patch.setattr(module, "ThreadPoolExecutor", InTurn)
+            yield
 
-    def _publish(self, report, finalizer):
-        name = report.current.key.removeprefix("default/")
-        status = self.services[name]["status"]
-        if report.addresses_change:
-            status["loadBalancer"] = {"ingress": [{"ip": str(each), "ipMode": "Proxy"} for each in report.addresses]}
-        if (ready := report.readiness) != report.current.readiness:
-            ours = ready and {"status": str(ready.ready), "reason": ready.reason}
-            status["conditions"] = [each for each in status.get("conditions", ()) if each["type"] != "Ready"]
-            status["conditions"] += (
-                [{"type": "Ready", "message": CONDITION_PREFIX + ready.message, **ours}] if ours else []
-            )
-        if report.status_changes:
-            self.cluster_writes.append((name, "status", report.addresses, ready))
-        if report.release:
-            self._set_claim(report.current, "", [], [finalizer])
-        earlier = self._events[report.current.uid]
-        for notice in report.news(earlier):
-            self.cluster_writes.append((name, "event", notice, earlier[-1:]))
-            earlier.append(notice)
+    def _ask_cluster(self, method, path, body=None):
+        if (answer := self.cluster.answer(method, path, body)) is None:
+            raise ApiError("Cannot reach the cluster.")
+        if answer.status >= 300:
+            raise ApiError(f"HTTP {answer.status}: {answer.body['message']}.", answer.status, answer.body["message"])
+        return answer.body
 
-
-def _merge(target, patch):
-    for key, value in patch.items():
-        if value is None:
-            target.pop(key, None)
-        else:
-            target[key] = value
+    def _variables(self):
+        return {f"opnsense_lb_{name}": value for name, value in (ACCESS | self.settings).items()}

@@ -19,7 +19,9 @@ from .model.ownership import Owner
 from .model.pool import Pool
 from .model.ports import PortRange
 from .planning.plan import refuse_namesakes
-from .resources.firewall import Firewall, ForeignRule, Interface
+from .resources.firewall import Firewall
+from .resources.foreign import ForeignRule, Interface
+from .resources.virtual_ip import VirtualIP
 
 _REFLECTION = 'Turn on "Automatic outbound NAT for Reflection" under Firewall: Settings: Advanced.'
 
@@ -135,7 +137,7 @@ def _borrowed(pool: Pool, interface: Interface, firewall: Firewall) -> Iterator[
     if pool.mode == "interface" and not own:
         yield f"{pool.interface} has no address. Check its link."
     answered = AddressSet.of([own, *(vip.addresses for vip in firewall.foreign_vips), *interface.others])
-    answered = AddressSet.of([answered, *(vip.address for vip in firewall.vips if vip.address)])
+    answered = AddressSet.of([answered, *(vip.address for vip in firewall.of(VirtualIP) if vip.address)])
     if silent := (pool.addresses & AddressSet.of(interface.subnets)) - answered:
         yield f"The firewall does not answer for {silent}. Make virtual IPs for those, or set the mode to alias."
     for rule in firewall.foreign_rules:

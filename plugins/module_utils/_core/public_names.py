@@ -10,3 +10,5 @@ def public_as(name: str) -> Mapping[str, object]:
 
 
 OMITTED_IF_DEFAULT: Mapping[str, object] = {"omitted_if_default": True}
+BY_KIND: Mapping[str, object] = {"by_kind": True}
+"""Our firewall objects appear as one list for each kind, under the kind's plural."""

@@ -10,6 +10,8 @@ from types import NoneType, UnionType
 from typing import Any, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 from .model.addresses import AddressSet, Frontend, Network, parse_frontend, parse_network
+from .resources.kinds import KINDS, kind_named
+from .resources.resource import Resource
 
 T = TypeVar("T")
 _Convert = Callable[[Any], Any]
@@ -49,7 +51,8 @@ def _writer(kind: Any) -> _Convert:
 
 
 def _dataclass_writer(kind: Any) -> _Convert:
-    names = [(_public_name(each), each.name) for each in fields(kind)]
+    names = [(_public_name(each), each.name) for each in fields(kind) if each.name != _by_kind(kind)]
+    by_kind = _by_kind(kind)
     optional = [(_public_name(each), each) for each in fields(kind) if each.metadata.get("omitted_if_default")]
 
     def write(value: Any) -> dict[str, Any]:
@@ -57,6 +60,10 @@ def _dataclass_writer(kind: Any) -> _Convert:
         for public, each in optional:
             if getattr(value, each.name) == each.default:
                 del data[public]
+        if by_kind:
+            data |= {each.plural: [] for each in KINDS.values()}
+            for resource in getattr(value, by_kind):
+                data[resource.plural].append(to_plain(resource))
         return data
 
     return write
@@ -76,6 +83,8 @@ def _reader(kind: Any) -> _Convert:
         return lambda data: {key: read(value) for key, value in data.items()}
     if kind is AddressSet:
         return AddressSet.parse
+    if kind is Resource:
+        return lambda data: from_plain(kind_named(data["kind"]), data)
     if isinstance(kind, type) and is_dataclass(kind):
         return _dataclass_reader(kind)
     return _same
@@ -85,7 +94,20 @@ def _dataclass_reader(kind: Any) -> _Convert:
     hints = get_type_hints(kind)
     names = {_public_name(each): each.name for each in fields(kind)}
     readers = {public: _reader(hints[name]) for public, name in names.items()}
-    return lambda data: kind(**{names[public]: readers[public](value) for public, value in data.items()})
+
+    def read(data: dict[str, Any]) -> Any:
+        return kind(**{names[public]: readers[public](value) for public, value in data.items()})
+
+    def gather_and_read(data: dict[str, Any]) -> Any:
+        rest = dict(data)
+        gathered = [resource for each in KINDS.values() for resource in rest.pop(each.plural, ())]
+        return read({**rest, _by_kind(kind): gathered})
+
+    return gather_and_read if _by_kind(kind) else read
+
+
+def _by_kind(kind: Any) -> str:
+    return next((each.name for each in fields(kind) if each.metadata.get("by_kind")), "")
 
 
 def _public_name(field: Field[Any]) -> str:
@@ -99,5 +121,4 @@ def _union_reader(members: frozenset[Any]) -> _Convert:
         return parse_frontend
     if members <= set(get_args(Network)):
         return parse_network
-    by_kind = {member.kind: _reader(member) for member in members}
-    return lambda data: by_kind[data["kind"]](data)
+    raise TypeError(f"there is no telling {members} apart in plain data")

@@ -19,10 +19,11 @@ from urllib3.exceptions import InsecureRequestWarning
 from .._core.failures import OutageError, SetupError
 from .._retries import retrying
 from .access import Access
-from .endpoints import PRIVILEGES, RULES, SYNC_BACKUP, Table
+from .endpoints import RULES, SYNC_BACKUP, privileges
+from .resources.table import Table
+from .rows import Row, is_built_in
 
 T = TypeVar("T")
-Row = dict[str, Any]
 
 _CONNECT_SECONDS = 5
 
@@ -84,21 +85,21 @@ class Client:
             raise OutageError(f"The firewall answered {path} with only part of the list. Check its log.")
         return rows
 
-    def search(self, table: Table) -> list[Row]:
+    def search(self, table: Table[Any]) -> list[Row]:
         rows = self.rows(f"{table.controller}/{table.search}")
         self._is_recent |= any("prio_group" in row for row in rows)
         return rows
 
-    def may_delete_a_list(self, table: Table) -> bool:
+    def may_delete_a_list(self, table: Table[Any]) -> bool:
         """26.1.3 to 26.1.8 take a list, but then neither check that an alias is unused nor take an address down.
 
         The release is hidden from our user. Rules have shown a `prio_group` since 26.1.11, which is late enough.
         """
-        if table is not RULES and not self._is_recent:
+        if not table.lists_are_safe and not self._is_recent:
             self.search(RULES)
-        return table is RULES or self._is_recent
+        return table.lists_are_safe or self._is_recent
 
-    def save(self, table: Table, objects: Mapping[str, Row]) -> None:
+    def save(self, table: Table[Any], objects: Mapping[str, Row]) -> None:
         """Store all of these in one revision, or none."""
         body: Any = objects
         for level in reversed(table.root):
@@ -110,11 +111,11 @@ class Client:
             said = {f"{key.rpartition('.')[2]}: {why}" for key, why in dict(validations or {}).items()}
             raise RefusedError("; ".join(sorted(said)) or "the firewall did not save it")
 
-    def delete(self, table: Table, uuids: Sequence[str]) -> bool:
+    def delete(self, table: Table[Any], uuids: Sequence[str]) -> bool:
         """The answer speaks of the last uuid only."""
         return self.call(f"{table.controller}/{table.delete}/{','.join(uuids)}", {}).get("result") == "deleted"
 
-    def apply(self, table: Table) -> None:
+    def apply(self, table: Table[Any]) -> None:
         self._expect_ok(f"{table.controller}/{table.apply}", "Check its log")
 
     def sync_backup(self) -> None:
@@ -173,7 +174,7 @@ class Client:
             )
         if status == 403 and answer is not None:
             return NotGrantedError(
-                f'The API user lacks the privilege "{PRIVILEGES[controller]}". Grant it under System: Access: Users.'
+                f'The API user lacks the privilege "{privileges()[controller]}". Grant it under System: Access: Users.'
             )
         if status == 404 and answer is not None and controller == RULES.controller:
             return TooOldError(f"The firewall at {url} has no destination NAT API. Upgrade to OPNsense 26.1 or later.")
@@ -204,10 +205,6 @@ class Client:
             f"{message} Its SHA-256 fingerprint is {fingerprint}. If that is the firewall's, "
             "set opnsense_lb_fingerprint (OPNSENSE_FINGERPRINT) to it, or set opnsense_lb_ca_file."
         )
-
-
-def is_built_in(row: Row) -> bool:
-    return str(row.get("uuid")).startswith("lockout_")
 
 
 class _Pinned(HTTPAdapter):

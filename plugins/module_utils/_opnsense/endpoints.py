@@ -2,32 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from typing import Any
 
+from .._core.resources.kinds import kinds_in_order
+from .resources.alias import Aliases
+from .resources.port_forward import PortForwards
+from .resources.table import Table
+from .resources.virtual_ip import VirtualIPs
 
-@dataclass(frozen=True)
-class Table:
-    kind: str
-    controller: str
-    search: str
-    delete: str
-    apply: str
-    root: tuple[str, ...]  # what `set` nests its objects under
-
-
-VIPS = Table("vip", "interfaces/vip_settings", "search_item", "del_item", "reconfigure", ("vip", "vip"))
-ALIASES = Table("alias", "firewall/alias", "search_item", "del_item", "reconfigure", ("alias", "aliases", "alias"))
-RULES = Table("rule", "firewall/d_nat", "search_rule", "del_rule", "apply", ("DNat", "rule"))
-TABLES = (VIPS, ALIASES, RULES)
+VIPS, ALIASES, RULES = VirtualIPs(), Aliases(), PortForwards()
+TABLES: dict[str, Table[Any]] = {table.kind.kind: table for table in (VIPS, ALIASES, RULES)}
 
 RULE_FORM = "firewall/d_nat/get_rule"
 OVERVIEW = "interfaces/overview/interfaces_info"
 SYNC_BACKUP = "core/hasync_status/restart/pf"
 
-PRIVILEGES = {
-    RULES.controller: "Firewall: NAT: Destination NAT",
-    ALIASES.controller: "Firewall: Alias: Edit",
-    VIPS.controller: "Interfaces: Virtual IPs: Settings",
-    "interfaces/overview": "Status: Interfaces",
-    "core/hasync_status": "Status: HA backup",
-}
+
+def tables_in_order(optional_kinds: Collection[str]) -> list[Table[Any]]:
+    return [TABLES[kind.kind] for kind in kinds_in_order(optional_kinds)]
+
+
+def privileges() -> dict[str, str]:
+    """By controller."""
+    others = {"interfaces/overview": "Status: Interfaces", "core/hasync_status": "Status: HA backup"}
+    return {table.controller: table.privilege for table in TABLES.values()} | others

@@ -9,9 +9,8 @@ from collections.abc import Collection, Iterable
 from .._core.messages import quoted
 from .._core.model.addresses import AddressSet, parse_address
 from .._core.model.ports import PortRange
-from .._core.resources.firewall import ForeignRule, ForeignVirtualIP
-from .client import Row, is_built_in
-from .rows import description, family_of, is_set, number, text
+from .._core.resources.foreign import ForeignRule, ForeignVirtualIP
+from .rows import Row, description, family_of, is_built_in, is_set, number, text
 
 # The port names that the firewall accepts in a rule.
 _NAMED_PORTS = {

@@ -2,37 +2,55 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from ipaddress import ip_interface
 from typing import Any
 
+from .._core.config.settings import Settings
 from .._core.failures import OutageError
 from .._core.model.addresses import parse_address
 from .._core.model.ownership import Owner
-from .._core.resources.firewall import Alias, Firewall, Interface, Managed, PortForward, VirtualIP
+from .._core.resources.alias import Alias
+from .._core.resources.firewall import Firewall
+from .._core.resources.foreign import Interface
+from .._core.resources.kinds import KINDS, is_on, switched_on
+from .._core.resources.port_forward import PortForward
+from .._core.resources.resource import Resource
+from .._core.resources.virtual_ip import VirtualIP
 from . import foreign
-from .client import Client, Row
-from .endpoints import ALIASES, OVERVIEW, RULE_FORM, RULES, VIPS
-from .rows import decode, mark_of, text
+from .client import Client, NotGrantedError
+from .endpoints import OVERVIEW, RULE_FORM, TABLES, tables_in_order
+from .resources.table import Table
+from .rows import Row, text
 
 
 @dataclass(frozen=True)
 class Listing:
     """The firewall's answers. They can be fetched while the cluster, which says what is ours, is still being read."""
 
-    rules: list[Row]
-    aliases: list[Row]
-    vips: list[Row]
+    rows: dict[str, list[Row]]  # by kind, for those that were read
     labels: dict[str, str]
 
 
-def fetch(client: Client) -> Listing:
-    reads: list[Callable[[], Any]] = [partial(client.search, table) for table in (RULES, ALIASES, VIPS)]
+def fetch(client: Client, settings: Settings) -> Listing:
+    """An optional kind costs no request while it is off. A teardown tries them all, as far as its key may."""
+
+    def rows_of(table: Table[Any]) -> list[Row] | None:
+        try:
+            return client.patiently(partial(client.search, table))
+        except NotGrantedError:
+            if is_on(table.kind, settings):
+                raise
+            return None
+
+    tables = tables_in_order(KINDS if settings.teardown else switched_on(settings))[::-1]
     with ThreadPoolExecutor() as pool:
-        return Listing(*pool.map(client.patiently, [*reads, partial(read_labels, client)]))
+        found, labels = pool.map(rows_of, tables), pool.submit(client.patiently, partial(read_labels, client))
+        rows = {table.kind.kind: each for table, each in zip(tables, found, strict=True) if each is not None}
+        return Listing(rows, labels.result())
 
 
 def read_labels(client: Client) -> dict[str, str]:
@@ -43,28 +61,26 @@ def read_labels(client: Client) -> dict[str, str]:
 
 
 def sort_out(listing: Listing, owner: Owner) -> Firewall:
-    ours: list[Managed] = []
-    others: dict[str, list[Row]] = {"rule": [], "alias": [], "vip": []}
-    for kind, rows in (("rule", listing.rules), ("alias", listing.aliases), ("vip", listing.vips)):
+    ours: list[Resource] = []
+    others: dict[str, list[Row]] = defaultdict(list)
+    for kind, rows in listing.rows.items():
         for row in rows:
-            if target := decode(kind, row, owner):
-                ours.append(target)
+            if resource := TABLES[kind].ours(row, owner):
+                ours.append(resource)
             else:
                 others[kind].append(row)
-    vips = tuple(each for each in ours if isinstance(each, VirtualIP))
-    aliases = tuple(each for each in ours if isinstance(each, Alias))
-    marks = {mark.id: mark for kind, rows in others.items() for row in rows if (mark := mark_of(kind, row))}
-    names = [str(vip.address) for vip in vips] + [alias.name for alias in aliases]
-    rules = map(foreign.RuleReader(listing.aliases, listing.labels).read, others["rule"])
+    marks = {mark.id: mark for kind, rows in others.items() for row in rows if (mark := TABLES[kind].mark_of(row))}
+    names = [str(each.identity) for each in ours if not each.carries_traffic]
+    vips, aliases, rules = others[VirtualIP.kind], others[Alias.kind], others[PortForward.kind]
+    read_rule = foreign.RuleReader(listing.rows.get(Alias.kind, ()), listing.labels).read
     return Firewall(
-        vips=vips,
-        aliases=aliases,
-        rules=tuple(each for each in ours if isinstance(each, PortForward)),
-        foreign_vips=tuple(map(foreign.foreign_vip, others["vip"])),
-        foreign_rules=tuple(sorted(rules, key=lambda rule: (rule.position, rule.description))),
-        foreign_alias_names=tuple(name for row in others["alias"] if (name := text(row, "name")).startswith("lb_")),
+        ours=tuple(ours),
+        optional_kinds=tuple(sorted(kind for kind in listing.rows if KINDS[kind].setting)),
+        foreign_vips=tuple(map(foreign.foreign_vip, vips)),
+        foreign_rules=tuple(sorted(map(read_rule, rules), key=lambda rule: (rule.position, rule.description))),
+        foreign_alias_names=tuple(name for row in aliases if (name := text(row, "name")).startswith("lb_")),
         other_clusters=tuple(marks[other] for other in sorted(marks)),
-        pins=foreign.pins(others["rule"], others["alias"], names),
+        pins=foreign.pins(rules, aliases, names),
         labels=listing.labels,
     )
 

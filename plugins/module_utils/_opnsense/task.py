@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -16,8 +16,8 @@ from .._core.serialization import from_plain, to_text
 from .access import Access
 from .client import Client
 from .endpoints import TABLES
-from .rows import encode, text
-from .writer import Writer, rehearse, without
+from .rows import text
+from .writer import Writer, rehearse
 
 _DEFAULT_SECONDS = 60
 
@@ -42,14 +42,15 @@ ARGUMENTS = {
 
 
 def run(arguments: Mapping[str, Any], check_mode: bool, diff_mode: bool) -> dict[str, Any]:
-    plan, result = from_plain(Plan, arguments["plan"]), {}
-    changes = without(plan.changes, arguments["leave_out"])
+    result = {}
     try:
+        plan = from_plain(Plan, arguments["plan"])
+        rehearsal = rehearse(plan, arguments["leave_out"])
         deadline = arguments["deadline"] or time.time() + _DEFAULT_SECONDS
         with closing(Client(_access(arguments["access"]), deadline)) as client:
             if diff_mode:
-                result["diff"] = client.patiently(lambda: _diff(client, changes))
-            written = rehearse(changes, plan.unapplied) if check_mode else _write(client, plan, arguments)
+                result["diff"] = client.patiently(lambda: _diff(client, plan, rehearsal.done))
+            written = rehearsal if check_mode else _write(client, plan, arguments)
     except PassError as error:
         written = Written(live=False, failure=error.failure)
     failed = {"failed": True, "msg": written.failure.message} if written.failure else {}
@@ -59,7 +60,7 @@ def run(arguments: Mapping[str, Any], check_mode: bool, diff_mode: bool) -> dict
 def _write(client: Client, plan: Plan, arguments: Mapping[str, Any]) -> Written:
     if not plan.owner:
         raise SettingsError("plan: it has no owner; pass what the filter opnsense_lb.kubernetes.plan returns")
-    return Writer(client, plan.owner, plan.changes, plan.unapplied, arguments["leave_out"]).write(arguments["ha_sync"])
+    return Writer(client, plan.owner, plan, arguments["leave_out"]).write(arguments["ha_sync"])
 
 
 def _access(given: Mapping[str, Any]) -> Access:
@@ -69,11 +70,11 @@ def _access(given: Mapping[str, Any]) -> Access:
         raise SettingsError(f"access: {error}") from None
 
 
-def _diff(client: Client, changes: list[Change]) -> dict[str, Any]:
-    rows = {text(row, "uuid"): row for table in TABLES for row in client.search(table)}
+def _diff(client: Client, plan: Plan, changes: Sequence[Change]) -> dict[str, Any]:
+    rows = {text(row, "uuid"): row for each in plan.kinds for row in client.search(TABLES[each.kind])}
     before, after = {}, {}
     for change in changes:
-        name, fields = f"{change.target.kind} {change.target}", encode(change.target)
+        name, fields = f"{change.target.kind} {change.target}", TABLES[change.target.kind].encode(change.target)
         if row := rows.get(change.target.uuid):
             before[name] = {field: text(row, field) for field in fields}
         if change.action != "delete":

@@ -15,11 +15,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.credentials
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import Variables, declared
 from opnsense_lb import settings_file
 from opnsense_lb.collection import from_plain, to_plain
-
-
-class NoTemplates:
-    def template(self, value):
-        return value
+from support.role import NoTemplates
 
 
 def variables(**given):

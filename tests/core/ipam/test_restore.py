@@ -181,7 +181,7 @@ def test_a_refused_write_is_told_to_its_own_service_only(world, kind, reason):
 
 
 def test_a_rebuilt_cluster_is_refused_until_it_adopts_and_then_gets_its_addresses_back(world):
-    world.id = "b7654321"
+    world.cluster.uid = "rebuilt"
     world.create(service("web"))
     plan, _ = world.attempt()
     assert (plan.changes, f"opnsense_lb_adopt: [{ID}]" in plan.failure.message) == ((), True)

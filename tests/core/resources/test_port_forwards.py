@@ -263,11 +263,11 @@ def test_source_ranges_fail_closed_while_a_service_cannot_be_claimed(world, befo
     world.create(service("web", loadBalancerSourceRanges=before))
     world.settle()
     world.edit("web", loadBalancerIP="203.0.113.99", loadBalancerSourceRanges=after)
-    world.unpatchable["default/web"] = "A policy denies it."
+    world.deny("PATCH", "/services/web")
 
     world.reconcile()
     assert world.forwards() == (["203.0.113.10 80/tcp"] if stays else [])
 
-    world.unpatchable.clear()
+    world.cluster.intercept = None
     world.settle()
     assert world.members(world.rules()[0]["source.network"]) == after

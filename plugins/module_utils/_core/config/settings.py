@@ -88,8 +88,9 @@ class Settings:
     def leader_name(self) -> str:
         return self.lease_name or _lease_name(self.load_balancer_class, "leader")
 
-    def watches(self, namespace: str) -> bool:
-        return not self.namespaces or namespace in self.namespaces
+    def serves(self, service: str) -> bool:
+        """Whether NAMESPACE/NAME is this runner's to change. What belongs to no one Service ("") always is."""
+        return not service or not self.namespaces or service.partition("/")[0] in self.namespaces
 
 
 def read_settings(given: Mapping[str, Given], teardown: bool = False) -> Settings:

@@ -12,11 +12,10 @@ from ..model.addresses import EVERYWHERE, Address, AddressSet, Frontend, Interfa
 from ..model.cluster import Node
 from ..model.pool import Pool
 from ..model.ports import Port, covered
-from ..resources.firewall import Firewall, ForeignRule, Interface
-
-
-class InterfacesNeededError(Exception):
-    """The plan depends on the interface overview, which has not been read."""
+from ..resources.firewall import Firewall
+from ..resources.foreign import ForeignRule
+from ..resources.virtual_ip import VirtualIP
+from .requests import Request
 
 
 @dataclass(frozen=True)
@@ -62,6 +61,13 @@ class AddressSpace:
                 return replace(pool, mode="existing", interface=vip.interface)
         return replace(pool, interface=find_interface(pool, self._firewall.labels))
 
+    def pools_for(self, request: Request) -> list[Pool]:
+        """The pool that it names, or else those that assign to its namespace unasked."""
+        if request.pool:
+            return [self.pools[request.pool]] if request.pool in self.pools else []
+        namespace = request.service.current.namespace
+        return [pool for pool in self.pools.values() if pool.auto_assign and pool.admits(namespace)]
+
     def pool_of(self, frontend: Frontend) -> Pool | None:
         if isinstance(frontend, InterfaceAddress):
             return self._interface_pools.get(frontend.interface)
@@ -70,7 +76,7 @@ class AddressSpace:
     def address_of(self, frontend: Frontend) -> Address | None:
         if not isinstance(frontend, InterfaceAddress):
             return frontend
-        primary = self._interface(frontend.interface).primary
+        primary = self._firewall.interface(frontend.interface).primary
         return next((address for address in primary if address.version == frontend.version), None)
 
     def frontend_of(self, address: Address) -> Frontend:
@@ -80,9 +86,6 @@ class AddressSpace:
 
     def has_foreign_vip(self, address: Address) -> bool:
         return address in self._foreign_vips
-
-    def is_primary(self, address: Address) -> bool:
-        return any(address in interface.primary for interface in self._interfaces.values())
 
     def network_use(self, address: Address) -> str:
         """What the network itself uses this address for, if anything."""
@@ -108,7 +111,9 @@ class AddressSpace:
             if pool.mode == "alias":
                 reserved += [self._foreign_vips, self._named, *self._network_uses.values()]
             else:
-                reserved += [address for name in self._interface_pools for address in self._interface(name).primary]
+                reserved += [
+                    address for name in self._interface_pools for address in self._firewall.interface(name).primary
+                ]
             self._known_stocks[key] = pool.addresses.family(family) - AddressSet.of(reserved)
         return self._known_stocks[key]
 
@@ -145,17 +150,17 @@ class AddressSpace:
         if not rule.is_on(interface):
             # It sees none of our traffic, but an address that it names is spoken for on that port all the same.
             return AddressSet() if rule.negated else rule.addresses
-        own = [address for name in rule.own_address_of for address in self._interface(name).primary]
-        subnets = [subnet for name in rule.subnet_of for subnet in self._interface(name).subnets]
+        own = [address for name in rule.own_address_of for address in self._firewall.interface(name).primary]
+        subnets = [subnet for name in rule.subnet_of for subnet in self._firewall.interface(name).subnets]
         matched = EVERYWHERE if rule.anywhere else AddressSet.of([rule.addresses, *own, *subnets])
         matched = EVERYWHERE - matched if rule.negated else matched
         return AddressSet.of(map(matched.family, rule.families))
 
     @cached_property
     def _network_uses(self) -> dict[str, AddressSet]:
-        interfaces = self._interfaces.values()
+        interfaces = self._firewall.overview.values()
         subnets = [subnet for each in interfaces for subnet in each.subnets if subnet.num_addresses > 2]
-        ours = {vip.address for vip in self._firewall.vips}
+        ours = {vip.address for vip in self._firewall.of(VirtualIP)}
         own = [a for each in interfaces for a in (*each.primary, *(set(each.others) - ours))]
         return {
             "the firewall's own address": AddressSet.of(own),
@@ -164,12 +169,3 @@ class AddressSpace:
             "a broadcast address": AddressSet.of(each.broadcast_address for each in subnets if each.version == 4),
             "a node's address": AddressSet.of(address for node in self._nodes for address in node.addresses),
         }
-
-    @cached_property
-    def _interfaces(self) -> dict[str, Interface]:
-        if self._firewall.interfaces is None:
-            raise InterfacesNeededError
-        return {interface.identifier: interface for interface in self._firewall.interfaces}
-
-    def _interface(self, identifier: str) -> Interface:
-        return self._interfaces.get(identifier) or Interface(identifier)

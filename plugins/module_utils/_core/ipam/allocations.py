@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from ..messages import listed, quoted
 from ..model.addresses import Frontend, InterfaceAddress
 from ..model.events import Event
+from ..model.exposure import FrontendKey
 from ..model.pool import Pool
 from ..model.ports import Port
-from ..resources.firewall import PortForward, VirtualIP, first_position
+from ..resources.firewall import Firewall
+from ..resources.port_forward import PortForward, first_position
+from ..resources.virtual_ip import VirtualIP
 from .address_space import AddressSpace
 from .requests import Request, SharingKey
 
@@ -22,7 +25,7 @@ STATUS, CLAIM, RULE, NEW = range(4)
 
 @dataclass(frozen=True, eq=False)
 class Allocation:
-    key: str
+    key: FrontendKey
     frontend: Frontend
     pool: Pool | None
     interface: str
@@ -44,7 +47,7 @@ class Allocation:
     def ruled_ports(self) -> set[Port]:
         return {rule.port for rule in self.rules}
 
-    def precedence(self, port: Port) -> tuple[int, bool, tuple[str, str]]:
+    def precedence(self, port: Port) -> tuple[int, bool, tuple[str, FrontendKey]]:
         if not self.request:
             return STATUS - 1, False, ("", self.key)
         is_ruled = port in self.ruled_ports
@@ -61,36 +64,36 @@ class Grant:
 
 
 class Allocations:
-    """Indexed so that no question costs more when a thousand Services share an address."""
+    """By Service, frontend and family. Indexed so that no question costs more when many share an address."""
 
-    def __init__(self, space: AddressSpace, rules: Iterable[PortForward], vips: Iterable[VirtualIP]) -> None:
+    def __init__(self, space: AddressSpace, firewall: Firewall) -> None:
         self.space = space
-        self._vips: dict[Frontend | None, VirtualIP] = {vip.address: vip for vip in vips}
-        self._of: dict[str, dict[int, Allocation]] = defaultdict(dict)
-        self._at: dict[Frontend, dict[SharingKey | None, dict[str, Allocation]]] = defaultdict(dict)
+        self._vips: dict[Frontend | None, VirtualIP] = {vip.address: vip for vip in firewall.of(VirtualIP)}
+        self._of: dict[FrontendKey, dict[int, Allocation]] = defaultdict(dict)
+        self._at: dict[Frontend, dict[SharingKey | None, dict[FrontendKey, Allocation]]] = defaultdict(dict)
         self._on_port: dict[tuple[Frontend, Port], list[Allocation]] = defaultdict(list)
         self._sharing: dict[SharingKey | None, Counter[Frontend]] = defaultdict(Counter)
         self._used: Counter[str] = Counter()  # frontends, by pool
-        self._stored: dict[str, dict[Frontend, list[PortForward]]] = defaultdict(dict)
+        self._stored: dict[FrontendKey, dict[Frontend, list[PortForward]]] = defaultdict(dict)
         self.bystanders: dict[Frontend, str] = {}  # for each frontend, one Service outside the watched namespaces
-        for rule in sorted(rules, key=lambda rule: (rule.altered, str(rule.frontend), rule.uuid)):
+        for rule in sorted(firewall.of(PortForward), key=lambda rule: (rule.altered, str(rule.frontend), rule.uuid)):
             if rule.frontend:
-                self._stored[rule.service].setdefault(rule.frontend, []).append(rule)
+                self._stored[rule.key].setdefault(rule.frontend, []).append(rule)
 
-    def forwarded_frontends(self, key: str) -> list[Frontend]:
+    def forwarded_frontends(self, key: FrontendKey) -> list[Frontend]:
         return list(self._stored[key])
 
     def offer(self, request: Request, frontend: Frontend, rank: int) -> Allocation:
         """An allocation that is not yet added."""
         return self._allocation(request.key, frontend, rank, request.node_ports.keys(), request)
 
-    def add_bystander(self, key: str) -> None:
+    def add_bystander(self, key: FrontendKey) -> None:
         for frontend, rules in self._stored[key].items():
-            self.bystanders.setdefault(frontend, key)
+            self.bystanders.setdefault(frontend, key.service)
             self.add(self._allocation(key, frontend, STATUS, {rule.port for rule in rules}, None))
 
     def _allocation(
-        self, key: str, frontend: Frontend, rank: int, ports: Collection[Port], request: Request | None
+        self, key: FrontendKey, frontend: Frontend, rank: int, ports: Collection[Port], request: Request | None
     ) -> Allocation:
         rules, pool = tuple(self._stored[key].get(frontend, ())), self.space.pool_of(frontend)
         home = frontend if isinstance(frontend, InterfaceAddress) else pool or self._vips.get(frontend)
@@ -127,7 +130,7 @@ class Allocations:
         """An interface and its present address are two frontends with one set of ports."""
         return self._on_port[self.space.address_of(frontend) or frontend, port]
 
-    def of(self, key: str) -> dict[int, Allocation]:
+    def of(self, key: FrontendKey) -> dict[int, Allocation]:
         return self._of[key]
 
     def is_taken(self, frontend: Frontend, port: Port | None) -> bool:
@@ -185,7 +188,7 @@ class Allocations:
             contenders
             and (winner := min(allocation, *contenders, key=lambda each: each.precedence(port))) is not allocation
         ):
-            return f"{winner.key} has it. Use another port or address"
+            return f"{winner.key.service} has it. Use another port or address"
         for rule in self.space.conflicts(allocation.frontend, allocation.interface, port) if is_new else ():
             # On an address of our own making the holder stays, provided that its rule takes nothing from the other.
             if not (pool and pool.mode == "alias" and rule.position < first_position(allocation.frontend)):

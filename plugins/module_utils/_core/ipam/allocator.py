@@ -1,4 +1,4 @@
-"""The second half of allocation: newcomers get a frontend, and holders move if they ask to and can."""
+"""The allocator: holders keep their frontends, newcomers get one, and holders move if they ask to and can."""
 
 from __future__ import annotations
 
@@ -6,13 +6,30 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from itertools import chain
 
+from ..config.settings import Settings
 from ..messages import quoted
 from ..model.addresses import Frontend
+from ..model.cluster import Cluster
 from ..model.events import Event
-from ..model.pool import Pool
+from ..model.exposure import FrontendKey
+from ..resources.firewall import Firewall
+from ..resources.port_forward import PortForward
+from .address_space import AddressSpace
 from .allocations import NEW, Allocation, Allocations
 from .free_list import FreeList, objection, why_none
 from .requests import Request
+from .restore import restore_allocations
+
+
+def allocate(
+    settings: Settings, cluster: Cluster, firewall: Firewall, requests: Sequence[Request]
+) -> tuple[Allocations, dict[FrontendKey, list[Event]]]:
+    """Return who holds what after this pass, and why any request is not met. Holders come before newcomers."""
+    allocations = Allocations(AddressSpace(settings.pools, firewall, cluster.nodes), firewall)
+    for key in sorted({each.key for each in firewall.of(PortForward) if not settings.serves(each.service)}):
+        allocations.add_bystander(key)
+    restore_allocations(allocations, requests)
+    return allocations, _Allocator(allocations, settings.renumber).settle(requests)
 
 
 def pool_asked_for(request: Request, held: Allocation) -> str:
@@ -22,15 +39,15 @@ def pool_asked_for(request: Request, held: Allocation) -> str:
     return request.claim.get(held.frontend, "")
 
 
-class Allocator:
+class _Allocator:
     def __init__(self, allocations: Allocations, renumber: bool) -> None:
         self._allocations = allocations
         self._space = allocations.space
         self._renumber = renumber
-        self._events: dict[str, list[Event]] = {}
+        self._events: dict[FrontendKey, list[Event]] = {}
 
-    def settle(self, requests: Sequence[Request]) -> dict[str, list[Event]]:
-        """Frontend all that can be placed, and say for the others why not."""
+    def settle(self, requests: Sequence[Request]) -> dict[FrontendKey, list[Event]]:
+        """Allocate all that can be, and say for the others why not."""
         waiting = [request for request in requests if self._open_families(request)]
         waiting.sort(key=lambda request: (not self._remembered(request), not request.addresses))
         spoken_for = {
@@ -100,7 +117,7 @@ class Allocator:
 
     def _expects(self, request: Request, family: int) -> bool:
         """PreferDualStack is content with one family where no pool has the other."""
-        pools = self._pools(request)
+        pools = self._space.pools_for(request)
         on_offer = any(pool.addresses.family(family) for pool in pools)
         return on_offer or family in request.addresses or request.service.needs_all_families
 
@@ -108,24 +125,18 @@ class Allocator:
         if request.bad_request:
             return Event("NoVIP", request.bad_request)
         namespace = request.service.current.namespace
-        if request.pool and not any(pool.admits(namespace) for pool in self._pools(request)):
+        if request.pool and not any(pool.admits(namespace) for pool in self._space.pools_for(request)):
             known = ", ".join(name for name, pool in self._space.pools.items() if pool.admits(namespace)) or "none"
-            state = f"is closed to namespace {namespace}" if self._pools(request) else "does not exist"
+            state = f"is closed to namespace {namespace}" if self._space.pools_for(request) else "does not exist"
             return Event("NoVIP", f"Pool {quoted(request.pool)} {state}. Ask for one that is open to it: {known}.")
         if asked := request.addresses.get(family):
             offer = self._allocations.offer(request, self._space.frontend_of(asked), NEW)
             cause = objection(self._allocations, request, offer)
             return Event("NoVIP", f"{asked} cannot be used: {cause}.") if cause else offer
-        pools = self._pools(request)
+        pools = self._space.pools_for(request)
         for frontend in chain(self._remembered(request), free_list.candidates(request, pools, family)):
             if frontend.version == family:
                 offer = self._allocations.offer(request, frontend, NEW)
                 if not objection(self._allocations, request, offer):
                     return offer
         return why_none(self._allocations, request, pools, family)
-
-    def _pools(self, request: Request) -> list[Pool]:
-        pools, namespace = self._space.pools.values(), request.service.current.namespace
-        if request.pool:
-            return [pool for pool in pools if pool.name == request.pool]
-        return [pool for pool in pools if pool.auto_assign and pool.admits(namespace)]

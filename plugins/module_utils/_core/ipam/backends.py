@@ -1,4 +1,4 @@
-"""Which nodes a Service's traffic goes to, and the aliases that list nodes and sources."""
+"""Which nodes a Service's traffic goes to, and the lists of nodes and sources that its forwards name."""
 
 from __future__ import annotations
 
@@ -6,27 +6,25 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import count
 
-from ..model.addresses import Network, network_of_one
+from ..model.addresses import Network, in_order, network_of_one
 from ..model.cluster import Node, Service
 from ..model.events import Event
+from ..model.exposure import AddressList
 from ..model.ownership import Owner
-from ..resources.firewall import Alias, Firewall
-
-
-def in_order(networks: Iterable[Network]) -> tuple[Network, ...]:
-    return tuple(sorted(set(networks), key=lambda each: (each.version, int(each.network_address), each.prefixlen)))
+from ..resources.alias import Alias
+from ..resources.firewall import Firewall
 
 
 @dataclass(frozen=True)
 class Backends:
-    alias: Alias | None  # None: no node has an address of this family
+    nodes: AddressList | None  # None: no node has an address of this family
     event: Event | None = None
 
 
-class Aliases:
+class AddressLists:
     def __init__(self, owner: Owner, nodes: Iterable[Node], firewall: Firewall) -> None:
         self._owner = owner
-        self._stored = {alias.name: alias for alias in firewall.aliases}
+        self._stored = {alias.name: alias for alias in firewall.of(Alias)}
         self._taken = set(firewall.foreign_alias_names)
         self._all: dict[int, dict[str, Network]] = {4: {}, 6: {}}
         self._eligible: dict[int, dict[str, Network]] = {4: {}, 6: {}}
@@ -53,12 +51,12 @@ class Aliases:
         )
         return self._backends(service.key, family, ready or draining, "No eligible node has a ready endpoint")
 
-    def sources(self, service: Service, family: int, ranges: Iterable[Network]) -> Alias:
+    def sources(self, service: Service, family: int, ranges: Iterable[Network]) -> AddressList:
         name = self._name("sources", family, service.key)
-        return Alias(name, "networks", in_order(ranges), self._owner.mark(service.key), service=service.key)
+        return AddressList(name, "networks", in_order(ranges), service.key)
 
     def _backends(self, service: str, family: int, candidates: Iterable[Network], why_none: str) -> Backends:
-        """An alias is never empty: a control plane that has lost sight of its nodes must not stop their traffic."""
+        """A list is never empty: a control plane that has lost sight of its nodes must not stop their traffic."""
         name, members, event = self._name("nodes", family, service), list(candidates), None
         if not members:
             stored = self._stored[name].members if name in self._stored else ()
@@ -70,7 +68,7 @@ class Aliases:
         if not members:
             fix = "Check the nodes' addresses and the node selector."
             return Backends(None, Event("NoBackends", f"No node has an IPv{family} InternalIP to forward to. {fix}"))
-        return Backends(Alias(name, "addresses", in_order(members), self._owner.mark(service), service=service), event)
+        return Backends(AddressList(name, "addresses", in_order(members), service), event)
 
     def _name(self, purpose: str, family: int, service: str) -> str:
         """An alias that has lost our mark is no longer ours to write or to trust, so step aside."""

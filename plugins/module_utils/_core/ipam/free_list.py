@@ -69,10 +69,10 @@ def objection(allocations: Allocations, request: Request, offer: Allocation) -> 
         return f'its pool "{pool.name}" is closed to namespace {namespace}. Request another address'
     if unlisted := [port for port in offer.ports if not pool.allows(port)]:
         return f'pool "{pool.name}" does not list {unlisted[0]} in its ports. Use another port, or list that one'
-    if holder := min((other.key for other in allocations.strangers(offer)), default=""):
+    if holder := min((other.key.service for other in allocations.strangers(offer)), default=""):
         return f"{holder} holds it. Use another address, or free that one"
     for port in offer.ports:
-        if holder := min((other.key for other in allocations.contenders(offer, port)), default=""):
+        if holder := min((other.key.service for other in allocations.contenders(offer, port)), default=""):
             return f"{holder} has {port} on it. Use another port or address"
     if reservation := allocations.space.reservation(frontend, pool):
         return f"it is {reservation}. Use another address"

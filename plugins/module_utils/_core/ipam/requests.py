@@ -5,14 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..config import parsing
+from ..config.settings import Settings
 from ..messages import listed, quoted
 from ..model.addresses import Address, Network, parse_address, parse_network
 from ..model.claims import Claim, read_claim
-from ..model.cluster import Service
+from ..model.cluster import Cluster, Service
 from ..model.events import Event
+from ..model.exposure import AddressList, FrontendKey
+from ..model.ownership import Owner
 from ..model.ports import PROTOCOLS, Port
-from ..resources.firewall import Alias
-from .backends import Aliases
+from ..resources.firewall import Firewall
+from .backends import AddressLists
 
 MOST_PORTS = 1000
 MOST_SOURCE_RANGES = 5000
@@ -25,14 +28,18 @@ SharingKey = tuple[str, str]
 class Route:
     """How one family's traffic is let in and where it goes."""
 
-    sources: Alias | None  # None: anyone
-    backends: Alias
-    from_memory: bool  # the cluster has no node of this family, so the alias is all that is known
+    sources: AddressList | None  # None: anyone
+    backends: AddressList
+    from_memory: bool  # the cluster has no node of this family, so the list is all that is known
 
 
 @dataclass(frozen=True)
 class Request:
+    """What a Service asks for one of its frontends."""
+
+    key: FrontendKey
     service: Service
+    shown: tuple[Address, ...]  # where the Service says that this frontend is
     claim: Claim
     node_ports: dict[Port, int]
     routes: dict[int, Route]  # only for the families that may get rules
@@ -42,36 +49,40 @@ class Request:
     events: tuple[Event, ...]
 
     @property
-    def key(self) -> str:
-        return self.service.key
-
-    @property
     def sharing_key(self) -> SharingKey | None:
         return (self.service.current.namespace, self.service.sharing_key) if self.service.sharing_key else None
 
     @property
-    def seniority(self) -> tuple[str, str]:
+    def seniority(self) -> tuple[str, FrontendKey]:
         return self.service.created, self.key
 
 
-def read_request(service: Service, aliases: Aliases) -> Request:
+def read_requests(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall) -> list[Request]:
+    """Those of the Services that stay, oldest first."""
+    lists = AddressLists(owner, cluster.nodes, firewall)
+    staying = [] if settings.teardown else [service for service in cluster.services if not service.leaving]
+    return sorted((_read_request(service, lists) for service in staying), key=lambda request: request.seniority)
+
+
+def _read_request(service: Service, lists: AddressLists) -> Request:
     events: list[Event] = []
     node_ports = _node_ports(service, events)
     sources = _source_ranges(service, events)
     routes = {}
     for family, ranges in sources.items() if node_ports else ():
-        backends = aliases.backends(service, family)
+        backends = lists.backends(service, family)
         events += filter(None, [backends.event])
-        if backends.alias:
-            source_alias = aliases.sources(service, family, ranges) if ranges else None
-            routes[family] = Route(source_alias, backends.alias, from_memory=not aliases.has_nodes(family))
+        if backends.nodes:
+            allowed = lists.sources(service, family, ranges) if ranges else None
+            routes[family] = Route(allowed, backends.nodes, from_memory=not lists.has_nodes(family))
     try:
         addresses, bad_request = _addresses(service, events), ""
     except ValueError as error:
         addresses, bad_request = {}, str(error)
     claim = read_claim(service.current.claim, service.current.uid)
     pool = parsing.text(service.pool).lower()
-    return Request(service, claim, node_ports, routes, pool, addresses, bad_request, tuple(events))
+    key, shown = FrontendKey(service.key), service.current.addresses
+    return Request(key, service, shown, claim, node_ports, routes, pool, addresses, bad_request, tuple(events))
 
 
 def _node_ports(service: Service, events: list[Event]) -> dict[Port, int]:

@@ -1,4 +1,4 @@
-"""The first half of allocation: Services keep what they hold. Each rank is settled for all before the next."""
+"""Find again what Services hold, from status, claim and forwards. Each is settled for all before the next."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def restore_allocations(allocations: Allocations, requests: Sequence[Request]) -
 def _shown(allocations: Allocations, request: Request) -> Iterable[Frontend]:
     """The status shows an address even where the Service holds an interface, and then perhaps a former one."""
     ruled = allocations.forwarded_frontends(request.key)
-    for address in request.service.current.addresses:
+    for address in request.shown:
         if address in ruled or address in request.claim:
             yield address
             continue

@@ -27,7 +27,7 @@ class InterfaceAddress:
 
 
 Frontend = Address | InterfaceAddress
-"""What a Service can hold."""
+"""Where clients reach a Service, in one family."""
 
 
 @lru_cache(maxsize=8192)
@@ -53,6 +53,10 @@ def parse_network(text: str) -> Network | None:
 def network_of_one(address: Address) -> Network:
     # By number: given the address itself, `ipaddress` would print it and parse that.
     return IPv4Network(int(address)) if address.version == 4 else IPv6Network(int(address))
+
+
+def in_order(networks: Iterable[Network]) -> tuple[Network, ...]:
+    return tuple(sorted(set(networks), key=lambda each: (each.version, int(each.network_address), each.prefixlen)))
 
 
 def parse_frontend(text: str) -> Frontend | None:

@@ -1,156 +1,138 @@
-"""The difference between the objects that the firewall has and those that it should have."""
+"""The difference between the objects that the firewall has and those that it should have, for every kind alike."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Literal
+from typing import Any, Literal
 
-from ..ipam.address_space import AddressSpace
 from ..messages import listed
-from ..model.addresses import Address, Frontend
 from ..model.events import Event
-from ..resources.firewall import Alias, Firewall, Managed, PortForward, VirtualIP
-from .desired import Wanted
+from ..resources.firewall import Firewall
+from ..resources.kinds import kinds_in_order
+from ..resources.resource import Reference, Resource
+from .desired import Desired
 
 Action = Literal["create", "update", "replace", "delete"]
 
 
 @dataclass(frozen=True)
 class Change:
-    """`replace` deletes and creates again. That is the only way a virtual IP, with its rules, changes interface."""
+    """`replace` deletes and creates again. That is the only way a virtual IP, with its forwards, changes interface."""
 
     action: Action
-    target: Managed
+    target: Resource
     reason: str
     services: tuple[str, ...] = ()
 
 
-class Difference:
-    def __init__(
-        self, wanted: Wanted, firewall: Firewall, space: AddressSpace, in_scope: Callable[[str], bool]
-    ) -> None:
-        self._wanted, self._firewall, self._space, self._in_scope = wanted, firewall, space, in_scope
-        self._moving: set[Frontend | None] = set()
-        self._named_by: dict[Frontend | str | None, set[str]] = defaultdict(set)
-        for rule in firewall.rules:
-            for named in (rule.frontend, rule.sources, rule.backends):
-                self._named_by[named].add(rule.service)
-        self.events: dict[str, list[Event]] = defaultdict(list)  # by Service, or "" where there is none
+@dataclass(frozen=True)
+class Diff:
+    changes: tuple[Change, ...]  # each kind after those that it refers to
+    events: dict[str, list[Event]]  # by Service, or "" where there is none
 
-    def changes(self, why_gone: Callable[[str], str]) -> tuple[Change, ...]:
-        return tuple(
-            change
-            for changes in (self._vips(), self._aliases(), self._rules(why_gone))
-            for change in sorted(changes, key=lambda change: (str(change.target), change.action, change.target.uuid))
-        )
 
-    def _vips(self) -> Iterator[Change]:
-        stored: dict[Address | None, VirtualIP] = {}
-        for vip in sorted(self._firewall.vips, key=lambda vip: vip.uuid):
-            if vip.address in self._wanted.vips:
-                # A second spelling of a wanted address stays: deleting it would take the address off the interface.
-                stored.setdefault(vip.address, vip)
+def compare(
+    desired: Desired, firewall: Firewall, serves: Callable[[str], bool], why_gone: Callable[[str], str]
+) -> Diff:
+    changes: list[Change] = []
+    events: dict[str, list[Event]] = defaultdict(list)
+    replaced: dict[Reference, str] = {}
+    unused: list[Resource] = []
+    kinds = kinds_in_order(firewall.optional_kinds)
+    for kind in kinds:
+        wanted = [each for each in desired.resources.values() if type(each) is kind]
+        pairs, spare = _pair(wanted, [each for each in firewall.of(kind) if serves(each.service)])
+        unused += spare
+        for new, old in pairs:
+            if old and (warning := new.warning(old)):
+                events[new.service].append(warning)
+            if old and (why := new.why_replace(old) or _first_replaced(old, replaced)):
+                replaced[new.reference] = why
+                changes.append(_edit("replace", new, old, desired, why))
+            elif not old:
+                users = desired.users[new.reference]
+                changes.append(Change("create", new, new.purpose(users), users))
+            elif old != new:
+                changes.append(_edit("update", new, old, desired))
+    for outcome in _remove(unused, desired, firewall, serves, why_gone):
+        if isinstance(outcome, Change):
+            changes.append(outcome)
+        else:
+            events[outcome[0]].append(outcome[1])
+    changes.sort(key=lambda each: (kinds.index(type(each.target)), str(each.target), each.action, each.target.uuid))
+    return Diff(tuple(changes), dict(events))
+
+
+def _pair(
+    wanted: list[Resource], stored: list[Resource]
+) -> tuple[list[tuple[Resource, Resource | None]], list[Resource]]:
+    """Return each wanted object with the stored one to reuse for it, and the stored ones that are left over."""
+    pairs: list[tuple[Resource, Resource | None]] = []
+    unmatched = [(each, each.likenesses()) for each in wanted]
+    spare = [(each, each.likenesses()) for each in sorted(stored, key=lambda each: each.preference())]
+    for level in range(len(spare[0][1]) if spare else 0):
+        alike: dict[Hashable, list[tuple[Resource, Sequence[Hashable]]]] = defaultdict(list)
+        for entry in spare:
+            alike[entry[1][level]].append(entry)
+        waiting, unmatched = unmatched, []
+        for new, likenesses in waiting:
+            if candidates := alike.get(likenesses[level]):
+                pairs.append((new, candidates.pop(0)[0]))
             else:
-                yield from self._unused(vip, vip.address)
-        for address, vip in self._wanted.vips.items():
-            old = stored.get(address)
-            if old and old.interface != vip.interface:
-                self._moving.add(address)
-            yield from _bring_about(vip, old, self._wanted.users[address], address in self._moving)
-
-    def _aliases(self) -> Iterator[Change]:
-        stored = {alias.name: alias for alias in self._firewall.aliases}
-        for name, alias in stored.items():
-            if name not in self._wanted.aliases and (not alias.service or self._in_scope(alias.service)):
-                yield from self._unused(alias, name)
-        for name, alias in self._wanted.aliases.items():
-            yield from _bring_about(alias, stored.get(name), self._wanted.users[name])
-
-    def _unused(self, stored: VirtualIP | Alias, name: Address | str | None) -> Iterator[Change]:
-        users = sorted(self._named_by[name]) if name else []
-        if not all(map(self._in_scope, users)):
-            return
-        pin = self._firewall.pins.get(str(name))
-        if not pin and isinstance(stored, VirtualIP) and stored.address and self._space.is_primary(stored.address):
-            pin = "the interface itself"
-        if not pin:
-            yield Change("delete", stored, "no Service needs it", tuple(users))
-            return
-        message = f"{name} is left on the firewall, because {pin} uses it. It goes once that no longer does."
-        for user in users or [""]:
-            self.events[user].append(Event("LeftOnFirewall", message))
-
-    def _rules(self, why_gone: Callable[[str], str]) -> Iterator[Change]:
-        wanted, stored = _by_service(self._wanted.rules), _by_service(self._firewall.rules)
-        for service in sorted(filter(self._in_scope, {*wanted, *stored})):
-            for new, old in _pairs(wanted[service], stored[service]):
-                if new:
-                    if old and old.disabled:
-                        message = (
-                            f"The rule for {new.port} on {new.frontend} is disabled on the firewall, and stays so."
-                        )
-                        self.events[service].append(Event("RuleDisabled", f"{message} Enable it there to serve it."))
-                    yield from _bring_about(new, old, [service], bool(old and old.frontend in self._moving))
-                elif old:
-                    reason = "the Service does not need it" if wanted[service] else why_gone(service)
-                    yield Change("delete", old, reason, (service,))
+                unmatched.append((new, likenesses))
+        spare = [entry for entries in alike.values() for entry in entries]
+    return pairs + [(new, None) for new, _ in unmatched], [old for old, _ in spare]
 
 
-def _by_service(rules: Iterable[PortForward]) -> dict[str, list[PortForward]]:
-    grouped = defaultdict(list)
-    for rule in rules:
-        grouped[rule.service].append(rule)
-    return grouped
+def _first_replaced(old: Resource, replaced: dict[Reference, str]) -> str:
+    return next((replaced[each] for each in old.references if each in replaced), "") if replaced else ""
 
 
-def _pairs(
-    wanted: list[PortForward], stored: list[PortForward]
-) -> Iterator[tuple[PortForward | None, PortForward | None]]:
-    """Reuse a stored rule wherever there is one: that saves a revision, and keeps what the administrator set on it."""
-    likenesses: list[Callable[[PortForward], object]] = [
-        lambda rule: rule,
-        lambda rule: (rule.frontend, rule.port),
-        lambda rule: (rule.frontend and rule.frontend.version, rule.port),
-        lambda rule: None,
-    ]
-    # Of two copies keep a disabled one, which is someone's emergency stop.
-    spare = sorted(stored, key=lambda rule: (not rule.disabled, rule.altered, rule.uuid))
-    for likeness in likenesses:
-        candidates: dict[object, list[PortForward]] = defaultdict(list)
-        for rule in spare:
-            candidates[likeness(rule)].append(rule)
-        unmatched = []
-        for rule in wanted:
-            if alike := candidates[likeness(rule)]:
-                yield rule, alike.pop(0)
-            else:
-                unmatched.append(rule)
-        wanted, spare = unmatched, [rule for alike in candidates.values() for rule in alike]
-    yield from ((rule, None) for rule in wanted)
-    yield from ((None, rule) for rule in spare)
+def _edit(action: Action, new: Any, old: Resource, desired: Desired, otherwise: str = "") -> Change:
+    reason = ", ".join(_differences(old, new)) or otherwise
+    return Change(action, replace(new, uuid=old.uuid), reason, desired.users[new.reference])
 
 
-def _bring_about(new: Managed, old: Managed | None, users: list[str], moving: bool = False) -> Iterator[Change]:
-    if not old:
-        reason = f"to node port {new.node_port}" if isinstance(new, PortForward) else f"for {listed(users, most=1)}"
-        yield Change("create", new, reason, tuple(users))
-    elif old != new or moving:
-        reason = ", ".join(_differences(old, new)) or "its virtual IP changes interface"
-        yield Change("replace" if moving else "update", replace(new, uuid=old.uuid), reason, tuple(users))
+def _remove(
+    unused: list[Resource],
+    desired: Desired,
+    firewall: Firewall,
+    serves: Callable[[str], bool],
+    why_gone: Callable[[str], str],
+) -> Iterator[Change | tuple[str, Event]]:
+    """Yield a deletion for each that can go, and a Service with an Event for each that someone else keeps."""
+    named_by: dict[Reference, set[str]] = defaultdict(set)
+    for resource in firewall.ours if unused else ():
+        for reference in resource.references:
+            named_by[reference].add(resource.service)
+    for old in unused:
+        users = tuple(sorted(named_by[old.reference] - {""}))
+        if old.carries_traffic:
+            yield Change("delete", old, why_gone(old.service), (old.service,))
+        elif old.reference in desired.resources or not all(map(serves, users)):
+            continue  # Deleting a second spelling of a desired address would take the address off the interface.
+        elif pin := old.pinned_by(firewall):
+            message = (
+                f"{old.identity} is left on the firewall, because {pin} uses it. It goes once that no longer does."
+            )
+            yield from ((user, Event("LeftOnFirewall", message)) for user in users or [""])
+        else:
+            yield Change("delete", old, "no Service needs it", users)
 
 
-def _differences(old: Managed, new: Managed) -> Iterator[str]:
+def _differences(old: Any, new: Resource) -> Iterator[str]:
     for field in fields(old):
         was, now = getattr(old, field.name), getattr(new, field.name)
         if not field.compare or was == now:
             continue
         if field.name == "altered":
             yield "it was edited on the firewall"
-        elif field.name == "members":
-            steps = [f"+{each}" for each in now if each not in was] + [f"-{each}" for each in was if each not in now]
+        elif isinstance(now, tuple):
+            had, has = set(was), set(now)
+            steps = [f"+{each}" for each in now if each not in had] + [f"-{each}" for each in was if each not in has]
             yield listed(steps, between=" ")
         else:
-            name = "address" if field.name == "frontend" else field.name.replace("_", " ")
+            name = field.metadata.get("label", field.name.replace("_", " "))
             yield f"{name} {'none' if was == '' else was} -> {'none' if now == '' else now}"

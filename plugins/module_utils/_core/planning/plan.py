@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from ..config.settings import Settings
 from ..failures import Failure, PassError, SetupError
-from ..ipam.address_space import AddressSpace, InterfacesNeededError
-from ..ipam.allocations import Allocations
-from ..ipam.allocator import Allocator
-from ..ipam.backends import Aliases
-from ..ipam.requests import read_request
-from ..ipam.restore import restore_allocations
+from ..ipam.allocator import allocate
+from ..ipam.requests import read_requests
 from ..model.addresses import Address
 from ..model.cluster import Cluster, Service, ServiceState
 from ..model.events import Event
+from ..model.exposure import Exposure
 from ..model.ownership import Owner
-from ..public_names import public_as
+from ..public_names import OMITTED_IF_DEFAULT, public_as
 from ..resources.firewall import Firewall
-from .desired import Serving, Wanted
-from .diff import Change, Difference
+from ..resources.kinds import Kind, kinds_in_order
+from ..resources.resource import Context
+from .desired import desire
+from .diff import Change, compare
+from .serving import Serving, serve
 
 # The Go opnsense-lb-controller uses this finalizer whatever its class.
 INHERITED_FINALIZER = "opnsense.org/opnsense-lb"
@@ -61,12 +62,18 @@ class Plan:
     owner: Owner | None = None
     services: tuple[ServicePlan, ...] = ()
     changes: tuple[Change, ...] = ()
+    optional_kinds: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # those that were read
     unapplied: bool = False  # apply even what this pass does not change
     orphans: tuple[str, ...] = ()
     pools: tuple[PoolUse, ...] = ()
     backends: dict[str, tuple[Address, ...]] = field(default_factory=dict)
     events: tuple[Event, ...] = field(default=(), metadata=public_as("notices"))  # those that concern no Service
     failure: Failure | None = None
+
+    @property
+    def kinds(self) -> list[Kind]:
+        """Those that the writer looks after, in the order in which they are saved."""
+        return kinds_in_order({*self.optional_kinds, *(change.target.kind for change in self.changes)})
 
 
 def make_plan(settings: Settings, snapshot: Snapshot) -> Plan:
@@ -81,15 +88,6 @@ def make_plan(settings: Settings, snapshot: Snapshot) -> Plan:
         return _plan(settings, owner, cluster, firewall)
     except PassError as error:
         return _failed(cluster, error.failure)
-
-
-def needs_interfaces(settings: Settings, snapshot: Snapshot) -> bool:
-    """Whether the slow interface overview must be read. Trying without it is exact, where a rule of thumb is not."""
-    try:
-        make_plan(settings, snapshot)
-    except InterfacesNeededError:
-        return True
-    return False
 
 
 def refuse_namesakes(owner: Owner, firewall: Firewall) -> None:
@@ -111,47 +109,41 @@ def state_of(addresses: Sequence[Address], leaving: bool = False) -> ServingStat
 
 
 def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall) -> Plan:
-    def in_scope(key: str) -> bool:
-        return settings.watches(key.partition("/")[0])
-
     services = {service.key: service for service in sorted(cluster.services, key=lambda service: service.key)}
-    staying = [] if settings.teardown else [service for service in services.values() if not service.leaving]
-    allocations = Allocations(AddressSpace(settings.pools, firewall, cluster.nodes), firewall.rules, firewall.vips)
-    ruled = sorted({rule.service for rule in firewall.rules})
-    for key in ruled:
-        if not in_scope(key):
-            allocations.add_bystander(key)
+    requests = read_requests(settings, owner, cluster, firewall)
+    allocations, unmet = allocate(settings, cluster, firewall, requests)
+    servings = serve(requests, allocations, firewall)
+    desired = desire((serving.exposure for serving in servings.values()), Context(settings, owner, firewall))
+    diff = compare(desired, firewall, settings.serves, _why_gone(services, servings))
 
-    aliases = Aliases(owner, cluster.nodes, firewall)
-    requests = sorted((read_request(service, aliases) for service in staying), key=lambda request: request.seniority)
-    restore_allocations(allocations, requests)
-    unplaced = Allocator(allocations, settings.renumber).settle(requests)
-    wanted = Wanted(settings, owner, allocations, firewall)
-    servings = {request.key: wanted.serve(request) for request in requests}
-    difference = Difference(wanted, firewall, allocations.space, in_scope)
-    changes = difference.changes(_why_gone(services, servings))
-
-    has_history = bool(ruled or firewall.vips or firewall.aliases or any(s.leaving for s in services.values()))
+    events: dict[str, list[Event]] = defaultdict(list)
+    for key, each in (*((key.service, each) for key, each in unmet.items()), *diff.events.items()):
+        events[key if key in services else ""] += each
+    with_traffic = {each.service for each in firewall.ours if each.carries_traffic}
+    has_history = bool(firewall.ours or any(service.leaving for service in services.values()))
     return Plan(
         owner=owner,
-        services=tuple(
-            _service_plan(settings, service, servings.get(key), unplaced.get(key, []) + difference.events.pop(key, []))
-            for key, service in services.items()
-        ),
-        changes=changes,
+        services=tuple(_service_plan(settings, each, servings.get(key), events[key]) for key, each in services.items()),
+        changes=diff.changes,
+        optional_kinds=firewall.optional_kinds,
         unapplied=cluster.unapplied == "yes" or (cluster.unapplied == "unknown" and has_history),
-        orphans=tuple(key for key in ruled if key not in services and in_scope(key)),
+        orphans=tuple(sorted(key for key in with_traffic if key not in services and settings.serves(key))),
         pools=tuple(
             PoolUse(name, pool.addresses.size or max(1, allocations.used(pool)), allocations.used(pool))
             for name, pool in allocations.space.pools.items()
         ),
-        backends={
-            name: tuple(member.network_address for member in alias.members)
-            for name, alias in sorted(wanted.aliases.items())
-            if alias.holds == "addresses"
-        },
-        events=tuple(sorted({n for each in difference.events.values() for n in each}, key=lambda n: n.message)),
+        backends=_backends(serving.exposure for serving in servings.values()),
+        events=tuple(sorted(set(events[""]), key=lambda event: event.message)),
     )
+
+
+def _backends(exposures: Iterable[Exposure]) -> dict[str, tuple[Address, ...]]:
+    lists = {
+        each.name: each
+        for exposure in exposures
+        for each in (*exposure.remembered_backends, *(frontend.backends for frontend in exposure.frontends))
+    }
+    return {name: tuple(member.network_address for member in lists[name].members) for name in sorted(lists)}
 
 
 def _why_gone(services: dict[str, Service], servings: dict[str, Serving]) -> Callable[[str], str]:
@@ -162,7 +154,9 @@ def _why_gone(services: dict[str, Service], servings: dict[str, Serving]) -> Cal
             return "the Service is being deleted"
         if services[key].leaving:
             return "the Service is no longer a LoadBalancer of our class"
-        return "the Service cannot be served" if key in servings else "teardown"
+        if key not in servings:
+            return "teardown"
+        return "the Service does not need it" if servings[key].exposure.frontends else "the Service cannot be served"
 
     return why
 
@@ -171,6 +165,7 @@ def _service_plan(settings: Settings, service: Service, serving: Serving | None,
     current = service.current
     if not serving:
         return ServicePlan(current, "leaving", events=tuple(events))
+    frontends = serving.exposure.frontends
     finalized = our_finalizers(settings, current)
     is_claimed = current.claim == serving.claim and (
         finalized == {settings.finalizer} or not (finalized or serving.claim)
@@ -179,10 +174,10 @@ def _service_plan(settings: Settings, service: Service, serving: Serving | None,
         current,
         state=state_of(serving.addresses),
         claim=None if is_claimed else serving.claim,
-        addresses=tuple(serving.addresses),
-        ports=tuple(map(str, serving.ports)),
-        backends=tuple(alias.name for alias in serving.backends),
-        events=tuple(dict.fromkeys(serving.events + events)),
+        addresses=serving.addresses,
+        ports=tuple(map(str, dict.fromkeys(port for each in frontends for port in each.node_ports))),
+        backends=tuple(each.backends.name for each in frontends),
+        events=tuple(dict.fromkeys((*serving.events, *events))),
     )
 
 

@@ -92,7 +92,7 @@ def conclude(settings: Settings, plan: Plan, claimed: Claimed, written: Written)
         for key in refusal.change.services:
             refused[key].append(refusal)
     planned = {key for change in plan.changes for key in change.services}
-    touched = {key for change in written.done if change.target.kind == "rule" for key in change.services}
+    touched = {key for change in written.done if change.target.carries_traffic for key in change.services}
     failure = plan.failure or (None if written.live else written.failure)
     reports = []
     for service in plan.services:
@@ -192,15 +192,14 @@ def _synced(addresses: Sequence[Address]) -> Event:
 
 
 def _blocks(refusal: Refusal) -> bool:
-    """A virtual IP or an alias that stays behind carries no traffic, so it holds nothing up."""
-    return refusal.change.target.kind == "rule" or refusal.change.action in ("create", "update")
+    """What stays behind and carries no traffic, such as an alias, holds nothing up."""
+    return refusal.change.target.carries_traffic or refusal.change.action in ("create", "update")
 
 
 def _refusal_event(refusal: Refusal) -> Event:
     change = refusal.change
-    failed: Reason = "EnsureVIPFailed" if change.target.kind == "vip" else "ApplyNATRulesFailed"
     message = f"Cannot {change.action} {change.target.kind} {change.target}: {refusal.message}"
-    return Event(failed if _blocks(refusal) else "LeftOnFirewall", message)
+    return Event(change.target.refusal_reason if _blocks(refusal) else "LeftOnFirewall", message)
 
 
 def _cleanup_blocked(settings: Settings, current: ServiceState, why: str) -> Event:

@@ -1,128 +1,27 @@
-"""The firewall, as far as a plan depends on it.
-
-Two of our objects are equal when everything that we manage is. `altered` stands for the managed fields that
-we only ever write one way, such as a negated match.
-"""
+"""The firewall, as far as a plan depends on it."""
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import cached_property
+from typing import Any, TypeVar
 
-from ..model.addresses import Address, AddressSet, Frontend, InterfaceAddress, Network
+from ..failures import ClusterError
+from ..model.addresses import Address
 from ..model.ownership import Mark
-from ..model.ports import Port, PortRange
-from ..public_names import public_as
+from ..public_names import BY_KIND, OMITTED_IF_DEFAULT
+from .foreign import ForeignRule, ForeignVirtualIP, Interface
+from .resource import Resource
 
-
-@dataclass(frozen=True)
-class VirtualIP:
-    address: Address | None
-    interface: str
-    description: str
-    altered: bool = False
-    uuid: str = field(default="", compare=False)
-    kind: Literal["vip"] = "vip"
-
-    def __str__(self) -> str:
-        return f"{self.address} on {self.interface}"
-
-
-@dataclass(frozen=True)
-class Alias:
-    name: str
-    holds: str  # "addresses" or "networks"
-    members: tuple[Network, ...]
-    description: str
-    altered: bool = False
-    service: str = field(default="", compare=False)
-    uuid: str = field(default="", compare=False)
-    kind: Literal["alias"] = "alias"
-
-    def __str__(self) -> str:
-        return self.name
-
-
-@dataclass(frozen=True)
-class PortForward:
-    service: str
-    interface: str
-    frontend: Frontend | None = field(metadata=public_as("place"))
-    port: Port
-    sources: str  # an alias, or "" for anyone
-    backends: str  # an alias
-    node_port: int
-    sticky: bool
-    firewall_pass: str
-    reflection: str
-    description: str
-    altered: bool = False
-    # These two are the administrator's once the rule exists.
-    position: int = field(default=0, compare=False)
-    disabled: bool = field(default=False, compare=False)
-    uuid: str = field(default="", compare=False)
-    kind: Literal["rule"] = "rule"
-
-    def __str__(self) -> str:
-        return f"{self.service} {self.frontend} {self.port}"
-
-
-Managed = VirtualIP | Alias | PortForward
-
-
-def first_position(frontend: Frontend | None) -> int:
-    """Where a new rule goes: after the administrator's, so that theirs win.
-
-    A rule on an interface's address also matches that interface's virtual IPs, so it goes after those on addresses.
-    """
-    return 600_000 if isinstance(frontend, InterfaceAddress) else 500_000
-
-
-@dataclass(frozen=True)
-class ForeignVirtualIP:
-    addresses: AddressSet
-    interface: str
-    description: str
-    carp: bool = False
-
-
-@dataclass(frozen=True)
-class ForeignRule:
-    """Someone else's rule, with its aliases resolved. Its destination is the union of four parts."""
-
-    description: str
-    ports: tuple[PortRange, ...]
-    interfaces: tuple[str, ...] = ()  # none: all
-    addresses: AddressSet = AddressSet()  # noqa: RUF009 (frozen)
-    own_address_of: tuple[str, ...] = ()
-    subnet_of: tuple[str, ...] = ()
-    anywhere: bool = False
-    negated: bool = False
-    families: tuple[int, ...] = (4, 6)
-    disabled: bool = False
-    position: int = 0
-    built_in: bool = False  # an anti-lockout rule, which cannot be edited
-
-    def is_on(self, interface: str) -> bool:
-        return not self.interfaces or interface in self.interfaces
-
-
-@dataclass(frozen=True)
-class Interface:
-    """What the interface overview adds to an interface's name."""
-
-    identifier: str
-    primary: tuple[Address, ...] = ()
-    others: tuple[Address, ...] = ()
-    subnets: tuple[Network, ...] = ()
-    gateways: tuple[Address, ...] = ()
+R = TypeVar("R", bound=Resource)
 
 
 @dataclass(frozen=True)
 class Firewall:
-    vips: tuple[VirtualIP, ...] = ()
-    aliases: tuple[Alias, ...] = ()
-    rules: tuple[PortForward, ...] = ()
+    ours: tuple[Resource, ...] = field(default=(), metadata=BY_KIND)
+    optional_kinds: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # those that were read
     foreign_vips: tuple[ForeignVirtualIP, ...] = ()
     foreign_rules: tuple[ForeignRule, ...] = ()
     foreign_alias_names: tuple[str, ...] = ()
@@ -131,3 +30,37 @@ class Firewall:
     pins: dict[str, str] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)  # by identifier
     interfaces: tuple[Interface, ...] | None = None  # None: not read, because that is slow
+
+    def of(self, kind: type[R]) -> list[R]:
+        return self._by_kind[kind]
+
+    def find(self, kind: type[R], identity: Hashable) -> R | None:
+        if kind not in self._by_identity:
+            in_order = sorted(self.of(kind), key=lambda each: each.preference(), reverse=True)
+            self._by_identity[kind] = {each.identity: each for each in in_order}
+        found: R | None = self._by_identity[kind].get(identity)
+        return found
+
+    def is_primary(self, address: Address) -> bool:
+        return any(address in interface.primary for interface in self.overview.values())
+
+    def interface(self, identifier: str) -> Interface:
+        return self.overview.get(identifier) or Interface(identifier)
+
+    @cached_property
+    def overview(self) -> dict[str, Interface]:
+        if self.interfaces is None:
+            # Going on without them could hand out the firewall's own address.
+            raise ClusterError("The snapshot lacks the firewall's interfaces. Take it with the settings of the plan.")
+        return {interface.identifier: interface for interface in self.interfaces}
+
+    @cached_property
+    def _by_kind(self) -> dict[type, list[Any]]:
+        grouped = defaultdict(list)
+        for resource in self.ours:
+            grouped[type(resource)].append(resource)
+        return grouped
+
+    @cached_property
+    def _by_identity(self) -> dict[type, dict[Hashable, Any]]:
+        return {}

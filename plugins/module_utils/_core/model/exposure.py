@@ -1,0 +1,48 @@
+"""How a Service is to be reached. Allocation decides it, and each kind of firewall object is derived from it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .addresses import Frontend, Network
+from .cluster import Service
+from .ports import Port
+
+PRIMARY = ""
+"""The name of the frontend that a Service's status shows."""
+
+
+class FrontendKey(NamedTuple):
+    """One of a Service's frontends. Under one key it has at most one address of each family."""
+
+    service: str
+    name: str = PRIMARY
+
+
+@dataclass(frozen=True)
+class AddressList:
+    name: str
+    holds: str  # "addresses" or "networks"
+    members: tuple[Network, ...]
+    service: str  # "" for one that all Services share
+
+
+@dataclass(frozen=True)
+class ExposedFrontend:
+    name: str
+    frontend: Frontend
+    interface: str
+    needs_virtual_ip: bool
+    node_ports: Mapping[Port, int]
+    sources: AddressList | None  # None: anyone
+    backends: AddressList
+
+
+@dataclass(frozen=True)
+class Exposure:
+    service: Service
+    frontends: tuple[ExposedFrontend, ...]
+    # The cluster has no node of their family, so these lists are all that is known. They stay even if unused.
+    remembered_backends: tuple[AddressList, ...] = ()

@@ -1,0 +1,115 @@
+"""From who holds what to how each Service is reached, and what it is told about that."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..ipam.address_space import AddressSpace
+from ..ipam.allocations import Allocation, Allocations
+from ..ipam.allocator import pool_asked_for
+from ..ipam.requests import Request
+from ..messages import quoted
+from ..model.addresses import Address, InterfaceAddress
+from ..model.claims import write_claim
+from ..model.events import Event
+from ..model.exposure import PRIMARY, ExposedFrontend, Exposure
+from ..model.ports import Port
+from ..resources.firewall import Firewall
+from ..resources.port_forward import first_position
+from ..resources.virtual_ip import VirtualIP
+
+_NARROW_IT = "Narrow that rule to one address, or put ours before it."
+_AVOID_IT = "Move the firewall's own service to another port, or disable anti-lockout."
+
+
+@dataclass(frozen=True)
+class Serving:
+    """What one Service gets. Its claim and the addresses for its status are those of its primary frontend."""
+
+    exposure: Exposure
+    claim: str
+    addresses: tuple[Address, ...]
+    events: tuple[Event, ...]
+
+
+def serve(requests: Sequence[Request], allocations: Allocations, firewall: Firewall) -> dict[str, Serving]:
+    by_service = defaultdict(list)
+    for request in requests:
+        by_service[request.key.service].append(request)
+    return {key: _serving(own, allocations, firewall) for key, own in by_service.items()}
+
+
+def _serving(requests: list[Request], allocations: Allocations, firewall: Firewall) -> Serving:
+    frontends, claim = [], ""
+    events: list[Event] = []
+    for request in requests:
+        by_family = allocations.of(request.key)
+        held = [by_family[family] for family in request.service.families if family in by_family]
+        if request.key.name == PRIMARY:
+            claim = _claim(request, held, allocations.space)
+        events += request.events
+        for allocation in held:
+            grant = allocations.grant(allocation)
+            events += grant.events
+            if grant.ports:
+                exposed, warnings = _expose(request, allocation, grant.ports, allocations, firewall)
+                frontends.append(exposed)
+                events += warnings
+    remembered = tuple(route.backends for each in requests for route in each.routes.values() if route.from_memory)
+    shown = (allocations.space.address_of(each.frontend) for each in frontends if each.name == PRIMARY)
+    exposure = Exposure(requests[0].service, tuple(frontends), remembered)
+    return Serving(exposure, claim, tuple(filter(None, shown)), tuple(events))
+
+
+def _claim(request: Request, held: list[Allocation], space: AddressSpace) -> str:
+    # With no claim yet, a Service outside every pool is taken to be where it asked to be.
+    asked = request.pool if request.pool in space.pools else ""
+    claim = {each.frontend: pool_asked_for(request, each) if each.pool or request.claim else asked for each in held}
+    return write_claim(claim, request.service.current.uid)
+
+
+def _expose(
+    request: Request, allocation: Allocation, ports: list[Port], allocations: Allocations, firewall: Firewall
+) -> tuple[ExposedFrontend, list[Event]]:
+    frontend, interface, space = allocation.frontend, allocation.interface, allocations.space
+    needs_virtual_ip, events = False, []
+    if allocation.pool and allocation.pool.mode == "alias" and not isinstance(frontend, InterfaceAddress):
+        stored = firewall.find(VirtualIP, frontend)
+        needs_virtual_ip = bool(stored) or not space.has_foreign_vip(frontend)
+        if stored and stored.interface != interface and (pin := _pin(frontend, allocations, firewall)):
+            message = f"{frontend} stays on {stored.interface}, because {pin} uses it. Move or remove that first."
+            events.append(Event("LeftOnFirewall", message))
+            interface = stored.interface
+    events += _foreign_events(allocation, interface, ports, space)
+    if not space.address_of(frontend):
+        events.append(Event("NoVIP", f"{interface} has no IPv{frontend.version} address now. Check its link."))
+    route = request.routes[frontend.version]
+    node_ports = {port: request.node_ports[port] for port in ports}
+    return ExposedFrontend(
+        request.key.name, frontend, interface, needs_virtual_ip, node_ports, route.sources, route.backends
+    ), events
+
+
+def _pin(address: Address, allocations: Allocations, firewall: Firewall) -> str:
+    own = "the firewall itself" if firewall.is_primary(address) else ""
+    return firewall.pins.get(str(address)) or allocations.bystanders.get(address, own)
+
+
+def _foreign_events(allocation: Allocation, interface: str, ports: list[Port], space: AddressSpace) -> list[Event]:
+    frontend, messages = allocation.frontend, {}
+    if allocation.pool and allocation.pool.mode == "alias" and not isinstance(frontend, InterfaceAddress):
+        for rule in space.rules_naming(frontend):
+            messages[rule] = f"also uses {frontend}. Give that rule an address outside the pool."
+    positions = {forward.port: forward.position for forward in allocation.rules}
+    for port in ports:
+        for rule in space.shadows(frontend, interface, port, positions.get(port, first_position(frontend))):
+            cause = f"comes first on {port}, and the address of {interface} includes its virtual IPs."
+            messages[rule] = f"{cause} {_AVOID_IT if rule.built_in else _NARROW_IT}"
+        for rule in space.conflicts(frontend, interface, port):
+            messages[rule] = f"also has {port} on {frontend}, and the earlier rule wins. Remove one of the two."
+    return sorted(
+        (Event("ForeignRule", f"The firewall's rule {quoted(r.description)} {m}") for r, m in messages.items()),
+        key=lambda event: event.message,
+    )

@@ -1,0 +1,40 @@
+"""An alias: a named list of a Service's backends, or of the sources that may reach it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ..model.addresses import Network
+from ..model.exposure import Exposure
+from .resource import Context, Resource
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alias(Resource):
+    plural = "aliases"
+    carries_traffic = False
+    names_a_service = (False, True)
+
+    name: str
+    holds: str  # "addresses" or "networks"
+    members: tuple[Network, ...]
+    description: str
+    altered: bool = False
+    service: str = field(default="", compare=False)
+    uuid: str = field(default="", compare=False)
+    kind: str = "alias"
+
+    def __str__(self) -> str:
+        return self.name
+
+    @classmethod
+    def desire(cls, exposure: Exposure, context: Context) -> Iterator[Alias]:
+        in_use = (each for frontend in exposure.frontends for each in (frontend.backends, frontend.sources) if each)
+        for each in (*exposure.remembered_backends, *in_use):
+            mark = context.owner.mark(each.service)
+            yield cls(name=each.name, holds=each.holds, members=each.members, description=mark, service=each.service)
+
+    @property
+    def identity(self) -> str:
+        return self.name

@@ -1,0 +1,39 @@
+"""Every kind of object that we make on the firewall."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from graphlib import TopologicalSorter
+
+from ..config.settings import Settings
+from ..failures import SetupError
+from ..messages import quoted
+from .alias import Alias
+from .port_forward import PortForward
+from .resource import Resource
+from .virtual_ip import VirtualIP
+
+Kind = type[Resource]
+
+KINDS: dict[str, Kind] = {kind.kind: kind for kind in (VirtualIP, Alias, PortForward)}
+
+
+def kind_named(name: str) -> Kind:
+    if name not in KINDS:
+        raise SetupError(f"{quoted(name)} is not a kind of firewall object. Make the plan with this same version.")
+    return KINDS[name]
+
+
+def is_on(kind: Kind, settings: Settings) -> bool:
+    return not kind.setting or bool(getattr(settings, kind.setting))
+
+
+def switched_on(settings: Settings) -> tuple[str, ...]:
+    """The optional kinds that these settings turn on."""
+    return tuple(name for name, kind in KINDS.items() if kind.setting and is_on(kind, settings))
+
+
+def kinds_in_order(optional: Collection[str]) -> list[Kind]:
+    """The kinds that are always on and these optional ones, each after those that it refers to."""
+    names = TopologicalSorter({name: kind.refers_to for name, kind in KINDS.items()}).static_order()
+    return [kind for kind in map(kind_named, names) if not kind.setting or kind.kind in optional]

@@ -1,0 +1,113 @@
+"""A port forward: one port of a frontend goes to a node port. The firewall, and so our output, calls it a rule."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from ..model.addresses import Frontend, InterfaceAddress
+from ..model.events import Event
+from ..model.exposure import PRIMARY, Exposure, FrontendKey
+from ..model.ports import Port
+from ..public_names import OMITTED_IF_DEFAULT, public_as
+from .alias import Alias
+from .resource import Context, Reference, Resource
+from .virtual_ip import VirtualIP
+
+
+def first_position(frontend: Frontend | None) -> int:
+    """Where a new forward goes: after the administrator's, so that theirs win.
+
+    One on an interface's address also matches that interface's virtual IPs, so it goes after those on addresses.
+    """
+    return 600_000 if isinstance(frontend, InterfaceAddress) else 500_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class PortForward(Resource):
+    plural = "rules"
+    refers_to = (VirtualIP.kind, Alias.kind)
+    carries_traffic = True
+    names_a_service = (True,)
+
+    service: str
+    frontend_name: str = field(default=PRIMARY, metadata=OMITTED_IF_DEFAULT)
+    interface: str
+    frontend: Frontend | None = field(metadata={**public_as("place"), "label": "address"})
+    port: Port
+    sources: str  # an alias, or "" for anyone
+    backends: str  # an alias
+    node_port: int
+    sticky: bool
+    firewall_pass: str
+    reflection: str
+    description: str
+    altered: bool = False
+    # These two are the administrator's once the forward exists.
+    position: int = field(default=0, compare=False)
+    disabled: bool = field(default=False, compare=False)
+    uuid: str = field(default="", compare=False)
+    kind: str = "rule"
+
+    def __str__(self) -> str:
+        return f"{self.service} {self.frontend} {self.port}"
+
+    @classmethod
+    def desire(cls, exposure: Exposure, context: Context) -> Iterator[PortForward]:
+        service = exposure.service
+        for each in exposure.frontends:
+            for port, node_port in each.node_ports.items():
+                yield cls(
+                    service=service.key,
+                    frontend_name=each.name,
+                    interface=each.interface,
+                    frontend=each.frontend,
+                    port=port,
+                    sources=each.sources.name if each.sources else "",
+                    backends=each.backends.name,
+                    node_port=node_port,
+                    sticky=service.sticky,
+                    firewall_pass=context.settings.firewall_pass,
+                    reflection=context.settings.reflection,
+                    description=context.owner.mark(service.key),
+                    position=first_position(each.frontend),
+                )
+
+    @property
+    def key(self) -> FrontendKey:
+        return FrontendKey(self.service, self.frontend_name)
+
+    @property
+    def identity(self) -> Hashable:
+        return self.service, self.frontend_name, self.frontend, self.port
+
+    @property
+    def references(self) -> tuple[Reference, ...]:
+        named = ((VirtualIP.kind, self.frontend), (Alias.kind, self.sources), (Alias.kind, self.backends))
+        return tuple(each for each in named if each[1])
+
+    @property
+    def restriction(self) -> Reference | None:
+        return (Alias.kind, self.sources) if self.sources else None
+
+    @property
+    def occupies(self) -> Hashable:
+        return self.frontend, self.port
+
+    def likenesses(self) -> Sequence[Hashable]:
+        """Any forward of the same frontend will do: that saves a revision, and keeps what the administrator set."""
+        key = self.service, self.frontend_name
+        return self, self.identity, (key, self.frontend and self.frontend.version, self.port), key
+
+    def preference(self) -> tuple[bool, bool, str]:
+        # Of two copies keep a disabled one, which is someone's emergency stop.
+        return not self.disabled, self.altered, self.uuid
+
+    def purpose(self, users: Sequence[str]) -> str:
+        return f"to node port {self.node_port}"
+
+    def warning(self, stored: PortForward) -> Event | None:
+        if not stored.disabled:
+            return None
+        message = f"The rule for {self.port} on {self.frontend} is disabled on the firewall, and stays so."
+        return Event("RuleDisabled", f"{message} Enable it there to serve it.")

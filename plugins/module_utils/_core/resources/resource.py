@@ -1,0 +1,103 @@
+"""What every kind of firewall object says about itself. The diff and the writer know nothing else about a kind."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from ..config.settings import Settings
+from ..messages import listed
+from ..model.events import Event, Reason
+from ..model.exposure import Exposure
+from ..model.ownership import Owner
+
+if TYPE_CHECKING:
+    from .firewall import Firewall
+
+Reference = tuple[str, Hashable]
+"""A kind's name, and the identity of one object of that kind."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a kind may consult, besides a Service's exposure, to say which objects it desires."""
+
+    settings: Settings
+    owner: Owner
+    firewall: Firewall
+
+
+class Resource:
+    """One of our objects on the firewall. A subclass, which is a frozen dataclass, is a kind.
+
+    Two objects are equal when everything that we manage is. `altered` stands for the managed fields that we only ever
+    write one way, such as a negated match.
+    """
+
+    plural: ClassVar[str]  # its key in the snapshot
+    refers_to: ClassVar[tuple[str, ...]] = ()  # the kinds that must be saved before it, and deleted after
+    # It lets traffic in by itself. So it is deleted first, and a Service keeps its finalizer until it is gone.
+    carries_traffic: ClassVar[bool]
+    setting: ClassVar[str] = ""  # the setting that turns it on; "" if it is always on
+    names_a_service: ClassVar[tuple[bool, ...]]  # whether its mark does
+    refusal_reason: ClassVar[Reason] = "ApplyNATRulesFailed"
+
+    kind: str
+    description: str
+    altered: bool
+    uuid: str
+    service: str = ""  # "" for one that several Services may use
+
+    @classmethod
+    def desire(cls, exposure: Exposure, context: Context) -> Iterable[Self]:
+        """The objects of this kind that one Service needs."""
+        raise NotImplementedError
+
+    @property
+    def identity(self) -> Hashable:
+        """What no two objects of this kind should have in common."""
+        raise NotImplementedError
+
+    @property
+    def reference(self) -> Reference:
+        return self.kind, self.identity
+
+    @property
+    def references(self) -> tuple[Reference, ...]:
+        """The objects that it names, and cannot work without."""
+        return ()
+
+    @property
+    def restriction(self) -> Reference | None:
+        """The object that says who may pass, unless anyone may."""
+        return None
+
+    @property
+    def occupies(self) -> Hashable | None:
+        """What it keeps any other Service from having."""
+        return None
+
+    def likenesses(self) -> Sequence[Hashable]:
+        """Keys by which a stored object is found to reuse for a desired one, the closest first."""
+        return (self.identity,)
+
+    def preference(self) -> tuple[Any, ...]:
+        """Of stored objects that are alike, the least is reused."""
+        return (self.uuid,)
+
+    def why_replace(self, stored: Self) -> str:
+        """Why the stored object cannot be edited into this one, if so. What refers to it is then replaced too."""
+        return ""
+
+    def purpose(self, users: Sequence[str]) -> str:
+        """Why it is created."""
+        return f"for {listed(users, most=1)}"
+
+    def warning(self, stored: Self) -> Event | None:
+        """What its Service should know about the stored object that stands for it."""
+        return None
+
+    def pinned_by(self, firewall: Firewall) -> str:
+        """What, of the administrator's, keeps it from being deleted."""
+        return firewall.pins.get(str(self.identity), "")

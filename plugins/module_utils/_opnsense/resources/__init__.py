@@ -1,0 +1,1 @@
+"""How each kind of our objects is stored: one file for each, beside its twin in _core/resources."""

@@ -1,0 +1,50 @@
+"""What every kind says about how the firewall stores it."""
+
+from __future__ import annotations
+
+import re
+from typing import ClassVar, Generic, TypeVar
+
+from ..._core.model.ownership import Mark, Owner, parse_mark
+from ..._core.resources.resource import Resource
+from ..rows import Fields, Row, description, text
+
+R = TypeVar("R", bound=Resource)
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+class Table(Generic[R]):
+    kind: type[R]
+    privilege: ClassVar[str]  # as the web interface names it
+    controller: ClassVar[str]
+    search: ClassVar[str] = "search_item"
+    delete: ClassVar[str] = "del_item"
+    apply: ClassVar[str] = "reconfigure"
+    root: ClassVar[tuple[str, ...]]  # what `set` nests its objects under
+    # Every release that takes a list of these to delete checks them as it would check one.
+    lists_are_safe: ClassVar[bool] = False
+    # The firewall notes each deletion, and takes only what it noted out of service at the next apply.
+    notes_deletions: ClassVar[bool] = False
+
+    def encode(self, resource: R) -> Fields:
+        """Every field that we manage, always: sent to a uuid that has just gone, fewer would make a partial object."""
+        raise NotImplementedError
+
+    def decode(self, row: Row, mark: Mark) -> R:
+        raise NotImplementedError
+
+    def unmanaged_fields(self, resource: R, stored: R | None, predecessor: Row | None) -> Fields:
+        """What to send besides: fields that are the administrator's. `predecessor` is the row that it replaces."""
+        return {}
+
+    def mark_of(self, row: Row) -> Mark | None:
+        """A mark counts only on a saved row, and in the form that we give it on this kind."""
+        return self.read_mark(description(row)) if _UUID.fullmatch(text(row, "uuid")) else None
+
+    def read_mark(self, written: str) -> Mark | None:
+        mark = parse_mark(written)
+        return mark if mark and bool(mark.service) in self.kind.names_a_service else None
+
+    def ours(self, row: Row, owner: Owner) -> R | None:
+        mark = self.mark_of(row)
+        return self.decode(row, mark) if mark and owner.owns(mark) else None
