@@ -21,7 +21,7 @@ test: venv
 
 # What needs no server and no playbook: seconds.
 quick: venv
-	.venv/bin/pytest tests/core
+	.venv/bin/pytest --numprocesses=2 --dist=worksteal tests/core
 
 faults: venv
 	$(PYTEST) tests/faults

@@ -5,7 +5,7 @@ module: claim
 short_description: Put the finalizer and the claim on Services, before anything exists on the firewall
 description:
   - Patches only the Services whose claim changes, concurrently, each guarded by its UID.
-  - Before a write, renews the lock and marks it, so that the next pass applies what a killed one saved.
+  - Before a write, renews the lock and flags it, so that the next pass applies what a killed one saved.
 author: The opnsense-lb maintainers
 attributes:
   check_mode: {description: It patches nothing., support: full}

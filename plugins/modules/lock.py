@@ -25,7 +25,7 @@ options:
     default: ""
   applied_by:
     description:
-      - What M(opnsense_lb.kubernetes.report) returned. If it names the holder, the release clears the mark that
+      - What M(opnsense_lb.kubernetes.report) returned. If it names the holder, the release clears the flag that
         makes the next pass apply the firewall's configuration.
     type: str
     default: ""

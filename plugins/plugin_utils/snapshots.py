@@ -51,5 +51,5 @@ def take_snapshot(settings: Settings, variables: Variables) -> Snapshot:
 def _read_cluster(api: Api | None, settings: Settings) -> Cluster:
     if api:
         return read_cluster(api, settings)
-    # The lock's mark went with the cluster, so an earlier attempt may have left something to apply.
+    # The lock's flag went with the cluster, so an earlier attempt may have left something to apply.
     return Cluster(settings.teardown.id if settings.teardown else "", unapplied="yes")

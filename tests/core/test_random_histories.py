@@ -1,6 +1,6 @@
 """Random histories of a cluster and its firewall, with the promises checked after every pass.
 
-For a longer search: HISTORIES=5000 pytest tests/core/test_random_histories.py --hypothesis-seed=1
+For a longer search: HISTORIES=5000 SEED=1 pytest tests/core/test_random_histories.py
 To cut a failed history down to its shortest form, which takes minutes, add SHRINK=1.
 """
 
@@ -9,9 +9,10 @@ from dataclasses import replace
 from random import Random
 from uuid import UUID
 
+import pytest
 from core import oracle
 from core.oracle import ADDRESSES, KEY, POOL, Moment
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
@@ -268,15 +269,16 @@ class Histories(RuleBasedStateMachine):
         return [list(things)[index % len(things)]] if things else []
 
 
-def test_the_promises_hold_through_any_history(monkeypatch, request):
+@pytest.mark.parametrize("share", [1, 2])
+def test_the_promises_hold_through_any_history(monkeypatch, share):
     for module in (admin, editing):
         monkeypatch.setattr(module, "uuid4", lambda: UUID(int=chance.getrandbits(128)))
     seeded = settings(
-        max_examples=int(os.environ.get("HISTORIES", 30)),
+        max_examples=int(os.environ.get("HISTORIES", 30)) // 2,
         stateful_step_count=25,
-        derandomize=request.config.getoption("--hypothesis-seed") is None,
         database=None,
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(Histories, settings=seeded)
+    machine = seed(2 * int(os.environ.get("SEED", 0)) + share)(lambda: Histories())
+    run_state_machine_as_test(machine, settings=seeded)

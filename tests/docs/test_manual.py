@@ -22,7 +22,7 @@ from opnsense_lab.programs import locate
 from opnsense_lb.cli import main
 from support.scene import ROOT, SCRIPTS
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMANDS = ("once", "run", "plan", "doctor", "teardown", "demo", "lab", "simulate")
 
 

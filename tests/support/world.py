@@ -160,8 +160,9 @@ class World:
     def play(self, tasks_from="main", check=False, **settings):
         """Run one of the role's entry points, with these settings from now on."""
         self.settings |= settings
+        self.playing = Play(self._variables(), lambda name: self.before_task.pop(name, list)())
         with self.connected():
-            return Play(self._variables(), lambda name: self.before_task.pop(name, list)()).run(tasks_from, check)
+            return self.playing.run(tasks_from, check)
 
     def attempt(self, **settings):
         """Run one pass. Return its plan and how the writes went, and keep its `summary`."""

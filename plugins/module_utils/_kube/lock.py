@@ -1,4 +1,4 @@
-"""The lock that keeps passes from interleaving, and its mark that says whether saves await an apply."""
+"""The lock that keeps passes from interleaving, and its flag that says whether saves await an apply."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class Lock:
 
     def take(self) -> None:
         started = time.monotonic()
-        # Whoever deleted the Lease deleted its mark with it.
+        # Whoever deleted the Lease deleted its flag with it.
         while not self._lease.try_acquire(if_new={UNAPPLIED: "unknown"}):
             if time.monotonic() - started > 3 * self._lease.rival_seconds:
                 raise ClusterError(

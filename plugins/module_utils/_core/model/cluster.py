@@ -93,5 +93,5 @@ class Cluster:
     id: str
     services: tuple[Service, ...] = ()
     nodes: tuple[Node, ...] = ()
-    # The lock's mark: "yes" if a pass may have saved without applying, "unknown" if the lock is new.
+    # The lock's flag: "yes" if a pass may have saved without applying, "unknown" if the lock is new.
     unapplied: str = "no"

@@ -29,8 +29,8 @@ def needs_interfaces(settings: Settings, cluster: Cluster, firewall: Firewall) -
     except SettingsError:
         return False
     requests = read_requests(settings, Owner(settings.name, cluster.id, settings.adopt), cluster, firewall)
-    forwards, state = firewall.of(PortForward), _SteadyState(settings, firewall, space)
     kept = {address for request in requests for address in request.shown}
+    forwards, state = firewall.of(PortForward), _SteadyState(settings, firewall, space, kept)
     kept_for_others = {each.frontend for each in forwards if not settings.serves(each.service)}
     return (
         any(isinstance(each, InterfaceAddress) for each in kept_for_others)
@@ -40,8 +40,8 @@ def needs_interfaces(settings: Settings, cluster: Cluster, firewall: Firewall) -
 
 
 class _SteadyState:
-    def __init__(self, settings: Settings, firewall: Firewall, space: AddressSpace) -> None:
-        self._settings, self._firewall, self._space = settings, firewall, space
+    def __init__(self, settings: Settings, firewall: Firewall, space: AddressSpace, kept: set[Address]) -> None:
+        self._settings, self._firewall, self._space, self._kept = settings, firewall, space, kept
         self._forwards: dict[tuple[FrontendKey, int], list[PortForward]] = defaultdict(list)
         self._occupants: Counter[Hashable] = Counter()
         for forward in firewall.of(PortForward):
@@ -64,9 +64,15 @@ class _SteadyState:
         return not claimed and not self._may_be_offered(request, family)
 
     def _may_be_offered(self, request: Request, family: int) -> bool:
-        pools = self._space.pools.values() if request.sharing_key else self._space.pools_for(request)
-        on_offer = any(pool.mode == "interface" or pool.addresses.family(family) for pool in pools)
-        return not request.bad_request and (on_offer or family in request.addresses)
+        everywhere = self._space.pools.values()
+        if request.bad_request:
+            return False
+        if asked := request.addresses.get(family):
+            pool = self._space.pool_of(asked)
+            is_open = pool and (asked not in self._kept or pool.shared or request.sharing_key)
+            return bool(is_open) or any(pool.mode == "interface" for pool in everywhere)
+        pools = everywhere if request.sharing_key else self._space.pools_for(request)
+        return any(pool.mode == "interface" or pool.addresses.family(family) for pool in pools)
 
     def _stays(self, request: Request, address: Address, forwards: list[PortForward]) -> bool:
         pool, vip = self._space.pool_of(address), self._firewall.find(VirtualIP, address)

@@ -1,0 +1,153 @@
+"""What holds for every kind of firewall object. A new kind is tested here as soon as it is registered."""
+
+import pytest
+
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.failures import SetupError
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.diff import Change
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.resources.kinds import KINDS, kinds_in_order
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.serialization import from_plain, to_plain
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.endpoints import TABLES
+from opnsense_lab.manifests import service
+from opnsense_lab.simulator import FOUR_PRIVILEGES, User
+from support.scene import FINALIZER
+
+
+@pytest.fixture(params=KINDS)
+def kind(request):
+    return KINDS[request.param]
+
+
+@pytest.fixture
+def table(kind):
+    return TABLES[kind.kind]
+
+
+@pytest.fixture
+def world(world):
+    """`web` needs an object of every kind, and has not been served yet."""
+    world.create(service("web", loadBalancerSourceRanges=["198.51.100.0/24"]))
+    return world
+
+
+def stored(world, kind):
+    found = world.snapshot(world.checked_settings()).firewall.of(kind)
+    return sorted(found, key=str)
+
+
+def rows(world, kind):
+    return {row["uuid"]: row for row in world.listing_and_interfaces()[0].rows[kind.kind]}
+
+
+def take_over(world, table, resource):
+    [field] = [name for name, value in table.encode(resource).items() if value == resource.description]
+    world.admin.edit(resource.uuid, {field: "mine now"})
+    return rows(world, table.kind)[resource.uuid]
+
+
+def test_both_sides_of_the_api_know_the_same_kinds():
+    assert {name: table.kind for name, table in TABLES.items()} == KINDS
+
+
+def test_an_unknown_kind_is_an_error(world):
+    change = to_plain(world.reconcile().changes[0])
+    change["target"]["kind"] = "route"
+    with pytest.raises(SetupError, match='"route" is not a kind'):
+        from_plain(Change, change)
+
+
+def test_it_is_read_back_as_it_was_desired_and_survives_being_passed_between_tasks(world, kind):
+    created = [change for change in world.settle().changes if type(change.target) is kind]
+    assert stored(world, kind) == [change.target for change in created] != []
+    assert [from_plain(Change, to_plain(change)) for change in created] == created
+
+
+def test_it_refers_only_to_kinds_that_are_saved_before_it(world, kind):
+    world.settle()
+    order = [each.kind for each in kinds_in_order(KINDS)]
+    referred = {name for resource in stored(world, kind) for name, _ in resource.references}
+    assert referred <= set(kind.refers_to) <= set(order[: order.index(kind.kind)])
+
+
+def test_an_edit_of_any_field_that_we_write_is_noticed(world, kind, table):
+    owner = world.settle().owner
+    for resource in stored(world, kind):
+        row = rows(world, kind)[resource.uuid]
+        for field, value in table.encode(resource).items():
+            assert table.ours(row | {field: "0" if value == "1" else "1"}, owner) != resource, field
+
+
+def test_one_that_was_deleted_by_hand_comes_back(world, kind):
+    world.settle()
+    before = stored(world, kind)
+    world.admin.delete(before[0].uuid)
+    world.settle()
+    assert stored(world, kind) == before
+
+
+def test_one_that_loses_our_mark_after_the_plan_is_not_updated(world, kind, table):
+    world.settle()
+    victim, taken = stored(world, kind)[0], []
+    world.before_task["Write the firewall"] = lambda: taken.append(take_over(world, table, victim))
+    _, written = world.attempt(name="renamed")
+    assert [rows(world, kind)[victim.uuid]] == taken
+    assert [each.message for each in written.refused if each.change.target.uuid == victim.uuid] == [
+        "it no longer carries our mark."
+    ]
+
+
+def test_one_that_loses_our_mark_after_the_plan_is_not_deleted(world, kind, table):
+    world.settle()
+    victim = stored(world, kind)[0]
+    world.delete("web")
+    world.before_task["Write the firewall"] = lambda: take_over(world, table, victim)
+    world.attempt()
+    assert victim.uuid in rows(world, kind)
+
+
+@pytest.mark.parametrize("way", ["refuse", "pretend"])
+def test_a_service_is_not_shown_as_served_while_a_save_has_not_happened(world, kind, table, way):
+    getattr(world.firewall, way)(f"{table.controller}/set")
+    world.attempt()
+    assert (world.addresses(), world.forwards()) == ({"web": []}, [])
+    assert world.warnings("web")[0].startswith(f"{kind.refusal_reason}: Cannot create {kind.kind} ")
+
+    world.firewall.behave()
+    world.settle()
+    assert world.addresses() == {"web": ["203.0.113.10"]}
+
+
+@pytest.mark.parametrize("way", ["refuse", "pretend"])
+def test_a_delete_that_has_not_happened_holds_the_finalizer_if_traffic_still_passes(world, kind, table, way):
+    world.settle()
+    web = world.services["web"]
+    world.delete("web")
+    getattr(world.firewall, way)(f"{table.controller}/{table.delete}")
+    world.attempt()
+    assert bool(world.forwards()) == kind.carries_traffic
+    assert web["metadata"]["finalizers"] == [FINALIZER] * kind.carries_traffic
+    assert {each.reason for each in world.summary.problems} == {
+        "CleanupBlocked" if kind.carries_traffic else "LeftOnFirewall"
+    }
+
+    world.firewall.behave()
+    world.settle()
+    assert (world.services, stored(world, kind)) == ({}, [])
+
+
+def test_a_partial_list_fails_the_pass_before_anything_is_saved(world, table):
+    world.settle()
+    world.reset_counters()
+    world.firewall.answer_in_part(f"{table.controller}/{table.search}")
+    plan, _ = world.attempt()
+    assert ("only part of the list" in plan.failure.message, world.firewall.saves) == (True, 0)
+
+
+def test_a_missing_privilege_is_named(world, table):
+    world.firewall.users["key"] = User("key", "secret", FOUR_PRIVILEGES - {table.privilege})
+    assert f'"{table.privilege}"' in world.attempt()[0].failure.message
+
+
+def test_a_teardown_removes_it(world, kind):
+    world.settle()
+    assert world.play("teardown", teardown_confirmed=True).failed is None
+    assert stored(world, kind) == []
