@@ -1,4 +1,4 @@
-"""Runs the role's own task files through the real plugins, in this process. It stands in for Ansible's executor alone."""
+"""Runs the role's own task files through the real plugins, in this process. It stands in for Ansible's executor."""
 
 from functools import cache
 from importlib import import_module
