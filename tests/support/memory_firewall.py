@@ -19,6 +19,7 @@ class MemoryFirewall(Firewall):
         super().__init__(RELEASES[release])
         self.users["key"] = User("key", "secret", FOUR_PRIVILEGES | {HA_STATUS})
         self.intercept, self.calls_left, self.requests, self._clock = None, float("inf"), [], clock
+        self.clock, self.sleep = clock.time, clock.sleep
 
     def send(self, method, url, *, timeout, **options):
         """Stands in for `requests.Session.request`."""

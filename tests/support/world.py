@@ -207,6 +207,7 @@ class World:
         """Within this block the product's two clients reach this world, and nothing else."""
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(Api, "__init__", lambda api, *_, **__: setattr(api, "host", "https://cluster.invalid"))
+            patch.setattr(Api, "server_time", property(lambda _: int(self.clock.now) + 1_800_000_000))
             patch.setattr(Api, "__exit__", lambda *_: None)
             patch.setattr(Api, "request_once", self._ask_cluster)
             patch.setattr(requests.Session, "request", self.firewall.send)

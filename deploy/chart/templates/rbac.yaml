@@ -38,7 +38,7 @@
 {{- define "opnsense-lb.rules.lease" }}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  resourceNames: [{{ quote . }}]
+  resourceNames: {{ toJson . }}
   verbs: [get, create, update]
 {{- end }}
 
@@ -60,10 +60,10 @@ metadata:
 {{- $rules = include "opnsense-lb.rules.secret" . }}
 {{- include "opnsense-lb.grant" (dict "root" . "purpose" "secret" "namespace" (include "opnsense-lb.secretNamespace" .) "rules" $rules) }}
 
-{{- $rules = include "opnsense-lb.rules.lease" (print $class "-lock") }}
+{{- $rules = include "opnsense-lb.rules.lease" (list (print $class "-lock") (print $class "-state")) }}
 {{- include "opnsense-lb.grant" (dict "root" . "purpose" "lock" "namespace" "kube-system" "rules" $rules) }}
 
 {{- if eq .Values.mode "Deployment" }}
-{{- $rules = include "opnsense-lb.rules.lease" ($settings.lease_name | default (print $class "-leader")) }}
+{{- $rules = include "opnsense-lb.rules.lease" (list ($settings.lease_name | default (print $class "-leader"))) }}
 {{- include "opnsense-lb.grant" (dict "root" . "purpose" "leader" "namespace" ($settings.lease_namespace | default "kube-system") "rules" $rules) }}
 {{- end }}

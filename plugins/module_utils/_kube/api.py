@@ -10,6 +10,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any, Self, TypeVar
 from urllib.parse import urlencode
 
@@ -41,6 +42,9 @@ class ApiError(ClusterError):
 
 
 class Api:
+    server_time = 0
+    """Unix time by the API server's clock, as of its last answer."""
+
     def __init__(self, settings: Settings, seconds: float = 20) -> None:
         """`seconds` is how long one answer is waited for."""
         self._connection = Connection(settings.kubeconfig, settings.context, 4 * _AT_ONCE)
@@ -102,6 +106,8 @@ class Api:
             response = self._connection.pool.urlopen(
                 method, self.host + path, body=payload, headers=headers, retries=False, **options
             )
+            if date := parsedate_tz(response.headers.get("Date")):
+                self.server_time = mktime_tz(date)
             if response.status < 300:
                 return response
             said = _message(response.data)

@@ -33,7 +33,10 @@ def refuse_while_led(api: Api, settings: Settings) -> None:
 
 def remove_leases(api: Api, settings: Settings) -> list[str]:
     """Return the paths of those that were there."""
-    paths = [*_leader_leases(api, settings), lease_path(lock.NAMESPACE, settings.lock_name)]
+    paths = [
+        *_leader_leases(api, settings),
+        *(lease_path(lock.NAMESPACE, name) for name in (settings.state_name, settings.lock_name)),
+    ]
     present = [path for path in paths if api.get(path)]
     for path in present:
         try:

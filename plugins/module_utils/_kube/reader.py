@@ -18,14 +18,15 @@ from .._core.model.ownership import cluster_id
 from . import paths
 from .api import Api, concurrently
 from .lock import read_unapplied
+from .memory import read_memory
 from .objects import SERVICE_LABEL, concerns_us, has_class, parse_node, parse_service, slice_nodes, slice_service
 
 _NAMES_A_SELECTOR = 100
 
 
 def read_cluster(api: Api, settings: Settings) -> Cluster:
-    reads: list[Callable[[Api, Settings], Any]] = [read_id, read_services, read_nodes, read_unapplied]
-    return Cluster(*concurrently(lambda read: read(api, settings), reads))
+    reads: list[Callable[[Api, Settings], Any]] = [read_id, read_services, read_nodes, read_unapplied, read_memory]
+    return replace(Cluster(*concurrently(lambda read: read(api, settings), reads)), now=api.server_time)
 
 
 def read_id(api: Api, settings: Settings) -> str:

@@ -85,6 +85,10 @@ class Settings:
         return _lease_name(self.load_balancer_class, "lock")
 
     @property
+    def state_name(self) -> str:
+        return _lease_name(self.load_balancer_class, "state")
+
+    @property
     def leader_name(self) -> str:
         return self.lease_name or _lease_name(self.load_balancer_class, "leader")
 
@@ -114,8 +118,10 @@ def read_values(given: Mapping[str, Given], teardown: bool = False) -> tuple[dic
             errors[name] = f"{given[name].source}: {error}"
     if values.get("teardown_id") and values.get("teardown_without_firewall"):
         errors["teardown_id"] = "with both the cluster and the firewall gone there is nothing to remove; name one"
-    if "class" in values and values.get("lease_name") == _lease_name(values["class"], "lock"):
-        errors["lease_name"] = f'{given["lease_name"].source}: "{values.pop("lease_name")}" is the lock; choose another'
+    for purpose in ("lock", "state") if "class" in values else ():
+        if values.get("lease_name") == _lease_name(values["class"], purpose):
+            source, name = given["lease_name"].source, values.pop("lease_name")
+            errors["lease_name"] = f'{source}: "{name}" is the {purpose} Lease; choose another'
     return values, errors
 
 

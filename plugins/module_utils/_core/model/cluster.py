@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ..public_names import public_as
 from .addresses import Address
+from .memory import Memory
 from .ports import Port
 
 
@@ -95,3 +96,5 @@ class Cluster:
     nodes: tuple[Node, ...] = ()
     # The lock's flag: "yes" if a pass may have saved without applying, "unknown" if the lock is new.
     unapplied: str = "no"
+    memory: Memory = field(default_factory=Memory)
+    now: int = 0  # Unix time, by the API server's clock, which all runners share

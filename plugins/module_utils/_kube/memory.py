@@ -1,0 +1,80 @@
+"""The state Lease, whose annotations hold a pass's memory. docs/formats.md has their form.
+
+It cannot be the lock, where each write restarts a waiter's count, nor the leader's Lease, which a CronJob may not read.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from .._core.config.settings import Settings
+from .._core.failures import ClusterError
+from .._core.model.addresses import parse_frontend
+from .._core.model.memory import Memory, Remembered
+from .._core.model.ports import Port
+from .api import Api, ApiError
+from .lease import Annotations, lease_path
+from .lock import NAMESPACE
+
+ADDRESSES = "opnsense.org/remembered-addresses"
+KINDS = "opnsense.org/kinds-in-use"
+_LINE = re.compile(r"^(\S+/\S+) since=(\d{1,12}) addresses=(\S+)(?: uid=(\S+) ports=(\S*))?", re.MULTILINE)
+
+
+def read_memory(api: Api, settings: Settings) -> Memory:
+    try:
+        lease = api.get(lease_path(NAMESPACE, settings.state_name))
+    except ApiError as error:
+        if error.status == 403:
+            return Memory(forbidden=True)
+        raise
+    annotations = (lease["metadata"].get("annotations") or {}) if lease else {}
+    return Memory(
+        addresses=tuple(_remembered(annotations.get(ADDRESSES, ""))),
+        kinds=tuple(annotations.get(KINDS, "").split()),
+    )
+
+
+def write_memory(api: Api, settings: Settings, memory: Memory) -> None:
+    annotate(api, settings, {ADDRESSES: "\n".join(map(_line, memory.addresses)), KINDS: " ".join(memory.kinds)})
+
+
+def annotate(api: Api, settings: Settings, annotations: Annotations) -> None:
+    """Set these annotations and keep the others. Hold the lock while you do."""
+    path = lease_path(NAMESPACE, settings.state_name)
+    # A conflict may be our own write, whose answer was lost.
+    for _ in range(3):
+        metadata = (api.get(path) or {}).get("metadata", {"name": settings.state_name})
+        stored = metadata.get("annotations") or {}
+        merged = {name: value for name, value in {**stored, **annotations}.items() if value}
+        if merged == stored:
+            return
+        lease = {
+            "apiVersion": "coordination.k8s.io/v1",
+            "kind": "Lease",
+            "metadata": {**metadata, "annotations": merged},
+        }
+        try:
+            api.request("PUT", path, lease)
+            return
+        except ApiError as error:
+            if error.status not in (409, 422):
+                raise
+    raise ClusterError(f"The Lease {NAMESPACE}/{settings.state_name} cannot be written. Stop whatever else writes it.")
+
+
+def _remembered(text: str) -> Iterator[Remembered]:
+    for service, since, frontends, uid, ports in _LINE.findall(text):
+        yield Remembered(
+            service,
+            int(since),
+            tuple(filter(None, map(parse_frontend, frontends.split(",")))),
+            uid,
+            tuple(Port(int(number), protocol) for number, protocol in re.findall(r"(\d{1,5})/(\w+)", ports)),
+        )
+
+
+def _line(entry: Remembered) -> str:
+    line = f"{entry.service} since={entry.since} addresses={','.join(map(str, entry.frontends))}"
+    return f"{line} uid={entry.uid} ports={','.join(map(str, entry.ports))}" if entry.uid else line
