@@ -33,6 +33,11 @@ def plan_json(lab, **settings):
     return json.loads(printed.stdout)
 
 
+def wait_for_a_pass(loop):
+    """Not `Replica.settle`, which waits for a line that older releases do not log."""
+    loop.wait_until(lambda: any("saves" in line for line in loop.log()))
+
+
 def of_the_plugins(lab, release):
     return play(lab, "results", own_role=release.role)
 
@@ -50,7 +55,7 @@ def of_the_plan_command(lab, _release):
 def of_the_loop(lab, _release):
     """The lines with more than a message: those of the first pass, and that of a failure."""
     with Replica(lab) as loop:
-        loop.wait_until(lambda: any("saves" in line for line in loop.log()))
+        wait_for_a_pass(loop)
         lab.config(**WRONG_KEY).replace(loop.config)
         lab.edit("web", sessionAffinity="ClientIP")
         failure = loop.wait_until(lambda: next((line for line in loop.log() if "failure" in line), None))

@@ -32,7 +32,7 @@ def record(checkout, release):
     with OtherCheckout(checkout) as lab:
         scenario.set_up(lab, state.cluster_id(state.save(lab)["kube_system_uid"]))
         with Replica(lab) as loop:
-            loop.settle()
+            outputs.wait_for_a_pass(loop)
             loop.process.terminate()
             assert (loop.exit_status(), loop.log("error")) == (0, []), loop.output()
         release.write("state/at_rest", state.save(lab))

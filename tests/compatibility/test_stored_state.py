@@ -1,7 +1,7 @@
 """An upgrade finds what a release stored, and has nothing to change."""
 
 from compatibility import state
-from compatibility.outputs import plan_json
+from compatibility.outputs import plan_json, wait_for_a_pass
 from support.loop import Replica
 
 
@@ -24,7 +24,7 @@ def test_what_a_release_stored_gives_an_empty_plan_and_a_quiet_pass(lab, release
     assert {row["service"].removeprefix("default/"): row["addresses"] for row in served} == shown != {}
 
     with lab.nothing_written(), Replica(lab) as loop:
-        loop.wait_until(lambda: any("saves" in line for line in loop.log()))
+        wait_for_a_pass(loop)
         assert loop.log("error") == []
 
     # An old and a new runner take turns only if they use the same Leases.
