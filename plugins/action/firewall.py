@@ -7,7 +7,15 @@ from typing import Any
 
 from ansible.plugins.action.normal import ActionModule as RunModule
 
+from ..module_utils._core.config.settings import Settings
+from ..module_utils._core.failures import PassError
+from ..module_utils._core.planning.status import Written
+from ..module_utils._core.serialization import from_plain
+from ..module_utils._kube.api import Api
+from ..module_utils._kube.lock import Lock
 from ..module_utils._opnsense import task
+
+_RENEWAL_SECONDS = 5
 
 
 class ActionModule(RunModule):
@@ -16,4 +24,12 @@ class ActionModule(RunModule):
             return super().run(tmp, task_vars)
         # Packing and starting the module would take half a second, and put the key in a temporary file.
         _, arguments = self.validate_argument_spec(task.ARGUMENTS)
-        return task.run(arguments, self._task.check_mode, self._task.diff)
+        if not (arguments["holder"] and arguments["settings"]):
+            return task.run(arguments, self._task.check_mode, self._task.diff)
+        settings = from_plain(Settings, arguments["settings"])
+        try:
+            with Api(settings, _RENEWAL_SECONDS) as api:
+                lock = Lock(api, settings, arguments["holder"])
+                return task.run(arguments, self._task.check_mode, self._task.diff, lock)
+        except PassError as error:
+            return task.result_of(Written(live=False, failure=error.failure))

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar
 
 from ..module_utils._core.config.settings import Settings
-from ..module_utils._core.failures import Failure
+from ..module_utils._core.failures import ClusterError, Failure
 from ..module_utils._core.planning.plan import Plan
 from ..module_utils._core.planning.status import Claimed, Report, Written, cleaned_orphans, conclude, unpatched
 from ..module_utils._core.planning.summary import service_rows, summarise
@@ -39,6 +40,10 @@ class ActionModule(Step):
             written = Written(live=False, failure=Failure("setup", arguments["write_error"]))
         reports, failure = conclude(settings, plan, claimed, written), None
         if settings.has_cluster and not self._task.check_mode:
+            if written.owed:
+                # If this fails, the flag only covers more than it has to.
+                with suppress(ClusterError), Api(settings) as api:
+                    Lock(api, settings, arguments["holder"]).keep(written.owed)
             reports, failure = self._publish(settings, arguments["holder"], reports, cleaned_orphans(plan, written))
         summary = summarise(plan, claimed, written, reports)
         summary = replace(summary, failure=summary.failure or failure)
@@ -50,7 +55,7 @@ class ActionModule(Step):
         return {
             "changed": any(report.needs_patch for report in reports),
             "summary": to_plain(summary),
-            "applied_by": "" if plan.failure or written.failure else arguments["holder"],
+            "applied_by": "" if plan.failure or written.failure or written.owed else arguments["holder"],
             **({"diff": {"prepared": "".join(on_services)}} if self._task.diff else {}),
             **failed(summary.failure),
         }

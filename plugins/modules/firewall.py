@@ -41,8 +41,19 @@ options:
     elements: str
     default: []
   deadline:
-    description: The Unix time after which no request starts or is waited for. A minute from now if not given.
+    description:
+      - The Unix time after which no request starts or is waited for. A minute from now if not given.
+      - It is not used while the lock is renewed.
     type: float
+  holder:
+    description:
+      - Who holds the lock, as M(opnsense_lb.kubernetes.lock) returned it.
+      - With O(settings), and inside Ansible's own process, the lock is renewed for as long as the firewall answers.
+    type: str
+    default: ""
+  settings:
+    description: What M(opnsense_lb.kubernetes.settings) returned. Needed only with O(holder).
+    type: raw
   ha_sync:
     description: Sync the backup firewall after a change.
     type: bool
@@ -67,8 +78,8 @@ EXAMPLES = r"""
 RETURN = r"""
 written:
   description:
-    - The changes C(done) and C(refused), the number of C(saves), the C(applies), whether all is C(live), and any
-      C(failure), as JSON text for M(opnsense_lb.kubernetes.report).
+    - The changes C(done) and C(refused), the number of C(saves), the C(applies), whether the rules are C(live),
+      what is still C(owed), C(warnings) and any C(failure), as JSON text for M(opnsense_lb.kubernetes.report).
   type: str
   returned: always
 """

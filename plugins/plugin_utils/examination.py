@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
@@ -21,6 +20,7 @@ from ..module_utils._kube.reader import read_id, read_nodes, read_strays
 from ..module_utils._kube.rights import Rights
 from ..module_utils._opnsense import endpoints
 from ..module_utils._opnsense.client import Client, NotGrantedError, TooOldError
+from ..module_utils._opnsense.deadline import Deadline
 from ..module_utils._opnsense.reader import Listing, read_interfaces, read_labels, sort_out
 from .credentials import check_access, find_access
 from .variables import Variables
@@ -45,7 +45,7 @@ class Examination:
                     check_access(self._settings, self._variables)
                     access = find_access(self._settings, self._variables, api)
                     self.findings += diagnosis.review_settings(self._settings, access.url)
-                    client = stack.enter_context(closing(Client(access, time.time() + self._settings.lock_seconds)))
+                    client = stack.enter_context(closing(Client(access, Deadline(self._settings.lock_seconds))))
                     self._examine_firewall(client, access.url)
         if not any(finding.topic == "settings" and finding.level == "error" for finding in self.findings):
             self.findings.insert(0, Finding("ok", "settings", "They are understood."))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -17,6 +16,7 @@ from ..module_utils._core.resources.firewall import Firewall
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.reader import read_cluster
 from ..module_utils._opnsense.client import Client
+from ..module_utils._opnsense.deadline import Deadline
 from ..module_utils._opnsense.reader import fetch, read_interfaces, sort_out
 from .credentials import find_access
 from .variables import Variables
@@ -33,15 +33,15 @@ def take_snapshot(settings: Settings, variables: Variables) -> Snapshot:
             try:
                 access = find_access(settings, variables, api)
                 # Half the lock, so that there is time left to tell the Services if the firewall hangs.
-                client = stack.enter_context(closing(Client(access, time.time() + settings.lock_seconds / 2)))
+                client = stack.enter_context(closing(Client(access, Deadline(settings.lock_seconds / 2))))
                 listing = fetch(client, settings)
-                seconds_left = client.deadline - time.time()
+                seconds_left = client.deadline.seconds_left
             finally:
                 cluster = reading.result()
             firewall = sort_out(listing, Owner(settings.name, cluster.id, settings.adopt))
             if needs_interfaces(settings, cluster, firewall):
                 # Time spent waiting for the cluster says nothing about the firewall.
-                client.deadline = time.time() + seconds_left
+                client.deadline = Deadline(seconds_left)
                 firewall = replace(firewall, interfaces=read_interfaces(client))
             return Snapshot(cluster, firewall)
     except PassError as error:

@@ -85,7 +85,7 @@ def test_a_save_that_outlasts_the_lock_and_lands_late_leaves_no_twin(lab):
 
     lab.firewall.intercept = slow
     assert "opnsense_lb_lock_seconds" in lab.attempt(lock_seconds=8).failure.message
-    assert (lab.addresses(), lab.firewall.applies) == ({"web": []}, 0)
+    assert (lab.addresses(), lab.forwards()) == ({"web": []}, [])
     lab.reconcile()
     may_land.set()
     wait_until(has_landed.is_set)

@@ -71,7 +71,7 @@ def test_an_ha_pair_gets_rules_only_and_one_sync_for_each_changing_pass(lab):
     lab.create(service("web", 80), service("mail", 25))
 
     lab.firewall.intercept = on("hasync", lambda *_: Response(200, {"status": "error"}))
-    assert "High Availability" in lab.attempt().failure.message
+    assert "High Availability" in lab.reconcile().problems[0].message
     assert lab.addresses() == {"mail": ["203.0.113.10"], "web": ["203.0.113.10"]}
 
     lab.firewall.intercept = None

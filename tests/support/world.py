@@ -23,6 +23,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api i
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense import reader
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.access import Access
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.client import Client
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.deadline import Deadline
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.snapshots import take_snapshot
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import Variables
 from opnsense_lab import manifests
@@ -154,7 +155,7 @@ class World:
 
     def listing_and_interfaces(self):
         with self.connected():
-            client = Client(Access(*ACCESS.values()), self.clock.time() + 60)
+            client = Client(Access(*ACCESS.values()), Deadline(60))
             return reader.fetch(client, self.checked_settings()), reader.read_interfaces(client)
 
     def play(self, tasks_from="main", check=False, **settings):

@@ -69,10 +69,11 @@ class Lease:
         if holder and holder != spec.get("holderIdentity"):
             spec = {**spec, "acquireTime": now}
         merged = {**(stored["metadata"].get("annotations") or {}), **annotations}
+        kept = {name: value for name, value in merged.items() if value is not None}
         lease = {
             "apiVersion": "coordination.k8s.io/v1",
             "kind": "Lease",
-            "metadata": {**stored["metadata"], "annotations": {name: value for name, value in merged.items() if value}},
+            "metadata": {**stored["metadata"], "annotations": kept},
             "spec": {**spec, "holderIdentity": holder, "leaseDurationSeconds": self._seconds, "renewTime": now},
         }
         try:

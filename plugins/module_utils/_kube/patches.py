@@ -6,7 +6,6 @@ so it never overwrites someone else's finalizer or condition.
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -35,7 +34,6 @@ class Patcher:
     lock: Lock
     errors: dict[str, str] = field(default_factory=dict)  # by Service; "" for one that has just gone
     failure: Failure | None = None  # set by an error that is not about one Service
-    _renew_at: float = 0
     _renewing: Mutex = field(default_factory=Mutex)
 
     def claim(self, claims: Sequence[tuple[ServiceState, str]]) -> None:
@@ -79,8 +77,7 @@ class Patcher:
 
     def _keep_lock(self) -> None:
         with self._renewing:
-            if time.time() >= self._renew_at:
-                self._renew_at = self.lock.renew() - self.settings.lock_seconds / 2
+            self.lock.keep()
 
 
 # The Service was replaced, began to terminate or changed its type since it was read. The next pass sees that.

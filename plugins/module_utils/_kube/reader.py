@@ -26,7 +26,8 @@ _NAMES_A_SELECTOR = 100
 
 def read_cluster(api: Api, settings: Settings) -> Cluster:
     reads: list[Callable[[Api, Settings], Any]] = [read_id, read_services, read_nodes, read_unapplied, read_memory]
-    return replace(Cluster(*concurrently(lambda read: read(api, settings), reads)), now=api.server_time)
+    own_id, services, nodes, (unapplied, applied), memory = concurrently(lambda read: read(api, settings), reads)
+    return Cluster(own_id, services, nodes, unapplied, memory, api.server_time, applied)
 
 
 def read_id(api: Api, settings: Settings) -> str:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 import ssl
-import time
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,9 +18,10 @@ from urllib3.exceptions import InsecureRequestWarning
 from .._core.failures import OutageError, SetupError
 from .._retries import retrying
 from .access import Access
+from .deadline import Deadline
 from .endpoints import RULES, SYNC_BACKUP, privileges
 from .resources.table import Table
-from .rows import Row, is_built_in
+from .rows import Row, is_counted
 
 T = TypeVar("T")
 
@@ -30,6 +30,19 @@ _CONNECT_SECONDS = 5
 
 class RefusedError(Exception):
     """The firewall understood a write and will not have it. Nothing was saved, and asking again is no use."""
+
+    def __init__(self, message: str, uuids: Iterable[str] = (), said: str = "") -> None:
+        """`uuids` are the objects that it finds invalid, and `said` is its whole message."""
+        super().__init__(message)
+        self.uuids, self.said = set(uuids), said
+
+
+class ApplyError(OutageError):
+    """An apply ran and did not answer "ok". Another would cost a reload and end the same, so it is never repeated."""
+
+    def __init__(self, message: str, said: str = "") -> None:
+        super().__init__(message)
+        self.said = said
 
 
 class NotGrantedError(SetupError):
@@ -45,8 +58,7 @@ class SlowError(OutageError):
 
 
 class Client:
-    def __init__(self, access: Access, deadline: float) -> None:
-        """No request starts, or is waited for, after `deadline`, a Unix time."""
+    def __init__(self, access: Access, deadline: Deadline) -> None:
         self._access, self.deadline = access, deadline
         self._is_recent = False
         self._session = requests.Session()
@@ -71,7 +83,7 @@ class Client:
         """Ride out a blip. `work` must be safe to repeat."""
 
         def is_worth_waiting(error: OutageError, pause: float) -> bool:
-            return not isinstance(error, SlowError) and time.time() + pause < self.deadline
+            return not isinstance(error, SlowError | ApplyError) and pause < self.deadline.seconds_left
 
         return retrying(work, OutageError, is_worth_waiting)
 
@@ -80,8 +92,7 @@ class Client:
         rows, total = answer.get("rows"), answer.get("total")
         if not isinstance(rows, list) or not isinstance(total, int) or not all(isinstance(row, dict) for row in rows):
             raise OutageError(f"The firewall's answer to {path} is not a list. Check its log.")
-        # Built-in rules come on top of the total.
-        if sum(not is_built_in(row) for row in rows) < total:
+        if sum(map(is_counted, rows)) < total:
             raise OutageError(f"The firewall answered {path} with only part of the list. Check its log.")
         return rows
 
@@ -104,33 +115,57 @@ class Client:
         body: Any = objects
         for level in reversed(table.root):
             body = {level: body}
-        answer = self.call(f"{table.controller}/set", body)
+        self._save(f"{table.controller}/set", body)
+
+    def save_one(self, table: Table[Any], uuid: str, fields: Row) -> None:
+        """Add an object, or with a `uuid` change it."""
+        name = table.single_save
+        self._save(
+            f"{table.controller}/set_{name}/{uuid}" if uuid else f"{table.controller}/add_{name}", {name: fields}
+        )
+
+    def _save(self, path: str, body: Row) -> None:
+        answer = self.call(path, body)
         if answer.get("result") != "saved":
-            validations = answer.get("validations")
+            validations = dict(answer.get("validations") or {})
             # The keys hold uuids that differ at each attempt. Only the field's name is stable.
-            said = {f"{key.rpartition('.')[2]}: {why}" for key, why in dict(validations or {}).items()}
-            raise RefusedError("; ".join(sorted(said)) or "the firewall did not save it")
+            said = {f"{key.rpartition('.')[2]}: {why}" for key, why in validations.items()}
+            uuids = (part for key in validations for part in key.split("."))
+            raise RefusedError("; ".join(sorted(said)) or "the firewall did not save it", uuids)
 
     def delete(self, table: Table[Any], uuids: Sequence[str]) -> bool:
         """The answer speaks of the last uuid only."""
         return self.call(f"{table.controller}/{table.delete}/{','.join(uuids)}", {}).get("result") == "deleted"
 
     def apply(self, table: Table[Any]) -> None:
-        self._expect_ok(f"{table.controller}/{table.apply}", "Check its log")
+        path = f"{table.controller}/{table.apply}"
+        if not (status := _status(self._run(path))):
+            raise ApplyError(
+                f"The firewall stopped waiting for its own reload at {path}, which may still be running. "
+                "Check its log for what makes a reload take minutes."
+            )
+        if status.lower() != "ok":
+            raise ApplyError(f'The firewall answered {path} with "{status}". Check its log.')
 
     def sync_backup(self) -> None:
-        self._expect_ok(SYNC_BACKUP, "Check System: High Availability: Status")
+        answer = self._run(SYNC_BACKUP)
+        if _status(answer).lower() != "ok":
+            said = " ".join(str(answer.get("message") or _status(answer)).split())[:200]
+            raise ApplyError(f'The firewall says "{said}". Check System: High Availability: Status.')
+        if answer.get("response") is False:
+            raise ApplyError(
+                "The firewall has no backup to sync. "
+                "Name one under System: High Availability: Settings, or turn opnsense_lb_ha_sync off."
+            )
 
-    def _expect_ok(self, path: str, fix: str) -> None:
+    def _run(self, path: str) -> Row:
         try:
-            status = str(self.call(path, {}).get("status")).strip()
+            return self.call(path, {}, is_apply=True)
         except RefusedError as error:
-            status = str(error)
-        if status.lower() != "ok":
-            raise OutageError(f'The firewall answered {path} with "{status[:200]}". {fix}.')
+            raise ApplyError(f'The firewall answered {path} with "{error}". Check its log.', error.said) from None
 
-    def call(self, path: str, body: Any = None) -> Row:
-        response = self._send(path, body)
+    def call(self, path: str, body: Any = None, is_apply: bool = False) -> Row:
+        response = self._send(path, body, is_apply)
         try:
             answer = response.json()
         except ValueError:
@@ -139,12 +174,11 @@ class Client:
             return answer
         raise self._error(path, response, answer if isinstance(answer, dict) else None)
 
-    def _send(self, path: str, body: Any) -> requests.Response:
-        url, seconds = self._access.url, self.deadline - time.time()
+    def _send(self, path: str, body: Any, is_apply: bool) -> requests.Response:
+        url = self._access.url
         too_slow = f"The firewall at {url} did not answer in time. If it is only slow, raise opnsense_lb_lock_seconds."
-        if seconds <= 0:
-            raise SlowError(too_slow)
-        try:
+
+        def request(seconds: float) -> requests.Response:
             return self._session.request(
                 "GET" if body is None else "POST",
                 f"{url}/api/{path}",
@@ -152,6 +186,11 @@ class Client:
                 timeout=(min(_CONNECT_SECONDS, seconds), seconds),
                 allow_redirects=False,
             )
+
+        try:
+            return self.deadline.run(request, is_apply)
+        except TimeoutError:
+            raise SlowError(too_slow) from None
         except requests.RequestException as error:
             cause = _root_cause(error)
             if isinstance(cause, TimeoutError) and not isinstance(error, requests.ConnectTimeout):
@@ -181,7 +220,7 @@ class Client:
         if "user-config-readonly" in said:
             return SetupError('The API user is read-only. Take away its privilege "System: Deny config write".')
         if status == 500 and answer and answer.get("errorTitle") and "search" not in path:
-            return RefusedError(said)
+            return RefusedError(said, said=str(answer.get("errorMessage", "")))
         cut_short = status == 200 and response.content.lstrip()[:1] in (b"{", b"[", b"")
         if status >= 500 or status in (408, 429) or cut_short:
             what = "broken JSON" if cut_short else f"HTTP {status}"
@@ -214,6 +253,10 @@ class _Pinned(HTTPAdapter):
 
     def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
         super().init_poolmanager(*args, **kwargs, assert_fingerprint=self._fingerprint)
+
+
+def _status(answer: Row) -> str:
+    return str(answer.get("status")).strip()[:200]
 
 
 def _root_cause(error: BaseException) -> BaseException:

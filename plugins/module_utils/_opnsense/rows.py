@@ -30,7 +30,12 @@ def family_of(rule: Row) -> int | None:
 
 
 def is_built_in(row: Row) -> bool:
-    return str(row.get("uuid")).startswith("lockout_")
+    return str(row.get("uuid")).startswith(("lockout_", "automatic_")) or row.get("is_automatic") is True
+
+
+def is_counted(row: Row) -> bool:
+    """Whether a search's `total` includes it. Built-in rules came on top of it, until they were named `automatic_`."""
+    return not str(row.get("uuid")).startswith("lockout_")
 
 
 def key_of(spellings: Mapping[str, str], stored: str) -> str:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
-from typing import Any
+from typing import Any, Protocol
 
 from .._core.config.settings import read_fingerprint, read_url
 from .._core.failures import PassError, SettingsError
@@ -15,6 +15,7 @@ from .._core.planning.status import Written
 from .._core.serialization import from_plain, to_text
 from .access import Access
 from .client import Client
+from .deadline import Deadline
 from .endpoints import TABLES
 from .rows import text
 from .writer import Writer, rehearse
@@ -38,29 +39,45 @@ ARGUMENTS = {
     "leave_out": {"type": "list", "elements": "str", "default": []},
     "deadline": {"type": "float"},
     "ha_sync": {"type": "bool", "default": False},
+    "settings": {"type": "raw"},
+    "holder": {"type": "str", "default": ""},
 }
 
 
-def run(arguments: Mapping[str, Any], check_mode: bool, diff_mode: bool) -> dict[str, Any]:
+class Lock(Protocol):
+    seconds: int
+
+    def keep(self, owed: Collection[str]) -> None: ...
+
+
+def run(arguments: Mapping[str, Any], check_mode: bool, diff_mode: bool, lock: Lock | None = None) -> dict[str, Any]:
     result = {}
     try:
         plan = from_plain(Plan, arguments["plan"])
         rehearsal = rehearse(plan, arguments["leave_out"])
-        deadline = arguments["deadline"] or time.time() + _DEFAULT_SECONDS
-        with closing(Client(_access(arguments["access"]), deadline)) as client:
+        given = arguments["deadline"]
+        seconds = lock.seconds if lock else given - time.time() if given else _DEFAULT_SECONDS
+        with closing(Client(_access(arguments["access"]), Deadline(seconds))) as client:
             if diff_mode:
                 result["diff"] = client.patiently(lambda: _diff(client, plan, rehearsal.done))
-            written = rehearsal if check_mode else _write(client, plan, arguments)
+            written = rehearsal if check_mode else _write(client, plan, arguments, lock)
     except PassError as error:
         written = Written(live=False, failure=error.failure)
+    return {**result, **result_of(written)}
+
+
+def result_of(written: Written) -> dict[str, Any]:
     failed = {"failed": True, "msg": written.failure.message} if written.failure else {}
-    return {**result, **failed, "changed": bool(written.saves or written.applies), "written": to_text(written)}
+    return {**failed, "changed": bool(written.saves or written.applies), "written": to_text(written)}
 
 
-def _write(client: Client, plan: Plan, arguments: Mapping[str, Any]) -> Written:
+def _write(client: Client, plan: Plan, arguments: Mapping[str, Any], lock: Lock | None) -> Written:
     if not plan.owner:
         raise SettingsError("plan: it has no owner; pass what the filter opnsense_lb.kubernetes.plan returns")
-    return Writer(client, plan.owner, plan, arguments["leave_out"]).write(arguments["ha_sync"])
+    writer = Writer(client, plan.owner, plan, arguments["leave_out"], arguments["ha_sync"])
+    if lock:
+        client.deadline = Deadline(lock.seconds, lambda: lock.keep(writer.owed()))
+    return writer.write()
 
 
 def _access(given: Mapping[str, Any]) -> Access:

@@ -2,99 +2,222 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 
-from .._core.failures import PassError
+from .._core.failures import Failure, OutageError, PassError, SetupError
+from .._core.model.events import Event
 from .._core.model.ownership import Owner
-from .._core.planning.amendment import amend
+from .._core.planning.amendment import Amendment, amend
 from .._core.planning.diff import Change
-from .._core.planning.plan import Plan
+from .._core.planning.plan import SYNC, Plan
+from .._core.planning.setbacks import WriteWarning, find_setbacks, unloaded_warnings
 from .._core.planning.status import Refusal, Written
 from .._core.resources.resource import Resource
 from .client import Client
 from .endpoints import TABLES
-from .store import Progress, Store, Stored
+from .store import Progress, Store
 
 
 def rehearse(plan: Plan, unclaimed: Collection[str]) -> Written:
     """What `Writer.write` returns if the firewall takes everything."""
     changes = amend(plan.changes, {}, unclaimed=unclaimed).changes
-    changed = {change.target.kind for change in changes}
-    return Written(
-        tuple(changes), applies=tuple(each.kind for each in plan.kinds if plan.unapplied or each.kind in changed)
-    )
+    due = {*plan.owed, *plan.reapply, *(change.target.kind for change in changes)}
+    return Written(tuple(changes), applies=tuple(each.kind for each in plan.kinds if each.kind in due))
 
 
 class Writer:
-    def __init__(self, client: Client, owner: Owner, plan: Plan, unclaimed: Collection[str]) -> None:
-        self._client, self._plan, self._unclaimed = client, plan, unclaimed
-        self._progress = Progress(unapplied={each.kind for each in plan.kinds if plan.unapplied})
+    def __init__(self, client: Client, owner: Owner, plan: Plan, unclaimed: Collection[str], ha_sync: bool) -> None:
+        self._client, self._plan, self._unclaimed, self._ha_sync = client, plan, unclaimed, ha_sync
+        self._progress = Progress(unapplied=plan.owed - {SYNC})
         self._stores = [Store(client, TABLES[each.kind], owner, self._progress) for each in plan.kinds]
+        self._traffic = [store for store in self._stores if store.kind.carries_traffic]
+        self._support = [store for store in self._stores if not store.kind.carries_traffic]
+        self._planned = {*plan.reapply, *(change.target.kind for change in plan.changes)}
+        self._failure: Failure | None = None
+        self._in_doubt: set[str] = set()  # kinds of which a failed write may still land
+        self._unchecked: set[str] = set()  # kinds of which it is unknown what is in force
+        self._postponed: set[Change] = set()
+        self._has_synced = False
 
-    def write(self, ha_sync: bool) -> Written:
-        live, failure, progress = False, None, self._progress
+    def owed(self) -> set[str]:
+        """What the next pass has to apply if this one dies now."""
+        return self._left_over() | (self._planned - self._progress.applied) | ({SYNC} if self._ha_sync else set())
+
+    def write(self) -> Written:
+        progress, answering, live = self._progress, False, False
         try:
-            # Every step starts from a fresh read, so the whole can be repeated after a lost answer.
-            self._client.patiently(self._write)
-            live = True
-            if ha_sync and progress.applied:
-                self._client.patiently(self._client.sync_backup)
+            self._save()
+            self._apply()
+            answering, live = True, not any(store.name in progress.unapplied for store in self._traffic)
+            if live:
+                self._clean_up()
+            if self._needs_sync() and not self._failure:
+                self._sync()
         except PassError as error:
-            failure = error.failure
+            self._failure = error.failure
+        made = self._amended().changes
         closed = [change for change in progress.closings if change not in progress.refusals]
+        forwards = [each for store in self._traffic for each in store.in_force()]
+        unloaded, changes = self._unloaded(), self._plan.changes
         return Written(
-            done=(*self._remaining(), *closed) if live else (),
+            done=(*(change for change in made if change not in self._postponed), *closed) if live else (),
             refused=tuple(Refusal(change, why) for change, why in progress.refusals.items()),
             saves=progress.saves,
-            applies=tuple(store.kind.kind for store in self._stores if store.kind.kind in progress.applied),
+            applies=tuple(store.name for store in self._stores if store.name in progress.applied),
             live=live,
-            failure=failure,
+            failure=self._failure,
+            answering=answering and not live,
+            owed=tuple(sorted(self._left_over())),
+            setbacks=find_setbacks(changes, made, progress.closings, forwards, unloaded, self._unchecked),
+            warnings=(
+                *unloaded_warnings(changes, forwards, unloaded),
+                *map(WriteWarning, dict.fromkeys(progress.warnings)),
+            ),
         )
 
-    def _write(self) -> None:
+    def _save(self) -> None:
         for store in reversed(self._stores):
             actions = ("delete", "replace") if store.kind.carries_traffic else ("replace",)
-            if self._step(store, store.delete, *actions) and store.table.notes_deletions:
-                store.apply()  # or the note would take down what is saved in its place
+            if self._step(store, False, *actions) and store.table.notes_deletions:
+                self._survive(store.request_apply)  # or the note would take down what is saved in its place
         for store in self._stores:
-            self._step(store, store.save, "create", "update", "replace")
+            self._step(store, True, "create", "update", "replace")
+            if store.was_owed and store.table.live_state and self._needs_it_loaded(store):
+                self._apply_kind(store)
         self._close_what_is_exposed()
-        for store in reversed(self._stores):
-            if not store.kind.carries_traffic:
-                self._step(store, store.delete, "delete")
-        for store in self._stores:
-            if self._plan.unapplied and store.table.notes_deletions:
-                # What was deleted and made again with no apply between comes up only at the second.
-                self._client.apply(store.table)
-            store.apply()
+        for store in reversed(self._support):
+            unused = self._selected(store, self._amended().changes, "delete")
+            # A deletion that is quick shares the apply that is due anyway. Any other waits until the rules are live.
+            is_due = store.name in self._progress.unapplied and not store.unloaded
+            if unused and is_due and self._client.patiently(partial(store.deletes_at_once, len(unused))):
+                self._step(store, False, "delete")
+            else:
+                self._postponed.update(unused)
 
-    def _step(self, store: Store, write: Callable[[Sequence[Change], Stored], None], *actions: str) -> bool:
-        """Write the changes of one kind that have these actions. Return whether there were any."""
+    def _needs_it_loaded(self, store: Store) -> bool:
+        """What an earlier pass could not load must not become the restriction of a forward, even for a moment."""
+        saved = (change.target for change in self._plan.changes if change.action != "delete")
+        return any(each.restriction and each.restriction[0] == store.name for each in saved)
 
-        def selected(changes: list[Change]) -> list[Change]:
-            return [change for change in changes if type(change.target) is store.kind and change.action in actions]
+    def _apply(self) -> None:
+        for store in self._support:
+            if not store.unloaded:
+                self._apply_kind(store)
+        if self._unloaded():
+            self._close_what_is_exposed()
+        self._progress.unapplied.update(self._plan.reapply)
+        for store in self._traffic:
+            self._apply_kind(store)
 
-        if not (changes := selected(self._remaining())):
-            return False
+    def _apply_kind(self, store: Store) -> None:
+        if store.name not in self._progress.unapplied or not (why := self._survive(store.apply)):
+            return
+        if self._survive(partial(store.check, {})):
+            store.doubt_what_was_saved(why)
+            self._unchecked.add(store.name)
+
+    def _clean_up(self) -> None:
+        """Delete what nothing uses, for a limited time. No Service depends on how this goes."""
+        end, left = time.monotonic() + self._client.deadline.seconds_left / 2, 0
+        for store in reversed(self._support):
+            if unused := self._selected(store, self._plan.changes, "delete", among=self._postponed):
+                left += len(self._client.patiently(partial(self._delete_until, store, unused, end)))
+        for store in self._support:
+            if self._selected(store, self._plan.changes, "delete") and not store.unloaded and not self._failure:
+                self._apply_kind(store)
+        if left:
+            message = f"The firewall deletes slowly, so {left} unused objects of ours are left for the next pass."
+            self._progress.warnings.append(Event("LeftOnFirewall", message))
+
+    def _delete_until(self, store: Store, unused: Sequence[Change], end: float) -> Sequence[Change]:
         stored = store.read()
-        self._progress.refusals |= store.trespasses(changes, stored)
-        # What is about to be deleted is in nobody's way.
-        write(selected(self._remaining(stored.ours.values() if write == store.save else ())), stored)
-        return True
+        self._progress.refusals |= store.trespasses(unused, stored)
+        left = store.delete(unused, stored, end - time.monotonic())
+        self._postponed -= set(unused).difference(left)
+        return left
 
-    def _remaining(self, stored: Collection[Resource] = ()) -> list[Change]:
-        amendment = amend(self._plan.changes, self._progress.refusals, stored, self._unclaimed)
-        self._progress.refusals = amendment.refusals
-        return amendment.changes
+    def _needs_sync(self) -> bool:
+        is_behind = SYNC in self._plan.owed or self._progress.saves or self._progress.applied - self._plan.owed
+        return self._ha_sync and not self._has_synced and bool(is_behind or self._failure)
+
+    def _sync(self) -> None:
+        try:
+            self._client.patiently(self._client.sync_backup)
+            self._has_synced = True
+        except (OutageError, SetupError) as error:
+            message = f"The backup firewall is not synced, and each pass tries again. {error}"
+            self._progress.warnings.append(Event("SyncFailed", message))
+
+    def _left_over(self) -> set[str]:
+        return self._progress.unapplied | self._in_doubt | ({SYNC} if self._needs_sync() else set())
+
+    def _step(self, store: Store, is_save: bool, *actions: str) -> bool:
+        """Save or delete the changes of one kind that have these actions. Return whether there were any."""
+
+        def write() -> None:
+            stored = store.read()
+            self._progress.refusals |= store.trespasses(changes, stored)
+            # What is about to be deleted is in nobody's way.
+            going = self._selected(store, self._amended(stored.ours.values() if is_save else ()).changes, *actions)
+            (store.save if is_save else store.delete)(going, stored)
+
+        if changes := self._selected(store, self._amended().changes, *actions):
+            self._write(store, write, changes, is_save)
+        return bool(changes)
+
+    def _write(self, store: Store, write: Callable[[], object], changes: Sequence[Change], is_save: bool) -> None:
+        """What a failing endpoint does not take counts as refused, so that the rest goes on."""
+        if why := self._survive(write):
+            self._in_doubt |= {store.name} & self._progress.unapplied
+            if store.latest:
+                changes = (store.unsaved if is_save else store.undeleted)(changes, store.latest)
+            self._progress.refusals |= dict.fromkeys(changes, why)
+
+    def _survive(self, work: Callable[[], object]) -> str:
+        """Return why `work` failed, or "". Raise if the rules cannot be read either, which is a true outage.
+
+        All work starts from a fresh read, so it can be repeated after a lost answer.
+        """
+        try:
+            self._client.patiently(work)
+        except OutageError as error:
+            self._failure = self._failure or error.failure
+            try:
+                for store in self._traffic:
+                    store.read()
+            except OutageError:
+                raise error from None
+            return str(error)
+        return ""
 
     def _close_what_is_exposed(self) -> None:
-        if len(self._remaining()) == len(self._plan.changes):
+        if len(self._amended().changes) == len(self._plan.changes) and not self._unloaded():
             return
-        for store in self._stores:
-            if store.kind.carries_traffic:
-                stored = store.read()
-                closings = amend(
-                    self._plan.changes, self._progress.refusals, stored.ours.values(), self._unclaimed
-                ).closings
+        for store in self._traffic:
+            closings = self._amended(self._client.patiently(store.read).ours.values()).closings
+            if closings := [each for each in closings if each not in self._progress.closings]:
                 self._progress.closings += closings
-                store.delete(closings, stored)
+                self._write(store, partial(self._close, store, closings), closings, is_save=False)
+
+    @staticmethod
+    def _close(store: Store, closings: Sequence[Change]) -> None:
+        store.delete(closings, store.read())
+
+    def _unloaded(self) -> dict[Resource, str]:
+        return {each: why for store in self._stores for each, why in store.unloaded.items()}
+
+    def _amended(self, forwards: Collection[Resource] = ()) -> Amendment:
+        stored = [each for store in self._support for each in store.in_force()]
+        stored += (each for each in forwards if each.carries_traffic)
+        amendment = amend(self._plan.changes, self._progress.refusals, stored, self._unclaimed, self._unloaded())
+        self._progress.refusals = amendment.refusals
+        return amendment
+
+    @staticmethod
+    def _selected(
+        store: Store, changes: Sequence[Change], *actions: str, among: Collection[Change] | None = None
+    ) -> list[Change]:
+        own = (change for change in changes if type(change.target) is store.kind and change.action in actions)
+        return [change for change in own if among is None or change in among]

@@ -28,6 +28,8 @@
         leave_out: "{{ _opnsense_lb_claim.claimed.left_out | list }}"
         deadline: "{{ _opnsense_lb_claim.deadline }}"
         ha_sync: "{{ _opnsense_lb_settings.ha_sync }}"
+        settings: "{{ _opnsense_lb_settings }}"
+        holder: "{{ _opnsense_lb_lock.holder }}"
       register: _opnsense_lb_write
       ignore_errors: true # The next task tells the Services first, and then fails the pass.
 

@@ -20,7 +20,9 @@
     msg: Nothing was removed. To remove what is shown above, add -e opnsense_lb_teardown_confirmed=true.
 
 - name: Stop if anything is left
-  when: not ansible_check_mode and _opnsense_lb_report.summary.problems | length > 0
+  when: >-
+    not ansible_check_mode
+    and _opnsense_lb_report.summary.problems | rejectattr('reason', 'eq', 'ForeignFault') | list | length > 0
   ansible.builtin.fail:
     msg: Not everything could be removed. Deal with the warnings, and run it again.
 

@@ -2,13 +2,6 @@
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.plan import make_plan
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.status import (
-    Claimed,
-    Refusal,
-    Written,
-    conclude,
-)
 from opnsense_lab.manifests import endpoint_slice, service
 from support.scene import CLAIM, FINALIZER
 from support.world import ID
@@ -169,15 +162,14 @@ def test_a_second_problem_does_not_repeat_the_newest_event(world):
     assert [event.partition(":")[0] for event in world.events("web")] == ["Synced", "PortRefused", "NoVIP"]
 
 
-@pytest.mark.parametrize(("kind", "reason"), [("vip", "EnsureVIPFailed"), ("rule", "ApplyNATRulesFailed")])
+@pytest.mark.parametrize(("kind", "reason"), [("vip_settings", "EnsureVIPFailed"), ("d_nat", "ApplyNATRulesFailed")])
 def test_a_refused_write_is_told_to_its_own_service_only(world, kind, reason):
     world.create(service("new"))
-    settings = world.checked_settings()
-    plan = make_plan(settings, world.snapshot(settings))
-    refused = tuple(Refusal(change, "no.") for change in plan.changes if change.target.kind == kind)
-    new, web = conclude(settings, plan, Claimed(), Written(refused=refused))
-    assert (new.addresses, [notice.reason for notice in new.events]) == ((), [reason])
-    assert (web.status_changes, web.events) == (False, ())
+    world.firewall.refuse(f"{kind}/set")
+    world.reset_counters()
+    world.attempt()
+    assert (world.addresses()["new"], [each.partition(":")[0] for each in world.events("new")]) == ([], [reason])
+    assert (world.warnings("web"), [path for _, path in world.cluster_writes() if "/web" in path]) == ([], [])
 
 
 def test_a_rebuilt_cluster_is_refused_until_it_adopts_and_then_gets_its_addresses_back(world):

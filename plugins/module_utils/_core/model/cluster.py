@@ -98,3 +98,4 @@ class Cluster:
     unapplied: str = "no"
     memory: Memory = field(default_factory=Memory)
     now: int = 0  # Unix time, by the API server's clock, which all runners share
+    applied: tuple[str, ...] = ()  # the kinds that the flag leaves out, and "sync" if the backup firewall is up to date

@@ -23,6 +23,8 @@ Reason = Literal[
     "StatusPatchFailed",
     "FirewallUnavailable",
     "CleanupBlocked",
+    "ForeignFault",
+    "SyncFailed",
 ]
 
 

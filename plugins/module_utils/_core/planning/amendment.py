@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from ..resources.firewall import Firewall
 from ..resources.resource import Reference, Resource
 from .diff import Change
 
@@ -18,16 +19,48 @@ class Amendment:
     closings: list[Change]  # deletions that keep a failure from leaving something open
 
 
+@dataclass(frozen=True)
+class _Unmet:
+    """The objects that are not as planned, by what that means for whatever names them."""
+
+    unusable: set[Reference]
+    too_wide: set[Reference | None]  # as a restriction
+
+    def holds_up(self, each: Resource) -> bool:
+        needs = (reference for reference in each.references if reference != each.restriction)
+        return each.restriction in self.too_wide or not self.unusable.isdisjoint(needs)
+
+
 def amend(
-    changes: Sequence[Change], refusals: Refusals, stored: Collection[Resource] = (), unclaimed: Collection[str] = ()
+    changes: Sequence[Change],
+    refusals: Refusals,
+    stored: Collection[Resource] = (),
+    unclaimed: Collection[str] = (),
+    unloaded: Collection[Resource] = (),
 ) -> Amendment:
-    """`stored` is what the firewall was just seen to hold, and `unclaimed` the Services whose claim failed."""
-    going = _supported(_claimed(changes, set(unclaimed)), refusals)
+    """`stored` is what the firewall was just seen to have in force, and `unclaimed` the Services whose claim failed.
+
+    `unloaded` is what it saved and then failed to put in force.
+    """
+    going = _supported(_claimed(changes, set(unclaimed)), refusals, stored, unloaded)
     if stored and (collisions := _collisions(going, stored)):
         refusals = {**refusals, **collisions}
-        going = _supported(going, refusals)
+        going = _supported(going, refusals, stored, unloaded)
     failed = set(changes).difference(going) if len(going) < len(changes) else set()
-    return Amendment(going, dict(refusals), _closings(failed, stored))
+    return Amendment(going, dict(refusals), _closings(failed, stored, unloaded))
+
+
+def kinds_to_reapply(changes: Sequence[Change], firewall: Firewall, owed: Collection[str]) -> tuple[str, ...]:
+    """The kinds that pin clients to a list that may lose a member. They are applied once the list is in force."""
+    shrinking = {
+        new.reference
+        for new in (change.target for change in changes if change.action == "update")
+        if (old := firewall.find(type(new), new.identity)) and old.loses_members_to(new)
+    }
+    if not shrinking and not owed:
+        return ()
+    pinning = (each for each in firewall.ours if (pin := each.pins_clients_to) and (pin in shrinking or pin[0] in owed))
+    return tuple(sorted({each.kind for each in pinning}))
 
 
 def _claimed(changes: Sequence[Change], unclaimed: set[str]) -> list[Change]:
@@ -41,15 +74,26 @@ def _claimed(changes: Sequence[Change], unclaimed: set[str]) -> list[Change]:
     return list(filter(stays, changes) if unclaimed else changes)
 
 
-def _supported(changes: list[Change], refusals: Refusals) -> list[Change]:
-    """Leave out what is refused, and what refers to an object that could not be saved."""
-    if not refusals:
+def _unmet(unsaved: Collection[Resource], stored: Collection[Resource], unloaded: Collection[Resource]) -> _Unmet:
+    held = {each.reference: each for each in stored}
+    pairs = [(each, held.get(each.reference)) for each in (*unsaved, *unloaded)]
+    return _Unmet(
+        unusable={new.reference for new, old in pairs[: len(unsaved)] if not (old and old.stands_in_for(new))},
+        too_wide={new.reference for new, old in pairs if not (old and old.admits_no_more_than(new))},
+    )
+
+
+def _supported(
+    changes: list[Change], refusals: Refusals, stored: Collection[Resource], unloaded: Collection[Resource]
+) -> list[Change]:
+    """Leave out what is refused, and what refers to an object that could not be saved and will not do as it is."""
+    if not refusals and not unloaded:
         return changes
-    lacking = {change.target.reference for change in refusals if change.action in ("create", "update")}
+    unmet = _unmet([change.target for change in refusals if change.action in ("create", "update")], stored, unloaded)
     going = []
     for change in changes:
-        if change.action != "delete" and not lacking.isdisjoint(change.target.references):
-            lacking.add(change.target.reference)
+        if change.action != "delete" and unmet.holds_up(change.target):
+            unmet.unusable.add(change.target.reference)
         elif change not in refusals:
             going.append(change)
     return going
@@ -77,15 +121,21 @@ def _collisions(changes: list[Change], stored: Collection[Resource]) -> dict[Cha
     return refused
 
 
-def _closings(failed: Collection[Change], stored: Collection[Resource]) -> list[Change]:
-    """Fail closed: an object whose source restriction could not be written must not stay as it was."""
+def _closings(failed: Collection[Change], stored: Collection[Resource], unloaded: Collection[Resource]) -> list[Change]:
+    """Fail closed: what could not be narrowed to the sources, interface and ports asked for must not stay as it was."""
     unsaved = [change.target for change in failed if change.action != "delete"]
-    stale: set[Reference | None] = {each.reference for each in unsaved}
+    if not unsaved and not unloaded:
+        return []
+    too_wide = _unmet(unsaved, stored, unloaded).too_wide
     restrictions = {each.uuid: each.restriction for each in unsaved if each.restriction}
+    updates = {change.target.uuid: change.target for change in failed if change.action == "update"}
 
-    def is_exposed(each: Resource) -> bool:
+    def why_close(each: Resource) -> str:
         missed_its_own = each.uuid in restrictions and (each.altered or each.restriction != restrictions[each.uuid])
-        return missed_its_own or each.restriction in stale
+        if missed_its_own or each.restriction in too_wide:
+            return "its source ranges cannot be written"
+        is_outdated = each.uuid in updates and not each.stands_in_for(updates[each.uuid])
+        return "its interface or port cannot be changed" if is_outdated else ""
 
-    exposed = filter(is_exposed, stored if unsaved else ())
-    return [Change("delete", each, "its source ranges cannot be written", (each.service,)) for each in exposed]
+    forwards = (each for each in stored if each.carries_traffic)
+    return [Change("delete", each, why, (each.service,)) for each in forwards if (why := why_close(each))]

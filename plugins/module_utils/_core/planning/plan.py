@@ -18,14 +18,17 @@ from ..model.exposure import Exposure
 from ..model.ownership import Owner
 from ..public_names import OMITTED_IF_DEFAULT, public_as
 from ..resources.firewall import Firewall
-from ..resources.kinds import Kind, kinds_in_order
+from ..resources.kinds import KINDS, Kind, kinds_in_order
 from ..resources.resource import Context
+from .amendment import kinds_to_reapply
 from .desired import desire
 from .diff import Change, compare
 from .serving import Serving, serve
 
 # The Go opnsense-lb-controller uses this finalizer whatever its class.
 INHERITED_FINALIZER = "opnsense.org/opnsense-lb"
+SYNC = "sync"
+"""Stands beside the kinds in what a pass owes: the sync of the backup firewall."""
 
 ServingState = Literal["served", "pending", "leaving"]
 
@@ -64,6 +67,10 @@ class Plan:
     changes: tuple[Change, ...] = ()
     optional_kinds: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # those that were read
     unapplied: bool = False  # apply even what this pass does not change
+    applied: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # what `unapplied` leaves out
+    reapply: tuple[str, ...] = field(
+        default=(), metadata=OMITTED_IF_DEFAULT
+    )  # kinds to apply though they stay the same
     orphans: tuple[str, ...] = ()
     pools: tuple[PoolUse, ...] = ()
     backends: dict[str, tuple[Address, ...]] = field(default_factory=dict)
@@ -74,6 +81,11 @@ class Plan:
     def kinds(self) -> list[Kind]:
         """Those that the writer looks after, in the order in which they are saved."""
         return kinds_in_order({*self.optional_kinds, *(change.target.kind for change in self.changes)})
+
+    @property
+    def owed(self) -> set[str]:
+        """What an earlier pass left to do: kinds to apply, and the sync."""
+        return {SYNC, *(each.kind for each in self.kinds)}.difference(self.applied) if self.unapplied else set()
 
 
 def make_plan(settings: Settings, snapshot: Snapshot) -> Plan:
@@ -127,6 +139,10 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
         changes=diff.changes,
         optional_kinds=firewall.optional_kinds,
         unapplied=cluster.unapplied == "yes" or (cluster.unapplied == "unknown" and has_history),
+        applied=cluster.applied,
+        reapply=kinds_to_reapply(
+            diff.changes, firewall, KINDS.keys() - cluster.applied if cluster.unapplied == "yes" else ()
+        ),
         orphans=tuple(sorted(key for key in with_traffic if key not in services and settings.serves(key))),
         pools=tuple(
             PoolUse(name, pool.addresses.size or max(1, allocations.used(pool)), allocations.used(pool))

@@ -14,6 +14,7 @@ from ..model.cluster import Readiness, ServiceState
 from ..model.events import Event, Reason
 from .diff import Change
 from .plan import Plan, ServicePlan, ServingState, our_finalizers, state_of
+from .setbacks import Setback, WriteWarning, still_served
 
 MOST_EVENTS = 5
 
@@ -32,8 +33,12 @@ class Written:
     refused: tuple[Refusal, ...] = ()
     saves: int = 0
     applies: tuple[str, ...] = ()
-    live: bool = True  # everything saved is applied, even if syncing the backup then failed
+    live: bool = True  # the rules that are saved are applied, even if something else failed
     failure: Failure | None = None
+    answering: bool = False  # they are not, but the firewall answers, so the rules that were live still are
+    owed: tuple[str, ...] = ()  # the kinds that the next pass has to apply, and "sync"
+    setbacks: tuple[Setback, ...] = ()
+    warnings: tuple[WriteWarning, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -94,6 +99,9 @@ def conclude(settings: Settings, plan: Plan, claimed: Claimed, written: Written)
     planned = {key for change in plan.changes for key in change.services}
     touched = {key for change in written.done if change.target.carries_traffic for key in change.services}
     failure = plan.failure or (None if written.live else written.failure)
+    warnings, setbacks = _write_warnings(plan, written), defaultdict(list)
+    for setback in written.setbacks:
+        setbacks[setback.service].append(setback)
     reports = []
     for service in plan.services:
         key = service.current.key
@@ -101,12 +109,16 @@ def conclude(settings: Settings, plan: Plan, claimed: Claimed, written: Written)
             report = _unwritten(
                 service, "ClaimFailed", "Nothing is made for it until it is claimed.", claimed.left_out[key]
             )
+        elif failure and written.answering and service.state != "leaving":
+            waits = [Event("ApplyNATRulesFailed", failure.message)] * (service.addresses != service.current.addresses)
+            report = _unchanged(service, *dict.fromkeys((*waits, *warnings[key], *service.events)))
         elif failure:
             report = _interrupted(settings, service, failure, bool(plan.failure) or key in planned, not plan.failure)
         elif service.state == "leaving":
             report = _leaving(settings, service, refused[key])
         else:
-            report = _staying(settings, service, refused[key], key in touched)
+            addresses = still_served(service.addresses, service.current.addresses, setbacks[key])
+            report = _staying(settings, service, addresses, warnings[key], key in touched)
         reports.append(report)
     return reports
 
@@ -128,9 +140,25 @@ def unpatched(reports: Sequence[Report], errors: Mapping[str, str]) -> list[Repo
     ]
 
 
-def _staying(settings: Settings, service: ServicePlan, refused: list[Refusal], touched: bool) -> Report:
-    events = (*map(_refusal_event, refused), *service.events)
-    addresses = () if any(map(_blocks, refused)) else service.addresses
+def _write_warnings(plan: Plan, written: Written) -> dict[str, list[Event]]:
+    """By Service."""
+    told = [(_refusal_event(each), each.change.services) for each in written.refused]
+    told += [(each.event, each.services) for each in written.warnings]
+    if written.failure:
+        event, explained = Event("ApplyNATRulesFailed", written.failure.message), {k for _, keys in told for k in keys}
+        waiting = {key for each in plan.changes if each.target.kind in written.owed for key in each.services}
+        told.append((event, tuple(waiting - explained)))
+    events = defaultdict(list)
+    for event, keys in told:
+        for key in keys:
+            events[key].append(event)
+    return events
+
+
+def _staying(
+    settings: Settings, service: ServicePlan, addresses: tuple[Address, ...], warnings: list[Event], touched: bool
+) -> Report:
+    events = (*warnings, *service.events)
     readiness = _readiness(settings, service.current, addresses, events)
     return Report(service.current, state_of(addresses), addresses, events, readiness, touched=touched)
 

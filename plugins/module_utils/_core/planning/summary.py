@@ -8,7 +8,7 @@ from typing import get_args
 
 from ..failures import Failure
 from ..model.addresses import Address
-from .plan import Plan, PoolUse, ServingState
+from .plan import SYNC, Plan, PoolUse, ServingState
 from .status import Claimed, Report, Written
 
 
@@ -68,6 +68,7 @@ def summarise(plan: Plan, claimed: Claimed, written: Written, reports: Sequence[
             *(Problem(report.current.key, n.reason, n.message) for report in reports for n in report.events),
             *(Problem("", event.reason, event.message) for event in plan.events),
             *(Problem("", "LeftOnFirewall", f"{each.change.target}: {each.message}") for each in unattached),
+            *(Problem("", each.event.reason, each.event.message) for each in written.warnings if not each.services),
         ),
         states={state: sum(report.state == state for report in reports) for state in get_args(ServingState)},
         pools=plan.pools,
@@ -99,7 +100,7 @@ def _steps(plan: Plan, claimed: Claimed, written: Written, reports: Sequence[Rep
     for change in written.done:
         yield ChangeRow(change.action, change.target.kind, str(change.target), change.reason)
     if written.applies:
-        why = "an earlier pass may have saved without applying" if plan.unapplied else "to make the changes live"
+        why = "an earlier pass may have saved without applying" if plan.owed - {SYNC} else "to make the changes live"
         yield ChangeRow("apply", "firewall", ", ".join(written.applies), why)
     for report in reports:
         if report.status_changes:

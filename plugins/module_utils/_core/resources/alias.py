@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ..model.addresses import Network
+from ..model.addresses import AddressSet, Network
 from ..model.exposure import Exposure
 from .resource import Context, Resource
 
@@ -38,3 +38,12 @@ class Alias(Resource):
     @property
     def identity(self) -> str:
         return self.name
+
+    def stands_in_for(self, planned: Alias) -> bool:
+        return not self.altered and not set(self.members).isdisjoint(planned.members)
+
+    def admits_no_more_than(self, planned: Alias) -> bool:
+        return not self.altered and not AddressSet.of(self.members) - AddressSet.of(planned.members)
+
+    def loses_members_to(self, planned: Alias) -> bool:
+        return self.altered or not set(self.members) <= set(planned.members)

@@ -91,6 +91,10 @@ class PortForward(Resource):
         return (Alias.kind, self.sources) if self.sources else None
 
     @property
+    def pins_clients_to(self) -> Reference | None:
+        return (Alias.kind, self.backends) if self.sticky else None
+
+    @property
     def occupies(self) -> Hashable:
         return self.frontend, self.port
 
@@ -102,6 +106,13 @@ class PortForward(Resource):
     def preference(self) -> tuple[bool, bool, str]:
         # Of two copies keep a disabled one, which is someone's emergency stop.
         return not self.disabled, self.altered, self.uuid
+
+    def stands_in_for(self, planned: PortForward) -> bool:
+        # A node port that its Service has given up may be anyone's by now.
+        def exposure(each: PortForward) -> Hashable:
+            return each.interface, each.frontend and each.frontend.version, each.port, each.node_port
+
+        return exposure(self) == exposure(planned)
 
     def purpose(self, users: Sequence[str]) -> str:
         return f"to node port {self.node_port}"

@@ -74,6 +74,11 @@ class Resource:
         return None
 
     @property
+    def pins_clients_to(self) -> Reference | None:
+        """The list of which it keeps each client on one member, even a removed one, until its own kind is applied."""
+        return None
+
+    @property
     def occupies(self) -> Hashable | None:
         """What it keeps any other Service from having."""
         return None
@@ -89,6 +94,17 @@ class Resource:
     def why_replace(self, stored: Self) -> str:
         """Why the stored object cannot be edited into this one, if so. What refers to it is then replaced too."""
         return ""
+
+    def stands_in_for(self, planned: Self) -> bool:
+        """Whether this stored object will do for now, if it cannot be edited into `planned`."""
+        return True
+
+    def admits_no_more_than(self, planned: Self) -> bool:
+        """Whether this stored restriction lets nobody in whom `planned` keeps out."""
+        return False
+
+    def loses_members_to(self, planned: Self) -> bool:
+        return False
 
     def purpose(self, users: Sequence[str]) -> str:
         """Why it is created."""

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping, Sequence
+
 from ..._core.model.addresses import in_order, parse_network
 from ..._core.model.ownership import Mark
 from ..._core.resources.alias import Alias
-from ..rows import Fields, Row, description, is_set, key_of, text
+from ..rows import Fields, Row, description, is_set, key_of, number, text
 from .table import Table
 
 _TYPES = {"addresses": "host", "networks": "network"}
@@ -16,6 +19,8 @@ class Aliases(Table[Alias]):
     privilege = "Firewall: Alias: Edit"
     controller = "firewall/alias"
     root = ("alias", "aliases", "alias")
+    live_state = "firewall/alias/search_item"
+    reapply_pauses = (1, 3)  # An apply fills no table while OPNsense's own refresh runs.
 
     def encode(self, resource: Alias) -> Fields:
         members = (each.network_address if resource.holds == "addresses" else each for each in resource.members)
@@ -39,3 +44,26 @@ class Aliases(Table[Alias]):
             service=mark.service,
             uuid=row["uuid"],
         )
+
+    def unloaded(
+        self, ours: Sequence[Alias], live_state: Sequence[Row], earlier: Mapping[str, Row]
+    ) -> dict[Alias, str]:
+        rows = {text(row, "uuid"): row for row in live_state}
+        why = "the firewall has not filled its table. The next pass applies it again."
+        return {each: why for each in ours if not _is_loaded(rows[each.uuid], earlier.get(each.uuid))}
+
+    def load_errors(self, message: str) -> dict[str, str]:
+        # What follows in braces is sizes, which differ from one time to the next.
+        found = re.findall(r"Error loading alias \[([^\]]+)\]:([^{\n<]*)", message)
+        return {name: why.strip(" .")[:200] for name, why in found}
+
+
+def _is_loaded(row: Row, earlier: Row | None) -> bool:
+    """The count misses a swap of members. The time shows one, since it moves only when the members change."""
+    if number(row, "current_items") != len(_entries(row)):
+        return False
+    return not earlier or _entries(earlier) == _entries(row) or earlier.get("last_updated") != row.get("last_updated")
+
+
+def _entries(row: Row) -> set[str]:
+    return set(text(row, "content").split())

@@ -25,6 +25,7 @@ class PortForwards(Table[PortForward]):
     apply = "apply"
     root = ("DNat", "rule")
     lists_are_safe = True
+    single_save = "rule"
 
     def encode(self, resource: PortForward) -> Fields:
         frontend = resource.frontend

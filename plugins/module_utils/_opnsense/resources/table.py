@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, Generic, TypeVar
 
 from ..._core.model.ownership import Mark, Owner, parse_mark
@@ -25,6 +26,10 @@ class Table(Generic[R]):
     lists_are_safe: ClassVar[bool] = False
     # The firewall notes each deletion, and takes only what it noted out of service at the next apply.
     notes_deletions: ClassVar[bool] = False
+    # NAME in `add_NAME` and `set_NAME`, if `set` also checks the objects that it does not touch.
+    single_save: ClassVar[str] = ""
+    live_state: ClassVar[str] = ""  # the search that shows what is in force, if there is one
+    reapply_pauses: ClassVar[tuple[float, ...]] = ()  # the seconds before each further apply, while something is not
 
     def encode(self, resource: R) -> Fields:
         """Every field that we manage, always: sent to a uuid that has just gone, fewer would make a partial object."""
@@ -35,6 +40,14 @@ class Table(Generic[R]):
 
     def unmanaged_fields(self, resource: R, stored: R | None, predecessor: Row | None) -> Fields:
         """What to send besides: fields that are the administrator's. `predecessor` is the row that it replaces."""
+        return {}
+
+    def unloaded(self, ours: Sequence[R], live_state: Sequence[Row], earlier: Mapping[str, Row]) -> dict[R, str]:
+        """Those that an apply has left out, and how that shows. `earlier` has the rows before the save, by uuid."""
+        return {}
+
+    def load_errors(self, message: str) -> dict[str, str]:
+        """The objects that an apply's error blames, by identity, if it has applied all the others."""
         return {}
 
     def mark_of(self, row: Row) -> Mark | None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+
 from ..._core.model.addresses import parse_address
 from ..._core.model.ownership import Mark
 from ..._core.resources.virtual_ip import VirtualIP
@@ -15,6 +17,8 @@ class VirtualIPs(Table[VirtualIP]):
     controller = "interfaces/vip_settings"
     root = ("vip", "vip")
     notes_deletions = True
+    live_state = "interfaces/overview/interfaces_info"
+    reapply_pauses = (0,)  # A deletion that nobody applied takes down its successor too, until the next apply.
 
     def encode(self, resource: VirtualIP) -> Fields:
         return {
@@ -23,7 +27,8 @@ class VirtualIPs(Table[VirtualIP]):
             "subnet": str(resource.address),
             "subnet_bits": str(resource.address.max_prefixlen if resource.address else ""),
             "vhid": "",
-            "nobind": "1",  # or the firewall's own services would listen there
+            # Keeps off only those of the firewall's services that bind to chosen interfaces, not to all addresses.
+            "nobind": "1",
             "descr": resource.description,
         }
 
@@ -37,3 +42,13 @@ class VirtualIPs(Table[VirtualIP]):
             altered=not (is_plain and address and number(row, "subnet_bits") == address.max_prefixlen),
             uuid=row["uuid"],
         )
+
+    def unloaded(
+        self, ours: Sequence[VirtualIP], live_state: Sequence[Row], earlier: Mapping[str, Row]
+    ) -> dict[VirtualIP, str]:
+        entries = (entry for row in live_state for family in ("ipv4", "ipv6") for entry in row.get(family) or ())
+        live = {parse_address(text(entry, "ipaddr").partition("/")[0]) for entry in entries}
+        # No apply helps on a disabled interface. Enabling it brings its addresses up.
+        enabled = {text(row, "identifier") for row in live_state if row.get("enabled")}
+        why = "the address is not on the interface. The next pass applies it again."
+        return {each: why for each in ours if each.interface in enabled and each.address not in live}

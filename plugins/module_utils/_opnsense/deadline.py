@@ -1,0 +1,54 @@
+"""How long requests to the firewall may take. Only the monotonic clock counts, so setting the time changes nothing."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from threading import Thread
+from typing import TypeVar
+
+T = TypeVar("T")
+
+# With the default lock this outlasts the 120 s for which OPNsense itself waits for a reload.
+_LOCKS_AN_APPLY = 2.5
+_CHECKS_A_LOCK = 6
+
+
+class Deadline:
+    """All requests together get `seconds`. Under a lock that is kept, each request gets that long."""
+
+    def __init__(self, seconds: float, keep_lock: Callable[[], None] | None = None) -> None:
+        self._seconds, self._keep_lock = seconds, keep_lock
+        self._end = time.monotonic() + seconds
+
+    @property
+    def seconds_left(self) -> float:
+        return self._seconds if self._keep_lock else self._end - time.monotonic()
+
+    def run(self, request: Callable[[float], T], is_apply: bool = False) -> T:
+        """Give `request` its seconds, and raise TimeoutError once they are over.
+
+        A socket's timeout starts anew with each byte, so the request runs in a thread that can be left behind.
+        """
+        seconds = self.seconds_left
+        if self._keep_lock:
+            self._keep_lock()
+            seconds *= _LOCKS_AN_APPLY if is_apply else 1
+        if seconds <= 0:
+            raise TimeoutError
+        end, outcome = time.monotonic() + seconds, Future[T]()
+
+        def carry_out() -> None:
+            try:
+                outcome.set_result(request(seconds))
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        Thread(target=carry_out, daemon=True).start()
+        while not wait([outcome], min(end - time.monotonic(), self._seconds / _CHECKS_A_LOCK)).done:
+            if time.monotonic() >= end:
+                raise TimeoutError
+            if self._keep_lock:
+                self._keep_lock()
+        return outcome.result()
