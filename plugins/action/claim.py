@@ -24,11 +24,13 @@ class ActionModule(Step):
         claims = [(service.current, service.claim) for service in plan.services if service.claim is not None]
         to_write = bool(plan.changes or plan.unapplied)
         claimed, deadline = Claimed(), None
-        if (claims or to_write) and settings.has_cluster and not self._task.check_mode:
+        if (claims or to_write or plan.memory) and settings.has_cluster and not self._task.check_mode:
             with Api(settings) as api:
                 patcher = Patcher(api, settings, Lock(api, settings, arguments["holder"]))
                 patcher.claim(claims)
-                claimed = Claimed(patcher.errors, patcher.failure)
+                # Before the forwards go, since they are the last record of those addresses.
+                events = patcher.remember(plan.memory) if plan.memory else ()
+                claimed = Claimed(patcher.errors, patcher.failure, events)
                 deadline = patcher.lock.renew(about_to_save=True) if to_write else None
         changed = len(claims) > len(claimed.left_out)
         return {"changed": changed, "claimed": to_plain(claimed), "to_write": to_write, "deadline": deadline}

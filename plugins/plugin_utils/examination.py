@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from ..module_utils._core import diagnosis
 from ..module_utils._core.diagnosis import Finding
-from ..module_utils._core.failures import PassError, SettingsError
-from ..module_utils._core.model.cluster import Node
+from ..module_utils._core.failures import ClusterError, PassError, SettingsError
+from ..module_utils._core.model.cluster import Cluster
 from ..module_utils._core.model.ownership import Owner
+from ..module_utils._core.planning.plan import Snapshot, make_plan
+from ..module_utils._core.planning.scope import readable
 from ..module_utils._core.resources.kinds import switched_on
 from ..module_utils._core.resources.port_forward import PortForward
 from ..module_utils._kube.api import Api
-from ..module_utils._kube.reader import read_id, read_nodes, read_strays
+from ..module_utils._kube.reader import read_cluster, read_id, read_nodes, read_strays
 from ..module_utils._kube.rights import Rights
 from ..module_utils._opnsense import endpoints
 from ..module_utils._opnsense.client import Client, NotGrantedError, TooOldError
@@ -30,8 +32,7 @@ class Examination:
     def __init__(self, variables: Variables) -> None:
         self._variables = variables
         self._settings, self._bad = variables.usable_settings()
-        self._nodes: tuple[Node, ...] = ()
-        self._id = ""
+        self._cluster, self._has_services = Cluster(""), False
         self.findings = [Finding("error", "settings", error) for error in self._bad.values()]
 
     def run(self) -> list[Finding]:
@@ -63,13 +64,16 @@ class Examination:
     def _examine_cluster(self, api: Api) -> None:
         rights = Rights(api, self._settings)
         self.findings += rights.review()
+        settings = self._settings
         if rights.allow("get", "namespaces"):
-            self._id = read_id(api, self._settings)
+            self._cluster = Cluster(read_id(api, settings))
         if rights.allow("list", "nodes"):
-            self._nodes = read_nodes(api, self._settings)
-            self.findings.append(diagnosis.review_nodes(self._nodes))
-        if rights.allow("list", "services"):
-            self.findings += diagnosis.review_strays(self._settings, read_strays(api, self._settings))
+            self._cluster = replace(self._cluster, nodes=read_nodes(api, settings)[0])
+            self.findings.append(diagnosis.review_nodes(self._cluster.nodes))
+        # A right that is missing has been named above.
+        with suppress(ClusterError) if rights.lack_any() else nullcontext():
+            self._cluster, self._has_services = read_cluster(api, settings), True
+            self.findings += diagnosis.review_strays(settings, read_strays(api, readable(settings, self._cluster)))
 
     def _examine_firewall(self, client: Client, url: str) -> None:
         before = len(self.findings)
@@ -83,16 +87,18 @@ class Examination:
         self.findings.append(Finding("ok", "firewall", f"{url} answers, accepts the key{rest}."))
 
         labels = read_labels(client) if PortForward.kind in rows else {}
-        owner = Owner(self._settings.name, self._id, self._settings.adopt)
+        settings, cluster = self._settings, self._cluster
+        owner = Owner(settings.name, cluster.id, settings.adopt)
         firewall = replace(sort_out(Listing(rows, labels), owner), interfaces=interfaces)
         # Without the cluster's ID, our own objects would pass for someone else's.
-        if self._id:
-            self.findings += diagnosis.review_ownership(owner, firewall)
-        if labels:
-            for pool in self._settings.pools:
-                self.findings += diagnosis.review_pool(
-                    pool, firewall if self._id else replace(firewall, interfaces=None), self._nodes
-                )
+        if cluster.id:
+            self.findings += diagnosis.review_ownership(settings, cluster, firewall)
+        for pool in settings.pools if labels else ():
+            known = firewall if cluster.id else replace(firewall, interfaces=None)
+            self.findings += diagnosis.review_pool(pool, known, cluster)
+        if self._has_services and not self._bad and interfaces and len(rows) == len(found):
+            self.findings += diagnosis.review_services(make_plan(settings, Snapshot(cluster, firewall)))
+            self.findings += diagnosis.review_unwatched(settings, cluster, firewall)
 
     def _granted(self, read: Callable[[], Any]) -> Any:
         try:

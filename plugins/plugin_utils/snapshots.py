@@ -8,13 +8,18 @@ from dataclasses import replace
 
 from ..module_utils._core.config.settings import Settings
 from ..module_utils._core.failures import PassError
+from ..module_utils._core.model.addresses import Address, AddressSet
 from ..module_utils._core.model.cluster import Cluster
 from ..module_utils._core.model.ownership import Owner
 from ..module_utils._core.planning.plan import Snapshot
+from ..module_utils._core.planning.scope import readable
 from ..module_utils._core.planning.steady_state import needs_interfaces
 from ..module_utils._core.resources.firewall import Firewall
+from ..module_utils._core.resources.kinds import KINDS
+from ..module_utils._core.resources.port_forward import PortForward
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.reader import read_cluster
+from ..module_utils._kube.uses import pooled
 from ..module_utils._opnsense.client import Client
 from ..module_utils._opnsense.deadline import Deadline
 from ..module_utils._opnsense.reader import fetch, read_interfaces, sort_out
@@ -38,14 +43,23 @@ def take_snapshot(settings: Settings, variables: Variables) -> Snapshot:
                 seconds_left = client.deadline.seconds_left
             finally:
                 cluster = reading.result()
+            # Time spent waiting for the cluster says nothing about the firewall.
+            client.deadline = Deadline(seconds_left)
+            if not listing.rows.keys() >= KINDS.keys() & set(cluster.memory.kinds):
+                listing = fetch(client, settings, cluster.memory.kinds)
             firewall = sort_out(listing, Owner(settings.name, cluster.id, settings.adopt))
-            if needs_interfaces(settings, cluster, firewall):
-                # Time spent waiting for the cluster says nothing about the firewall.
-                client.deadline = Deadline(seconds_left)
+            if needs_interfaces(readable(settings, cluster), cluster, _trimmed(firewall, settings)):
                 firewall = replace(firewall, interfaces=read_interfaces(client))
-            return Snapshot(cluster, firewall)
+            return Snapshot(cluster, _trimmed(firewall, settings))
     except PassError as error:
         return Snapshot(cluster, None, error.failure)
+
+
+def _trimmed(firewall: Firewall, settings: Settings) -> Firewall:
+    """No forward of ours can be on any other address than these."""
+    forwarded = (each.frontend for each in firewall.of(PortForward) if isinstance(each.frontend, Address))
+    own = (address for each in firewall.interfaces or () for address in each.primary)
+    return firewall.trimmed_to(AddressSet.of([pooled(settings), *forwarded, *own]))
 
 
 def _read_cluster(api: Api | None, settings: Settings) -> Cluster:

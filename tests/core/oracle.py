@@ -10,6 +10,9 @@ from support.scene import CLAIM
 from support.world import ID
 
 POOL, ADDRESSES, KEY = "opnsense.org/pool", "opnsense.org/addresses", "opnsense.org/sharing-key"
+MISSPELT, MISSPELT_RANGES = "metallb.io/loadBalancerIP", "service.beta.kubernetes.io/load-balancer-source-range"
+STRANGER = "stranger"
+"""The name of a Service that is not ours."""
 _OURS = re.compile(rf"opnsense-lb:\w+:{ID}(?: (?:default/)?(\S+))?")
 
 
@@ -49,7 +52,11 @@ class Tenant:
         self.name, self.uid, self.namespace = name, metadata["uid"], metadata["namespace"]
         self.stays = spec["type"] == "LoadBalancer" and "deletionTimestamp" not in metadata
         self.families = [int(family[-1]) for family in spec.get("ipFamilies", ["IPv4"])]
-        self.ranges = spec.get("loadBalancerSourceRanges", [])
+        self.is_misspelt = MISSPELT in metadata["annotations"]
+        self.ranges = (
+            ["junk"] if MISSPELT_RANGES in metadata["annotations"] else spec.get("loadBalancerSourceRanges", [])
+        )
+        self.needs_both = spec.get("ipFamilyPolicy") == "RequireDualStack"
         self.node_ports = {
             f"{port['port']}/{port['protocol'].lower()}": str(port["nodePort"])
             for port in spec["ports"]
@@ -57,6 +64,7 @@ class Tenant:
         }
         self.pool, self.key, asked = (metadata["annotations"].get(each, "") for each in (POOL, KEY, ADDRESSES))
         self.asked = asked.split(",")
+        self.written = metadata["annotations"].get(CLAIM, "")
         uid, _, places = metadata["annotations"].get(CLAIM, "").partition(" addresses=")
         claimed = [place.partition("@")[0] for place in places.split(",")] if uid == f"uid={self.uid}" else []
         self.claim = {family_of(place): place for place in claimed}
@@ -76,7 +84,10 @@ class Moment:
 
     def __init__(self, world):
         self.settings = deepcopy(world.settings)
-        self.tenants = {name: Tenant(name, manifest) for name, manifest in world.services.items()}
+        self.tenants = {name: Tenant(name, each) for name, each in world.services.items() if name != STRANGER}
+        stranger = world.services.get(STRANGER, {"spec": {}, "status": {"loadBalancer": {}}})
+        shown = [entry["ip"] for entry in stranger["status"]["loadBalancer"].get("ingress", ())]
+        self.used = {*shown, *stranger["spec"].get("externalIPs", ())} if self.watches(STRANGER) else set()
         saved = world.firewall.saved.copy()
         rows = saved.vips | saved.aliases | saved.rules
         self.foreign = {uuid: row for uuid, row in rows.items() if not _mark(row)}
@@ -122,11 +133,32 @@ class Moment:
             return "it has changed its pool request"
         if new and self.settings.get("renumber") and not self.pool(old):
             return "renumbering"
+        if self._asks_for_another_interface(tenant, old):
+            return "its other family is where it asks to be, and that is on another interface"
         if tenant.claim.get(family) != old and (old not in tenant.status or self._may_go_idle(tenant, old)):
             return "its owner changed the claim while no status showed the address"
+        if old != tenant.claim.get(family, old) and not self.ruled_ports(name, old):
+            return "its owner changed the claim, and no rule confirms the status"
         if old != tenant.claim.get(family, old) and "/" in tenant.claim[family] and not self.ruled_ports(name, old):
             return "its owner claimed an interface, so the status reads as that interface's former address"
         return self._why_it_may_lose(tenant, old)
+
+    def interface(self, place):
+        return {"DMZ": "opt1"}.get(named := self.pool(place).get("interface", "wan"), named)
+
+    def is_asked_for(self, tenant, place):
+        if named := [each for each in tenant.asked if each and family_of(each) == family_of(place)]:
+            return self.address(place) in named
+        return bool(tenant.pool) and self.pool(place).get("name") == tenant.pool
+
+    def _asks_for_another_interface(self, tenant, place):
+        names_this_family = any(each and family_of(each) == family_of(place) for each in tenant.asked)
+        return (
+            len(tenant.families) == 2
+            and (tenant.pool or any(tenant.asked))
+            and not names_this_family
+            and (not self.is_asked_for(tenant, place))
+        )
 
     def _why_it_may_lose(self, tenant, place):
         if not (pool := self.pool(place)):
@@ -136,7 +168,7 @@ class Moment:
         if strength == bare:
             if tenant.namespace not in (pool.get("namespaces") or [tenant.namespace]):
                 return "a bare claim on a closed pool"
-            if self._is_reserved(place, pool):
+            if self._is_reserved(place, pool) or place in self.used:
                 return "a bare claim on a reserved address"
         if pool.get("shared") or pool.get("mode") == "interface":
             return None
@@ -167,7 +199,8 @@ class Moment:
     def _may_go_idle(self, tenant, place):
         """Whether the pass might find nothing to forward there, which leaves only the claim."""
         family, address = family_of(place), self.address(place)
-        if not tenant.admitted(family) or family not in map(family_of, self.nodes):
+        lacking = {family, *tenant.families * tenant.needs_both} - set(map(family_of, self.nodes))
+        if not tenant.admitted(family) or lacking:
             return True
         if place in (*self.own.values(), *self.gateways) and self.pool(place).get("mode", "alias") == "alias":
             return True
@@ -223,7 +256,16 @@ def check_no_port_is_given_twice(now):
         assert len(services) == 1 or not any(map(now.watches, services)), (where, services)
 
 
+def check_no_source_is_let_in_unasked(world, now):
+    for each in (each for each in now.forwards if now.watches(each.service)):
+        family, named = family_of(each.place), each.row["source.network"]
+        anyone = ["0.0.0.0/0" if family == 4 else "::/0"]
+        for source in anyone if named == "any" else world.members(named):
+            assert any(ip_network(source).subnet_of(asked) for asked in now.tenants[each.service].admitted(family))
+
+
 def check_rules_open_only_what_is_asked(world, before, now):
+    check_no_source_is_let_in_unasked(world, now)
     for each in now.forwards:
         if not now.watches(each.service):
             continue
@@ -233,12 +275,49 @@ def check_rules_open_only_what_is_asked(world, before, now):
         assert row["local-port"] == tenant.node_ports[each.port]
         assert now.lists(each.place, each.port)
         assert (row["source.not"], row["destination.not"], row["nordr"]) == ("0", "0", "0")
-        anyone = ["0.0.0.0/0" if family == 4 else "::/0"]
-        for source in anyone if row["source.network"] == "any" else world.members(row["source.network"]):
-            assert any(ip_network(source).subnet_of(asked) for asked in tenant.admitted(family))
         assert {family_of(backend) for backend in world.members(row["target"])} == {family}
         if "/" in each.place and not now.pool(each.place):
             assert each.port in before.ruled_ports(each.service, each.place)
+
+
+def check_nobody_is_on_an_interface_that_it_did_not_ask_for(before, now):
+    for name, tenant in now.tenants.items():
+        rules = {
+            each.place: each.row["interface"] for each in now.forwards if each.service == name and now.watches(name)
+        }
+        if len(set(rules.values())) > 1 and not tenant.is_misspelt and "junk" not in tenant.asked:
+            unasked = [place for place in rules if not now.is_asked_for(tenant, place)]
+            named = {family_of(each) for each in tenant.asked if each}
+            has_outlived_its_pool = tenant.pool and any(f"{place}@{tenant.pool}" in tenant.written for place in unasked)
+            assert len(unasked) != 1 or family_of(unasked[0]) in named or has_outlived_its_pool, (name, rules)
+        was = before.tenants[name]
+        had = {*was.claim.values(), *was.status, *(each.place for each in before.forwards if each.service == name)}
+        for place in (place for place in rules if place not in had and now.address(place) not in had):
+            assert not tenant.is_misspelt, (name, place)
+            assert place not in now.used, (name, place)
+            assert now.is_asked_for(tenant, place) or _is_a_default(before, now, tenant, place), (name, place)
+
+
+def _is_a_default(before, now, tenant, place):
+    """It comes from a pool that assigns unasked, or from that of its other family or a partner; on their interface."""
+    own = [each for each in tenant.claim.values() if each != place]
+    asked = [each for each in tenant.asked if each and family_of(each) in tenant.families]
+    partners = [
+        each
+        for other in (*before.tenants.values(), *now.tenants.values())
+        if tenant.key and (other.namespace, other.key) == (tenant.namespace, tenant.key) and other.name != tenant.name
+        for each in (*other.claim.values(), *other.status, *other.asked, other.pool)
+        if each and each != "junk"
+    ]
+    asked = [next((name for name, own in now.own.items() if own == each and now.pool(name)), each) for each in asked]
+    if asked and not any(now.pool(each) and now.interface(each) == now.interface(place) for each in asked):
+        return any(now.is_asked_for(tenant, each) and not now.pool(each) for each in own)
+    pool = now.pool(place)
+    return not tenant.pool and (
+        (pool.get("auto_assign", True) and pool.get("mode") != "interface")
+        or any(now.pool(each) == pool for each in (*own, *asked))
+        or bool(partners)
+    )
 
 
 def check_statuses_tell_the_truth(world, now):

@@ -6,12 +6,13 @@ To cut a failed history down to its shortest form, which takes minutes, add SHRI
 
 import os
 from dataclasses import replace
+from functools import partial
 from random import Random
 from uuid import UUID
 
 import pytest
 from core import oracle
-from core.oracle import ADDRESSES, KEY, POOL, Moment
+from core.oracle import ADDRESSES, KEY, MISSPELT, MISSPELT_RANGES, POOL, STRANGER, Moment
 from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
@@ -26,6 +27,8 @@ from support.world import ID, World
 
 # So few of everything that Services keep running into each other.
 BLOCKS = ["203.0.113.1-203.0.113.3", "203.0.113.10-203.0.113.11", "203.0.113.12", "2001:db8:1::10", "2001:db8:9::/64"]
+BLOCKS += ["10.9.0.1-10.9.0.2"]
+INSIDE = {"name": "inside", "interface": "lan"}
 SOME = ["203.0.113.10", "203.0.113.11", "203.0.113.12", "203.0.113.3", "203.0.113.2", "203.0.113.1", "2001:db8:1::10"]
 chance = Random()
 
@@ -45,9 +48,10 @@ indexes = st.integers(0, 11)
 ports = pick([80], [443], [80, 443], ["53/udp"], [443, "53/udp", "9/sctp"], ["9/sctp"])
 requests = st.fixed_dictionaries(
     {
-        POOL: rarely("one", "two", "three", "home"),
-        ADDRESSES: rarely(*SOME, "203.0.113.12,2001:db8:1::10", "junk"),
+        POOL: rarely("one", "two", "three", "home", "inside"),
+        ADDRESSES: rarely(*SOME, "192.0.2.240", "10.9.0.1", "203.0.113.12,2001:db8:1::10", "junk"),
         KEY: rarely("key", "key", "other"),
+        MISSPELT: pick(*[None] * 9, "192.0.2.240"),
     }
 )
 stacks = pick(
@@ -89,11 +93,12 @@ class Histories(RuleBasedStateMachine):
         chance.seed(0)
         self.world = World()
         self.pools = {"one": {}, "two": {}, "three": {}}
-        self.blocks = dict(zip(BLOCKS, ("two", "one", "one", "one", "two"), strict=True))
+        self.blocks = dict(zip(BLOCKS, ("two", "one", "one", "one", "three", "three"), strict=True))
         self.home = None
+        self.inside = {"addresses": ["192.0.2.240-192.0.2.241"], "auto_assign": False}
         self.backups = [self.world.firewall.saved.copy()]
         self.coming = []  # what becomes of the next passes: None for one that does not run, else the calls it gets
-        self.tenure = oracle.Tenure()
+        self.tenure, self.is_settled = oracle.Tenure(), False
 
     @initialize(first=st.lists(st.tuples(names, ports, requests, stacks), min_size=3, max_size=6), options=pool_options)
     def open_for_business(self, first, options):
@@ -109,27 +114,27 @@ class Histories(RuleBasedStateMachine):
 
     @rule(index=indexes, ports=ports)
     def change_ports(self, index, ports):
-        for name in self._one_of(self.world.services, index):
+        for name in self._one_of(self._ours(), index):
             self.world.set_ports(name, *ports)
 
-    @rule(index=indexes, wishes=requests, which=pick(POOL, ADDRESSES, KEY))
+    @rule(index=indexes, wishes=requests, which=pick(POOL, ADDRESSES, KEY, MISSPELT))
     def change_request(self, index, wishes, which):
-        for name in self._one_of(self.world.services, index):
+        for name in self._one_of(self._ours(), index):
             self.world.edit(name, annotations={which: wishes[which]})
 
     @rule(index=indexes, spec=specs)
     def change_spec(self, index, spec):
-        for name in self._one_of(self.world.services, index):
+        for name in self._one_of(self._ours(), index):
             self.world.edit(name, **spec)
 
     @rule(index=indexes, force=st.booleans())
     def delete(self, index, force):
-        for name in self._one_of(self.world.services, index):
+        for name in self._one_of(self._ours(), index):
             self.world.delete(name, force=force)
 
     @rule(index=indexes, place=addresses | pick("wan/IPv4", "lan/IPv4"), copy_of=st.none() | names)
     def forge_or_copy_claim(self, index, place, copy_of):
-        for name in self._one_of(self.world.services, index):
+        for name in self._one_of(self._ours(), index):
             self.world.forge_claim(name, place)
             if original := self.world.services.get(copy_of):
                 self.world.edit(name, annotations={CLAIM: original["metadata"]["annotations"].get(CLAIM)})
@@ -215,10 +220,66 @@ class Histories(RuleBasedStateMachine):
     def miss_or_interrupt_passes(self, coming):
         self.coming = coming
 
+    @rule(more=pick([], ["2001:db8:2::f0"]), auto_assign=st.booleans())
+    def change_inside_pool(self, more, auto_assign):
+        self.inside = {"addresses": ["192.0.2.240-192.0.2.241", *more], "auto_assign": auto_assign}
+
+    @rule(address=addresses, shows_it=st.booleans())
+    def let_a_foreign_service_use(self, address, shows_it):
+        status = {"loadBalancer": {"ingress": [{"ip": address}] * shows_it}}
+        stranger = service(STRANGER, loadBalancerClass=None, externalIPs=[address] * (not shows_it)) | {
+            "status": status
+        }
+        self._check_it_costs_no_other_an_address(STRANGER, lambda: self.world.create(stranger))
+
+    @rule(index=indexes, fault=pick({MISSPELT: "x"}, {MISSPELT_RANGES: "10.0.0.0/8"}, {MISSPELT_RANGES: None}))
+    def misspell(self, index, fault):
+        for name in self._one_of(self._ours(), index):
+            self._check_it_costs_no_other_an_address(name, partial(self.world.edit, name, annotations=fault))
+
+    @rule(index=indexes, address=addresses | pick("192.0.2.11"))
+    def write_a_stray_status(self, index, address):
+        for name in self._one_of([name for name in self._ours() if self.world.addresses()[name]], index):
+            if not self.coming and self.is_settled and Moment(self.world).watches(name):
+                before = self.world.addresses()
+                self.world.services[name]["status"]["loadBalancer"] = {"ingress": [{"ip": address}]}
+                self.world.attempt()
+                assert self.world.addresses() == before
+
+    @rule(
+        index=indexes, endpoint=pick("d_nat/set", "alias/set"), way=pick("refuse", "pretend"), ports=ports, spec=specs
+    )
+    def refuse_one_service(self, index, endpoint, way, ports, spec):
+        for name in self._one_of(self._ours(), index):
+            if not self.coming and self.is_settled:
+                world, before = self.world, self.world.addresses()
+                world.set_ports(name, *ports)
+                world.edit(name, **spec)
+                start = Moment(world)
+                getattr(world.firewall, way)(endpoint, f' {world.services[name]["metadata"]["namespace"]}/{name[-1]}"')
+                world.attempt()
+                world.firewall.behave()
+                self._check_others_kept_their_addresses(name, before)
+                oracle.check_only_ours_is_touched(start, Moment(world))
+                oracle.check_no_source_is_let_in_unasked(world, Moment(world))
+                self.tenure.check_nobody_moved_without_cause(start, Moment(world))
+
+    def _check_it_costs_no_other_an_address(self, name, act):
+        before = self.world.addresses()
+        act()
+        if not self.coming and self.is_settled:
+            self.run_a_pass()
+            self._check_others_kept_their_addresses(name, before)
+
+    def _check_others_kept_their_addresses(self, name, before):
+        now = self.world.addresses()
+        assert [other for other in before if other != name and not set(before[other]) <= set(now[other])] == []
+
     @invariant()
     def run_a_pass(self):
         world = self.world
         world.settings["pools"] = self._pools()
+        self.is_settled = not self.coming
         if not self.coming:
             self._check_plan_ignores_order_and_unneeded_interfaces()
             before = Moment(world)
@@ -229,6 +290,7 @@ class Histories(RuleBasedStateMachine):
             assert world.firewall.saved == world.firewall.applied
             oracle.check_no_port_is_given_twice(now)
             oracle.check_rules_open_only_what_is_asked(world, before, now)
+            oracle.check_nobody_is_on_an_interface_that_it_did_not_ask_for(before, now)
             oracle.check_statuses_tell_the_truth(world, now)
             self.backups.append(world.firewall.saved.copy())
         elif (calls := self.coming.pop()) is not None:
@@ -246,14 +308,16 @@ class Histories(RuleBasedStateMachine):
         plan = make_plan(checked, snapshot)
         listing, interfaces = world.listing_and_interfaces()
         complete = replace(snapshot.firewall, interfaces=interfaces)
-        assert to_plain(make_plan(checked, replace(snapshot, firewall=complete))) == to_plain(plan)
+        informed = make_plan(checked, replace(snapshot, firewall=complete))
+        # Only the overview shows that a pool lies in another interface's subnet, which a steady pass need not know.
+        assert to_plain(replace(informed, events=plan.events)) == to_plain(plan)
 
         cluster = snapshot.cluster
         for rows in listing.rows.values():
             chance.shuffle(rows)
         firewall = replace(reader.sort_out(listing, plan.owner), interfaces=interfaces[::-1])
         cluster = replace(cluster, services=cluster.services[::-1], nodes=cluster.nodes[::-1])
-        assert to_plain(make_plan(checked, Snapshot(cluster, firewall))) == to_plain(plan)
+        assert to_plain(make_plan(checked, Snapshot(cluster, firewall))) == to_plain(informed)
 
     def _pools(self):
         pools = [
@@ -262,7 +326,10 @@ class Histories(RuleBasedStateMachine):
             if (blocks := [block for block, pool in self.blocks.items() if pool == name])
         ]
         home = {"name": "home", "mode": "interface", "interface": "wan", "ports": self.home or ["80/tcp"]}
-        return [*pools, home] if self.home or not pools else pools
+        return [INSIDE | self.inside, *pools, *([home] if self.home else [])]
+
+    def _ours(self):
+        return [name for name in self.world.services if name != STRANGER]
 
     @staticmethod
     def _one_of(things, index):

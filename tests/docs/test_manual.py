@@ -15,7 +15,7 @@ import yaml
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config import pools
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.ipam import requests
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model import claims, events
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import objects
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import annotations
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.endpoints import privileges
 from opnsense_lab.manifests import service
 from opnsense_lab.programs import locate
@@ -47,11 +47,11 @@ def test_the_reference_is_what_the_argument_specification_renders():
 
 
 def test_the_reference_has_each_annotation_in_its_order_of_precedence():
-    wishes = (*objects.POOL_ANNOTATIONS, *objects.ADDRESS_ANNOTATIONS, *objects.SHARING_ANNOTATIONS)
+    asked = (*annotations.POOL, *annotations.ADDRESSES, *annotations.MORE_ADDRESSES, *annotations.SHARING)
     documented = re.findall(
         r"`([\w.-]+\.[a-z]+/[\w-]+)`", page("reference").split("## On a Service")[1].split("\n## ")[0]
     )
-    assert documented == [*wishes, objects.SOURCE_RANGES_ANNOTATION, claims.ANNOTATION]
+    assert documented == [*asked, annotations.SOURCE_RANGES, annotations.SOURCE_POLICY, claims.ANNOTATION]
 
 
 def test_each_reason_privilege_and_limit_is_documented():

@@ -118,13 +118,13 @@ def test_a_run_with_the_wrong_pool_moves_nothing_until_renumber_is_set(lab):
 def test_a_pool_that_moves_to_another_interface_takes_its_addresses_along(lab_of_each_release):
     lab = lab_of_each_release
     lab.create(service("web", 80, 443))
-    lab.reconcile()
+    lab.reconcile(pools="10.9.0.1")
     lab.firewall.admin.edit(next(iter(lab.firewall.saved.rules)), {"disabled": "1", "log": "1"})
 
-    lab.reconcile(pools=[{"name": "renamed", "addresses": "203.0.113.10", "interface": "dmz"}])
+    lab.reconcile(pools=[{"name": "renamed", "addresses": "10.9.0.1", "interface": "dmz"}])
 
-    assert lab.addresses() == {"web": ["203.0.113.10"]}
-    assert {each for each in lab.firewall.live_addresses if each[1] == "203.0.113.10"} == {("opt1", "203.0.113.10")}
+    assert lab.addresses() == {"web": ["10.9.0.1"]}
+    assert {each for each in lab.firewall.live_addresses if each[1] == "10.9.0.1"} == {("opt1", "10.9.0.1")}
     assert sorted((r["interface"], r["disabled"], r["log"]) for r in lab.rules()) == [("opt1", *"00"), ("opt1", *"11")]
 
 

@@ -58,6 +58,8 @@ class MemoryCluster:
         path, _, query = request.path.partition("?")
         if path == "/api/v1/namespaces/kube-system":
             return Response(200, {"metadata": {"uid": self.uid}})
+        if path.endswith("/selfsubjectaccessreviews"):
+            return Response(201, {"status": {"allowed": True}})
         parts = path.partition("/v1/")[2].split("/")
         namespace, (resource, *rest) = (parts[1], parts[2:]) if parts[0] == "namespaces" else ("", parts)
         if resource == "leases":

@@ -24,6 +24,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense i
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.access import Access
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.client import Client
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.deadline import Deadline
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.examination import Examination
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.snapshots import take_snapshot
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import Variables
 from opnsense_lab import manifests
@@ -164,6 +165,13 @@ class World:
         self.playing = Play(self._variables(), lambda name: self.before_task.pop(name, list)())
         with self.connected():
             return self.playing.run(tasks_from, check)
+
+    def doctor(self, **settings):
+        """Its warnings and errors, as lines."""
+        self.settings |= settings
+        with self.connected():
+            findings = Examination(Variables(self._variables(), NoTemplates())).run()
+        return [f"{each.level} {each.topic}: {each.message}" for each in findings if each.level != "ok"]
 
     def attempt(self, **settings):
         """Run one pass. Return its plan and how the writes went, and keep its `summary`."""

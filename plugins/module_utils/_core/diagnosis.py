@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -11,19 +12,26 @@ from typing import Literal
 from .config import parsing
 from .config.settings import Settings
 from .failures import PassError
-from .ipam.address_space import AddressSpace, UnknownInterfaceError
+from .ipam.address_space import AddressSpace
 from .messages import quoted
 from .model.addresses import AddressSet, parse_address
-from .model.cluster import Node, Service
+from .model.cluster import Cluster, Node, Service
 from .model.ownership import Owner
 from .model.pool import Pool
 from .model.ports import PortRange
-from .planning.plan import refuse_namesakes
+from .planning.plan import Plan
+from .planning.scope import readable, refuse_other_owners
+from .planning.status import finalizer_removal
 from .resources.firewall import Firewall
 from .resources.foreign import ForeignRule, Interface
 from .resources.virtual_ip import VirtualIP
 
 _REFLECTION = 'Turn on "Automatic outbound NAT for Reflection" under Firewall: Settings: Advanced.'
+_OTHER_BALANCERS = re.compile(
+    r"service\.kubernetes\.io/load-balancer-cleanup|svccontroller\.(k3s|rke2)\.cattle\.io/\w+"
+    r"|(finalizer\.lb|node-proxy\.\w+)\.kubesphere\.io/\w+"
+)
+_MOST_WARNINGS = 50
 
 
 @dataclass(frozen=True)
@@ -56,9 +64,10 @@ def review_settings(settings: Settings, url: str) -> Iterator[Finding]:
         yield Finding("warning", "settings", f"{message} {_REFLECTION}")
 
 
-def review_ownership(owner: Owner, firewall: Firewall) -> Iterator[Finding]:
+def review_ownership(settings: Settings, cluster: Cluster, firewall: Firewall) -> Iterator[Finding]:
+    owner = Owner(settings.name, cluster.id, settings.adopt)
     try:
-        refuse_namesakes(owner, firewall)
+        refuse_other_owners(settings, owner, cluster, firewall)
     except PassError as error:
         yield Finding("error", "ownership", str(error))
     else:
@@ -73,12 +82,10 @@ def review_ownership(owner: Owner, firewall: Firewall) -> Iterator[Finding]:
         yield Finding("warning", "ownership", message)
 
 
-def review_pool(given: Pool, firewall: Firewall, nodes: Sequence[Node]) -> Iterator[Finding]:
-    topic = f'pool "{given.name}"'
-    try:
-        space = AddressSpace([given], firewall, nodes)
-    except UnknownInterfaceError as error:
-        yield Finding("error", topic, f"{error.cause}.")
+def review_pool(given: Pool, firewall: Firewall, cluster: Cluster) -> Iterator[Finding]:
+    topic, space, nodes = f'pool "{given.name}"', AddressSpace([given], firewall, cluster), cluster.nodes
+    if fault := space.faults.get(given.name):
+        yield Finding("error", topic, f"{fault}.")
         return
     pool = space.pools[given.name]
     interface = next((each for each in firewall.interfaces or () if each.identifier == pool.interface), None)
@@ -88,9 +95,9 @@ def review_pool(given: Pool, firewall: Firewall, nodes: Sequence[Node]) -> Itera
         *(_neighbours(pool, interface, nodes) if interface else ()),
     ]
     if interface and pool.mode == "alias":
-        free = AddressSet.of(space.available(pool, family, ()) for family in (4, 6))
+        free = AddressSet.of(space.available(pool, family) for family in (4, 6))
         if taken := pool.addresses - free:
-            uses = "; ".join(f"{each} is {space.reservation(each, pool)}" for each in islice(taken.ascending(), 8))
+            uses = "; ".join(f"{each} is {space.why_withheld(each, pool)}" for each in islice(taken.ascending(), 8))
             more = f"; and {taken.size - 8} more" if taken.size > 8 else ""
             message = f"Not handed out: {uses}{more}. Take those out of the pool, or use mode existing or interface."
             yield Finding("warning" if free else "error", topic, message)
@@ -161,6 +168,34 @@ def review_nodes(nodes: Sequence[Node]) -> Finding:
         return Finding("ok", "nodes", f"{eligible} of {len(nodes)} can take traffic.")
     fix = "Check that they are Ready, have an InternalIP, are not excluded and match opnsense_lb_node_selector."
     return Finding("warning", "nodes", f"None can take traffic. {fix}")
+
+
+def review_services(plan: Plan) -> Iterator[Finding]:
+    """What a pass would warn of, and finalizers that nobody will remove."""
+    warnings = [f"{each.current.key}: {e.reason}: {e.message}" for each in plan.services for e in each.events]
+    warnings += [event.message for event in plan.events if event.reason != "PoolUnusable"]
+    for current in (each.current for each in plan.services if each.current.has_class):
+        for finalizer in filter(_OTHER_BALANCERS.fullmatch, current.finalizers):
+            warnings.append(
+                f"{current.key} still has the finalizer {finalizer} of its former load balancer, so its deletion "
+                f"hangs. Remove it: {finalizer_removal(current, finalizer)}"
+            )
+    yield from (Finding("warning", "services", warning) for warning in warnings[:_MOST_WARNINGS])
+    if len(warnings) > _MOST_WARNINGS:
+        yield Finding("warning", "services", f"{len(warnings) - _MOST_WARNINGS} more. `opnsense-lb plan` lists them.")
+
+
+def review_unwatched(settings: Settings, cluster: Cluster, firewall: Firewall) -> Iterator[Finding]:
+    in_scope = readable(settings, cluster).serves
+    left = {each.service.partition("/")[0] for each in firewall.ours if not in_scope(each.service)}
+    for namespace in sorted(left):
+        yield Finding(
+            "warning",
+            "services",
+            f"Services of namespace {namespace} have rules, and this runner does not look after them. Once they are "
+            f"deleted, remove their rules and finalizers by one pass with opnsense_lb_namespaces: [{namespace}] and an "
+            "administrator's kubeconfig.",
+        )
 
 
 def review_strays(settings: Settings, strays: Sequence[Stray]) -> Iterator[Finding]:

@@ -20,14 +20,20 @@ COMPONENT = "opnsense-lb"
 
 def announce(api: Api, settings: Settings, reports: Sequence[Report], orphans: Sequence[str]) -> str:
     """Write the Events that are news. Return why any were not written."""
-    try:
-        earlier = _earlier(api, settings) if reports else {}
-    except ApiError as error:
-        return str(error)  # Without the earlier ones, every pass would repeat itself.
+    earlier: dict[str, list[Event]] = {}
+    errors = [""]
+    for scope in paths.scopes(settings):
+        if any(scope.serves(each.current.key) for each in reports):
+            try:
+                earlier |= _earlier(api, scope)
+            except ApiError as error:
+                # Without the earlier ones, every pass would repeat itself.
+                reports = [each for each in reports if not scope.serves(each.current.key)]
+                errors.append(str(error))
     cleaned = (Event("OrphansCleaned", "The Service went without its finalizer. Its rules are removed."),)
     news = [(each.current, notices) for each in reports if (notices := each.news(earlier.get(each.current.uid, [])))]
     news += [(ServiceState(key, uid=""), cleaned) for key in orphans]
-    return max(concurrently(lambda each: _write(api, *each), news), default="")
+    return max(errors + concurrently(lambda each: _write(api, *each), news))
 
 
 def _earlier(api: Api, settings: Settings) -> dict[str, list[Event]]:

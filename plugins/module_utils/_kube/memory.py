@@ -19,6 +19,7 @@ from .lock import NAMESPACE
 
 ADDRESSES = "opnsense.org/remembered-addresses"
 KINDS = "opnsense.org/kinds-in-use"
+MOST_BYTES = 200_000  # All annotations of an object may take 256 KiB.
 _LINE = re.compile(r"^(\S+/\S+) since=(\d{1,12}) addresses=(\S+)(?: uid=(\S+) ports=(\S*))?", re.MULTILINE)
 
 
@@ -37,7 +38,9 @@ def read_memory(api: Api, settings: Settings) -> Memory:
 
 
 def write_memory(api: Api, settings: Settings, memory: Memory) -> None:
-    annotate(api, settings, {ADDRESSES: "\n".join(map(_line, memory.addresses)), KINDS: " ".join(memory.kinds)})
+    """What does not fit is left off the end."""
+    lines = "".join(f"{_line(entry)}\n" for entry in memory.addresses)[:MOST_BYTES].rpartition("\n")[0]
+    annotate(api, settings, {ADDRESSES: lines, KINDS: " ".join(memory.kinds)})
 
 
 def annotate(api: Api, settings: Settings, annotations: Annotations) -> None:

@@ -7,29 +7,21 @@ from collections.abc import Iterator
 from .._core.config.settings import Settings
 from .._core.model import claims
 from .._core.model.addresses import parse_address
-from .._core.model.cluster import Node, Readiness, Service, ServicePort, ServiceState
+from .._core.model.cluster import Node, Readiness, Service, ServicePort, ServiceState, Topic
+from .annotations import ADDRESSES, MORE_ADDRESSES, POOL, SHARING, SOURCE_POLICY, SOURCE_RANGES, first_of, misreadings
 from .api import Manifest
 
 SERVICE_LABEL = "kubernetes.io/service-name"
 # Tells our Ready condition from someone else's.
 CONDITION_PREFIX = "opnsense-lb: "
 
-# The first of each that is set wins.
-POOL_ANNOTATIONS = ("opnsense.org/pool", "metallb.io/address-pool", "metallb.universe.tf/address-pool")
-ADDRESS_ANNOTATIONS = (
-    "opnsense.org/addresses",
-    "metallb.io/loadBalancerIPs",
-    "metallb.universe.tf/loadBalancerIPs",
-    "kube-vip.io/loadbalancerIPs",
-    "lbipam.cilium.io/ips",
-)
-SHARING_ANNOTATIONS = (
-    "opnsense.org/sharing-key",
-    "metallb.io/allow-shared-ip",
-    "metallb.universe.tf/allow-shared-ip",
-    "lbipam.cilium.io/sharing-key",
-)
-SOURCE_RANGES_ANNOTATION = "service.beta.kubernetes.io/load-balancer-source-ranges"
+EXCLUSION_LABEL = "node.kubernetes.io/exclude-from-external-load-balancers"
+_GOING_TAINT = "ToBeDeletedByClusterAutoscaler"
+
+
+def key_of(manifest: Manifest) -> str:
+    metadata = manifest["metadata"]
+    return f"{metadata.get('namespace', '')}/{metadata['name']}".removeprefix("/")
 
 
 def has_class(manifest: Manifest, settings: Settings) -> bool:
@@ -44,12 +36,16 @@ def concerns_us(manifest: Manifest, settings: Settings) -> bool:
 
 def parse_service(manifest: Manifest, settings: Settings) -> Service:
     metadata, spec = manifest["metadata"], manifest["spec"]
-    annotations = metadata.get("annotations") or {}
+    written = metadata.get("annotations") or {}
 
-    def first(names: tuple[str, ...]) -> str:
-        return next((value for name in names if (value := annotations.get(name, "").strip())), "")
+    def first(*names: str) -> str:
+        return first_of(written, names)
 
-    annotated_ranges = first((SOURCE_RANGES_ANNOTATION,))
+    pool, annotated_ranges = first(*POOL), first(SOURCE_RANGES)
+    addresses = first(*ADDRESSES) or spec.get("loadBalancerIP", "").strip()
+    addresses = addresses or first(*MORE_ADDRESSES)
+    source_ranges = tuple(spec.get("loadBalancerSourceRanges") or (annotated_ranges and annotated_ranges.split(",")))
+    said: dict[Topic, object] = {"address": pool or addresses, "sources": source_ranges}
     return Service(
         current=_current(manifest, settings),
         created=metadata["creationTimestamp"],
@@ -59,10 +55,12 @@ def parse_service(manifest: Manifest, settings: Settings) -> Service:
         needs_all_families=spec.get("ipFamilyPolicy") == "RequireDualStack",
         local=spec.get("externalTrafficPolicy") == "Local",
         sticky=spec.get("sessionAffinity") == "ClientIP",
-        pool=first(POOL_ANNOTATIONS),
-        addresses=first(ADDRESS_ANNOTATIONS) or spec.get("loadBalancerIP", "").strip(),
-        sharing_key=first(SHARING_ANNOTATIONS),
-        source_ranges=tuple(spec.get("loadBalancerSourceRanges") or (annotated_ranges and annotated_ranges.split(","))),
+        pool=pool,
+        addresses=addresses,
+        sharing_key=first(*SHARING),
+        source_ranges=source_ranges,
+        source_policy=first(SOURCE_POLICY),
+        misreadings=misreadings(written, metadata.get("labels") or {}, {t for t in said if said[t]}),
     )
 
 
@@ -74,7 +72,7 @@ def _current(manifest: Manifest, settings: Settings) -> ServiceState:
     ready = conditions.get("Ready", {})
     message = ready.get("message", "")
     return ServiceState(
-        key=f"{metadata['namespace']}/{metadata['name']}",
+        key=key_of(manifest),
         uid=metadata["uid"],
         has_class=has_class(manifest, settings),
         finalizers=tuple(metadata.get("finalizers", ())),
@@ -96,12 +94,23 @@ def parse_node(manifest: Manifest) -> Node:
         parse_address(each["address"]) for each in status.get("addresses") or () if each["type"] == "InternalIP"
     ]
     first_of_family = {address.version: address for address in reversed(internal) if address}
-    excluded = (metadata.get("labels") or {}).get("node.kubernetes.io/exclude-from-external-load-balancers", "false")
-    taints = {taint["key"] for taint in (manifest.get("spec") or {}).get("taints") or ()}
-    is_ready = any(each["type"] == "Ready" and each["status"] == "True" for each in status.get("conditions") or ())
-    is_going = "deletionTimestamp" in metadata or "ToBeDeletedByClusterAutoscaler" in taints
-    addresses = tuple(first_of_family[family] for family in sorted(first_of_family))
-    return Node(metadata["name"], addresses, eligible=is_ready and not is_going and excluded.lower() == "false")
+    addresses, why_not = tuple(first_of_family[family] for family in sorted(first_of_family)), _why_ineligible(manifest)
+    return Node(metadata["name"], addresses, eligible=not why_not, why_not=why_not)
+
+
+def _why_ineligible(node: Manifest) -> str:
+    metadata, conditions = node["metadata"], (node.get("status") or {}).get("conditions") or ()
+    holding = {each["type"] for each in conditions if each["status"] == "True"}
+    taints = {taint["key"] for taint in (node.get("spec") or {}).get("taints") or ()}
+    causes = {
+        f"has the label {EXCLUSION_LABEL}": (metadata.get("labels") or {}).get(EXCLUSION_LABEL, "false").lower()
+        != "false",
+        "is being deleted": "deletionTimestamp" in metadata,
+        f"has the taint {_GOING_TAINT}": _GOING_TAINT in taints,
+        "is not Ready": "Ready" not in holding,
+        "has the condition NetworkUnavailable": "NetworkUnavailable" in holding,
+    }
+    return next((cause for cause, applies in causes.items() if applies), "")
 
 
 def slice_service(manifest: Manifest) -> str:

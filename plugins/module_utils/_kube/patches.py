@@ -16,10 +16,13 @@ from .._core.config.settings import Settings
 from .._core.failures import Failure
 from .._core.model.claims import ANNOTATION
 from .._core.model.cluster import ServiceState
-from .._core.planning.plan import INHERITED_FINALIZER
+from .._core.model.events import Event
+from .._core.model.memory import Memory
+from .._core.planning.plan import INHERITED_FINALIZER, memory_unavailable
 from .._core.planning.status import Report
 from .api import Api, ApiError, Manifest, concurrently
 from .lock import Lock
+from .memory import write_memory
 from .objects import CONDITION_PREFIX
 
 T = TypeVar("T")
@@ -39,6 +42,17 @@ class Patcher:
     def claim(self, claims: Sequence[tuple[ServiceState, str]]) -> None:
         self._each(claims, self._claim)
 
+    def remember(self, memory: Memory) -> tuple[Event, ...]:
+        """Return a Warning if this runner may not."""
+        self._keep_lock()
+        try:
+            write_memory(self.api, self.settings, memory)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return (memory_unavailable(self.settings),)
+        return ()
+
     def report(self, reports: Sequence[Report]) -> None:
         self._each([(each.current, each) for each in reports if each.needs_patch], self._report)
 
@@ -53,9 +67,8 @@ class Patcher:
             self._patch(current, {}, _status(report))
         if report.release:
             ours = {self.settings.finalizer, INHERITED_FINALIZER} if current.has_class else {self.settings.finalizer}
-            self._patch(
-                current, {"annotations": {ANNOTATION: None}, "$deleteFromPrimitiveList/finalizers": sorted(ours)}
-            )
+            claim = {"annotations": {ANNOTATION: None}} if current.claim else {}
+            self._patch(current, {**claim, "$deleteFromPrimitiveList/finalizers": sorted(ours)})
 
     def _patch(self, current: ServiceState, metadata: Manifest, status: Manifest | None = None) -> None:
         path = f"/api/v1/namespaces/{current.namespace}/services/{current.name}" + ("/status" if status else "")

@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from .._core.config.settings import Settings
 
 NODES = "/api/v1/nodes"
+
+
+def scopes(settings: Settings) -> list[Settings]:
+    """The settings once for each list that has to be read."""
+    return [replace(settings, namespaces=(each,)) for each in settings.namespaces] or [settings]
 
 
 def services(settings: Settings) -> list[str]:

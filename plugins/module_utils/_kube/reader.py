@@ -6,28 +6,61 @@ from base64 import b64decode
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._core.config import parsing
 from .._core.config.settings import Settings
 from .._core.diagnosis import Stray
 from .._core.failures import ClusterError
-from .._core.model.cluster import Cluster, Node, Service
+from .._core.model.cluster import Cluster, Endpoints, Node, Service, Use
 from .._core.model.ownership import cluster_id
 from . import paths
-from .api import Api, concurrently
+from .api import Api, ApiError, concurrently
 from .lock import read_unapplied
 from .memory import read_memory
-from .objects import SERVICE_LABEL, concerns_us, has_class, parse_node, parse_service, slice_nodes, slice_service
+from .objects import (
+    SERVICE_LABEL,
+    concerns_us,
+    has_class,
+    key_of,
+    parse_node,
+    parse_service,
+    slice_nodes,
+    slice_service,
+)
+from .uses import node_uses, pooled, service_uses
 
 _NAMES_A_SELECTOR = 100
 
 
+@dataclass
+class _Services:
+    """What a list of Services shows."""
+
+    ours: list[Service] = field(default_factory=list)
+    uses: list[Use] = field(default_factory=list)
+    other_classes: dict[str, str] = field(default_factory=dict)
+    unreadable: dict[str, str] = field(default_factory=dict)
+
+
 def read_cluster(api: Api, settings: Settings) -> Cluster:
-    reads: list[Callable[[Api, Settings], Any]] = [read_id, read_services, read_nodes, read_unapplied, read_memory]
-    own_id, services, nodes, (unapplied, applied), memory = concurrently(lambda read: read(api, settings), reads)
-    return Cluster(own_id, services, nodes, unapplied, memory, api.server_time, applied)
+    reads: list[Callable[[Api, Settings], Any]] = [read_id, _read_services, read_nodes, read_unapplied, read_memory]
+    own_id, services, (nodes, uses), (unapplied, applied), memory = concurrently(
+        lambda read: read(api, settings), reads
+    )
+    return Cluster(
+        id=own_id,
+        services=tuple(services.ours),
+        nodes=nodes,
+        unapplied=unapplied,
+        applied=applied,
+        uses=(*uses, *services.uses),
+        other_classes=services.other_classes,
+        unreadable=services.unreadable,
+        memory=memory,
+        now=api.server_time,
+    )
 
 
 def read_id(api: Api, settings: Settings) -> str:
@@ -37,24 +70,46 @@ def read_id(api: Api, settings: Settings) -> str:
     return cluster_id(uid, settings.load_balancer_class)
 
 
-def read_services(api: Api, settings: Settings) -> tuple[Service, ...]:
-    services = [
-        parse_service(manifest, settings)
-        for path in paths.services(settings)
-        for manifest in api.items(path, "Service")
-        if concerns_us(manifest, settings)
-    ]
-    nodes = _endpoint_nodes(api, settings, [each for each in services if each.local and not each.leaving])
-    return tuple(
-        replace(
-            service,
-            ready_nodes=tuple(sorted(nodes[service.key, "ready"])),
-            draining_nodes=tuple(sorted(nodes[service.key, "draining"])),
-        )
-        if service.local
-        else service
-        for service in services
-    )
+def _read_services(api: Api, settings: Settings) -> _Services:
+    """One namespace that is closed to us does not keep the others from being served."""
+    found = _Services()
+    for scope in paths.scopes(settings):
+        try:
+            part = _read_scope(api, scope)
+        except ApiError as error:
+            if error.status != 403 or len(settings.namespaces) < 2:
+                raise
+            found.unreadable[scope.namespaces[0]] = str(error)
+        else:
+            found.ours += part.ours
+            found.uses += part.uses
+            found.other_classes |= part.other_classes
+    if found.unreadable and len(found.unreadable) == len(settings.namespaces):
+        raise ClusterError(min(found.unreadable.values()))
+    return found
+
+
+def _read_scope(api: Api, settings: Settings) -> _Services:
+    found, pools = _Services(), pooled(settings)
+    for manifest in api.items(paths.services(settings)[0], "Service"):
+        found.uses += service_uses(manifest, settings, pools)
+        if concerns_us(manifest, settings):
+            found.ours.append(parse_service(manifest, settings))
+        if manifest["spec"].get("type") == "LoadBalancer" and not has_class(manifest, settings):
+            found.other_classes[key_of(manifest)] = manifest["spec"].get("loadBalancerClass", "")
+    nodes = _endpoint_nodes(api, settings, [each for each in found.ours if each.local and not each.leaving])
+    found.ours = [_with_endpoints(each, nodes[each.key]) if each.local else each for each in found.ours]
+    return found
+
+
+def _with_endpoints(service: Service, nodes: set[tuple[str, str, str]]) -> Service:
+    def having(state: str, *types: str) -> tuple[str, ...]:
+        return tuple(sorted({node for kind, has, node in nodes if has == state and kind in types}))
+
+    ready, draining = (having(state, *(f"IPv{each}" for each in service.families)) for state in ("ready", "draining"))
+    by_family = (Endpoints(n, having("ready", f"IPv{n}"), having("draining", f"IPv{n}")) for n in service.families)
+    differing = tuple(each for each in by_family if (each.ready, each.draining) != (ready, draining))
+    return replace(service, ready_nodes=ready, draining_nodes=draining, family_endpoints=differing)
 
 
 def read_strays(api: Api, settings: Settings) -> list[Stray]:
@@ -70,8 +125,18 @@ def read_strays(api: Api, settings: Settings) -> list[Stray]:
     ]
 
 
-def read_nodes(api: Api, settings: Settings) -> tuple[Node, ...]:
-    return tuple(map(parse_node, api.items(paths.NODES, "Node", labelSelector=settings.node_selector)))
+def read_nodes(api: Api, settings: Settings) -> tuple[tuple[Node, ...], list[Use]]:
+    """The nodes that match the selector, and the other addresses of all nodes."""
+    nodes, pools = {}, pooled(settings)
+    uses: list[Use] = []
+    for selector in dict.fromkeys((settings.node_selector, "")):
+        for manifest in api.items(paths.NODES, "Node", labelSelector=selector):
+            if selector == settings.node_selector:
+                node = nodes[key_of(manifest)] = parse_node(manifest)
+                uses += node_uses(manifest, pools, known=node.addresses)
+            elif key_of(manifest) not in nodes:
+                uses += node_uses(manifest, pools)
+    return tuple(nodes.values()), uses
 
 
 def read_secret(api: Api, settings: Settings) -> dict[str, str] | None:
@@ -85,13 +150,13 @@ def read_secret(api: Api, settings: Settings) -> dict[str, str] | None:
     return entries
 
 
-def _endpoint_nodes(api: Api, settings: Settings, services: list[Service]) -> dict[tuple[str, str], set[str]]:
+def _endpoint_nodes(api: Api, settings: Settings, services: list[Service]) -> dict[str, set[tuple[str, str, str]]]:
+    """By Service: an address type, "ready" or "draining", and a node."""
     names = sorted({service.current.name for service in services})
-    nodes: dict[tuple[str, str], set[str]] = defaultdict(set)
+    nodes: dict[str, set[tuple[str, str, str]]] = defaultdict(set)
     for start in range(0, len(names), _NAMES_A_SELECTOR):
         selector = f"{SERVICE_LABEL} in ({','.join(names[start : start + _NAMES_A_SELECTOR])})"
         for path in paths.endpoint_slices(settings):
             for manifest in api.items(path, "EndpointSlice", labelSelector=selector):
-                for state, node in slice_nodes(manifest):
-                    nodes[slice_service(manifest), state].add(node)
+                nodes[slice_service(manifest)] |= {(manifest["addressType"], *each) for each in slice_nodes(manifest)}
     return nodes

@@ -33,6 +33,9 @@ class Rights:
     def allow(self, verb: str, resource: str) -> bool:
         return not any((right.verb, right.resource) == (verb, resource) for right in self._missing)
 
+    def lack_any(self) -> bool:
+        return bool(self._missing)
+
     def review(self) -> Iterator[Finding]:
         for right in self._missing:
             if right.only_for_loop:

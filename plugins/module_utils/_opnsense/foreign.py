@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from functools import cache
 
 from .._core.messages import quoted
-from .._core.model.addresses import AddressSet, parse_address
+from .._core.model.addresses import EVERYWHERE, AddressSet, parse_address
 from .._core.model.ports import PortRange
 from .._core.resources.foreign import ForeignRule, ForeignVirtualIP
 from .rows import Row, description, family_of, is_built_in, is_set, number, text
@@ -15,6 +16,7 @@ from .rows import Row, description, family_of, is_built_in, is_set, number, text
 # The port names that the firewall accepts in a rule.
 _NAMED_PORTS = {
     "afs3-fileserver": 7000, "aol": 5190, "auth": 113, "avt-profile-1": 5004, "cvsup": 5999, "domain": 53, "ftp": 21,
+    "domain-s": 853, "ldaps": 636, "sip-tls": 5061, "submissions": 465,
     "hbci": 3000, "http": 80, "https": 443, "igmpv3lite": 465, "imap": 143, "imaps": 993, "ipsec-msft": 10000,
     "ipsec-nat-t": 4500, "isakmp": 500, "l2f": 1701, "ldap": 389, "microsoft-ds": 445, "ms-streaming": 1755,
     "ms-wbt-server": 3389, "msnp": 1863, "nat-stun-port": 3478, "netbios-dgm": 138, "netbios-ns": 137,
@@ -22,6 +24,7 @@ _NAMED_PORTS = {
     "radius": 1812, "radius-acct": 1813, "rfb": 5900, "sip": 5060, "smtp": 25, "snmp": 161, "snmptrap": 162, "ssh": 22,
     "submission": 587, "telnet": 23, "teredo": 3544, "tftp": 69, "urd": 465, "wins": 1512,
 }  # fmt: skip
+_ALL = {family: EVERYWHERE.family(family) for family in (4, 6)}
 _PROTOCOLS = {"tcp": ("tcp",), "udp": ("udp",), **dict.fromkeys(("tcp/udp", "any", ""), ("tcp", "udp"))}
 
 
@@ -50,12 +53,14 @@ class RuleReader:
     def __init__(self, aliases: Iterable[Row], interfaces: Collection[str]) -> None:
         self._content = {text(alias, "name"): text(alias, "content") for alias in aliases}
         self._interfaces = interfaces
+        # An alias can have fifty thousand entries, and be named by many rules.
+        self._expand, self._addresses = cache(self._entries), cache(self._parsed)
 
     def read(self, row: Row) -> ForeignRule:
         entries = self._expand(text(row, "destination.network"))
         own = [name for name in self._interfaces if f"{name}ip" in entries or "(self)" in entries]
-        addresses = AddressSet.parse(entries)
-        anywhere = not entries or "any" in entries or any(entry.endswith("/0") for entry in entries)
+        addresses = self._addresses(text(row, "destination.network"))
+        anywhere = not entries or "any" in entries or addresses.family(4) == _ALL[4] or addresses.family(6) == _ALL[6]
         # "No redirect" for some sources is a blocklist: it claims no port.
         is_blocklist = is_set(row, "nordr") and text(row, "source.network") not in ("", "any")
         family = family_of(row)
@@ -71,6 +76,7 @@ class RuleReader:
             families=(family,) if family else (4, 6),
             disabled=is_set(row, "disabled"),
             position=number(row, "sequence"),
+            targets=AddressSet() if is_set(row, "nordr") else self._addresses(text(row, "target")),
             built_in=is_built_in(row),
         )
 
@@ -85,7 +91,10 @@ class RuleReader:
                 ranges.append(PortRange(first, last, protocols))
         return tuple(ranges)
 
-    def _expand(self, written: str) -> set[str]:
+    def _parsed(self, written: str) -> AddressSet:
+        return AddressSet.parse(self._expand(written))
+
+    def _entries(self, written: str) -> set[str]:
         """The entries, with those of every alias among them. Aliases can nest, and in circles."""
         found: set[str] = set()
         waiting = written.replace(",", " ").split()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -35,18 +36,18 @@ class Listing:
     labels: dict[str, str]
 
 
-def fetch(client: Client, settings: Settings) -> Listing:
-    """An optional kind costs no request while it is off. A teardown tries them all, as far as its key may."""
+def fetch(client: Client, settings: Settings, in_use: Collection[str] = ()) -> Listing:
+    """An optional kind costs no request unless it is on or `in_use`. A teardown tries all, as far as its key may."""
 
     def rows_of(table: Table[Any]) -> list[Row] | None:
         try:
             return client.patiently(partial(client.search, table))
         except NotGrantedError:
-            if is_on(table.kind, settings):
+            if is_on(table.kind, settings) or table.kind.kind in in_use:
                 raise
             return None
 
-    tables = tables_in_order(KINDS if settings.teardown else switched_on(settings))[::-1]
+    tables = tables_in_order(KINDS if settings.teardown else {*switched_on(settings), *in_use})[::-1]
     with ThreadPoolExecutor() as pool:
         found, labels = pool.map(rows_of, tables), pool.submit(client.patiently, partial(read_labels, client))
         rows = {table.kind.kind: each for table, each in zip(tables, found, strict=True) if each is not None}
@@ -69,7 +70,8 @@ def sort_out(listing: Listing, owner: Owner) -> Firewall:
                 ours.append(resource)
             else:
                 others[kind].append(row)
-    marks = {mark.id: mark for kind, rows in others.items() for row in rows if (mark := TABLES[kind].mark_of(row))}
+    found = [mark for kind, rows in others.items() for row in rows if (mark := TABLES[kind].mark_of(row))]
+    marks = {mark.id: mark for mark in found}
     names = [str(each.identity) for each in ours if not each.carries_traffic]
     vips, aliases, rules = others[VirtualIP.kind], others[Alias.kind], others[PortForward.kind]
     read_rule = foreign.RuleReader(listing.rows.get(Alias.kind, ()), listing.labels).read
@@ -80,6 +82,7 @@ def sort_out(listing: Listing, owner: Owner) -> Firewall:
         foreign_rules=tuple(sorted(map(read_rule, rules), key=lambda rule: (rule.position, rule.description))),
         foreign_alias_names=tuple(name for row in aliases if (name := text(row, "name")).startswith("lb_")),
         other_clusters=tuple(marks[other] for other in sorted(marks)),
+        namesakes_services=tuple(sorted({mark.service for mark in found if mark.name == owner.name} - {""})),
         pins=foreign.pins(rules, aliases, names),
         labels=listing.labels,
     )

@@ -9,6 +9,8 @@ from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import objects
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Manifest
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.objects import key_of
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.uses import pooled, service_uses
 from opnsense_lb.collection import ServiceState, Settings
 
 F = TypeVar("F")
@@ -58,15 +60,16 @@ class Services(Fingerprints[_Service]):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        self._settings = settings
+        self._settings, self._pooled = settings, pooled(settings)
 
     def is_local(self, key: str) -> bool:
         known = self._known.get(key)
         return bool(known and known.local)
 
     def _of(self, manifest: Manifest) -> _Service | None:
+        uses = tuple(service_uses(manifest, self._settings, self._pooled))
         if not objects.concerns_us(manifest, self._settings):
-            return None
+            return _Service(hash(uses)) if uses else None
         service = objects.parse_service(manifest, self._settings)
         if service.leaving:
             return _Service(hash(service.current.uid), leaving=True)
@@ -112,8 +115,3 @@ class Secrets(Fingerprints[int]):
 
     def _of(self, manifest: Manifest) -> int:
         return hash(frozenset((manifest.get("data") or {}).items()))
-
-
-def key_of(manifest: Manifest) -> str:
-    metadata = manifest["metadata"]
-    return f"{metadata.get('namespace', '')}/{metadata['name']}".removeprefix("/")

@@ -9,11 +9,11 @@ from typing import Any, Self
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import paths
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api, ApiError
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.objects import SERVICE_LABEL
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.objects import SERVICE_LABEL, key_of
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.watch import Watch
 from opnsense_lb.collection import Settings
 from opnsense_lb.loop.backoff import Backoff
-from opnsense_lb.loop.fingerprints import Fingerprints, Nodes, Secrets, Services, Slices, key_of
+from opnsense_lb.loop.fingerprints import Fingerprints, Nodes, Secrets, Services, Slices
 from opnsense_lb.loop.logs import Standing, explain
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.5, 15

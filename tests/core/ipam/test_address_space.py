@@ -174,9 +174,9 @@ def test_a_service_that_moves_off_a_pinned_address_is_told_once(world):
 
 def test_a_pinned_virtual_ip_changes_interface_only_once_it_is_free(world):
     world.create(service("web", 8080))
-    world.reconcile(pools="203.0.113.10")
-    rule = world.admin.add_rule(source="203.0.113.10", destination="203.0.113.99", descr="Odd")
-    assert world.settle(pools=[{"addresses": "203.0.113.10", "interface": "lan"}]).changes == ()
+    world.reconcile(pools="10.9.0.1")
+    rule = world.admin.add_rule(source="10.9.0.1", destination="203.0.113.99", descr="Odd")
+    assert world.settle(pools=[{"addresses": "10.9.0.1", "interface": "lan"}]).changes == ()
     assert 'stays on wan, because the rule "Odd" uses it' in world.events("web")[-1]
     world.admin.delete(rule)
     world.settle()

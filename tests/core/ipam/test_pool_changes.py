@@ -7,6 +7,7 @@ from opnsense_lab.manifests import service
 POOL = "opnsense.org/pool"
 MAIN = {"name": "main", "addresses": "203.0.113.10-203.0.113.11"}
 OTHER = {"name": "other", "addresses": "203.0.113.30-203.0.113.39"}
+ROUTED = {"name": "routed", "addresses": "10.9.0.1"}
 HOME = {"name": "home", "mode": "interface", "interface": "WAN", "ports": "80, 443/tcp, 27000-27020/udp"}
 
 
@@ -56,18 +57,17 @@ def test_a_newcomer_goes_to_a_pool_that_lists_all_its_ports(world):
 @pytest.mark.parametrize("interface", ["opt1", "OPT1", "DMZ", "dmz"])
 def test_an_interface_goes_by_identifier_or_label(world, interface):
     world.create(service("web"))
-    world.settle(pools=[MAIN | {"interface": interface}])
+    world.settle(pools=[ROUTED | {"interface": interface}])
     assert [rule["interface"] for rule in world.rules()] == ["opt1"]
-    assert ("opt1", "203.0.113.10") in world.firewall.network.live()
+    assert ("opt1", "10.9.0.1") in world.firewall.network.live()
 
 
-def test_an_unknown_interface_fails_the_pass_and_lists_the_known_ones(world):
+def test_a_mistyped_interface_moves_nothing_and_fails_the_pass_if_no_pool_is_left(world):
     world.create(service("web"))
     world.reconcile()
-    with world.nothing_written():
-        plan, _ = world.attempt(pools=[MAIN | {"interface": "wna"}])
-    assert plan.failure.kind == "settings"
-    assert 'no interface "wna"; use one of lan (LAN), opt1 (DMZ), wan (WAN)' in plan.failure.message
+    plan, _ = world.attempt(pools=[MAIN | {"interface": "wna"}])
+    assert (plan.changes, world.addresses(), world.summary.failure.kind) == ((), {"web": ["203.0.113.10"]}, "settings")
+    assert 'no interface "wna"; use one of lan (LAN), opt1 (DMZ), wan (WAN)' in world.summary.failure.message
 
 
 @pytest.mark.parametrize("annotations", [{}, {POOL: "main"}], ids=["assigned", "asked for"])
@@ -103,10 +103,10 @@ def test_a_pool_that_stops_being_shared_keeps_those_that_share_and_admits_no_mor
 
 def test_rehoming_a_pool_takes_its_addresses_and_rules_to_the_other_interface(world):
     world.create(service("web"))
-    world.reconcile(pools=[MAIN])
-    world.settle(pools=[MAIN | {"interface": "DMZ"}])
-    assert [each for each in world.firewall.network.live() if "203.0.113.10" in each] == [("opt1", "203.0.113.10")]
-    assert [(rule["interface"], rule["destination.network"]) for rule in world.rules()] == [("opt1", "203.0.113.10")]
+    world.reconcile(pools=[ROUTED])
+    world.settle(pools=[ROUTED | {"interface": "DMZ"}])
+    assert [each for each in world.firewall.network.live() if "10.9.0.1" in each] == [("opt1", "10.9.0.1")]
+    assert [(rule["interface"], rule["destination.network"]) for rule in world.rules()] == [("opt1", "10.9.0.1")]
 
 
 def test_renumber_moves_only_those_outside_every_pool(world):

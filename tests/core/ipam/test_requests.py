@@ -12,6 +12,8 @@ POOLS = [
     {"name": "team", "addresses": "203.0.113.40-203.0.113.49", "namespaces": "team"},
     {"name": "web", "addresses": "203.0.113.50-203.0.113.59", "ports": "443", "auto_assign": False},
 ]
+OTHERS_POOL = ("purelb.io/service-group", "eip.openelb.kubesphere.io/v1alpha2", "loxilb.io/poolSelect")
+OTHERS_ADDRESS = ("io.cilium/lb-ipam-ips", "purelb.io/addresses", "eip.porter.kubesphere.io/v1alpha1")
 
 
 @pytest.fixture
@@ -40,6 +42,10 @@ def world(world):
         ({"lbipam.cilium.io/ips": "203.0.113.15"}, {}, "203.0.113.15"),
         ({}, {"loadBalancerIP": "203.0.113.15"}, "203.0.113.15"),
         ({ADDRESSES: "203.0.113.15"}, {"loadBalancerIP": "203.0.113.16"}, "203.0.113.15"),
+        *(({name: "spare"}, {}, "203.0.113.30") for name in OTHERS_POOL),
+        *(({name: "203.0.113.15"}, {}, "203.0.113.15") for name in OTHERS_ADDRESS),
+        ({"projectcalico.org/loadBalancerIPs": '["203.0.113.15"]'}, {}, "203.0.113.15"),
+        ({"purelb.io/addresses": "203.0.113.15"}, {"loadBalancerIP": "203.0.113.16"}, "203.0.113.16"),
         ({ADDRESSES: "2001:DB8:1:0::0015"}, {"ipFamilies": ["IPv6"]}, "2001:db8:1::15"),
     ],
 )
@@ -64,6 +70,8 @@ UNMEETABLE = [
     ({ADDRESSES: "203.0.113.45"}, 'pool "team" is closed to namespace default', "Request another address"),
     ({ADDRESSES: "203.0.113.55"}, 'pool "web" does not list 80/tcp', "Use another port"),
     ({ADDRESSES: "203.0.113.15", POOL: "spare"}, 'it is not in pool "spare"', "Request another address or pool"),
+    ({"kube-vip.io/loadbalancerIPs": "0.0.0.0"}, "asks for DHCP", "Request an address or a pool"),
+    ({"opnsense.org/address": "203.0.113.15"}, '"opnsense.org/address" is not known', f"Write {ADDRESSES}"),
     ({POOL: "nope"}, 'Pool "nope" does not exist', "open to it: main, spare, web"),
     ({POOL: "team"}, 'Pool "team" is closed to namespace default', "open to it: main, spare, web"),
     ({POOL: "web"}, 'ports of pool "web"', "Use other ports"),
@@ -197,7 +205,7 @@ def test_an_older_sharer_that_adds_its_partners_port_keeps_the_rest_and_takes_no
         ("46", "PreferDualStack", {POOL: "spare"}, ["203.0.113.30"], ""),
         ("46", "RequireDualStack", {POOL: "spare"}, [], 'Pool "spare" has no IPv6 address'),
         ("6", "SingleStack", {POOL: "spare"}, [], 'Pool "spare" has no IPv6 address'),
-        ("46", "PreferDualStack", {ADDRESSES: "2001:db8:7::1"}, ["203.0.113.3"], "it is in no pool"),
+        ("46", "PreferDualStack", {ADDRESSES: "2001:db8:1::15,203.0.113.1"}, ["2001:db8:1::15"], "it is a gateway"),
         ("4", "SingleStack", {ADDRESSES: "203.0.113.9,2001:db8:1::15"}, ["203.0.113.9"], "ipFamilies has no IPv6"),
     ],
 )
@@ -229,3 +237,43 @@ def test_a_family_that_no_node_has_is_not_served(world):
     world.settle()
     assert world.addresses()["web"] == ["203.0.113.3"]
     assert "No node has an IPv6 InternalIP" in world.warnings("web")[0]
+
+
+def test_one_that_names_an_address_comes_before_an_older_one_that_would_share_it(world):
+    world.create(service("first", 443, annotations={KEY: "k"}))
+    world.reconcile()
+    world.create(
+        service("old", annotations={KEY: "k"}), service("young", annotations={KEY: "k", ADDRESSES: "203.0.113.3"})
+    )
+    world.settle()
+    assert world.addresses() == {"first": ["203.0.113.3"], "old": ["203.0.113.4"], "young": ["203.0.113.3"]}
+
+
+@pytest.mark.parametrize(
+    ("namespace", "key", "advice", "follow"),
+    [
+        (
+            "default",
+            {},
+            f"give both Services the annotation {KEY}",
+            lambda w: [w.edit(n, annotations={KEY: "k"}) for n in "ab"],
+        ),
+        (
+            "x",
+            {KEY: "k"},
+            'set shared: true on pool "main"',
+            lambda w: w.settings.update(pools=[POOLS[0] | {"shared": True}]),
+        ),
+    ],
+    ids=["no key", "one key in two namespaces"],
+)
+def test_two_that_ask_for_one_address_on_different_ports_are_told_how_to_share_it(
+    world, namespace, key, advice, follow
+):
+    asked = {ADDRESSES: "203.0.113.15", **key}
+    world.create(service("a", 80, annotations=asked), service("b", 443, namespace=namespace, annotations=asked))
+    world.settle()
+    assert advice in world.warnings(f"{namespace}/b".removeprefix("default/"))[0]
+    follow(world)
+    world.settle()
+    assert world.forwards() == ["203.0.113.15 443/tcp", "203.0.113.15 80/tcp"]

@@ -70,6 +70,7 @@ def test_a_forged_claim_gets_no_more_than_a_request_would(world, place):
 def test_a_forged_claim_outside_the_pools_opens_nothing(world, place):
     world.create(service("forger", 22))
     world.forge_claim("forger", place)
+    world.services["forger"]["metadata"]["finalizers"] = [FINALIZER]
     assert world.settle().changes == ()
     assert f"No pool holds {place}. It stays reserved, with no rules" in world.warnings("forger")[0]
 
@@ -200,3 +201,71 @@ def test_a_port_stays_with_its_service_when_an_outage_empties_only_its_status(wo
     world.settle()
 
     assert (world.forwards("a"), world.forwards("b")) == (["203.0.113.10 80/tcp"], ["203.0.113.10 443/tcp"])
+
+
+def test_a_forward_from_an_old_backup_does_not_put_a_service_where_its_port_is_taken(world):
+    world.reconcile(pools={"addresses": "203.0.113.11-203.0.113.12", "shared": True})
+    last_week = world.firewall.saved.copy()
+    world.delete("web")
+    world.create(service("next", loadBalancerIP="203.0.113.11"))
+    world.reconcile()
+    world.firewall.restore(last_week)
+    world.create(service("web", 80, 443))
+    world.settle()
+    assert world.forwards("web") == ["203.0.113.12 443/tcp", "203.0.113.12 80/tcp"]
+
+
+@pytest.mark.parametrize("stray", ["192.0.2.11", "203.0.113.15", "203.0.113.10", "198.51.100.77"])
+def test_a_stray_write_to_the_status_is_repaired_and_moves_nobody(world, stray):
+    world.create(service("older"))
+    world.reconcile()
+    world.services["web"]["status"]["loadBalancer"] = {"ingress": [{"ip": stray}]}
+    world.create(service("next"))
+    plan = world.settle()
+    assert world.addresses() == {"web": ["203.0.113.11"], "older": ["203.0.113.10"], "next": ["203.0.113.12"]}
+    assert {change.services for change in plan.changes} == {("default/next",)}
+
+
+def test_a_stray_status_does_not_take_the_address_of_a_service_that_has_only_its_claim(world):
+    world.firewall.reset()
+    world.services["web"]["status"]["loadBalancer"] = {"ingress": [{"ip": "198.51.100.77"}]}
+    world.settle()
+    assert world.addresses() == {"web": ["203.0.113.11"]}
+
+
+def test_a_nodes_address_in_a_new_services_status_does_not_keep_it_pending(world):
+    world.create(service("new") | {"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.11"}]}}})
+    world.settle()
+    assert world.addresses()["new"] == ["203.0.113.10"]
+
+
+@pytest.mark.parametrize("entry", [{"ipMode": "VIP"}, {"ipMode": "Proxy", "hostname": "web.example"}], ids=str)
+def test_a_status_that_we_would_not_write_is_rewritten(world, entry):
+    world.services["web"]["status"]["loadBalancer"] = {"ingress": [{"ip": "203.0.113.11", **entry}]}
+    world.settle()
+    assert world.services["web"]["status"]["loadBalancer"] == {"ingress": [{"ip": "203.0.113.11", "ipMode": "Proxy"}]}
+
+
+def test_a_runner_with_a_wrong_key_empties_no_status(world):
+    world.firewall.users.clear()
+    assert (world.attempt()[0].failure.kind, world.addresses()) == ("setup", {"web": ["203.0.113.11"]})
+
+
+def test_an_orphan_is_announced_as_cleaned_only_once_it_is(world):
+    def announced():
+        return [each["reason"] for each in world.cluster.objects["Event"].values()].count("OrphansCleaned")
+
+    world.delete("web", force=True)
+    world.firewall.refuse("d_nat/del_rule")
+    world.attempt()
+    assert announced() == 0
+    world.firewall.behave()
+    world.settle()
+    assert announced() == 1
+
+
+def test_a_service_that_is_recreated_in_mid_pass_is_no_problem_and_gets_nothing_of_its_predecessors(world):
+    world.create(service("new"))
+    world.before_task["Claim addresses"] = lambda: world.create(service("new", 8080))
+    world.reconcile()
+    assert (world.summary.problems, world.forwards("new"), world.claim("new")) == ((), [], "")

@@ -167,7 +167,8 @@ DRAINING = {"ready": False, "serving": True, "terminating": True}
     ("slices", "backends"),
     [
         ([("node-2", {})], NODES[1:2]),
-        ([("node-1", {}), ("node-3", {"family": "IPv6"})], NODES[::2]),
+        ([("node-1", {}), ("node-3", {})], NODES[::2]),
+        ([("node-1", {}), ("node-3", {"family": "IPv6"})], NODES[:1]),
         ([("node-1", DRAINING), ("node-2", {})], NODES[1:2]),
         ([("node-1", DRAINING), ("node-2", {"ready": False})], NODES[:1]),
         ([("node-1", DRAINING), ("no-such-node", {})], NODES[:1]),
@@ -239,7 +240,7 @@ def test_outside_the_pools_a_rule_is_still_kept_on_its_virtual_ips_interface(wor
     world.create(service("web"))
     world.reconcile()
     world.admin.edit(*world.firewall.saved.rules, {"interface": "wan,lan"})
-    world.settle(pools="198.51.100.9")
+    world.settle(pools="10.9.0.1")
     assert [rule["interface"] for rule in world.rules()] == ["wan"]
 
 
@@ -271,3 +272,17 @@ def test_source_ranges_fail_closed_while_a_service_cannot_be_claimed(world, befo
     world.cluster.intercept = None
     world.settle()
     assert world.members(world.rules()[0]["source.network"]) == after
+
+
+def test_a_second_spelling_of_a_virtual_ip_that_is_in_use_is_not_deleted(world):
+    world.create(service("web", ipFamilies=["IPv6"]))
+    world.reconcile(pools="2001:db8:1::10")
+    world.admin.add_vip("2001:DB8:1:0::10", descr=next(iter(world.firewall.saved.vips.values()))["descr"], nobind=True)
+    assert world.settle().changes == ()
+
+
+def test_a_row_that_is_not_saved_under_a_uuid_is_never_ours(world):
+    world.create(service("web"))
+    world.reconcile()
+    world.firewall.saved.rules["../../core"] = dict(*world.firewall.saved.rules.values())
+    assert world.reconcile().changes == ()

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Mapping
-from itertools import combinations
+from collections.abc import Callable, Iterator, Mapping
+from itertools import pairwise
 from typing import Any
 
 from ..messages import quoted
@@ -24,15 +24,31 @@ def read_pools(value: object) -> tuple[Pool, ...]:
     if len(entries) > MOST_POOLS:
         raise ValueError(f"{len(entries)} pools are more than the limit of {MOST_POOLS}; merge some")
     pools = tuple(map(_pool, entries))
-    for one, other in combinations(pools, 2):
+    for one, other in _clashing(pools):
         both = f'pools "{one.name}" and "{other.name}"'
         if one.name == other.name:
             raise ValueError(f'two pools are named "{one.name}"; give each its own name')
         if common := one.addresses & other.addresses:
             raise ValueError(f"{both} overlap in {common}; keep each address in one pool")
-        if one.mode == other.mode == "interface" and one.interface.lower() == other.interface.lower():
-            raise ValueError(f"{both} are both the address of {one.interface}; merge them")
+        raise ValueError(f"{both} are both the address of {one.interface}; merge them")
     return pools
+
+
+def _clashing(pools: tuple[Pool, ...]) -> Iterator[tuple[Pool, Pool]]:
+    """Pairs with one name, one interface's own address, or an address in common. Sorting spares trying each pair."""
+    first_with: dict[tuple[str, str], Pool] = {}
+    for pool in pools:
+        for key in [
+            ("name", pool.name),
+            *([("interface", pool.interface.lower())] if pool.mode == "interface" else []),
+        ]:
+            if key in first_with:
+                yield first_with[key], pool
+            first_with[key] = pool
+    spans = sorted((span, position) for position, pool in enumerate(pools) for span in pool.addresses.spans)
+    for ((_, last), one), ((first, _), other) in pairwise(spans):
+        if first <= last:
+            yield pools[min(one, other)], pools[max(one, other)]
 
 
 def single_address_pool(value: object) -> tuple[Pool, ...]:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Hashable, Iterator, Sequence
 
 from ..config.settings import Settings
 from ..messages import quoted
@@ -16,20 +15,30 @@ from ..resources.firewall import Firewall
 from ..resources.port_forward import PortForward
 from .address_space import AddressSpace
 from .allocations import NEW, Allocation, Allocations
-from .free_list import FreeList, objection, why_none
+from .free_list import FreeList
+from .memory import AddressMemory
+from .objections import objection, why_none
+from .pool_choice import Anchor, Anchors, Choice, PoolChoice
 from .requests import Request
 from .restore import restore_allocations
+
+Results = dict[int, Allocation | Event | None]
+"""By family: what it can have, or why it cannot; None where it has no reason to expect anything."""
 
 
 def allocate(
     settings: Settings, cluster: Cluster, firewall: Firewall, requests: Sequence[Request]
 ) -> tuple[Allocations, dict[FrontendKey, list[Event]]]:
     """Return who holds what after this pass, and why any request is not met. Holders come before newcomers."""
-    allocations = Allocations(AddressSpace(settings.pools, firewall, cluster.nodes), firewall)
+    space, memory = (
+        AddressSpace(settings.pools, firewall, cluster),
+        AddressMemory(settings, cluster, firewall, requests),
+    )
+    allocations = Allocations(space, firewall, memory)
     for key in sorted({each.key for each in firewall.of(PortForward) if not settings.serves(each.service)}):
         allocations.add_bystander(key)
     restore_allocations(allocations, requests)
-    return allocations, _Allocator(allocations, settings.renumber).settle(requests)
+    return allocations, _Allocator(allocations, PoolChoice(space, requests), settings.renumber).settle(requests)
 
 
 def pool_asked_for(request: Request, held: Allocation) -> str:
@@ -40,30 +49,30 @@ def pool_asked_for(request: Request, held: Allocation) -> str:
 
 
 class _Allocator:
-    def __init__(self, allocations: Allocations, renumber: bool) -> None:
-        self._allocations = allocations
-        self._space = allocations.space
-        self._renumber = renumber
+    def __init__(self, allocations: Allocations, pools: PoolChoice, renumber: bool) -> None:
+        self._allocations, self._space, self._pools, self._renumber = allocations, allocations.space, pools, renumber
         self._events: dict[FrontendKey, list[Event]] = {}
+        self._refusals: dict[Hashable, Event] = {}  # of searches that failed since the last allocation
 
     def settle(self, requests: Sequence[Request]) -> dict[FrontendKey, list[Event]]:
         """Allocate all that can be, and say for the others why not."""
+        for request in requests:
+            self._release_unasked(request)
         waiting = [request for request in requests if self._open_families(request)]
-        waiting.sort(key=lambda request: (not self._remembered(request), not request.addresses))
-        spoken_for = {
-            frontend for request in waiting for frontend in (*self._remembered(request), *request.addresses.values())
-        }
+        waiting.sort(key=lambda request: (not self._former(request), not request.addresses))
+        asked_for = {each for request in waiting for each in (*self._former(request), *request.addresses.values())}
         # A move frees a frontend that someone else may want, so go round until nothing changes. Only then hand out
-        # what was spoken for in vain.
-        for withheld in (spoken_for, set()) if spoken_for else (spoken_for,):
-            while self._go_round(waiting, FreeList(self._allocations, withheld)):
+        # what was asked for in vain.
+        for withheld in (asked_for, set()) if asked_for else (asked_for,):
+            while waiting and self._go_round(waiting, FreeList(self._allocations, withheld)):
                 waiting = [request for request in waiting if self._open_families(request)]
         return self._events
 
     def _go_round(self, waiting: list[Request], free_list: FreeList) -> bool:
-        """Return whether anyone was placed."""
-        queue, has_placed = deque(waiting), False
+        """Return whether anyone got something."""
+        queue, has_allocated = deque(waiting), False
         refused: dict[Frontend, list[Request]] = defaultdict(list)
+        self._refusals.clear()
         while queue:
             request = queue.popleft()
             offers = self._weigh(request, free_list)
@@ -75,8 +84,25 @@ class _Allocator:
                     # At once, or a chain of Services that each want the next one's address would take a round each.
                     queue.extendleft(reversed(refused.pop(former.frontend, ())))
                 self._allocations.add(offer)
-                has_placed = True
-        return has_placed
+            if offers:
+                self._release_unasked(request)
+                self._refusals.clear()
+                has_allocated = True
+        return has_allocated
+
+    def _release_unasked(self, request: Request) -> None:
+        """A Service that is where it asked to be keeps no other family on another interface."""
+        held = list(self._allocations.of(request.key).values())
+        if len(held) < 2 or not all(each.interface for each in held) or held[0].interface == held[1].interface:
+            return
+        unasked = [each for each in held if not self._is_as_asked(request, each)]
+        if len(unasked) == 1 and unasked[0].frontend.version not in request.addresses:
+            self._allocations.remove(unasked[0])
+
+    def _is_as_asked(self, request: Request, held: Allocation) -> bool:
+        if asked := request.addresses.get(held.frontend.version):
+            return held.frontend == asked or held.frontend == self._space.frontend_of(asked)
+        return bool(request.pool) and pool_asked_for(request, held) == request.pool
 
     def _open_families(self, request: Request) -> list[int]:
         held = self._allocations.of(request.key)
@@ -85,58 +111,100 @@ class _Allocator:
     def _wants_to_move(self, request: Request, held: Allocation) -> bool:
         if request.bad_request or (request.pool and request.pool not in self._space.pools):
             return True  # It cannot, and is told why.
-        if asked := request.addresses.get(held.frontend.version):
-            return held.frontend != asked and held.frontend != self._space.frontend_of(asked)
+        if held.frontend.version in request.addresses:
+            return not self._is_as_asked(request, held)
         if not held.pool and self._renumber:
             return True
         return pool_asked_for(request, held) != request.pool and bool(held.pool or request.claim)
 
-    def _remembered(self, request: Request) -> list[Frontend]:
-        """Where a pass that was cut short had already sent it."""
-        held = {allocation.frontend for allocation in self._allocations.of(request.key).values()}
+    def _former(self, request: Request) -> list[Frontend]:
+        """Where a pass that was cut short had already sent it, and where it was before it went away."""
+        held = self._allocations.of(request.key)
+        sent = (*request.claim, *self._allocations.forwarded_frontends(request.key))
         return [
-            frontend
-            for frontend in (*request.claim, *self._allocations.forwarded_frontends(request.key))
-            if frontend not in held
+            *(each for each in sent if each.version not in held or each != held[each.version].frontend),
+            *(each for each in self._allocations.memory.of(request.key) if each.version not in held),
         ]
 
     def _weigh(self, request: Request, free_list: FreeList) -> list[Allocation]:
         """Return what it can have now, and note why it cannot have the rest."""
         held = self._allocations.of(request.key)
-        results = {family: self._find(request, family, free_list) for family in self._open_families(request)}
+        results = self._find_all(request, free_list, frozenset())
         offers = [result for result in results.values() if isinstance(result, Allocation)]
-        refusals = {family: result for family, result in results.items() if isinstance(result, Event)}
-        if refusals and not held and request.service.needs_all_families:
-            offers = []
+        if request.service.needs_all_families and not held and len(offers) < len(request.service.families):
+            offers = self._find_together_elsewhere(request, free_list)
+            results = {} if offers else results
         self._events[request.key] = [
-            Event(event.reason, f"{event.message} It stays on {held[family].frontend}.") if family in held else event
-            for family, event in refusals.items()
-            if family in held or not (held or offers) or self._expects(request, family)
+            Event(result.reason, f"{result.message} It stays on {held[family].frontend}.") if family in held else result
+            for family, result in results.items()
+            if isinstance(result, Event)
         ]
         return offers
 
-    def _expects(self, request: Request, family: int) -> bool:
-        """PreferDualStack is content with one family where no pool has the other."""
-        pools = self._space.pools_for(request)
-        on_offer = any(pool.addresses.family(family) for pool in pools)
-        return on_offer or family in request.addresses or request.service.needs_all_families
+    def _find_together_elsewhere(self, request: Request, free_list: FreeList) -> list[Allocation]:
+        """The first pool that has one family may be on an interface that lacks the other."""
+        is_free = not self._anchors(request, []) and len(request.routes) == len(request.service.families)
+        for interface in dict.fromkeys(pool.interface for pool in self._pools.choose(request).pools) if is_free else ():
+            results = self._find_all(request, free_list, frozenset([Anchor(interface)])).values()
+            if len(offers := [each for each in results if isinstance(each, Allocation)]) == len(results):
+                return offers
+        return []
 
-    def _find(self, request: Request, family: int, free_list: FreeList) -> Allocation | Event:
+    def _find_all(self, request: Request, free_list: FreeList, within: Anchors) -> Results:
+        families = self._open_families(request)
+        held = self._allocations.of(request.key)
+        staying = [each for family, each in held.items() if family not in families]
+        results: Results = {}
+        choices = {}
+        for family in sorted(families, key=lambda family: family not in request.addresses):
+            choices[family] = self._pools.choose(request, self._anchors(request, staying) or within)
+            results[family] = result = self._find(request, family, choices[family], free_list)
+            if isinstance(result, Allocation):
+                staying.append(result)
+        for family in families:
+            is_content = staying and family not in held and not _expects(request, family, choices[family])
+            if is_content and isinstance(results[family], Event):
+                results[family] = None
+        return {family: results[family] for family in families}
+
+    def _anchors(self, request: Request, staying: list[Allocation]) -> Anchors:
+        """What it asks for counts first, then where it is, then what its sharing partners ask for or have."""
+        here = frozenset(each.anchor for each in staying)
+        if request.addresses and not any(self._is_as_asked(request, each) for each in staying):
+            return self._pools.asked_by(request)
+        return here or self._pools.asked_by_partners(request) | self._allocations.anchors_of_partners(request)
+
+    def _find(self, request: Request, family: int, choice: Choice, free_list: FreeList) -> Allocation | Event:
         if request.bad_request:
             return Event("NoVIP", request.bad_request)
-        namespace = request.service.current.namespace
-        if request.pool and not any(pool.admits(namespace) for pool in self._space.pools_for(request)):
+        namespace, named = request.service.current.namespace, self._space.pools.get(request.pool)
+        if request.pool and not (named and named.admits(namespace)):
             known = ", ".join(name for name, pool in self._space.pools.items() if pool.admits(namespace)) or "none"
-            state = f"is closed to namespace {namespace}" if self._space.pools_for(request) else "does not exist"
+            state = f"is closed to namespace {namespace}" if named else "does not exist"
             return Event("NoVIP", f"Pool {quoted(request.pool)} {state}. Ask for one that is open to it: {known}.")
         if asked := request.addresses.get(family):
             offer = self._allocations.offer(request, self._space.frontend_of(asked), NEW)
             cause = objection(self._allocations, request, offer)
             return Event("NoVIP", f"{asked} cannot be used: {cause}.") if cause else offer
-        pools = self._space.pools_for(request)
-        for frontend in chain(self._remembered(request), free_list.candidates(request, pools, family)):
-            if frontend.version == family:
-                offer = self._allocations.offer(request, frontend, NEW)
-                if not objection(self._allocations, request, offer):
-                    return offer
-        return why_none(self._allocations, request, pools, family)
+        for frontend in self._candidates(request, family, choice, free_list):
+            offer = self._allocations.offer(request, frontend, NEW)
+            if not objection(self._allocations, request, offer):
+                return offer
+        if (search := (choice, family, request.sharing_key, frozenset(request.node_ports))) not in self._refusals:
+            self._refusals[search] = why_none(self._allocations, request, choice, family)
+        return self._refusals[search]
+
+    def _candidates(self, request: Request, family: int, choice: Choice, free_list: FreeList) -> Iterator[Frontend]:
+        for frontend in self._former(request):
+            # Only from a pool that it could get today: a Service of the same name may have asked for more.
+            if frontend.version == family and self._space.pool_of(frontend) in choice.pools:
+                yield frontend
+        for frontend in free_list.candidates(request, choice, family):
+            if frontend.version == family and (pool := self._space.pool_of(frontend)) and choice.allows(pool):
+                yield frontend
+
+
+def _expects(request: Request, family: int, choice: Choice) -> bool:
+    """PreferDualStack is content with one family where no pool has the other."""
+    on_offer = any(pool.addresses.family(family) for pool in (*choice.pools, *choice.out_of_use))
+    return on_offer or family in request.addresses or request.service.needs_all_families or bool(request.bad_request)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
 
@@ -13,6 +13,7 @@ from ..model.exposure import AddressList
 from ..model.ownership import Owner
 from ..resources.alias import Alias
 from ..resources.firewall import Firewall
+from ..resources.virtual_ip import VirtualIP
 
 
 @dataclass(frozen=True)
@@ -22,19 +23,27 @@ class Backends:
 
 
 class AddressLists:
-    def __init__(self, owner: Owner, nodes: Iterable[Node], firewall: Firewall) -> None:
-        self._owner = owner
+    def __init__(self, owner: Owner, nodes: Sequence[Node], firewall: Firewall) -> None:
+        self._owner, self._firewall = owner, firewall
         self._stored = {alias.name: alias for alias in firewall.of(Alias)}
         self._taken = set(firewall.foreign_alias_names)
         self._all: dict[int, dict[str, Network]] = {4: {}, 6: {}}
         self._eligible: dict[int, dict[str, Network]] = {4: {}, 6: {}}
+        self._why_not = {node.name: node.why_not for node in nodes}
         for node in nodes:
             for address in node.addresses:
+                # The firewall answers for a virtual IP itself, so traffic sent there would come straight back.
+                if firewall.find(VirtualIP, address):
+                    self._why_not[node.name] = f"has the address {address}, which is a virtual IP"
+                    continue
                 self._all[address.version][node.name] = network_of_one(address)
                 if node.eligible:
                     self._eligible[address.version][node.name] = network_of_one(address)
+        why_none = "No node is Ready and eligible"
+        if excluded := min((name for name, why in self._why_not.items() if "label" in why), default=""):
+            why_none += f" ({excluded} {self._why_not[excluded]})"
         self._shared = {
-            family: self._backends("", family, eligible.values(), "No node is Ready and eligible")
+            family: self._backends("", family, eligible.values(), why_none)
             for family, eligible in self._eligible.items()
         }
 
@@ -44,12 +53,18 @@ class AddressLists:
     def backends(self, service: Service, family: int) -> Backends:
         if not service.local:
             return self._shared[family]
-        eligible = self._eligible[family]
+        eligible, endpoints = self._eligible[family], service.endpoints(family)
         ready, draining = (
-            [eligible[name] for name in names if name in eligible]
-            for names in (service.ready_nodes, service.draining_nodes)
+            [eligible[name] for name in names if name in eligible] for names in (endpoints.ready, endpoints.draining)
         )
-        return self._backends(service.key, family, ready or draining, "No eligible node has a ready endpoint")
+        why_none = "No eligible node has a ready endpoint"
+        if endpoints.ready and not ready:
+            name = endpoints.ready[0]
+            why = (
+                self._why_not.get(name, "does not match opnsense_lb_node_selector") or f"has no IPv{family} InternalIP"
+            )
+            why_none += f" (there is one on {name}, which {why})"
+        return self._backends(service.key, family, ready or draining, why_none)
 
     def sources(self, service: Service, family: int, ranges: Iterable[Network]) -> AddressList:
         name = self._name("sources", family, service.key)
@@ -60,7 +75,8 @@ class AddressLists:
         name, members, event = self._name("nodes", family, service), list(candidates), None
         if not members:
             stored = self._stored[name].members if name in self._stored else ()
-            members = [member for member in stored if member.version == family and member.num_addresses == 1]
+            hosts = (member for member in stored if member.version == family and member.num_addresses == 1)
+            members = [host for host in hosts if not self._firewall.find(VirtualIP, host.network_address)]
             members = members or list((self._eligible[family] or self._all[family]).values())
             event = Event(
                 "NoBackends", f"{why_none}, so IPv{family} traffic goes to the last known nodes. Check nodes and pods."

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import islice
 
 from ..config import parsing
 from ..config.settings import Settings
 from ..messages import listed, quoted
-from ..model.addresses import Address, Network, parse_address, parse_network
+from ..model.addresses import EVERYWHERE, Address, AddressSet, Network, parse_address, parse_network
 from ..model.claims import Claim, read_claim
-from ..model.cluster import Cluster, Service
+from ..model.cluster import Cluster, Service, Topic
 from ..model.events import Event
 from ..model.exposure import AddressList, FrontendKey
 from ..model.ownership import Owner
@@ -41,6 +42,7 @@ class Request:
     service: Service
     shown: tuple[Address, ...]  # where the Service says that this frontend is
     claim: Claim
+    has_our_finalizer: bool
     node_ports: dict[Port, int]
     routes: dict[int, Route]  # only for the families that may get rules
     pool: str
@@ -61,28 +63,55 @@ def read_requests(settings: Settings, owner: Owner, cluster: Cluster, firewall: 
     """Those of the Services that stay, oldest first."""
     lists = AddressLists(owner, cluster.nodes, firewall)
     staying = [] if settings.teardown else [service for service in cluster.services if not service.leaving]
-    return sorted((_read_request(service, lists) for service in staying), key=lambda request: request.seniority)
+    return sorted(
+        (_read_request(settings, service, lists) for service in staying), key=lambda request: request.seniority
+    )
 
 
-def _read_request(service: Service, lists: AddressLists) -> Request:
+def _read_request(settings: Settings, service: Service, lists: AddressLists) -> Request:
     events: list[Event] = []
     node_ports = _node_ports(service, events)
     sources = _source_ranges(service, events)
-    routes = {}
-    for family, ranges in sources.items() if node_ports else ():
-        backends = lists.backends(service, family)
-        events += filter(None, [backends.event])
-        if backends.nodes:
-            allowed = lists.sources(service, family, ranges) if ranges else None
-            routes[family] = Route(allowed, backends.nodes, from_memory=not lists.has_nodes(family))
+    routes = _routes(service, sources, lists, events) if node_ports else {}
     try:
         addresses, bad_request = _addresses(service, events), ""
     except ValueError as error:
         addresses, bad_request = {}, str(error)
-    claim = read_claim(service.current.claim, service.current.uid)
-    pool = parsing.text(service.pool).lower()
-    key, shown = FrontendKey(service.key), service.current.addresses
-    return Request(key, service, shown, claim, node_ports, routes, pool, addresses, bad_request, tuple(events))
+    events += [Event("RequestUnmet", f"{each}.") for each in _misread(service, "sharing", "extra")]
+    return Request(
+        key=FrontendKey(service.key),
+        service=service,
+        shown=service.current.addresses,
+        claim=read_claim(service.current.claim, service.current.uid),
+        has_our_finalizer=settings.finalizer in service.current.finalizers,
+        node_ports=node_ports,
+        routes=routes,
+        pool=parsing.text(service.pool).lower(),
+        addresses=addresses,
+        bad_request=bad_request,
+        events=tuple(events),
+    )
+
+
+def _misread(service: Service, *topics: Topic) -> list[str]:
+    return [each.message for each in service.misreadings if each.topic in topics]
+
+
+def _routes(
+    service: Service, sources: dict[int, list[Network]], lists: AddressLists, events: list[Event]
+) -> dict[int, Route]:
+    routes = {}
+    for family, ranges in sources.items():
+        backends = lists.backends(service, family)
+        if backends.nodes:
+            allowed = lists.sources(service, family, ranges) if ranges else None
+            routes[family] = Route(allowed, backends.nodes, from_memory=not lists.has_nodes(family))
+        elif service.needs_all_families and backends.event:
+            both = "RequireDualStack gets both families or none. Or use PreferDualStack."
+            events.append(Event(backends.event.reason, f"{backends.event.message} {both}"))
+            return {}
+        events += filter(None, [backends.event])
+    return routes
 
 
 def _node_ports(service: Service, events: list[Event]) -> dict[Port, int]:
@@ -105,10 +134,9 @@ def _node_ports(service: Service, events: list[Event]) -> dict[Port, int]:
 
 def _source_ranges(service: Service, events: list[Event]) -> dict[int, list[Network]]:
     """The ranges of each family that is let in at all; an empty list lets anyone in. In doubt, nobody."""
-    if not service.source_ranges:
-        return {family: [] for family in service.families}
     try:
-        ranges = _networks(service.source_ranges)
+        if (ranges := _allowed(service)) is None:
+            return {family: [] for family in service.families}
     except ValueError as error:
         events.append(Event("SourceRangesRefused", f"Nothing is forwarded: {error}."))
         return {}
@@ -120,6 +148,24 @@ def _source_ranges(service: Service, events: list[Event]) -> dict[int, list[Netw
             message = f"IPv{family} is not forwarded: no source range is IPv{family}. Add one, or drop that family."
             events.append(Event("SourceRangesRefused", message))
     return by_family
+
+
+def _allowed(service: Service) -> list[Network] | None:
+    """None: anyone."""
+    for message in _misread(service, "sources"):
+        raise ValueError(message[0].lower() + message[1:])
+    policy = service.source_policy.lower()
+    if policy not in ("", "allow", "deny"):
+        raise ValueError(f"the src-ranges-policy {quoted(service.source_policy)} is not known. Write allow or deny")
+    if not service.source_ranges:
+        return None
+    listed_ranges = _networks(service.source_ranges)
+    if policy != "deny":
+        return listed_ranges
+    others = list(islice((EVERYWHERE - AddressSet.of(listed_ranges)).networks(), MOST_SOURCE_RANGES + 1))
+    if len(others) > MOST_SOURCE_RANGES:
+        raise ValueError(f"denying these leaves more ranges than the limit of {MOST_SOURCE_RANGES}. Deny fewer")
+    return others
 
 
 def _networks(written: tuple[str, ...]) -> list[Network]:
@@ -134,10 +180,14 @@ def _networks(written: tuple[str, ...]) -> list[Network]:
 
 
 def _addresses(service: Service, events: list[Event]) -> dict[int, Address]:
+    for message in _misread(service, "address"):
+        raise ValueError(f"{message}.")
     asked: dict[int, Address] = {}
     for text in parsing.words(service.addresses) if service.addresses else ():
         if not (address := parse_address(text)):
             raise ValueError(f"The requested address {quoted(text)} is not an IP address. Correct or remove it.")
+        if address.is_unspecified:
+            raise ValueError(f"{address} asks for DHCP, which is not supported. Request an address or a pool instead.")
         if asked.setdefault(address.version, address) != address:
             raise ValueError(f"Two IPv{address.version} addresses are requested. Ask for one of each family.")
     for family in set(asked) - set(service.families):

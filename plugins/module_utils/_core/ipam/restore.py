@@ -1,88 +1,118 @@
-"""Find again what Services hold, from status, claim and forwards. Each is settled for all before the next."""
+"""Find again what Services hold, from status, claim and forwards. Stronger evidence is settled for all first."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from ..model.addresses import Frontend, InterfaceAddress
-from .allocations import CLAIM, RULE, STATUS, Allocation, Allocations
+from .allocations import CLAIM, FORWARD, STATUS, Allocation, Allocations
+from .grants import grant
 from .requests import Request
+
+Evidence = Callable[[Allocations, Request], Iterator[Frontend]]
 
 
 def restore_allocations(allocations: Allocations, requests: Sequence[Request]) -> None:
-    evidence: dict[int, Callable[[Request], Iterable[Frontend]]] = {
-        STATUS: lambda request: _shown(allocations, request),
-        CLAIM: lambda request: request.claim,
-        RULE: lambda request: allocations.forwarded_frontends(request.key),
-    }
-    for rank, frontends in evidence.items():
+    evidence: list[tuple[int, Evidence]] = [
+        (STATUS, _shown_and_confirmed),
+        (CLAIM, _claimed_and_forwarded),
+        (STATUS, _only_shown),
+        (CLAIM, _claimed),
+        (FORWARD, lambda allocations, request: iter(allocations.forwarded_frontends(request.key))),
+    ]
+    for rank, frontends in evidence:
         offers = [
             allocations.offer(request, frontend, rank)
             for request in requests
             if len(allocations.of(request.key)) < len(request.service.families)
-            for frontend in frontends(request)
+            for frontend in frontends(allocations, request)
             if frontend.version in request.service.families
         ]
-        # The sort is stable and the requests come oldest first: a tie goes to our rule's Service, then to the older.
-        for offer in sorted(offers, key=lambda offer: not offer.rules):
+        # The sort is stable and the requests come oldest first: a tie goes to who was served there, then to the older.
+        for offer in sorted(offers, key=lambda offer: (not offer.forwards, not offer.past_ports)):
             if offer.frontend.version not in allocations.of(offer.key) and _may_keep(allocations, offer):
                 allocations.add(offer)
     _review_idle(allocations, requests)
 
 
-def _shown(allocations: Allocations, request: Request) -> Iterable[Frontend]:
+def _shown_and_confirmed(allocations: Allocations, request: Request) -> Iterator[Frontend]:
     """The status shows an address even where the Service holds an interface, and then perhaps a former one."""
-    ruled = allocations.forwarded_frontends(request.key)
+    forwarded = allocations.forwarded_frontends(request.key)
     for address in request.shown:
-        if address in ruled or address in request.claim:
+        if address in forwarded or address in request.claim:
             yield address
+        elif (known := _interface_held(allocations, request, address.version)) and (
+            known in forwarded or _passes_policy(allocations, allocations.offer(request, known, CLAIM))
+        ):
+            yield known
+
+
+def _claimed_and_forwarded(allocations: Allocations, request: Request) -> Iterator[Frontend]:
+    """Two that agree outweigh a status, which another controller may have written."""
+    return (each for each in allocations.forwarded_frontends(request.key) if each in request.claim)
+
+
+def _only_shown(allocations: Allocations, request: Request) -> Iterator[Frontend]:
+    space, held = allocations.space, allocations.of(request.key)
+    for address in request.shown:
+        if address.version in held or _interface_held(allocations, request, address.version):
             continue
-        known = [
-            p for p in (*request.claim, *ruled) if isinstance(p, InterfaceAddress) and p.version == address.version
-        ]
-        if not known:
-            yield allocations.space.frontend_of(address)
-        elif known[0] in ruled or _passes_policy(allocations, allocations.offer(request, known[0], CLAIM)):
-            yield known[0]
+        frontend = space.frontend_of(address)
+        others = [*request.claim, *allocations.forwarded_frontends(request.key)]
+        is_contradicted = any(each.version == address.version for each in others) and not space.pool_of(frontend)
+        if not is_contradicted and not space.other_use(frontend, sparing=[request.key.service]):
+            yield frontend
+
+
+def _claimed(allocations: Allocations, request: Request) -> Iterator[Frontend]:
+    """Without our finalizer, a claim outside our pools is that of the instance whose class the Service had before."""
+    return (each for each in request.claim if request.has_our_finalizer or allocations.space.pool_of(each))
+
+
+def _interface_held(allocations: Allocations, request: Request, family: int) -> InterfaceAddress | None:
+    known = (*request.claim, *allocations.forwarded_frontends(request.key))
+    return next((each for each in known if isinstance(each, InterfaceAddress) and each.version == family), None)
 
 
 def _may_keep(allocations: Allocations, offer: Allocation) -> bool:
     if not offer.pool:
         return True
-    if offer.rank == CLAIM and not offer.rules and not _passes_policy(allocations, offer):
+    if offer.rank == CLAIM and not offer.forwards and not _passes_policy(allocations, offer):
         return False
     if any(allocations.strangers(offer)):
         # Services that already share stay together, even if they could not start to share today.
-        return any((offer.rules and o.rules) or (offer.is_shown and o.is_shown) for o in allocations.strangers(offer))
-    # A rule alone may come from an old backup, so it takes no port from a Service that has no rule there yet.
-    return offer.rank != RULE or all(
-        other.rules for port in offer.ports for other in allocations.contenders(offer, port)
+        return any(
+            (offer.forwards and other.forwards) or (offer.is_shown and other.is_shown)
+            for other in allocations.strangers(offer)
+        )
+    # A forward alone may come from an old backup, so it takes no port from a Service that has none there yet.
+    return offer.rank != FORWARD or all(
+        other.forwards for port in offer.ports for other in allocations.contenders(offer, port)
     )
 
 
 def _passes_policy(allocations: Allocations, offer: Allocation) -> bool:
-    """Tenants can write a claim, so on its own it gets no more than a request would."""
+    """Tenants can write a claim, so unless we remember serving it there, it gets no more than a request would."""
     if not offer.pool or not offer.request:
         return True
-    gets_rules = offer.frontend.version in offer.request.routes
-    reserved = gets_rules and allocations.space.reservation(offer.frontend, offer.pool)
-    return offer.pool.admits(offer.request.service.current.namespace) and not reserved
+    gets_forwards = offer.frontend.version in offer.request.routes
+    if gets_forwards and allocations.space.reservation(offer.frontend, offer.pool):
+        return False
+    is_open = offer.pool.admits(offer.request.service.current.namespace)
+    return bool(offer.past_ports) or (is_open and not (gets_forwards and allocations.other_use(offer)))
 
 
 def _review_idle(allocations: Allocations, requests: Sequence[Request]) -> None:
-    """An allocation with nothing to forward loses its rules and status in this pass, and the next sees only its claim.
+    """One with nothing to forward loses its forwards and status in this pass, and the next sees only its claim.
 
-    Judging it as a bare claim already is what lets one pass converge.
+    Judging it as the next pass will is what lets one pass converge.
     """
-    idle = [
-        held
-        for request in requests
-        for held in allocations.of(request.key).values()
-        if not allocations.grant(held).ports
-    ]
-    for held in idle:
-        allocations.remove(held)
-    for held in idle:
-        if _may_keep(allocations, bare := replace(held, rank=CLAIM, rules=())):
+    held = [allocation for request in requests for allocation in allocations.of(request.key).values()]
+    idle = [allocation for allocation in held if not grant(allocations, allocation).ports]
+    for allocation in idle:
+        allocations.remove(allocation)
+    for allocation in idle:
+        past_ports = allocation.served_ports if allocations.memory.is_kept else frozenset()
+        if _may_keep(allocations, bare := replace(allocation, rank=CLAIM, forwards=(), past_ports=past_ports)):
             allocations.add(bare)

@@ -6,8 +6,17 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+from functools import cached_property, lru_cache
+from ipaddress import (
+    IPv4Address,
+    IPv4Network,
+    IPv6Address,
+    IPv6Network,
+    ip_address,
+    ip_network,
+    summarize_address_range,
+)
+from operator import itemgetter
 
 from ..messages import listed
 
@@ -69,7 +78,7 @@ def parse_frontend(text: str) -> Frontend | None:
 _IPV6_START = 1 << 33
 
 
-def _number(address: Address) -> int:
+def number_of(address: Address) -> int:
     return int(address) + (_IPV6_START if address.version == 6 else 0)
 
 
@@ -77,26 +86,41 @@ def _address(number: int) -> Address:
     return IPv4Address(number) if number < _IPV6_START else IPv6Address(number - _IPV6_START)
 
 
+def _span(entry: str) -> tuple[int, int] | None:
+    if "/" in entry:
+        network = parse_network(entry)
+        return (number_of(network.network_address), number_of(network.broadcast_address)) if network else None
+    start, _, end = entry.partition("-")
+    first, last = parse_address(start), parse_address(end or start)
+    if not first or not last or first.version != last.version or int(last) < int(first):
+        return None
+    return number_of(first), number_of(last)
+
+
 @dataclass(frozen=True)
 class AddressSet:
     """Any number of addresses, as sorted spans that do not touch. A /64 costs what a /28 does."""
 
-    _spans: tuple[tuple[int, int], ...] = ()
+    spans: tuple[tuple[int, int], ...] = ()
 
     @classmethod
     def between(cls, first: Address, last: Address) -> AddressSet:
-        return cls(((_number(first), _number(last)),))
+        return cls(((number_of(first), number_of(last)),))
 
     @classmethod
     def of(cls, members: Iterable[Address | Network | AddressSet]) -> AddressSet:
         spans: list[tuple[int, int]] = []
         for member in members:
             if isinstance(member, AddressSet):
-                spans += member._spans
+                spans += member.spans
             elif isinstance(member, IPv4Address | IPv6Address):
-                spans.append((_number(member), _number(member)))
+                spans.append((number_of(member), number_of(member)))
             else:
-                spans.append((_number(member.network_address), _number(member.broadcast_address)))
+                spans.append((number_of(member.network_address), number_of(member.broadcast_address)))
+        return cls._merged(spans)
+
+    @classmethod
+    def _merged(cls, spans: Iterable[tuple[int, int]]) -> AddressSet:
         merged: list[tuple[int, int]] = []
         for first, last in sorted(spans):
             if merged and first <= merged[-1][1] + 1:
@@ -108,44 +132,51 @@ class AddressSet:
     @classmethod
     def parse(cls, entries: Iterable[str]) -> AddressSet:
         """Read addresses, networks and `first-last` ranges, passing over anything else (a host name, say)."""
-        members: list[Network | AddressSet] = []
-        for entry in entries:
-            first, _, last = (parse_address(part) for part in entry.partition("-"))
-            if first and last and _number(first) <= _number(last) and first.version == last.version:
-                members.append(cls.between(first, last))
-            elif network := parse_network(entry):
-                members.append(network)
-        return cls.of(members)
+        return cls._merged(filter(None, map(_span, entries)))
 
     def entries(self) -> list[str]:
-        return [f"{_address(a)}" if a == b else f"{_address(a)}-{_address(b)}" for a, b in self._spans]
+        return [f"{_address(a)}" if a == b else f"{_address(a)}-{_address(b)}" for a, b in self.spans]
 
-    @property
+    @cached_property
     def size(self) -> int:
-        return sum(last - first + 1 for first, last in self._spans)
+        return sum(last - first + 1 for first, last in self.spans)
 
     def family(self, version: int) -> AddressSet:
-        return AddressSet(tuple(span for span in self._spans if (span[0] >= _IPV6_START) == (version == 6)))
+        return self._families[version == 6]
+
+    @cached_property
+    def _families(self) -> tuple[AddressSet, AddressSet]:
+        border = self._first_reaching(_IPV6_START)
+        return AddressSet(self.spans[:border]), AddressSet(self.spans[border:])
+
+    def networks(self) -> Iterator[Network]:
+        for first, last in self.spans:
+            yield from summarize_address_range(_address(first), _address(last))
+
+    def meets(self, other: AddressSet) -> bool:
+        few, many = sorted((self, other), key=lambda each: len(each.spans))
+        return bool(few & many)
 
     def ascending(self, start: Address | None = None) -> Iterator[Address]:
-        lowest = _number(start) if start else 0
-        for first, last in self._spans[self._first_reaching(lowest) :]:
+        lowest = number_of(start) if start else 0
+        for index in range(self._first_reaching(lowest), len(self.spans)):
+            first, last = self.spans[index]
             yield from map(_address, range(max(first, lowest), last + 1))
 
     def _first_reaching(self, number: int) -> int:
-        return bisect_left(self._spans, number, key=lambda span: span[1])
+        return bisect_left(self.spans, number, key=itemgetter(1))
 
     def __contains__(self, address: Address) -> bool:
-        number = _number(address)
+        number = number_of(address)
         index = self._first_reaching(number)
-        return index < len(self._spans) and self._spans[index][0] <= number
+        return index < len(self.spans) and self.spans[index][0] <= number
 
     def __sub__(self, other: AddressSet) -> AddressSet:
         left = []
-        for first, last in self._spans:
+        for first, last in self.spans:
             index = other._first_reaching(first)
-            while index < len(other._spans) and other._spans[index][0] <= last:
-                cut_first, cut_last = other._spans[index]
+            while index < len(other.spans) and other.spans[index][0] <= last:
+                cut_first, cut_last = other.spans[index]
                 if cut_first > first:
                     left.append((first, cut_first - 1))
                 first, index = cut_last + 1, index + 1
@@ -156,8 +187,12 @@ class AddressSet:
     def __and__(self, other: AddressSet) -> AddressSet:
         return self - (self - other)
 
+    def __hash__(self) -> int:
+        # An alias can have fifty thousand spans, and be named by many rules.
+        return hash((len(self.spans), self.spans[:2], self.spans[-2:]))
+
     def __bool__(self) -> bool:
-        return bool(self._spans)
+        return bool(self.spans)
 
     def __str__(self) -> str:
         return listed(self.entries(), most=5)

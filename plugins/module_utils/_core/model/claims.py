@@ -1,4 +1,4 @@
-"""The claim annotation, a stored format: `uid=UID addresses=PLACE[@POOL],...`."""
+"""The claim annotation, a stored format: `uid=UID addresses=FRONTEND[@POOL],...`."""
 
 from __future__ import annotations
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Literal
 
-from ..public_names import public_as
-from .addresses import Address
+from ..public_names import OMITTED_IF_DEFAULT, public_as
+from .addresses import Address, AddressSet
 from .memory import Memory
 from .ports import Port
 
@@ -54,6 +55,26 @@ class ServicePort:
         return Port(self.number, self.protocol)
 
 
+Topic = Literal["address", "sources", "sharing", "extra"]
+
+
+@dataclass(frozen=True)
+class Misreading:
+    """A request that cannot be honoured as it is written. The message has the cause and the fix."""
+
+    topic: Topic
+    message: str
+
+
+@dataclass(frozen=True)
+class Endpoints:
+    """The nodes on which a Service's pods have an address of one family."""
+
+    family: int
+    ready: tuple[str, ...]
+    draining: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class Service:
     current: ServiceState = field(metadata=public_as("record"))
@@ -69,9 +90,17 @@ class Service:
     addresses: str = ""
     sharing_key: str = ""
     source_ranges: tuple[str, ...] = ()
+    source_policy: str = field(default="", metadata=OMITTED_IF_DEFAULT)
+    misreadings: tuple[Misreading, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)
     # Where its pods run. Read only for externalTrafficPolicy: Local.
     ready_nodes: tuple[str, ...] = ()
     draining_nodes: tuple[str, ...] = ()
+    # For the families in which those differ.
+    family_endpoints: tuple[Endpoints, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)
+
+    def endpoints(self, family: int) -> Endpoints:
+        own = (each for each in self.family_endpoints if each.family == family)
+        return next(own, Endpoints(family, self.ready_nodes, self.draining_nodes))
 
     @property
     def key(self) -> str:
@@ -87,6 +116,16 @@ class Node:
     name: str
     addresses: tuple[Address, ...]  # the first InternalIP of each family
     eligible: bool = True
+    why_not: str = field(default="", metadata=OMITTED_IF_DEFAULT)  # such as "is not Ready"
+
+
+@dataclass(frozen=True)
+class Use:
+    """Addresses that something in the cluster has."""
+
+    addresses: AddressSet
+    what: str  # such as "a node's address"
+    service: str = ""  # the Service that merely lists them, if that is the use
 
 
 @dataclass(frozen=True)
@@ -96,6 +135,9 @@ class Cluster:
     nodes: tuple[Node, ...] = ()
     # The lock's flag: "yes" if a pass may have saved without applying, "unknown" if the lock is new.
     unapplied: str = "no"
+    uses: tuple[Use, ...] = ()
+    other_classes: dict[str, str] = field(default_factory=dict)  # of the LoadBalancer Services that are not ours
+    unreadable: dict[str, str] = field(default_factory=dict)  # why, by watched namespace
     memory: Memory = field(default_factory=Memory)
     now: int = 0  # Unix time, by the API server's clock, which all runners share
     applied: tuple[str, ...] = ()  # the kinds that the flag leaves out, and "sync" if the backup firewall is up to date

@@ -10,7 +10,10 @@ Reason = Literal[
     "OrphansCleaned",
     "NoVIP",
     "PoolFull",
+    "PoolUnusable",
     "AddressOutsidePools",
+    "AddressInUse",
+    "RequestUnmet",
     "PortRefused",
     "SourceRangesRefused",
     "NoBackends",
@@ -25,6 +28,8 @@ Reason = Literal[
     "CleanupBlocked",
     "ForeignFault",
     "SyncFailed",
+    "NamespaceUnreadable",
+    "MemoryUnavailable",
 ]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .addresses import AddressSet
@@ -23,6 +24,12 @@ class Pool:
 
     def admits(self, namespace: str) -> bool:
         return not self.namespaces or namespace in self.namespaces
+
+    def has_family(self, family: int) -> bool:
+        return self.mode == "interface" or bool(self.addresses.family(family))
+
+    def allows_all(self, ports: Iterable[Port]) -> bool:
+        return not self.ports or all(map(self.allows, ports))
 
     def allows(self, port: Port) -> bool:
         return not self.ports or covered(port, self.ports)

@@ -3,26 +3,32 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ..config.settings import Settings
-from ..failures import Failure, PassError, SetupError
+from ..failures import Failure, PassError
+from ..ipam.address_space import AddressSpace
+from ..ipam.allocations import Allocations
 from ..ipam.allocator import allocate
+from ..ipam.objections import out_of_use
 from ..ipam.requests import read_requests
 from ..model.addresses import Address
+from ..model.claims import read_claim
 from ..model.cluster import Cluster, Service, ServiceState
 from ..model.events import Event
-from ..model.exposure import Exposure
+from ..model.exposure import PRIMARY, Exposure, FrontendKey
+from ..model.memory import Memory
 from ..model.ownership import Owner
 from ..public_names import OMITTED_IF_DEFAULT, public_as
 from ..resources.firewall import Firewall
-from ..resources.kinds import KINDS, Kind, kinds_in_order
+from ..resources.kinds import KINDS, Kind, kinds_in_order, switched_on
 from ..resources.resource import Context
 from .amendment import kinds_to_reapply
 from .desired import desire
 from .diff import Change, compare
+from .scope import readable, refuse_other_owners
 from .serving import Serving, serve
 
 # The Go opnsense-lb-controller uses this finalizer whatever its class.
@@ -75,7 +81,11 @@ class Plan:
     pools: tuple[PoolUse, ...] = ()
     backends: dict[str, tuple[Address, ...]] = field(default_factory=dict)
     events: tuple[Event, ...] = field(default=(), metadata=public_as("notices"))  # those that concern no Service
-    failure: Failure | None = None
+    memory: Memory | None = field(default=None, metadata=OMITTED_IF_DEFAULT)  # None: it is as it should be
+    failure: Failure | None = None  # nothing could be planned
+    error: Failure | None = field(
+        default=None, metadata=OMITTED_IF_DEFAULT
+    )  # the pass fails, once it has done its work
 
     @property
     def kinds(self) -> list[Kind]:
@@ -96,20 +106,19 @@ def make_plan(settings: Settings, snapshot: Snapshot) -> Plan:
     owner = Owner(settings.name, cluster.id, settings.adopt)
     try:
         if settings.has_cluster:
-            refuse_namesakes(owner, firewall)
-        return _plan(settings, owner, cluster, firewall)
+            refuse_other_owners(settings, owner, cluster, firewall)
+        return _plan(readable(settings, cluster), owner, cluster, firewall)
     except PassError as error:
         return _failed(cluster, error.failure)
 
 
-def refuse_namesakes(owner: Owner, firewall: Firewall) -> None:
-    for mark in firewall.other_clusters:
-        if mark.name == owner.name:
-            raise SetupError(
-                f'The firewall holds objects of another cluster named "{owner.name}": its ID is {mark.id} and ours '
-                f"is {owner.id}. Check the kubeconfig. If the clusters share the firewall, give this one another "
-                f"opnsense_lb_name. If this is that cluster rebuilt, set opnsense_lb_adopt: [{mark.id}]."
-            )
+def memory_unavailable(settings: Settings) -> Event:
+    lease = f"the Lease kube-system/{settings.state_name}"
+    return Event(
+        "MemoryUnavailable",
+        f"This runner may not use {lease}, so it remembers no address and sees no pause. "
+        "Grant get, create and update on it, as the Helm chart does.",
+    )
 
 
 def our_finalizers(settings: Settings, current: ServiceState) -> set[str]:
@@ -131,11 +140,15 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
     events: dict[str, list[Event]] = defaultdict(list)
     for key, each in (*((key.service, each) for key, each in unmet.items()), *diff.events.items()):
         events[key if key in services else ""] += each
+    events[""] += _own_events(settings, cluster, allocations.space)
     with_traffic = {each.service for each in firewall.ours if each.carries_traffic}
     has_history = bool(firewall.ours or any(service.leaving for service in services.values()))
     return Plan(
         owner=owner,
-        services=tuple(_service_plan(settings, each, servings.get(key), events[key]) for key, each in services.items()),
+        services=tuple(
+            _service_plan(settings, _our_part(each, cluster, allocations), servings.get(key), events[key])
+            for key, each in services.items()
+        ),
         changes=diff.changes,
         optional_kinds=firewall.optional_kinds,
         unapplied=cluster.unapplied == "yes" or (cluster.unapplied == "unknown" and has_history),
@@ -150,7 +163,57 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
         ),
         backends=_backends(serving.exposure for serving in servings.values()),
         events=tuple(sorted(set(events[""]), key=lambda event: event.message)),
+        memory=_memory(settings, cluster, allocations, servings),
+        error=_no_pool_is_usable(allocations.space),
     )
+
+
+def _own_events(settings: Settings, cluster: Cluster, space: AddressSpace) -> Iterator[Event]:
+    if cluster.memory.forbidden and not settings.teardown:
+        yield memory_unavailable(settings)
+    for name in space.faults:
+        yield Event("PoolUnusable", out_of_use(space, space.pools[name]))
+    for namespace, why in cluster.unreadable.items():
+        fix = "If it is gone for good, take it off opnsense_lb_namespaces, and run doctor."
+        yield Event("NamespaceUnreadable", f"Nothing is changed for namespace {namespace}. {why} {fix}")
+
+
+def _no_pool_is_usable(space: AddressSpace) -> Failure | None:
+    if not space.pools or len(space.faults) < len(space.pools):
+        return None
+    lines = (f'opnsense_lb_pools: pool "{name}": {fault}' for name, fault in space.faults.items())
+    return Failure("settings", "\n".join(lines))
+
+
+def _memory(
+    settings: Settings, cluster: Cluster, allocations: Allocations, servings: dict[str, Serving]
+) -> Memory | None:
+    if settings.teardown or cluster.memory.forbidden:
+        return None
+    held = {key: [each.frontend for each in allocations.of(FrontendKey(key)).values()] for key in servings}
+    exposed = {
+        key: [each.frontend for each in serving.exposure.frontends if each.name == PRIMARY]
+        for key, serving in servings.items()
+    }
+    addresses = allocations.memory.after(held, exposed)
+    kinds = {*switched_on(settings), *(each.kind for each in allocations.firewall.ours if each.setting)}
+    if addresses is None and kinds == set(cluster.memory.kinds):
+        return None
+    return Memory(cluster.memory.addresses if addresses is None else addresses, tuple(sorted(kinds)))
+
+
+def _our_part(service: Service, cluster: Cluster, allocations: Allocations) -> Service:
+    """A Service that went to another instance's class may bear that one's claim and Ready condition by now."""
+    current = service.current
+    if current.has_class or not (claim := read_claim(current.claim, current.uid)):
+        return service
+    ours = (
+        *allocations.forwarded_frontends(FrontendKey(service.key)),
+        *allocations.memory.of(FrontendKey(service.key)),
+    )
+    is_ours = any(each in ours or allocations.space.pool_of(each) for each in claim)
+    is_anothers = cluster.other_classes.get(service.key) and not is_ours
+    return replace(service, current=replace(current, claim="", readiness=None)) if is_anothers else service
 
 
 def _backends(exposures: Iterable[Exposure]) -> dict[str, tuple[Address, ...]]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from ..ipam.address_space import AddressSpace
 from ..ipam.allocations import Allocation, Allocations
 from ..ipam.allocator import pool_asked_for
+from ..ipam.grants import grant
 from ..ipam.requests import Request
 from ..messages import quoted
 from ..model.addresses import Address, InterfaceAddress
@@ -51,10 +52,10 @@ def _serving(requests: list[Request], allocations: Allocations, firewall: Firewa
             claim = _claim(request, held, allocations.space)
         events += request.events
         for allocation in held:
-            grant = allocations.grant(allocation)
-            events += grant.events
-            if grant.ports:
-                exposed, warnings = _expose(request, allocation, grant.ports, allocations, firewall)
+            granted = grant(allocations, allocation)
+            events += granted.events
+            if granted.ports:
+                exposed, warnings = _expose(request, allocation, granted.ports, allocations, firewall)
                 frontends.append(exposed)
                 events += warnings
     remembered = tuple(route.backends for each in requests for route in each.routes.values() if route.from_memory)
@@ -100,13 +101,14 @@ def _pin(address: Address, allocations: Allocations, firewall: Firewall) -> str:
 def _foreign_events(allocation: Allocation, interface: str, ports: list[Port], space: AddressSpace) -> list[Event]:
     frontend, messages = allocation.frontend, {}
     if allocation.pool and allocation.pool.mode == "alias" and not isinstance(frontend, InterfaceAddress):
-        for rule in space.rules_naming(frontend):
+        for rule in space.rules.naming[frontend]:
             messages[rule] = f"also uses {frontend}. Give that rule an address outside the pool."
-    positions = {forward.port: forward.position for forward in allocation.rules}
+    positions = {forward.port: forward.position for forward in allocation.forwards}
     for port in ports:
-        for rule in space.shadows(frontend, interface, port, positions.get(port, first_position(frontend))):
-            cause = f"comes first on {port}, and the address of {interface} includes its virtual IPs."
-            messages[rule] = f"{cause} {_AVOID_IT if rule.built_in else _NARROW_IT}"
+        for rule in space.rules.on_own_address(frontend, interface, port):
+            if rule.position <= positions.get(port, first_position(frontend)):
+                cause = f"comes first on {port}, and the address of {interface} includes its virtual IPs."
+                messages[rule] = f"{cause} {_AVOID_IT if rule.built_in else _NARROW_IT}"
         for rule in space.conflicts(frontend, interface, port):
             messages[rule] = f"also has {port} on {frontend}, and the earlier rule wins. Remove one of the two."
     return sorted(

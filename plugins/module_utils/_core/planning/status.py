@@ -47,6 +47,7 @@ class Claimed:
 
     left_out: dict[str, str] = field(default_factory=dict)  # why, by Service; "" for one that has just gone
     failure: Failure | None = None
+    events: tuple[Event, ...] = ()  # those that concern no Service
 
 
 @dataclass(frozen=True)
@@ -230,10 +231,15 @@ def _refusal_event(refusal: Refusal) -> Event:
     return Event(change.target.refusal_reason if _blocks(refusal) else "LeftOnFirewall", message)
 
 
+def finalizer_removal(current: ServiceState, finalizer: str) -> str:
+    """The command that takes one finalizer off a Service."""
+    patch = f'{{"metadata":{{"$deleteFromPrimitiveList/finalizers":["{finalizer}"]}}}}'
+    return f"kubectl -n {current.namespace} patch service {current.name} -p '{patch}'"
+
+
 def _cleanup_blocked(settings: Settings, current: ServiceState, why: str) -> Event:
-    patch = f'{{"metadata":{{"$deleteFromPrimitiveList/finalizers":["{settings.finalizer}"]}}}}'
     return Event(
         "CleanupBlocked",
         f"Its finalizer stays until its rules are gone. {why} To force it, and leave the rules to a later pass: "
-        f"kubectl -n {current.namespace} patch service {current.name} -p '{patch}'",
+        + finalizer_removal(current, settings.finalizer),
     )

@@ -10,24 +10,20 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable
 
 from ..config.settings import Settings
-from ..failures import SettingsError
 from ..ipam.address_space import AddressSpace
+from ..ipam.pool_choice import PoolChoice
 from ..ipam.requests import Request, read_requests
 from ..model.addresses import Address, InterfaceAddress
 from ..model.cluster import Cluster
 from ..model.exposure import FrontendKey
 from ..model.ownership import Owner
-from ..model.ports import covered
 from ..resources.firewall import Firewall
 from ..resources.port_forward import PortForward
 from ..resources.virtual_ip import VirtualIP
 
 
 def needs_interfaces(settings: Settings, cluster: Cluster, firewall: Firewall) -> bool:
-    try:
-        space = AddressSpace(settings.pools, firewall, cluster.nodes)
-    except SettingsError:
-        return False
+    space = AddressSpace(settings.pools, firewall, cluster)
     requests = read_requests(settings, Owner(settings.name, cluster.id, settings.adopt), cluster, firewall)
     kept = {address for request in requests for address in request.shown}
     forwards, state = firewall.of(PortForward), _SteadyState(settings, firewall, space, kept)
@@ -43,14 +39,12 @@ class _SteadyState:
     def __init__(self, settings: Settings, firewall: Firewall, space: AddressSpace, kept: set[Address]) -> None:
         self._settings, self._firewall, self._space, self._kept = settings, firewall, space, kept
         self._forwards: dict[tuple[FrontendKey, int], list[PortForward]] = defaultdict(list)
+        self._pools = PoolChoice(space, ())
         self._occupants: Counter[Hashable] = Counter()
         for forward in firewall.of(PortForward):
             if forward.frontend:
                 self._forwards[forward.key, forward.frontend.version].append(forward)
                 self._occupants[forward.occupies] += 1
-        self._by_interface_name = [
-            rule for rule in firewall.foreign_rules if not rule.disabled and (rule.own_address_of or rule.subnet_of)
-        ]
 
     def holds_for(self, request: Request, family: int) -> bool:
         forwards = self._forwards[request.key, family]
@@ -67,12 +61,17 @@ class _SteadyState:
         everywhere = self._space.pools.values()
         if request.bad_request:
             return False
+        if any(pool.mode == "interface" for pool in everywhere) and request.addresses:
+            return True
         if asked := request.addresses.get(family):
             pool = self._space.pool_of(asked)
-            is_open = pool and (asked not in self._kept or pool.shared or request.sharing_key)
-            return bool(is_open) or any(pool.mode == "interface" for pool in everywhere)
-        pools = everywhere if request.sharing_key else self._space.pools_for(request)
-        return any(pool.mode == "interface" or pool.addresses.family(family) for pool in pools)
+            return bool(pool and (asked not in self._kept or pool.shared or request.sharing_key))
+        # What it shows is its other family, which is steady, or it would not matter what this returns.
+        here = frozenset(map(self._pools.anchor_at, request.shown))
+        is_anchored = all(each.pool for each in here) and set(request.addresses.values()) <= set(request.shown)
+        if is_anchored and (here or not request.sharing_key):
+            return any(pool.has_family(family) for pool in self._pools.choose(request, here).pools)
+        return any(pool.has_family(family) for pool in everywhere)
 
     def _stays(self, request: Request, address: Address, forwards: list[PortForward]) -> bool:
         pool, vip = self._space.pool_of(address), self._firewall.find(VirtualIP, address)
@@ -84,8 +83,13 @@ class _SteadyState:
         if not pool and self._settings.renumber:
             return False
         interface = pool.interface if pool else vip.interface if vip else min(each.interface for each in forwards)
-        rivals = [rule for rule in self._by_interface_name if rule.is_on(interface)]
-        if any(covered(port, rule.ports) for rule in rivals for port in request.node_ports):
+        if not self._space.has_interface(interface) or any(each.interface != interface for each in forwards):
+            return False
+        if len(request.addresses) < 2 and (request.addresses or request.pool):
+            others = self._forwards[request.key, 6 if address.version == 4 else 4]
+            if any(each.interface != interface for each in others):
+                return False
+        if any(self._space.rules.need_interfaces(interface, port) for port in request.node_ports):
             return False
         return any(
             each.port in request.node_ports

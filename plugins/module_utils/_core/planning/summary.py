@@ -66,14 +66,14 @@ def summarise(plan: Plan, claimed: Claimed, written: Written, reports: Sequence[
         changes=tuple(_steps(plan, claimed, written, reports)),
         problems=(
             *(Problem(report.current.key, n.reason, n.message) for report in reports for n in report.events),
-            *(Problem("", event.reason, event.message) for event in plan.events),
+            *(Problem("", event.reason, event.message) for event in (*plan.events, *claimed.events)),
             *(Problem("", "LeftOnFirewall", f"{each.change.target}: {each.message}") for each in unattached),
             *(Problem("", each.event.reason, each.event.message) for each in written.warnings if not each.services),
         ),
         states={state: sum(report.state == state for report in reports) for state in get_args(ServingState)},
         pools=plan.pools,
         saves=written.saves,
-        failure=plan.failure or written.failure or claimed.failure,
+        failure=plan.failure or written.failure or claimed.failure or plan.error,
     )
 
 

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 from ..failures import ClusterError
-from ..model.addresses import Address
+from ..model.addresses import Address, AddressSet
 from ..model.ownership import Mark
 from ..public_names import BY_KIND, OMITTED_IF_DEFAULT
 from .foreign import ForeignRule, ForeignVirtualIP, Interface
 from .resource import Resource
 
 R = TypeVar("R", bound=Resource)
+_LONG = 100
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Firewall:
     foreign_rules: tuple[ForeignRule, ...] = ()
     foreign_alias_names: tuple[str, ...] = ()
     other_clusters: tuple[Mark, ...] = ()
+    namesakes_services: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # with our name, not our ID
     # Our addresses and aliases that cannot be deleted, each with the foreign object that names it.
     pins: dict[str, str] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)  # by identifier
@@ -40,6 +42,16 @@ class Firewall:
             self._by_identity[kind] = {each.identity: each for each in in_order}
         found: R | None = self._by_identity[kind].get(identity)
         return found
+
+    def trimmed_to(self, relevant: AddressSet) -> Firewall:
+        """With only the relevant part of each long list of foreign addresses. Those would slow every later step."""
+
+        @cache
+        def trim(addresses: AddressSet) -> AddressSet:
+            return relevant & addresses if len(addresses.spans) > _LONG else addresses
+
+        rules = (replace(r, addresses=trim(r.addresses), targets=trim(r.targets)) for r in self.foreign_rules)
+        return replace(self, foreign_rules=tuple(rules))
 
     def is_primary(self, address: Address) -> bool:
         return any(address in interface.primary for interface in self.overview.values())

@@ -31,6 +31,7 @@ class ForeignRule:
     families: tuple[int, ...] = (4, 6)
     disabled: bool = False
     position: int = 0
+    targets: AddressSet = AddressSet()  # noqa: RUF009 (frozen)
     built_in: bool = False  # an anti-lockout rule, which cannot be edited
 
     def is_on(self, interface: str) -> bool:

@@ -1,0 +1,107 @@
+"""Why a Service cannot have a frontend, or any of a pool's. Each answer names the cause and the fix."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..messages import listed, quoted
+from ..model.addresses import InterfaceAddress
+from ..model.events import Event
+from ..model.pool import Pool
+from .address_space import AddressSpace
+from .allocations import NEW, Allocation, Allocations
+from .pool_choice import Choice
+from .requests import Request
+
+
+def objection(allocations: Allocations, request: Request, offer: Allocation) -> str:
+    """Why a newcomer cannot have this frontend, or "" if it can."""
+    space, pool, frontend = allocations.space, offer.pool, offer.frontend
+    namespace = request.service.current.namespace
+    if not pool:
+        return "it is in no pool. Request another address, or add it to a pool"
+    if request.pool and pool.name != request.pool:
+        return f"it is not in pool {quoted(request.pool)}. Request another address or pool"
+    if not pool.admits(namespace):
+        return f'its pool "{pool.name}" is closed to namespace {namespace}. Request another address'
+    if not space.is_usable(pool):
+        return f'its pool "{pool.name}" is out of use: {space.faults[pool.name]}'
+    if unlisted := [port for port in offer.ports if not pool.allows(port)]:
+        return f'pool "{pool.name}" does not list {unlisted[0]} in its ports. Use another port, or list that one'
+    if stranger := min(allocations.strangers(offer), key=lambda other: other.key, default=None):
+        return f"{stranger.key.service} holds it. {_how_to_share(allocations, offer, stranger, pool)}"
+    for port in offer.ports:
+        if holder := min((other.key.service for other in allocations.contenders(offer, port)), default=""):
+            return f"{holder} has {port} on it. Use another port or address"
+    if use := space.reservation(frontend, pool) or allocations.other_use(offer):
+        return f"it is {use}. Use another address"
+    for port in offer.ports:
+        for rule in space.conflicts(frontend, pool.interface, port):
+            return f"the firewall's rule {quoted(rule.description)} has {port} on it. Use another port or address"
+    if not space.address_of(frontend):
+        return f"{pool.interface} has no IPv{frontend.version} address. Check its link"
+    return ""
+
+
+def _how_to_share(allocations: Allocations, offer: Allocation, holder: Allocation, pool: Pool) -> str:
+    if any(allocations.contenders(offer, port) for port in offer.ports):
+        return "Use another address, or free that one"
+    if holder.key.service.partition("/")[0] != offer.key.service.partition("/")[0]:
+        return f'A sharing key counts only within its namespace. To share it, set shared: true on pool "{pool.name}"'
+    return "To share it, give both Services the annotation opnsense.org/sharing-key, with one value"
+
+
+def out_of_use(space: AddressSpace, pool: Pool) -> str:
+    return f'Pool "{pool.name}" is out of use: {space.faults[pool.name]}.'
+
+
+def why_none(allocations: Allocations, request: Request, choice: Choice, family: int) -> Event:
+    pools = [pool for pool in choice.pools if pool.has_family(family)]
+    for pool in choice.out_of_use:
+        if pool.has_family(family):
+            return Event("PoolUnusable", out_of_use(allocations.space, pool))
+    if not pools:
+        return Event("NoVIP", _why_no_pool(request, choice, family))
+    if len(pools) == 1 and pools[0].addresses.family(family).size <= 1:
+        pool = pools[0]
+        frontend = next(pool.addresses.family(family).ascending(), InterfaceAddress(pool.interface, family))
+        cause = (
+            objection(allocations, request, allocations.offer(request, frontend, NEW)) or "another Service asks for it"
+        )
+        message = f'The only IPv{family} address of pool "{pool.name}", {frontend}, cannot be used: {cause}.'
+        return Event("PoolFull" if pool.addresses else "NoVIP", message)
+    if not (fitting := [pool for pool in pools if pool.allows_all(request.node_ports)]):
+        message = f"Not all its ports are listed in the ports of pool {_names(pools)}. Use other ports, or list them."
+        return Event("NoVIP", message)
+    causes = (_why_exhausted(allocations.space, request, pool, family) for pool in fitting)
+    cause = next(filter(None, causes), "Extend it, or free one.")
+    return Event("PoolFull", f"No IPv{family} address is free in pool {_names(fitting)}. {cause}")
+
+
+def _why_no_pool(request: Request, choice: Choice, family: int) -> str:
+    if not choice.anchors:
+        which = f"Pool {quoted(request.pool)} has no" if request.pool else "No pool assigns this namespace an"
+        return f"{which} IPv{family} address. Ask for a pool that has one, or add one."
+    beside = "its other family or a Service with its sharing key"
+    if not (interfaces := sorted({anchor.interface for anchor in choice.anchors} - {""})):
+        return f"It gets no IPv{family} address until the request of {beside} can be met. Or request one by name."
+    return (
+        f"No pool on {listed(interfaces)}, where {beside} is, assigns this namespace an IPv{family} address. "
+        "Add one there, or request an address elsewhere by name."
+    )
+
+
+def _why_exhausted(space: AddressSpace, request: Request, pool: Pool, family: int) -> str:
+    """Why the pool has nothing for this Service even if no other holds anything, if that is so."""
+    if space.available(pool, family, request.node_ports):
+        return ""
+    if not (address := next(space.available(pool, family).ascending(), None)):
+        first = next(pool.addresses.family(family).ascending())
+        fix = "set its mode to existing" if space.has_foreign_vip(first) and pool.mode == "alias" else "free one"
+        return f'All of "{pool.name}" is reserved: {first} is {space.why_withheld(first, pool)}. Extend it, or {fix}.'
+    port, rule = next((p, rule) for p in request.node_ports for rule in space.conflicts(address, pool.interface, p))
+    return f"The firewall's rule {quoted(rule.description)} takes {port} there. Narrow that rule, or use another port."
+
+
+def _names(pools: Sequence[Pool]) -> str:
+    return listed([f'"{pool.name}"' for pool in pools])

@@ -1,0 +1,80 @@
+"""Which pools may give a Service an address that it has not named. One Service never spans interfaces unasked."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ..model.addresses import Frontend
+from ..model.pool import Pool
+from .address_space import AddressSpace
+from .requests import Request, SharingKey
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """Where a Service's other family or a sharing partner is, or asks to be. Both are "" if that is nowhere."""
+
+    interface: str = ""
+    pool: str = ""
+
+
+Anchors = frozenset[Anchor]
+"""None at all leaves the choice free."""
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """The pools to try, in order. Equal questions get the same object, so that a search through it can be resumed."""
+
+    pools: tuple[Pool, ...]
+    out_of_use: tuple[Pool, ...]  # those that would have been tried too
+    anchors: Anchors
+
+    def allows(self, pool: Pool) -> bool:
+        return not self.anchors or any(pool.interface == anchor.interface for anchor in self.anchors)
+
+
+class PoolChoice:
+    def __init__(self, space: AddressSpace, requests: Iterable[Request]) -> None:
+        self._space = space
+        self._choices: dict[tuple[str, str, Anchors], Choice] = {}
+        self._asked_by_key: dict[SharingKey, set[Anchor]] = defaultdict(set)
+        for request in requests:
+            if request.sharing_key:
+                self._asked_by_key[request.sharing_key] |= self.asked_by(request)
+
+    def anchor_at(self, frontend: Frontend) -> Anchor:
+        return _anchor(self._space.pool_of(frontend))
+
+    def asked_by(self, request: Request) -> Anchors:
+        if request.bad_request:
+            return frozenset([Anchor()])
+        if request.pool:
+            return frozenset([_anchor(self._space.pools.get(request.pool))])
+        return frozenset(self.anchor_at(self._space.frontend_of(each)) for each in request.addresses.values())
+
+    def asked_by_partners(self, request: Request) -> Anchors:
+        return frozenset(self._asked_by_key[request.sharing_key] if request.sharing_key else ())
+
+    def choose(self, request: Request, anchors: Anchors = frozenset()) -> Choice:
+        """The pool that it names. Else the anchors' own pools, and then those that assign unasked."""
+        namespace = request.service.current.namespace
+        anchors = frozenset() if request.pool else anchors
+        if (key := (namespace, request.pool, anchors)) not in self._choices:
+            every, own = self._space.pools.values(), {anchor.pool for anchor in anchors}
+            if request.pool:
+                pools = [pool for pool in every if pool.name == request.pool]
+            else:
+                pools = [pool for pool in every if pool.name in own]
+                pools += [pool for pool in every if pool.auto_assign and pool.name not in own]
+                near = Choice((), (), anchors)
+                pools = [pool for pool in pools if pool.admits(namespace) and near.allows(pool)]
+            usable = tuple(filter(self._space.is_usable, pools))
+            self._choices[key] = Choice(usable, tuple(p for p in pools if not self._space.is_usable(p)), anchors)
+        return self._choices[key]
+
+
+def _anchor(pool: Pool | None) -> Anchor:
+    return Anchor(pool.interface, pool.name) if pool else Anchor()

@@ -1,0 +1,186 @@
+"""The annotations by which a Service asks for something: ours, other load balancers', and near misses of both.
+
+Each is honoured, or becomes a Misreading. What those tools write themselves, and everything else, is ignored.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from difflib import SequenceMatcher
+from functools import lru_cache
+from itertools import islice
+
+from .._core.messages import quoted
+from .._core.model import claims
+from .._core.model.cluster import Misreading, Topic
+
+# The first of each that is set wins.
+POOL = (
+    "opnsense.org/pool",
+    "metallb.io/address-pool",
+    "metallb.universe.tf/address-pool",
+    "purelb.io/service-group",
+    "purelb.io/address-pool",
+    "eip.openelb.kubesphere.io/v1alpha2",
+    "eip.porter.kubesphere.io/v1alpha2",
+    "loxilb.io/poolSelect",
+    "service.antrea.io/external-ip-pool",
+)
+ADDRESSES = (
+    "opnsense.org/addresses",
+    "metallb.io/loadBalancerIPs",
+    "metallb.universe.tf/loadBalancerIPs",
+    "kube-vip.io/loadbalancerIPs",
+    "lbipam.cilium.io/ips",
+)
+# These count only if spec.loadBalancerIP is not set either.
+MORE_ADDRESSES = (
+    "io.cilium/lb-ipam-ips",
+    "purelb.io/addresses",
+    "eip.openelb.kubesphere.io/v1alpha1",
+    "eip.porter.kubesphere.io/v1alpha1",
+    "loxilb.io/staticIP",
+    "projectcalico.org/loadBalancerIPs",
+)
+SHARING = (
+    "opnsense.org/sharing-key",
+    "metallb.io/allow-shared-ip",
+    "metallb.universe.tf/allow-shared-ip",
+    "lbipam.cilium.io/sharing-key",
+    "io.cilium/lb-ipam-sharing-key",
+    "purelb.io/allow-shared-ip",
+)
+SOURCE_RANGES = "service.beta.kubernetes.io/load-balancer-source-ranges"
+SOURCE_POLICY = "service.cilium.io/src-ranges-policy"
+
+HONOURED: dict[str, Topic] = {
+    **dict.fromkeys((*POOL, *ADDRESSES, *MORE_ADDRESSES, *SHARING), "address"),
+    **dict.fromkeys((SOURCE_RANGES, SOURCE_POLICY), "sources"),
+}
+
+_CLOUD = r"service\.(beta\.)?kubernetes\.io/"
+# Requests that we understand and cannot meet: a pattern for NAME=VALUE, in lower case.
+_UNSUPPORTED: dict[Topic, str] = {
+    "address": "|".join(
+        (
+            r"projectcalico\.org/ipv[46]pools=.*",
+            r"kube-vip\.io/servicevlan=.*",
+            r"loxilb\.io/(secondaryips|poolselectsecondary|num-secondary-networks)=.*",
+            r"cloudprovider\.harvesterhci\.io/(ipam|network|primary-service)=.*",
+            r"ovn\.kubernetes\.io/attachmentprovider=.*",
+            _CLOUD + r"[-\w]*(load-?balancer-internal|internal-load-balancer|loadbalancer-private)[-\w]*=(?!false$).*",
+            _CLOUD + r"[-\w]*(-scheme|-ip-type|-address-type|-network)=(internal|private|intranet)",
+            _CLOUD + r"(aws-load-balancer-(eip-allocations|\S*-addresses)|azure-load-balancer-ipv[46])=.*",
+            r"(networking\.gke\.io|cloud\.google\.com)/load-balancer-type=internal",
+            r"(load-balancer\.hetzner\.cloud/disable-public-network|\S*\.oraclecloud\.com/internal)=true",
+        )
+    ),
+    "sources": _CLOUD
+    + r"[-\w]*-(allowed-ip-ranges|allowed-service-tags|prefix-lists|(allow|deny)-rules|firewall-acl)=.*",
+    "sharing": "|".join(
+        (
+            r"(lbipam\.cilium\.io/|io\.cilium/lb-ipam-)sharing-cross-namespace=.*",
+            r"service\.antrea\.io/allow-shared-load-balancer-ip=(1|t|true)",
+        )
+    ),
+    "extra": r"purelb\.io/multi-pool=true",
+}
+_INSTEAD: dict[Topic, str] = {
+    "address": f"Say where the Service goes with {POOL[0]} or {ADDRESSES[0]}",
+    "sources": "List who may connect in spec.loadBalancerSourceRanges",
+    "sharing": f"Remove it. Services share by {SHARING[0]} within a namespace, and freely in a pool with shared: true",
+    "extra": "Remove it. A Service gets one address of each family",
+}
+
+# What these tools write themselves, and their own tuning, where the name could pass for a request.
+_IGNORED = re.compile(
+    r"metallb\.(io|universe\.tf)/ip-allocated-from-pool"
+    r"|kube-vip\.io/(egress.*|active-endpoint.*|vipHost|requestedIP|hwaddr|loadbalancerHostname)"
+    r"|purelb\.io/(allocated-.*|announcing.*|pool-type|multi-pool|skip-ipv6-dad|masquerade-source)"
+    r"|loxilb\.io/(ipam|secondaryIPs|poolSelectSecondary)"
+    r"|(lbipam\.cilium\.io/|io\.cilium/lb-ipam-)sharing-(permit-different-pods|cross-namespace)"
+    rf"|{re.escape(claims.ANNOTATION)}"
+)
+_OURS = re.compile(r"opnsense\.org/", re.IGNORECASE)
+_A_LOAD_BALANCERS = re.compile(r"[^/]*(opnsense|metal-?lb|kube-?vip|lbipam|purelb|loxilb)|io\.cilium/lb-ipam", re.I)
+_OF_SOURCES = re.compile(r"source|src|cidr|whitelist|allowlist|allowed", re.IGNORECASE)
+_OF_ADDRESSES = re.compile(r"ips?\b|addr|pool|shar|range", re.IGNORECASE)
+_MOST_MISREADINGS = 3
+
+
+def first_of(annotations: Mapping[str, str], names: tuple[str, ...]) -> str:
+    return next((value for name in names if (value := annotations.get(name, "").strip())), "")
+
+
+def misreadings(
+    annotations: Mapping[str, str], labels: Mapping[str, str], answered: set[Topic]
+) -> tuple[Misreading, ...]:
+    """`answered` are the topics on which the Service also says something that we honour, which then counts."""
+    found = sorted(_misreadings(annotations, labels, answered), key=lambda each: (each.topic, each.message))
+    by_topic = (islice((each for each in found if each.topic == topic), _MOST_MISREADINGS) for topic in _INSTEAD)
+    return tuple(each for some in by_topic for each in some)
+
+
+def _misreadings(
+    annotations: Mapping[str, str], labels: Mapping[str, str], answered: set[Topic]
+) -> Iterator[Misreading]:
+    for name in labels.keys() & HONOURED.keys() - annotations.keys():
+        if not name.startswith("eip."):  # OpenELB copies its annotation to a label.
+            yield Misreading(HONOURED[name], f"{name} is set as a label. Make it an annotation")
+    for name, value in annotations.items():
+        if name in HONOURED or not value.strip():
+            continue
+        if topic := _unsupported(f"{name}={value[:20].strip()}".lower()):
+            if topic not in answered:
+                yield Misreading(topic, f"The annotation {name} is not supported. {_INSTEAD[topic]}")
+        elif meant := _meant(name):
+            yield Misreading(
+                HONOURED[meant], f"The annotation {quoted(name)} is not known. Write {meant}, or remove it"
+            )
+
+
+@lru_cache(maxsize=1024)
+def _unsupported(written: str) -> Topic | None:
+    return next((topic for topic, pattern in _UNSUPPORTED.items() if re.fullmatch(pattern, written, re.DOTALL)), None)
+
+
+@lru_cache(maxsize=1024)
+def _meant(name: str) -> str:
+    """The honoured annotation that an unknown one seems to be meant as, or "" if it is no request."""
+    if _IGNORED.fullmatch(name):
+        return ""
+    prefix, _, short = name.rpartition("/")
+    is_a_request = bool(_OURS.match(name) or (_A_LOAD_BALANCERS.match(name) and _speaks_of_a_request(short or name)))
+    candidates = (
+        HONOURED if is_a_request else [each for each in _under_a_like_prefix(prefix) if _is_like(each, short, prefix)]
+    )
+    if is_a_request and _OF_SOURCES.search(short):
+        candidates = [SOURCE_POLICY if "polic" in short.lower() else SOURCE_RANGES]
+    elif _OURS.match(name):
+        candidates = [each for each in candidates if _OURS.match(each)]
+
+    def likeness(known: str) -> float:
+        known_prefix, _, known_short = known.partition("/")
+        return 2 * _ratio(short, known_short) + _ratio(prefix, known_prefix)
+
+    return max(candidates, key=likeness, default="")
+
+
+def _speaks_of_a_request(short: str) -> bool:
+    return bool(_OF_SOURCES.search(short) or _OF_ADDRESSES.search(short))
+
+
+@lru_cache(maxsize=256)
+def _under_a_like_prefix(prefix: str) -> list[str]:
+    return [each for each in HONOURED if not prefix or _ratio(prefix, each.partition("/")[0]) >= 0.8]
+
+
+def _is_like(known: str, short: str, prefix: str) -> bool:
+    """With no prefix at all, a word as common as "pool" or "addresses" may be anyone's."""
+    known_short = known.partition("/")[2]
+    return _ratio(short, known_short) >= 0.8 and (bool(prefix) or len(known_short) > len("addresses"))
+
+
+def _ratio(one: str, other: str) -> float:
+    return SequenceMatcher(None, one.lower(), other.lower()).ratio()

@@ -1,0 +1,37 @@
+"""The addresses that nodes and Services have for other purposes than ours. No pool may hand those out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from .._core.config.settings import Settings
+from .._core.model.addresses import AddressSet
+from .._core.model.cluster import Use
+from .api import Manifest
+from .objects import has_class, key_of
+
+
+def pooled(settings: Settings) -> AddressSet:
+    return AddressSet.of(pool.addresses for pool in settings.pools)
+
+
+def node_uses(manifest: Manifest, pools: AddressSet, known: Iterable[object] = ()) -> Iterator[Use]:
+    """Its addresses besides the `known` ones count even outside the pools, to tell a stray status by."""
+    listed = {each["address"] for each in (manifest.get("status") or {}).get("addresses") or ()}
+    if addresses := AddressSet.parse(listed - set(map(str, known))):
+        yield Use(addresses, "a node's address")
+    if pods := AddressSet.parse((manifest.get("spec") or {}).get("podCIDRs") or ()) & pools:
+        yield Use(pods, f"in the pod network of node {manifest['metadata']['name']}")
+
+
+def service_uses(manifest: Manifest, settings: Settings, pools: AddressSet) -> Iterator[Use]:
+    spec, key = manifest["spec"], key_of(manifest)
+    ingress = ((manifest.get("status") or {}).get("loadBalancer") or {}).get("ingress") or ()
+    shown = [] if has_class(manifest, settings) else [entry.get("ip", "") for entry in ingress]
+    for written, what, service in (
+        (shown, f"in the status of {key}", key),
+        (spec.get("externalIPs"), f"in the externalIPs of {key}", key),
+        (spec.get("clusterIPs"), f"the cluster IP of {key}", ""),
+    ):
+        if written and (addresses := AddressSet.parse(written) & pools):
+            yield Use(addresses, what, service)

@@ -1,0 +1,277 @@
+"""A Service is reachable only on the interfaces, and from the sources, that it asked for or got by default."""
+
+from ipaddress import ip_address, ip_network
+
+import pytest
+
+from opnsense_lab.manifests import node, service
+from support.world import World
+
+POOL, ADDRESSES, KEY = "opnsense.org/pool", "opnsense.org/addresses", "opnsense.org/sharing-key"
+RANGES, POLICY = "service.beta.kubernetes.io/load-balancer-source-ranges", "service.cilium.io/src-ranges-policy"
+PREFER, REQUIRE = ({"ipFamilies": ["IPv4", "IPv6"], "ipFamilyPolicy": f"{x}DualStack"} for x in ("Prefer", "Require"))
+PUBLIC = {"name": "public", "addresses": ["203.0.113.10-203.0.113.20", "2001:db8:1::10-2001:db8:1::20"]}
+INSIDE = {"name": "inside", "addresses": "192.0.2.240/29", "interface": "lan", "auto_assign": False}
+INSIDE6 = {"name": "inside6", "addresses": "2001:db8:2::f0/125", "interface": "lan"}
+
+
+@pytest.fixture
+def world(world):
+    world.settings["pools"] = [PUBLIC, INSIDE]
+    return world
+
+
+def interfaces(world, name=None):
+    return {rule["interface"] for rule in world.rules(name)}
+
+
+@pytest.mark.parametrize(
+    ("pools", "also"),
+    [
+        ([PUBLIC, INSIDE], []),
+        ([PUBLIC, INSIDE, INSIDE6], ["2001:db8:2::f0"]),
+        ([PUBLIC, INSIDE, INSIDE6 | {"auto_assign": False}], []),
+        ([PUBLIC, INSIDE6, INSIDE | {"addresses": "192.0.2.240/29, 2001:db8:2::e0"}], ["2001:db8:2::e0"]),
+    ],
+    ids=["nowhere", "a pool on that interface", "not from one that must be asked for", "its own pool first"],
+)
+def test_the_family_that_was_not_named_stays_on_the_interface_of_the_one_that_was(world, pools, also):
+    world.create(service("dns", "53/udp", loadBalancerIP="192.0.2.245", **PREFER))
+    world.settle(pools=pools)
+    assert (world.addresses()["dns"], interfaces(world), world.warnings("dns")) == (["192.0.2.245", *also], {"lan"}, [])
+    world.reset_counters()
+    world.reconcile()
+    assert len(world.firewall.requests) == 4
+
+
+@pytest.mark.parametrize("asked", ["192.0.2.1", "192.0.2.45", "192.0.2.345"])
+def test_the_other_family_does_not_open_elsewhere_while_the_named_address_cannot_be_had(world, asked):
+    world.create(service("dns", "53/udp", loadBalancerIP=asked, **PREFER))
+    world.settle(pools=[PUBLIC, INSIDE | {"addresses": "192.0.2.1, 192.0.2.240/29"}])
+    assert world.forwards() == []
+
+
+@pytest.mark.parametrize("annotations", [{ADDRESSES: "192.0.2.240"}, {POOL: "inside"}], ids=str)
+@pytest.mark.parametrize(("pools", "also"), [([], []), ([INSIDE6], ["2001:db8:2::f0"])], ids=["closed", "moved"])
+def test_a_service_that_asks_to_move_inside_leaves_nothing_outside(world, annotations, pools, also):
+    world.create(service("dns", "53/udp", **PREFER))
+    world.reconcile()
+    world.edit("dns", annotations=annotations)
+    world.settle(pools=[PUBLIC, INSIDE, *pools])
+    assert (world.addresses()["dns"], interfaces(world)) == (
+        ["192.0.2.240", *also * (POOL not in annotations)],
+        {"lan"},
+    )
+
+
+def test_an_address_on_each_of_two_interfaces_can_be_asked_for_and_goes_with_its_request(world):
+    world.create(service("dns", "53/udp", annotations={ADDRESSES: "192.0.2.245,2001:db8:1::10"}, **PREFER))
+    world.settle()
+    assert interfaces(world) == {"lan", "wan"}
+    world.edit("dns", annotations={ADDRESSES: "192.0.2.245"})
+    world.settle()
+    assert (interfaces(world), world.vips()) == ({"lan"}, ["192.0.2.245"])
+
+
+@pytest.mark.parametrize(
+    ("spec", "addresses"),
+    [(PREFER, ["192.0.2.240"]), (REQUIRE, ["203.0.113.10", "2001:db8:1::10"])],
+    ids=["prefer", "require"],
+)
+def test_a_service_that_asks_for_nothing_gets_one_interface(world, spec, addresses):
+    world.create(service("web", 8080, **spec))
+    world.settle(pools=[INSIDE | {"auto_assign": True}, PUBLIC])
+    assert world.addresses()["web"] == addresses
+
+
+@pytest.mark.parametrize(
+    "request_of_partner", [{ADDRESSES: "192.0.2.245"}, {POOL: "inside"}, {ADDRESSES: "192.0.2.345"}], ids=str
+)
+@pytest.mark.parametrize("twin_is_older", [False, True])
+def test_a_sharing_partner_does_not_open_on_another_interface(world, request_of_partner, twin_is_older):
+    pair = [
+        service("dns", "53/udp", annotations={KEY: "dns", **request_of_partner}),
+        service("dns6", "53/udp", annotations={KEY: "dns"}, ipFamilies=["IPv6"]),
+    ]
+    world.create(*reversed(pair) if twin_is_older else pair)
+    world.settle()
+    assert (world.rules("dns6"), "its sharing key" in world.warnings("dns6")[0]) == ([], True)
+
+    world.edit("dns", annotations={ADDRESSES: "192.0.2.245"})
+    world.settle(pools=[PUBLIC, INSIDE, INSIDE6])
+    assert (world.addresses()["dns6"], interfaces(world)) == (["2001:db8:2::f0"], {"lan"})
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("opnsense.org/address", ADDRESSES),
+        ("opnsense.org/pools", POOL),
+        ("opnsense.org/Pool", POOL),
+        ("opnsense.org/sharing_key", KEY),
+        ("opnsense.org/interface", "opnsense.org/"),
+        ("opnsense.io/pool", POOL),
+        ("opnsense-lb/addresses", ADDRESSES),
+        ("metallb.universe.tf/loadBalancerIP", "metallb.universe.tf/loadBalancerIPs"),
+        ("metallb.io/loadbalancerips", "metallb.io/loadBalancerIPs"),
+        ("metalb.io/address-pool", "metallb.io/address-pool"),
+        ("metallb.universe.tf/ip-address-pool", "metallb.universe.tf/address-pool"),
+        ("kube-vip.io/loadBalancerIPs", "kube-vip.io/loadbalancerIPs"),
+        ("lbipam.cilium.io/ip", "lbipam.cilium.io/ips"),
+        ("io.cilium/lb-ipam-ip", "io.cilium/lb-ipam-ips"),
+        ("purelb.io/servicegroup", "purelb.io/service-group"),
+        ("loadBalancerIPs", "/loadBalancerIPs"),
+        ("projectcalico.org/ipv4pools", POOL),
+        ("service.beta.kubernetes.io/aws-load-balancer-internal", POOL),
+    ],
+)
+def test_a_request_that_is_not_understood_opens_nothing_and_names_the_right_spelling(world, written, meant):
+    world.create(service("served", **PREFER))
+    world.reconcile(pools=[PUBLIC | {"addresses": "203.0.113.10-203.0.113.20"}])
+    world.edit("served", annotations={written: "192.0.2.245"})
+    world.create(service("new", annotations={written: "192.0.2.245"}))
+    assert world.settle(pools=[PUBLIC, INSIDE]).changes == ()
+    assert world.addresses() == {"served": ["203.0.113.10"], "new": []}
+    for told in (world.warnings("new")[0], world.warnings("served")[0], *world.doctor()[-1:]):
+        assert written in told
+        assert meant in told.partition(written)[2]
+
+
+@pytest.mark.parametrize(
+    "annotations",
+    [
+        {"metallb.io/ip-allocated-from-pool": "old", "metallb.universe.tf/ip-allocated-from-pool": "old"},
+        {
+            "kube-vip.io/vipHost": "node-1",
+            "kube-vip.io/egress-allowed-networks": "10.0.0.0/8",
+            "kube-vip.io/ignore": "true",
+        },
+        {"purelb.io/allocated-from": "old", "purelb.io/announcing-IPv4": "node-1", "purelb.io/pool-type": "local"},
+        {"service.cilium.io/shared": "true", "service.cilium.io/global": "true", "ipam.cilium.io/ip-pool": "pods"},
+        {"service.beta.kubernetes.io/aws-load-balancer-type": "nlb", "service.kubernetes.io/topology-mode": "Auto"},
+        {"service.beta.kubernetes.io/azure-load-balancer-internal": "false", POLICY: "Allow"},
+        {"service.beta.kubernetes.io/aws-load-balancer-internal": "true", POOL: "public"},
+        {"external-dns.alpha.kubernetes.io/hostname": "a.example", "meta.helm.sh/release-name": "a", "pool": "x"},
+        {"opnsense.org/address": " "},
+    ],
+    ids=lambda annotations: next(iter(annotations)),
+)
+def test_what_is_no_request_is_ignored(world, annotations):
+    world.create(service("web", annotations=annotations))
+    world.settle()
+    assert (world.addresses()["web"], world.warnings("web")) == (["203.0.113.10"], [])
+
+
+def test_a_request_that_was_written_as_a_label_is_not_ignored(world):
+    web = service("web")
+    web["metadata"]["labels"] = {POOL: "inside"}
+    world.create(web)
+    world.settle()
+    assert (world.forwards(), "Make it an annotation" in world.warnings("web")[0]) == ([], True)
+
+
+def test_a_request_to_share_more_widely_gives_a_warning_and_stops_nothing(world):
+    world.create(service("web", annotations={KEY: "k", "lbipam.cilium.io/sharing-cross-namespace": "*"}))
+    world.settle()
+    assert (world.addresses()["web"], "shared: true" in world.warnings("web")[0]) == (["203.0.113.10"], True)
+
+
+@pytest.mark.parametrize(
+    ("written", "value", "fix"),
+    [
+        (RANGES.removesuffix("s"), "10.0.0.0/8", RANGES),
+        (RANGES.replace(".beta", ""), "10.0.0.0/8", RANGES),
+        ("opnsense.org/source-ranges", "10.0.0.0/8", RANGES),
+        ("metallb.io/allowed-cidrs", "10.0.0.0/8", "Write service."),
+        ("service.cilium.io/src-range-policy", "deny", POLICY),
+        (POLICY, "denny", "Write allow or deny"),
+        ("service.beta.kubernetes.io/azure-allowed-ip-ranges", "10.0.0.0/8", "spec.loadBalancerSourceRanges"),
+    ],
+)
+def test_a_source_restriction_that_cannot_be_honoured_closes_the_service(world, written, value, fix):
+    world.create(service("web"))
+    world.reconcile()
+    world.edit("web", annotations={written: value})
+    world.settle()
+    assert (world.forwards(), world.addresses()["web"], fix in world.warnings("web")[0]) == ([], [], True)
+
+
+@pytest.mark.parametrize(
+    ("client", "gets_in"), [("198.51.100.7", False), ("198.51.101.0", True), ("9.9.9.9", True), ("2001:db8:5::1", True)]
+)
+def test_a_deny_policy_lets_everyone_in_but_the_ranges(world, client, gets_in):
+    world.create(service("web", annotations={POLICY: "Deny"}, loadBalancerSourceRanges=["198.51.100.0/24"], **PREFER))
+    world.settle()
+    [rule] = [each for each in world.rules() if (":" in each["destination.network"]) == (":" in client)]
+    allowed = ["::/0"] if rule["source.network"] == "any" else world.members(rule["source.network"])
+    assert any(ip_address(client) in ip_network(each) for each in allowed) == gets_in
+
+
+@pytest.mark.parametrize("mode", ["alias", "existing"])
+def test_a_pool_in_another_interfaces_subnet_assigns_and_moves_nothing(world, mode):
+    world.create(service("served", 8080, annotations={POOL: "inside"}))
+    world.reconcile(pools=[PUBLIC, INSIDE | {"mode": mode}])
+    world.create(service("new", 8080, annotations={POOL: "inside"}), service("other"))
+    world.settle(pools=[PUBLIC, INSIDE | {"mode": mode, "interface": None}])
+    assert world.addresses() == {"served": ["192.0.2.240"], "new": [], "other": ["203.0.113.10"]}
+    assert interfaces(world, "served") == {"lan"}
+    fault = "lies in the subnet of lan (LAN), but the pool is on wan; set the pool's interface to lan"
+    assert [fault in each for each in (*world.warnings("served"), *world.warnings("new"))] == [True, True]
+    assert any(line.startswith('error pool "inside"') and fault in line for line in world.doctor())
+
+
+def test_a_lan_range_given_as_the_only_pool_is_an_error(world):
+    world.create(service("web"))
+    world.attempt(pools="192.0.2.240-192.0.2.250")
+    assert (world.firewall.saves, world.summary.failure.kind) == (0, "settings")
+    assert "subnet of lan (LAN)" in world.summary.failure.message
+
+
+@pytest.mark.parametrize("release", ["26.1", "26.7.2"])
+def test_an_unassigned_interface_takes_only_its_own_pool_out_of_use(release):
+    world, dmz = World(release), {"name": "dmz", "addresses": "198.51.100.64/28", "interface": "opt1"}
+    world.create(service("there"), service("web", annotations={POOL: "public"}))
+    world.reconcile(pools=[dmz, PUBLIC])
+    world.admin.unassign_interface("opt1")
+    world.edit("web", loadBalancerSourceRanges=["10.0.0.0/8"])
+    world.create(service("new"))
+    world.settle()
+    assert world.addresses() == {"there": [], "web": ["203.0.113.10"], "new": ["203.0.113.11"]}
+    assert (interfaces(world), world.members(world.rules("web")[0]["source.network"])) == ({"wan"}, ["10.0.0.0/8"])
+    assert world.claim("there") == "198.51.100.64"
+    assert {(each.service, each.reason) for each in world.summary.problems} == {
+        ("", "PoolUnusable"),
+        ("default/there", "PoolUnusable"),
+    }
+
+
+@pytest.mark.parametrize("was_served", [False, True])
+def test_require_dual_stack_gets_nothing_while_no_node_has_ipv6(world, was_served):
+    world.create(*(node(f"node-{n}", f"192.0.2.1{n}") for n in (1, 2, 3)), service("web", **PREFER))
+    if was_served:
+        world.reconcile()
+    world.edit("web", **REQUIRE)
+    world.settle(ready_condition=True)
+    assert (world.forwards(), world.services["web"]["status"]["conditions"][0]["status"]) == ([], "False")
+    assert "both families or none" in world.warnings("web")[-1]
+
+
+def test_a_new_require_dual_stack_service_gets_nothing_while_one_family_has_no_source_range(world):
+    world.create(service("web", loadBalancerSourceRanges=["10.0.0.0/8"], **REQUIRE))
+    world.settle()
+    assert (world.forwards(), "no source range is IPv6" in world.warnings("web")[0]) == ([], True)
+
+
+def test_a_namespace_that_is_taken_off_a_pool_keeps_what_it_had_and_gains_nothing(world):
+    world.create(service("web"))
+    world.reconcile()
+    world.set_ports("web", 80, 3389)
+    world.edit("web", **PREFER)
+    world.settle(pools=[PUBLIC | {"namespaces": "team"}])
+    assert world.forwards() == ["203.0.113.10 80/tcp"]
+    assert '3389/tcp on 203.0.113.10 is not forwarded: pool "public" is now closed' in world.warnings("web")[0]
+
+    for ports, forwards in (([3389], []), ([3389, 22], []), ([3389, 80], ["203.0.113.10 80/tcp"])):
+        world.set_ports("web", *ports)
+        world.settle()
+        assert world.forwards() == forwards
