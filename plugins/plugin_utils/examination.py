@@ -24,6 +24,7 @@ from ..module_utils._opnsense import endpoints
 from ..module_utils._opnsense.client import Client, NotGrantedError, TooOldError
 from ..module_utils._opnsense.deadline import Deadline
 from ..module_utils._opnsense.reader import Listing, read_interfaces, read_labels, sort_out
+from ..module_utils._opnsense.table_sizes import review_table_sizes
 from .credentials import check_access, find_access
 from .variables import Variables
 
@@ -85,6 +86,8 @@ class Examination:
             self._granted(partial(client.call, endpoints.SYNC_BACKUP))  # By GET it does nothing.
         rest = ", runs OPNsense 26.1 or later and grants every privilege" if len(self.findings) == before else ""
         self.findings.append(Finding("ok", "firewall", f"{url} answers, accepts the key{rest}."))
+        if endpoints.ALIASES.kind.kind in rows:
+            self.findings += review_table_sizes(client)
 
         labels = read_labels(client) if PortForward.kind in rows else {}
         settings, cluster = self._settings, self._cluster

@@ -75,9 +75,10 @@ def test_an_ha_pair_gets_rules_only_and_one_sync_for_each_changing_pass(lab):
     assert lab.addresses() == {"mail": ["203.0.113.10"], "web": ["203.0.113.10"]}
 
     lab.firewall.intercept = None
+    lab.firewall.reset_counters()
     lab.reconcile()
     lab.reconcile()
-    assert (lab.firewall.syncs, lab.firewall.saved.vips) == (1, carp)
+    assert (lab.firewall.steps, lab.firewall.saved.vips) == (["sync"], carp)
 
 
 def test_a_source_range_that_cannot_be_used_closes_the_service_and_keeps_its_address(lab):

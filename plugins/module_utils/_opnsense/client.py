@@ -6,6 +6,7 @@ import re
 import ssl
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar
@@ -165,7 +166,13 @@ class Client:
             raise ApplyError(f'The firewall answered {path} with "{error}". Check its log.', error.said) from None
 
     def call(self, path: str, body: Any = None, is_apply: bool = False) -> Row:
-        response = self._send(path, body, is_apply)
+        try:
+            response = self.deadline.run(partial(self._send, path, body), is_apply)
+        except TimeoutError:
+            raise SlowError(
+                f"The firewall at {self._access.url} did not answer in time. "
+                "If it is only slow, raise opnsense_lb_lock_seconds."
+            ) from None
         try:
             answer = response.json()
         except ValueError:
@@ -174,11 +181,9 @@ class Client:
             return answer
         raise self._error(path, response, answer if isinstance(answer, dict) else None)
 
-    def _send(self, path: str, body: Any, is_apply: bool) -> requests.Response:
+    def _send(self, path: str, body: Any, seconds: float) -> requests.Response:
         url = self._access.url
-        too_slow = f"The firewall at {url} did not answer in time. If it is only slow, raise opnsense_lb_lock_seconds."
-
-        def request(seconds: float) -> requests.Response:
+        try:
             return self._session.request(
                 "GET" if body is None else "POST",
                 f"{url}/api/{path}",
@@ -186,15 +191,10 @@ class Client:
                 timeout=(min(_CONNECT_SECONDS, seconds), seconds),
                 allow_redirects=False,
             )
-
-        try:
-            return self.deadline.run(request, is_apply)
-        except TimeoutError:
-            raise SlowError(too_slow) from None
         except requests.RequestException as error:
             cause = _root_cause(error)
             if isinstance(cause, TimeoutError) and not isinstance(error, requests.ConnectTimeout):
-                raise SlowError(too_slow) from None
+                raise TimeoutError from None
             if isinstance(cause, ssl.SSLCertVerificationError) or "Fingerprints did not match" in str(error):
                 raise SetupError(self._distrust(cause)) from None
             if getattr(cause, "reason", "") in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):

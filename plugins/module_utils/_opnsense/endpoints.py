@@ -16,6 +16,7 @@ TABLES: dict[str, Table[Any]] = {table.kind.kind: table for table in (VIPS, ALIA
 
 RULE_FORM = "firewall/d_nat/get_rule"
 OVERVIEW = "interfaces/overview/interfaces_info"
+TABLE_SIZES = "firewall/alias/get_table_size"
 SYNC_BACKUP = "core/hasync_status/restart/pf"
 
 

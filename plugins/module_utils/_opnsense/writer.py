@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
-from .._core.failures import Failure, OutageError, PassError, SetupError
+from .._core.failures import Failure, OutageError, PassError
 from .._core.model.events import Event
 from .._core.model.ownership import Owner
 from .._core.planning.amendment import Amendment, amend
@@ -146,7 +146,7 @@ class Writer:
         try:
             self._client.patiently(self._client.sync_backup)
             self._has_synced = True
-        except (OutageError, SetupError) as error:
+        except OutageError as error:
             message = f"The backup firewall is not synced, and each pass tries again. {error}"
             self._progress.warnings.append(Event("SyncFailed", message))
 

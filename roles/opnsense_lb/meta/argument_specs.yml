@@ -150,7 +150,7 @@ argument_specs:
         env: [{name: LEASE_NAME}]
       opnsense_lb_lock_seconds:
         description: >-
-          How long the lock lasts. Reading the firewall may take half of it, and writing all of it.
+          How long the lock lasts. Reading the firewall may take half of it, and each request of a write all of it.
           Raise it for a slow firewall.
         type: int
         default: 60

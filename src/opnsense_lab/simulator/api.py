@@ -61,6 +61,7 @@ _ENDPOINTS: dict[str, Endpoint] = {
     "interfaces/vip_settings/del_item": partial(editing.delete, VIP),
     "interfaces/vip_settings/reconfigure": _Apply(Firewall.apply_vips, done="ok", by_get="failed"),
     "firewall/alias/search_item": search.aliases,
+    "firewall/alias/get_table_size": search.table_sizes,
     "firewall/alias/set": partial(editing.set_many, ALIAS),
     "firewall/alias/add_item": partial(editing.add, ALIAS),
     "firewall/alias/del_item": partial(editing.delete, ALIAS),

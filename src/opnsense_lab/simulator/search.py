@@ -11,6 +11,7 @@ from opnsense_lab.simulator.configuration import ALIAS, RULE, VIP, Model, Row, T
 from opnsense_lab.simulator.firewall import Firewall
 
 _ALL = -1
+_TABLE_ENTRIES = 1_000_000
 
 
 def vips(call: Call) -> Answer:
@@ -26,6 +27,18 @@ def aliases(call: Call) -> Answer:
         without = {"current_items": "0" if row["uuid"] == row["name"] else "", "last_updated": ""}
         row.update(statistics.get(row["name"], without), categories_uuid=[])
     return answer
+
+
+def table_sizes(call: Call) -> Answer:
+    """`used` counts what the tables should hold. With unloadable aliases, the limit has room for just the others."""
+    firewall = call.firewall
+    statistics = firewall.tables.statistics(firewall.applied.aliases)
+    counts = {name: int(each["current_items"]) for name, each in statistics.items()}
+    used, excess = sum(counts.values()), sum(counts.get(name, 0) for name in firewall.faults.unloadable_aliases)
+    details = {
+        name: {"count": counts[name], "updated": each["last_updated"] or None} for name, each in statistics.items()
+    }
+    return {"status": "ok", "size": used - excess if excess else _TABLE_ENTRIES, "used": used, "details": details}
 
 
 def rules(call: Call) -> Answer:
