@@ -18,7 +18,7 @@ def rendered() -> str:
     specs = yaml.safe_load(SPECS.read_text())["argument_specs"]
     main = specs["main"]["options"]
     tables = [
-        *_table("Variable", main | specs["teardown"]["options"]),
+        *_table("Variable", main | specs["pause"]["options"] | specs["teardown"]["options"]),
         "",
         "Each of `opnsense_lb_pools` has these keys:",
         "",

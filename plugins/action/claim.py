@@ -21,16 +21,25 @@ class ActionModule(Step):
 
     def perform(self, arguments: Mapping[str, Any], variables: Variables) -> Result:
         settings, plan = from_plain(Settings, arguments["settings"]), from_plain(Plan, arguments["plan"])
+        if plan.pause and not self._task.check_mode:
+            return {"claimed": to_plain(Claimed()), "to_write": False, "deadline": None, "claimed_versions": ""}
         claims = [(service.current, service.claim) for service in plan.services if service.claim is not None]
         to_write = bool(plan.changes or plan.unapplied)
         claimed, deadline = Claimed(), None
+        versions: list[str] = []
         if (claims or to_write or plan.memory) and settings.has_cluster and not self._task.check_mode:
             with Api(settings) as api:
                 patcher = Patcher(api, settings, Lock(api, settings, arguments["holder"]))
                 patcher.claim(claims)
                 # Before the forwards go, since they are the last record of those addresses.
                 events = patcher.remember(plan.memory) if plan.memory else ()
-                claimed = Claimed(patcher.errors, patcher.failure, events)
+                claimed, versions = Claimed(patcher.errors, patcher.failure, events), patcher.versions
                 deadline = patcher.lock.renew(about_to_save=True) if to_write else None
         changed = len(claims) > len(claimed.left_out)
-        return {"changed": changed, "claimed": to_plain(claimed), "to_write": to_write, "deadline": deadline}
+        return {
+            "changed": changed,
+            "claimed": to_plain(claimed),
+            "to_write": to_write,
+            "deadline": deadline,
+            "claimed_versions": " ".join(versions),
+        }

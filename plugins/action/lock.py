@@ -10,6 +10,7 @@ from ..module_utils._core.serialization import from_plain
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.lease import new_identity
 from ..module_utils._kube.lock import Lock
+from ..module_utils._kube.loop_pass import this_loop_pass
 from ..plugin_utils.step import REQUIRED, Result, Step
 from ..plugin_utils.variables import Variables
 
@@ -23,13 +24,16 @@ class ActionModule(Step):
     }
 
     def perform(self, arguments: Mapping[str, Any], variables: Variables) -> Result:
-        settings, holder = from_plain(Settings, arguments["settings"]), arguments["holder"] or new_identity()
+        settings, loop = from_plain(Settings, arguments["settings"]), this_loop_pass()
+        # A writer on another host, or of another user, may outlive its pass. Its lock must be left to expire.
+        ends_with_pass = self._connection.transport == "local" and not self._task.become
+        holder = arguments["holder"] or (loop.new_holder() if loop and ends_with_pass else new_identity())
         if self._task.check_mode or not settings.has_cluster:
             return {"holder": ""}
         with Api(settings) as api:
             lock = Lock(api, settings, holder)
             if arguments["state"] == "held":
-                lock.take()
+                lock.take(self._display.display, loop)
             else:
                 # A name, not a flag: a play that runs the role twice still has the first pass's result.
                 lock.release(all_applied=arguments["applied_by"] == holder)

@@ -9,13 +9,17 @@ from typing import Any, ClassVar
 
 from ..module_utils._core.config.settings import Settings
 from ..module_utils._core.failures import ClusterError, Failure
+from ..module_utils._core.planning.pause import paused_summary
 from ..module_utils._core.planning.plan import Plan
 from ..module_utils._core.planning.status import Claimed, Report, Written, cleaned_orphans, conclude, unpatched
 from ..module_utils._core.planning.summary import service_rows, summarise
 from ..module_utils._core.serialization import from_plain, to_plain
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.events import announce
-from ..module_utils._kube.lock import Lock
+from ..module_utils._kube.lease import OBEYS_PAUSE
+from ..module_utils._kube.lock import FIREWALL_AWAY, Lock
+from ..module_utils._kube.loop_pass import this_loop_pass
+from ..module_utils._kube.outage import Verdict, judge_outage
 from ..module_utils._kube.patches import Patcher
 from ..plugin_utils.step import REQUIRED, Result, Step, failed
 from ..plugin_utils.variables import Variables
@@ -35,18 +39,21 @@ class ActionModule(Step):
 
     def perform(self, arguments: Mapping[str, Any], variables: Variables) -> Result:
         settings, plan = from_plain(Settings, arguments["settings"]), from_plain(Plan, arguments["plan"])
+        if plan.pause:
+            self._display.warning(str(plan.pause))
+            if not self._task.check_mode:
+                return {"summary": to_plain(paused_summary(plan)), "applied_by": ""}
         claimed, written = from_plain(Claimed, arguments["claimed"]), from_plain(Written, arguments["written"])
         if arguments["write_error"] and not written.failure:
             written = Written(live=False, failure=Failure("setup", arguments["write_error"]))
-        reports, failure = conclude(settings, plan, claimed, written), None
-        if settings.has_cluster and not self._task.check_mode:
-            if written.owed:
-                # If this fails, the flag only covers more than it has to.
-                with suppress(ClusterError), Api(settings) as api:
-                    Lock(api, settings, arguments["holder"]).keep(written.owed)
-            reports, failure = self._publish(settings, arguments["holder"], reports, cleaned_orphans(plan, written))
+        publishes = settings.has_cluster and not self._task.check_mode
+        verdict = _note_on_lock(settings, arguments["holder"], plan, written) if publishes else Verdict()
+        reports, failure, versions = conclude(settings, plan, claimed, written, verdict.is_outage), None, ""
+        if publishes:
+            orphans = cleaned_orphans(plan, written)
+            reports, failure, versions = self._publish(settings, arguments["holder"], reports, orphans)
         summary = summarise(plan, claimed, written, reports)
-        summary = replace(summary, failure=summary.failure or failure)
+        summary = replace(summary, failure=summary.failure or failure, seconds_to_outage=verdict.seconds_left)
         if self._task.check_mode:
             summary = replace(summary, services=service_rows(plan, reports))
         for problem in () if summary.failure else summary.problems[:_MOST_WARNINGS]:
@@ -55,6 +62,7 @@ class ActionModule(Step):
         return {
             "changed": any(report.needs_patch for report in reports),
             "summary": to_plain(summary),
+            "reported_versions": versions,
             "applied_by": "" if plan.failure or written.failure or written.owed else arguments["holder"],
             **({"diff": {"prepared": "".join(on_services)}} if self._task.diff else {}),
             **failed(summary.failure),
@@ -62,13 +70,33 @@ class ActionModule(Step):
 
     def _publish(
         self, settings: Settings, holder: str, reports: list[Report], orphans: tuple[str, ...]
-    ) -> tuple[list[Report], Failure | None]:
+    ) -> tuple[list[Report], Failure | None, str]:
         if not reports and not orphans:
-            return reports, None
+            return reports, None, ""
         with Api(settings) as api:
             patcher = Patcher(api, settings, Lock(api, settings, holder))
             patcher.report(reports)
             reports = unpatched(reports, patcher.errors)
             if error := announce(api, settings, reports, orphans):
                 self._display.warning(f"Events were not written. {error}")
-        return reports, patcher.failure
+        return reports, patcher.failure, " ".join(patcher.versions)
+
+
+def _note_on_lock(settings: Settings, holder: str, plan: Plan, written: Written) -> Verdict:
+    """Leave what other runners need to know of this pass. Return whether a failed firewall counts as down."""
+    failure = plan.failure or written.failure
+    is_away = bool(failure and failure.kind == "outage")
+    if written.owed:
+        # If this fails, the flag only covers more than it has to.
+        with suppress(ClusterError), Api(settings) as api:
+            lock = Lock(api, settings, holder)
+            lock.keep(written.owed)
+            if not failure and this_loop_pass():
+                lock.annotate({FIREWALL_AWAY: None})  # Only a release that owes nothing would do this.
+    if not is_away and not plan.blind_to_pause:
+        return Verdict()
+    with Api(settings) as api:
+        lock = Lock(api, settings, holder)
+        if plan.blind_to_pause:
+            lock.annotate({OBEYS_PAUSE: None})
+        return judge_outage(api, settings, lock, this_loop_pass()) if is_away else Verdict()

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..module_utils._core.config.settings import Settings
+from ..module_utils._core.planning.pause import with_pause
 from ..module_utils._core.planning.plan import Snapshot, make_plan
 from ..module_utils._core.serialization import from_plain, to_plain, to_text
 
@@ -43,13 +44,15 @@ _value:
   description:
     - C(services), C(changes) to the firewall, use of C(pools), and C(failure) if nothing can be planned.
     - JSON text if the snapshot was. The actions and the module take either.
+    - With C(pause), the actions and the module write nothing.
   type: raw
 """
 
 
 def plan(snapshot: Any, settings: Any) -> Any:
     convert = to_text if isinstance(snapshot, str) else to_plain
-    return convert(make_plan(from_plain(Settings, settings), from_plain(Snapshot, snapshot)))
+    checked, read = from_plain(Settings, settings), from_plain(Snapshot, snapshot)
+    return convert(with_pause(make_plan(checked, read), checked, read.cluster))
 
 
 class FilterModule:

@@ -40,6 +40,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+claimed_versions:
+  description: The resource versions that its patches made, with spaces between. The loop knows its own writes by them.
+  type: str
+  returned: success
 claimed:
   description: C(left_out), the Services whose claim failed, with why; and C(failure), if the cluster is at fault.
   type: dict

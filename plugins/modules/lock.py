@@ -5,7 +5,7 @@ module: lock
 short_description: Take or release the lock that keeps passes from interleaving
 description:
   - The lock is a Lease in C(kube-system), named after the class.
-  - A waiter takes over a lock that was not renewed for its whole duration, and gives up after three times that.
+  - A waiter takes over a lock that was not renewed for its whole duration, and gives up after 15 times that.
 author: The opnsense-lb maintainers
 attributes:
   check_mode: {description: It takes no lock., support: full}

@@ -5,6 +5,7 @@ module: report
 short_description: Write status and Events, and release finalizers
 description:
   - A status shows an address only once the firewall has applied it, and a finalizer goes only once the rules have.
+  - While paused it writes nothing, and the summary has the C(pause).
   - Fails if the pass did, after telling the Services.
 author: The opnsense-lb maintainers
 attributes:
@@ -57,6 +58,10 @@ summary:
   description: The pass's C(changes), C(problems), Services by C(states), use of C(pools), C(saves) and C(failure).
   type: dict
   returned: always
+reported_versions:
+  description: The resource versions that its patches made, with spaces between. The loop knows its own writes by them.
+  type: str
+  returned: unless paused
 applied_by:
   description: The holder, if all that this pass saved is applied. For M(opnsense_lb.kubernetes.lock).
   type: str

@@ -18,6 +18,7 @@ from ..module_utils._core.planning.scope import readable
 from ..module_utils._core.resources.kinds import switched_on
 from ..module_utils._core.resources.port_forward import PortForward
 from ..module_utils._kube.api import Api
+from ..module_utils._kube.memory import read_memory
 from ..module_utils._kube.reader import read_cluster, read_id, read_nodes, read_strays
 from ..module_utils._kube.rights import Rights
 from ..module_utils._opnsense import endpoints
@@ -68,6 +69,8 @@ class Examination:
         settings = self._settings
         if rights.allow("get", "namespaces"):
             self._cluster = Cluster(read_id(api, settings))
+        if pause := read_memory(api, settings).pause:
+            self.findings.append(Finding("warning", "pause", str(pause)))
         if rights.allow("list", "nodes"):
             self._cluster = replace(self._cluster, nodes=read_nodes(api, settings)[0])
             self.findings.append(diagnosis.review_nodes(self._cluster.nodes))

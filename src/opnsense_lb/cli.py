@@ -42,6 +42,8 @@ def _parser() -> ArgumentParser:
     command("run", "run a pass at every change and every interval", "It serves one inventory host.", _target, _run)
     command("plan", "show what a pass would do", f"It writes nothing. {_EXIT_CODES}", _target, _plan)
     command("doctor", "check settings, access, privileges and pools", f"It writes nothing. {_DOCTOR_CODES}", _target)
+    command("pause", "stop every runner from writing, for maintenance", _EXIT_CODES, _target, _pause)
+    command("resume", "end a pause", _EXIT_CODES, _target)
     command("teardown", "remove everything of ours from firewall and cluster", _EXIT_CODES, _target, _teardown)
     command("demo", "start a lab, serve sample Services, show the result and stop", "", _release)
     command("lab", "keep a lab running, and print the environment that uses it", "", _release)
@@ -69,6 +71,10 @@ def _plan(parser: ArgumentParser) -> None:
     flag = parser.add_argument
     flag("--json", action="store_true", help="print one JSON document, for scripts")
     flag("--detailed-exitcode", action="store_true", help="exit 0: no changes, 1: any error, 2: changes")
+
+
+def _pause(parser: ArgumentParser) -> None:
+    parser.add_argument("--reason", default="", metavar="TEXT", help="why; every runner shows it")
 
 
 def _teardown(parser: ArgumentParser) -> None:

@@ -14,7 +14,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.failu
     PassError,
     SettingsError,
 )
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.messages import quoted
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.messages import WAITING, quoted
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.cluster import ServiceState
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.summary import Problem, Summary
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.serialization import from_plain, to_plain
@@ -22,6 +22,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.seria
 __all__ = [
     "COLLECTIONS",
     "PREFIX",
+    "WAITING",
     "Failure",
     "PassError",
     "Problem",

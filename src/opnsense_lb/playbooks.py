@@ -16,9 +16,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from opnsense_lb import runner, settings_file
-from opnsense_lb.collection import COLLECTIONS, Failure, SettingsError, Summary, from_plain
+from opnsense_lb.collection import COLLECTIONS, WAITING, Failure, SettingsError, Summary, from_plain
 
-_RESULTS = ("settings", "summary", "findings")
+_RESULTS = ("settings", "summary", "findings", "switched", "claimed_versions", "reported_versions")
 _KEPT = (*_RESULTS, "failure", "msg")
 _CALLBACKS = Path(__file__).with_name("callbacks")
 _CRASHED = 250  # ansible-playbook's exit status for an error of its own
@@ -62,8 +62,14 @@ def run_playbook(
     check: bool = False,
     variables: Mapping[str, Any] | None = None,
     should_stop: Callable[[], bool] = lambda: False,
+    on_wait: Callable[[str], None] = lambda line: print(line, file=sys.stderr, flush=True),
 ) -> list[Outcome]:
     """Return at least one outcome. Nothing is left on disk, and no process is left running."""
+
+    def on_line(line: str) -> None:
+        if line.startswith(WAITING):
+            on_wait("".join(each if each.isprintable() else "?" for each in line.strip()))
+
     with TemporaryDirectory(prefix="opnsense-lb-") as directory:
         scratch = Path(directory)
         try:
@@ -71,7 +77,8 @@ def run_playbook(
         except SettingsError as error:
             return [Outcome("", failure=error.failure)]
         playbook = f"opnsense_lb.kubernetes.{name}"
-        return _outcomes(runner.run(playbook, arguments, _environment(target, scratch), scratch, _KEPT, should_stop))
+        environment = _environment(target, scratch)
+        return _outcomes(runner.run(playbook, arguments, environment, scratch, _KEPT, should_stop, on_line))
 
 
 def _outcomes(run: runner.Run) -> list[Outcome]:

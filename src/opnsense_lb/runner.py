@@ -41,12 +41,13 @@ def run(
     scratch: Path,
     keep: Collection[str],
     should_stop: Callable[[], bool],
+    on_line: Callable[[str], None] = lambda line: None,
 ) -> Run:
-    """Of each task's result, only the keys in `keep` are kept."""
+    """Of each task's result, only the keys in `keep` are kept. `on_line` hears at once what is added to `said`."""
     # Given as an argument, these are dropped unless that file exists.
     (scratch / "env").mkdir()
     (scratch / "env/settings").write_text(json.dumps({"pexpect_timeout": 0.1, "suppress_output_file": True}))
-    listener = _Listener(keep, should_stop)
+    listener = _Listener(keep, should_stop, on_line)
     listener.run.exit_status = ansible_runner.run(
         private_data_dir=str(scratch),
         project_dir=str(Path.cwd()),
@@ -65,8 +66,8 @@ def run(
 
 
 class _Listener:
-    def __init__(self, keep: Collection[str], should_stop: Callable[[], bool]) -> None:
-        self._keep, self._should_stop = keep, should_stop
+    def __init__(self, keep: Collection[str], should_stop: Callable[[], bool], on_line: Callable[[str], None]) -> None:
+        self._keep, self._should_stop, self._on_line = keep, should_stop, on_line
         self._playbook: psutil.Process | None = None
         self.run = Run()
 
@@ -80,6 +81,7 @@ class _Listener:
             self.run.tasks.append(Task(data["host"], data["task"], result, kind == "runner_on_failed"))
         elif kind in ("error", "verbose"):
             self.run.said.append(event.get("stdout", ""))
+            self._on_line(self.run.said[-1])
         self.run.has_started |= kind == "playbook_on_task_start"
         self.run.has_finished |= kind == "playbook_on_stats"
         return False  # keep the event off the disk

@@ -6,7 +6,7 @@ from opnsense_lab.manifests import service
 from support.scene import FINALIZER
 
 
-def test_a_copy_of_the_role_creates_changes_deletes_rests_and_tears_down(lab, release):
+def test_a_copy_of_the_role_creates_pauses_changes_deletes_rests_and_tears_down(lab, release):
     def run(entry_point="main"):
         play(lab, "own_role", own_role=release.role, entry_point=entry_point)
 
@@ -21,6 +21,10 @@ def test_a_copy_of_the_role_creates_changes_deletes_rests_and_tears_down(lab, re
     lab.edit("web", ports=[{"port": 443}])
     lab.set_ready("node-3", False)
     lab.delete("dns")
+    assert lab.run("ansible-playbook", "playbooks/pause.yml").returncode == 0
+    with lab.nothing_written():
+        run()
+    assert lab.run("ansible-playbook", "playbooks/resume.yml").returncode == 0
     run()
     assert (lab.forwards(), lab.backends("web")) == (["203.0.113.11 443/tcp"], ["192.0.2.11", "192.0.2.12"])
     assert (lab.addresses(), lab.vips()) == ({"web": ["203.0.113.11"]}, ["203.0.113.11"])

@@ -23,7 +23,7 @@ from opnsense_lb.cli import main
 from support.scene import ROOT, SCRIPTS
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-COMMANDS = ("once", "run", "plan", "doctor", "teardown", "demo", "lab", "simulate")
+COMMANDS = ("once", "run", "plan", "doctor", "pause", "resume", "teardown", "demo", "lab", "simulate")
 
 
 def page(name):
@@ -139,7 +139,7 @@ def test_ansible_doc_knows_each_plugin_and_their_examples_run(lab, tmp_path):
         return found.values()
 
     [role] = documented("role", ["opnsense_lb"])
-    assert sorted(role["entry_points"]) == ["doctor", "main", "teardown"]
+    assert sorted(role["entry_points"]) == ["doctor", "main", "pause", "resume", "teardown"]
     tasks = [
         task
         for kind, folder in (("module", "action"), ("lookup", "lookup"), ("filter", "filter"))

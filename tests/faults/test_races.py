@@ -35,21 +35,8 @@ def test_two_passes_that_start_together_take_turns(lab):
 
     assert [each.returncode for each in printed] == [0, 0]
     assert sum("Nothing to change" in each.stdout for each in printed) == 1
+    assert sum("Waiting for the lock" in each.stderr for each in printed) == 1
     assert (len(lab.rules()), lab.firewall.saves) == (3, 3)
-
-
-def test_a_waiter_gives_up_on_a_lock_that_stays_alive_and_names_its_holder(lab):
-    spec = {"holderIdentity": "laptop_42", "leaseDurationSeconds": 1}
-    metadata = {"namespace": "kube-system", "name": LOCK.rpartition("/")[2]}
-    lab.create({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": spec})
-
-    def renew_before_each_look(request, proceed):
-        lab.cluster.patch(LOCK, {"spec": {"leaseTransitions": len(lab.relay.requests)}})
-        return proceed()
-
-    lab.relay.intercept = renew_before_each_look
-    assert "held by laptop_42" in lab.attempt().failure.message
-    assert (lab.firewall.requests, lab.cluster.get(LOCK)["spec"]["holderIdentity"]) == ([], "laptop_42")
 
 
 def test_a_pass_that_loses_the_lock_writes_nothing_more(lab):

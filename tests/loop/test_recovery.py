@@ -21,6 +21,7 @@ from opnsense_lb.loop.metrics import Metrics
 from opnsense_lb.loop.watchers import Watchers
 from opnsense_lb.playbooks import Target, run_playbook
 from support.loop import Replica, holding, wait_until
+from support.scene import LOCK, on
 
 
 def test_it_outlasts_a_firewall_outage_a_hung_request_and_an_api_server_restart(lab):
@@ -50,6 +51,32 @@ def test_it_outlasts_a_firewall_outage_a_hung_request_and_an_api_server_restart(
         lab.create(service("c"))
         loop.wait_until(lambda: is_alive_and(lab.addresses()["c"]))
         assert lab.addresses() == {"a": ["203.0.113.10"], "b": ["203.0.113.11"], "c": ["203.0.113.12"]}
+
+
+def test_it_waits_for_anothers_lock_aloud_and_never_for_its_own_and_rides_out_a_blip(lab):
+    def refuse_releases(request, proceed):
+        is_release = (request.method, request.path) == ("PUT", LOCK) and not request.json()["spec"]["holderIdentity"]
+        return Response(503, {"message": "away"}) if is_release else proceed()
+
+    lab.create(service("web"))
+    lab.reconcile()
+    lab.cluster.patch(LOCK, {"spec": {"holderIdentity": "laptop_42", "leaseDurationSeconds": 3600}})
+    lab.relay.intercept = refuse_releases
+    with Replica(lab, lock_seconds=3600, outage_seconds=3600) as loop:
+        loop.wait_until(lambda: loop.said("laptop_42 holds it", "info"))
+        lab.cluster.patch(LOCK, {"spec": {"holderIdentity": ""}})
+        loop.wait_until(lambda: loop.said("HTTP 503", "error"))
+        lab.relay.intercept = None
+        loop.settle()
+        assert len(loop.said("Waiting for the lock")) == 1
+
+        assert lab.attempt(url="https://127.0.0.1:1").failure.kind == "outage"
+        lab.firewall.stop()
+        lab.set_ready("node-3", False)
+        loop.wait_until(lambda: any(line["failure"] == "outage" for line in loop.log("error")))
+        assert lab.addresses()["web"]
+        loop.config.write_text("opnsense_lb_outage_seconds: 2")
+        loop.wait_until(lambda: not lab.addresses()["web"])
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +129,19 @@ def test_a_watch_that_breaks_misses_nothing_and_goes_on(lab, settings, answer, w
     test_is_over.set()
     warnings = [message for message in caplog.messages if "Cannot watch Services" in message]
     assert warning in warnings[0] if warning else not any("too old" in each for each in warnings)
+
+
+def test_a_namespace_that_answers_403_hides_no_change_in_another_and_gets_a_pass_when_it_is_back(lab, settings, caplog):
+    causes, narrowed = [], replace(settings, namespaces=("default", "gone"))
+    lab.relay.intercept = on("/namespaces/gone/", lambda *_: Response(403, {"message": "forbidden"}))
+    with Api(narrowed) as api, Watchers(api, narrowed, causes.append, Standing()) as watchers:
+        wait_until(watchers.have_started)
+        lab.create(service("web"))
+        wait_until(lambda: "Service default/web was added" in causes)
+        causes.clear()
+        lab.relay.intercept = None
+        wait_until(lambda: "the list of Services changed" in causes)
+    assert sum("Cannot watch Services" in each and "/namespaces/gone/" in each for each in caplog.messages) == 1
 
 
 def run_until(condition, lab, settings):

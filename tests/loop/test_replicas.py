@@ -40,7 +40,7 @@ def test_after_sigterm_the_leader_finishes_its_pass_and_hands_over_at_once(lab):
 
 
 def test_after_sigkill_in_mid_pass_the_standby_takes_the_lead_and_the_lock(lab):
-    lab.settings["lock_seconds"] = 10
+    lab.settings["lock_seconds"] = 3600
     with Replica(lab) as first:
         first.wait_until(first.causes)
         with Replica(lab) as second:
@@ -56,7 +56,23 @@ def test_after_sigkill_in_mid_pass_the_standby_takes_the_lead_and_the_lock(lab):
 
             second.wait_until(lambda: lab.addresses() == {"web": ["203.0.113.10"]})
             assert lab.forwards() == ["203.0.113.10 80/tcp"]
+            assert not second.said("Waiting for the lock")
             wait_until(lambda: not any(map(is_running, orphans)), explain=lambda: orphans)
+
+
+def test_the_writer_of_a_frozen_leader_is_gone_before_the_standby_takes_its_lock(lab):
+    lab.settings["lock_seconds"] = 3600
+    with Replica(lab) as first:
+        first.settle()
+        with Replica(lab) as second, holding(lab.firewall, is_save) as saving:
+            lab.create(service("web"))
+            first.wait_until(saving.is_set)
+            writer, old = max(first.children(), key=lambda child: len(child.parents())), holder(lab, LOCK)
+            first.process.send_signal(signal.SIGSTOP)
+            assert is_running(writer)
+
+            second.wait_until(lambda: holder(lab, LOCK) != old)
+            assert not is_running(writer)
 
 
 def test_a_leader_that_loses_the_lease_stops_its_pass_and_stands_by(lab):

@@ -73,6 +73,12 @@ def test_changes_cut_a_long_backoff_short_but_cannot_make_it_spin(schedule, cloc
     assert seconds_until_due(schedule, clock, lambda: schedule.trigger("a change")) == 5
 
 
+def test_a_long_backoff_ends_when_a_firewall_that_is_away_would_count_as_down(schedule, clock):
+    for _ in range(10):
+        schedule.pass_ended(60, has_failed=True, at_latest=7)
+    assert seconds_until_due(schedule, clock) == 7
+
+
 def test_runners_that_fail_together_retry_apart():
     assert len({Backoff(2, 60).pause() for _ in range(10)}) > 1
 

@@ -111,6 +111,7 @@ class MemoryCluster:
             conditions = {each["type"]: each for each in service["status"].get("conditions", ())}
             conditions[condition["type"]] = conditions.get(condition["type"], {}) | condition
             service["status"]["conditions"] = [each for each in conditions.values() if "$patch" not in each]
+        metadata["resourceVersion"] = str(next(self._versions))
         self.admit(name)
         return Response(200, service)
 

@@ -25,6 +25,13 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: No pass of opnsense-lb completes. The leader's log says why.
+        - alert: OpnsenseLbStaysPaused
+          {{- /* Over a few minutes, so that a new leader does not restart the count. */}}
+          expr: max(max_over_time(opnsense_lb_paused{ {{- $ours -}} }[3m])) == 1
+          for: 2h
+          labels: {severity: warning}
+          annotations:
+            summary: opnsense-lb has been paused for two hours, and follows no change. Run opnsense-lb resume.
         - alert: OpnsenseLbServicesPending
           expr: max(opnsense_lb_services{ {{- $ours }}, state="pending"}) > 0
           for: 15m

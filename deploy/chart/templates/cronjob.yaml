@@ -10,8 +10,8 @@ spec:
     spec:
       {{- /* The next Job is the retry. */}}
       backoffLimit: 0
-      {{- /* A stuck Job holds up all later ones. A sound one may pull the image, wait out three locks and use two. */}}
-      activeDeadlineSeconds: {{ add 300 (mul 5 (.Values.settings.lock_seconds | default 60)) }}
+      {{- /* A stuck Job holds up all later ones. A sound one may pull the image, wait for a long pass and run one. */}}
+      activeDeadlineSeconds: {{ add 300 (mul 30 (.Values.settings.lock_seconds | default 60)) }}
       template:
         {{- include "opnsense-lb.pod" . | nindent 8 }}
 {{- end }}

@@ -42,6 +42,14 @@
   verbs: [get, create, update]
 {{- end }}
 
+{{- /* The loop runs a pass as soon as a pause ends. */}}
+{{- define "opnsense-lb.rules.pause" }}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ quote . }}]
+  verbs: [list, watch]
+{{- end }}
+
 {{- $settings := .Values.settings }}
 {{- $class := regexReplaceAll "[^a-z0-9]+" (include "opnsense-lb.class" . | lower) "-" -}}
 apiVersion: v1
@@ -61,6 +69,9 @@ metadata:
 {{- include "opnsense-lb.grant" (dict "root" . "purpose" "secret" "namespace" (include "opnsense-lb.secretNamespace" .) "rules" $rules) }}
 
 {{- $rules = include "opnsense-lb.rules.lease" (list (print $class "-lock") (print $class "-state")) }}
+{{- if eq .Values.mode "Deployment" }}
+{{- $rules = print $rules (include "opnsense-lb.rules.pause" (print $class "-state")) }}
+{{- end }}
 {{- include "opnsense-lb.grant" (dict "root" . "purpose" "lock" "namespace" "kube-system" "rules" $rules) }}
 
 {{- if eq .Values.mode "Deployment" }}

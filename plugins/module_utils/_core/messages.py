@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+# How the line starts that a runner prints while it waits. The command passes that line on at once.
+WAITING = "Waiting for the lock"
+
 
 def quoted(value: object) -> str:
     """On one line, and never long."""

@@ -6,13 +6,16 @@ import os
 import secrets
 import socket
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 
 from .api import Api, ApiError, Manifest
 
 Annotations = Mapping[str, str | None]
 """None removes one."""
+
+# It repeats acquireTime. A release that knows no pause keeps every annotation, but does not renew this one.
+OBEYS_PAUSE = "opnsense.org/obeys-pause"
 
 
 def new_identity() -> str:
@@ -23,6 +26,19 @@ def lease_path(namespace: str, name: str) -> str:
     return f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/{name}"
 
 
+def holder_of(lease: Manifest) -> str:
+    return str((lease.get("spec") or {}).get("holderIdentity") or "")
+
+
+def annotations_of(lease: Manifest | None) -> Mapping[str, str]:
+    return (lease["metadata"].get("annotations") or {}) if lease else {}
+
+
+def last_holder_obeys_pause(lease: Manifest) -> bool:
+    acquired = (lease.get("spec") or {}).get("acquireTime")
+    return bool(acquired) and annotations_of(lease).get(OBEYS_PAUSE) == acquired
+
+
 class Lease:
     def __init__(self, api: Api, namespace: str, name: str, identity: str, seconds: int) -> None:
         self._api, self._path, self._name, self._seconds = api, lease_path(namespace, name), name, seconds
@@ -31,20 +47,20 @@ class Lease:
         # Whoever held it at the last look, and for how long they asked.
         self.rival, self.rival_seconds = "", seconds
 
-    def try_acquire(self, annotations: Annotations | None = None, if_new: Annotations | None = None) -> bool:
-        """Take it if it is free, or if we have seen its holder not renew it for its whole duration."""
-        stored = self._api.get(self._path)
-        if stored is None:
-            blank = {"metadata": {"name": self._name}}
-            return self._swap(blank, self.identity, {**(annotations or {}), **(if_new or {})})
-        spec, version = stored.get("spec") or {}, stored["metadata"]["resourceVersion"]
-        if spec.get("holderIdentity") not in (None, "", self.identity):
-            self.rival, self.rival_seconds = spec["holderIdentity"], spec.get("leaseDurationSeconds") or self._seconds
-            if version != self._seen[0]:
-                self._seen = (version, time.monotonic())
-            if time.monotonic() - self._seen[1] < self.rival_seconds:
-                return False
-        return self._swap(stored, self.identity, annotations or {})
+    def if_free(self, is_dead: Callable[[str], bool] = lambda holder: False) -> Manifest | None:
+        """Return it if nobody living holds it. A holder whom we saw not renew it for its whole duration is dead."""
+        stored = self._api.get(self._path) or {"metadata": {"name": self._name}}
+        holder = holder_of(stored)
+        if holder in ("", self.identity) or is_dead(holder):
+            return stored
+        self.rival, self.rival_seconds = holder, stored["spec"].get("leaseDurationSeconds") or self._seconds
+        if (version := stored["metadata"]["resourceVersion"]) != self._seen[0]:
+            self._seen = (version, time.monotonic())
+        return stored if time.monotonic() - self._seen[1] >= self.rival_seconds else None
+
+    def acquire(self, free: Manifest, annotations: Annotations) -> bool:
+        """Take what `if_free` returned. Return False if someone else was faster."""
+        return self._swap(free, self.identity, annotations)
 
     def renew(self, annotations: Annotations | None = None) -> bool:
         """Return whether it is still ours."""
@@ -67,7 +83,7 @@ class Lease:
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         spec = stored.get("spec") or {}
         if holder and holder != spec.get("holderIdentity"):
-            spec = {**spec, "acquireTime": now}
+            spec, annotations = {**spec, "acquireTime": now}, {OBEYS_PAUSE: now, **annotations}
         merged = {**(stored["metadata"].get("annotations") or {}), **annotations}
         kept = {name: value for name, value in merged.items() if value is not None}
         lease = {

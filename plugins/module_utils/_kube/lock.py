@@ -4,41 +4,71 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from .._core.config.settings import Settings
 from .._core.failures import ClusterError
+from .._core.messages import WAITING
 from .._core.planning.plan import SYNC
 from .._core.resources.kinds import KINDS
-from .api import Api, ApiError
-from .lease import Annotations, Lease, lease_path
+from .api import Api, ApiError, Manifest
+from .lease import OBEYS_PAUSE, Annotations, Lease, last_holder_obeys_pause, lease_path
+from .loop_pass import LoopPass
 
 NAMESPACE = "kube-system"
 UNAPPLIED = "opnsense.org/unapplied"
 # Followed by a kind that the flag leaves out. Its value is empty, because 0.1.0 drops such annotations whenever it
 # takes the lock: it cannot leave one behind that its own saves have made untrue.
 APPLIED = "opnsense.org/applied-"
+LOOP = "opnsense.org/loop"
+FIREWALL_AWAY = "opnsense.org/firewall-away"
+# A pass renews the lock while it makes progress, so it may rightly last many times the lock's duration.
+LOCKS_A_PASS = 15
 _POLL_SECONDS = 0.2
 _RENEWALS_A_LOCK = 8
 
 
 class Lock:
     def __init__(self, api: Api, settings: Settings, holder: str) -> None:
+        self._api, self._settings = api, settings
         self._lease = Lease(api, NAMESPACE, settings.lock_name, holder, settings.lock_seconds)
         self._name, self.seconds = f"{NAMESPACE}/{settings.lock_name}", settings.lock_seconds
         self._renewed_at = -math.inf
         self._recorded: set[str] | None = None  # what the flag was last said to cover
 
-    def take(self) -> None:
-        started = time.monotonic()
-        # Whoever deleted the Lease deleted its flag with it.
-        while not self._lease.try_acquire(if_new={UNAPPLIED: "unknown"}):
-            if time.monotonic() - started > 3 * self._lease.rival_seconds:
+    def take(self, say: Callable[[str], None], loop: LoopPass | None = None, for_pass: bool = True) -> Manifest:
+        """Return the Lease as it was found. `say` is told of each holder that is waited for."""
+        started, waited_for = time.monotonic(), ""
+        while True:
+            free = self._lease.if_free(lambda holder: bool(loop and loop.has_outlived(holder)))
+            if free and self._lease.acquire(free, self._annotations_for(free, loop, for_pass)):
+                return free
+            rival, seconds = self._lease.rival, self._lease.rival_seconds
+            if rival != waited_for:
+                waited_for = rival
+                say(f"{WAITING} {self._name}: {rival} holds it. It is taken over if not renewed for {seconds} s.")
+            if time.monotonic() - started > LOCKS_A_PASS * seconds:
                 raise ClusterError(
-                    f"The lock {self._name} is still held by {self._lease.rival} after "
-                    f"{3 * self._lease.rival_seconds} s. Stop that runner, or try again later."
+                    f"The lock {self._name} is still held by {rival} after {LOCKS_A_PASS * seconds} s. "
+                    "Stop that runner, or try again later."
                 )
             time.sleep(_POLL_SECONDS)
+
+    def _annotations_for(self, free: Manifest, loop: LoopPass | None, for_pass: bool) -> Annotations:
+        annotations: dict[str, str | None] = {}
+        if "resourceVersion" not in free["metadata"]:
+            annotations[UNAPPLIED] = "unknown"  # Whoever deleted the Lease deleted its flag with it.
+        if not for_pass and not last_holder_obeys_pause(free):
+            annotations[OBEYS_PAUSE] = None  # It goes on speaking of the last pass.
+        if loop:
+            settings = self._settings
+            until = self._api.server_time + loop.interval + 2 * settings.lock_seconds
+            annotations[LOOP] = f"lease={settings.lease_namespace}/{settings.leader_name} until={until}"
+        return annotations
+
+    def annotate(self, annotations: Annotations) -> None:
+        """If the lock is lost, nothing is written, and the next `renew` says so."""
+        self._lease.renew(annotations)
 
     def renew(self, about_to_save: bool = False) -> float:
         """Return the Unix time until which the lock is surely ours."""
@@ -70,7 +100,7 @@ class Lock:
         self._renewed_at = started
 
     def release(self, all_applied: bool) -> None:
-        self._lease.release({**_flag(_everything()), UNAPPLIED: None} if all_applied else {})
+        self._lease.release({**_flag(_everything()), UNAPPLIED: None, FIREWALL_AWAY: None} if all_applied else {})
 
 
 def _everything() -> set[str]:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from .._core.config.settings import Settings
 from .._core.failures import ClusterError
 from .._core.model.addresses import parse_frontend
-from .._core.model.memory import Memory, Remembered
+from .._core.model.memory import MOST_REASON, Memory, Pause, Remembered
 from .._core.model.ports import Port
 from .api import Api, ApiError
 from .lease import Annotations, lease_path
@@ -19,6 +19,7 @@ from .lock import NAMESPACE
 
 ADDRESSES = "opnsense.org/remembered-addresses"
 KINDS = "opnsense.org/kinds-in-use"
+PAUSED = "opnsense.org/paused"
 MOST_BYTES = 200_000  # All annotations of an object may take 256 KiB.
 _LINE = re.compile(r"^(\S+/\S+) since=(\d{1,12}) addresses=(\S+)(?: uid=(\S+) ports=(\S*))?", re.MULTILINE)
 
@@ -34,7 +35,20 @@ def read_memory(api: Api, settings: Settings) -> Memory:
     return Memory(
         addresses=tuple(_remembered(annotations.get(ADDRESSES, ""))),
         kinds=tuple(annotations.get(KINDS, "").split()),
+        pause=parse_pause(annotations.get(PAUSED, "")),
     )
+
+
+def parse_pause(text: str) -> Pause | None:
+    """Any text is a pause, so that one written with kubectl counts too."""
+    if match := re.fullmatch(r"since=([-0-9]{10}T[:0-9]{8}Z)(?: reason=(.*))?", text, re.DOTALL):
+        return Pause(match[1], match[2] or "")
+    return Pause(reason=text[:MOST_REASON]) if text else None
+
+
+def write_pause(api: Api, settings: Settings, pause: Pause | None) -> None:
+    text = f"since={pause.since}" + (f" reason={pause.reason}" if pause.reason else "") if pause else None
+    annotate(api, settings, {PAUSED: text})
 
 
 def write_memory(api: Api, settings: Settings, memory: Memory) -> None:

@@ -37,6 +37,7 @@ class Patcher:
     lock: Lock
     errors: dict[str, str] = field(default_factory=dict)  # by Service; "" for one that has just gone
     failure: Failure | None = None  # set by an error that is not about one Service
+    versions: list[str] = field(default_factory=list)  # those that our patches made, so that the loop knows them
     _renewing: Mutex = field(default_factory=Mutex)
 
     def claim(self, claims: Sequence[tuple[ServiceState, str]]) -> None:
@@ -73,7 +74,8 @@ class Patcher:
     def _patch(self, current: ServiceState, metadata: Manifest, status: Manifest | None = None) -> None:
         path = f"/api/v1/namespaces/{current.namespace}/services/{current.name}" + ("/status" if status else "")
         patch = {"metadata": {"uid": current.uid, **metadata}, **({"status": status} if status else {})}
-        self.api.request("PATCH", path, patch)
+        patched = self.api.request("PATCH", path, patch)
+        self.versions.append(patched.get("metadata", {}).get("resourceVersion", ""))
 
     def _each(self, work: Sequence[tuple[ServiceState, T]], patch: Callable[[ServiceState, T], None]) -> None:
         def attempt(each: tuple[ServiceState, T]) -> None:

@@ -60,6 +60,8 @@ def _needed(settings: Settings) -> Iterator[Right]:
         yield Right(verb, "leases.coordination.k8s.io", lock.NAMESPACE, settings.lock_name)
         yield Right(verb, "leases.coordination.k8s.io", lock.NAMESPACE, settings.state_name)
         yield Right(verb, "leases.coordination.k8s.io", settings.lease_namespace, settings.leader_name, True)
+    for verb in ("list", "watch"):
+        yield Right(verb, "leases.coordination.k8s.io", lock.NAMESPACE, settings.state_name, True)
     for verb in ("get", "list", "watch") if settings.secret_name else ():
         yield Right(verb, "secrets", settings.secret_namespace, settings.secret_name, verb != "get")
 

@@ -54,6 +54,8 @@ def run(arguments: Mapping[str, Any], check_mode: bool, diff_mode: bool, lock: L
     result = {}
     try:
         plan = from_plain(Plan, arguments["plan"])
+        if plan.pause and not check_mode:
+            return {"changed": False, "written": to_text(Written())}
         rehearsal = rehearse(plan, arguments["leave_out"])
         given = arguments["deadline"]
         seconds = lock.seconds if lock else given - time.time() if given else _DEFAULT_SECONDS

@@ -174,6 +174,11 @@ argument_specs:
         description: Keep addresses in the status while the firewall's API is down, for DNS that follows the status.
         type: bool
         default: false
+      opnsense_lb_outage_seconds:
+        description: >-
+          Under the loop, how long the firewall's API may be away before Services lose their status. 0 for no wait.
+        type: int
+        default: 30
       opnsense_lb_ready_condition:
         description: Add a C(Ready) condition to the status, for C(kubectl wait).
         type: bool
@@ -186,6 +191,21 @@ argument_specs:
     short_description: Check settings, access, privileges and pools
     description:
       - Reports every problem with its fix, and writes nothing. It takes the variables of C(main).
+    author: The opnsense-lb maintainers
+    options: {}
+  pause:
+    short_description: Stop every runner from writing, for maintenance of the firewall
+    description:
+      - It takes the variables of C(main) too, and needs no pool and no firewall.
+    author: The opnsense-lb maintainers
+    options:
+      opnsense_lb_pause_reason:
+        description: For C(pause.yml). Why, in up to 500 characters. Every runner shows it.
+        type: str
+  resume:
+    short_description: End a pause
+    description:
+      - It takes the variables of C(main), and needs no pool and no firewall.
     author: The opnsense-lb maintainers
     options: {}
   teardown:

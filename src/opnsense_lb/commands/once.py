@@ -19,7 +19,9 @@ def reconcile(target: Target, shutdown: Shutdown) -> int:
         print_heading(outcome, outcomes)
         print_changes(outcome)
         print_failure(outcome)
-        if not outcome.failure:
+        if outcome.summary.pause:
+            print(outcome.summary.pause)
+        elif not outcome.failure:
             summary = outcome.summary
             states = f"{count(summary.states['served'], 'Service')} served, {summary.states['pending']} pending"
             print(f"{states}. {tally(summary) if summary.changes else 'Nothing to change'}.")

@@ -20,6 +20,8 @@ def main(arguments: Namespace) -> int:
             print_heading(outcome, outcomes)
             if not outcome.failure:
                 _print_plan(outcome)
+            if outcome.summary.pause:
+                print(outcome.summary.pause)
         print_failure(outcome)
     if not arguments.detailed_exitcode:
         return exit_code(outcomes)
@@ -28,7 +30,7 @@ def main(arguments: Namespace) -> int:
 
 def _document(outcome: Outcome) -> dict[str, object]:
     summary = to_plain(outcome.summary)
-    shown = {key: summary[key] for key in ("id", "services", "pools", "changes", "problems")}
+    shown = {key: summary[key] for key in ("id", "services", "pools", "changes", "problems", "pause")}
     return {"host": outcome.host, **shown, "failure": to_plain(outcome.failure)}
 
 

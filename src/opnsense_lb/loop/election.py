@@ -13,7 +13,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.leade
     CLASS_ANNOTATION,
     LEASE_SECONDS,
 )
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lease import Lease
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lease import Lease, holder_of
 from opnsense_lb.collection import Settings
 from opnsense_lb.loop.logs import Standing, explain, log
 
@@ -30,6 +30,7 @@ class Election:
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._campaign, daemon=True)
         self.has_answer = False
+        self.predecessor = ""  # the leader whose Lease this replica saw expire, and then took
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -42,6 +43,10 @@ class Election:
     def is_leader(self) -> bool:
         """It goes by the clock, so that a renewal that hangs ends the lead before anyone else can take it."""
         return time.monotonic() < self._leads_until
+
+    @property
+    def leads_until(self) -> float:
+        return self._leads_until
 
     def is_cut_off(self) -> bool:
         return time.monotonic() - self._answered_at > LEASE_SECONDS
@@ -59,10 +64,18 @@ class Election:
 
     def _take_or_renew(self) -> None:
         started = time.monotonic()
-        is_ours = self._lease.renew() if self.is_leader() else self._lease.try_acquire(self._label)
+        is_ours = self._lease.renew() if self.is_leader() else self._take()
         self._leads_until = started + RENEW_DEADLINE_SECONDS if is_ours else -math.inf
         self._answered_at, self.has_answer = time.monotonic(), True
         self._standing.resolve("lease", f"The Lease {self._name} can be used again.")
         if not is_ours and self._lease.rival != self._rival:
             self._rival = self._lease.rival
             log.info(f"Standing by: {self._rival} holds the Lease {self._name}.")
+
+    def _take(self) -> bool:
+        if not (free := self._lease.if_free()):
+            return False
+        # Noted first, since the answer may be lost and the Lease be ours all the same.
+        if holder_of(free) != self._lease.identity:
+            self.predecessor = holder_of(free)
+        return self._lease.acquire(free, self._label)

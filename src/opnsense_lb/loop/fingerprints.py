@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import objects
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Manifest
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lease import annotations_of
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.memory import PAUSED
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.objects import key_of
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.uses import pooled, service_uses
 from opnsense_lb.collection import ServiceState, Settings
@@ -53,14 +55,17 @@ class _Service(NamedTuple):
     digest: int
     local: bool = False
     leaving: bool = False
+    kept: int = 0  # a digest of what a pass writes
+    version: tuple[str, str] = ("", "")  # the Service's key and resource version
 
 
 class Services(Fingerprints[_Service]):
     kind = "Service"
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, on_write: Callable[[str, str], None] = lambda key, version: None) -> None:
+        """`on_write` hears of changes to what a pass writes, which may be a pass's own."""
         super().__init__()
-        self._settings, self._pooled = settings, pooled(settings)
+        self._settings, self._pooled, self._on_write = settings, pooled(settings), on_write
 
     def is_local(self, key: str) -> bool:
         known = self._known.get(key)
@@ -74,10 +79,21 @@ class Services(Fingerprints[_Service]):
         if service.leaving:
             return _Service(hash(service.current.uid), leaving=True)
         # The rest of the record is what a pass writes.
-        return _Service(hash(replace(service, current=ServiceState(service.key, service.current.uid))), service.local)
+        current = service.current
+        is_finalized = self._settings.finalizer in current.finalizers
+        return _Service(
+            hash(replace(service, current=ServiceState(service.key, current.uid))),
+            service.local,
+            kept=hash((is_finalized, current.claim, current.addresses, current.status_altered, current.readiness)),
+            version=(service.key, manifest["metadata"].get("resourceVersion", "")),
+        )
 
     def _matters(self, old: _Service | None, new: _Service | None) -> bool:
-        """A Service that was leaving goes because a pass has released it."""
+        if old and new and (old.digest, old.leaving) == (new.digest, new.leaving):
+            if old.kept != new.kept:
+                self._on_write(*new.version)
+            return False
+        # A Service that was leaving goes because a pass has released it.
         return not (old and old.leaving and new is None)
 
 
@@ -115,3 +131,12 @@ class Secrets(Fingerprints[int]):
 
     def _of(self, manifest: Manifest) -> int:
         return hash(frozenset((manifest.get("data") or {}).items()))
+
+
+class Pauses(Fingerprints[int]):
+    """Of the state Lease. The rest of it is written by passes."""
+
+    kind = "Lease"
+
+    def _of(self, manifest: Manifest) -> int | None:
+        return hash(pause) if (pause := annotations_of(manifest).get(PAUSED)) else None

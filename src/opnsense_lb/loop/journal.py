@@ -22,10 +22,14 @@ class Journal:
             if problem not in self._problems:
                 log.warning(str(problem), extra={"fields": {"service": problem.service, "reason": problem.reason}})
         # A failed pass may not have come as far as the problems that still stand.
-        self._problems = set(problems) | (self._problems if failure else set())
+        self._problems = set(problems) | (self._problems if failure or summary.pause else set())
+        if summary.pause:
+            self._standing.report("pause", str(summary.pause))
+        elif not failure:
+            self._standing.resolve("pause", "Resumed.")
         if failure:
             self._standing.report("pass", f"The pass failed. {failure.message}", logging.ERROR, failure=failure.kind)
-        else:
+        elif not summary.pause:
             self._standing.resolve("pass", "Passes succeed again.")
         log.debug(
             f"The pass {'failed' if failure else 'completed'} after {seconds:.1f} s: {tally(summary)}.",

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import logging
+import math
 import os
 import time
 from contextlib import closing, suppress
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lease import new_identity
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lock import LOCKS_A_PASS
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.loop_pass import LoopPass
 from opnsense_lb.collection import Failure, Settings, SettingsError, from_plain
 from opnsense_lb.loop.election import ANSWER_SECONDS, RETRY_SECONDS, Election
 from opnsense_lb.loop.health import Health
@@ -16,12 +19,14 @@ from opnsense_lb.loop.journal import Journal
 from opnsense_lb.loop.logs import Standing, explain, log
 from opnsense_lb.loop.metrics import Metrics
 from opnsense_lb.loop.priming import Passes
+from opnsense_lb.loop.repairs import Repairs
 from opnsense_lb.loop.schedule import Schedule
 from opnsense_lb.loop.watchers import Watchers
 from opnsense_lb.playbooks import Outcome, Target
 from opnsense_lb.shutdown import Shutdown
 
 _TURN_SECONDS = 0.1
+_VERSIONS = ("claimed_versions", "reported_versions")
 # The watches and the election are set up from these. Every other setting is simply read by the next pass.
 _WIRING = (
     *("kubeconfig", "context", "lease_namespace", "leader_name"),
@@ -30,8 +35,8 @@ _WIRING = (
 
 
 def longest_pass(settings: Settings) -> float:
-    """Three locks' time to wait for the lock, two to read and write, and the rest for Ansible and the cluster."""
-    return 5 * settings.lock_seconds + 120
+    """Time to wait for another's longest pass and to run one, and the rest for Ansible and the cluster."""
+    return 2 * LOCKS_A_PASS * settings.lock_seconds + 120
 
 
 class Loop:
@@ -47,7 +52,7 @@ class Loop:
         self._passes, self._settings, self._interval = Passes(target), settings, interval
         self._shutdown, self._health, self._metrics = shutdown, health, metrics
         self._schedule, self._journal, self._standing = Schedule(), Journal(), Standing()
-        self._identity, self._leads = new_identity(), False
+        self._identity, self._leads, self._repairs = new_identity(), False, Repairs()
 
     def run(self) -> None:
         """Return once a shutdown is requested and the pass under way has ended."""
@@ -65,7 +70,7 @@ class Loop:
         with (
             Api(settings) as api,
             Api(settings, ANSWER_SECONDS) as impatient_api,
-            Watchers(api, settings, self._schedule.trigger, self._standing) as watchers,
+            Watchers(api, settings, self._schedule.trigger, self._standing, self._repairs.note) as watchers,
             Election(impatient_api, settings, self._identity, self._standing) as election,
             closing(self._passes),
         ):
@@ -74,12 +79,16 @@ class Loop:
                 self._health.turn()
                 self._health.is_ready |= election.has_answer
                 self._note_lead(election.is_leader())
+                if not self._leads:
+                    self._repairs.forget()
+                elif repair := self._repairs.due():
+                    self._schedule.trigger(repair)
                 if not self._leads or not watchers.have_started():
                     time.sleep(_TURN_SECONDS)
                 elif cause := self._schedule.take(_TURN_SECONDS):
                     self._pass(cause, election)
                 else:
-                    self._passes.prime()
+                    self._passes.prime(self._told(election))
                 if any(getattr(settings, name) != getattr(self._settings, name) for name in _WIRING):
                     log.info("The settings have changed. Watching and electing anew.")
                     break
@@ -96,6 +105,9 @@ class Loop:
             else:
                 self._passes.close()
 
+    def _told(self, election: Election) -> LoopPass:
+        return LoopPass(self._identity, self._interval or self._settings.interval, election.predecessor)
+
     def _pass(self, cause: str, election: Election) -> None:
         log.debug(f"A pass starts: {cause}.", extra={"fields": {"cause": cause}})
         started = time.monotonic()
@@ -105,7 +117,11 @@ class Loop:
             self._settings = from_plain(Settings, outcome.results["settings"])
         self._journal.record(summary, outcome.failure, seconds)
         self._metrics.record(summary, outcome.failure, seconds)
-        self._schedule.pass_ended(self._interval or self._settings.interval, has_failed=bool(outcome.failure))
+        self._repairs.pass_wrote(" ".join(outcome.results.get(name, "") for name in _VERSIONS).split())
+        if repair := self._repairs.due():
+            self._schedule.trigger(repair)
+        interval = self._interval or self._settings.interval
+        self._schedule.pass_ended(interval, bool(outcome.failure), at_latest=summary.seconds_to_outage or math.inf)
         if not outcome.failure and not self._schedule.is_triggered():
             log.debug("Waiting for a change.")
         _reap_orphans()
@@ -125,9 +141,11 @@ class Loop:
             return bool(why)
 
         try:
-            outcome = self._passes.run(should_stop)
+            outcome = self._passes.run(self._told(election), should_stop, lambda: election.leads_until)
         except OSError as error:  # A full disk, say.
             return Outcome("", failure=Failure("setup", f"Ansible could not be run. {explain(error)}"))
+        if outcome.failure and not election.is_leader():
+            why = "This replica lost the lead."  # Its workers may have noticed first.
         if why and outcome.failure:
             outcome.failure = Failure(outcome.failure.kind, f"{why} {outcome.failure.message}")
         return outcome

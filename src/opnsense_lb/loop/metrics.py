@@ -25,6 +25,7 @@ class Metrics:
         self._pool_used = Gauge("opnsense_lb_pool_used", "Addresses that Services hold.", ["pool"], registry=own)
         self._saves = Counter("opnsense_lb_firewall_saves", "Saves of the firewall's configuration.", registry=own)
         self._leader = Gauge("opnsense_lb_leader", "1 on the replica that runs the passes.", registry=own)
+        self._paused = Gauge("opnsense_lb_paused", "1 on the leader while every runner is paused.", registry=own)
         # A counter that first appears at 1 shows no increase.
         for result in ("success", "failure"):
             self._passes.labels(result)
@@ -34,6 +35,7 @@ class Metrics:
         self._saves.inc(summary.saves)
         # A pass that could not read the cluster counts no Services, which is not the same as none.
         if not failure or any(summary.states.values()):
+            self._paused.set(bool(summary.pause))
             for state, number in summary.states.items():
                 self._services.labels(state).set(number)
         if summary.pools:
@@ -49,6 +51,7 @@ class Metrics:
     def set_leader(self, is_leader: bool) -> None:
         self._leader.set(is_leader)
         if not is_leader:
+            self._paused.set(0)
             # The new leader counts them now, and a sum over replicas must not count them twice.
             for gauge in (self._services, self._pool_size, self._pool_used):
                 gauge.clear()

@@ -11,38 +11,50 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.loop_pass import LoopPass
+from opnsense_lb.loop.logs import log
 from opnsense_lb.playbooks import Outcome, Target, run_playbook
 
 
 class PrimedPass:
     """ansible-playbook, loaded and asleep on a pipe. It has read its --config, and has asked no server anything."""
 
-    def __init__(self, target: Target) -> None:
-        self._target, self._config = target, _config(target)
+    def __init__(self, target: Target, told: LoopPass) -> None:
+        self._target, self._config, self._told = target, _config(target), told
         self._stopped = threading.Event()
         with ExitStack() as stack:
             pipe = Path(stack.enter_context(TemporaryDirectory(prefix="opnsense-lb-")), "gate")
             os.mkfifo(pipe)
+            self._lead = pipe.with_name("lead")
+            self._lead.touch()
             self._gate = stack.enter_context(pipe.open("r+b", buffering=0))
             plugins = [str(Path(__file__).with_name("callbacks")), os.environ.get("ANSIBLE_CALLBACK_PLUGINS")]
             gated = {"OPNSENSE_LB_GATE": str(pipe), "ANSIBLE_CALLBACK_PLUGINS": os.pathsep.join(filter(None, plugins))}
+            gated |= {"OPNSENSE_LB_LEAD": str(self._lead), **told.environment()}
             self._running = stack.enter_context(ThreadPoolExecutor(1)).submit(
                 run_playbook,
                 "reconcile",
                 replace(target, environment={**target.environment, **gated}),
                 should_stop=self._stopped.is_set,
+                on_wait=log.info,
             )
             self._resources = stack.pop_all()
 
-    def is_fresh(self) -> bool:
-        return not self._running.done() and _config(self._target) == self._config
+    def is_fresh(self, told: LoopPass) -> bool:
+        return not self._running.done() and told == self._told and _config(self._target) == self._config
 
-    def run(self, should_stop: Callable[[], bool]) -> Outcome:
+    def run(self, should_stop: Callable[[], bool], leads_until: Callable[[], float]) -> Outcome:
+        self._allow_until(leads_until())
         self._gate.write(b"1")
         while not wait([self._running], timeout=0.1).done:
+            self._allow_until(leads_until())
             if should_stop():
                 self._stopped.set()
         return self._running.result()[0]
+
+    def _allow_until(self, moment: float) -> None:
+        """callbacks/gate.py holds each worker to this."""
+        os.utime(self._lead, (0, max(0, moment)))
 
     def close(self) -> None:
         self._stopped.set()
@@ -56,18 +68,18 @@ class Passes:
         self._target = target
         self._next: PrimedPass | None = None
 
-    def prime(self) -> None:
+    def prime(self, told: LoopPass) -> None:
         # An inventory can come from anywhere, so there would be no telling whether it had changed.
         if not self._next and not self._target.inventory:
             with suppress(OSError):  # The pass will meet it again, and report it.
-                self._next = PrimedPass(self._target)
+                self._next = PrimedPass(self._target, told)
 
-    def run(self, should_stop: Callable[[], bool]) -> Outcome:
-        if self._next and not self._next.is_fresh():
+    def run(self, told: LoopPass, should_stop: Callable[[], bool], leads_until: Callable[[], float]) -> Outcome:
+        if self._next and not self._next.is_fresh(told):
             self.close()
-        self._next = self._next or PrimedPass(self._target)
+        self._next = self._next or PrimedPass(self._target, told)
         with closing(self):
-            return self._next.run(should_stop)
+            return self._next.run(should_stop, leads_until)
 
     def close(self) -> None:
         if self._next:

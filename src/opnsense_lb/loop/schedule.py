@@ -7,9 +7,10 @@ import threading
 import time
 from collections.abc import Callable
 
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.outage import LONGEST_RETRY_SECONDS
 from opnsense_lb.loop.backoff import Backoff
 
-FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 2, 60
+FIRST_RETRY_SECONDS = 2
 # Changes that arrive during a pass are a burst. It has ended after a short silence, and is not waited for forever.
 SILENCE_SECONDS, LONGEST_BURST_SECONDS = 0.5, 5
 # A change may be the cure for a failure, so it cuts the backoff short. A busy cluster must not cut it to nothing.
@@ -42,12 +43,12 @@ class Schedule:
     def is_triggered(self) -> bool:
         return bool(self._cause)
 
-    def pass_ended(self, interval: float, has_failed: bool) -> None:
+    def pass_ended(self, interval: float, has_failed: bool, at_latest: float = math.inf) -> None:
         with self._changed:
             if not has_failed:
                 self._backoff.reset()
             self._ended_at, self._has_failed, self._is_burst = self._clock(), has_failed, bool(self._cause)
-            self._timer_at = self._ended_at + (self._backoff.pause() if has_failed else interval)
+            self._timer_at = self._ended_at + min(at_latest, self._backoff.pause() if has_failed else interval)
 
     def _due_at(self) -> float:
         if not self._cause:

@@ -7,22 +7,30 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import paths
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import lock, paths
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api, ApiError
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lease import lease_path
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.objects import SERVICE_LABEL, key_of
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.watch import Watch
 from opnsense_lb.collection import Settings
 from opnsense_lb.loop.backoff import Backoff
-from opnsense_lb.loop.fingerprints import Fingerprints, Nodes, Secrets, Services, Slices
+from opnsense_lb.loop.fingerprints import Fingerprints, Nodes, Pauses, Secrets, Services, Slices
 from opnsense_lb.loop.logs import Standing, explain
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.5, 15
-_EXPIRED = 410
+_FORBIDDEN, _EXPIRED = 403, 410
 
 
 class Watchers:
-    def __init__(self, api: Api, settings: Settings, trigger: Callable[[str], None], standing: Standing) -> None:
-        self._watches = list(_watches(api, settings))
+    def __init__(
+        self,
+        api: Api,
+        settings: Settings,
+        trigger: Callable[[str], None],
+        standing: Standing,
+        on_write: Callable[[str, str], None] = lambda key, version: None,
+    ) -> None:
+        self._watches = list(_watches(api, settings, on_write))
         self._trigger, self._standing = trigger, standing
         self._untried = {watch for watch, _ in self._watches}
         self._stopped = threading.Event()
@@ -43,14 +51,16 @@ class Watchers:
     def _keep(self, watch: Watch, known: Fingerprints[Any]) -> None:
         backoff, has_listed = Backoff(_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS), False
         while not self._stopped.is_set():
-            started = time.monotonic()
+            started, is_listing = time.monotonic(), True
             try:
                 if known.see_all(watch.items()) or not has_listed:
                     self._trigger(f"the list of {known.kind}s changed")
-                has_listed = True
+                has_listed, is_listing = True, False
                 self._untried.discard(watch)
                 self._follow(watch, known)
             except Exception as error:  # Whatever it was, a thread that ended would leave the loop deaf.
+                if is_listing and isinstance(error, ApiError) and error.status == _FORBIDDEN:
+                    has_listed = False  # Passes cannot read these either, so one is owed when they can.
                 self._untried.discard(watch)
                 if not self._stopped.is_set() and not (isinstance(error, ApiError) and error.status == _EXPIRED):
                     self._standing.report(watch.path, f"Cannot watch {known.kind}s; retrying. {explain(error)}")
@@ -72,12 +82,16 @@ class Watchers:
                 return
 
 
-def _watches(api: Api, settings: Settings) -> Iterator[tuple[Watch, Fingerprints[Any]]]:
+def _watches(
+    api: Api, settings: Settings, on_write: Callable[[str, str], None]
+) -> Iterator[tuple[Watch, Fingerprints[Any]]]:
     for services_path, slices_path in zip(paths.services(settings), paths.endpoint_slices(settings), strict=True):
-        services = Services(settings)
+        services = Services(settings, on_write)
         yield Watch(api, services_path, Services.kind), services
         yield Watch(api, slices_path, Slices.kind, labelSelector=SERVICE_LABEL), Slices(services)
     yield Watch(api, paths.NODES, Nodes.kind, labelSelector=settings.node_selector), Nodes()
+    leases = lease_path(lock.NAMESPACE, "").rstrip("/")
+    yield Watch(api, leases, Pauses.kind, fieldSelector=f"metadata.name={settings.state_name}"), Pauses()
     if settings.secret_name:
         # With this selector, RBAC can allow just the one name.
         selector = f"metadata.name={settings.secret_name}"

@@ -56,11 +56,12 @@ def flag(value: object) -> bool:
     return word in ("true", "yes", "y", "on", "1")
 
 
-def seconds(value: object) -> int:
+def seconds(value: object, least: int = 1) -> int:
     match = re.fullmatch(r"(\d{1,9})(?:\.0+)? ?([smh]?)", text(value).lower())
-    total = int(match[1]) * {"m": 60, "h": 3600}.get(match[2], 1) if match else 0
-    if not 1 <= total <= 7 * 86400:
-        raise ValueError(f"{quoted(value)} is not a time from one second to one week; write whole seconds, such as 60")
+    total = int(match[1]) * {"m": 60, "h": 3600}.get(match[2], 1) if match else -1
+    if not least <= total <= 7 * 86400:
+        shortest = "one second" if least else "0"
+        raise ValueError(f"{quoted(value)} is not a time from {shortest} to one week; write whole seconds, such as 60")
     return total
 
 

@@ -66,6 +66,7 @@ class Settings:
     ready_condition: bool
     ha_sync: bool
     teardown: Teardown | None = None
+    outage_seconds: int = 30
 
     @property
     def has_cluster(self) -> bool:
@@ -229,6 +230,7 @@ READERS: dict[str, Callable[[object], Any]] = {
     "firewall_pass": lambda value: parsing.choice(value, ("rule", "pass", "manual")),
     "reflection": _reflection,
     "keep_address_in_outage": parsing.flag,
+    "outage_seconds": lambda value: parsing.seconds(value, least=0),
     "ready_condition": parsing.flag,
     "ha_sync": parsing.flag,
 }

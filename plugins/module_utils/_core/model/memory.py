@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from .addresses import Frontend
 from .ports import Port
 
+MOST_REASON = 500  # characters in the reason for a pause
+
 
 @dataclass(frozen=True)
 class Remembered:
@@ -21,7 +23,21 @@ class Remembered:
 
 
 @dataclass(frozen=True)
+class Pause:
+    """While there is one, no runner writes to the firewall or to a Service."""
+
+    since: str = ""  # as 2027-01-05T09:14:02Z, by the API server's clock
+    reason: str = ""
+
+    def __str__(self) -> str:
+        since = f" since {self.since}" if self.since else ""
+        reason = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in self.reason)
+        return f"Paused{since}{f' ({reason})' if reason else ''}. Nothing is written until `opnsense-lb resume`."
+
+
+@dataclass(frozen=True)
 class Memory:
     addresses: tuple[Remembered, ...] = ()
     kinds: tuple[str, ...] = ()  # the optional kinds of which the firewall may hold some
     forbidden: bool = False  # this runner may not read the Lease, and so knows nothing
+    pause: Pause | None = None

@@ -19,7 +19,7 @@ from ..model.claims import read_claim
 from ..model.cluster import Cluster, Service, ServiceState
 from ..model.events import Event
 from ..model.exposure import PRIMARY, Exposure, FrontendKey
-from ..model.memory import Memory
+from ..model.memory import Memory, Pause
 from ..model.ownership import Owner
 from ..public_names import OMITTED_IF_DEFAULT, public_as
 from ..resources.firewall import Firewall
@@ -86,6 +86,8 @@ class Plan:
     error: Failure | None = field(
         default=None, metadata=OMITTED_IF_DEFAULT
     )  # the pass fails, once it has done its work
+    pause: Pause | None = field(default=None, metadata=OMITTED_IF_DEFAULT)  # all of this waits
+    blind_to_pause: bool = field(default=False, metadata=OMITTED_IF_DEFAULT)  # the state Lease may not be read
 
     @property
     def kinds(self) -> list[Kind]:

@@ -92,7 +92,10 @@ class Report:
         return events[1:] if earlier and events[0] == earlier[-1] else events
 
 
-def conclude(settings: Settings, plan: Plan, claimed: Claimed, written: Written) -> list[Report]:
+def conclude(
+    settings: Settings, plan: Plan, claimed: Claimed, written: Written, is_outage: bool = True
+) -> list[Report]:
+    """Without `is_outage`, a firewall that failed may be back in a moment, and costs no Service its status."""
     refused: dict[str, list[Refusal]] = defaultdict(list)
     for refusal in written.refused:
         for key in refusal.change.services:
@@ -114,7 +117,8 @@ def conclude(settings: Settings, plan: Plan, claimed: Claimed, written: Written)
             waits = [Event("ApplyNATRulesFailed", failure.message)] * (service.addresses != service.current.addresses)
             report = _unchanged(service, *dict.fromkeys((*waits, *warnings[key], *service.events)))
         elif failure:
-            report = _interrupted(settings, service, failure, bool(plan.failure) or key in planned, not plan.failure)
+            affected = is_outage and (bool(plan.failure) or key in planned)
+            report = _interrupted(settings, service, failure, affected, not plan.failure)
         elif service.state == "leaving":
             report = _leaving(settings, service, refused[key])
         else:

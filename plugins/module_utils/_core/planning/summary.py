@@ -8,6 +8,7 @@ from typing import get_args
 
 from ..failures import Failure
 from ..model.addresses import Address
+from ..model.memory import Pause
 from .plan import SYNC, Plan, PoolUse, ServingState
 from .status import Claimed, Report, Written
 
@@ -53,6 +54,8 @@ class Summary:
     saves: int = 0
     services: tuple[ServiceRow, ...] = ()  # in check mode only, since it is large
     failure: Failure | None = None
+    pause: Pause | None = None
+    seconds_to_outage: int = 0  # the firewall is away, and counts as down if it still is then
 
     def own_problems(self) -> list[Problem]:
         """Without the one that every Service has when the whole pass fails."""
@@ -74,6 +77,7 @@ def summarise(plan: Plan, claimed: Claimed, written: Written, reports: Sequence[
         pools=plan.pools,
         saves=written.saves,
         failure=plan.failure or written.failure or claimed.failure or plan.error,
+        pause=plan.pause,
     )
 
 

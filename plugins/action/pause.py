@@ -1,0 +1,48 @@
+"""Pause or resume every runner. Documented in modules/pause.py."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from ..module_utils._core.failures import SettingsError
+from ..module_utils._core.model.memory import MOST_REASON
+from ..module_utils._core.serialization import to_plain
+from ..module_utils._kube.api import Api
+from ..module_utils._kube.pause import pause, resume
+from ..plugin_utils.step import Result, Step
+from ..plugin_utils.variables import Variables, declared
+
+# A mistake in any other setting must not stand between an administrator and a pause.
+_USED = ("class", "kubeconfig", "context", "lock_seconds", "lease_namespace", "lease_name")
+
+
+class ActionModule(Step):
+    ARGUMENTS: ClassVar = {"state": {"choices": ["paused", "resumed"], "default": "paused"}}
+
+    def perform(self, arguments: Mapping[str, Any], variables: Variables) -> Result:
+        settings, bad = variables.usable_settings()
+        if errors := [error for name, error in bad.items() if name in _USED or name not in declared()]:
+            raise SettingsError("\n".join(errors))
+        with Api(settings) as api:
+            if arguments["state"] == "paused":
+                switched = pause(api, settings, _reason(variables), self._display.display, self._task.check_mode)
+            else:
+                switched = resume(api, settings, self._task.check_mode)
+        for doubt in switched.doubts:
+            self._display.warning(doubt)
+        unpaused = "Resumed." if switched.was else f"The class {settings.load_balancer_class} was not paused."
+        message = str(switched.now or unpaused)
+        return {
+            "changed": switched.was != switched.now,
+            "msg": message,
+            "switched": {**to_plain(switched), "message": message},
+        }
+
+
+def _reason(variables: Variables) -> str:
+    given = variables.given("pause_reason")
+    reason = "" if given.value is None else str(given.value).strip()
+    if len(reason) > MOST_REASON:
+        raise SettingsError(f"{given.source}: it is longer than {MOST_REASON} characters; shorten it")
+    return reason
