@@ -84,7 +84,7 @@ class MemoryCluster:
         leases = self.objects["Lease"]
         stored = leases.get(key := f"{namespace}/{name}")
         if not name:
-            return self._list("Lease", namespace, leases, {})
+            return self._list("Lease", namespace, deepcopy(leases), {})
         if request.method == "PUT":
             lease = request.json()
             if lease["metadata"].get("resourceVersion") != (stored and stored["metadata"]["resourceVersion"]):
