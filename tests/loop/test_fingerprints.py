@@ -18,7 +18,7 @@ def stored(manifest, status=None, **metadata):
 
 @pytest.fixture
 def services():
-    known = Services(SimpleNamespace(load_balancer_class=LOAD_BALANCER_CLASS, finalizer=FINALIZER))
+    known = Services(SimpleNamespace(load_balancer_class=LOAD_BALANCER_CLASS, finalizer=FINALIZER, pools=()))
     assert known.see("ADDED", stored(service("web")))
     return known
 

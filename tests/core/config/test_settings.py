@@ -30,7 +30,7 @@ def error(**given):
 
 
 def test_every_declared_setting_is_read_and_the_other_way_round():
-    assert {name for name in declared() if not name.startswith("teardown_")} == {*READERS, *SECRETS}
+    assert {name for name in declared() if not name.startswith(("teardown_", "pause_"))} == {*READERS, *SECRETS}
 
 
 def test_settings_survive_being_passed_between_tasks():
