@@ -13,6 +13,7 @@ from ansible.module_utils.common.yaml import yaml_load
 
 from ..module_utils._core.config import parsing
 from ..module_utils._core.config.settings import PREFIX, Given, Settings, read_settings, read_values, settings_of
+from ..module_utils._core.config.size import check_size
 from ..module_utils._core.failures import SettingsError
 
 _SPECS = Path(__file__).parents[2] / "roles/opnsense_lb/meta/argument_specs.yml"
@@ -52,6 +53,10 @@ class Variables:
     def given(self, name: str) -> Given:
         """The variable, else its environment name, else its default. A blank value is no value."""
         variable = PREFIX + name
+        try:
+            check_size(self._variables.get(variable))  # The templater would go through all of it.
+        except ValueError as error:
+            raise SettingsError(f"{variable}: {error}") from None
         try:
             value = self._templar.template(self._variables.get(variable))
         except AnsibleError as error:

@@ -15,7 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from opnsense_lb import runner, settings_file
+from opnsense_lb import runner, settings_file, yaml_values
 from opnsense_lb.collection import COLLECTIONS, WAITING, Failure, SettingsError, Summary, from_plain
 
 _RESULTS = ("settings", "summary", "findings", "switched", "claimed_versions", "reported_versions")
@@ -110,6 +110,8 @@ def _why_unfinished(run: runner.Run) -> Failure:
 
 
 def _arguments(target: Target, scratch: Path, variables: Mapping[str, Any]) -> list[str]:
+    for source in target.inventory:
+        yaml_values.check_inventory(source)
     arguments = [word for source in target.inventory or ["localhost,"] for word in ("--inventory", source)]
     if target.limit:
         arguments += ["--limit", target.limit]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import yaml
 
+from opnsense_lb import yaml_values
 from opnsense_lb.collection import PREFIX, SettingsError, parsing, quoted
 
 _FIXES = {"'\\t'": "indent with spaces, not tabs", "'`'": "remove the backticks that were pasted with it"}
@@ -25,7 +26,7 @@ def prepare(path: Path, scratch: Path) -> Path:
         text = parsing.decode(saved).replace("\u00a0", " ")
     except ValueError as error:
         raise SettingsError(f"{path} {error}") from None
-    _check(path, text)
+    text = yaml_values.as_typed(text, _check(path, text))
     if path.is_file() and text.encode() == saved.removeprefix(codecs.BOM_UTF8):
         return path.absolute()
     copy = scratch / "settings.yml"
@@ -33,9 +34,9 @@ def prepare(path: Path, scratch: Path) -> Path:
     return copy
 
 
-def _check(path: Path, text: str) -> None:
+def _check(path: Path, text: str) -> yaml.MappingNode:
     try:
-        root = yaml.compose(text, yaml.SafeLoader)
+        root = yaml_values.compose(path, text)
     except yaml.YAMLError as error:
         # Not the error's own text: it quotes the line, which may hold the key.
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "it is not text")
@@ -43,11 +44,13 @@ def _check(path: Path, text: str) -> None:
         raise SettingsError(f"{path}{f' line {mark.line + 1}' if mark else ''}: {problem}; {fix}") from None
     if not isinstance(root, yaml.MappingNode):
         raise SettingsError(f'{path} holds no settings; write lines such as "{PREFIX}url: https://192.0.2.1"')
+    yaml_values.refuse_oversized(path, root)
     for name, _ in root.value:
         if not str(name.value).lower().startswith((PREFIX, "ansible_")):
             where = f"{path} line {name.start_mark.line + 1}"
             raise SettingsError(f"{where}: {quoted(name.value)} is not a setting; their names start {PREFIX}")
     _refuse_repeats(path, root, set())
+    return root
 
 
 def _refuse_repeats(path: Path, node: yaml.Node, seen: set[int]) -> None:

@@ -12,7 +12,7 @@ from typing import get_args
 import pytest
 import yaml
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config import pools
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config import pools, size
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.ipam import requests
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model import claims, events
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import annotations
@@ -57,8 +57,15 @@ def test_the_reference_has_each_annotation_in_its_order_of_precedence():
 def test_each_reason_privilege_and_limit_is_documented():
     assert sorted(re.findall(r"^\| `(\w+)`", page("troubleshooting"), re.M)) == sorted(get_args(events.Reason))
     assert [each for each in privileges().values() if f"| {each} |" not in page("firewall")] == []
-    limits = (pools.MOST_POOLS, pools.MOST_ENTRIES, requests.MOST_PORTS, requests.MOST_SOURCE_RANGES)
-    assert re.findall(r"\| (\d[\d,]*\d)", page("limits")) == [f"{limit:,}" for limit in limits]
+    limits = (
+        pools.MOST_POOLS,
+        pools.MOST_ENTRIES,
+        size.MOST_LEVELS,
+        size.MOST_REPEATED,
+        requests.MOST_PORTS,
+        requests.MOST_SOURCE_RANGES,
+    )
+    assert re.findall(r"\| (\d[\d,]*\d)", page("limits").partition("## Sizes")[2]) == [f"{limit:,}" for limit in limits]
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)

@@ -32,10 +32,20 @@ def text(value: object) -> str:
     if value is None:
         return ""
     if not isinstance(value, str | int | float):
-        raise ValueError("must be one value, not a list or a mapping")
+        if isinstance(value, list | tuple | Mapping):
+            raise ValueError("must be one value, not a list or a mapping")
+        raise ValueError("was read by YAML as a date or other data; put it in quotes")
     stripped = str(value).translate(_INVISIBLE).strip()
     # Quotes survive in env files, where no shell takes them off.
     return stripped[1:-1].strip() if len(stripped) > 1 and stripped[0] + stripped[-1] in _QUOTES else stripped
+
+
+def name(value: object) -> str:
+    """Text that is never meant as true or false. Which word was typed is lost by now."""
+    if isinstance(value, bool):
+        typed = "yes, on or true" if value else "no, off or false"
+        raise ValueError(f"has a word that YAML read as {str(value).lower()} ({typed}); put it in quotes")
+    return text(value)
 
 
 def words(value: object) -> tuple[str, ...]:
@@ -44,7 +54,7 @@ def words(value: object) -> tuple[str, ...]:
         return tuple(word for entry in value for word in words(entry))
     if isinstance(value, Mapping):
         raise ValueError(f"{quoted(dict(value))} is a mapping; write a list, and quote entries that end in a colon")
-    spaced = " ".join(text(value).translate(_DASHES).strip("[]").split())
+    spaced = " ".join(name(value).translate(_DASHES).strip("[]").split())
     joined = re.sub(r" ?([-/]) ?", r"\1", spaced)
     return tuple(filter(None, map(text, re.split(r"[,; ]", joined))))
 

@@ -13,6 +13,7 @@ from ..model.addresses import AddressSet, parse_address, parse_network
 from ..model.pool import Pool
 from ..model.ports import PortRange
 from . import parsing
+from .size import TOO_DEEP, check_size
 
 MOST_POOLS = 256
 MOST_ENTRIES = 4096
@@ -73,6 +74,9 @@ def _entries(value: object) -> list[Mapping[Any, Any]]:
             value = json.loads(value)
         except ValueError:
             raise ValueError(f"{quoted(value)} is neither addresses nor JSON; write a list of pools") from None
+        except RecursionError:
+            raise ValueError(TOO_DEEP) from None
+        check_size(value)
     if isinstance(value, Mapping):
         by_name = all(isinstance(entry, Mapping) for entry in value.values())
         return [{"name": name, **entry} for name, entry in value.items()] if by_name else [value]
@@ -110,7 +114,7 @@ def _pool(entry: Mapping[Any, Any]) -> Pool:
 
 
 def _name(value: object) -> str:
-    name = parsing.text(value).lower()
+    name = parsing.name(value).lower()
     if not re.fullmatch(r"[a-z0-9][-a-z0-9_.]{0,62}", name):
         raise ValueError(f"{quoted(value)} cannot be used; write up to 63 letters, digits, dots, - and _")
     return name
@@ -161,7 +165,7 @@ def _port_range(entry: str) -> PortRange:
 POOL_KEYS: dict[str, Callable[[object], Any]] = {
     "name": _name,
     "addresses": _addresses,
-    "interface": parsing.text,
+    "interface": parsing.name,
     "mode": lambda value: parsing.choice(value, ("alias", "existing", "interface")),
     "auto_assign": parsing.flag,
     "shared": parsing.flag,

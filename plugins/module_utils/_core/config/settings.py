@@ -14,11 +14,12 @@ from ..model.ownership import ID, NAME
 from ..model.pool import Pool
 from . import parsing
 from .pools import read_namespaces, read_pools, single_address_pool
+from .size import check_size
 
 PREFIX = "opnsense_lb_"
 SECRETS = ("api_key", "api_secret")
-_DNS_NAME = r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?"
-_LABEL = rf"({_DNS_NAME}/)?[A-Za-z0-9]([-\w.]{{0,61}}[A-Za-z0-9])?"
+_DNS_NAME = r"[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?"
+_LABEL = rf"(?:{_DNS_NAME}/)?[A-Za-z0-9](?:[-\w.]{{0,61}}[A-Za-z0-9])?"
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,7 @@ def read_values(given: Mapping[str, Given], teardown: bool = False) -> tuple[dic
     errors = {}
     for name, read in readers.items():
         try:
+            check_size(given[name].value)
             values[name] = read(given[name].value)
         except ValueError as error:
             errors[name] = f"{given[name].source}: {error}"
@@ -170,7 +172,7 @@ def read_id(value: object) -> str:
 
 def _matching(pattern: str, what: str, lower: bool = False) -> Callable[[object], str]:
     def read(value: object) -> str:
-        typed = parsing.text(value).lower() if lower else parsing.text(value)
+        typed = parsing.name(value).lower() if lower else parsing.name(value)
         if typed and not re.fullmatch(pattern, typed, re.ASCII):
             raise ValueError(f"{quoted(value)} is not {what}")
         return typed
@@ -187,12 +189,14 @@ def _pools(value: object) -> tuple[Pool, ...]:
 def _node_selector(value: object) -> str:
     if isinstance(value, Mapping):
         value = [
-            f"{key}={str(wanted).lower() if isinstance(wanted, bool) else wanted}" for key, wanted in value.items()
+            f"{parsing.name(key)}={str(wanted).lower() if isinstance(wanted, bool) else wanted}"
+            for key, wanted in value.items()
         ]
-    selector = ",".join(map(parsing.text, value)) if isinstance(value, list | tuple) else parsing.text(value)
+    selector = ",".join(map(parsing.name, value)) if isinstance(value, list | tuple) else parsing.name(value)
     selector = selector.strip(", ")
-    term = rf"\s*(!\s*{_LABEL}|{_LABEL}(\s*(==?|!=)\s*[-\w.]*|\s+(in|notin)\s*\([-\w.,\s]+\))?)\s*"
-    if selector and not re.fullmatch(rf"{term}(,{term})*", selector, re.ASCII):
+    # Possessive, so that no space and no finished term is tried a second way. That would take exponential time.
+    term = rf"\s*+(?:!\s*+{_LABEL}|{_LABEL}(?:\s*+(?:==?|!=)\s*+[-\w.]*+|\s++(?:in|notin)\s*+\([-\w.,\s]++\))?)\s*+"
+    if selector and not re.fullmatch(rf"(?:{term}(?:,|\Z))++", selector, re.ASCII):
         raise ValueError(f"{quoted(selector)} is not a label selector; write it as for kubectl -l, such as role=edge")
     return selector
 
@@ -222,7 +226,7 @@ READERS: dict[str, Callable[[object], Any]] = {
     "namespaces": read_namespaces,
     "node_selector": _node_selector,
     "kubeconfig": parsing.text,
-    "context": parsing.text,
+    "context": parsing.name,
     "lease_namespace": _object_name,
     "lease_name": _object_name,
     "lock_seconds": parsing.seconds,
