@@ -10,10 +10,11 @@ from argparse import ArgumentParser
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from ipaddress import ip_address
 from itertools import count
 from statistics import median
 
-from benchmarks import baselines
+from benchmarks import baselines, growth
 from benchmarks.gauges import PeakMemory, seconds
 from opnsense_lab import Lab
 from opnsense_lab.manifests import node, service
@@ -97,6 +98,18 @@ class Bench:
         [outcome] = run_playbook("reconcile", Target(environment=self._environment | {"VIP_POOL": pool}))
         if outcome.failure or outcome.summary.problems:
             raise RuntimeError(outcome.failure or outcome.summary.problems[0])
+
+    def beside_a_long_alias(self, services: int, entries: int) -> tuple[Cost, Cost]:
+        """A quiet pass, and one with a new Service of 200 ports, while rules of the administrator's name that alias."""
+        self.stage(services)
+        admin = self._lab.firewall.admin
+        admin.add_alias("long", [str(ip_address("100.64.0.0") + 2 * n) for n in range(entries)])
+        for port in range(8000, 8010):
+            admin.add_rule(interface="lan", destination="long", port=port)
+        self.run_pass()
+        quiet = self.cost(lambda: None, 3)
+        admin.add_rule(interface="lan", destination="long", port="")
+        return quiet, self.cost(lambda: self._lab.create(service(f"big-{next(self._numbers)}", *range(1000, 1200))), 1)
 
     def first_pass_with(self, pool: str) -> float:
         """Seconds for ten new IPv6 Services."""
@@ -196,14 +209,31 @@ def measure(bench: Bench, lab: Lab, few: int, many: int) -> None:
     )
 
 
+def measure_growth(bench: Bench, services: int) -> None:
+    head("Entries in the administrator's alias", "Quiet pass, seconds", "A new Service with 200 ports, peak MB")
+    for entries in (1, 5_000, 50_000):
+        quiet, large = bench.beside_a_long_alias(services, entries)
+        row(f"{entries:,}", f"{quiet.seconds:.2f}", f"{large.megabytes:.0f}")
+    head("Job", "Processor ms at a tenth of the size", "At that size", "Growth")
+    for job, small, whole in growth.growth():
+        row(job, f"{small * 1000:.0f}", f"{whole * 1000:.0f}", f"{whole / small:.1f}x")
+    head("Settings file", "Seconds until it is refused")
+    for name, took in growth.refusals():
+        row(name, f"{took:.1f}")
+
+
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5, choices=range(1, 16), metavar="N", help="runs for a median")
     parser.add_argument("--sizes", type=int, nargs=2, default=[100, 1000], metavar=("FEW", "MANY"))
+    parser.add_argument("--only-growth", action="store_true", help="print only the tables on growth")
     arguments = parser.parse_args()
     forget_settings()
     with Lab() as lab, Relay(lab.cluster) as relay:
-        measure(Bench(lab, relay, arguments.rounds), lab, *arguments.sizes)
+        bench = Bench(lab, relay, arguments.rounds)
+        if not arguments.only_growth:
+            measure(bench, lab, *arguments.sizes)
+        measure_growth(bench, arguments.sizes[0])
 
 
 if __name__ == "__main__":

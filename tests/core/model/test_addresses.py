@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.address_map import AddressMap
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.addresses import (
     EVERYWHERE,
     AddressSet,
@@ -34,6 +35,11 @@ def test_a_set_of_spans_behaves_like_the_set_of_its_addresses(some, others):
     assert set((one - other).ascending()) == expanded - other_expanded
     assert set((one & other).ascending()) == expanded & other_expanded
     assert set(one.family(6).ascending(FAMILIES[1][5])) == expanded & set(FAMILIES[1][5:])
+    assert one.meets(other) == bool(expanded & other_expanded)
+    assert AddressSet.of(one.networks()) == one
+    both = AddressMap([(one, "one"), (other, "other"), (one, "again")])
+    for each in everyone:
+        assert both[each] == ["one"] * (each in one) + ["other"] * (each in other) + ["again"] * (each in one)
     assert one.size == len(expanded)
     assert AddressSet.parse(one.entries()) == one
 

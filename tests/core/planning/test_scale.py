@@ -127,6 +127,25 @@ def ever_more_foreign_rules(world, size):
     world.settings["pools"] = [LARGE | {"mode": "existing"}]
 
 
+def ever_more_full_pools(world, size):
+    add(world, size)
+    world.settings["pools"] = [{"name": f"p{n}", "addresses": f"10.0.0.{n + 1}"} for n in range(size // 2)]
+
+
+def a_foreign_rule_on_each_services_port(world, size):
+    add(world, size, lambda n: [1000 + 32 * n])
+    for n in range(size):
+        world.admin.add_rule(destination=str(ip_address("10.0.0.1") + 2 * n), port=1000 + 32 * n)
+    world.settings["pools"] = [LARGE | {"mode": "existing"}]
+
+
+def newcomers_in_a_pool_of_addresses_that_wait(world, size):
+    world.create(*(service(f"gone{n}") for n in range(size)))
+    world.reconcile(pools=f"10.0.0.1-10.0.0.{size}")
+    world.services.clear()
+    add(world, size)
+
+
 def one_service_with_all_the_ports(world, size):
     world.create(service("big", *range(1, size + 1)))
 
@@ -143,6 +162,9 @@ CROWDS = [
     each_asking_for_the_next_address,
     a_full_pool_with_as_many_waiting,
     ever_more_foreign_rules,
+    ever_more_full_pools,
+    a_foreign_rule_on_each_services_port,
+    newcomers_in_a_pool_of_addresses_that_wait,
     one_service_with_all_the_ports,
 ]
 

@@ -155,7 +155,8 @@ class AddressSet:
 
     def meets(self, other: AddressSet) -> bool:
         few, many = sorted((self, other), key=lambda each: len(each.spans))
-        return bool(few & many)
+        reached = ((many._first_reaching(first), last) for first, last in few.spans)
+        return any(index < len(many.spans) and many.spans[index][0] <= last for index, last in reached)
 
     def ascending(self, start: Address | None = None) -> Iterator[Address]:
         lowest = number_of(start) if start else 0
