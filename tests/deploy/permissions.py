@@ -50,7 +50,7 @@ class Audit:
         response = proceed()
         if response.status in (401, 403):
             self.refused.append(f"{request.method} {request.path}")
-        elif response.status < 300:
+        elif response.status < 300 or (request.method, response.status) == ("GET", 404):
             self._needed.append(_needed_by(request))
             if request.method == "PUT" and response.status == 201:
                 self._needed.append(_needed_by(request)._replace(verb="create"))

@@ -73,6 +73,12 @@ def test_a_job_serves_services_with_all_of_its_permissions_and_no_more(lab, rele
 
     assert lab.addresses() == expected
     assert lab.backends("shop/web") == ["192.0.2.12"]
+
+    # Its address is remembered on the state Lease.
+    lab.delete("shop/web")
+    with Pod(lab, release) as pod:
+        assert pod.exit_status() == 0, pod.log()
+
     assert audit.refused == []
     assert audit.unused(release.objects) == set()
 
