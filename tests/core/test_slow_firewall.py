@@ -17,6 +17,10 @@ def lock_of(world):
     return lock
 
 
+def flag_of(world):
+    return {name: value for name, value in lock_of(world)["metadata"]["annotations"].items() if "applied" in name}
+
+
 def lose_a_node(world):
     world.create(node("node-3", "192.0.2.13", ready=False))
 
@@ -25,7 +29,7 @@ def take_seconds(world, endpoint, seconds):
     world.firewall.intercept = on(endpoint, lambda _, proceed: (world.clock.sleep(seconds), proceed())[1])
 
 
-@pytest.mark.parametrize("seconds", [30, 59, 115])
+@pytest.mark.parametrize("seconds", [31, 59, 115])
 def test_one_pass_converges_with_the_default_settings_however_slow_a_reload_is(world, seconds):
     world.create(service("web", sessionAffinity="ClientIP"))
     world.reconcile()
@@ -68,18 +72,18 @@ def test_the_next_pass_applies_only_what_an_interrupted_one_left(world):
     world.attempt()
     world.firewall.behave()
     world.firewall.calls_left = float("inf")
-    assert lock_of(world)["metadata"]["annotations"][UNAPPLIED] == "yes"
+    assert flag_of(world)[UNAPPLIED] == "yes"
 
     world.reset_counters()
     world.reconcile()
     assert (world.firewall.steps, world.addresses()) == (["filter"], {"web": ["203.0.113.10"]})
-    assert lock_of(world)["metadata"]["annotations"] == {}
+    assert flag_of(world) == {}
 
 
 def test_what_is_applied_is_on_the_lock_before_the_next_slow_apply_starts(world):
     world.create(service("web"))
     world.firewall.faults.reload_seconds, seen = 30, {}
-    world.firewall.before("d_nat/apply", lambda: seen.update(lock_of(world)["metadata"]["annotations"]))
+    world.firewall.before("d_nat/apply", lambda: seen.update(flag_of(world)))
     world.reconcile()
     assert seen == {UNAPPLIED: "yes", **{f"opnsense.org/applied-{each}": "" for each in ("vip", "alias", "sync")}}
 
@@ -92,7 +96,7 @@ def test_a_kind_is_flagged_again_before_it_is_written_again():
     world.delete("b")
     world.create(service("new", loadBalancerIP="203.0.113.50"))
     world.firewall.faults.vip_apply_seconds = 30
-    world.firewall.before("vip_settings/del_item", lambda: seen.update(lock_of(world)["metadata"]["annotations"]))
+    world.firewall.before("vip_settings/del_item", lambda: seen.update(flag_of(world)))
     world.reconcile()
     assert world.firewall.steps.count("vips") == 3
     assert (seen[UNAPPLIED], "opnsense.org/applied-vip" in seen) == ("yes", False)

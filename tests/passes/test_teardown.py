@@ -34,7 +34,7 @@ def test_teardown_asks_survives_a_failure_and_leaves_no_trace(lab_of_each_releas
         declined = lab.run("opnsense-lb", "teardown", typed="n\n")
     assert (declined.returncode, "delete vip 203.0.113.10" in declined.stdout) == (1, True)
 
-    lab.firewall.intercept = on("reconfigure", lambda *_: Response(502, "bad gateway"))
+    lab.firewall.intercept = on("d_nat/apply", lambda *_: Response(502, "bad gateway"))
     assert lab.run("opnsense-lb", "teardown", "--yes").returncode == 1
     assert lab.service("web")["metadata"]["finalizers"]
 
