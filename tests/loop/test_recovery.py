@@ -1,6 +1,7 @@
 """The loop comes back from failures with nobody's help."""
 
 import json
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -70,7 +71,9 @@ def test_it_waits_for_anothers_lock_aloud_and_never_for_its_own_and_rides_out_a_
         loop.settle()
         assert len(loop.said("Waiting for the lock")) == 1
 
-        assert lab.attempt(url="https://127.0.0.1:1").failure.kind == "outage"
+        with socket.socket() as deaf:
+            deaf.bind(("127.0.0.1", 0))
+            assert lab.attempt(url=f"https://127.0.0.1:{deaf.getsockname()[1]}").failure.kind == "outage"
         lab.firewall.stop()
         lab.set_ready("node-3", False)
         loop.wait_until(lambda: any(line["failure"] == "outage" for line in loop.log("error")))
