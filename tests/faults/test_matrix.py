@@ -118,8 +118,9 @@ class Story:
             for name in lab.addresses()
             if (stored := lab.service(name))
         }
-        lock = lab.cluster.get(LOCK)
-        return tables, lab.firewall.live_addresses, services, lock["metadata"].get("annotations")
+        # By name only, since one holds the time.
+        on_lock = sorted(lab.cluster.get(LOCK)["metadata"].get("annotations") or ())
+        return tables, lab.firewall.live_addresses, services, on_lock
 
 
 class Fault:
