@@ -11,6 +11,7 @@ from ..module_utils._core.config.settings import Settings
 from ..module_utils._core.failures import ClusterError, Failure
 from ..module_utils._core.planning.pause import paused_summary
 from ..module_utils._core.planning.plan import Plan
+from ..module_utils._core.planning.reach import ExposureChange, exposure_changes
 from ..module_utils._core.planning.status import Claimed, Report, Written, cleaned_orphans, conclude, unpatched
 from ..module_utils._core.planning.summary import service_rows, summarise
 from ..module_utils._core.serialization import from_plain, to_plain
@@ -49,11 +50,17 @@ class ActionModule(Step):
         publishes = settings.has_cluster and not self._task.check_mode
         verdict = _note_on_lock(settings, arguments["holder"], plan, written) if publishes else Verdict()
         reports, failure, versions = conclude(settings, plan, claimed, written, verdict.is_outage), None, ""
+        exposures = exposure_changes(plan.reach, written.done, plan.managers)
         if publishes:
             orphans = cleaned_orphans(plan, written)
-            reports, failure, versions = self._publish(settings, arguments["holder"], reports, orphans)
+            reports, failure, versions = self._publish(settings, arguments["holder"], reports, orphans, exposures)
         summary = summarise(plan, claimed, written, reports)
-        summary = replace(summary, failure=summary.failure or failure, seconds_to_outage=verdict.seconds_left)
+        summary = replace(
+            summary,
+            failure=summary.failure or failure,
+            exposures=tuple(exposures),
+            seconds_to_outage=verdict.seconds_left,
+        )
         if self._task.check_mode:
             summary = replace(summary, services=service_rows(plan, reports))
         for problem in () if summary.failure else summary.problems[:_MOST_WARNINGS]:
@@ -69,7 +76,12 @@ class ActionModule(Step):
         }
 
     def _publish(
-        self, settings: Settings, holder: str, reports: list[Report], orphans: tuple[str, ...]
+        self,
+        settings: Settings,
+        holder: str,
+        reports: list[Report],
+        orphans: tuple[str, ...],
+        exposures: list[ExposureChange],
     ) -> tuple[list[Report], Failure | None, str]:
         if not reports and not orphans:
             return reports, None, ""
@@ -77,7 +89,7 @@ class ActionModule(Step):
             patcher = Patcher(api, settings, Lock(api, settings, holder))
             patcher.report(reports)
             reports = unpatched(reports, patcher.errors)
-            if error := announce(api, settings, reports, orphans):
+            if error := announce(api, settings, reports, orphans, exposures):
                 self._display.warning(f"Events were not written. {error}")
         return reports, patcher.failure, " ".join(patcher.versions)
 

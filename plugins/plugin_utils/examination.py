@@ -102,8 +102,10 @@ class Examination:
         for pool in settings.pools if labels else ():
             known = firewall if cluster.id else replace(firewall, interfaces=None)
             self.findings += diagnosis.review_pool(pool, known, cluster)
+        self.findings += diagnosis.review_pool_order(settings.pools)
         if self._has_services and not self._bad and interfaces and len(rows) == len(found):
             self.findings += diagnosis.review_services(make_plan(settings, Snapshot(cluster, firewall)))
+            self.findings += diagnosis.review_external_ips(cluster)
             self.findings += diagnosis.review_unwatched(settings, cluster, firewall)
 
     def _granted(self, read: Callable[[], Any]) -> Any:

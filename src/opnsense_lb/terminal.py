@@ -47,6 +47,8 @@ def print_changes(outcome: Outcome) -> None:
     summary = outcome.summary
     for step in summary.changes:
         print(paint(printable(step), _ACTIONS.get(step.action, "yellow")))
+    for change in summary.exposures:
+        print(paint(printable(change), "bold"))
     for problem in summary.own_problems():
         print(f"{paint('warning', 'yellow')} {printable(problem)}")
 

@@ -52,6 +52,10 @@ def of_the_plan_command(lab, _release):
     return {"plan_json": plan_json(lab), "plan_json_failed": plan_json(lab, **WRONG_KEY)}
 
 
+LATER_REASONS = ("ExposureChanged",)
+"""Kinds of log line that the first release did not have."""
+
+
 def of_the_loop(lab, _release):
     """The lines with more than a message: those of the first pass, and that of a failure."""
     with Replica(lab) as loop:
@@ -60,6 +64,7 @@ def of_the_loop(lab, _release):
         lab.edit("web", sessionAffinity="ClientIP")
         failure = loop.wait_until(lambda: next((line for line in loop.log() if "failure" in line), None))
         lines = [line for line in loop.log() if line.keys() - {"time", "level", "message"}]
+    lines = [line for line in lines if line.get("reason") not in LATER_REASONS]
     end = next(index for index, line in enumerate(lines) if "saves" in line)
     return {"log": [*lines[: end + 1], failure]}
 

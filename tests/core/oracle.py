@@ -29,6 +29,14 @@ def _covers(entry, place):
     return ip_address(first) <= address <= ip_address(last) if last else address in ip_network(entry)
 
 
+def holds(pool, place):
+    return any(_covers(entry, place) for entry in pool.get("addresses", ()))
+
+
+def admits(pool, namespace):
+    return any(re.fullmatch(each.replace("*", ".*"), namespace) for each in pool.get("namespaces") or "*")
+
+
 def _mark(row):
     return _OURS.fullmatch(row.get("descr") or row.get("description", ""))
 
@@ -70,6 +78,11 @@ class Tenant:
         self.claim = {family_of(place): place for place in claimed}
         self.status = [entry["ip"] for entry in manifest["status"]["loadBalancer"].get("ingress", ())]
 
+    def count_as_asked(self, reserved, pool):
+        is_open = self.pool in ("", pool) and all(family_of(each) != family_of(reserved) for each in self.asked if each)
+        if is_open and self.claim.get(family_of(reserved), reserved) == reserved:
+            self.asked = [*self.asked, reserved]
+
     def admitted(self, family):
         """The networks that may reach it."""
         try:
@@ -88,10 +101,24 @@ class Moment:
         stranger = world.services.get(STRANGER, {"spec": {}, "status": {"loadBalancer": {}}})
         shown = [entry["ip"] for entry in stranger["status"]["loadBalancer"].get("ingress", ())]
         self.used = {*shown, *stranger["spec"].get("externalIPs", ())} if self.watches(STRANGER) else set()
+        for pool in self.settings["pools"]:
+            for key, address in pool.get("reservations", {}).items():
+                if tenant := self.tenants.get(key.removeprefix("default/")):
+                    tenant.count_as_asked(address, pool["name"])
         saved = world.firewall.saved.copy()
         rows = saved.vips | saved.aliases | saved.rules
         self.foreign = {uuid: row for uuid, row in rows.items() if not _mark(row)}
         self.forwards = [Forward(row) for row in saved.rules.values() if _mark(row)]
+        # Where each name is served, shown, or was when its forwards last went.
+        self.served = {name: set(tenant.status) for name, tenant in self.tenants.items()}
+        for each in self.forwards:
+            self.served.setdefault(each.service, set()).add(each.place)
+        state = str(world.cluster.objects["Lease"].get("kube-system/opnsense-org-opnsense-lb-state"))
+        for name, places in re.findall(
+            r"(?:default/)?([a-z/]+) since=\d+ addresses=(\S+) uid", state.replace("\\n", " ")
+        ):
+            self.served.setdefault(name, set()).update(places.split(","))
+        self.has_a_limit = any(row["name"].endswith(("_p4", "_p6")) for row in saved.aliases.values())
         self.own = {
             f"{name}/IPv{address.version}": str(address.ip)
             for name, interface in world.firewall.network.interfaces.items()
@@ -111,7 +138,7 @@ class Moment:
         for pool in self.settings["pools"]:
             if pool.get("mode") == "interface" and place.startswith(f"{pool['interface']}/"):
                 return pool
-            if any(_covers(entry, place) for entry in pool.get("addresses", ())):
+            if holds(pool, place):
                 return pool
         return {}
 
@@ -166,10 +193,12 @@ class Moment:
         bare = (False, True, False)
         strength = bare if self._may_go_idle(tenant, place) else self._strength(tenant, place)
         if strength == bare:
-            if tenant.namespace not in (pool.get("namespaces") or [tenant.namespace]):
+            if not admits(pool, tenant.namespace):
                 return "a bare claim on a closed pool"
             if self._is_reserved(place, pool) or place in self.used:
                 return "a bare claim on a reserved address"
+            if pool.get("max_per_namespace") or place in pool.get("reservations", {}).values():
+                return "a bare claim past a quota, or on what is reserved for another"
         if pool.get("shared") or pool.get("mode") == "interface":
             return None
         if not strength[2] and any(each.place == place and not self.watches(each.service) for each in self.forwards):
@@ -200,7 +229,7 @@ class Moment:
         """Whether the pass might find nothing to forward there, which leaves only the claim."""
         family, address = family_of(place), self.address(place)
         lacking = {family, *tenant.families * tenant.needs_both} - set(map(family_of, self.nodes))
-        if not tenant.admitted(family) or lacking:
+        if not tenant.admitted(family) or lacking or self.pool(place).get("source_ranges") or self.has_a_limit:
             return True
         if place in (*self.own.values(), *self.gateways) and self.pool(place).get("mode", "alias") == "alias":
             return True
@@ -318,6 +347,23 @@ def _is_a_default(before, now, tenant, place):
         or any(now.pool(each) == pool for each in (*own, *asked))
         or bool(partners)
     )
+
+
+def check_tenants_keep_to_their_pools(world, before, now):
+    for each in (each for each in now.forwards if now.watches(each.service)):
+        pool, tenant, named = now.pool(each.place), now.tenants[each.service], each.row["source.network"]
+        if widest := [ip_network(entry) for entry in pool.get("source_ranges", ())]:
+            assert named != "any"
+            for source in map(ip_network, world.members(named)):
+                assert any(source.version == limit.version and source.subnet_of(limit) for limit in widest)
+        if each.place not in before.served.get(tenant.name, ()):
+            owners = [key for key, address in pool.get("reservations", {}).items() if address == each.place]
+            assert not owners or each.service in [key.removeprefix("default/") for key in owners], (each.row, owners)
+        neighbours = [name for name, other in now.tenants.items() if other.namespace == tenant.namespace]
+        has, had = ({p for n in neighbours for p in m.served.get(n, ()) if now.pool(p) == pool} for m in (now, before))
+        if pool.get("max_per_namespace") and each.place not in had:
+            serving = {f.place for f in now.forwards if f.service in neighbours} & has
+            assert len(serving) <= pool["max_per_namespace"], (tenant.namespace, serving)
 
 
 def check_statuses_tell_the_truth(world, now):

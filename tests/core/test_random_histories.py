@@ -73,6 +73,9 @@ pool_options = pick(
     *({flag: each} for flag in ("shared", "auto_assign") for each in (True, False)),
     *({"namespaces": each} for each in ([], ["team"], ["default"])),
     *({"ports": each} for each in ([], ["80/tcp", "53/udp"])),
+    *({"namespaces": [each]} for each in ("t*", "*")),
+    *({"max_per_namespace": each} for each in (None, 1, 2)),
+    *({"source_ranges": each} for each in ([], ["10.1.0.0/20", "fd00::/16"], ["172.16.0.0/12"])),
 )
 drifts = pick(
     *(("rules", {"destination.network": each}) for each in (*SOME[:3], "wanip", "any")),
@@ -94,7 +97,7 @@ class Histories(RuleBasedStateMachine):
         self.world = World()
         self.pools = {"one": {}, "two": {}, "three": {}}
         self.blocks = dict(zip(BLOCKS, ("two", "one", "one", "one", "three", "three"), strict=True))
-        self.home = None
+        self.home, self.reservations = None, {}
         self.inside = {"addresses": ["192.0.2.240-192.0.2.241"], "auto_assign": False}
         self.backups = [self.world.firewall.saved.copy()]
         self.coming = []  # what becomes of the next passes: None for one that does not run, else the calls it gets
@@ -220,6 +223,10 @@ class Histories(RuleBasedStateMachine):
     def miss_or_interrupt_passes(self, coming):
         self.coming = coming
 
+    @rule(name=names, address=st.none() | addresses)
+    def reserve(self, name, address):
+        self.reservations[name] = address
+
     @rule(more=pick([], ["2001:db8:2::f0"]), auto_assign=st.booleans())
     def change_inside_pool(self, more, auto_assign):
         self.inside = {"addresses": ["192.0.2.240-192.0.2.241", *more], "auto_assign": auto_assign}
@@ -291,6 +298,7 @@ class Histories(RuleBasedStateMachine):
             oracle.check_no_port_is_given_twice(now)
             oracle.check_rules_open_only_what_is_asked(world, before, now)
             oracle.check_nobody_is_on_an_interface_that_it_did_not_ask_for(before, now)
+            oracle.check_tenants_keep_to_their_pools(world, before, now)
             oracle.check_statuses_tell_the_truth(world, now)
             self.backups.append(world.firewall.saved.copy())
         elif (calls := self.coming.pop()) is not None:
@@ -325,6 +333,15 @@ class Histories(RuleBasedStateMachine):
             for name, options in self.pools.items()
             if (blocks := [block for block, pool in self.blocks.items() if pool == name])
         ]
+        for pool in pools:
+            wished = {
+                (n if "/" in n else f"default/{n}"): address for n, address in self.reservations.items() if address
+            }
+            pool["reservations"] = {
+                key: address
+                for key, address in wished.items()
+                if oracle.holds(pool, address) and oracle.admits(pool, key.partition("/")[0])
+            }
         home = {"name": "home", "mode": "interface", "interface": "wan", "ports": self.home or ["80/tcp"]}
         return [INSIDE | self.inside, *pools, *([home] if self.home else [])]
 

@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config import pools, size
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.ipam import requests
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.ipam import port_selection, requests
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model import claims, events
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import annotations
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.endpoints import privileges
@@ -51,7 +51,13 @@ def test_the_reference_has_each_annotation_in_its_order_of_precedence():
     documented = re.findall(
         r"`([\w.-]+\.[a-z]+/[\w-]+)`", page("reference").split("## On a Service")[1].split("\n## ")[0]
     )
-    assert documented == [*asked, annotations.SOURCE_RANGES, annotations.SOURCE_POLICY, claims.ANNOTATION]
+    assert documented == [
+        *asked,
+        annotations.SOURCE_RANGES,
+        annotations.SOURCE_POLICY,
+        annotations.PORTS,
+        claims.ANNOTATION,
+    ]
 
 
 def test_each_reason_privilege_and_limit_is_documented():
@@ -62,7 +68,7 @@ def test_each_reason_privilege_and_limit_is_documented():
         pools.MOST_ENTRIES,
         size.MOST_LEVELS,
         size.MOST_REPEATED,
-        requests.MOST_PORTS,
+        port_selection.MOST_PORTS,
         requests.MOST_SOURCE_RANGES,
     )
     assert re.findall(r"\| (\d[\d,]*\d)", page("limits").partition("## Sizes")[2]) == [f"{limit:,}" for limit in limits]

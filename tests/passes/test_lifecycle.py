@@ -14,7 +14,7 @@ def test_a_service_gets_an_address_keeps_it_quietly_and_leaves_nothing_behind(la
     assert web["metadata"]["annotations"] == {CLAIM: f"uid={web['metadata']['uid']} addresses=203.0.113.10"}
     assert lab.forwards() == ["203.0.113.10 53/udp", "203.0.113.10 80/tcp"]
     assert lab.backends("web") == ["192.0.2.11", "192.0.2.12", "192.0.2.13"]
-    assert [event["reason"] for event in lab.events("web")] == ["Synced"]
+    assert [event["reason"] for event in lab.events("web")] == ["ExposureChanged", "Synced"]
 
     with lab.nothing_written():
         lab.reconcile()

@@ -75,6 +75,8 @@ class MemoryCluster:
 
     def _list(self, kind, namespace, objects, query):
         items = [each for each in objects.values() if namespace in ("", each["metadata"].get("namespace"))]
+        if unwanted := query.get("fieldSelector", "").partition("reason!=")[2]:
+            items = [each for each in items if each["reason"] != unwanted]
         if kind == "Node" and (selector := query.get("labelSelector")):
             wanted = dict(term.split("=") for term in selector.split(","))
             items = [each for each in items if wanted.items() <= each["metadata"].get("labels", {}).items()]

@@ -135,10 +135,13 @@ class World:
     def claim(self, name):
         return self.services[name]["metadata"]["annotations"].get(CLAIM, "").partition("addresses=")[2]
 
-    def events(self, name):
+    def events(self, name, exposure=False):
+        """Either those that say how it stands, or those on who can reach it."""
         uid = self.services[name]["metadata"]["uid"]
         own = (each for each in self.cluster.objects["Event"].values() if each["involvedObject"]["uid"] == uid)
-        return [f"{each['reason']}: {each['message']}" for each in own]
+        return [
+            f"{each['reason']}: {each['message']}" for each in own if (each["reason"] == "ExposureChanged") == exposure
+        ]
 
     def warnings(self, name):
         return [event for event in self.events(name) if not event.startswith("Synced")]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import islice
+from itertools import combinations, islice
 from typing import Literal
 
 from .config import parsing
@@ -19,7 +19,7 @@ from .model.cluster import Cluster, Node, Service
 from .model.ownership import Owner
 from .model.pool import Pool
 from .model.ports import PortRange
-from .planning.plan import Plan
+from .planning.plan import Plan, external_ips_advice
 from .planning.scope import readable, refuse_other_owners
 from .planning.status import finalizer_removal
 from .resources.firewall import Firewall
@@ -96,6 +96,7 @@ def review_pool(given: Pool, firewall: Firewall, cluster: Cluster) -> Iterator[F
     ]
     if interface and pool.mode == "alias":
         free = AddressSet.of(space.available(pool, family) for family in (4, 6))
+        free = AddressSet.of([free, *(each.address for each in pool.reservations)])
         if taken := pool.addresses - free:
             uses = "; ".join(f"{each} is {space.why_withheld(each, pool)}" for each in islice(taken.ascending(), 8))
             more = f"; and {taken.size - 8} more" if taken.size > 8 else ""
@@ -161,6 +162,25 @@ def _takes_ports(rule: ForeignRule, pool: Pool) -> bool:
         for theirs in rule.ports
         for ours in pool.ports or [PortRange()]
     )
+
+
+def review_pool_order(pools: Sequence[Pool]) -> Iterator[Finding]:
+    """A pool for some namespaces is hidden by an earlier one that serves those and others too."""
+    assigning = [pool for pool in pools if pool.auto_assign]
+    for earlier, pool in combinations(assigning, 2):
+        is_wider = pool.namespaces != earlier.namespaces and all(map(earlier.admits, pool.namespaces))
+        same_family = any(earlier.has_family(family) and pool.has_family(family) for family in (4, 6))
+        if pool.namespaces and is_wider and same_family and not earlier.ports:
+            message = f'Its namespaces get addresses from the earlier pool "{earlier.name}" first. List it before that.'
+            yield Finding("warning", f'pool "{pool.name}"', message)
+
+
+def review_external_ips(cluster: Cluster) -> Iterator[Finding]:
+    """Our own Services are told by a pass."""
+    ours = {service.key for service in cluster.services}
+    for use in cluster.uses:
+        if use.is_external_ip and use.service not in ours:
+            yield Finding("warning", "services", f"{use.service}: {external_ips_advice(use.addresses)}")
 
 
 def review_nodes(nodes: Sequence[Node]) -> Finding:

@@ -53,10 +53,11 @@ SHARING = (
 )
 SOURCE_RANGES = "service.beta.kubernetes.io/load-balancer-source-ranges"
 SOURCE_POLICY = "service.cilium.io/src-ranges-policy"
+PORTS = "opnsense.org/ports"
 
 HONOURED: dict[str, Topic] = {
     **dict.fromkeys((*POOL, *ADDRESSES, *MORE_ADDRESSES, *SHARING), "address"),
-    **dict.fromkeys((SOURCE_RANGES, SOURCE_POLICY), "sources"),
+    **dict.fromkeys((SOURCE_RANGES, SOURCE_POLICY, PORTS), "sources"),
 }
 
 _CLOUD = r"service\.(beta\.)?kubernetes\.io/"

@@ -10,17 +10,22 @@ from collections.abc import Sequence
 from .._core.config.settings import Settings
 from .._core.model.cluster import ServiceState
 from .._core.model.events import Event
+from .._core.planning.reach import ExposureChange
 from .._core.planning.status import Report
 from . import paths
 from .api import Api, ApiError, concurrently
 from .patches import timestamp
 
 COMPONENT = "opnsense-lb"
+_ON_STANDING = f"source={COMPONENT},involvedObject.kind=Service,reason!=ExposureChanged"
 
 
-def announce(api: Api, settings: Settings, reports: Sequence[Report], orphans: Sequence[str]) -> str:
+def announce(
+    api: Api, settings: Settings, reports: Sequence[Report], orphans: Sequence[str], exposures: Sequence[ExposureChange]
+) -> str:
     """Write the Events that are news. Return why any were not written."""
     earlier: dict[str, list[Event]] = {}
+    everyone = {each.current.key: each.current for each in reports}
     errors = [""]
     for scope in paths.scopes(settings):
         if any(scope.serves(each.current.key) for each in reports):
@@ -30,10 +35,16 @@ def announce(api: Api, settings: Settings, reports: Sequence[Report], orphans: S
                 # Without the earlier ones, every pass would repeat itself.
                 reports = [each for each in reports if not scope.serves(each.current.key)]
                 errors.append(str(error))
-    cleaned = (Event("OrphansCleaned", "The Service went without its finalizer. Its rules are removed."),)
-    news = [(each.current, notices) for each in reports if (notices := each.news(earlier.get(each.current.uid, [])))]
-    news += [(ServiceState(key, uid=""), cleaned) for key in orphans]
-    return max(errors + concurrently(lambda each: _write(api, *each), news))
+    # First, so that the newest Event still says how the Service stands.
+    news = {each.service: [Event("ExposureChanged", each.message)] for each in exposures}
+    for report in reports:
+        news.setdefault(report.current.key, []).extend(report.news(earlier.get(report.current.uid, [])))
+    for key in orphans:
+        news.setdefault(key, []).append(
+            Event("OrphansCleaned", "The Service went without its finalizer. Its rules are removed.")
+        )
+    due = [(everyone.get(key) or ServiceState(key, uid=""), events) for key, events in news.items() if events]
+    return max(errors + concurrently(lambda each: _write(api, *each), due))
 
 
 def _earlier(api: Api, settings: Settings) -> dict[str, list[Event]]:
@@ -46,7 +57,7 @@ def _earlier(api: Api, settings: Settings) -> dict[str, list[Event]]:
             event["message"],
         )
         for path in paths.events(settings)
-        for event in api.items(path, "Event", fieldSelector=f"source={COMPONENT},involvedObject.kind=Service")
+        for event in api.items(path, "Event", fieldSelector=_ON_STANDING)
         if "reason" in event and "message" in event
     ]
     by_uid = defaultdict(list)

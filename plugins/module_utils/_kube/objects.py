@@ -8,8 +8,19 @@ from .._core.config.settings import Settings
 from .._core.model import claims
 from .._core.model.addresses import parse_address
 from .._core.model.cluster import Node, Readiness, Service, ServicePort, ServiceState, Topic
-from .annotations import ADDRESSES, MORE_ADDRESSES, POOL, SHARING, SOURCE_POLICY, SOURCE_RANGES, first_of, misreadings
+from .annotations import (
+    ADDRESSES,
+    MORE_ADDRESSES,
+    POOL,
+    PORTS,
+    SHARING,
+    SOURCE_POLICY,
+    SOURCE_RANGES,
+    first_of,
+    misreadings,
+)
 from .api import Manifest
+from .managers import field_managers
 
 SERVICE_LABEL = "kubernetes.io/service-name"
 # Tells our Ready condition from someone else's.
@@ -49,7 +60,12 @@ def parse_service(manifest: Manifest, settings: Settings) -> Service:
     return Service(
         current=_current(manifest, settings),
         created=metadata["creationTimestamp"],
-        ports=tuple(ServicePort(p["port"], p["protocol"].lower(), p.get("nodePort")) for p in spec.get("ports", ())),
+        ports=tuple(
+            ServicePort(
+                p["port"], p["protocol"].lower(), p.get("nodePort"), p.get("name", "") if PORTS in written else ""
+            )
+            for p in spec.get("ports", ())
+        ),
         deleting="deletionTimestamp" in metadata,
         families=tuple(6 if family == "IPv6" else 4 for family in spec.get("ipFamilies") or ["IPv4"]),
         needs_all_families=spec.get("ipFamilyPolicy") == "RequireDualStack",
@@ -60,6 +76,8 @@ def parse_service(manifest: Manifest, settings: Settings) -> Service:
         sharing_key=first(*SHARING),
         source_ranges=source_ranges,
         source_policy=first(SOURCE_POLICY),
+        only_ports=written.get(PORTS),
+        managers=field_managers(manifest),
         misreadings=misreadings(written, metadata.get("labels") or {}, {t for t in said if said[t]}),
     )
 

@@ -34,4 +34,4 @@ def service_uses(manifest: Manifest, settings: Settings, pools: AddressSet) -> I
         (spec.get("clusterIPs"), f"the cluster IP of {key}", ""),
     ):
         if written and (addresses := AddressSet.parse(written) & pools):
-            yield Use(addresses, what, service)
+            yield Use(addresses, what, service, is_external_ip=written is spec.get("externalIPs"))

@@ -102,7 +102,7 @@ argument_specs:
             type: bool
             default: false
           namespaces:
-            description: The namespaces that may take from it. All if empty.
+            description: The namespaces that may take from it, by name or by a pattern such as C(team-a-*). All if empty.
             type: list
             elements: str
           ports:
@@ -111,6 +111,26 @@ argument_specs:
               Required in mode C(interface).
             type: list
             elements: str
+          max_per_namespace:
+            description: >-
+              The most of its addresses that one namespace may hold. A dual-stack Service holds two. Lowering it takes
+              none away.
+            type: int
+          source_ranges:
+            description: >-
+              The widest that any Service here is open; a Service's own ranges only narrow it. A family with no range
+              is closed. To lift it, set it to an empty list.
+            type: list
+            elements: str
+          reservations:
+            description: >-
+              A mapping from C(NAMESPACE/NAME) to an address, or to one of each family. That Service gets it unasked,
+              and no other does.
+            type: dict
+          log:
+            description: Whether new rules log their packets. Afterwards that field is yours to edit on the firewall.
+            type: bool
+            default: false
       opnsense_lb_renumber:
         description: Move Services whose address no pool holds any more.
         type: bool

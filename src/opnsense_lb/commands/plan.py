@@ -30,7 +30,7 @@ def main(arguments: Namespace) -> int:
 
 def _document(outcome: Outcome) -> dict[str, object]:
     summary = to_plain(outcome.summary)
-    shown = {key: summary[key] for key in ("id", "services", "pools", "changes", "problems", "pause")}
+    shown = {key: summary[key] for key in ("id", "services", "pools", "changes", "exposures", "problems", "pause")}
     return {"host": outcome.host, **shown, "failure": to_plain(outcome.failure)}
 
 

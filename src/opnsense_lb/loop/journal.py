@@ -17,6 +17,8 @@ class Journal:
     def record(self, summary: Summary, failure: Failure | None, seconds: float) -> None:
         for step in summary.changes:
             log.info(str(step), extra={"fields": to_plain(step)})
+        for change in summary.exposures:
+            log.info(str(change), extra={"fields": {"reason": "ExposureChanged", **to_plain(change)}})
         problems = summary.own_problems()
         for problem in problems:
             if problem not in self._problems:

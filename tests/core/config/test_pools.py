@@ -66,3 +66,34 @@ def test_the_declared_keys_and_defaults_are_those_that_are_read():
     assert options.keys() == POOL_KEYS.keys()
     defaults = {key: option["default"] for key, option in options.items() if "default" in option}
     assert defaults == {key: getattr(Pool(), key) for key in defaults}
+
+
+@pytest.mark.parametrize(
+    ("keys", "fix"),
+    [
+        ({"max_per_namespace": -1}, "write one such as 4"),
+        ({"max_per_namespace": True}, "write one such as 4"),
+        ({"namespaces": "team-[ab]"}, "write team-a or team-a-\\*"),
+        ({"source_ranges": "office"}, "is not an address, a range or a network"),
+        ({"reservations": "team/web"}, "write lines such as"),
+        ({"reservations": {"web": "10.0.0.1"}}, "write NAMESPACE/NAME"),
+        ({"reservations": {"team/web": None}}, "is not an address"),
+        ({"reservations": {"team/web": "10.0.1.1"}}, "add it to the pool's addresses"),
+        ({"reservations": {"team/web": "10.0.0.1, 10.0.0.2"}}, "keep one"),
+        ({"reservations": {"team/web": "10.0.0.1"}, "namespaces": "ops"}, "add team to the pool's namespaces"),
+    ],
+)
+def test_a_bad_key_for_tenants_is_named_with_the_fix(keys, fix):
+    with pytest.raises(ValueError, match=f'pool "default".*{fix}'):
+        read_pools({"addresses": "10.0.0.0/24", **keys})
+
+
+def test_the_keys_for_tenants_are_read_as_people_type_them():
+    clean = {"max_per_namespace": 4, "source_ranges": ["10.0.0.0/8"], "reservations": {"a/b": "10.0.0.1"}, "log": True}
+    typed = {
+        "Max-Per-Namespace": " 4",
+        "source_ranges": "10.1.2.3/8,",
+        "reservations": [{"A/b ": ["10.0.0.1"]}],
+        "log": "yes",
+    }
+    assert read_pools({"addresses": "10.0.0.0/24", **typed}) == read_pools({"addresses": "10.0.0.0/24", **clean})

@@ -10,13 +10,14 @@ from typing import Any
 
 from ..messages import quoted
 from ..model.addresses import AddressSet, parse_address, parse_network
-from ..model.pool import Pool
+from ..model.pool import Pool, Reservation
 from ..model.ports import PortRange
 from . import parsing
 from .size import TOO_DEEP, check_size
 
 MOST_POOLS = 256
 MOST_ENTRIES = 4096
+_NAMESPACE = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 _NEVER_AN_ADDRESS = AddressSet.parse(["0.0.0.0/8", "127.0.0.0/8", "224.0.0.0/3", "::/127", "fe80::/10", "ff00::/8"])
 
 
@@ -32,6 +33,7 @@ def read_pools(value: object) -> tuple[Pool, ...]:
         if common := one.addresses & other.addresses:
             raise ValueError(f"{both} overlap in {common}; keep each address in one pool")
         raise ValueError(f"{both} are both the address of {one.interface}; merge them")
+    _check_reservations(pools)
     return pools
 
 
@@ -62,7 +64,7 @@ def single_address_pool(value: object) -> tuple[Pool, ...]:
 def read_namespaces(value: object) -> tuple[str, ...]:
     names = sorted({word.lower() for word in parsing.words(value)})
     for name in names:
-        if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
+        if not re.fullmatch(_NAMESPACE, name):
             raise ValueError(f"{quoted(name)} is not a namespace's name; list whole names, or none for all")
     return tuple(names)
 
@@ -155,11 +157,62 @@ def _span(entry: str) -> AddressSet:
     return AddressSet.between(first, last)
 
 
-def _port_range(entry: str) -> PortRange:
+def read_port_range(entry: str) -> PortRange:
     match = re.fullmatch(r"(\d{1,5})(?:[-:](\d{1,5}))?(?:/(tcp|udp|tcp/udp))?", entry.lower())
     if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]) <= 65535:
         raise ValueError(f"{quoted(entry)} is not a port or a range of ports; write 80, 53/udp or 27000-27020/udp")
     return PortRange(int(match[1]), int(match[2] or match[1]), tuple((match[3] or "tcp/udp").split("/")))
+
+
+def _namespace_patterns(value: object) -> tuple[str, ...]:
+    patterns = sorted({word.lower() for word in _listed(value)})
+    for pattern in patterns:
+        if not re.fullmatch(_NAMESPACE, re.sub(r"[*?]", "x", pattern)):
+            raise ValueError(f"{quoted(pattern)} is not a namespace's name or a pattern; write team-a or team-a-*")
+    return tuple(patterns)
+
+
+def _count(value: object) -> int:
+    if not (match := re.fullmatch(r"([0-9]{1,9})(\.0+)?", parsing.text(value))):
+        raise ValueError(f"{quoted(value)} is not a number of addresses; write one such as 4")
+    return int(match[1])
+
+
+def _source_range(entry: str) -> AddressSet:
+    # Unlike in a pool's addresses, host bits are dropped, as Kubernetes does in a Service's ranges.
+    return AddressSet.of([network]) if (network := parse_network(entry)) else _span(entry)
+
+
+def _reservations(value: object) -> tuple[Reservation, ...]:
+    """A mapping, or a list of mappings, from NAMESPACE/NAME to an address of each family."""
+    parts: Any = value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(part, Mapping) for part in parts):
+        raise ValueError(f"{quoted(value)} is not a mapping; write lines such as team-a/web: 203.0.113.10")
+    reservations = []
+    for written, addresses in (entry for part in parts for entry in part.items()):
+        if not re.fullmatch(f"{_NAMESPACE}/{_NAMESPACE}", service := parsing.text(written).lower()):
+            raise ValueError(f"{quoted(written)} is not a Service; write NAMESPACE/NAME, such as team-a/web")
+        for entry in _listed(addresses) or [""]:
+            if not (address := parse_address(entry)):
+                raise ValueError(f"{quoted(entry)} for {service} is not an address; write one such as 203.0.113.10")
+            reservations.append(Reservation(service, address))
+    return tuple(sorted(set(reservations), key=lambda each: (each.service, str(each.address))))
+
+
+def _check_reservations(pools: tuple[Pool, ...]) -> None:
+    seen = set()
+    for pool, each in [(one, reservation) for one in pools for reservation in one.reservations]:
+        what, namespace = (
+            f'pool "{pool.name}" reserves {each.address} for {each.service}',
+            each.service.partition("/")[0],
+        )
+        if each.address not in pool.addresses:
+            raise ValueError(f"{what}, but does not hold it; add it to the pool's addresses, or reserve another")
+        if not pool.admits(namespace):
+            raise ValueError(f"{what}, but is closed to that namespace; add {namespace} to the pool's namespaces")
+        if (each.service, each.address.version) in seen:
+            raise ValueError(f"{what}, which has another IPv{each.address.version} reservation; keep one")
+        seen.add((each.service, each.address.version))
 
 
 POOL_KEYS: dict[str, Callable[[object], Any]] = {
@@ -169,6 +222,10 @@ POOL_KEYS: dict[str, Callable[[object], Any]] = {
     "mode": lambda value: parsing.choice(value, ("alias", "existing", "interface")),
     "auto_assign": parsing.flag,
     "shared": parsing.flag,
-    "namespaces": read_namespaces,
-    "ports": lambda value: tuple(map(_port_range, _listed(value))),
+    "namespaces": _namespace_patterns,
+    "ports": lambda value: tuple(map(read_port_range, _listed(value))),
+    "max_per_namespace": _count,
+    "source_ranges": lambda value: AddressSet.of(map(_source_range, _listed(value))),
+    "reservations": _reservations,
+    "log": parsing.flag,
 }

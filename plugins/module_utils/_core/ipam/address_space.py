@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
@@ -32,6 +33,9 @@ class AddressSpace:
         self._foreign_vips = AddressSet.of(vip.addresses for vip in firewall.foreign_vips)
         nodes = Use(AddressSet.of(address for node in cluster.nodes for address in node.addresses), "a node's address")
         self._uses = AddressMap((use.addresses, use) for use in (nodes, *cluster.uses))
+        self._reserved: dict[Frontend, list[str]] = defaultdict(list)
+        for each in (each for pool in self.pools.values() for each in pool.reservations):
+            self._reserved[each.address].append(each.service)
         self._stocks: dict[tuple[str, int, frozenset[Rivals]], AddressSet] = {}
 
     def is_usable(self, pool: Pool) -> bool:
@@ -72,7 +76,11 @@ class AddressSpace:
         targets = (f"the target of the firewall's rule {quoted(r.description)}" for r in self.rules.targeting[frontend])
         return min(in_cluster, default="") or next(targets, "")
 
-    def reservation(self, frontend: Frontend, pool: Pool) -> str:
+    def reserved_for_others(self, frontend: Frontend, service: str = "") -> str:
+        owners = self._reserved.get(frontend, ())
+        return f"reserved for {owners[0]}" if owners and service not in owners else ""
+
+    def firewall_use(self, frontend: Frontend, pool: Pool) -> str:
         """What, on the firewall or its networks, keeps the pool from handing this frontend out, whatever the port."""
         if isinstance(frontend, InterfaceAddress):
             return ""
@@ -85,7 +93,7 @@ class AddressSpace:
         return self.network_use(frontend)
 
     def why_withheld(self, address: Address, pool: Pool) -> str:
-        return self.reservation(address, pool) or self.other_use(address)
+        return self.firewall_use(address, pool) or self.other_use(address) or self.reserved_for_others(address)
 
     def available(self, pool: Pool, family: int, ports: Iterable[Port] = ()) -> AddressSet:
         """The pool without what is withheld, and without the addresses where a foreign rule has one of these ports.
@@ -109,7 +117,8 @@ class AddressSpace:
     def _stock(self, pool: Pool, family: int) -> AddressSet:
         if (key := (pool.name, family, frozenset[Rivals]())) not in self._stocks:
             withheld = self._withheld_from_alias_pools if pool.mode == "alias" else self._withheld_from_other_pools
-            self._stocks[key] = pool.addresses.family(family) - withheld
+            reserved = AddressSet.of(each.address for each in pool.reservations)
+            self._stocks[key] = pool.addresses.family(family) - withheld - reserved
         return self._stocks[key]
 
     @cached_property

@@ -18,6 +18,7 @@ from .address_space import AddressSpace
 from .memory import AddressMemory
 from .pool_choice import Anchor, Anchors
 from .requests import Request, SharingKey
+from .sources import SourceLimits, Sources
 
 STATUS, CLAIM, FORWARD, NEW = range(4)
 """What an allocation rests on, strongest first."""
@@ -68,14 +69,15 @@ class Allocation:
 class Allocations:
     """By Service, frontend and family. Indexed so that no question costs more when many share an address."""
 
-    def __init__(self, space: AddressSpace, firewall: Firewall, memory: AddressMemory) -> None:
-        self.space, self.firewall, self.memory = space, firewall, memory
+    def __init__(self, space: AddressSpace, firewall: Firewall, memory: AddressMemory, limits: SourceLimits) -> None:
+        self.space, self.firewall, self.memory, self._limits = space, firewall, memory, limits
         self._of: dict[FrontendKey, dict[int, Allocation]] = defaultdict(dict)
         self._at: dict[Frontend, dict[SharingKey | None, dict[FrontendKey, Allocation]]] = defaultdict(dict)
         self._on_port: dict[tuple[Frontend, Port], list[Allocation]] = defaultdict(list)
         self._visited: dict[SharingKey | None, list[Frontend]] = defaultdict(list)
         self._anchors: dict[SharingKey | None, Counter[Anchor]] = defaultdict(Counter)
         self._used: Counter[str] = Counter()  # frontends, by pool
+        self._in_namespace: dict[tuple[str, str], Counter[Frontend]] = defaultdict(Counter)  # by pool and namespace
         self._stored: dict[FrontendKey, dict[Frontend, list[PortForward]]] = defaultdict(dict)
         self.bystanders: dict[Frontend, str] = {}  # for each frontend, one Service outside the watched namespaces
         for each in sorted(firewall.of(PortForward), key=lambda each: (each.altered, str(each.frontend), each.uuid)):
@@ -115,6 +117,7 @@ class Allocations:
         self._of[allocation.key][frontend.version] = allocation
         self._at[frontend].setdefault(sharing_key, {})[allocation.key] = allocation
         self._anchors[sharing_key][allocation.anchor] += 1
+        self._count(allocation, +1)
         for contenders in self._contests(allocation):
             contenders.append(allocation)
 
@@ -125,10 +128,18 @@ class Allocations:
         if not self._at[frontend][sharing_key]:
             del self._at[frontend][sharing_key]
         self._anchors[sharing_key][allocation.anchor] -= 1
+        self._count(allocation, -1)
         if allocation.pool and not self._at[frontend]:
             self._used[allocation.pool.name] -= 1
         for contenders in self._contests(allocation):
             contenders.remove(allocation)
+
+    def _count(self, allocation: Allocation, step: int) -> None:
+        if allocation.pool:
+            held = self._in_namespace[allocation.pool.name, allocation.key.namespace]
+            held[allocation.frontend] += step
+            if not held[allocation.frontend]:
+                del held[allocation.frontend]
 
     def _contests(self, allocation: Allocation) -> list[list[Allocation]]:
         # With neither a pool nor a forward it gets no port, and so takes none from anyone.
@@ -173,6 +184,24 @@ class Allocations:
 
     def anchors_of_partners(self, request: Request) -> Anchors:
         return frozenset(+self._anchors[request.sharing_key] if request.sharing_key else ())
+
+    def of_namespace(self, pool: Pool, key: FrontendKey) -> Collection[Frontend]:
+        return self._in_namespace[pool.name, key.namespace].keys()
+
+    def exceeds_quota(self, pool: Pool, key: FrontendKey, frontends: Collection[Frontend]) -> bool:
+        """Whether these, in place of what the key has of their families, add addresses past its namespace's share."""
+        if pool.max_per_namespace is None:
+            return False
+        held, own = self._in_namespace[pool.name, key.namespace], self._of[key]
+        new = [each for each in frontends if each not in held]
+        freed = [own[each.version] for each in new if each.version in own and held[own[each.version].frontend] == 1]
+        return bool(new) and len(held) + len(new) - len(freed) > pool.max_per_namespace
+
+    def is_at_quota(self, pool: Pool, key: FrontendKey) -> bool:
+        return pool.max_per_namespace is not None and len(self.of_namespace(pool, key)) >= pool.max_per_namespace
+
+    def sources(self, request: Request, allocation: Allocation) -> Sources:
+        return self._limits.of(request, allocation.frontend, allocation.pool, bool(allocation.served_ports))
 
     def used(self, pool: Pool) -> int:
         return self._used[pool.name]

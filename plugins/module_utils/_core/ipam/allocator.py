@@ -11,16 +11,18 @@ from ..model.addresses import Frontend
 from ..model.cluster import Cluster
 from ..model.events import Event
 from ..model.exposure import FrontendKey
+from ..model.ownership import Owner
 from ..resources.firewall import Firewall
 from ..resources.port_forward import PortForward
 from .address_space import AddressSpace
 from .allocations import NEW, Allocation, Allocations
 from .free_list import FreeList
 from .memory import AddressMemory
-from .objections import objection, why_none
+from .objections import objection, quota_reached, why_none
 from .pool_choice import Anchor, Anchors, Choice, PoolChoice
 from .requests import Request
 from .restore import restore_allocations
+from .sources import SourceLimits
 
 Results = dict[int, Allocation | Event | None]
 """By family: what it can have, or why it cannot; None where it has no reason to expect anything."""
@@ -34,7 +36,8 @@ def allocate(
         AddressSpace(settings.pools, firewall, cluster),
         AddressMemory(settings, cluster, firewall, requests),
     )
-    allocations = Allocations(space, firewall, memory)
+    limits = SourceLimits(Owner(settings.name, cluster.id), firewall)
+    allocations = Allocations(space, firewall, memory, limits)
     for key in sorted({each.key for each in firewall.of(PortForward) if not settings.serves(each.service)}):
         allocations.add_bystander(key)
     restore_allocations(allocations, requests)
@@ -158,7 +161,10 @@ class _Allocator:
         choices = {}
         for family in sorted(families, key=lambda family: family not in request.addresses):
             choices[family] = self._pools.choose(request, self._anchors(request, staying) or within)
-            results[family] = result = self._find(request, family, choices[family], free_list)
+            result = self._find(request, family, choices[family], free_list)
+            results[family] = result = (
+                self._vetted(request, result, staying) if isinstance(result, Allocation) else result
+            )
             if isinstance(result, Allocation):
                 staying.append(result)
         for family in families:
@@ -166,6 +172,15 @@ class _Allocator:
             if is_content and isinstance(results[family], Event):
                 results[family] = None
         return {family: results[family] for family in families}
+
+    def _vetted(self, request: Request, offer: Allocation, others: list[Allocation]) -> Allocation | Event:
+        """A Service that its pool would keep closed does not go on to the next pool, which may be wider open."""
+        if (sources := self._allocations.sources(request, offer)).is_closed:
+            return sources.events[0]
+        together = [each.frontend for each in (*others, offer) if each.pool is offer.pool]
+        if offer.pool and self._allocations.exceeds_quota(offer.pool, request.key, together):
+            return quota_reached(offer.pool, request, offer.frontend.version)
+        return offer
 
     def _anchors(self, request: Request, staying: list[Allocation]) -> Anchors:
         """What it asks for counts first, then where it is, then what its sharing partners ask for or have."""

@@ -26,7 +26,6 @@ class AddressLists:
     def __init__(self, owner: Owner, nodes: Sequence[Node], firewall: Firewall) -> None:
         self._owner, self._firewall = owner, firewall
         self._stored = {alias.name: alias for alias in firewall.of(Alias)}
-        self._taken = set(firewall.foreign_alias_names)
         self._all: dict[int, dict[str, Network]] = {4: {}, 6: {}}
         self._eligible: dict[int, dict[str, Network]] = {4: {}, 6: {}}
         self._why_not = {node.name: node.why_not for node in nodes}
@@ -87,6 +86,9 @@ class AddressLists:
         return Backends(AddressList(name, "addresses", in_order(members), service), event)
 
     def _name(self, purpose: str, family: int, service: str) -> str:
-        """An alias that has lost our mark is no longer ours to write or to trust, so step aside."""
-        name = self._owner.alias_name(purpose, family, service)
-        return next(free for n in count(1) if (free := name if n == 1 else f"{name}_{n}") not in self._taken)
+        return free_name(self._owner.alias_name(purpose, family, service), self._firewall)
+
+
+def free_name(name: str, firewall: Firewall) -> str:
+    """An alias that has lost our mark is no longer ours to write or to trust, so step aside."""
+    return next(free for n in count(1) if (free := name if n == 1 else f"{name}_{n}") not in firewall.taken_names)

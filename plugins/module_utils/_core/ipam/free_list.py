@@ -34,7 +34,7 @@ class FreeList:
             if frontend.version not in allocations.of(key) and frontend not in asked_for
         }
         for frontend in sorted(newest, key=newest.__getitem__):
-            if pool := allocations.space.pool_of(frontend):
+            if (pool := allocations.space.pool_of(frontend)) and not allocations.space.reserved_for_others(frontend):
                 self._waiting[pool.name].append(frontend)
         self._withheld = {*asked_for, *newest}
 
@@ -47,6 +47,8 @@ class FreeList:
         for pool in self._resumed(choice.pools, (choice, family, ports), self._first_not_full(choice, family)):
             if pool.mode == "interface":
                 yield InterfaceAddress(pool.interface, family)
+            elif self._allocations.is_at_quota(pool, request.key):
+                yield from sorted(self._allocations.of_namespace(pool, request.key) if pool.shared else (), key=str)
             elif pool.has_family(family) and pool.allows_all(ports):
                 yield from self._in_pool(request, pool, family)
                 yield from self._resumed(self._waiting[pool.name], (pool.name, family, ports))

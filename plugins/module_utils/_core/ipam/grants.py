@@ -14,12 +14,14 @@ from ..resources.virtual_ip import VirtualIP
 from .allocations import Allocation, Allocations
 from .objections import out_of_use
 from .requests import Request
+from .sources import Sources
 
 
 @dataclass
 class Grant:
     ports: list[Port] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
+    sources: Sources = Sources(None)  # noqa: RUF009 (frozen)
 
 
 def grant(allocations: Allocations, allocation: Allocation) -> Grant:
@@ -27,13 +29,15 @@ def grant(allocations: Allocations, allocation: Allocation) -> Grant:
     if not request or frontend.version not in request.routes:
         return Grant()
     can_be_served, events = _standing(allocations, allocation)
+    sources = allocations.sources(request, allocation)
+    events += sources.events
     by_refusal: dict[str, list[Port]] = defaultdict(list)
-    for port in allocation.ports if can_be_served else ():
+    for port in allocation.ports if can_be_served and not sources.is_closed else ():
         by_refusal[_refusal(allocations, allocation, request, port)].append(port)
     ports = by_refusal.pop("", [])
     for refusal, refused in by_refusal.items():
         events.append(Event("PortRefused", f"{listed(refused)} on {frontend} is not forwarded: {refusal}."))
-    return Grant(ports, events)
+    return Grant(ports, events, sources)
 
 
 def _standing(allocations: Allocations, allocation: Allocation) -> tuple[bool, list[Event]]:

@@ -28,13 +28,17 @@ def objection(allocations: Allocations, request: Request, offer: Allocation) -> 
         return f'its pool "{pool.name}" is out of use: {space.faults[pool.name]}'
     if unlisted := [port for port in offer.ports if not pool.allows(port)]:
         return f'pool "{pool.name}" does not list {unlisted[0]} in its ports. Use another port, or list that one'
+    if reservation := space.reserved_for_others(frontend, offer.key.service):
+        return f"it is {reservation}. Use another address"
     if stranger := min(allocations.strangers(offer), key=lambda other: other.key, default=None):
         return f"{stranger.key.service} holds it. {_how_to_share(allocations, offer, stranger, pool)}"
     for port in offer.ports:
         if holder := min((other.key.service for other in allocations.contenders(offer, port)), default=""):
             return f"{holder} has {port} on it. Use another port or address"
-    if use := space.reservation(frontend, pool) or allocations.other_use(offer):
+    if use := space.firewall_use(frontend, pool) or allocations.other_use(offer):
         return f"it is {use}. Use another address"
+    if allocations.exceeds_quota(pool, offer.key, [frontend]):
+        return _quota(pool, namespace)
     for port in offer.ports:
         for rule in space.conflicts(frontend, pool.interface, port):
             return f"the firewall's rule {quoted(rule.description)} has {port} on it. Use another port or address"
@@ -46,9 +50,20 @@ def objection(allocations: Allocations, request: Request, offer: Allocation) -> 
 def _how_to_share(allocations: Allocations, offer: Allocation, holder: Allocation, pool: Pool) -> str:
     if any(allocations.contenders(offer, port) for port in offer.ports):
         return "Use another address, or free that one"
-    if holder.key.service.partition("/")[0] != offer.key.service.partition("/")[0]:
+    if holder.key.namespace != offer.key.namespace:
         return f'A sharing key counts only within its namespace. To share it, set shared: true on pool "{pool.name}"'
     return "To share it, give both Services the annotation opnsense.org/sharing-key, with one value"
+
+
+def _quota(pool: Pool, namespace: str) -> str:
+    return (
+        f'namespace {namespace} may hold no more than {pool.max_per_namespace} of the addresses of pool "{pool.name}". '
+        "Share or free one, or have max_per_namespace raised"
+    )
+
+
+def quota_reached(pool: Pool, request: Request, family: int) -> Event:
+    return Event("QuotaReached", f"It gets no IPv{family} address: {_quota(pool, request.key.namespace)}.")
 
 
 def out_of_use(space: AddressSpace, pool: Pool) -> str:
@@ -62,6 +77,9 @@ def why_none(allocations: Allocations, request: Request, choice: Choice, family:
             return Event("PoolUnusable", out_of_use(allocations.space, pool))
     if not pools:
         return Event("NoVIP", _why_no_pool(request, choice, family))
+    for pool in pools:
+        if allocations.is_at_quota(pool, request.key) and pool.allows_all(request.node_ports):
+            return quota_reached(pool, request, family)
     if len(pools) == 1 and pools[0].addresses.family(family).size <= 1:
         pool = pools[0]
         frontend = next(pool.addresses.family(family).ascending(), InterfaceAddress(pool.interface, family))

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from ..config import parsing
 from ..config.settings import Settings
-from ..messages import listed, quoted
-from ..model.addresses import EVERYWHERE, Address, AddressSet, Network, parse_address, parse_network
+from ..messages import quoted
+from ..model.addresses import EVERYWHERE, Address, AddressSet, Frontend, Network, parse_address, parse_network
 from ..model.claims import Claim, read_claim
 from ..model.cluster import Cluster, Service, Topic
 from ..model.events import Event
 from ..model.exposure import AddressList, FrontendKey
 from ..model.ownership import Owner
-from ..model.ports import PROTOCOLS, Port
+from ..model.ports import Port
 from ..resources.firewall import Firewall
+from ..resources.port_forward import PortForward
 from .backends import AddressLists
+from .port_selection import node_ports_of
 
-MOST_PORTS = 1000
 MOST_SOURCE_RANGES = 5000
 
 SharingKey = tuple[str, str]
@@ -63,14 +66,43 @@ def read_requests(settings: Settings, owner: Owner, cluster: Cluster, firewall: 
     """Those of the Services that stay, oldest first."""
     lists = AddressLists(owner, cluster.nodes, firewall)
     staying = [] if settings.teardown else [service for service in cluster.services if not service.leaving]
-    return sorted(
-        (_read_request(settings, service, lists) for service in staying), key=lambda request: request.seniority
-    )
+    requests = (_read_request(settings, service, lists) for service in staying)
+    return sorted(_with_reservations(requests, settings, firewall), key=lambda request: request.seniority)
+
+
+def _with_reservations(requests: Iterable[Request], settings: Settings, firewall: Firewall) -> Iterator[Request]:
+    """A reservation counts as the Service's own request, unless it asks for something else or is somewhere else."""
+    reserved = defaultdict(list)
+    for pool in settings.pools:
+        for each in pool.reservations:
+            reserved[each.service].append((each.address, pool.name))
+    forwarded: dict[FrontendKey, list[Frontend]] = defaultdict(list)
+    for forward in firewall.of(PortForward) if reserved else ():
+        forwarded[forward.key] += filter(None, [forward.frontend])
+    for request in requests:
+        for address, pool_name in reserved.get(request.key.service, ()):
+            family = address.version
+            if (
+                family in request.addresses
+                or family not in request.service.families
+                or request.pool not in ("", pool_name)
+            ):
+                continue
+            shown, claimed, has_forward = (
+                {each for each in some if each.version == family}
+                for some in (request.shown, request.claim, forwarded[request.key])
+            )
+            if (held := claimed or has_forward or shown) and address not in held:
+                message = f"{address} is reserved for it, but a Service moves only if it asks. Request that address."
+                request = replace(request, events=(*request.events, Event("RequestUnmet", message)))
+            elif not request.bad_request:
+                request = replace(request, addresses={**request.addresses, family: address})
+        yield request
 
 
 def _read_request(settings: Settings, service: Service, lists: AddressLists) -> Request:
     events: list[Event] = []
-    node_ports = _node_ports(service, events)
+    node_ports = node_ports_of(service, events)
     sources = _source_ranges(service, events)
     routes = _routes(service, sources, lists, events) if node_ports else {}
     try:
@@ -112,24 +144,6 @@ def _routes(
             return {}
         events += filter(None, [backends.event])
     return routes
-
-
-def _node_ports(service: Service, events: list[Event]) -> dict[Port, int]:
-    if len(service.ports) > MOST_PORTS:
-        message = f"{len(service.ports)} ports are more than the limit of {MOST_PORTS}. Split the Service."
-        events.append(Event("PortRefused", message))
-        return {}
-    usable = {each.port: each.node_port for each in service.ports if each.node_port and each.protocol in PROTOCOLS}
-    refused = [each.port for each in service.ports if each.port not in usable]
-    no_node_port = "there is no node port. Set allocateLoadBalancerNodePorts to true, or give the port a nodePort"
-    wrong_protocol = "the firewall forwards ports only for TCP and UDP. Use one of those"
-    for why, ports in (
-        (wrong_protocol, [port for port in refused if port.protocol not in PROTOCOLS]),
-        (no_node_port, [port for port in refused if port.protocol in PROTOCOLS]),
-    ):
-        if ports:
-            events.append(Event("PortRefused", f"{listed(ports)} is not forwarded: {why}."))
-    return usable
 
 
 def _source_ranges(service: Service, events: list[Event]) -> dict[int, list[Network]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from ..model.addresses import Frontend, InterfaceAddress
 from .allocations import CLAIM, FORWARD, STATUS, Allocation, Allocations
@@ -18,8 +19,10 @@ def restore_allocations(allocations: Allocations, requests: Sequence[Request]) -
         (STATUS, _shown_and_confirmed),
         (CLAIM, _claimed_and_forwarded),
         (STATUS, _only_shown),
-        (CLAIM, _claimed),
+        (CLAIM, partial(_claimed, within_a_quota=False)),
         (FORWARD, lambda allocations, request: iter(allocations.forwarded_frontends(request.key))),
+        # Last, so that all that a namespace really has counts against a claim that it may have written itself.
+        (CLAIM, partial(_claimed, within_a_quota=True)),
     ]
     for rank, frontends in evidence:
         offers = [
@@ -65,9 +68,16 @@ def _only_shown(allocations: Allocations, request: Request) -> Iterator[Frontend
             yield frontend
 
 
-def _claimed(allocations: Allocations, request: Request) -> Iterator[Frontend]:
-    """Without our finalizer, a claim outside our pools is that of the instance whose class the Service had before."""
-    return (each for each in request.claim if request.has_our_finalizer or allocations.space.pool_of(each))
+def _claimed(allocations: Allocations, request: Request, within_a_quota: bool) -> Iterator[Frontend]:
+    for frontend in request.claim:
+        pool = allocations.space.pool_of(frontend)
+        is_counted = (
+            pool and pool.max_per_namespace is not None and not allocations.memory.ports_served(request.key, frontend)
+        )
+        is_moving = any(each.version == frontend.version for each in allocations.forwarded_frontends(request.key))
+        # Without our finalizer, a claim outside our pools is that of the instance whose class the Service had before.
+        if (pool or request.has_our_finalizer) and bool(is_counted and not is_moving) == within_a_quota:
+            yield frontend
 
 
 def _interface_held(allocations: Allocations, request: Request, family: int) -> InterfaceAddress | None:
@@ -97,9 +107,11 @@ def _passes_policy(allocations: Allocations, offer: Allocation) -> bool:
     if not offer.pool or not offer.request:
         return True
     gets_forwards = offer.frontend.version in offer.request.routes
-    if gets_forwards and allocations.space.reservation(offer.frontend, offer.pool):
+    if gets_forwards and allocations.space.firewall_use(offer.frontend, offer.pool):
         return False
     is_open = offer.pool.admits(offer.request.service.current.namespace)
+    is_open = is_open and not allocations.space.reserved_for_others(offer.frontend, offer.key.service)
+    is_open = is_open and not allocations.exceeds_quota(offer.pool, offer.key, [offer.frontend])
     return bool(offer.past_ports) or (is_open and not (gets_forwards and allocations.other_use(offer)))
 
 

@@ -49,6 +49,7 @@ class ServicePort:
     number: int
     protocol: str
     node_port: int | None
+    name: str = field(default="", metadata=OMITTED_IF_DEFAULT)  # only where the Service selects ports
 
     @property
     def port(self) -> Port:
@@ -91,12 +92,15 @@ class Service:
     sharing_key: str = ""
     source_ranges: tuple[str, ...] = ()
     source_policy: str = field(default="", metadata=OMITTED_IF_DEFAULT)
+    only_ports: str | None = field(default=None, metadata=OMITTED_IF_DEFAULT)
     misreadings: tuple[Misreading, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)
     # Where its pods run. Read only for externalTrafficPolicy: Local.
     ready_nodes: tuple[str, ...] = ()
     draining_nodes: tuple[str, ...] = ()
     # For the families in which those differ.
     family_endpoints: tuple[Endpoints, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)
+    # By topic: who last set its address, its ports and its sources.
+    managers: dict[str, str] = field(default_factory=dict, compare=False)
 
     def endpoints(self, family: int) -> Endpoints:
         own = (each for each in self.family_endpoints if each.family == family)
@@ -126,6 +130,7 @@ class Use:
     addresses: AddressSet
     what: str  # such as "a node's address"
     service: str = ""  # the Service that merely lists them, if that is the use
+    is_external_ip: bool = False
 
 
 @dataclass(frozen=True)

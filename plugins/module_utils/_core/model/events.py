@@ -8,12 +8,15 @@ from typing import Literal
 Reason = Literal[
     "Synced",
     "OrphansCleaned",
+    "ExposureChanged",
     "NoVIP",
     "PoolFull",
     "PoolUnusable",
     "AddressOutsidePools",
     "AddressInUse",
     "RequestUnmet",
+    "QuotaReached",
+    "SettingAbsent",
     "PortRefused",
     "SourceRangesRefused",
     "NoBackends",
@@ -42,4 +45,4 @@ class Event:
 
     @property
     def is_warning(self) -> bool:
-        return self.reason not in ("Synced", "OrphansCleaned")
+        return self.reason not in ("Synced", "OrphansCleaned", "ExposureChanged")

@@ -20,6 +20,10 @@ class FrontendKey(NamedTuple):
     service: str
     name: str = PRIMARY
 
+    @property
+    def namespace(self) -> str:
+        return self.service.partition("/")[0]
+
 
 @dataclass(frozen=True)
 class AddressList:
@@ -38,11 +42,12 @@ class ExposedFrontend:
     node_ports: Mapping[Port, int]
     sources: AddressList | None  # None: anyone
     backends: AddressList
+    log: bool
 
 
 @dataclass(frozen=True)
 class Exposure:
     service: Service
     frontends: tuple[ExposedFrontend, ...]
-    # The cluster has no node of their family, so these lists are all that is known. They stay even if unused.
-    remembered_backends: tuple[AddressList, ...] = ()
+    # These stay even if unused, since they are all that is known: of a family that no node has, or of a pool's limit.
+    remembered_lists: tuple[AddressList, ...] = ()

@@ -4,9 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
-from .addresses import AddressSet
+from .addresses import Address, AddressSet
 from .ports import Port, PortRange, covered
+
+
+@dataclass(frozen=True)
+class Reservation:
+    service: str
+    address: Address
 
 
 @dataclass(frozen=True)
@@ -21,9 +28,13 @@ class Pool:
     ports: tuple[PortRange, ...] = ()
     # Set by the environment's VIP, whose mode is `existing` if the administrator has made that virtual IP.
     may_exist: bool = False
+    max_per_namespace: int | None = None
+    source_ranges: AddressSet | None = None  # None: not set. Empty: set to allow anyone.
+    reservations: tuple[Reservation, ...] = ()
+    log: bool = False
 
     def admits(self, namespace: str) -> bool:
-        return not self.namespaces or namespace in self.namespaces
+        return not self.namespaces or any(fnmatchcase(namespace, pattern) for pattern in self.namespaces)
 
     def has_family(self, family: int) -> bool:
         return self.mode == "interface" or bool(self.addresses.family(family))

@@ -14,7 +14,7 @@ from ..ipam.allocations import Allocations
 from ..ipam.allocator import allocate
 from ..ipam.objections import out_of_use
 from ..ipam.requests import read_requests
-from ..model.addresses import Address
+from ..model.addresses import Address, AddressSet
 from ..model.claims import read_claim
 from ..model.cluster import Cluster, Service, ServiceState
 from ..model.events import Event
@@ -24,10 +24,11 @@ from ..model.ownership import Owner
 from ..public_names import OMITTED_IF_DEFAULT, public_as
 from ..resources.firewall import Firewall
 from ..resources.kinds import KINDS, Kind, kinds_in_order, switched_on
-from ..resources.resource import Context
+from ..resources.resource import Context, Resource
 from .amendment import kinds_to_reapply
 from .desired import desire
 from .diff import Change, compare
+from .reach import deciding_reach
 from .scope import readable, refuse_other_owners
 from .serving import Serving, serve
 
@@ -77,6 +78,9 @@ class Plan:
     reapply: tuple[str, ...] = field(
         default=(), metadata=OMITTED_IF_DEFAULT
     )  # kinds to apply though they stay the same
+    # What says who reaches the Services that the changes concern, and who last set their fields.
+    reach: tuple[Resource, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)
+    managers: dict[str, dict[str, str]] = field(default_factory=dict)
     orphans: tuple[str, ...] = ()
     pools: tuple[PoolUse, ...] = ()
     backends: dict[str, tuple[Address, ...]] = field(default_factory=dict)
@@ -142,6 +146,8 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
     events: dict[str, list[Event]] = defaultdict(list)
     for key, each in (*((key.service, each) for key, each in unmet.items()), *diff.events.items()):
         events[key if key in services else ""] += each
+    for key, event in _unserved_external_ips(cluster, servings):
+        events[key].append(event)
     events[""] += _own_events(settings, cluster, allocations.space)
     with_traffic = {each.service for each in firewall.ours if each.carries_traffic}
     has_history = bool(firewall.ours or any(service.leaving for service in services.values()))
@@ -158,6 +164,10 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
         reapply=kinds_to_reapply(
             diff.changes, firewall, KINDS.keys() - cluster.applied if cluster.unapplied == "yes" else ()
         ),
+        reach=deciding_reach(diff.changes, firewall),
+        managers={
+            key: services[key].managers for key in sorted(services.keys() & {c.target.service for c in diff.changes})
+        },
         orphans=tuple(sorted(key for key in with_traffic if key not in services and settings.serves(key))),
         pools=tuple(
             PoolUse(name, pool.addresses.size or max(1, allocations.used(pool)), allocations.used(pool))
@@ -167,6 +177,20 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
         events=tuple(sorted(set(events[""]), key=lambda event: event.message)),
         memory=_memory(settings, cluster, allocations, servings),
         error=_no_pool_is_usable(allocations.space),
+    )
+
+
+def _unserved_external_ips(cluster: Cluster, servings: dict[str, Serving]) -> Iterator[tuple[str, Event]]:
+    for use in cluster.uses:
+        serving = servings.get(use.service) if use.is_external_ip else None
+        if serving and (unserved := use.addresses - AddressSet.of(serving.addresses)):
+            yield use.service, Event("RequestUnmet", external_ips_advice(unserved))
+
+
+def external_ips_advice(addresses: AddressSet) -> str:
+    return (
+        f"Its externalIPs list {addresses}, which a pool holds, but the firewall does not serve externalIPs. "
+        "Ask for the address with the annotation opnsense.org/addresses, on a LoadBalancer Service of our class."
     )
 
 
@@ -222,7 +246,8 @@ def _backends(exposures: Iterable[Exposure]) -> dict[str, tuple[Address, ...]]:
     lists = {
         each.name: each
         for exposure in exposures
-        for each in (*exposure.remembered_backends, *(frontend.backends for frontend in exposure.frontends))
+        for each in (*exposure.remembered_lists, *(frontend.backends for frontend in exposure.frontends))
+        if each.holds == "addresses"
     }
     return {name: tuple(member.network_address for member in lists[name].members) for name in sorted(lists)}
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ..ipam.address_space import AddressSpace
 from ..ipam.allocations import Allocation, Allocations
 from ..ipam.allocator import pool_asked_for
-from ..ipam.grants import grant
+from ..ipam.grants import Grant, grant
 from ..ipam.requests import Request
 from ..messages import quoted
 from ..model.addresses import Address, InterfaceAddress
@@ -44,6 +44,7 @@ def serve(requests: Sequence[Request], allocations: Allocations, firewall: Firew
 
 def _serving(requests: list[Request], allocations: Allocations, firewall: Firewall) -> Serving:
     frontends, claim = [], ""
+    remembered = [route.backends for each in requests for route in each.routes.values() if route.from_memory]
     events: list[Event] = []
     for request in requests:
         by_family = allocations.of(request.key)
@@ -55,12 +56,13 @@ def _serving(requests: list[Request], allocations: Allocations, firewall: Firewa
             granted = grant(allocations, allocation)
             events += granted.events
             if granted.ports:
-                exposed, warnings = _expose(request, allocation, granted.ports, allocations, firewall)
+                exposed, warnings = _expose(request, allocation, granted, allocations, firewall)
                 frontends.append(exposed)
                 events += warnings
-    remembered = tuple(route.backends for each in requests for route in each.routes.values() if route.from_memory)
+            elif granted.sources.is_closed and granted.sources.allowed:
+                remembered.append(granted.sources.allowed)
     shown = (allocations.space.address_of(each.frontend) for each in frontends if each.name == PRIMARY)
-    exposure = Exposure(requests[0].service, tuple(frontends), remembered)
+    exposure = Exposure(requests[0].service, tuple(frontends), tuple(remembered))
     return Serving(exposure, claim, tuple(filter(None, shown)), tuple(events))
 
 
@@ -72,7 +74,7 @@ def _claim(request: Request, held: list[Allocation], space: AddressSpace) -> str
 
 
 def _expose(
-    request: Request, allocation: Allocation, ports: list[Port], allocations: Allocations, firewall: Firewall
+    request: Request, allocation: Allocation, granted: Grant, allocations: Allocations, firewall: Firewall
 ) -> tuple[ExposedFrontend, list[Event]]:
     frontend, interface, space = allocation.frontend, allocation.interface, allocations.space
     needs_virtual_ip, events = False, []
@@ -83,13 +85,21 @@ def _expose(
             message = f"{frontend} stays on {stored.interface}, because {pin} uses it. Move or remove that first."
             events.append(Event("LeftOnFirewall", message))
             interface = stored.interface
-    events += _foreign_events(allocation, interface, ports, space)
+    events += _foreign_events(allocation, interface, granted.ports, space)
     if not space.address_of(frontend):
         events.append(Event("NoVIP", f"{interface} has no IPv{frontend.version} address now. Check its link."))
     route = request.routes[frontend.version]
-    node_ports = {port: request.node_ports[port] for port in ports}
+    node_ports = {port: request.node_ports[port] for port in granted.ports}
+    log = bool(allocation.pool and allocation.pool.log)
     return ExposedFrontend(
-        request.key.name, frontend, interface, needs_virtual_ip, node_ports, route.sources, route.backends
+        request.key.name,
+        frontend,
+        interface,
+        needs_virtual_ip,
+        node_ports,
+        granted.sources.allowed,
+        route.backends,
+        log,
     ), events
 
 

@@ -13,6 +13,7 @@ from ..config.settings import Settings
 from ..ipam.address_space import AddressSpace
 from ..ipam.pool_choice import PoolChoice
 from ..ipam.requests import Request, read_requests
+from ..ipam.sources import SourceLimits
 from ..model.addresses import Address, InterfaceAddress
 from ..model.cluster import Cluster
 from ..model.exposure import FrontendKey
@@ -24,9 +25,10 @@ from ..resources.virtual_ip import VirtualIP
 
 def needs_interfaces(settings: Settings, cluster: Cluster, firewall: Firewall) -> bool:
     space = AddressSpace(settings.pools, firewall, cluster)
-    requests = read_requests(settings, Owner(settings.name, cluster.id, settings.adopt), cluster, firewall)
+    owner = Owner(settings.name, cluster.id, settings.adopt)
+    requests = read_requests(settings, owner, cluster, firewall)
     kept = {address for request in requests for address in request.shown}
-    forwards, state = firewall.of(PortForward), _SteadyState(settings, firewall, space, kept)
+    forwards, state = firewall.of(PortForward), _SteadyState(settings, firewall, owner, space, kept)
     kept_for_others = {each.frontend for each in forwards if not settings.serves(each.service)}
     return (
         any(isinstance(each, InterfaceAddress) for each in kept_for_others)
@@ -36,10 +38,12 @@ def needs_interfaces(settings: Settings, cluster: Cluster, firewall: Firewall) -
 
 
 class _SteadyState:
-    def __init__(self, settings: Settings, firewall: Firewall, space: AddressSpace, kept: set[Address]) -> None:
+    def __init__(
+        self, settings: Settings, firewall: Firewall, owner: Owner, space: AddressSpace, kept: set[Address]
+    ) -> None:
         self._settings, self._firewall, self._space, self._kept = settings, firewall, space, kept
         self._forwards: dict[tuple[FrontendKey, int], list[PortForward]] = defaultdict(list)
-        self._pools = PoolChoice(space, ())
+        self._pools, self._limits = PoolChoice(space, ()), SourceLimits(owner, firewall)
         self._occupants: Counter[Hashable] = Counter()
         for forward in firewall.of(PortForward):
             if forward.frontend:
@@ -81,6 +85,8 @@ class _SteadyState:
         if pool and pool.mode == "alias" and not (vip and vip.interface == pool.interface):
             return False
         if not pool and self._settings.renumber:
+            return False
+        if self._limits.of(request, address, pool, was_served=True).is_closed:
             return False
         interface = pool.interface if pool else vip.interface if vip else min(each.interface for each in forwards)
         if not self._space.has_interface(interface) or any(each.interface != interface for each in forwards):

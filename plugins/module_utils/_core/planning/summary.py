@@ -10,6 +10,7 @@ from ..failures import Failure
 from ..model.addresses import Address
 from ..model.memory import Pause
 from .plan import SYNC, Plan, PoolUse, ServingState
+from .reach import ExposureChange
 from .status import Claimed, Report, Written
 
 
@@ -54,6 +55,7 @@ class Summary:
     saves: int = 0
     services: tuple[ServiceRow, ...] = ()  # in check mode only, since it is large
     failure: Failure | None = None
+    exposures: tuple[ExposureChange, ...] = ()
     pause: Pause | None = None
     seconds_to_outage: int = 0  # the firewall is away, and counts as down if it still is then
 

@@ -31,7 +31,7 @@ class Alias(Resource):
     @classmethod
     def desire(cls, exposure: Exposure, context: Context) -> Iterator[Alias]:
         in_use = (each for frontend in exposure.frontends for each in (frontend.backends, frontend.sources) if each)
-        for each in (*exposure.remembered_backends, *in_use):
+        for each in (*exposure.remembered_lists, *in_use):
             mark = context.owner.mark(each.service)
             yield cls(name=each.name, holds=each.holds, members=each.members, description=mark, service=each.service)
 

@@ -60,6 +60,10 @@ class Firewall:
         return self.overview.get(identifier) or Interface(identifier)
 
     @cached_property
+    def taken_names(self) -> frozenset[str]:
+        return frozenset(self.foreign_alias_names)
+
+    @cached_property
     def overview(self) -> dict[str, Interface]:
         if self.interfaces is None:
             # Going on without them could hand out the firewall's own address.

@@ -43,9 +43,10 @@ class PortForward(Resource):
     reflection: str
     description: str
     altered: bool = False
-    # These two are the administrator's once the forward exists.
+    # These three are the administrator's once the forward exists.
     position: int = field(default=0, compare=False)
     disabled: bool = field(default=False, compare=False)
+    log: bool = field(default=False, compare=False, metadata=OMITTED_IF_DEFAULT)
     uuid: str = field(default="", compare=False)
     kind: str = "rule"
 
@@ -71,6 +72,7 @@ class PortForward(Resource):
                     reflection=context.settings.reflection,
                     description=context.owner.mark(service.key),
                     position=first_position(each.frontend),
+                    log=each.log,
                 )
 
     @property

@@ -56,7 +56,7 @@ class PortForwards(Table[PortForward]):
             return {} if first_position(stored.frontend) == position else {"sequence": str(position)}
         if predecessor:
             return {field: text(predecessor, field) for field in _ADMINISTRATORS_FIELDS}
-        return {"sequence": str(position)}
+        return {"sequence": str(position), "log": str(int(resource.log))}
 
     def decode(self, row: Row, mark: Mark) -> PortForward:
         family = family_of(row)
