@@ -22,7 +22,7 @@ def family_of(place):
 
 @cache
 def _covers(entry, place):
-    if "/" in place or family_of(entry) != family_of(place):
+    if "/" in place or place == "any" or family_of(entry) != family_of(place):
         return False
     first, _, last = entry.partition("-")
     address = ip_address(place)
