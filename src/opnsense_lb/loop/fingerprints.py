@@ -82,7 +82,7 @@ class Services(Fingerprints[_Service]):
         current = service.current
         is_finalized = self._settings.finalizer in current.finalizers
         return _Service(
-            hash(replace(service, current=ServiceState(service.key, current.uid))),
+            hash((replace(service, current=ServiceState(service.key, current.uid)), uses)),
             service.local,
             kept=hash((is_finalized, current.claim, current.addresses, current.status_altered, current.readiness)),
             version=(service.key, manifest["metadata"].get("resourceVersion", "")),
