@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.pools import read_pools
 from opnsense_lab.manifests import LOAD_BALANCER_CLASS, endpoint_slice, node, service
 from opnsense_lb.loop.fingerprints import Nodes, Services, Slices
 from support.scene import CLAIM, FINALIZER
@@ -89,3 +90,15 @@ def test_a_node_matters_when_its_address_or_fitness_changes():
     assert not nodes.see("MODIFIED", node("a", "192.0.2.11", labels={"zone": "attic"}, taints=cordon))
     assert nodes.see("MODIFIED", node("a", "192.0.2.12"))
     assert nodes.see("MODIFIED", node("a", "192.0.2.12", ready=False))
+
+
+@pytest.mark.parametrize("spec", [{}, {"type": "ClusterIP"}], ids=["ours", "another"])
+def test_external_ips_matter_if_a_pool_holds_them(spec):
+    known = Services(
+        SimpleNamespace(load_balancer_class=LOAD_BALANCER_CLASS, finalizer=FINALIZER, pools=read_pools("10.0.0.1"))
+    )
+    known.see("ADDED", stored(service("web", **spec)))
+    seen = [
+        known.see("MODIFIED", stored(service("web", externalIPs=[each], **spec))) for each in ("10.0.0.2", "10.0.0.1")
+    ]
+    assert seen == [False, True]

@@ -108,5 +108,6 @@ def _interface(row: Row) -> Interface:
         primary=tuple(each.ip for each in primary if not each.ip.is_link_local),
         others=tuple(each.ip for each in live),
         subnets=tuple(dict.fromkeys(each.network for each in primary + live)),
+        enabled=bool(row.get("enabled", True)),
         gateways=tuple(filter(None, (parse_address(str(gateway)) for gateway in row.get("gateways") or ()))),
     )

@@ -275,3 +275,10 @@ def test_a_namespace_that_is_taken_off_a_pool_keeps_what_it_had_and_gains_nothin
         world.set_ports("web", *ports)
         world.settle()
         assert world.forwards() == forwards
+
+
+def test_a_pool_on_a_disabled_interface_assigns_nothing(world):
+    world.firewall.network.interfaces["lan"].enabled = False
+    world.create(service("web", 8080, annotations={POOL: "inside"}))
+    world.settle()
+    assert (world.forwards(), "lan is disabled" in world.warnings("web")[0]) == ([], True)

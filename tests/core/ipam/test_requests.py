@@ -277,3 +277,15 @@ def test_two_that_ask_for_one_address_on_different_ports_are_told_how_to_share_i
     follow(world)
     world.settle()
     assert world.forwards() == ["203.0.113.15 443/tcp", "203.0.113.15 80/tcp"]
+
+
+@pytest.mark.parametrize(
+    ("pool", "address"), [("203.0.113.3-203.0.113.5", "203.0.113.5"), ("203.0.113.3-203.0.113.4", "203.0.113.3")]
+)
+def test_an_address_that_is_given_up_in_this_pass_is_handed_out_last(world, pool, address):
+    world.create(service("moves"))
+    world.reconcile(pools=pool)
+    world.edit("moves", loadBalancerIP="203.0.113.4")
+    world.create(service("new"))
+    world.settle()
+    assert world.addresses()["new"] == [address]

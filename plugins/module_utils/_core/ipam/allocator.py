@@ -55,6 +55,7 @@ class _Allocator:
     def __init__(self, allocations: Allocations, pools: PoolChoice, renumber: bool) -> None:
         self._allocations, self._space, self._pools, self._renumber = allocations, allocations.space, pools, renumber
         self._events: dict[FrontendKey, list[Event]] = {}
+        self._withheld: set[Frontend] = set()  # from those that take any address
         self._refusals: dict[Hashable, Event] = {}  # of searches that failed since the last allocation
 
     def settle(self, requests: Sequence[Request]) -> dict[FrontendKey, list[Event]]:
@@ -63,12 +64,18 @@ class _Allocator:
             self._release_unasked(request)
         waiting = [request for request in requests if self._open_families(request)]
         waiting.sort(key=lambda request: (not self._former(request), not request.addresses))
-        asked_for = {each for request in waiting for each in (*self._former(request), *request.addresses.values())}
+        self._withheld |= {
+            each for request in waiting for each in (*self._former(request), *request.addresses.values())
+        }
         # A move frees a frontend that someone else may want, so go round until nothing changes. Only then hand out
-        # what was asked for in vain.
-        for withheld in (asked_for, set()) if asked_for else (asked_for,):
-            while waiting and self._go_round(waiting, FreeList(self._allocations, withheld)):
+        # what was asked for in vain, or was given up in this pass and may yet be kept if that Service's claim fails.
+        while waiting:
+            if self._go_round(waiting, FreeList(self._allocations, self._withheld)):
                 waiting = [request for request in waiting if self._open_families(request)]
+            elif self._withheld:
+                self._withheld.clear()
+            else:
+                break
         return self._events
 
     def _go_round(self, waiting: list[Request], free_list: FreeList) -> bool:
@@ -83,7 +90,7 @@ class _Allocator:
                 refused[address].append(request)
             for offer in offers:
                 if former := self._allocations.of(request.key).get(offer.frontend.version):
-                    self._allocations.remove(former)
+                    self._give_up(former)
                     # At once, or a chain of Services that each want the next one's address would take a round each.
                     queue.extendleft(reversed(refused.pop(former.frontend, ())))
                 self._allocations.add(offer)
@@ -100,7 +107,11 @@ class _Allocator:
             return
         unasked = [each for each in held if not self._is_as_asked(request, each)]
         if len(unasked) == 1 and unasked[0].frontend.version not in request.addresses:
-            self._allocations.remove(unasked[0])
+            self._give_up(unasked[0])
+
+    def _give_up(self, allocation: Allocation) -> None:
+        self._allocations.remove(allocation)
+        self._withheld.add(allocation.frontend)
 
     def _is_as_asked(self, request: Request, held: Allocation) -> bool:
         if asked := request.addresses.get(held.frontend.version):

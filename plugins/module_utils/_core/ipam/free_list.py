@@ -22,8 +22,9 @@ class FreeList:
     They may therefore miss a frontend that is freed meanwhile. A new instance finds it.
     """
 
-    def __init__(self, allocations: Allocations, asked_for: Collection[Frontend]) -> None:
-        self._allocations, self._asked_for = allocations, asked_for
+    def __init__(self, allocations: Allocations, withheld: Collection[Frontend]) -> None:
+        """`withheld` may grow while this is in use."""
+        self._allocations, self._withheld = allocations, withheld
         self._frontiers: dict[tuple[int, Port | None], Address] = {}
         self._positions: dict[Hashable, int] = {}
         # By pool: the addresses that wait for a Service, the longest waiting first. They are a pool's last resort.
@@ -31,12 +32,12 @@ class FreeList:
         newest = {
             frontend: position
             for position, (key, frontend) in enumerate(allocations.memory.oldest_first())
-            if frontend.version not in allocations.of(key) and frontend not in asked_for
+            if frontend.version not in allocations.of(key) and frontend not in withheld
         }
         for frontend in sorted(newest, key=newest.__getitem__):
             if (pool := allocations.space.pool_of(frontend)) and not allocations.space.reserved_for_others(frontend):
                 self._waiting[pool.name].append(frontend)
-        self._withheld = {*asked_for, *newest}
+        self._remembered = newest.keys()
 
     def candidates(self, request: Request, choice: Choice, family: int) -> Iterator[Frontend]:
         ports = frozenset(request.node_ports)
@@ -74,7 +75,10 @@ class FreeList:
             frontiers = [self._first_vacancy(stock, port, start if len(needs) == 1 else None) for port in needs]
         if all(frontiers):
             start = max(filter(None, frontiers), key=int)
-            yield from (address for address in stock.ascending(start) if address not in self._withheld)
+            yield from (address for address in stock.ascending(start) if self._is_on_offer(address))
+
+    def _is_on_offer(self, address: Address) -> bool:
+        return address not in self._withheld and address not in self._remembered
 
     def _available(self, pool: Pool, family: int, ports: Collection[Port] = ()) -> AddressSet:
         return self._allocations.space.available(pool, family, ports)
@@ -83,6 +87,6 @@ class FreeList:
         start = max(filter(None, (earliest, self._frontiers.get((id(stock), port)))), key=int, default=None)
         for address in stock.ascending(start):
             self._frontiers[id(stock), port] = address
-            if address not in self._withheld and not self._allocations.is_taken(address, port):
+            if self._is_on_offer(address) and not self._allocations.is_taken(address, port):
                 return address
         return None

@@ -28,6 +28,8 @@ def fault_of(pool: Pool, firewall: Firewall) -> str:
         return f"the firewall has no interface {quoted(pool.interface)}; use one of {known}"
     if firewall.interfaces is None:
         return ""
+    if not firewall.interface(pool.interface).enabled:
+        return f"its interface {pool.interface} is disabled; enable it under Interfaces, or choose another"
     astray = pool.addresses - AddressSet.of(firewall.interface(pool.interface).subnets)
     for name, other in sorted(firewall.overview.items()) if astray else ():
         if there := AddressSet.of(other.subnets) & astray:

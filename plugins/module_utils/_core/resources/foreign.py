@@ -47,3 +47,4 @@ class Interface:
     others: tuple[Address, ...] = ()
     subnets: tuple[Network, ...] = ()
     gateways: tuple[Address, ...] = ()
+    enabled: bool = True
