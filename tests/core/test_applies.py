@@ -124,10 +124,13 @@ def test_an_address_whose_deletion_nobody_applied_is_live_once_it_is_made_again(
 
 
 def test_an_address_on_a_disabled_interface_is_not_applied_again_and_again(world):
-    world.firewall.network.interfaces["opt1"].enabled = False
     world.create(service("web"))
     world.reconcile(pools=[{"addresses": "10.9.0.1", "interface": "opt1"}])
-    assert world.firewall.steps.count("vips") <= 1
+    world.firewall.network.interfaces["opt1"].enabled = False
+    world.firewall.restore(world.firewall.saved)
+    world.reset_counters()
+    world.reconcile(name="renamed")
+    assert world.firewall.steps.count("vips") == 1
     with world.nothing_written():
         world.reconcile()
 

@@ -19,9 +19,10 @@ from .model.cluster import Cluster, Node, Service
 from .model.ownership import Owner
 from .model.pool import Pool
 from .model.ports import PortRange
-from .planning.plan import Plan, external_ips_advice
+from .planning.plan import Plan
 from .planning.scope import readable, refuse_other_owners
 from .planning.status import finalizer_removal
+from .planning.warnings import external_ips_advice
 from .resources.firewall import Firewall
 from .resources.foreign import ForeignRule, Interface
 from .resources.virtual_ip import VirtualIP

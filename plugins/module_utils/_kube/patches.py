@@ -18,8 +18,9 @@ from .._core.model.claims import ANNOTATION
 from .._core.model.cluster import ServiceState
 from .._core.model.events import Event
 from .._core.model.memory import Memory
-from .._core.planning.plan import INHERITED_FINALIZER, memory_unavailable
+from .._core.planning.plan import INHERITED_FINALIZER
 from .._core.planning.status import Report
+from .._core.planning.warnings import memory_unavailable
 from .api import Api, ApiError, Manifest, concurrently
 from .lock import Lock
 from .memory import write_memory

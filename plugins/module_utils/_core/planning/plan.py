@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ..config.settings import Settings
 from ..failures import Failure, PassError
-from ..ipam.address_space import AddressSpace
 from ..ipam.allocations import Allocations
 from ..ipam.allocator import allocate
-from ..ipam.objections import out_of_use
 from ..ipam.requests import read_requests
-from ..model.addresses import Address, AddressSet
+from ..model.addresses import Address
 from ..model.claims import read_claim
 from ..model.cluster import Cluster, Service, ServiceState
 from ..model.events import Event
@@ -31,6 +29,7 @@ from .diff import Change, compare
 from .reach import deciding_reach
 from .scope import readable, refuse_other_owners
 from .serving import Serving, serve
+from .warnings import no_usable_pool, runner_events, unserved_external_ips
 
 # The Go opnsense-lb-controller uses this finalizer whatever its class.
 INHERITED_FINALIZER = "opnsense.org/opnsense-lb"
@@ -75,9 +74,7 @@ class Plan:
     optional_kinds: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # those that were read
     unapplied: bool = False  # apply even what this pass does not change
     applied: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # what `unapplied` leaves out
-    reapply: tuple[str, ...] = field(
-        default=(), metadata=OMITTED_IF_DEFAULT
-    )  # kinds to apply though they stay the same
+    reapply: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # kinds to apply though unchanged
     # What says who reaches the Services that the changes concern, and who last set their fields.
     reach: tuple[Resource, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)
     managers: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -87,9 +84,7 @@ class Plan:
     events: tuple[Event, ...] = field(default=(), metadata=public_as("notices"))  # those that concern no Service
     memory: Memory | None = field(default=None, metadata=OMITTED_IF_DEFAULT)  # None: it is as it should be
     failure: Failure | None = None  # nothing could be planned
-    error: Failure | None = field(
-        default=None, metadata=OMITTED_IF_DEFAULT
-    )  # the pass fails, once it has done its work
+    error: Failure | None = field(default=None, metadata=OMITTED_IF_DEFAULT)  # fails the pass after its work
     pause: Pause | None = field(default=None, metadata=OMITTED_IF_DEFAULT)  # all of this waits
     blind_to_pause: bool = field(default=False, metadata=OMITTED_IF_DEFAULT)  # the state Lease may not be read
 
@@ -118,15 +113,6 @@ def make_plan(settings: Settings, snapshot: Snapshot) -> Plan:
         return _failed(cluster, error.failure)
 
 
-def memory_unavailable(settings: Settings) -> Event:
-    lease = f"the Lease kube-system/{settings.state_name}"
-    return Event(
-        "MemoryUnavailable",
-        f"This runner may not use {lease}, so it remembers no address and sees no pause. "
-        "Grant get, create and update on it, as the Helm chart does.",
-    )
-
-
 def our_finalizers(settings: Settings, current: ServiceState) -> set[str]:
     return {settings.finalizer, INHERITED_FINALIZER} & set(current.finalizers)
 
@@ -146,9 +132,9 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
     events: dict[str, list[Event]] = defaultdict(list)
     for key, each in (*((key.service, each) for key, each in unmet.items()), *diff.events.items()):
         events[key if key in services else ""] += each
-    for key, event in _unserved_external_ips(cluster, servings):
+    for key, event in unserved_external_ips(cluster, servings):
         events[key].append(event)
-    events[""] += _own_events(settings, cluster, allocations.space)
+    events[""] += runner_events(settings, cluster, allocations.space)
     with_traffic = {each.service for each in firewall.ours if each.carries_traffic}
     has_history = bool(firewall.ours or any(service.leaving for service in services.values()))
     return Plan(
@@ -176,39 +162,8 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
         backends=_backends(serving.exposure for serving in servings.values()),
         events=tuple(sorted(set(events[""]), key=lambda event: event.message)),
         memory=_memory(settings, cluster, allocations, servings),
-        error=_no_pool_is_usable(allocations.space),
+        error=no_usable_pool(allocations.space),
     )
-
-
-def _unserved_external_ips(cluster: Cluster, servings: dict[str, Serving]) -> Iterator[tuple[str, Event]]:
-    for use in cluster.uses:
-        serving = servings.get(use.service) if use.is_external_ip else None
-        if serving and (unserved := use.addresses - AddressSet.of(serving.addresses)):
-            yield use.service, Event("RequestUnmet", external_ips_advice(unserved))
-
-
-def external_ips_advice(addresses: AddressSet) -> str:
-    return (
-        f"Its externalIPs list {addresses}, which a pool holds, but the firewall does not serve externalIPs. "
-        "Ask for the address with the annotation opnsense.org/addresses, on a LoadBalancer Service of our class."
-    )
-
-
-def _own_events(settings: Settings, cluster: Cluster, space: AddressSpace) -> Iterator[Event]:
-    if cluster.memory.forbidden and not settings.teardown:
-        yield memory_unavailable(settings)
-    for name in space.faults:
-        yield Event("PoolUnusable", out_of_use(space, space.pools[name]))
-    for namespace, why in cluster.unreadable.items():
-        fix = "If it is gone for good, take it off opnsense_lb_namespaces, and run doctor."
-        yield Event("NamespaceUnreadable", f"Nothing is changed for namespace {namespace}. {why} {fix}")
-
-
-def _no_pool_is_usable(space: AddressSpace) -> Failure | None:
-    if not space.pools or len(space.faults) < len(space.pools):
-        return None
-    lines = (f'opnsense_lb_pools: pool "{name}": {fault}' for name, fault in space.faults.items())
-    return Failure("settings", "\n".join(lines))
 
 
 def _memory(
