@@ -68,6 +68,7 @@ def in_order(networks: Iterable[Network]) -> tuple[Network, ...]:
     return tuple(sorted(set(networks), key=lambda each: (each.version, int(each.network_address), each.prefixlen)))
 
 
+@lru_cache(maxsize=8192)
 def parse_frontend(text: str) -> Frontend | None:
     if match := re.fullmatch(r"(\w+)/IPv([46])", text):
         return InterfaceAddress(match[1], int(match[2]))
