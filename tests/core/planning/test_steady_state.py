@@ -58,3 +58,10 @@ def test_a_plan_that_lacks_the_overview_hands_nothing_out(world):
     world.create(service("web"))
     plan = planner.make_plan(settings, planner.Snapshot(world.snapshot(settings).cluster, firewall))
     assert (plan.changes, "lacks the firewall's interfaces" in plan.failure.message) == ((), True)
+
+
+@pytest.mark.parametrize("port", [80, "9/sctp"], ids=["served", "unservable"])
+def test_a_sharer_that_names_an_address_beside_an_interface_pool_can_be_planned(world, port):
+    world.create(service("web", port, loadBalancerIP="203.0.113.10", annotations={"opnsense.org/sharing-key": "k"}))
+    world.settle(pools=[{"addresses": "203.0.113.10"}, {"name": "home", "mode": "interface", "ports": 80}])
+    assert world.summary.states["served"] == (port == 80)

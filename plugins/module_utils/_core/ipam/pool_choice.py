@@ -53,7 +53,10 @@ class PoolChoice:
             return frozenset([Anchor()])
         if request.pool:
             return frozenset([_anchor(self._space.pools.get(request.pool))])
-        return frozenset(self.anchor_at(self._space.frontend_of(each)) for each in request.addresses.values())
+        asked = (
+            each if each in request.claim else self._space.frontend_of(each) for each in request.addresses.values()
+        )
+        return frozenset(map(self.anchor_at, asked))
 
     def asked_by_partners(self, request: Request) -> Anchors:
         return frozenset(self._asked_by_key[request.sharing_key] if request.sharing_key else ())

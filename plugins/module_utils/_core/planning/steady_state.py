@@ -30,8 +30,12 @@ def needs_interfaces(settings: Settings, cluster: Cluster, firewall: Firewall) -
     kept = {address for request in requests for address in request.shown}
     forwards, state = firewall.of(PortForward), _SteadyState(settings, firewall, owner, space, kept)
     kept_for_others = {each.frontend for each in forwards if not settings.serves(each.service)}
+    may_name_an_interface = any(pool.mode == "interface" for pool in settings.pools) and any(
+        address not in request.claim for request in requests for address in request.addresses.values()
+    )
     return (
-        any(isinstance(each, InterfaceAddress) for each in kept_for_others)
+        may_name_an_interface
+        or any(isinstance(each, InterfaceAddress) for each in kept_for_others)
         or any(vip.address not in kept and vip.address not in kept_for_others for vip in firewall.of(VirtualIP))
         or not all(state.holds_for(request, family) for request in requests for family in (4, 6))
     )
@@ -65,8 +69,6 @@ class _SteadyState:
         everywhere = self._space.pools.values()
         if request.bad_request:
             return False
-        if any(pool.mode == "interface" for pool in everywhere) and request.addresses:
-            return True
         if asked := request.addresses.get(family):
             pool = self._space.pool_of(asked)
             return bool(pool and (asked not in self._kept or pool.shared or request.sharing_key))
