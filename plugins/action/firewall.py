@@ -14,6 +14,7 @@ from ..module_utils._core.serialization import from_plain
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.lock import Lock
 from ..module_utils._opnsense import task
+from ..plugin_utils.task_environment import task_environment
 
 _RENEWAL_SECONDS = 5
 
@@ -24,6 +25,10 @@ class ActionModule(RunModule):
             return super().run(tmp, task_vars)
         # Packing and starting the module would take half a second, and put the key in a temporary file.
         _, arguments = self.validate_argument_spec(task.ARGUMENTS)
+        with task_environment(task_vars or {}, self._templar):
+            return self._write(arguments)
+
+    def _write(self, arguments: Mapping[str, Any]) -> Any:
         if not (arguments["holder"] and arguments["settings"]):
             return task.run(arguments, self._task.check_mode, self._task.diff)
         settings = from_plain(Settings, arguments["settings"])

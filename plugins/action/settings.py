@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from ..module_utils._core.serialization import to_plain
+from ..plugin_utils.cluster_choice import with_cluster
 from ..plugin_utils.credentials import check_access
 from ..plugin_utils.step import Result, Step
 from ..plugin_utils.variables import Variables, declared
@@ -18,7 +19,9 @@ class ActionModule(Step):
     ARGUMENTS: ClassVar = {"teardown": {"type": "bool", "default": False}}
 
     def perform(self, arguments: Mapping[str, Any], variables: Variables) -> Result:
-        settings = variables.settings(arguments["teardown"])
+        settings = with_cluster(variables.settings(arguments["teardown"]), variables)
         if settings.has_firewall:
             check_access(settings, variables)
+        if settings.teardown and settings.cluster and settings.cluster.server:
+            self._display.display(f"Using {settings.cluster}.")
         return {"settings": to_plain(settings)}

@@ -12,6 +12,7 @@ from ..module_utils._core.config.settings import Settings
 from ..module_utils._core.failures import PassError
 from ..module_utils._core.serialization import from_plain, to_plain
 from ..plugin_utils.credentials import find_access
+from ..plugin_utils.task_environment import task_environment
 from ..plugin_utils.variables import Variables
 
 DOCUMENTATION = r"""
@@ -48,6 +49,7 @@ class LookupModule(LookupBase):
     def run(self, terms: list[Any], variables: Mapping[str, Any] | None = None, **options: Any) -> list[Any]:
         given = Variables(variables or {}, self._templar)
         try:
-            return [to_plain(find_access(from_plain(Settings, term), given)) for term in terms]
+            with task_environment(variables or {}, self._templar):
+                return [to_plain(find_access(from_plain(Settings, term), given)) for term in terms]
         except PassError as error:
             raise AnsibleLookupError(str(error)) from None

@@ -10,13 +10,14 @@ from ansible.plugins.lookup import LookupBase
 from ..module_utils._core.config.settings import Settings
 from ..module_utils._core.serialization import from_plain, to_plain, to_text
 from ..plugin_utils.snapshots import take_snapshot
+from ..plugin_utils.task_environment import task_environment
 from ..plugin_utils.variables import Variables
 
 DOCUMENTATION = r"""
 name: snapshot
 short_description: Read all that a plan depends on, from the cluster and the firewall
 description:
-  - Reads Services, EndpointSlices and Nodes through the client of C(kubernetes.core), and virtual IPs, aliases and
+  - Reads Services, EndpointSlices and Nodes from the cluster that kubectl would use, and virtual IPs, aliases and
     destination NAT rules from OPNsense. It writes nothing.
   - A read that fails gives C(failure) and no data, never an empty list. The pass can then tell the Services.
 options:
@@ -52,4 +53,5 @@ class LookupModule(LookupBase):
         given = Variables(variables or {}, self._templar)
         self.set_options(direct=options)
         convert = to_text if self.get_option("as_text") else to_plain
-        return [convert(take_snapshot(from_plain(Settings, term), given)) for term in terms]
+        with task_environment(variables or {}, self._templar):
+            return [convert(take_snapshot(from_plain(Settings, term), given)) for term in terms]

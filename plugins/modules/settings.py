@@ -28,7 +28,9 @@ EXAMPLES = r"""
 
 RETURN = r"""
 settings:
-  description: The settings, for the other plugins. They hold no secret.
+  description: >-
+    The settings, for the other plugins. They hold no secret.
+    C(cluster.context) and C(cluster.server) name the cluster that those plugins will use.
   type: dict
   returned: success
 """

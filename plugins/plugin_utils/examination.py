@@ -26,6 +26,7 @@ from ..module_utils._opnsense.client import Client, NotGrantedError, TooOldError
 from ..module_utils._opnsense.deadline import Deadline
 from ..module_utils._opnsense.reader import Listing, read_interfaces, read_labels, sort_out
 from ..module_utils._opnsense.table_sizes import review_table_sizes
+from .cluster_choice import with_cluster
 from .credentials import check_access, find_access
 from .variables import Variables
 
@@ -33,7 +34,8 @@ from .variables import Variables
 class Examination:
     def __init__(self, variables: Variables) -> None:
         self._variables = variables
-        self._settings, self._bad = variables.usable_settings()
+        settings, self._bad = variables.usable_settings()
+        self._settings = with_cluster(settings, variables)
         self._cluster, self._has_services = Cluster(""), False
         self.findings = [Finding("error", "settings", error) for error in self._bad.values()]
 
@@ -42,6 +44,7 @@ class Examination:
             api = None
             with self._checking("cluster"):
                 api = stack.enter_context(Api(self._settings))
+                self.findings.append(Finding("ok", "connection", f"Using {self._settings.cluster}."))
                 self._examine_cluster(api)
             if not self._bad.keys() & {"url", "fingerprint", "validate_certs", "secret_name", "secret_namespace"}:
                 with self._checking("firewall"):

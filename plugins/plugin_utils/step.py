@@ -9,6 +9,7 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils._core.failures import Failure, PassError
 from ..module_utils._core.serialization import to_plain
+from .task_environment import task_environment
 from .variables import Variables
 
 Result = dict[str, Any]
@@ -26,7 +27,8 @@ class Step(ActionBase):
         super().run(tmp, task_vars)
         _, arguments = self.validate_argument_spec(dict(self.ARGUMENTS))
         try:
-            return {"changed": False, **self.perform(arguments, Variables(task_vars or {}, self._templar))}
+            with task_environment(task_vars or {}, self._templar):
+                return {"changed": False, **self.perform(arguments, Variables(task_vars or {}, self._templar))}
         except PassError as error:
             return failed(error.failure)
 

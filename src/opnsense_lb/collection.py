@@ -4,6 +4,10 @@ from pathlib import Path
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils import _core
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config import parsing
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.cluster_choice import (
+    KEPT_CHOICES,
+    ClusterChoice,
+)
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.settings import (
     PREFIX,
     Settings,
@@ -21,8 +25,10 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.seria
 
 __all__ = [
     "COLLECTIONS",
+    "KEPT_CHOICES",
     "PREFIX",
     "WAITING",
+    "ClusterChoice",
     "Failure",
     "PassError",
     "Problem",

@@ -8,15 +8,25 @@ import re
 import sys
 import sysconfig
 from argparse import Namespace
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from opnsense_lb import runner, settings_file, yaml_values
-from opnsense_lb.collection import COLLECTIONS, WAITING, Failure, SettingsError, Summary, from_plain
+from opnsense_lb.collection import (
+    COLLECTIONS,
+    KEPT_CHOICES,
+    WAITING,
+    ClusterChoice,
+    Failure,
+    SettingsError,
+    Summary,
+    from_plain,
+    to_plain,
+)
 
 _RESULTS = ("settings", "summary", "findings", "switched", "claimed_versions", "reported_versions")
 _KEPT = (*_RESULTS, "failure", "msg")
@@ -37,6 +47,11 @@ class Target:
     def of(cls, arguments: Namespace) -> Target:
         return cls(arguments.config, tuple(arguments.inventory), arguments.limit)
 
+    def keeping(self, clusters: Iterable[ClusterChoice | None]) -> Target:
+        """The same, but settings that once led to these clusters still do, whatever the current context is by then."""
+        kept = json.dumps([to_plain(each) for each in clusters if each and each.server])
+        return replace(self, environment={**self.environment, KEPT_CHOICES: kept})
+
 
 @dataclass
 class Outcome:
@@ -49,6 +64,11 @@ class Outcome:
     @cached_property
     def summary(self) -> Summary:
         return from_plain(Summary, self.results.get("summary", {}))
+
+    @property
+    def cluster(self) -> ClusterChoice | None:
+        chosen = self.results.get("settings", {}).get("cluster")
+        return from_plain(ClusterChoice, chosen) if chosen and chosen["server"] else None
 
 
 def exit_code(outcomes: list[Outcome]) -> int:

@@ -43,6 +43,11 @@ def print_heading(outcome: Outcome, outcomes: Sequence[Outcome]) -> None:
         print(paint(f"== {outcome.host}", "bold"), flush=True)
 
 
+def print_cluster(outcome: Outcome) -> None:
+    if outcome.cluster:
+        print(printable(f"Using {outcome.cluster}."), end="\n\n")
+
+
 def print_changes(outcome: Outcome) -> None:
     summary = outcome.summary
     for step in summary.changes:

@@ -23,6 +23,7 @@ def test_a_sound_set_up_has_nothing_to_report(lab):
     lab.reconcile()
     code, lines = examine(lab)
     assert (code, lines[-1]) == (0, "0 errors, 0 warnings.")
+    assert f'ok      connection: Using the context "lab" at {lab.relay.url}.' in lines
     assert lab.run("ansible-playbook", "playbooks/doctor.yml").returncode == 0
 
 

@@ -44,6 +44,7 @@ def test_the_plan_is_exactly_what_the_next_pass_does(lab):
         with lab.nothing_written():
             planned = lab.run("opnsense-lb", "plan", "--json", "--detailed-exitcode", env=env)
         [cluster] = json.loads(planned.stdout)["clusters"]
+        assert (cluster["context"], cluster["server"]) == ("lab", lab.relay.url)
         before = lab.firewall.backup()
 
         done = lab.reconcile()
@@ -64,7 +65,9 @@ def test_the_plan_is_a_table_with_colour_only_on_a_terminal(lab):
     lab.create(service("web", 80, 443), service("stuck", loadBalancerIP="junk"))
     piped = lab.run("opnsense-lb", "plan")
     assert piped.returncode == 0
-    assert piped.stdout.splitlines()[:6] == [
+    assert piped.stdout.splitlines()[:8] == [
+        f'Using the context "lab" at {lab.relay.url}.',
+        "",
         "SERVICE        ADDRESS       PORTS           BACKENDS                          STATE    REASON",
         "default/stuck  -             -               -                                 pending  NoVIP",
         "default/web    203.0.113.10  80/tcp,443/tcp  192.0.2.11,192.0.2.12,192.0.2.13  served   -",
@@ -76,6 +79,6 @@ def test_the_plan_is_a_table_with_colour_only_on_a_terminal(lab):
 
     screen, terminal = pty.openpty()
     lab.run("opnsense-lb", "plan", stdout=terminal, env={"TERM": "xterm", "NO_COLOR": ""})
-    assert os.read(screen, 11) == b"\x1b[1mSERVICE"
+    assert b"\x1b[1mSERVICE" in os.read(screen, 4096)
     os.close(screen)
     os.close(terminal)

@@ -1,16 +1,17 @@
-"""Requests to the API server, configured by kubernetes.core.
+"""Requests to the API server.
 
-Its `k8s_info` and its lookup answer some failures with an empty list, which here would delete every rule, and it
-cannot write a status. So this takes its connection settings, as any of its modules would, and checks answers itself.
+kubernetes.core's `k8s_info` and its lookup answer some failures with an empty list, which here would delete every rule,
+and it cannot write a status. So this checks answers itself.
 """
 
 from __future__ import annotations
 
 import json
+import re
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from email.utils import mktime_tz, parsedate_tz
 from typing import Any, Self, TypeVar
 from urllib.parse import urlencode
 
@@ -19,7 +20,9 @@ import urllib3
 from .._core.config.settings import Settings
 from .._core.failures import ClusterError
 from .._retries import retrying
-from .connection import Connection
+from .connection.credential import LoginError
+from .connection.session import Session
+from .patience import Patience
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -30,10 +33,10 @@ _PAGE = 1000
 
 
 class ApiError(ClusterError):
-    def __init__(self, message: str, status: int = 0, said: str = "") -> None:
-        """`status` is 0 where no answer came."""
+    def __init__(self, message: str, status: int = 0, said: str = "", retry_after: int = 0) -> None:
+        """`status` is 0 where no answer came. `retry_after` is how many seconds the server asked us to wait."""
         super().__init__(message)
-        self.status, self.said = status, said
+        self.status, self.said, self.retry_after = status, said, retry_after
 
     @property
     def may_pass(self) -> bool:
@@ -47,15 +50,15 @@ class Api:
 
     def __init__(self, settings: Settings, seconds: float = 20) -> None:
         """`seconds` is how long one answer is waited for."""
-        self._connection = Connection(settings.kubeconfig, settings.context, 4 * _AT_ONCE)
-        self._seconds = seconds
-        self.host = self._connection.host
+        self._session = Session(settings)
+        self._seconds, self._patience = seconds, Patience(settings.lock_seconds)
+        self.host = self._session.server
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._connection.close()
+        self._session.close()
 
     def get(self, path: str) -> Manifest | None:
         try:
@@ -86,7 +89,15 @@ class Api:
 
     def request(self, method: str, path: str, body: Manifest | None = None) -> Manifest:
         """A blip is retried, so every write must be safe to repeat. A patch is a strategic merge."""
-        return retrying(lambda: self.request_once(method, path, body), ApiError, lambda error, _: error.may_pass)
+        waited = 0
+        while True:
+            try:
+                return retrying(lambda: self.request_once(method, path, body), ApiError, _is_a_blip)
+            except ApiError as error:
+                waited += error.retry_after
+                if not error.retry_after or waited > self._seconds or not self._patience.allows(error.retry_after):
+                    raise
+                time.sleep(error.retry_after)
 
     def request_once(self, method: str, path: str, body: Manifest | None = None) -> Manifest:
         response = self.open(method, path, body, preload_content=True)
@@ -100,28 +111,39 @@ class Api:
         media = "application/strategic-merge-patch+json" if method == "PATCH" else "application/json"
         options = {"timeout": urllib3.Timeout(connect=min(5, self._seconds), read=self._seconds), **options}
         payload = None if body is None else json.dumps(body).encode()
-        headers = self._connection.headers()
-        headers.update({"Accept": "application/json", "Content-Type": media, "User-Agent": "opnsense-lb"})
+        headers = {"Accept": "application/json", "Content-Type": media, "User-Agent": "opnsense-lb"}
         try:
-            response = self._connection.pool.urlopen(
-                method, self.host + path, body=payload, headers=headers, retries=False, **options
-            )
-            if date := parsedate_tz(response.headers.get("Date")):
-                self.server_time = mktime_tz(date)
+            response = self._session.send(method, path, headers, body=payload, **options)
             if response.status < 300:
                 return response
             said = _message(response.data)
+        except LoginError as error:
+            raise ApiError(str(error), 401) from None
         except urllib3.exceptions.HTTPError as error:
             why = getattr(error.__cause__, "strerror", None) or error
             raise ApiError(f"Cannot reach the cluster at {self.host}: {why}. Check it, and the kubeconfig.") from None
-        fix = {401: " Check the kubeconfig's credentials.", 403: " Grant that."}.get(response.status, "")
+        status, pause = response.status, _retry_after(response)
+        fix = {401: " Check the kubeconfig's credentials.", 403: " Grant that."}.get(status, "")
+        fix += f" It asks us to wait {pause} s. Try again later." if pause else ""
         asked = f"{method} {path.partition('?')[0]}"
-        raise ApiError(f"The cluster answered {asked} with HTTP {response.status}: {said}.{fix}", response.status, said)
+        raise ApiError(f"The cluster answered {asked} with HTTP {status}: {said}.{fix}", status, said, pause)
 
 
 def concurrently(work: Callable[[T], R], inputs: Iterable[T]) -> list[R]:
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         return list(pool.map(work, inputs))
+
+
+def _is_a_blip(error: ApiError, _pause: float) -> bool:
+    return error.may_pass and not error.retry_after
+
+
+def _retry_after(response: Any) -> int:
+    """Whole seconds, as client-go reads it."""
+    asked = response.headers.get("Retry-After", "")
+    return (
+        int(asked) if (response.status == 429 or response.status >= 500) and re.fullmatch(r"[0-9]{1,9}", asked) else 0
+    )
 
 
 def _message(body: bytes) -> str:

@@ -18,6 +18,7 @@ from urllib3.exceptions import InsecureRequestWarning
 
 from .._core.failures import OutageError, SetupError
 from .._retries import retrying
+from .._tls import client_context
 from .access import Access
 from .deadline import Deadline
 from .endpoints import RULES, SYNC_BACKUP, privileges
@@ -68,7 +69,6 @@ class Client:
         self._session.auth = (access.api_key.encode(), access.api_secret.encode())  # type: ignore[assignment]
         if access.fingerprint:
             self._session.verify = False
-            self._session.mount("https://", _Pinned(access.fingerprint))
         elif not access.validate_certs:
             self._session.verify = False
             warnings.simplefilter("ignore", InsecureRequestWarning)
@@ -76,6 +76,7 @@ class Client:
             self._session.verify = str(Path(access.ca_file).expanduser())
         else:
             self._session.verify = ssl.get_default_verify_paths().cafile or True
+        self._session.mount("https://", _Tls(bool(self._session.verify), access.fingerprint))
 
     def close(self) -> None:
         self._session.close()
@@ -246,13 +247,16 @@ class Client:
         )
 
 
-class _Pinned(HTTPAdapter):
-    def __init__(self, fingerprint: str) -> None:
-        self._fingerprint = fingerprint
+class _Tls(HTTPAdapter):
+    def __init__(self, verify: bool, fingerprint: str) -> None:
+        self._options: dict[str, Any] = {
+            "ssl_context": client_context(verify),
+            "assert_fingerprint": fingerprint or None,
+        }
         super().__init__()
 
     def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
-        super().init_poolmanager(*args, **kwargs, assert_fingerprint=self._fingerprint)
+        super().init_poolmanager(*args, **kwargs, **self._options)
 
 
 def _status(answer: Row) -> str:

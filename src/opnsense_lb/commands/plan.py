@@ -8,7 +8,7 @@ from argparse import Namespace
 from opnsense_lb.collection import Summary, to_plain
 from opnsense_lb.playbooks import Outcome, Target, exit_code, run_playbook
 from opnsense_lb.shutdown import Shutdown
-from opnsense_lb.terminal import count, print_changes, print_failure, print_heading, table
+from opnsense_lb.terminal import count, print_changes, print_cluster, print_failure, print_heading, table
 
 
 def main(arguments: Namespace) -> int:
@@ -18,6 +18,7 @@ def main(arguments: Namespace) -> int:
     for outcome in outcomes:
         if not arguments.json:
             print_heading(outcome, outcomes)
+            print_cluster(outcome)
             if not outcome.failure:
                 _print_plan(outcome)
             if outcome.summary.pause:
@@ -31,7 +32,8 @@ def main(arguments: Namespace) -> int:
 def _document(outcome: Outcome) -> dict[str, object]:
     summary = to_plain(outcome.summary)
     shown = {key: summary[key] for key in ("id", "services", "pools", "changes", "exposures", "problems", "pause")}
-    return {"host": outcome.host, **shown, "failure": to_plain(outcome.failure)}
+    cluster = {key: getattr(outcome.cluster, key, "") for key in ("context", "server")}
+    return {"host": outcome.host, **cluster, **shown, "failure": to_plain(outcome.failure)}
 
 
 def _print_plan(outcome: Outcome) -> None:

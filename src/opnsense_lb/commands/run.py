@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from argparse import Namespace
 from dataclasses import replace
+from tempfile import TemporaryDirectory
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.connection.exec_plugin import SHARED_FOLDER
 from opnsense_lb.collection import Settings, SettingsError, from_plain
 from opnsense_lb.loop.health import Health
 from opnsense_lb.loop.listeners import listening, metrics_page, probe_page
@@ -28,7 +31,9 @@ def main(arguments: Namespace) -> int:
         with (
             listening("--probe-address", arguments.probe_address, probes) as probes_at,
             listening("--metrics-address", arguments.metrics_address, scrapes) as metrics_at,
+            TemporaryDirectory(prefix="opnsense-lb-") as logins,
         ):
+            os.environ[SHARED_FOLDER] = logins  # One run of a login command serves the loop and all its passes.
             return _run(arguments, shutdown, health, metrics, {"probes": probes_at, "metrics": metrics_at})
     except SettingsError as error:
         log.error(str(error))
@@ -46,9 +51,9 @@ def _run(arguments: Namespace, shutdown: Shutdown, health: Health, metrics: Metr
         return exit_code([checked])
     settings = from_plain(Settings, checked.results["settings"])
     # A kubeconfig that cannot be loaded is a bad setting too.
-    with Api(settings) as api:
+    with Api(settings):
         log.info(
-            f"Serving {settings.load_balancer_class} in {api.host}. Probes: {addresses['probes']}. "
+            f"Serving {settings.load_balancer_class} in {settings.cluster}. Probes: {addresses['probes']}. "
             f"Metrics: {addresses['metrics']}.",
             extra={"fields": addresses},
         )

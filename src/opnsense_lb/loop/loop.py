@@ -29,7 +29,7 @@ _TURN_SECONDS = 0.1
 _VERSIONS = ("claimed_versions", "reported_versions")
 # The watches and the election are set up from these. Every other setting is simply read by the next pass.
 _WIRING = (
-    *("kubeconfig", "context", "lease_namespace", "leader_name"),
+    *("kubeconfig", "context", "cluster", "lease_namespace", "leader_name"),
     *("load_balancer_class", "namespaces", "node_selector", "secret_namespace", "secret_name"),
 )
 
@@ -49,7 +49,8 @@ class Loop:
         health: Health,
         metrics: Metrics,
     ) -> None:
-        self._passes, self._settings, self._interval = Passes(target), settings, interval
+        self._target, self._settings, self._interval = target, settings, interval
+        self._passes = Passes(target)
         self._shutdown, self._health, self._metrics = shutdown, health, metrics
         self._schedule, self._journal, self._standing = Schedule(), Journal(), Standing()
         self._identity, self._leads, self._repairs = new_identity(), False, Repairs()
@@ -67,6 +68,7 @@ class Loop:
     def _serve(self) -> None:
         """Return when it is time to connect afresh: the wiring has changed, or the kubeconfig may have."""
         settings = self._settings
+        self._passes = Passes(self._target.keeping([settings.cluster]))
         with (
             Api(settings) as api,
             Api(settings, ANSWER_SECONDS) as impatient_api,

@@ -18,6 +18,7 @@ from opnsense_lb.loop.fingerprints import Fingerprints, Nodes, Pauses, Secrets, 
 from opnsense_lb.loop.logs import Standing, explain
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.5, 15
+_LONGEST_ASKED_SECONDS = 300
 _FORBIDDEN, _EXPIRED = 403, 410
 
 
@@ -51,7 +52,7 @@ class Watchers:
     def _keep(self, watch: Watch, known: Fingerprints[Any]) -> None:
         backoff, has_listed = Backoff(_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS), False
         while not self._stopped.is_set():
-            started, is_listing = time.monotonic(), True
+            started, is_listing, asked = time.monotonic(), True, 0
             try:
                 if known.see_all(watch.items()) or not has_listed:
                     self._trigger(f"the list of {known.kind}s changed")
@@ -59,6 +60,7 @@ class Watchers:
                 self._untried.discard(watch)
                 self._follow(watch, known)
             except Exception as error:  # Whatever it was, a thread that ended would leave the loop deaf.
+                asked = error.retry_after if isinstance(error, ApiError) else 0
                 if is_listing and isinstance(error, ApiError) and error.status == _FORBIDDEN:
                     has_listed = False  # Passes cannot read these either, so one is owed when they can.
                 self._untried.discard(watch)
@@ -66,7 +68,7 @@ class Watchers:
                     self._standing.report(watch.path, f"Cannot watch {known.kind}s; retrying. {explain(error)}")
             if time.monotonic() - started > _LONGEST_RETRY_SECONDS:
                 backoff.reset()
-            self._stopped.wait(backoff.pause())
+            self._stopped.wait(max(backoff.pause(), min(asked, _LONGEST_ASKED_SECONDS)))
 
     def _follow(self, watch: Watch, known: Fingerprints[Any]) -> None:
         while True:

@@ -13,6 +13,7 @@ from ..messages import quoted
 from ..model.ownership import ID, NAME
 from ..model.pool import Pool
 from . import parsing
+from .cluster_choice import ClusterChoice
 from .pools import read_namespaces, read_pools, single_address_pool
 from .size import check_size
 
@@ -68,6 +69,7 @@ class Settings:
     ha_sync: bool
     teardown: Teardown | None = None
     outage_seconds: int = 30
+    cluster: ClusterChoice | None = None
 
     @property
     def has_cluster(self) -> bool:

@@ -1,0 +1,126 @@
+"""Busy servers, certificates and proxies."""
+
+import ssl
+import time
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+import urllib3.connection
+from connection.kubeconfigs import AT_A, at, config
+
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import api, patience
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.connection import pools
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.connection.proxies import (
+    proxy_from_environment,
+)
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.access import Access
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.client import Client
+from opnsense_lab.server import Response, Server
+from opnsense_lb.collection import PassError
+
+
+@pytest.fixture
+def busy(desk, monkeypatch):
+    """A server that gives `answers` first, and a clock that only `pauses` advance."""
+    state = SimpleNamespace(answers=[], pauses=[])
+    clock = SimpleNamespace(sleep=state.pauses.append, monotonic=lambda: sum(state.pauses))
+    for module in (api, patience):
+        monkeypatch.setattr(module, "time", clock)
+    server = Server(lambda _: state.answers.pop(0) if state.answers else Response(200, {}), 0, None)
+    server.start()
+    desk.save("config", config(cluster={"server": server.url}))
+    yield state
+    server.stop()
+
+
+def later(seconds, status=429):
+    return Response(status, {"message": "too many requests"}, {"Retry-After": str(seconds)})
+
+
+def test_a_busy_server_is_waited_for_as_it_asks(desk, busy):
+    busy.answers = [later(2), later(2), later(1, 503), later(4), later("soon")]
+    with api.Api(desk.settings()) as cluster:
+        assert cluster.request("GET", "/version") == {}
+    assert busy.pauses == [2, 2, 1, 4]
+
+
+def test_all_of_a_tasks_waiting_fits_in_half_the_lock(desk, busy):
+    with api.Api(desk.settings(lock_seconds=20)) as cluster:
+        busy.answers = [later(4)]
+        cluster.request("GET", "/version")
+        busy.answers = [later(4), later(4)]
+        with pytest.raises(api.ApiError, match=r"HTTP 429: too many requests\. It asks us to wait 4 s"):
+            cluster.request("GET", "/version")
+        assert busy.pauses == [4, 4]
+
+        busy.pauses.append(3600)
+        busy.answers = [later(4)]
+        assert cluster.request("GET", "/version") == {}, "the loop's patience never comes back"
+
+
+@pytest.mark.parametrize("answer", [later(5), later(1, 403)], ids=["longer than an answer may take", "a refusal"])
+def test_it_gives_up_at_once_where_waiting_is_no_use(desk, busy, answer):
+    busy.answers = [answer]
+    with api.Api(desk.settings(), seconds=4) as cluster, pytest.raises(api.ApiError):
+        cluster.request("GET", "/version")
+    assert busy.pauses == []
+
+
+@pytest.fixture
+def strict_by_default(monkeypatch):
+    """As from Python 3.13 on."""
+    create = urllib3.connection.create_urllib3_context
+
+    def strict(**options):
+        context = create(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(urllib3.connection, "create_urllib3_context", strict)
+
+
+@pytest.mark.usefixtures("strict_by_default")
+def test_an_authority_with_no_key_usage_serves_for_both_sides_and_chain_and_name_are_still_checked(desk):
+    def ask_the_firewall(url, authority):
+        access = Access(desk.fill(url), "key", "secret", desk.fill(authority))
+        with closing(Client(access, time.time() + 180)) as client:
+            return client.call("core/firmware/status")
+
+    desk.save("config", config())
+    assert desk.visit() == AT_A
+    assert ask_the_firewall("$a", "$ca_file")
+    for url, authority, why in (("$a", "$stranger_file", "certificate"), ("$named", "$ca_file", "IP address mismatch")):
+        with pytest.raises(PassError, match=f"is not trusted: .*{why}"):
+            ask_the_firewall(url, authority)
+
+
+@pytest.mark.parametrize(
+    ("host", "no_proxy", "is_direct"),
+    [
+        ("localhost", "", True),
+        ("[::1]", "", True),
+        ("api.example.org", "example.org", True),
+        ("example.org", " EXAMPLE.org ,", True),
+        ("badexample.org", "example.org", False),
+        ("example.org", ".example.org", False),
+        ("example.org", "*.example.org", False),
+        ("api.example.org", "*.example.org", True),
+        ("example.org", "example.org:443", True),
+        ("example.org:6443", "example.org:443", False),
+        ("example.org", "a,*", True),
+        ("[2001:db8::1]:6443", "192.0.2.0/24,2001:db8::/32", True),
+        ("[2001:db8::1]:6443", "[2001:db8::1]:6443", True),
+        ("[2001:db8::1]", "2001:db8:0::1", True),
+        ("192.0.2.1", "2.1,junk/x,:443", False),
+    ],
+)
+def test_no_proxy_is_read_as_go_reads_it(desk, host, no_proxy, is_direct):
+    desk.export(HTTPS_PROXY="$proxy", NO_PROXY=no_proxy)
+    assert proxy_from_environment(f"https://{host}") == ("" if is_direct else desk.fill("$proxy"))
+
+
+def test_a_socks_proxy_says_what_it_needs(desk, monkeypatch):
+    monkeypatch.setattr(pools, "find_spec", lambda _: None)
+    desk.save("config", config(cluster=at("$a", proxy_url="socks5://127.0.0.1:$proxy_port")))
+    assert "needs the Python package PySocks" in desk.visit()
