@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # Tests spend much of their time waiting, so there are more workers than a small machine has cores.
 PYTEST = .venv/bin/pytest --numprocesses=3 --dist=worksteal -ra --release=$(RELEASE)
 
-.PHONY: venv demo test quick faults lint bench bench-against soak docs
+.PHONY: venv demo test test-versions quick faults lint bench bench-against soak docs
 
 venv: .venv/installed
 
@@ -18,6 +18,10 @@ demo: venv
 
 test: venv
 	$(PYTEST) -m 'not exhaustive'
+
+# Installs two Pythons from conda-forge, and the package with its dependencies in each.
+test-versions: venv
+	.venv/bin/python tests/versions/run.py
 
 # What needs no server and no playbook: seconds.
 quick: venv

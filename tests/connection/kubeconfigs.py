@@ -81,7 +81,7 @@ def proxied(leads_to, cluster=None, **environment):
     return Case(leads_to, config(cluster=cluster), environment=environment)
 
 
-B = config({"token": "other"}, at("$b"), "y")
+B = config({"token": "other"}, at("$b"), "z")
 CERTIFICATE = {"client-certificate-data": "$crt_data", "client-key-data": "$key_data"}
 BESIDE = {"client-certificate": "pki/me.crt", "client-key": "./pki/../pki/me.key"}
 PKI = {"team/pki/me.crt": "$crt_pem", "team/pki/me.key": "$key_pem", "team/pki/ca.crt": "$ca_pem"}
@@ -99,6 +99,7 @@ CASES = {
     "two files run together": Case("b Bearer other", config() + B),
     "a date for a name": Case(AT_A, config(name="DAY").replace("DAY", "2030-01-01")),
     "a number for a name": Case("refused: quote it", config(name=1234)),
+    "a name that YAML takes for true": Case("refused: quote it", config(name="y")),
     "a flag in quotes": Case(
         "refused: true or false", config(cluster={"server": "$a", "insecure-skip-tls-verify": "true"})
     ),
@@ -112,11 +113,11 @@ CASES = {
     "a user that is gone": Case("refused: no user with a way to log in", config(user=None)),
     "merged: the first current context": merged(AT_A, config(), B),
     "merged: only the second has one": merged("b Bearer other", config(current=""), B),
-    "merged: it names one in the second": merged("b Bearer other", config(current="y"), B),
+    "merged: it names one in the second": merged("b Bearer other", config(current="z"), B),
     "merged: the same names twice": merged(AT_A, config(), config({"token": "other"}, at("$b"))),
     "merged: entries are never mixed": merged(AT_A, config(), config({"token": "other", "as": "root"}, at("$b"))),
     "merged: the user is kept apart": merged("a Bearer other", config(user=None), config({"token": "other"}, None)),
-    "merged: a context is asked for": merged("b Bearer other", config(), B, context="y"),
+    "merged: a context is asked for": merged("b Bearer other", config(), B, context="z"),
     "merged: the second is broken": merged("refused: is not valid YAML", config(), "a: [b"),
     "merged: missing and empty files": Case(
         AT_A, config(), {"empty": ""}, {"KUBECONFIG": ":gone:empty:config:config:"}

@@ -87,7 +87,8 @@ class _Handler(BaseHTTPRequestHandler):
         yield from self.headers.get_all("Authorization", [])
         names = sorted({name.lower() for name in self.headers if name.lower().startswith("impersonate-")})
         for name in names:
-            yield f"{name.removeprefix('impersonate-')}={','.join(self.headers.get_all(name)).encode('latin-1').decode()}"
+            values = ",".join(self.headers.get_all(name)).encode("latin-1").decode()
+            yield f"{name.removeprefix('impersonate-')}={values}"
 
     def _answer(self, body, status=200):
         self.send_response(status)

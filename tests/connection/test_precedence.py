@@ -34,8 +34,8 @@ BOTH = "config:other"
         ({}, {"K8S_AUTH_KUBECONFIG": "other"}, {}, AT_B),
         ({}, {"KUBECONFIG": "other"}, {"kubeconfig": "config"}, AT_A),
         ({"KUBECONFIG": "", "K8S_AUTH_KUBECONFIG": "other"}, {}, {}, AT_B),
-        ({"K8S_AUTH_CONTEXT": "y"}, {}, {"kubeconfig": BOTH}, AT_B),
-        ({"K8S_AUTH_CONTEXT": "y"}, {}, {"kubeconfig": BOTH, "context": "x"}, AT_A),
+        ({"K8S_AUTH_CONTEXT": "z"}, {}, {"kubeconfig": BOTH}, AT_B),
+        ({"K8S_AUTH_CONTEXT": "z"}, {}, {"kubeconfig": BOTH, "context": "x"}, AT_A),
         ({"K8S_AUTH_HOST": "$b/"}, {}, {}, "b Bearer s3cret"),
         ({"K8S_AUTH_API_KEY": "auth"}, {}, {}, "a Bearer auth"),
         ({"K8S_AUTH_API_KEY": "auth"}, {}, {"context": "x"}, AT_A),
@@ -89,7 +89,7 @@ def test_settings_keep_their_context_and_refuse_another_server_under_its_name(de
     desk.save("other", B)
     settings = desk.settings()
 
-    desk.save("config", config({"token": "rotated"}, current="y"))
+    desk.save("config", config({"token": "rotated"}, current="z"))
     assert (desk.visit(settings), desk.visit()) == ("a Bearer rotated", AT_B)
 
     desk.save("config", config(cluster=at("$b")))

@@ -153,11 +153,12 @@ argument_specs:
         description: Only nodes with these labels get traffic. A selector as for C(kubectl -l), or a mapping.
         type: raw
       opnsense_lb_kubeconfig:
-        description: Without it, the pod's ServiceAccount or else C(~/.kube/config).
+        description: >-
+          One path, or several with colons between. Without it, C(~/.kube/config) or else the pod's ServiceAccount.
         type: str
         env: [{name: KUBECONFIG}]
       opnsense_lb_context:
-        description: The kubeconfig's context. Without it, the current one.
+        description: The kubeconfig's context. Without it, the one that is current at the start.
         type: str
       opnsense_lb_lease_namespace:
         description: The namespace of the loop's leader Lease.

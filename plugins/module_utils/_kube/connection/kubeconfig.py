@@ -4,14 +4,15 @@
 from __future__ import annotations
 
 import os
+import re
 from base64 import b64decode
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import yaml
-from ansible.module_utils.common.yaml import SafeLoader
+from ansible.module_utils.common.yaml import SafeDumper, SafeLoader
 
 T = TypeVar("T")
 
@@ -88,10 +89,18 @@ class Kubeconfig:
 
 
 class _Loader(SafeLoader):
-    """Go has no dates in YAML, so a context may be called 2030-01-01."""
+    """YAML as Go has it: 2030-01-01 is text, and y and n are true and false."""
+
+    bool_values: ClassVar = SafeLoader.bool_values | {"y": True, "n": False}
+
+
+class _Dumper(SafeDumper):
+    """It quotes what Go would not take for text."""
 
 
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+for _each in (_Loader, _Dumper):
+    _each.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile("[yYnN]$"), "yYnN")
 
 
 def merge(paths: Iterable[Path]) -> Kubeconfig:
@@ -116,6 +125,10 @@ def read_document(path: Path) -> Any:
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         raise ValueError(f"{path}{f' line {mark.line + 1}' if mark else ''} is not valid YAML") from None
+
+
+def document_text(document: Any) -> str:
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False)
 
 
 def read_bytes(path: str | Path) -> bytes:

@@ -10,10 +10,9 @@ from typing import Any
 from urllib.parse import quote_plus, urlencode
 
 import urllib3
-import yaml
 
 from .credential import LoginError, bearer
-from .kubeconfig import Cluster, User, read_document
+from .kubeconfig import Cluster, User, document_text, read_document
 from .pools import new_pool
 
 _SPARE_SECONDS = 10
@@ -54,7 +53,7 @@ class Oidc:
                 tokens = self._ask_the_issuer(config)
                 config["id-token"] = tokens["id_token"]
                 config["refresh-token"] = tokens.get("refresh_token") or config["refresh-token"]
-                file.write(yaml.safe_dump(document, sort_keys=False))
+                file.write(document_text(document))
                 file.truncate()
             self._config = config
 
