@@ -256,7 +256,7 @@ class _Tls(HTTPAdapter):
         super().__init__()
 
     def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
-        super().init_poolmanager(*args, **kwargs, **self._options)
+        super().init_poolmanager(*args, **kwargs | self._options)
 
 
 def _status(answer: Row) -> str:
