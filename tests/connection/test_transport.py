@@ -18,6 +18,9 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.a
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.client import Client
 from opnsense_lab.server import Response, Server
 from opnsense_lb.collection import PassError
+from opnsense_lb.loop.logs import Standing
+from opnsense_lb.loop.watchers import Watchers
+from support.loop import wait_until
 
 
 @pytest.fixture
@@ -65,6 +68,18 @@ def test_it_gives_up_at_once_where_waiting_is_no_use(desk, busy, answer):
     with api.Api(desk.settings(), seconds=4) as cluster, pytest.raises(api.ApiError):
         cluster.request("GET", "/version")
     assert busy.pauses == []
+
+
+def test_a_watch_is_started_again_only_after_the_wait_that_was_asked(desk, busy):
+    busy.answers = [later(100)] * 3
+    settings, pauses = desk.settings(), []
+    with api.Api(settings) as cluster:
+        watchers = Watchers(cluster, settings, lambda _: None, Standing())
+        stopped = watchers._stopped
+        stopped.wait = lambda seconds: pauses.append(seconds) or stopped.set()
+        with watchers:
+            wait_until(lambda: pauses)
+    assert pauses[0] == 100
 
 
 @pytest.fixture
