@@ -16,6 +16,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.conne
 )
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.access import Access
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.client import Client
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.deadline import Deadline
 from opnsense_lab.server import Response, Server
 from opnsense_lb.collection import PassError
 from opnsense_lb.loop.logs import Standing
@@ -46,6 +47,13 @@ def test_a_busy_server_is_waited_for_as_it_asks(desk, busy):
     with api.Api(desk.settings()) as cluster:
         assert cluster.request("GET", "/version") == {}
     assert busy.pauses == [2, 2, 1, 4]
+
+
+def test_the_servers_time_is_taken_from_its_answer(desk, busy):
+    with api.Api(desk.settings()) as cluster:
+        before = int(time.time())
+        cluster.request("GET", "/version")
+        assert before <= cluster.server_time <= time.time()
 
 
 def test_all_of_a_tasks_waiting_fits_in_half_the_lock(desk, busy):
@@ -99,7 +107,7 @@ def strict_by_default(monkeypatch):
 def test_an_authority_with_no_key_usage_serves_for_both_sides_and_chain_and_name_are_still_checked(desk):
     def ask_the_firewall(url, authority):
         access = Access(desk.fill(url), "key", "secret", desk.fill(authority))
-        with closing(Client(access, time.time() + 180)) as client:
+        with closing(Client(access, Deadline(180))) as client:
             return client.call("core/firmware/status")
 
     desk.save("config", config())

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any, Self, TypeVar
 from urllib.parse import urlencode
 
@@ -114,6 +115,8 @@ class Api:
         headers = {"Accept": "application/json", "Content-Type": media, "User-Agent": "opnsense-lb"}
         try:
             response = self._session.send(method, path, headers, body=payload, **options)
+            if date := parsedate_tz(response.headers.get("Date")):
+                self.server_time = mktime_tz(date)
             if response.status < 300:
                 return response
             said = _message(response.data)
