@@ -50,7 +50,7 @@ class ActionModule(Step):
         publishes = settings.has_cluster and not self._task.check_mode
         verdict = _note_on_lock(settings, arguments["holder"], plan, written) if publishes else Verdict()
         reports, failure, versions = conclude(settings, plan, claimed, written, verdict.is_outage), None, ""
-        exposures = exposure_changes(plan.reach, written.done, plan.managers)
+        exposures = exposure_changes(plan.reach, written.done or written.unapplied, plan.managers)
         if publishes:
             orphans = cleaned_orphans(plan, written)
             reports, failure, versions = self._publish(settings, arguments["holder"], reports, orphans, exposures)

@@ -169,3 +169,14 @@ def test_a_sync_that_fails_is_a_warning_and_is_all_that_later_passes_try_again(w
     world.reconcile()
     world.reconcile()
     assert (world.firewall.steps, problems(world)) == (["sync"], [])
+
+
+def test_a_service_that_was_closed_for_an_unloaded_source_list_stays_closed_until_it_loads(world):
+    world.create(service("db", 5432, loadBalancerSourceRanges=["10.0.0.0/8"]))
+    world.settle()
+    world.edit("db", loadBalancerSourceRanges=["10.1.0.0/16"])
+    world.firewall.fail("alias/reconfigure", 500)
+    world.attempt()
+    assert world.sources("db") == []
+    world.attempt()
+    assert world.sources("db") == []

@@ -69,6 +69,7 @@ def test_each_reason_privilege_and_limit_is_documented():
         size.MOST_LEVELS,
         size.MOST_REPEATED,
         port_selection.MOST_PORTS,
+        port_selection.MOST_SELECTIONS,
         requests.MOST_SOURCE_RANGES,
     )
     assert re.findall(r"\| (\d[\d,]*\d)", page("limits").partition("## Sizes")[2]) == [f"{limit:,}" for limit in limits]

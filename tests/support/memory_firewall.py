@@ -46,6 +46,9 @@ class MemoryFirewall(Firewall):
         invalid = Response(200, {"result": "failed", "validations": {"field": "Not now"}})
         self._when(endpoint, naming, lambda request, _: invalid if request.path.endswith("/set") else in_use)
 
+    def fail(self, endpoint, status=500):
+        self._when(endpoint, "", lambda *_: Response(status, {"errorMessage": "Unexpected error"}))
+
     def pretend(self, endpoint, naming=""):
         """Say that it is saved or deleted, and do nothing."""
         self._when(endpoint, naming, lambda request, _: Response(200, {"result": _DONE[request.path.endswith("/set")]}))

@@ -132,6 +132,14 @@ class World:
             for name, service in self.services.items()
         }
 
+    def sources(self, name):
+        """Who its live rules let in."""
+        named = {rule["source.network"] for rule in self.rules(name)}
+        return sorted({source for each in named for source in (["any"] if each == "any" else self.members(each))})
+
+    def write_status(self, name, address):
+        self.services[name]["status"]["loadBalancer"] = {"ingress": [{"ip": address}]}
+
     def claim(self, name):
         return self.services[name]["metadata"]["annotations"].get(CLAIM, "").partition("addresses=")[2]
 

@@ -6,7 +6,7 @@ Each is honoured, or becomes a Misreading. What those tools write themselves, an
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import islice
@@ -101,12 +101,26 @@ _IGNORED = re.compile(
     r"|purelb\.io/(allocated-.*|announcing.*|pool-type|multi-pool|skip-ipv6-dad|masquerade-source)"
     r"|loxilb\.io/(ipam|secondaryIPs|poolSelectSecondary)"
     r"|(lbipam\.cilium\.io/|io\.cilium/lb-ipam-)sharing-(permit-different-pods|cross-namespace)"
+    r"|kube-vip\.io/allow-reconcile-without-endpoints|purelb\.io/allow-local"
     rf"|{re.escape(claims.ANNOTATION)}"
 )
 _OURS = re.compile(r"opnsense\.org/", re.IGNORECASE)
-_A_LOAD_BALANCERS = re.compile(r"[^/]*(opnsense|metal-?lb|kube-?vip|lbipam|purelb|loxilb)|io\.cilium/lb-ipam", re.I)
-_OF_SOURCES = re.compile(r"source|src|cidr|whitelist|allowlist|allowed", re.IGNORECASE)
-_OF_ADDRESSES = re.compile(r"ips?\b|addr|pool|shar|range", re.IGNORECASE)
+# A name that belongs to a load balancer, however its prefix is spelt.
+_A_LOAD_BALANCERS = re.compile(
+    r"[^/]*(opnsense|metal-?lb|kube-?vip|lbipam|purelb|loxilb)"
+    r"|[^/]*cilium[^/]*/(lb-?ipam|s(ou)?rce?-?range)"
+    r"|(service\.[\w.]*)?(kubernetes|k8s)\.io/.*source-?range",
+    re.IGNORECASE,
+)
+# What the words of a name speak of, and the annotations for that. The first that fits counts.
+_SUBJECTS = (
+    (r"shar(e|ed|ing)", SHARING),
+    (r"ports?", (PORTS,)),
+    (r"(sources?|src) .*policy", (SOURCE_POLICY,)),
+    (r"sources?|src|cidrs?|(white|allow)list|allow(ed)?|deny|acl|sourceranges?", (SOURCE_RANGES,)),
+    (r"\w*pools?|(service)?group", POOL),
+    (r"(v|loadbalancer|static)?ips?|addr\w*|ranges?", (*ADDRESSES, *MORE_ADDRESSES)),
+)
 _MOST_MISREADINGS = 3
 
 
@@ -135,10 +149,12 @@ def _misreadings(
         if topic := _unsupported(f"{name}={value[:20].strip()}".lower()):
             if topic not in answered:
                 yield Misreading(topic, f"The annotation {name} is not supported. {_INSTEAD[topic]}")
-        elif meant := _meant(name):
-            yield Misreading(
-                HONOURED[meant], f"The annotation {quoted(name)} is not known. Write {meant}, or remove it"
-            )
+        elif _IGNORED.fullmatch(name):
+            continue
+        elif (meant := _meant(name)) or _OURS.match(name):
+            advice = meant or f"one of {', '.join(filter(_OURS.match, HONOURED))}"
+            message = f"The annotation {quoted(name)} is not known. Write {advice}, or remove it"
+            yield Misreading(HONOURED.get(meant, "address"), message)
 
 
 @lru_cache(maxsize=1024)
@@ -148,28 +164,19 @@ def _unsupported(written: str) -> Topic | None:
 
 @lru_cache(maxsize=1024)
 def _meant(name: str) -> str:
-    """The honoured annotation that an unknown one seems to be meant as, or "" if it is no request."""
-    if _IGNORED.fullmatch(name):
-        return ""
+    """The honoured annotation that an unknown one seems to be meant as, or "" if there is none."""
     prefix, _, short = name.rpartition("/")
-    is_a_request = bool(_OURS.match(name) or (_A_LOAD_BALANCERS.match(name) and _speaks_of_a_request(short or name)))
-    candidates = (
-        HONOURED if is_a_request else [each for each in _under_a_like_prefix(prefix) if _is_like(each, short, prefix)]
-    )
-    if is_a_request and _OF_SOURCES.search(short):
-        candidates = [SOURCE_POLICY if "polic" in short.lower() else SOURCE_RANGES]
-    elif _OURS.match(name):
-        candidates = [each for each in candidates if _OURS.match(each)]
+    candidates: Sequence[str] = ()
+    if _A_LOAD_BALANCERS.match(name):
+        words = " ".join(re.findall(r"[A-Z]{2,}s?(?![a-z])|[A-Za-z][a-z]*", short if prefix else name)).lower()
+        candidates = next((names for subject, names in _SUBJECTS if re.search(rf"\b({subject})\b", words)), ())
+    candidates = candidates or [each for each in _under_a_like_prefix(prefix) if _is_like(each, short, prefix)]
 
     def likeness(known: str) -> float:
         known_prefix, _, known_short = known.partition("/")
-        return 2 * _ratio(short, known_short) + _ratio(prefix, known_prefix)
+        return 2 * _ratio(prefix, known_prefix) + _ratio(short, known_short)
 
     return max(candidates, key=likeness, default="")
-
-
-def _speaks_of_a_request(short: str) -> bool:
-    return bool(_OF_SOURCES.search(short) or _OF_ADDRESSES.search(short))
 
 
 @lru_cache(maxsize=256)
@@ -180,7 +187,9 @@ def _under_a_like_prefix(prefix: str) -> list[str]:
 def _is_like(known: str, short: str, prefix: str) -> bool:
     """With no prefix at all, a word as common as "pool" or "addresses" may be anyone's."""
     known_short = known.partition("/")[2]
-    return _ratio(short, known_short) >= 0.8 and (bool(prefix) or len(known_short) > len("addresses"))
+    if known.startswith("eip.") and not prefix.startswith("eip"):
+        return False  # All of OpenELB's annotations end in a version.
+    return _ratio(short, known_short) >= 0.75 and (bool(prefix) or len(known_short) > len("addresses"))
 
 
 def _ratio(one: str, other: str) -> float:

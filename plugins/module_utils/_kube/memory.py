@@ -9,7 +9,6 @@ import re
 from collections.abc import Iterator
 
 from .._core.config.settings import Settings
-from .._core.failures import ClusterError
 from .._core.model.addresses import parse_frontend
 from .._core.model.memory import MOST_REASON, Memory, Pause, Remembered
 from .._core.model.ports import Port
@@ -61,7 +60,7 @@ def annotate(api: Api, settings: Settings, annotations: Annotations) -> None:
     """Set these annotations and keep the others. Hold the lock while you do."""
     path = lease_path(NAMESPACE, settings.state_name)
     # A conflict may be our own write, whose answer was lost.
-    for _ in range(3):
+    for tries_left in reversed(range(3)):
         metadata = (api.get(path) or {}).get("metadata", {"name": settings.state_name})
         stored = metadata.get("annotations") or {}
         merged = {name: value for name, value in {**stored, **annotations}.items() if value}
@@ -76,9 +75,8 @@ def annotate(api: Api, settings: Settings, annotations: Annotations) -> None:
             api.request("PUT", path, lease)
             return
         except ApiError as error:
-            if error.status not in (409, 422):
+            if error.status not in (409, 422) or not tries_left:
                 raise
-    raise ClusterError(f"The Lease {NAMESPACE}/{settings.state_name} cannot be written. Stop whatever else writes it.")
 
 
 def _remembered(text: str) -> Iterator[Remembered]:

@@ -45,14 +45,13 @@ class Patcher:
         self._each(claims, self._claim)
 
     def remember(self, memory: Memory) -> tuple[Event, ...]:
-        """Return a Warning if this runner may not."""
+        """Return a Warning if that fails, which is no reason to leave anything open."""
         self._keep_lock()
         try:
             write_memory(self.api, self.settings, memory)
         except ApiError as error:
-            if error.status != 403:
-                raise
-            return (memory_unavailable(self.settings),)
+            failed = Event("MemoryUnavailable", f"The addresses of Services that go are not remembered. {error}")
+            return (memory_unavailable(self.settings) if error.status == 403 else failed,)
         return ()
 
     def report(self, reports: Sequence[Report]) -> None:

@@ -46,9 +46,10 @@ class Writer:
         return self._left_over() | (self._planned - self._progress.applied) | ({SYNC} if self._ha_sync else set())
 
     def write(self) -> Written:
-        progress, answering, live = self._progress, False, False
+        progress, is_saved, answering, live = self._progress, False, False, False
         try:
             self._save()
+            is_saved = True
             self._apply()
             answering, live = True, not any(store.name in progress.unapplied for store in self._traffic)
             if live:
@@ -61,8 +62,10 @@ class Writer:
         closed = [change for change in progress.closings if change not in progress.refusals]
         forwards = [each for store in self._traffic for each in store.in_force()]
         unloaded, changes = self._unloaded(), self._plan.changes
+        saved = (*(change for change in made if change not in self._postponed), *closed) if is_saved else ()
         return Written(
-            done=(*(change for change in made if change not in self._postponed), *closed) if live else (),
+            done=saved if live else (),
+            unapplied=() if live else saved,
             refused=tuple(Refusal(change, why) for change, why in progress.refusals.items()),
             saves=progress.saves,
             applies=tuple(store.name for store in self._stores if store.name in progress.applied),
@@ -86,6 +89,7 @@ class Writer:
             self._step(store, True, "create", "update", "replace")
             if store.was_owed and store.table.live_state and self._needs_it_loaded(store):
                 self._apply_kind(store)
+                self._doubt_new_restrictions(store)
         self._close_what_is_exposed()
         for store in reversed(self._support):
             unused = self._selected(store, self._amended().changes, "delete")
@@ -100,6 +104,14 @@ class Writer:
         """What an earlier pass could not load must not become the restriction of a forward, even for a moment."""
         saved = (change.target for change in self._plan.changes if change.action != "delete")
         return any(each.restriction and each.restriction[0] == store.name for each in saved)
+
+    def _doubt_new_restrictions(self, store: Store) -> None:
+        """While its apply keeps failing, a list that no forward has been using may still hold its former members."""
+        if self._failure and store.name in self._progress.unapplied:
+            needed = {change.target.restriction for change in self._plan.changes if change.action != "delete"}
+            needed -= {each.restriction for each in self._plan.reach}
+            stale = (each for each in store.in_force() if each.reference in needed)
+            store.unloaded |= dict.fromkeys(stale, self._failure.message)
 
     def _apply(self) -> None:
         for store in self._support:

@@ -112,3 +112,14 @@ def test_a_long_alias_of_the_administrators_still_counts_and_does_not_bloat_the_
     )
     assert world.addresses() == {"web": ["203.0.113.11"], "home": []}
     assert world.snapshot(world.checked_settings()).firewall.foreign_rules[-1].addresses.size == 2
+
+
+def test_partners_that_both_list_their_address_in_external_ips_are_served(world):
+    asked = {
+        "annotations": {"opnsense.org/sharing-key": "k"},
+        "loadBalancerIP": "192.0.2.245",
+        "externalIPs": ["192.0.2.245"],
+    }
+    world.create(service("tcp", 53, **asked), service("udp", "53/udp", **asked))
+    world.settle(pools=[POOL])
+    assert world.addresses() == {"tcp": ["192.0.2.245"], "udp": ["192.0.2.245"]}

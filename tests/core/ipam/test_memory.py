@@ -168,3 +168,12 @@ def test_a_teardown_removes_the_memory(world):
     world.delete("a")
     world.reconcile()
     assert (world.play("teardown", teardown_confirmed=True).failed, world.cluster.objects["Lease"]) == (None, {})
+
+
+@pytest.mark.parametrize("code", [400, 422, 500])
+def test_a_memory_that_cannot_be_written_holds_up_no_other_services_source_ranges(world, code):
+    world.delete("a")
+    world.edit("b", loadBalancerSourceRanges=["10.0.0.0/8"])
+    world.deny("PUT", "-state", code)
+    world.play()
+    assert world.sources("b") == ["10.0.0.0/8"]

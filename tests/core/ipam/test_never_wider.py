@@ -12,6 +12,7 @@ RANGES, POLICY = "service.beta.kubernetes.io/load-balancer-source-ranges", "serv
 PREFER, REQUIRE = ({"ipFamilies": ["IPv4", "IPv6"], "ipFamilyPolicy": f"{x}DualStack"} for x in ("Prefer", "Require"))
 PUBLIC = {"name": "public", "addresses": ["203.0.113.10-203.0.113.20", "2001:db8:1::10-2001:db8:1::20"]}
 INSIDE = {"name": "inside", "addresses": "192.0.2.240/29", "interface": "lan", "auto_assign": False}
+OFFICE = {"name": "office", "addresses": "203.0.113.30", "source_ranges": ["10.0.0.0/8"]}
 INSIDE6 = {"name": "inside6", "addresses": "2001:db8:2::f0/125", "interface": "lan"}
 
 
@@ -282,3 +283,115 @@ def test_a_pool_on_a_disabled_interface_assigns_nothing(world):
     world.create(service("web", 8080, annotations={POOL: "inside"}))
     world.settle()
     assert (world.forwards(), "lan is disabled" in world.warnings("web")[0]) == ([], True)
+
+
+@pytest.mark.parametrize(
+    ("pools", "spec"),
+    [([OFFICE, PUBLIC], {}), ([PUBLIC, OFFICE | {"auto_assign": False}], {"loadBalancerIP": "203.0.113.30"})],
+    ids=["by default", "by request"],
+)
+def test_the_family_that_was_not_named_is_no_wider_than_the_pool_of_the_other(world, pools, spec):
+    world.create(service("db", 5432, **PREFER, **spec))
+    world.settle(pools=pools)
+    assert world.sources("db") == ["10.0.0.0/8"]
+
+
+def test_a_sharing_partner_is_no_wider_than_the_pool_of_the_one_that_asked(world):
+    world.create(
+        service("db", 5432, annotations={POOL: "office", KEY: "k"}),
+        service("twin", 5432, annotations={KEY: "k"}, ipFamilies=["IPv6"]),
+    )
+    world.settle(pools=[PUBLIC, OFFICE | {"auto_assign": False}])
+    assert world.sources("twin") == []
+
+
+@pytest.mark.parametrize("name", ["protocol.openelb.kubesphere.io/v1alpha1", "layer2.openelb.kubesphere.io/v1alpha1"])
+def test_the_usual_annotations_of_an_openelb_service_are_no_requests(world, name):
+    world.create(service("web", 8080, annotations={"eip.openelb.kubesphere.io/v1alpha2": "inside", name: "layer2"}))
+    world.settle()
+    assert (world.addresses()["web"], world.warnings("web")) == (["192.0.2.240"], [])
+
+
+@pytest.mark.parametrize("name", ["owner", "comment", "note", "ips", "resource-id"])
+def test_an_unknown_annotation_of_ours_that_restricts_nothing_closes_no_served_service(world, name):
+    world.create(service("web"))
+    world.settle()
+    world.edit("web", annotations={f"opnsense.org/{name}": "x"})
+    world.settle()
+    assert world.addresses()["web"] == ["203.0.113.10"]
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("ip", ADDRESSES),
+        ("ips", ADDRESSES),
+        ("vip", ADDRESSES),
+        ("address-pool", POOL),
+        ("allowed-ports", "opnsense.org/ports"),
+        ("allow-from", "load-balancer-source-ranges"),
+    ],
+)
+def test_the_spelling_that_is_advised_means_what_was_written(world, written, meant):
+    world.create(service("web", annotations={f"opnsense.org/{written}": "x"}))
+    world.settle()
+    assert meant in world.warnings("web")[0].partition("Write ")[2]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("kubernetes.io/load-balancer-source-ranges", "10.0.0.0/8"),
+        ("service.beta.kubernetes.io/source-ranges", "10.0.0.0/8"),
+        ("opnsense-lb/ports", "443"),
+        ("cilium.io/lb-ipam-ips", "192.0.2.245"),
+        ("cilium.io/src-ranges-policy", "deny"),
+    ],
+)
+def test_a_near_miss_under_a_shortened_prefix_opens_nothing(world, name, value):
+    world.create(service("web", annotations={name: value}))
+    world.settle()
+    assert world.forwards() == []
+
+
+def test_a_stray_status_does_not_put_a_pending_service_on_wan(world):
+    world.create(service("ssh", 22, annotations={"opnsense.org/address": "192.0.2.245"}))
+    world.settle()
+    world.write_status("ssh", "203.0.113.15")
+    world.settle()
+    assert world.forwards() == []
+
+
+def test_a_new_service_with_a_misspelt_request_does_not_inherit_its_namesakes_wan_address(world):
+    world.create(service("web"))
+    world.settle()
+    world.delete("web", force=True)
+    world.create(service("web", 22, annotations={"opnsense.org/address": "192.0.2.245"}))
+    world.settle()
+    assert world.forwards() == []
+
+
+def test_a_namespace_that_is_taken_off_a_pool_gains_no_sources(world):
+    world.create(service("db", 5432, loadBalancerSourceRanges=["10.0.0.0/8"]))
+    world.settle()
+    world.settle(pools=[PUBLIC | {"namespaces": ["other"]}])
+    world.edit("db", loadBalancerSourceRanges=None)
+    world.settle()
+    assert world.sources("db") == ["10.0.0.0/8"]
+
+
+def test_require_dual_stack_does_not_move_to_where_it_has_one_family(world):
+    world.create(service("web", 8080, **REQUIRE))
+    world.settle()
+    world.edit("web", loadBalancerIP="192.0.2.245")
+    world.settle()
+    assert world.addresses()["web"] == ["203.0.113.10", "2001:db8:1::10"]
+
+
+def test_a_namespace_that_is_taken_off_a_pool_cannot_shed_its_sources_by_closing_first(world):
+    world.create(service("db", 5432, loadBalancerSourceRanges=["10.0.0.0/8"]))
+    world.reconcile()
+    for ranges, allowed in ((["junk"], []), (None, ["10.0.0.0/8"]), (["10.1.0.0/16"], ["10.1.0.0/16"])):
+        world.edit("db", loadBalancerSourceRanges=ranges)
+        world.settle(pools=[PUBLIC | {"namespaces": "team"}])
+        assert world.sources("db") == allowed

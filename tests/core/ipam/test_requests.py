@@ -289,3 +289,20 @@ def test_an_address_that_is_given_up_in_this_pass_is_handed_out_last(world, pool
     world.create(service("new"))
     world.settle()
     assert world.addresses()["new"] == [address]
+
+
+def test_a_service_outside_the_pools_that_loses_its_last_port_is_told_in_one_pass(world):
+    world.create(service("web", 443, annotations={KEY: "k"}, ipFamilies=["IPv6"]))
+    world.settle(pools=[{"addresses": "2001:db8:1::10", "mode": "existing"}])
+    world.settle(pools="203.0.113.10", renumber=True)
+    world.set_ports("web", 80)
+    world.settle()
+    assert world.addresses() == {"web": []}
+
+
+def test_a_sharing_partner_of_a_service_on_an_interface_pool_that_finds_no_room_fails_no_pass(world):
+    world.create(service("first", 80), service("web", 443, annotations={POOL: "home", KEY: "k"}))
+    world.settle(pools=[{"addresses": "203.0.113.10"}, {"name": "home", "mode": "interface", "ports": [443]}])
+    world.create(service("twin", 443, annotations={KEY: "k"}))
+    world.settle()
+    assert world.addresses()["twin"] == []

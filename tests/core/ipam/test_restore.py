@@ -269,3 +269,13 @@ def test_a_service_that_is_recreated_in_mid_pass_is_no_problem_and_gets_nothing_
     world.before_task["Claim addresses"] = lambda: world.create(service("new", 8080))
     world.reconcile()
     assert (world.summary.problems, world.forwards("new"), world.claim("new")) == ((), [], "")
+
+
+def test_a_stray_status_does_not_move_a_service_that_is_closed_for_now(world):
+    world.edit("web", loadBalancerSourceRanges=["typo"])
+    world.settle()
+    world.write_status("web", "203.0.113.15")
+    world.settle()
+    world.edit("web", loadBalancerSourceRanges=None)
+    world.settle()
+    assert world.addresses()["web"] == ["203.0.113.11"]

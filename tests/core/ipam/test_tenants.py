@@ -14,16 +14,6 @@ def served(world):
     return sorted(name for name, shown in world.addresses().items() if shown)
 
 
-def sources(world, name):
-    return sorted(
-        {
-            s
-            for r in world.rules(name)
-            for s in (["any"] if r["source.network"] == "any" else world.members(r["source.network"]))
-        }
-    )
-
-
 def test_namespaces_may_be_patterns(world):
     world.create(*(service("web", namespace=each) for each in ("team-a-dev", "team-a", "team-ab-dev", "ops-1")))
     world.settle(pools=[POOL | {"namespaces": "team-a-*, ops-?"}])
@@ -104,7 +94,7 @@ def test_lowering_a_quota_takes_nothing_away_even_from_a_service_that_is_closed_
 def test_a_services_own_ranges_only_narrow_the_pools(world, own, open_to):
     world.create(service("db", loadBalancerSourceRanges=own))
     world.settle(pools=[POOL | {"source_ranges": OFFICE}])
-    assert (sources(world, "db"), world.warnings("db")) == (open_to, [])
+    assert (world.sources("db"), world.warnings("db")) == (open_to, [])
 
 
 @pytest.mark.parametrize("was_served", [False, True])
@@ -135,7 +125,7 @@ def test_a_run_that_lacks_the_limit_does_not_lift_it_and_an_empty_list_does(worl
     world.settle()
     assert world.forwards() == []
     world.settle(pools=[POOL | {"source_ranges": []}])
-    assert sources(world, "db") == ["198.51.100.0/24"]
+    assert world.sources("db") == ["198.51.100.0/24"]
 
 
 RESERVED = POOL | {"reservations": {"team/web": "203.0.113.10, 2001:db8:9::5"}}
@@ -230,3 +220,40 @@ def test_a_service_whose_external_ips_lie_in_a_pool_is_told_how_to_ask(world):
     world.edit("gateway", annotations={ADDRESSES: "203.0.113.15"})
     world.settle()
     assert (world.vips(), world.summary.problems) == (["203.0.113.15"], ())
+
+
+def test_a_status_alone_takes_no_reserved_address(world):
+    world.create(service("web"))
+    world.write_status("web", "203.0.113.15")
+    world.settle(pools=[POOL | {"reservations": {"team/shop": "203.0.113.15"}}])
+    assert world.addresses()["web"] == ["203.0.113.10"]
+
+
+@pytest.mark.parametrize(
+    ("others", "pool"),
+    [
+        ([service("x", namespace="tenant", type="ClusterIP", externalIPs=["203.0.113.11"])], {}),
+        ([], {"max_per_namespace": 1}),
+    ],
+    ids=["a tenant's externalIPs", "a lowered quota"],
+)
+def test_an_outage_that_ends_in_a_restored_backup_takes_no_address_away(world, others, pool):
+    backup = world.firewall.saved.copy()
+    world.create(service("a"), service("b"))
+    world.settle()
+    world.create(*others)
+    world.settle(pools=[POOL | pool])
+    with world.outage():
+        world.attempt()
+    world.firewall.restore(backup)
+    world.settle()
+    assert world.addresses()["b"] == ["203.0.113.11"]
+
+
+def test_a_new_reservation_takes_no_address_from_its_service(world):
+    inside = {"name": "inside", "addresses": "192.0.2.240/29", "interface": "lan", "auto_assign": False}
+    public = POOL | {"addresses": "2001:db8:1::10"}
+    world.create(service("web", 8080, **PREFER))
+    world.settle(pools=[public, inside])
+    world.settle(pools=[public, inside | {"reservations": {"default/web": "192.0.2.245"}}])
+    assert "2001:db8:1::10" in world.addresses()["web"]

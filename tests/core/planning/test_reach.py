@@ -79,3 +79,13 @@ def test_a_range_that_is_added_to_many_is_named(world):
         world.edit("db", loadBalancerSourceRanges=ranges)
         world.reconcile()
     assert ("from 198.51.100.0/24, 10.0.0.0/24" in told(world)[-1], len(told(world)[-1]) < 400) == (True, True)
+
+
+def test_an_opening_whose_first_apply_failed_is_still_told(world):
+    world.edit("db", loadBalancerSourceRanges=None)
+    world.firewall.fail("d_nat/apply", 503)
+    world.attempt()
+    world.firewall.behave()
+    world.settle()
+    assert world.sources("db") == ["any"]
+    assert "from anyone" in world.events("db", exposure=True)[-1]

@@ -146,6 +146,20 @@ def newcomers_in_a_pool_of_addresses_that_wait(world, size):
     add(world, size)
 
 
+def newcomers_on_their_own_ports_in_a_pool_of_addresses_that_wait(world, size):
+    newcomers_in_a_pool_of_addresses_that_wait(world, size)
+    add(world, size, lambda n: [1000 + n])
+
+
+def a_shared_pool_at_its_quota(world, size):
+    add(world, size)
+    world.settings["pools"] = [LARGE | {"shared": True, "max_per_namespace": size // 2}]
+
+
+def one_sharing_key_with_a_common_port_and_an_own_one(world, size):
+    add(world, size, lambda n: [80, 1000 + n], **{KEY: "k"})
+
+
 def one_service_with_all_the_ports(world, size):
     world.create(service("big", *range(1, size + 1)))
 
@@ -165,6 +179,9 @@ CROWDS = [
     ever_more_full_pools,
     a_foreign_rule_on_each_services_port,
     newcomers_in_a_pool_of_addresses_that_wait,
+    newcomers_on_their_own_ports_in_a_pool_of_addresses_that_wait,
+    a_shared_pool_at_its_quota,
+    one_sharing_key_with_a_common_port_and_an_own_one,
     one_service_with_all_the_ports,
 ]
 

@@ -90,3 +90,14 @@ def test_the_doctor_names_the_finalizer_of_a_former_load_balancer(world):
     [line] = world.doctor()
     assert "default/web still has the finalizer service.kubernetes.io/load-balancer-cleanup" in line
     assert "kubectl -n default patch service web" in line
+
+
+def test_a_closed_service_in_an_unreadable_namespace_keeps_its_address(world):
+    world.create(service("web", namespace="team"))
+    world.settle(namespaces=["team", "default"], pools="203.0.113.10")
+    world.edit("team/web", loadBalancerSourceRanges=["typo"])
+    world.settle()
+    world.deny("GET", "namespaces/team/")
+    world.create(service("newcomer"))
+    world.attempt()
+    assert world.addresses()["newcomer"] == []

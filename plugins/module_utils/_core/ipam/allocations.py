@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from ..model.addresses import Frontend, InterfaceAddress
-from ..model.exposure import FrontendKey
+from ..model.exposure import AddressList, FrontendKey
 from ..model.pool import Pool
 from ..model.ports import Port
 from ..resources.firewall import Firewall
@@ -42,7 +42,7 @@ class Allocation:
 
     @property
     def anchor(self) -> Anchor:
-        return Anchor(self.interface, self.pool.name if self.pool else "")
+        return Anchor.on(self.interface, self.pool)
 
     @property
     def is_shown(self) -> bool:
@@ -69,7 +69,14 @@ class Allocation:
 class Allocations:
     """By Service, frontend and family. Indexed so that no question costs more when many share an address."""
 
-    def __init__(self, space: AddressSpace, firewall: Firewall, memory: AddressMemory, limits: SourceLimits) -> None:
+    def __init__(
+        self,
+        space: AddressSpace,
+        firewall: Firewall,
+        memory: AddressMemory,
+        limits: SourceLimits,
+        requests: Iterable[Request],
+    ) -> None:
         self.space, self.firewall, self.memory, self._limits = space, firewall, memory, limits
         self._of: dict[FrontendKey, dict[int, Allocation]] = defaultdict(dict)
         self._at: dict[Frontend, dict[SharingKey | None, dict[FrontendKey, Allocation]]] = defaultdict(dict)
@@ -78,6 +85,10 @@ class Allocations:
         self._anchors: dict[SharingKey | None, Counter[Anchor]] = defaultdict(Counter)
         self._used: Counter[str] = Counter()  # frontends, by pool
         self._in_namespace: dict[tuple[str, str], Counter[Frontend]] = defaultdict(Counter)  # by pool and namespace
+        self._asking: dict[Frontend, set[str]] = defaultdict(set)
+        for request in requests:
+            for address in request.addresses.values():
+                self._asking[address].add(request.key.service)
         self._stored: dict[FrontendKey, dict[Frontend, list[PortForward]]] = defaultdict(dict)
         self.bystanders: dict[Frontend, str] = {}  # for each frontend, one Service outside the watched namespaces
         for each in sorted(firewall.of(PortForward), key=lambda each: (each.altered, str(each.frontend), each.uuid)):
@@ -168,12 +179,12 @@ class Allocations:
         return [other for other in self._wanting(allocation.frontend, port) if other.key != allocation.key]
 
     def other_use(self, allocation: Allocation) -> str:
-        """Who else has its address. A Service that holds the address may list it in its own externalIPs."""
+        """Who else has its address. One that holds it, or asks for it, may list it in its own externalIPs."""
         frontend = allocation.frontend
         if not self.space.other_use(frontend):
             return ""
         holders = {key.service for group in self._at[frontend].values() for key in group}
-        return self.space.other_use(frontend, sparing={allocation.key.service, *holders})
+        return self.space.other_use(frontend, sparing={allocation.key.service, *holders, *self._asking[frontend]})
 
     def visited_by_partners(self, request: Request) -> Sequence[Frontend]:
         """Where those with its sharing key have been in this pass. The list only grows, so a search can be resumed."""
@@ -183,7 +194,11 @@ class Allocations:
         return bool(request.sharing_key) and request.sharing_key in self._at[frontend]
 
     def anchors_of_partners(self, request: Request) -> Anchors:
-        return frozenset(+self._anchors[request.sharing_key] if request.sharing_key else ())
+        if not request.sharing_key:
+            return frozenset()
+        return frozenset(
+            self._anchors[request.sharing_key] - Counter(each.anchor for each in self._of[request.key].values())
+        )
 
     def of_namespace(self, pool: Pool, key: FrontendKey) -> Collection[Frontend]:
         return self._in_namespace[pool.name, key.namespace].keys()
@@ -202,6 +217,11 @@ class Allocations:
 
     def sources(self, request: Request, allocation: Allocation) -> Sources:
         return self._limits.of(request, allocation.frontend, allocation.pool, bool(allocation.served_ports))
+
+    def kept_sources(self, allocation: Allocation) -> AddressList | None:
+        return self._limits.last_allowed(
+            allocation.key, allocation.frontend, allocation.pool, bool(allocation.served_ports)
+        )
 
     def used(self, pool: Pool) -> int:
         return self._used[pool.name]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import permutations
 
 from ..config.settings import Settings
 from ..messages import quoted
@@ -37,7 +38,7 @@ def allocate(
         AddressMemory(settings, cluster, firewall, requests),
     )
     limits = SourceLimits(Owner(settings.name, cluster.id), firewall)
-    allocations = Allocations(space, firewall, memory, limits)
+    allocations = Allocations(space, firewall, memory, limits, requests)
     for key in sorted({each.key for each in firewall.of(PortForward) if not settings.serves(each.service)}):
         allocations.add_bystander(key)
     restore_allocations(allocations, requests)
@@ -102,12 +103,14 @@ class _Allocator:
 
     def _release_unasked(self, request: Request) -> None:
         """A Service that is where it asked to be keeps no other family on another interface."""
-        held = list(self._allocations.of(request.key).values())
-        if len(held) < 2 or not all(each.interface for each in held) or held[0].interface == held[1].interface:
-            return
-        unasked = [each for each in held if not self._is_as_asked(request, each)]
-        if len(unasked) == 1 and unasked[0].frontend.version not in request.addresses:
-            self._give_up(unasked[0])
+        for one, other in permutations(list(self._allocations.of(request.key).values()), 2):
+            if self._is_unasked(request, one, beside=other):
+                self._give_up(one)
+
+    def _is_unasked(self, request: Request, held: Allocation, beside: Allocation) -> bool:
+        if not held.interface or beside.interface in ("", held.interface) or held.frontend.version in request.addresses:
+            return False
+        return self._is_as_asked(request, beside) and not self._is_as_asked(request, held)
 
     def _give_up(self, allocation: Allocation) -> None:
         self._allocations.remove(allocation)
@@ -148,12 +151,25 @@ class _Allocator:
         if request.service.needs_all_families and not held and len(offers) < len(request.service.families):
             offers = self._find_together_elsewhere(request, free_list)
             results = {} if offers else results
+        elif request.service.needs_all_families and len(offers) == 1 and len(request.routes) == 2:
+            results |= self._bring_along(request, offers[0], free_list)
+            offers = [each for each in results.values() if isinstance(each, Allocation)]
         self._events[request.key] = [
             Event(result.reason, f"{result.message} It stays on {held[family].frontend}.") if family in held else result
             for family, result in results.items()
             if isinstance(result, Event)
         ]
         return offers
+
+    def _bring_along(self, request: Request, offer: Allocation, free_list: FreeList) -> Results:
+        """A Service that needs both families goes to another interface with both, or stays."""
+        family = 6 if offer.frontend.version == 4 else 4
+        other = self._allocations.of(request.key).get(family)
+        if not other or not self._is_unasked(request, other, beside=offer):
+            return {}
+        result = self._find(request, family, self._pools.choose(request, frozenset([offer.anchor])), free_list)
+        result = self._vetted(request, result, [offer]) if isinstance(result, Allocation) else result
+        return {family: result} if isinstance(result, Allocation) else {family: result, offer.frontend.version: None}
 
     def _find_together_elsewhere(self, request: Request, free_list: FreeList) -> list[Allocation]:
         """The first pool that has one family may be on an interface that lacks the other."""

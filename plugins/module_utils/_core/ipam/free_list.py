@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from ..model.addresses import Address, AddressSet, Frontend, InterfaceAddress
+from ..model.exposure import FrontendKey
 from ..model.pool import Pool
 from ..model.ports import Port
 from .allocations import Allocations
@@ -29,30 +30,52 @@ class FreeList:
         self._positions: dict[Hashable, int] = {}
         # By pool: the addresses that wait for a Service, the longest waiting first. They are a pool's last resort.
         self._waiting: dict[str, list[Frontend]] = defaultdict(list)
-        newest = {
-            frontend: position
-            for position, (key, frontend) in enumerate(allocations.memory.oldest_first())
-            if frontend.version not in allocations.of(key) and frontend not in withheld
-        }
-        for frontend in sorted(newest, key=newest.__getitem__):
-            if (pool := allocations.space.pool_of(frontend)) and not allocations.space.reserved_for_others(frontend):
+        self._remembered: dict[Frontend, FrontendKey] = {}
+        for key, frontend in allocations.memory.oldest_first():
+            if frontend.version not in allocations.of(key) and frontend not in withheld:
+                self._remembered.pop(frontend, None)  # The newest counts.
+                self._remembered[frontend] = key
+        for frontend, key in self._remembered.items():
+            is_kept = allocations.space.reserved_for_others(frontend) or allocations.memory.is_beyond_sight(key)
+            if (pool := allocations.space.pool_of(frontend)) and not is_kept:
                 self._waiting[pool.name].append(frontend)
-        self._remembered = newest.keys()
+        self._within_quota: dict[tuple[str, str], list[Frontend]] = {}
 
     def candidates(self, request: Request, choice: Choice, family: int) -> Iterator[Frontend]:
-        ports = frozenset(request.node_ports)
-        search = (request.sharing_key, choice, family, ports)
-        for frontend in self._resumed(self._allocations.visited_by_partners(request), search):
-            if self._allocations.has_partner_at(request, frontend):
+        allocations, ports = self._allocations, frozenset(request.node_ports)
+        visited = allocations.visited_by_partners(request)
+        for frontend in self._with_room(visited, ("partners", request.sharing_key, choice), family, ports, ports):
+            if allocations.has_partner_at(request, frontend):
                 yield frontend
         for pool in self._resumed(choice.pools, (choice, family, ports), self._first_not_full(choice, family)):
             if pool.mode == "interface":
                 yield InterfaceAddress(pool.interface, family)
-            elif self._allocations.is_at_quota(pool, request.key):
-                yield from sorted(self._allocations.of_namespace(pool, request.key) if pool.shared else (), key=str)
+            elif allocations.is_at_quota(pool, request.key):
+                if (tenancy := (pool.name, request.key.namespace)) not in self._within_quota:
+                    held = allocations.of_namespace(pool, request.key) if pool.shared else ()
+                    self._within_quota[tenancy] = sorted(held, key=str)
+                yield from self._with_room(self._within_quota[tenancy], ("quota", tenancy), family, ports, ports)
             elif pool.has_family(family) and pool.allows_all(ports):
                 yield from self._in_pool(request, pool, family)
-                yield from self._resumed(self._waiting[pool.name], (pool.name, family, ports))
+                needs = ports if pool.shared else [None]
+                yield from self._with_room(self._waiting[pool.name], ("waiting", pool.name), family, ports, needs)
+
+    def _with_room(
+        self,
+        frontends: Sequence[Frontend],
+        search: Hashable,
+        family: int,
+        ports: Hashable,
+        needs: Iterable[Port | None],
+    ) -> Iterator[Frontend]:
+        """Pass over those at the start where one of the ports is taken; for a need of None, where anyone is."""
+        earliest = 0
+        for need in needs if frontends else ():
+            for frontend in self._resumed(frontends, (search, family, need)):
+                if frontend.version == family and not self._allocations.is_taken(frontend, need):
+                    break
+            earliest = max(earliest, self._positions[search, family, need])
+        return self._resumed(frontends, (search, family, ports), earliest)
 
     def _resumed(self, sequence: Sequence[T], search: Hashable, earliest: int = 0) -> Iterator[T]:
         """Start at the entry that the last such search ended on."""

@@ -8,9 +8,10 @@ from dataclasses import replace
 
 from ..config.settings import Settings
 from ..model.addresses import Frontend
+from ..model.claims import read_claim
 from ..model.cluster import Cluster
 from ..model.exposure import PRIMARY, FrontendKey
-from ..model.memory import Remembered
+from ..model.memory import Memory, Remembered
 from ..model.ports import Port
 from ..resources.firewall import Firewall
 from ..resources.port_forward import PortForward
@@ -25,6 +26,7 @@ class AddressMemory:
     def __init__(self, settings: Settings, cluster: Cluster, firewall: Firewall, requests: Iterable[Request]) -> None:
         self.is_kept = not cluster.memory.forbidden
         self._now, self._stored = cluster.now, cluster.memory.addresses
+        self._unreadable = cluster.unreadable
         self._uids = {request.key.service: request.service.current.uid for request in requests}
         self._forwards: dict[str, list[PortForward]] = defaultdict(list)
         for forward in firewall.of(PortForward):
@@ -46,6 +48,10 @@ class AddressMemory:
     def ports_served(self, key: FrontendKey, frontend: Frontend) -> frozenset[Port]:
         """What this very Service was served there. Unlike a claim, a tenant cannot write this."""
         return frozenset(self._entries[key.service].ports if frontend in self.of(key) else ())
+
+    def is_beyond_sight(self, key: FrontendKey) -> bool:
+        """Its Service was still there when last seen, in a namespace that cannot be read now."""
+        return bool(self._entries[key.service].uid) and key.namespace in self._unreadable
 
     def oldest_first(self) -> list[tuple[FrontendKey, Frontend]]:
         entries = sorted(self._entries.values(), key=lambda entry: (entry.since, entry.service))
@@ -72,7 +78,7 @@ class AddressMemory:
             if not {each.version for each in entry.frontends}
             <= {each.version for each in exposed.get(entry.service, ())}
         )
-        return tuple(sorted(waiting, key=lambda entry: (not entry.uid, -entry.since, entry.service)))
+        return _newest_first(waiting)
 
     def _entry(self, service: str, forwards: list[PortForward], uid: str = "") -> Remembered:
         earlier = self._entries.get(service)
@@ -89,3 +95,28 @@ class AddressMemory:
 
 def _family(forward: PortForward) -> int:
     return forward.frontend.version if forward.frontend else 0
+
+
+def before_an_outage(cluster: Cluster) -> Memory | None:
+    """An outage empties the statuses, and the firewall may come back from a backup. Then only this confirms a claim."""
+    entries = {entry.service: entry for entry in cluster.memory.addresses}
+    for service in cluster.services:
+        current = service.current
+        claim = read_claim(current.claim, current.uid)
+        shown = tuple(sorted((each for each in claim if each in current.addresses), key=lambda each: each.version))
+        known = entries.get(service.key)
+        if (
+            shown
+            and not service.leaving
+            and not (known and known.uid == current.uid and set(shown) <= set(known.frontends))
+        ):
+            ports = tuple(sorted(each.port for each in service.ports))
+            entries[service.key] = Remembered(service.key, cluster.now, shown, current.uid, ports)
+    if cluster.memory.forbidden or tuple(entries.values()) == cluster.memory.addresses:
+        return None
+    return Memory(_newest_first(entries.values()), cluster.memory.kinds)
+
+
+def _newest_first(entries: Iterable[Remembered]) -> tuple[Remembered, ...]:
+    """But those of Services that still exist before all others, since what does not fit is dropped from the end."""
+    return tuple(sorted(entries, key=lambda entry: (not entry.uid, -entry.since, entry.service)))

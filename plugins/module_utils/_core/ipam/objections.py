@@ -111,7 +111,7 @@ def _why_no_pool(request: Request, choice: Choice, family: int) -> str:
 
 def _why_exhausted(space: AddressSpace, request: Request, pool: Pool, family: int) -> str:
     """Why the pool has nothing for this Service even if no other holds anything, if that is so."""
-    if space.available(pool, family, request.node_ports):
+    if not pool.addresses or space.available(pool, family, request.node_ports):
         return ""
     if not (address := next(space.available(pool, family).ascending(), None)):
         first = next(pool.addresses.family(family).ascending())

@@ -18,6 +18,14 @@ class Anchor:
 
     interface: str = ""
     pool: str = ""
+    is_limited: bool = False  # its pool has source ranges, which a pool with none would get round
+
+    @classmethod
+    def on(cls, interface: str, pool: Pool | None) -> Anchor:
+        return cls(interface, pool.name, bool(pool.source_ranges)) if pool else cls(interface)
+
+    def allows(self, pool: Pool) -> bool:
+        return pool.interface == self.interface and (not self.is_limited or bool(pool.source_ranges))
 
 
 Anchors = frozenset[Anchor]
@@ -33,7 +41,7 @@ class Choice:
     anchors: Anchors
 
     def allows(self, pool: Pool) -> bool:
-        return not self.anchors or any(pool.interface == anchor.interface for anchor in self.anchors)
+        return not self.anchors or any(anchor.allows(pool) for anchor in self.anchors)
 
 
 class PoolChoice:
@@ -80,4 +88,4 @@ class PoolChoice:
 
 
 def _anchor(pool: Pool | None) -> Anchor:
-    return Anchor(pool.interface, pool.name) if pool else Anchor()
+    return Anchor.on(pool.interface if pool else "", pool)

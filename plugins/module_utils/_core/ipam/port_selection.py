@@ -12,6 +12,7 @@ from ..model.events import Event
 from ..model.ports import PROTOCOLS, Port
 
 MOST_PORTS = 1000
+MOST_SELECTIONS = 100
 
 
 def node_ports_of(service: Service, events: list[Event]) -> dict[Port, int]:
@@ -37,8 +38,8 @@ def _selected(service: Service, written: str, events: list[Event]) -> tuple[Serv
     """An entry that is not understood selects nothing."""
     entries = dict.fromkeys(parsing.words(written.lower()))
     fix = "List ports of the Service by number or name, such as 443, 53/udp, https."
-    if not 0 < len(entries) <= MOST_PORTS:
-        count = f"more entries than the limit of {MOST_PORTS}" if entries else "no entry"
+    if not 0 < len(entries) <= MOST_SELECTIONS:
+        count = f"more entries than the limit of {MOST_SELECTIONS}" if entries else "no entry"
         events.append(Event("PortRefused", f"Nothing is forwarded: opnsense.org/ports has {count}. {fix}"))
         return ()
     matches = {entry: _matching(service, entry) for entry in entries}

@@ -16,6 +16,7 @@ from ..model.cluster import Cluster, Service, Topic
 from ..model.events import Event
 from ..model.exposure import AddressList, FrontendKey
 from ..model.ownership import Owner
+from ..model.pool import Pool
 from ..model.ports import Port
 from ..resources.firewall import Firewall
 from ..resources.port_forward import PortForward
@@ -71,33 +72,37 @@ def read_requests(settings: Settings, owner: Owner, cluster: Cluster, firewall: 
 
 
 def _with_reservations(requests: Iterable[Request], settings: Settings, firewall: Firewall) -> Iterator[Request]:
-    """A reservation counts as the Service's own request, unless it asks for something else or is somewhere else."""
-    reserved = defaultdict(list)
+    reserved: dict[str, list[tuple[Address, Pool]]] = defaultdict(list)
     for pool in settings.pools:
         for each in pool.reservations:
-            reserved[each.service].append((each.address, pool.name))
+            reserved[each.service].append((each.address, pool))
     forwarded: dict[FrontendKey, list[Frontend]] = defaultdict(list)
     for forward in firewall.of(PortForward) if reserved else ():
         forwarded[forward.key] += filter(None, [forward.frontend])
     for request in requests:
-        for address, pool_name in reserved.get(request.key.service, ()):
-            family = address.version
-            if (
-                family in request.addresses
-                or family not in request.service.families
-                or request.pool not in ("", pool_name)
-            ):
-                continue
-            shown, claimed, has_forward = (
-                {each for each in some if each.version == family}
-                for some in (request.shown, request.claim, forwarded[request.key])
-            )
-            if (held := claimed or has_forward or shown) and address not in held:
-                message = f"{address} is reserved for it, but a Service moves only if it asks. Request that address."
-                request = replace(request, events=(*request.events, Event("RequestUnmet", message)))
-            elif not request.bad_request:
-                request = replace(request, addresses={**request.addresses, family: address})
-        yield request
+        own = reserved.get(request.key.service)
+        yield (
+            _reserving(request, own, [*request.claim] or forwarded[request.key] or [*request.shown]) if own else request
+        )
+
+
+def _reserving(request: Request, reserved: list[tuple[Address, Pool]], held: list[Frontend]) -> Request:
+    """A reservation counts as the Service's own request, unless it asks for something else or is somewhere else."""
+    addresses, events = dict(request.addresses), list(request.events)
+    for address, pool in reserved:
+        is_open = address.version in request.service.families and address.version not in addresses
+        if not is_open or request.bad_request or request.pool not in ("", pool.name):
+            continue
+        in_its_family = [each for each in held if each.version == address.version]
+        beside_it = all(
+            isinstance(each, Address) and (each in pool.addresses or each in dict(reserved)) for each in held
+        )
+        if address in held or (beside_it and not in_its_family):
+            addresses[address.version] = address
+        else:
+            message = f"{address} is reserved for it, but a Service moves only if it asks. Request that address."
+            events.append(Event("RequestUnmet", message))
+    return replace(request, addresses=addresses, events=tuple(events))
 
 
 def _read_request(settings: Settings, service: Service, lists: AddressLists) -> Request:
@@ -159,7 +164,9 @@ def _source_ranges(service: Service, events: list[Event]) -> dict[int, list[Netw
         if own := [each for each in ranges if each.version == family]:
             by_family[family] = [] if any(each.prefixlen == 0 for each in own) else own
         else:
-            message = f"IPv{family} is not forwarded: no source range is IPv{family}. Add one, or drop that family."
+            cause = f"no source range is IPv{family}. Add one, or drop that family"
+            cause = "all its sources are denied. Deny fewer" if service.source_policy.lower() == "deny" else cause
+            message = f"IPv{family} is not forwarded: {cause}."
             events.append(Event("SourceRangesRefused", message))
     return by_family
 

@@ -20,7 +20,7 @@ def restore_allocations(allocations: Allocations, requests: Sequence[Request]) -
         (CLAIM, _claimed_and_forwarded),
         (STATUS, _only_shown),
         (CLAIM, partial(_claimed, within_a_quota=False)),
-        (FORWARD, lambda allocations, request: iter(allocations.forwarded_frontends(request.key))),
+        (FORWARD, _only_forwarded),
         # Last, so that all that a namespace really has counts against a claim that it may have written itself.
         (CLAIM, partial(_claimed, within_a_quota=True)),
     ]
@@ -57,15 +57,37 @@ def _claimed_and_forwarded(allocations: Allocations, request: Request) -> Iterat
 
 
 def _only_shown(allocations: Allocations, request: Request) -> Iterator[Frontend]:
+    """A status alone is how a Service comes from another controller, or what one writes by mistake."""
     space, held = allocations.space, allocations.of(request.key)
     for address in request.shown:
         if address.version in held or _interface_held(allocations, request, address.version):
             continue
         frontend = space.frontend_of(address)
-        others = [*request.claim, *allocations.forwarded_frontends(request.key)]
-        is_contradicted = any(each.version == address.version for each in others) and not space.pool_of(frontend)
-        if not is_contradicted and not space.other_use(frontend, sparing=[request.key.service]):
+        known = [
+            each
+            for each in (*request.claim, *allocations.forwarded_frontends(request.key))
+            if each.version == address.version
+        ]
+        was_served = any(allocations.memory.ports_served(request.key, each) for each in known)
+        is_contradicted = was_served or (known and not space.pool_of(frontend))
+        is_anothers = space.other_use(frontend, [request.key.service]) or space.reserved_for_others(
+            frontend, request.key.service
+        )
+        if not is_contradicted and not is_anothers and _fits_request(allocations, request, frontend):
             yield frontend
+
+
+def _only_forwarded(allocations: Allocations, request: Request) -> Iterator[Frontend]:
+    """A forward names no UID, so it may be that of an earlier Service of this name, which asked for something else."""
+    return (each for each in allocations.forwarded_frontends(request.key) if _fits_request(allocations, request, each))
+
+
+def _fits_request(allocations: Allocations, request: Request, frontend: Frontend) -> bool:
+    asked, pool = request.addresses.get(frontend.version), allocations.space.pool_of(frontend)
+    is_elsewhere = (asked and asked != allocations.space.address_of(frontend)) or (
+        pool and request.pool not in ("", pool.name)
+    )
+    return not request.bad_request and not is_elsewhere
 
 
 def _claimed(allocations: Allocations, request: Request, within_a_quota: bool) -> Iterator[Frontend]:

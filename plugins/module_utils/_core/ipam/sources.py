@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from ..messages import listed
 from ..model.addresses import AddressSet, Frontend
 from ..model.events import Event
-from ..model.exposure import AddressList
+from ..model.exposure import AddressList, FrontendKey
 from ..model.ownership import Owner
 from ..model.pool import Pool
 from ..resources.alias import Alias
@@ -16,52 +16,71 @@ from ..resources.firewall import Firewall
 from .backends import free_name
 from .requests import Request
 
-_LIMITED = re.compile(r"_p([46])(_\d+)?$")
+_SOURCES = re.compile(r"_([ps])([46])(_\d+)?$")
 
 
 @dataclass(frozen=True)
 class Sources:
-    allowed: AddressList | None  # None: anyone
+    allowed: AddressList | None  # None: anyone, unless it is closed
     events: tuple[Event, ...] = ()
-    is_closed: bool = False  # nobody may. `allowed` is then a list to keep, if any.
+    is_closed: bool = False
 
 
 class SourceLimits:
     def __init__(self, owner: Owner, firewall: Firewall) -> None:
         self._owner, self._firewall = owner, firewall
-        # A list that a pool has narrowed has a name of its own, so a run that lacks the pool's key does not undo that.
+        # By Service, family, and whether a pool has narrowed it. Such a list has a name of its own.
         self._stored = {
-            (alias.service, int(match[1])): alias
+            (alias.service, int(match[2]), match[1] == "p"): alias
             for alias in sorted(firewall.of(Alias), key=str)
-            if (match := _LIMITED.search(alias.name)) and alias.members
+            if alias.holds == "networks" and alias.members and (match := _SOURCES.search(alias.name))
         }
 
-    def of(self, request: Request, frontend: Frontend, pool: Pool | None, was_served: bool) -> Sources:
-        family, service = frontend.version, request.key.service
-        own = request.routes[family].sources
-        if pool and pool.source_ranges:
-            return self._within(request, frontend, pool.source_ranges, f'the source_ranges of pool "{pool.name}"')
-        stored = self._stored.get((service, family))
-        if not stored or not was_served or (pool and pool.source_ranges is not None):
-            return Sources(own)
-        sources = self._within(
-            request, frontend, AddressSet.of(stored.members), "the ranges that its pool last allowed"
-        )
-        if sources.is_closed:
-            return replace(sources, allowed=AddressList(stored.name, "networks", stored.members, service))
-        message = f"{frontend} keeps the source ranges that its pool last allowed. To lift them, set source_ranges: []."
-        return replace(sources, events=(Event("SettingAbsent", message),))
+    def last_allowed(
+        self, key: FrontendKey, frontend: Frontend, pool: Pool | None, was_served: bool
+    ) -> AddressList | None:
+        """The stored list, where that is now the limit: the pool's key is absent, or it has closed to the namespace."""
+        if not was_served:
+            return None
+        narrowed, own = (self._stored.get((key.service, frontend.version, by_pool)) for by_pool in (True, False))
+        if pool and not pool.admits(key.namespace):
+            stored = narrowed or own
+        else:
+            stored = None if pool and pool.source_ranges is not None else narrowed
+        return AddressList(stored.name, "networks", stored.members, key.service) if stored else None
 
-    def _within(self, request: Request, frontend: Frontend, limit: AddressSet, what: str) -> Sources:
-        family, service = frontend.version, request.key.service
-        own, limit = request.routes[family].sources, limit.family(family)
-        common = tuple((AddressSet.of(own.members) & limit if own else limit).networks())
-        if not common:
-            allowed = listed(list(limit.networks()), most=5)
-            cause = f"its source ranges lie outside {what}, {allowed}" if limit else f"{what} have no IPv{family} range"
-            message = f"IPv{family} is not forwarded: {cause}. Change one of the two, or use another pool."
-            return Sources(None, (Event("SourceRangesRefused", message),), is_closed=True)
-        if common[0].prefixlen == 0:
-            return Sources(None)
-        name = free_name(self._owner.alias_name("pool", family, service), self._firewall)
-        return Sources(AddressList(name, "networks", common, service))
+    def of(self, request: Request, frontend: Frontend, pool: Pool | None, was_served: bool) -> Sources:
+        sources = Sources(request.routes[frontend.version].sources)
+        if pool and pool.source_ranges:
+            name = free_name(self._owner.alias_name("pool", frontend.version, request.key.service), self._firewall)
+            limit = AddressList(
+                name, "networks", tuple(pool.source_ranges.family(frontend.version).networks()), request.key.service
+            )
+            sources = _within(sources, limit, frontend.version, f'the source_ranges of pool "{pool.name}"')
+        if sources.is_closed or not (last := self.last_allowed(request.key, frontend, pool, was_served)):
+            return sources
+        narrowed = _within(sources, last, frontend.version, "the ranges that its pool last allowed")
+        if narrowed.is_closed:
+            return narrowed
+        if not pool or pool.admits(request.key.namespace):
+            message = (
+                f"{frontend} keeps the source ranges that its pool last allowed. To lift them, set source_ranges: []."
+            )
+            return replace(narrowed, events=(Event("SettingAbsent", message),))
+        if sources.allowed and not AddressSet.of(sources.allowed.members) - AddressSet.of(last.members):
+            return sources
+        message = (
+            f'Pool "{pool.name}" is now closed to namespace {request.key.namespace}, which gets no new sources there.'
+        )
+        return replace(narrowed, events=(Event("SourceRangesRefused", f"{message} Use another pool."),))
+
+
+def _within(sources: Sources, limit: AddressList, family: int, what: str) -> Sources:
+    widest = AddressSet.of(limit.members)
+    common = tuple((AddressSet.of(sources.allowed.members) & widest if sources.allowed else widest).networks())
+    if not common:
+        allowed = listed(limit.members, most=5)
+        cause = f"its source ranges lie outside {what}, {allowed}" if widest else f"{what} have no IPv{family} range"
+        message = f"IPv{family} is not forwarded: {cause}. Change one of the two, or use another pool."
+        return Sources(None, (Event("SourceRangesRefused", message),), is_closed=True)
+    return Sources(replace(limit, members=common) if common[0].prefixlen else None)

@@ -11,6 +11,7 @@ from ..config.settings import Settings
 from ..failures import Failure, PassError
 from ..ipam.allocations import Allocations
 from ..ipam.allocator import allocate
+from ..ipam.memory import before_an_outage
 from ..ipam.requests import read_requests
 from ..model.addresses import Address
 from ..model.claims import read_claim
@@ -243,9 +244,10 @@ def _service_plan(settings: Settings, service: Service, serving: Serving | None,
 
 
 def _failed(cluster: Cluster | None, failure: Failure | None) -> Plan:
-    """Nothing is claimed or changed. The Services are listed so that they can be told."""
+    """Nothing is claimed, and the firewall is not changed. The Services are listed so that they can be told."""
     services = sorted(cluster.services, key=lambda service: service.key) if cluster else []
     return Plan(
         services=tuple(ServicePlan(each.current, state_of(each.current.addresses, each.leaving)) for each in services),
+        memory=before_an_outage(cluster) if cluster and failure and failure.kind == "outage" else None,
         failure=failure or Failure("cluster", "The snapshot is incomplete, so nothing can be planned."),
     )

@@ -59,8 +59,8 @@ def _serving(requests: list[Request], allocations: Allocations, firewall: Firewa
                 exposed, warnings = _expose(request, allocation, granted, allocations, firewall)
                 frontends.append(exposed)
                 events += warnings
-            elif granted.sources.is_closed and granted.sources.allowed:
-                remembered.append(granted.sources.allowed)
+            elif kept := allocations.kept_sources(allocation):
+                remembered.append(kept)
     shown = (allocations.space.address_of(each.frontend) for each in frontends if each.name == PRIMARY)
     exposure = Exposure(requests[0].service, tuple(frontends), tuple(remembered))
     return Serving(exposure, claim, tuple(filter(None, shown)), tuple(events))

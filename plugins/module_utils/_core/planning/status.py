@@ -12,6 +12,7 @@ from ..model.addresses import Address, InterfaceAddress
 from ..model.claims import read_claim
 from ..model.cluster import Readiness, ServiceState
 from ..model.events import Event, Reason
+from ..public_names import OMITTED_IF_DEFAULT
 from .diff import Change
 from .plan import Plan, ServicePlan, ServingState, our_finalizers, state_of
 from .setbacks import Setback, WriteWarning, still_served
@@ -30,6 +31,7 @@ class Written:
     """How the firewall took a plan's changes."""
 
     done: tuple[Change, ...] = ()
+    unapplied: tuple[Change, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # saved, and live at the next apply
     refused: tuple[Refusal, ...] = ()
     saves: int = 0
     applies: tuple[str, ...] = ()
