@@ -1,6 +1,14 @@
 """What _kube/connection/kubernetes_core.py relies on. If this fails after an upgrade, mend that module."""
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.connection import kubernetes_core
+import subprocess
+import sys
+
+from kubernetes.config import incluster_config
+
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.connection import (
+    destination,
+    kubernetes_core,
+)
 
 
 def test_the_environment_is_read_under_the_names_that_we_expect(monkeypatch):
@@ -19,4 +27,18 @@ def test_the_environment_is_read_under_the_names_that_we_expect(monkeypatch):
     expected = names | {"verify_ssl": False, "proxy_headers": {"user_agent": "me"}}
     assert kubernetes_core.auth_options() == expected, "kubernetes.core's _create_auth_spec() has changed"
     assert kubernetes_core.impersonation() == ("jo", ["ops", "dev"]), "kubernetes.core's _create_headers() has changed"
-    assert {"K8S_AUTH_CA_CERT", "K8S_AUTH_SSL_CA_CERT"} <= kubernetes_core.SERVER_NAMES, "AUTH_ARG_MAP has changed"
+    theirs = kubernetes_core.client_if_used().AUTH_ARG_MAP
+    both_names = {
+        f"K8S_AUTH_{name.upper()}" for each in kubernetes_core.SERVER_OPTIONS for name in (each, theirs[each])
+    }
+    assert both_names == kubernetes_core.SERVER_NAMES, "kubernetes.core's AUTH_ARG_MAP has changed"
+
+
+def test_a_pods_credentials_are_where_the_kubernetes_client_looks():
+    for name in ("SERVICE_TOKEN_FILENAME", "SERVICE_CERT_FILENAME"):
+        assert getattr(destination, name) == getattr(incluster_config, name)
+
+
+def test_a_pass_does_not_load_the_kubernetes_client_unless_it_needs_it():
+    script = f"import sys, {destination.__name__}; sys.exit('kubernetes' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

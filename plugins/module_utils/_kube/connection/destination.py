@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from kubernetes.config.incluster_config import SERVICE_CERT_FILENAME, SERVICE_TOKEN_FILENAME
-
 from ..._core.config.settings import Settings
 from ..._core.failures import SettingsError
 from . import kubernetes_core
 from .kubeconfig import Cluster, Kubeconfig, User, merge
+
+SERVICE_TOKEN_FILENAME = "/var/run/secrets/kubernetes.io/serviceaccount/token"
+SERVICE_CERT_FILENAME = "/var/run/secrets/kubernetes.io/serviceaccount/ca.crt"
 
 _DEFAULT = "~/.kube/config"
 
