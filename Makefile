@@ -34,7 +34,7 @@ lint: venv
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
-	.venv/bin/mypy benchmarks deploy docs molecule
+	.venv/bin/mypy benchmarks deploy docs
 	.venv/bin/lint-imports
 	.venv/bin/ansible-lint
 

@@ -1,7 +1,7 @@
 ---
 # Two clusters behind one firewall: `opnsense-lb once -i inventory/example.yml`.
 # They need different names and pools that do not overlap.
-all:
+opnsense_lb:
   vars:
     opnsense_lb_url: https://firewall.example.org
     opnsense_lb_api_key_file: ~/apikey.txt

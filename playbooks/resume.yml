@@ -1,6 +1,6 @@
 ---
 - name: Resume every runner
-  hosts: "{{ 'all' if groups.all else 'localhost' }}"
+  hosts: "{{ 'opnsense_lb' if 'opnsense_lb' in groups else 'all' if groups.all else 'localhost' }}"
   connection: local
   gather_facts: false
   strategy: host_pinned # A cluster that waits for its lock or its firewall holds up no other.

@@ -1,6 +1,6 @@
 ---
 - name: Check the settings, and ask neither cluster nor firewall
-  hosts: "{{ 'all' if groups.all else 'localhost' }}"
+  hosts: "{{ 'opnsense_lb' if 'opnsense_lb' in groups else 'all' if groups.all else 'localhost' }}"
   connection: local
   gather_facts: false
   tasks:

@@ -1,6 +1,6 @@
 ---
 - name: Remove everything of ours from the firewall and the cluster
-  hosts: "{{ 'all' if groups.all else 'localhost' }}"
+  hosts: "{{ 'opnsense_lb' if 'opnsense_lb' in groups else 'all' if groups.all else 'localhost' }}"
   connection: local
   gather_facts: false
   strategy: host_pinned # A cluster that waits for its lock or its firewall holds up no other.

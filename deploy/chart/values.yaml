@@ -1,3 +1,10 @@
+# false makes nothing, for a parent chart that has this one as a subchart.
+enabled: true
+# The name of the objects, in place of opnsense-lb-RELEASE. Up to 52 lowercase letters, digits and -.
+fullnameOverride: ""
+# For every object and pod.
+commonLabels: {}
+
 # Deployment: a loop that runs a pass at every change. CronJob: one pass at every `schedule`.
 mode: Deployment
 

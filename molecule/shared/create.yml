@@ -10,7 +10,7 @@
     - name: Start etcd, kube-apiserver and the simulated firewall, and wait for them
       ansible.builtin.shell:
         cmd: |
-          {{ ansible_playbook_python | quote }} {{ playbook_dir | quote }}/lab.py {{ inventory | quote }} \
+          {{ ansible_playbook_python | quote }} -m opnsense_lb.molecule_lab {{ inventory | quote }} \
             </dev/null >{{ log | quote }} 2>&1 &
           until [ -e {{ inventory | quote }} ]; do
             kill -0 $! 2>/dev/null || { cat {{ log | quote }} >&2; exit 1; }

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.action.normal import ActionModule as RunModule
 
 from ..module_utils._core.config.settings import Settings
@@ -20,8 +21,11 @@ _RENEWAL_SECONDS = 5
 
 
 class ActionModule(RunModule):
+    _requires_connection = False  # Or a network device's connection would be opened, and never used.
+
     def run(self, tmp: None = None, task_vars: Mapping[str, Any] | None = None) -> Any:
-        if self._connection.transport != "local" or self._task.async_val or self._task.become:
+        is_elsewhere = self._connection.transport != "local" or self._task.become
+        if self._task.async_val or (is_elsewhere and not boolean(self._task.args.get("on_controller", False))):
             return super().run(tmp, task_vars)
         # Packing and starting the module would take half a second, and put the key in a temporary file.
         _, arguments = self.validate_argument_spec(task.ARGUMENTS)

@@ -12,9 +12,10 @@ from ..module_utils._core.failures import ClusterError, Failure
 from ..module_utils._core.planning.pause import paused_summary
 from ..module_utils._core.planning.plan import Plan
 from ..module_utils._core.planning.reach import ExposureChange, exposure_changes
+from ..module_utils._core.planning.result import result_of, result_while_paused
 from ..module_utils._core.planning.status import Claimed, Report, Written, cleaned_orphans, conclude, unpatched
 from ..module_utils._core.planning.summary import service_rows, summarise
-from ..module_utils._core.serialization import from_plain, to_plain
+from ..module_utils._core.serialization import from_plain, to_plain, to_text
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.events import announce
 from ..module_utils._kube.lease import OBEYS_PAUSE
@@ -43,7 +44,9 @@ class ActionModule(Step):
         if plan.pause:
             self._display.warning(str(plan.pause))
             if not self._task.check_mode:
-                return {"summary": to_plain(paused_summary(plan)), "applied_by": ""}
+                summary = paused_summary(plan)
+                result = to_text(result_while_paused(plan, summary))
+                return {"summary": to_plain(summary), "result": result, "applied_by": ""}
         claimed, written = from_plain(Claimed, arguments["claimed"]), from_plain(Written, arguments["written"])
         if arguments["write_error"] and not written.failure:
             written = Written(live=False, failure=Failure("setup", arguments["write_error"]))
@@ -70,6 +73,7 @@ class ActionModule(Step):
             "changed": any(report.needs_patch for report in reports),
             "summary": to_plain(summary),
             "reported_versions": versions,
+            **({} if summary.failure else {"result": to_text(result_of(reports, summary))}),
             "applied_by": "" if plan.failure or written.failure or written.owed else arguments["holder"],
             **({"diff": {"prepared": "".join(on_services)}} if self._task.diff else {}),
             **failed(summary.failure),

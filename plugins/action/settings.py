@@ -16,9 +16,11 @@ declared()
 
 
 class ActionModule(Step):
-    ARGUMENTS: ClassVar = {"teardown": {"type": "bool", "default": False}}
+    ARGUMENTS: ClassVar = {"teardown": {"type": "bool", "default": False}, "access": {"type": "bool", "default": True}}
 
     def perform(self, arguments: Mapping[str, Any], variables: Variables) -> Result:
+        if not arguments["access"]:
+            return {"settings": to_plain(variables.settings(arguments["teardown"], with_key=False))}
         settings = with_cluster(variables.settings(arguments["teardown"]), variables)
         if settings.has_firewall:
             check_access(settings, variables)

@@ -58,6 +58,10 @@ options:
     description: Sync the backup firewall after a change.
     type: bool
     default: false
+  on_controller:
+    description: Run inside Ansible's own process, as the other steps do, whatever the connection and C(become) are.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""

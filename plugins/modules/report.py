@@ -62,6 +62,10 @@ reported_versions:
   description: The resource versions that its patches made, with spaces between. The loop knows its own writes by them.
   type: str
   returned: unless paused
+result:
+  description: What the role keeps as C(opnsense_lb_result), as JSON text.
+  type: str
+  returned: success
 applied_by:
   description: The holder, if all that this pass saved is applied. For M(opnsense_lb.kubernetes.lock).
   type: str

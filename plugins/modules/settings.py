@@ -14,6 +14,10 @@ options:
     description: Make them the settings of a teardown, the pass in which every Service leaves.
     type: bool
     default: false
+  access:
+    description: Also check that there is a URL and a key, and that the key file and the CA file can be used.
+    type: bool
+    default: true
 """
 
 EXAMPLES = r"""

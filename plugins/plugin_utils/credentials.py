@@ -12,6 +12,7 @@ from ..module_utils._kube.api import Api
 from ..module_utils._kube.reader import read_secret
 from ..module_utils._opnsense.access import Access, check_ca_file, read_key_file
 from .variables import Variables
+from .vault import decrypt
 
 T = TypeVar("T")
 
@@ -48,7 +49,7 @@ def _local_access(settings: Settings, variables: Variables) -> Access:
                 "there is no API key; set opnsense_lb_api_key_file (OPNSENSE_API_KEY_FILE), "
                 "opnsense_lb_api_key and opnsense_lb_api_secret, or opnsense_lb_secret_name"
             )
-        key, secret = _blaming(variables.given("api_key_file"), lambda: read_key_file(settings.api_key_file))
+        key, secret = _blaming(variables.given("api_key_file"), lambda: read_key_file(settings.api_key_file, decrypt))
     return _access(settings, settings.url, key, secret)
 
 

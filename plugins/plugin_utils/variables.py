@@ -12,11 +12,22 @@ from ansible.errors import AnsibleError
 from ansible.module_utils.common.yaml import yaml_load
 
 from ..module_utils._core.config import parsing
-from ..module_utils._core.config.settings import PREFIX, Given, Settings, read_settings, read_values, settings_of
+from ..module_utils._core.config.settings import (
+    PREFIX,
+    SECRETS,
+    Given,
+    Settings,
+    read_settings,
+    read_values,
+    settings_of,
+)
 from ..module_utils._core.config.size import check_size
 from ..module_utils._core.failures import SettingsError
 
+LOCKED = "is encrypted, and no vault password opens it; give Ansible the right one, as with ANSIBLE_VAULT_PASSWORD_FILE"
 _SPECS = Path(__file__).parents[2] / "roles/opnsense_lb/meta/argument_specs.yml"
+_RESULT = f"{PREFIX}result"  # An earlier run of the role leaves it.
+_KEY_NAMES = (*SECRETS, "api_key_file")
 
 
 @cache
@@ -34,10 +45,12 @@ class Variables:
     def __init__(self, variables: Mapping[str, Any], templar: Any) -> None:
         self._variables, self._templar = variables, templar
 
-    def settings(self, teardown: bool = False) -> Settings:
+    def settings(self, teardown: bool = False, with_key: bool = True) -> Settings:
+        """Without the key, its variables are not even templated, since they may be in a vault that is locked."""
         if unknown := self._unknown():
             raise SettingsError("\n".join(unknown.values()))
-        return read_settings({name: self.given(name) for name in declared()}, teardown)
+        given = {name: self.given(name) for name in declared() if with_key or name not in _KEY_NAMES}
+        return read_settings(dict.fromkeys(_KEY_NAMES, Given(None, "")) | given, teardown)
 
     def usable_settings(self) -> tuple[Settings, dict[str, str]]:
         """Settings with defaults in place of bad values, and the errors by name."""
@@ -47,7 +60,7 @@ class Variables:
 
     def _unknown(self) -> dict[str, str]:
         known = [PREFIX + name for name in declared()]
-        unknown = sorted(name for name in self._variables if name.lower().startswith(PREFIX) and name not in known)
+        unknown = sorted({name for name in self._variables if name.lower().startswith(PREFIX)} - {*known, _RESULT})
         return {name: f"{name} is not a setting; {parsing.suggestion(name, known)}" for name in unknown}
 
     def given(self, name: str) -> Given:
@@ -62,6 +75,8 @@ class Variables:
         except AnsibleError as error:
             # The error may quote the value.
             why = "" if name.startswith("api_") else f" ({error.message})"
+            if "undecryptable" in str(error):
+                raise SettingsError(f"{variable} {LOCKED}") from None
             raise SettingsError(f"{variable}: its template fails{why}; correct it, or tag plain text !unsafe") from None
         sources = [(variable, value), *((each, os.environ.get(each)) for each in environment_names(name))]
         for source, found in sources:

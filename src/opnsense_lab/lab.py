@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,13 +15,15 @@ from opnsense_lab.manifests import Manifest, node
 from opnsense_lab.simulator import DEFAULT_RELEASE, Simulator
 
 POOL = "203.0.113.10-203.0.113.250"
+NODES = tuple(node(f"node-{n}", f"192.0.2.1{n}", f"2001:db8:2::1{n}") for n in (1, 2, 3))
 _FEW = 20
 
 
 class Lab:
     """Three dual-stack nodes behind a firewall, and a firewall user with no more privileges than a pass needs."""
 
-    def __init__(self, release: str = DEFAULT_RELEASE) -> None:
+    def __init__(self, release: str = DEFAULT_RELEASE, nodes: Sequence[Manifest] = NODES) -> None:
+        self._nodes = nodes
         self.firewall = Simulator(release)
         self.user = self.firewall.add_user()
         self._temporary = TemporaryDirectory(prefix="opnsense-lb-lab-")
@@ -74,7 +77,7 @@ class Lab:
         }
 
     def _add_nodes(self) -> None:
-        self.create(*(node(f"node-{n}", f"192.0.2.1{n}", f"2001:db8:2::1{n}") for n in (1, 2, 3)))
+        self.create(*self._nodes)
 
 
 def _name(service: Manifest) -> str:

@@ -6,29 +6,45 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from importlib.metadata import version
+from io import TextIOWrapper
 from pathlib import Path
 
-from opnsense_lab import LabError
-from opnsense_lb.collection import parsing, read_id
+from opnsense_lb.shutdown import TERMINATED, ending_at_once
 
+_UNTIL_STOPPED = ("run", "lab", "simulate")
 _EXIT_CODES = "Exit status: 0 if it completed, 1 if it failed, 2 for bad settings."
+_CHECK_CODES = "Exit status: 0 if it found warnings at most, 2 for bad settings."
 _DOCTOR_CODES = "Exit status: 0 if it found warnings at most, 1 for an error, 2 for bad settings."
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    words = sys.argv[1:] if argv is None else argv
+    # Loading takes up to a second, so this module imports the rest only once SIGTERM has a handler.
+    with ending_at_once(0 if words and words[0] in _UNTIL_STOPPED else TERMINATED):
+        if isinstance(sys.stdout, TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            return _perform(words)
+        except KeyboardInterrupt:
+            return 130
+
+
+def _perform(words: Sequence[str]) -> int:
+    from opnsense_lab import LabError
+    from opnsense_lb.collection import PassError
+
+    arguments = _parser().parse_args(words)
     try:
         code: int = import_module(f"opnsense_lb.commands.{arguments.command}").main(arguments)
-    except LabError as error:
+    except (LabError, PassError) as error:
         print(f"opnsense-lb: {error}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        return 130
     return code
 
 
 def _parser() -> ArgumentParser:
+    from importlib.metadata import version
+
     parser = ArgumentParser(prog="opnsense-lb", description="Kubernetes LoadBalancer Services on an OPNsense firewall.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('opnsense-lb')}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -41,6 +57,7 @@ def _parser() -> ArgumentParser:
     command("once", "run one pass", f"Services with a problem of their own are listed. {_EXIT_CODES}", _target)
     command("run", "run a pass at every change and every interval", "It serves one inventory host.", _target, _run)
     command("plan", "show what a pass would do", f"It writes nothing. {_EXIT_CODES}", _target, _plan)
+    command("check", "check a settings file or the chart's values", f"It asks no server. {_CHECK_CODES}", _check)
     command("doctor", "check settings, access, privileges and pools", f"It writes nothing. {_DOCTOR_CODES}", _target)
     command("pause", "stop every runner from writing, for maintenance", _EXIT_CODES, _target, _pause)
     command("resume", "end a pause", _EXIT_CODES, _target)
@@ -59,6 +76,8 @@ def _target(parser: ArgumentParser) -> None:
 
 
 def _run(parser: ArgumentParser) -> None:
+    from opnsense_lb.collection import parsing
+
     flag, seconds = parser.add_argument, _reading(parsing.seconds)
     flag("--interval", type=seconds, metavar="SECONDS", help="between passes that nothing triggers (60)")
     flag("--probe-address", default=":8081", metavar="HOST:PORT", help="/healthz, /readyz (:8081; 0: off)")
@@ -71,6 +90,11 @@ def _plan(parser: ArgumentParser) -> None:
     flag = parser.add_argument
     flag("--json", action="store_true", help="print one JSON document, for scripts")
     flag("--detailed-exitcode", action="store_true", help="exit 0: no changes, 1: any error, 2: changes")
+    flag("--strict", action="store_true", help="exit 1 if a Service would be pending, or there would be a Warning")
+
+
+def _check(parser: ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="each is checked by itself")
 
 
 def _pause(parser: ArgumentParser) -> None:
@@ -78,6 +102,8 @@ def _pause(parser: ArgumentParser) -> None:
 
 
 def _teardown(parser: ArgumentParser) -> None:
+    from opnsense_lb.collection import read_id
+
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask first")
     flag = parser.add_mutually_exclusive_group().add_argument
     flag("--id", type=_reading(read_id), help="the cluster is gone: remove the objects marked opnsense-lb:NAME:ID")

@@ -13,10 +13,12 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.confi
     Settings,
     read_id,
 )
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.diagnosis import Finding, review_settings
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.failures import (
     Failure,
     PassError,
     SettingsError,
+    SetupError,
 )
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.messages import WAITING, quoted
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.cluster import ServiceState
@@ -30,16 +32,19 @@ __all__ = [
     "WAITING",
     "ClusterChoice",
     "Failure",
+    "Finding",
     "PassError",
     "Problem",
     "ServiceState",
     "Settings",
     "SettingsError",
+    "SetupError",
     "Summary",
     "from_plain",
     "parsing",
     "quoted",
     "read_id",
+    "review_settings",
     "to_plain",
 ]
 

@@ -3,34 +3,44 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 import sys
-import sysconfig
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from opnsense_lb import runner, settings_file, yaml_values
+from opnsense_lb.ansible_environment import ansible_environment
 from opnsense_lb.collection import (
-    COLLECTIONS,
     KEPT_CHOICES,
     WAITING,
     ClusterChoice,
     Failure,
-    SettingsError,
+    PassError,
     Summary,
     from_plain,
     to_plain,
 )
+from opnsense_lb.scratch import scratch_folder
 
 _RESULTS = ("settings", "summary", "findings", "switched", "claimed_versions", "reported_versions")
 _KEPT = (*_RESULTS, "failure", "msg")
-_CALLBACKS = Path(__file__).with_name("callbacks")
+_PROMISED = {
+    "settings": "settings",
+    "check": "settings",
+    "reconcile": "summary",
+    "teardown": "summary",
+    "doctor": "findings",
+    "pause": "switched",
+    "resume": "switched",
+}
+_NO_RESULT = (
+    "Ansible ended without a result, so it is not known what was done. "
+    "Look for a callback or a setting in ansible.cfg that hides results or skips tasks."
+)
 _CRASHED = 250  # ansible-playbook's exit status for an error of its own
 
 
@@ -90,18 +100,18 @@ def run_playbook(
         if line.startswith(WAITING):
             on_wait("".join(each if each.isprintable() else "?" for each in line.strip()))
 
-    with TemporaryDirectory(prefix="opnsense-lb-") as directory:
-        scratch = Path(directory)
-        try:
+    try:
+        with scratch_folder() as scratch:
             arguments = _arguments(target, scratch, variables or {}) + (["--check"] if check else [])
-        except SettingsError as error:
-            return [Outcome("", failure=error.failure)]
-        playbook = f"opnsense_lb.kubernetes.{name}"
-        environment = _environment(target, scratch)
-        return _outcomes(runner.run(playbook, arguments, environment, scratch, _KEPT, should_stop, on_line))
+            environment = ansible_environment(target.environment, scratch, bool(target.inventory))
+            playbook = f"opnsense_lb.kubernetes.{name}"
+            run = runner.run(playbook, arguments, environment, scratch, _KEPT, should_stop, on_line)
+    except PassError as error:
+        return [Outcome("", failure=error.failure)]
+    return _outcomes(run, _PROMISED[name])
 
 
-def _outcomes(run: runner.Run) -> list[Outcome]:
+def _outcomes(run: runner.Run, promised: str) -> list[Outcome]:
     by_host: dict[str, Outcome] = {}
     for task in run.tasks:
         outcome = by_host.setdefault(task.host, Outcome(task.host))
@@ -111,6 +121,9 @@ def _outcomes(run: runner.Run) -> list[Outcome]:
             outcome.failure = from_plain(Failure, task.result.get("failure") or unforeseen)
     outcomes = [by_host[host] for host in sorted(by_host)]
     if run.has_finished and outcomes:
+        for outcome in outcomes:
+            if promised not in outcome.results and not outcome.failure:
+                outcome.failure = Failure("setup", _NO_RESULT)
         return outcomes
     outcomes = outcomes or [Outcome("")]
     for outcome in outcomes:
@@ -126,7 +139,12 @@ def _why_unfinished(run: runner.Run) -> Failure:
         return Failure("cluster", "The pass was stopped. The next one finishes its work.")
     if run.has_started or run.exit_status in (None, _CRASHED):
         return Failure("cluster", f"ansible-playbook ended early. The next pass finishes its work. {said}")
-    return Failure("settings", f"No pass was run; check the inventory, --limit and --config. {said}")
+    if re.search(r"vault[ -](password|secret)|decrypt", said, re.IGNORECASE):
+        fix = "Name a file or a script that gives the vault's password in ANSIBLE_VAULT_PASSWORD_FILE."
+        return Failure("settings", f"The vault could not be opened. {fix} {said}")
+    return Failure(
+        "settings", f"No pass was run; check the inventory, its group opnsense_lb, --limit and --config. {said}"
+    )
 
 
 def _arguments(target: Target, scratch: Path, variables: Mapping[str, Any]) -> list[str]:
@@ -141,21 +159,3 @@ def _arguments(target: Target, scratch: Path, variables: Mapping[str, Any]) -> l
         texts = {name: {"__ansible_unsafe": v} if isinstance(v, str) else v for name, v in variables.items()}
         arguments += ["--extra-vars", json.dumps(texts)]
     return arguments
-
-
-def _environment(target: Target, scratch: Path) -> dict[str, str]:
-    own = (str(COLLECTIONS), sysconfig.get_path("purelib"))
-    others = os.environ.get("ANSIBLE_COLLECTIONS_PATH", "~/.ansible/collections:/usr/share/ansible/collections")
-    callbacks = (str(_CALLBACKS), {**os.environ, **target.environment}.get("ANSIBLE_CALLBACK_PLUGINS"))
-    return {
-        # This installation's Ansible and collections come first, whether or not its environment is activated.
-        "PATH": os.pathsep.join((sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath))),
-        "ANSIBLE_COLLECTIONS_PATH": os.pathsep.join((*dict.fromkeys(own), others)),
-        # Whatever Ansible writes goes when the pass does, and nothing needs a home directory.
-        **dict.fromkeys(("TMPDIR", "ANSIBLE_HOME", "ANSIBLE_LOCAL_TEMP", "ANSIBLE_REMOTE_TMP"), str(scratch)),
-        "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED": "true",
-        "ANSIBLE_HOST_PATTERN_MISMATCH": "error",
-        **({"LC_ALL": "C.UTF-8"} if sys.platform == "linux" else {}),
-        **target.environment,
-        "ANSIBLE_CALLBACK_PLUGINS": os.pathsep.join(filter(None, callbacks)),
-    }

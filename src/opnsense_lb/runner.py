@@ -55,6 +55,8 @@ def run(
         cmdline=shlex.join(arguments),
         # ansible-runner drops a result over 700 kB, as the summary of a few thousand changes is.
         envvars={"MAX_EVENT_RES": str(2**31), **environment},
+        # Nobody sees Ansible's terminal. End of input makes it give up on a vault identity that prompts.
+        passwords={r"^Vault password( \(.*\))?: $": "\x04"},
         suppress_env_files=True,
         fact_cache_type="memory",
         quiet=True,

@@ -21,11 +21,7 @@ def prepare(path: Path, scratch: Path) -> Path:
         raise SettingsError(f'--config: cannot read "{path}": {error.strerror}; correct the path') from None
     if saved.startswith(b"$ANSIBLE_VAULT"):
         return path.absolute()
-    try:
-        # Web pages and chat programs turn indentation into no-break spaces.
-        text = parsing.decode(saved).replace("\u00a0", " ")
-    except ValueError as error:
-        raise SettingsError(f"{path} {error}") from None
+    text = decode(path, saved)
     text = yaml_values.as_typed(text, _check(path, text))
     if path.is_file() and text.encode() == saved.removeprefix(codecs.BOM_UTF8):
         return path.absolute()
@@ -34,7 +30,15 @@ def prepare(path: Path, scratch: Path) -> Path:
     return copy
 
 
-def _check(path: Path, text: str) -> yaml.MappingNode:
+def decode(path: Path, saved: bytes) -> str:
+    try:
+        # Web pages and chat programs turn indentation into no-break spaces.
+        return parsing.decode(saved).replace("\u00a0", " ")
+    except ValueError as error:
+        raise SettingsError(f"{path} {error}") from None
+
+
+def compose(path: Path, text: str) -> yaml.Node | None:
     try:
         root = yaml_values.compose(path, text)
     except yaml.YAMLError as error:
@@ -42,14 +46,20 @@ def _check(path: Path, text: str) -> yaml.MappingNode:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "it is not text")
         fix = next((fix for found, fix in _FIXES.items() if found in problem), "correct the YAML there")
         raise SettingsError(f"{path}{f' line {mark.line + 1}' if mark else ''}: {problem}; {fix}") from None
+    if root:
+        yaml_values.refuse_oversized(path, root)
+        _refuse_repeats(path, root, set())
+    return root
+
+
+def _check(path: Path, text: str) -> yaml.MappingNode:
+    root = compose(path, text)
     if not isinstance(root, yaml.MappingNode):
         raise SettingsError(f'{path} holds no settings; write lines such as "{PREFIX}url: https://192.0.2.1"')
-    yaml_values.refuse_oversized(path, root)
     for name, _ in root.value:
         if not str(name.value).lower().startswith((PREFIX, "ansible_")):
             where = f"{path} line {name.start_mark.line + 1}"
             raise SettingsError(f"{where}: {quoted(name.value)} is not a setting; their names start {PREFIX}")
-    _refuse_repeats(path, root, set())
     return root
 
 

@@ -2,11 +2,26 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import FrameType
 
 DRAIN_SECONDS = 30
+TERMINATED = 128 + signal.SIGTERM
+
+
+@contextmanager
+def ending_at_once(exit_status: int) -> Iterator[None]:
+    """While there is nothing to finish. A container's first process never gets a signal that has no handler."""
+    # Not an exception, which a library that is being imported could swallow.
+    earlier = signal.signal(signal.SIGTERM, lambda *_: os._exit(exit_status))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
 
 
 class Shutdown:

@@ -6,10 +6,11 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 
-from opnsense_lb.collection import Summary
+from opnsense_lb.collection import Finding, Summary
 from opnsense_lb.playbooks import Outcome
 
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "bold": 1}
+_LEVELS = {"ok": "green", "warning": "yellow", "error": "red"}
 _ACTIONS = {"create": "green", "claim": "green", "delete": "red", "release": "red"}
 
 
@@ -56,6 +57,13 @@ def print_changes(outcome: Outcome) -> None:
         print(paint(printable(change), "bold"))
     for problem in summary.own_problems():
         print(f"{paint('warning', 'yellow')} {printable(problem)}")
+
+
+def print_findings(findings: Sequence[Finding]) -> None:
+    for finding in findings:
+        print(paint(f"{finding.level:7}", _LEVELS[finding.level]), printable(f"{finding.topic}: {finding.message}"))
+    levels = [finding.level for finding in findings]
+    print(f"{count(levels.count('error'), 'error')}, {count(levels.count('warning'), 'warning')}.")
 
 
 def print_failure(outcome: Outcome) -> None:

@@ -1,4 +1,5 @@
 import pytest
+from deploy.elsewhere import Elsewhere
 from deploy.release import Release
 
 
@@ -7,3 +8,8 @@ def release(lab):
     made = Release(lab)
     yield made
     made.uninstall()
+
+
+@pytest.fixture
+def elsewhere(tmp_path):
+    return Elsewhere(tmp_path)

@@ -27,9 +27,10 @@ def refusal(**values):
 def assert_agree(schemas, options):
     assert schemas.keys() == options.keys(), "values.schema.json and argument_specs.yml name different settings"
     for name, option in options.items():
-        if name not in REFUSED and option["type"] != "raw":
+        kind, choices = option.get("read_as", option["type"]), option.get("one_of", option.get("choices"))
+        if name not in REFUSED and kind != "raw":
             schema = schemas[name]
-            assert (schema["type"], schema.get("enum")) == (JSON_TYPES[option["type"]], option.get("choices")), name
+            assert (schema["type"], schema.get("enum")) == (JSON_TYPES[kind], choices), name
             if "options" in option:
                 assert_agree(schema["items"]["properties"], option["options"])
 

@@ -83,6 +83,23 @@ def test_a_job_serves_services_with_all_of_its_permissions_and_no_more(lab, rele
     assert audit.unused(release.objects) == set()
 
 
+def test_doctor_under_a_cronjobs_account_misses_nothing_until_it_has_a_part_of_the_loops_rights(lab, release):
+    def doctor():
+        kubeconfig = lab.cluster.kubeconfig_for(release.token())
+        config = lab.config(kubeconfig=str(kubeconfig), secret_name="opnsense-api-key", secret_namespace=NAMESPACE)
+        return lab.run("opnsense-lb", "doctor", "--config", config).stdout
+
+    release.install(mode="CronJob")
+    release.add_secret()
+    said = doctor()
+    assert said.endswith("0 errors, 0 warnings.\n"), said
+
+    [role] = [each for each in release.objects if each["kind"] == "ClusterRole" and "nodes" in str(each["rules"])]
+    rules = [*role["rules"], {"apiGroups": [""], "resources": ["nodes"], "verbs": ["watch"]}]
+    lab.cluster.patch(f"/apis/rbac.authorization.k8s.io/v1/clusterroles/{role['metadata']['name']}", {"rules": rules})
+    wait_until(lambda: "may not watch services" in doctor())
+
+
 def test_a_narrowed_account_reaches_no_other_secret_lease_or_namespace(lab, release):
     serve_a_service_in_each_namespace(lab, release, "Deployment", NARROWED)
     account = RestClient(lab.cluster.url, lab.cluster.ca_file, release.token())

@@ -82,3 +82,19 @@ def test_the_plan_is_a_table_with_colour_only_on_a_terminal(lab):
     assert b"\x1b[1mSERVICE" in os.read(screen, 4096)
     os.close(screen)
     os.close(terminal)
+
+
+def test_a_strict_plan_fails_for_a_service_that_would_be_pending_or_get_a_warning(lab):
+    def strict(*flags):
+        printed = lab.run("opnsense-lb", "plan", "--strict", *flags)
+        return printed.returncode, printed.stderr
+
+    lab.create(service("web"))
+    assert strict() == (0, "")
+
+    lab.create(service("partly", 80, "9/sctp"))
+    assert strict("--detailed-exitcode") == (1, "opnsense-lb: --strict: default/partly would get a Warning.\n")
+
+    lab.create(service("stuck", loadBalancerIP="junk"))
+    code, said = strict("--json")
+    assert (code, "default/stuck would be pending" in said) == (1, True)

@@ -6,7 +6,7 @@ import yaml
 
 from opnsense_lab import Lab
 from opnsense_lab.manifests import service
-from support.scene import key_of
+from support.scene import ROOT, key_of
 
 
 def test_the_playbook_from_the_checkout_does_what_once_does(lab):
@@ -81,3 +81,13 @@ def test_the_demo_shows_addresses_rules_a_quiet_pass_and_a_cleanup(lab):
     assert "0 saves and 0 applies" in second
     assert ("release service default/web" in last, "203.0.113.11:" in last.partition("FIREWALL")[2]) == (True, False)
     assert lab.firewall.requests == lab.relay.requests == [], "the environment's firewall is not the demo's"
+
+
+def test_the_manuals_play_tells_of_a_new_address(lab, tmp_path):
+    play, inventory = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/ansible.md").read_text(), re.DOTALL)
+    (tmp_path / "play.yml").write_text(play)
+    (tmp_path / "hosts.yml").write_text(inventory)
+    lab.create(service("web"))
+    the_labs = ("-e", "opnsense_lb_context=", "-e", "ansible_connection=local", "--limit", "staging")
+    played = lab.run("ansible-playbook", tmp_path / "play.yml", "-i", tmp_path / "hosts.yml", *the_labs)
+    assert "web.default is now at 203.0.113.10" in played.stdout

@@ -1,5 +1,6 @@
 """Runs the role's own task files through the real plugins, in this process. It stands in for Ansible's executor."""
 
+import json
 from functools import cache
 from importlib import import_module
 from types import SimpleNamespace
@@ -14,10 +15,11 @@ from support.scene import ROOT
 ROLE = ROOT / "roles/opnsense_lb"
 OURS = "opnsense_lb.kubernetes."
 PLUGINS = f"ansible_collections.{OURS}plugins"
-_KEYWORDS = {"name", "when", "register", "ignore_errors", "check_mode", "diff", "always"}
+_KEYWORDS = {"name", "when", "register", "ignore_errors", "check_mode", "diff", "always", "tags"}
 
 _jinja = Environment(undefined=ChainableUndefined)
 _jinja.filters[f"{OURS}plan"] = plan
+_jinja.filters["from_json"] = json.loads
 _jinja.tests["failed"] = lambda result: bool(result.get("failed"))
 
 

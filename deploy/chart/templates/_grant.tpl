@@ -1,7 +1,7 @@
 {{/* A role with these `rules` and its binding: in `namespace`, or cluster-wide without one. */}}
 {{- define "opnsense-lb.grant" -}}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) -}}
-{{- $name := printf "opnsense-lb:%s:%s:%s" .root.Release.Namespace .root.Release.Name .purpose -}}
+{{- $name := printf "%s:%s:%s:%s" (.root.Values.fullnameOverride | default "opnsense-lb") .root.Release.Namespace .root.Release.Name .purpose -}}
 {{- $metadata := dict "name" $name "labels" (include "opnsense-lb.labels" .root | fromYaml) -}}
 {{- with .namespace }}{{ $_ := set $metadata "namespace" . }}{{ end }}
 ---
@@ -22,6 +22,6 @@ roleRef:
   name: {{ $name | quote }}
 subjects:
   - kind: ServiceAccount
-    name: {{ include "opnsense-lb.name" .root }}
+    name: {{ include "opnsense-lb.name" .root | quote }}
     namespace: {{ .root.Release.Namespace | quote }}
 {{- end }}

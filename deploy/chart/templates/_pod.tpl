@@ -10,7 +10,7 @@ metadata:
     {{- toYaml . | nindent 4 }}
     {{- end }}
 spec:
-  serviceAccountName: {{ include "opnsense-lb.name" . }}
+  serviceAccountName: {{ include "opnsense-lb.name" . | quote }}
   restartPolicy: {{ ternary "Always" "Never" $isLoop }}
   {{- /* A pass gets 30 s to finish, and the Leases are released after that. */}}
   terminationGracePeriodSeconds: 45
@@ -75,7 +75,7 @@ spec:
   volumes:
     - name: settings
       configMap:
-        name: {{ include "opnsense-lb.name" . }}
+        name: {{ include "opnsense-lb.name" . | quote }}
     - name: scratch
       emptyDir:
         sizeLimit: 64Mi
@@ -88,7 +88,14 @@ spec:
         matchLabels:
           {{- include "opnsense-lb.selector" . | nindent 10 }}
   {{- end }}
-  {{- range $field, $value := pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+  {{- with .Values.imagePullSecrets | default (.Values.global | default dict).imagePullSecrets }}
+  imagePullSecrets:
+    {{- /* Charts write the global ones either as names or as on a pod. */}}
+    {{- range . }}
+    - {{ ternary (dict "name" .) . (kindIs "string" .) | toJson }}
+    {{- end }}
+  {{- end }}
+  {{- range $field, $value := pick .Values "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
   {{- if $value }}
   {{- dict $field $value | toYaml | nindent 2 }}
   {{- end }}

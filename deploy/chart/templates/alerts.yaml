@@ -1,12 +1,9 @@
-{{- if .Values.monitoring.alerts -}}
+{{- if and (include "opnsense-lb.enabled" .) .Values.monitoring.alerts -}}
 {{- $ours := printf "job=%q, namespace=%q" (include "opnsense-lb.name" .) .Release.Namespace -}}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  {{- include "opnsense-lb.metadata" . | nindent 2 }}
-    {{- with .Values.monitoring.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+  {{- include "opnsense-lb.monitoringMetadata" . | nindent 2 }}
 spec:
   groups:
     - name: opnsense-lb

@@ -36,6 +36,6 @@
   {{- $problems = append $problems "monitoring.alerts reads what the ServiceMonitor collects. Set monitoring.serviceMonitor too." }}
 {{- end }}
 
-{{- if $problems }}
+{{- if and $problems (include "opnsense-lb.enabled" .) }}
   {{- fail (printf "\n%s" (join "\n" $problems)) }}
 {{- end }}

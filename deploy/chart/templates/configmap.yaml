@@ -1,3 +1,4 @@
+{{- if include "opnsense-lb.enabled" . -}}
 {{- $variables := dict }}
 {{- range $name, $value := .Values.settings }}
   {{- $_ := set $variables (print "opnsense_lb_" $name) $value }}
@@ -15,3 +16,4 @@ data:
   {{- with .Values.caCertificate }}
   ca.pem: {{ toJson . }}
   {{- end }}
+{{- end }}

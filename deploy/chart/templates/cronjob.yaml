@@ -1,4 +1,4 @@
-{{- if eq .Values.mode "CronJob" -}}
+{{- if and (include "opnsense-lb.enabled" .) (eq .Values.mode "CronJob") -}}
 apiVersion: batch/v1
 kind: CronJob
 metadata:
@@ -7,6 +7,9 @@ spec:
   schedule: {{ .Values.schedule | quote }}
   concurrencyPolicy: Forbid
   jobTemplate:
+    metadata:
+      labels:
+        {{- include "opnsense-lb.labels" . | nindent 8 }}
     spec:
       {{- /* The next Job is the retry. */}}
       backoffLimit: 0

@@ -1,4 +1,4 @@
-{{- if eq .Values.mode "Deployment" -}}
+{{- if and (include "opnsense-lb.enabled" .) (eq .Values.mode "Deployment") -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -50,6 +50,7 @@
   verbs: [list, watch]
 {{- end }}
 
+{{- if include "opnsense-lb.enabled" . }}
 {{- $settings := .Values.settings }}
 {{- $class := regexReplaceAll "[^a-z0-9]+" (include "opnsense-lb.class" . | lower) "-" -}}
 apiVersion: v1
@@ -77,4 +78,5 @@ metadata:
 {{- if eq .Values.mode "Deployment" }}
 {{- $rules = include "opnsense-lb.rules.lease" (list ($settings.lease_name | default (print $class "-leader"))) }}
 {{- include "opnsense-lb.grant" (dict "root" . "purpose" "leader" "namespace" ($settings.lease_namespace | default "kube-system") "rules" $rules) }}
+{{- end }}
 {{- end }}

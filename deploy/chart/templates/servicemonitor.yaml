@@ -1,4 +1,4 @@
-{{- if .Values.monitoring.serviceMonitor -}}
+{{- if and (include "opnsense-lb.enabled" .) .Values.monitoring.serviceMonitor -}}
 apiVersion: v1
 kind: Service
 metadata:
@@ -15,10 +15,7 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  {{- include "opnsense-lb.metadata" . | nindent 2 }}
-    {{- with .Values.monitoring.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+  {{- include "opnsense-lb.monitoringMetadata" . | nindent 2 }}
 spec:
   selector:
     matchLabels:

@@ -37,6 +37,11 @@ class Rights:
         return bool(self._missing)
 
     def review(self) -> Iterator[Finding]:
+        # Exactly the rights of a single pass, as the chart gives a CronJob, are a choice and not an oversight.
+        if self._missing == [right for right in self._needed if right.only_for_loop]:
+            all_used = f"all {len(self._needed) - len(self._missing)} permissions that a pass uses"
+            yield Finding("ok", "cluster", f"{self._host} grants {all_used}. `opnsense-lb run` would need more.")
+            return
         for right in self._missing:
             if right.only_for_loop:
                 yield Finding("warning", "cluster", f"This user may not {right}. Grant that to use `opnsense-lb run`.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import ssl
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,12 +21,12 @@ class Access:
     validate_certs: bool = True
 
 
-def read_key_file(path: str) -> tuple[str, str]:
+def read_key_file(path: str, decrypt: Callable[[bytes], bytes] = bytes) -> tuple[str, str]:
     """Read the file that OPNsense downloads. No error shows any of its content."""
     found: dict[str, set[str]] = {"key": set(), "secret": set()}
     saved = read_file(path)
     try:
-        lines = parsing.decode(saved).splitlines()
+        lines = parsing.decode(decrypt(saved)).splitlines()
     except ValueError as error:
         raise ValueError(f'"{path}" {error}') from None
     for line in lines:
@@ -39,7 +40,8 @@ def read_key_file(path: str) -> tuple[str, str]:
 
 
 def check_ca_file(path: str) -> None:
-    read_file(path)
+    if read_file(path).startswith(b"$ANSIBLE_VAULT"):
+        raise ValueError(f'"{path}" is encrypted; a certificate is no secret, so run ansible-vault decrypt on it')
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(Path(path).expanduser())
     except ssl.SSLError:

@@ -41,6 +41,7 @@ ARGUMENTS = {
     "ha_sync": {"type": "bool", "default": False},
     "settings": {"type": "raw"},
     "holder": {"type": "str", "default": ""},
+    "on_controller": {"type": "bool", "default": False},
 }
 
 

@@ -1,11 +1,14 @@
 ---
 # The one declaration of the settings. The code takes names and defaults from here, and falls back on the
 # environment names under `env`, in that order. `make docs` renders docs/reference.md.
+# Under `roles:` Ansible validates these first, and would refuse spellings that the role accepts. So each variable is
+# `raw`, and `read_as` and `one_of` stand for `type` and `choices`.
 argument_specs:
   main:
     short_description: Give LoadBalancer Services an address on an OPNsense firewall
     description:
       - One pass. It reads the cluster and the firewall, writes what differs, and keeps finalizers and status.
+      - It leaves each Service's state and addresses, and what changed, in the variable C(opnsense_lb_result).
     author: The opnsense-lb maintainers
     examples: |
       - name: Give LoadBalancer Services their addresses, with the URL and key from the environment
@@ -21,48 +24,58 @@ argument_specs:
       opnsense_lb_url:
         description: >-
           The firewall's web interface. HTTPS if it has no scheme. Wins over a C(url) in the Secret.
-        type: str
+        type: raw
+        read_as: str
         env: [{name: OPNSENSE_URL}]
       opnsense_lb_api_key:
         description: The API key. Wins over the key file.
-        type: str
+        type: raw
+        read_as: str
         env: [{name: OPNSENSE_API_KEY}]
       opnsense_lb_api_secret:
         description: The API key's secret.
-        type: str
+        type: raw
+        read_as: str
         env: [{name: OPNSENSE_API_SECRET}]
       opnsense_lb_api_key_file:
         description: The file with C(key=) and C(secret=) lines that OPNsense downloads.
-        type: path
+        type: raw
+        read_as: path
         env: [{name: OPNSENSE_API_KEY_FILE}]
       opnsense_lb_secret_name:
         description: >-
           A Secret with C(key) and C(secret), or C(apiKey) and C(apiSecret), and optionally C(url).
           Read at every pass. Wins over any other key.
-        type: str
+        type: raw
+        read_as: str
         env: [{name: OPNSENSE_SECRET_NAME}]
       opnsense_lb_secret_namespace:
         description: The Secret's namespace.
-        type: str
+        type: raw
+        read_as: str
         env: [{name: OPNSENSE_SECRET_NAMESPACE}]
         default: default
       opnsense_lb_ca_file:
         description: The authority that signed the firewall's certificate. Without it, the system's.
-        type: path
+        type: raw
+        read_as: path
         env: [{name: OPNSENSE_CA_FILE}]
       opnsense_lb_fingerprint:
         description: >-
           The SHA-256 fingerprint of the one certificate to trust. Wins over the other two TLS settings.
-        type: str
+        type: raw
+        read_as: str
         env: [{name: OPNSENSE_FINGERPRINT}]
       opnsense_lb_validate_certs:
         description: Whether to check the firewall's certificate.
-        type: bool
+        type: raw
+        read_as: bool
         env: [{name: OPNSENSE_VALIDATE_CERTS}]
         default: true
       opnsense_lb_class:
         description: The C(loadBalancerClass) to serve, which also names the finalizer.
-        type: str
+        type: raw
+        read_as: str
         env: [{name: LOAD_BALANCER_CLASS}]
         default: opnsense.org/opnsense-lb
       opnsense_lb_pools:
@@ -70,9 +83,9 @@ argument_specs:
           Where addresses come from; at least one pool is needed. Bare addresses make one pool C(default) on C(wan).
           C(VIP) is one address that all Services share, in mode V(existing) if you have made that virtual IP. It wins
           over C(VIP_POOL).
-        type: list
+        type: raw
+        read_as: list
         env: [{name: VIP}, {name: VIP_POOL}]
-        elements: dict
         options:
           name:
             description: What Services call it.
@@ -133,80 +146,94 @@ argument_specs:
             default: false
       opnsense_lb_renumber:
         description: Move Services whose address no pool holds any more.
-        type: bool
+        type: raw
+        read_as: bool
         default: false
       opnsense_lb_name:
         description: Tells clusters on one firewall apart.
-        type: str
+        type: raw
+        read_as: str
         env: [{name: OPNSENSE_LB_NAME}]
         default: k8s
       opnsense_lb_adopt:
         description: IDs of former clusters whose firewall objects become this one's.
-        type: list
-        elements: str
+        type: raw
+        read_as: list
       opnsense_lb_namespaces:
         description: The namespaces to serve. All if empty. Rules for the others are left alone.
-        type: list
+        type: raw
+        read_as: list
         env: [{name: WATCH_NAMESPACE}]
-        elements: str
       opnsense_lb_node_selector:
         description: Only nodes with these labels get traffic. A selector as for C(kubectl -l), or a mapping.
         type: raw
       opnsense_lb_kubeconfig:
         description: >-
           One path, or several with colons between. Without it, C(~/.kube/config) or else the pod's ServiceAccount.
-        type: str
+        type: raw
+        read_as: str
         env: [{name: KUBECONFIG}]
       opnsense_lb_context:
         description: The kubeconfig's context. Without it, the one that is current at the start.
-        type: str
+        type: raw
+        read_as: str
       opnsense_lb_lease_namespace:
         description: The namespace of the loop's leader Lease.
-        type: str
+        type: raw
+        read_as: str
         env: [{name: LEASE_NAMESPACE}]
         default: kube-system
       opnsense_lb_lease_name:
         description: The name of the loop's leader Lease. Without it, named after the class.
-        type: str
+        type: raw
+        read_as: str
         env: [{name: LEASE_NAME}]
       opnsense_lb_lock_seconds:
         description: >-
           How long the lock lasts. Reading the firewall may take half of it, and each request of a write all of it.
           Raise it for a slow firewall.
-        type: int
+        type: raw
+        read_as: int
         default: 60
       opnsense_lb_interval:
         description: Seconds between the loop's passes when nothing triggers one.
-        type: int
+        type: raw
+        read_as: int
         default: 60
       opnsense_lb_firewall_pass:
         description: >-
           C(rule) adds a filter rule after yours, so your block rules still win (from OPNsense 26.1.6 on). C(pass) skips
           the filter, and every blocklist with it. C(manual) leaves the filter rule to you.
-        type: str
-        choices: [rule, pass, manual]
+        type: raw
+        read_as: str
+        one_of: [rule, pass, manual]
         default: rule
       opnsense_lb_reflection:
         description: NAT reflection on the rules, for clients on other interfaces. C(default) follows the firewall.
-        type: str
-        choices: [default, enable, disable]
+        type: raw
+        read_as: str
+        one_of: [default, enable, disable]
         default: default
       opnsense_lb_keep_address_in_outage:
         description: Keep addresses in the status while the firewall's API is down, for DNS that follows the status.
-        type: bool
+        type: raw
+        read_as: bool
         default: false
       opnsense_lb_outage_seconds:
         description: >-
           Under the loop, how long the firewall's API may be away before Services lose their status. 0 for no wait.
-        type: int
+        type: raw
+        read_as: int
         default: 30
       opnsense_lb_ready_condition:
         description: Add a C(Ready) condition to the status, for C(kubectl wait).
-        type: bool
+        type: raw
+        read_as: bool
         default: false
       opnsense_lb_ha_sync:
         description: 'Sync the backup firewall after a change. Needs the privilege "Status: HA backup".'
-        type: bool
+        type: raw
+        read_as: bool
         default: false
   doctor:
     short_description: Check settings, access, privileges and pools
@@ -222,7 +249,8 @@ argument_specs:
     options:
       opnsense_lb_pause_reason:
         description: For C(pause.yml). Why, in up to 500 characters. Every runner shows it.
-        type: str
+        type: raw
+        read_as: str
   resume:
     short_description: End a pause
     description:
@@ -237,12 +265,15 @@ argument_specs:
     options:
       opnsense_lb_teardown_confirmed:
         description: Go ahead. Without it, C(teardown.yml) only shows what it would remove.
-        type: bool
+        type: raw
+        read_as: bool
         default: false
       opnsense_lb_teardown_id:
         description: The cluster is gone for good. Remove the objects with this ID from the firewall.
-        type: str
+        type: raw
+        read_as: str
       opnsense_lb_teardown_without_firewall:
         description: The firewall is gone for good. Release the Services without it.
-        type: bool
+        type: raw
+        read_as: bool
         default: false

@@ -1,7 +1,17 @@
 ---
+- name: Mark the result as failed until the pass completes
+  ansible.builtin.set_fact:
+    opnsense_lb_result: {failed: true}
+  tags: [opnsense_lb_result]
+
 - name: Check the settings
   opnsense_lb.kubernetes.settings:
   register: _opnsense_lb_checked
 
 - name: Run one pass
   ansible.builtin.import_tasks: pass.yml
+
+- name: Keep the result for later tasks
+  ansible.builtin.set_fact:
+    opnsense_lb_result: "{{ _opnsense_lb_report.result | from_json }}"
+  tags: [opnsense_lb_result]

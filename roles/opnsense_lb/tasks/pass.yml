@@ -30,6 +30,7 @@
         ha_sync: "{{ _opnsense_lb_settings.ha_sync }}"
         settings: "{{ _opnsense_lb_settings }}"
         holder: "{{ _opnsense_lb_lock.holder }}"
+        on_controller: true
       register: _opnsense_lb_write
       ignore_errors: true # The next task tells the Services first, and then fails the pass.
 

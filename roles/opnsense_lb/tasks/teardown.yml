@@ -1,4 +1,9 @@
 ---
+- name: Mark the result as failed until the pass completes
+  ansible.builtin.set_fact:
+    opnsense_lb_result: {failed: true}
+  tags: [opnsense_lb_result]
+
 - name: Check the settings
   opnsense_lb.kubernetes.settings:
     teardown: true
@@ -30,3 +35,8 @@
   opnsense_lb.kubernetes.leases:
     settings: "{{ _opnsense_lb_settings }}"
     state: absent
+
+- name: Keep the result for later tasks
+  ansible.builtin.set_fact:
+    opnsense_lb_result: "{{ _opnsense_lb_report.result | from_json }}"
+  tags: [opnsense_lb_result]

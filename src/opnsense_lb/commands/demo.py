@@ -9,12 +9,14 @@ from opnsense_lab.manifests import service
 from opnsense_lb.commands.once import reconcile
 from opnsense_lb.environment import forget_settings
 from opnsense_lb.playbooks import Target
+from opnsense_lb.scratch import require_temporary_folder
 from opnsense_lb.shutdown import Shutdown
 from opnsense_lb.terminal import paint, table
 
 
 def main(arguments: Namespace) -> int:
     forget_settings()
+    require_temporary_folder()
     shutdown = Shutdown()
     _say(f"Starting etcd, kube-apiserver and a simulated OPNsense {arguments.release}, all on loopback")
     with Lab(arguments.release) as lab:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from collections import Counter
 
+from opnsense_lb.collection import Finding, from_plain
 from opnsense_lb.playbooks import Target, exit_code, run_playbook
 from opnsense_lb.shutdown import Shutdown
-from opnsense_lb.terminal import count, paint, print_failure, print_heading, printable
-
-_COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
+from opnsense_lb.terminal import print_failure, print_findings, print_heading
 
 
 def main(arguments: Namespace) -> int:
@@ -19,9 +17,5 @@ def main(arguments: Namespace) -> int:
         if not (findings := outcome.results.get("findings")):
             print_failure(outcome)
             continue
-        for finding in findings:
-            level = paint(f"{finding['level']:7}", _COLOURS[finding["level"]])
-            print(level, printable(f"{finding['topic']}: {finding['message']}"))
-        levels = Counter(finding["level"] for finding in findings)
-        print(f"{count(levels['error'], 'error')}, {count(levels['warning'], 'warning')}.")
+        print_findings([from_plain(Finding, each) for each in findings])
     return exit_code(outcomes)

@@ -9,10 +9,12 @@ from argparse import Namespace
 from opnsense_lab import Lab
 from opnsense_lab.programs import locate
 from opnsense_lb.environment import setting_names
+from opnsense_lb.scratch import require_temporary_folder
 from opnsense_lb.shutdown import Shutdown
 
 
 def main(arguments: Namespace) -> int:
+    require_temporary_folder()
     shutdown = Shutdown()
     kubectl = locate("kubectl")
     with Lab(arguments.release) as lab:

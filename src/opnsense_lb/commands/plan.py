@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from argparse import Namespace
 
-from opnsense_lb.collection import Summary, to_plain
+from opnsense_lb.collection import Failure, Summary, to_plain
 from opnsense_lb.playbooks import Outcome, Target, exit_code, run_playbook
 from opnsense_lb.shutdown import Shutdown
 from opnsense_lb.terminal import count, print_changes, print_cluster, print_failure, print_heading, table
@@ -24,9 +24,23 @@ def main(arguments: Namespace) -> int:
             if outcome.summary.pause:
                 print(outcome.summary.pause)
         print_failure(outcome)
+    code = exit_code(outcomes)
+    for outcome in outcomes if arguments.strict else ():
+        if not outcome.failure and (objection := _objection(outcome.summary)):
+            print_failure(Outcome(outcome.host, failure=Failure("setup", objection)))
+            code = code or 1
     if not arguments.detailed_exitcode:
-        return exit_code(outcomes)
-    return 1 if exit_code(outcomes) else 2 if any(outcome.summary.changes for outcome in outcomes) else 0
+        return code
+    return 1 if code else 2 if any(outcome.summary.changes for outcome in outcomes) else 0
+
+
+def _objection(summary: Summary) -> str:
+    pending = tuple(row.service for row in summary.services if row.state == "pending")
+    warned = tuple(dict.fromkeys(problem.service or "the firewall" for problem in summary.problems))
+    found = [
+        f"{_some(names)} would {what}" for names, what in ((pending, "be pending"), (warned, "get a Warning")) if names
+    ]
+    return f"--strict: {', and '.join(found)}." if found else ""
 
 
 def _document(outcome: Outcome) -> dict[str, object]:

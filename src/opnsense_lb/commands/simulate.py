@@ -5,10 +5,12 @@ from __future__ import annotations
 from argparse import Namespace
 
 from opnsense_lab.simulator import Simulator
+from opnsense_lb.scratch import require_temporary_folder
 from opnsense_lb.shutdown import Shutdown
 
 
 def main(arguments: Namespace) -> int:
+    require_temporary_folder()
     shutdown = Shutdown()
     with Simulator(
         arguments.release, arguments.key, arguments.secret, arguments.port, not arguments.no_tls

@@ -8,7 +8,7 @@ from argparse import Namespace
 
 from opnsense_lb.collection import PREFIX
 from opnsense_lb.playbooks import Outcome, Target, exit_code, run_playbook
-from opnsense_lb.shutdown import Shutdown
+from opnsense_lb.shutdown import TERMINATED, Shutdown, ending_at_once
 from opnsense_lb.terminal import print_changes, print_cluster, print_failure, print_heading
 
 
@@ -46,9 +46,9 @@ def _tear_down(target: Target, arguments: Namespace, check: bool) -> list[Outcom
 
 def _agrees(question: str) -> bool:
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     try:
-        return input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
+        with ending_at_once(TERMINATED):
+            return input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
     except EOFError:
         print()
         return False

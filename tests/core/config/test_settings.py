@@ -3,6 +3,7 @@
 import codecs
 
 import pytest
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.settings import (
     READERS,
@@ -27,6 +28,19 @@ def error(**given):
     with pytest.raises(SettingsError) as raised:
         check_access(variables(**given).settings(), variables(**given))
     return str(raised.value)
+
+
+def what_ansible_refuses(name, typed):
+    """Under `roles:`, it validates the variables before the role's first task."""
+    validator = ArgumentSpecValidator({name: declared()[name]})
+    return validator.validate({name: typed}, validate_role_argument_spec=True).error_messages
+
+
+@pytest.mark.parametrize(
+    "typed", ["", None, " Yes ", "2m", "a, b", ["a"], {"a": {"b": 1}}, [{"Name": "a"}, None]], ids=repr
+)
+def test_ansible_leaves_every_value_for_the_role_to_judge(typed):
+    assert {name: said for name in declared() if (said := what_ansible_refuses(name, typed))} == {}
 
 
 def test_every_declared_setting_is_read_and_the_other_way_round():
@@ -64,6 +78,7 @@ def test_settings_survive_being_passed_between_tasks():
     ],
 )
 def test_a_value_is_read_as_it_was_meant(name, typed, read):
+    assert what_ansible_refuses(name, typed) == []
     assert getattr(variables(**{name: typed}).settings(), name) == read
 
 

@@ -1,7 +1,8 @@
-"""Keep a lab running between Molecule's steps: python lab.py INVENTORY.
+"""Keep a lab running between Molecule's steps: python -m opnsense_lb.molecule_lab INVENTORY [LAYOUT].
 
 It writes that inventory once the lab is ready, and stops when the file is removed. The host variable `lab_url`
-names a loopback address at which playbooks look at the lab (GET) and meddle with its firewall (POST).
+names a loopback address at which playbooks look at the lab (GET) and meddle with its firewall (POST), and
+`lab_access_file` holds the variables that lead a pass to the lab and nowhere else.
 """
 
 from __future__ import annotations
@@ -15,20 +16,29 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from opnsense_lab import Lab
+from opnsense_lab import Lab, LabError
+from opnsense_lab.layout import read_layout
 from opnsense_lab.server import Request, Response, Server
 from opnsense_lb.environment import setting_names
 from opnsense_lb.shutdown import Shutdown
 
+_ACCESS_FILE = "access.json"
+_POOLS = [{"name": "public", "addresses": ["203.0.113.10-203.0.113.20"]}]
 
-def main(inventory: Path) -> None:
+
+def main(inventory: Path, layout_file: Path | None = None) -> None:
     _refuse_real_settings()
     shutdown = Shutdown()
-    with Lab() as lab:
+    layout = read_layout(layout_file) if layout_file else None
+    with Lab(layout.release, layout.nodes) if layout else Lab() as lab:
+        if layout:
+            layout.wire(lab.firewall)
+        (lab.directory / _ACCESS_FILE).write_text(json.dumps(_access(lab)))
         controls = Server(partial(_answer, lab), port=0, tls=None)
         controls.start()
+        variables = _variables(lab, controls) | ({} if layout else {"opnsense_lb_pools": _POOLS})
         draft = inventory.with_name(f".{inventory.name}")
-        draft.write_text(json.dumps({"all": {"hosts": {"lab": _variables(lab, controls)}}}, indent=2))
+        draft.write_text(json.dumps({"all": {"hosts": {"opnsense-lb-lab": variables}}}, indent=2))
         draft.replace(inventory)
         while inventory.exists() and not shutdown.is_requested():
             time.sleep(0.1)
@@ -49,11 +59,20 @@ def _variables(lab: Lab, controls: Server) -> dict[str, Any]:
         "lab_url": controls.url,
         "lab_directory": str(lab.directory),
         "lab_state": "{{ lookup('ansible.builtin.url', lab_url, use_proxy=false) | from_json }}",
+        "lab_access_file": str(lab.directory / _ACCESS_FILE),
+        **_access(lab),
+    }
+
+
+def _access(lab: Lab) -> dict[str, Any]:
+    """The blank ones undo those of a user's settings, which are meant for the real cluster and firewall."""
+    blank = ("context", "api_key", "api_secret", "secret_name", "fingerprint")
+    return {
+        **{f"opnsense_lb_{name}": "" for name in blank},
         "opnsense_lb_kubeconfig": str(lab.cluster.kubeconfig),
         "opnsense_lb_url": lab.firewall.url,
         "opnsense_lb_api_key_file": str(lab.key_file),
         "opnsense_lb_ca_file": str(lab.firewall.ca_file),
-        "opnsense_lb_pools": [{"name": "public", "addresses": ["203.0.113.10-203.0.113.20"]}],
     }
 
 
@@ -93,4 +112,7 @@ def _state(lab: Lab) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    try:
+        main(*map(Path, sys.argv[1:]))
+    except LabError as error:
+        sys.exit(str(error))

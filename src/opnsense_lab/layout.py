@@ -1,0 +1,120 @@
+"""A user's own network, for the lab to imitate: the firewall's interfaces and virtual IPs, and the nodes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from ipaddress import ip_address, ip_interface
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from opnsense_lab.errors import LabError
+from opnsense_lab.manifests import Manifest, node
+from opnsense_lab.simulator import DEFAULT_RELEASE, Simulator
+from opnsense_lab.simulator.network import Interface
+
+
+@dataclass(frozen=True)
+class VirtualIP:
+    address: str
+    interface: str
+    mode: str
+
+
+@dataclass(frozen=True)
+class Layout:
+    release: str
+    interfaces: dict[str, Interface]
+    virtual_ips: tuple[VirtualIP, ...]
+    nodes: tuple[Manifest, ...]
+
+    def wire(self, firewall: Simulator) -> None:
+        firewall.interfaces.clear()
+        firewall.interfaces.update(self.interfaces)
+        for each in self.virtual_ips:
+            firewall.admin.add_vip(each.address, each.interface, each.mode)
+
+
+def read_layout(path: Path) -> Layout:
+    try:
+        # Every value stays text: to YAML, 26.10 is the number 26.1 and a label's "yes" is true.
+        document = yaml.load(path.read_bytes(), yaml.BaseLoader)
+    except OSError as error:
+        raise LabError(f'cannot read "{path}": {error.strerror}; correct the path') from None
+    except yaml.YAMLError as error:
+        raise LabError(f"{path} is not YAML; correct it: {error}") from None
+    try:
+        given = _mapping(document, "release", "interfaces", "nodes")
+        interfaces = {
+            name: _interface(name, entry, f"vtnet{number}")
+            for number, (name, entry) in enumerate(_section(given, "interfaces").items())
+        }
+        virtual_ips = tuple(vip for entry in _section(given, "interfaces").items() for vip in _virtual_ips(*entry))
+        nodes = tuple(_node(*entry) for entry in _section(given, "nodes").items())
+    except ValueError as error:
+        raise LabError(f"{path}: {error}") from None
+    return Layout(str(given.get("release") or DEFAULT_RELEASE), interfaces, virtual_ips, nodes)
+
+
+def _interface(name: str, entry: Any, device: str) -> Interface:
+    with _within(f"interfaces: {name}"):
+        if not re.fullmatch(r"wan|lan|opt\d+", name):
+            raise ValueError("this is no identifier; write wan, lan, opt1 and so on, and its own name under label")
+        given = _mapping(entry, "label", "addresses", "gateways", "aliases", "carp")
+        addresses = [ip_interface(_with_prefix(each)) for each in _texts(given, "addresses")]
+        by_family = {each.version: str(each) for each in addresses}
+        if len(by_family) < len(addresses):
+            raise ValueError("it has two addresses of one family; put the second under aliases")
+        gateways = [str(ip_address(each)) for each in _texts(given, "gateways")]
+        label = str(given.get("label") or name.upper())
+        return Interface(label, device, by_family.get(4, ""), by_family.get(6, ""), gateways)
+
+
+def _virtual_ips(name: str, entry: dict[str, Any]) -> list[VirtualIP]:
+    with _within(f"interfaces: {name}"):
+        modes = {"aliases": "ipalias", "carp": "carp"}
+        return [VirtualIP(str(ip_interface(each)), name, modes[key]) for key in modes for each in _texts(entry, key)]
+
+
+def _node(name: str, entry: Any) -> Manifest:
+    with _within(f"nodes: {name}"):
+        given = _mapping(entry, "addresses", "labels")
+        addresses = [str(ip_address(each)) for each in _texts(given, "addresses")]
+        return node(name, *addresses, labels=_section(given, "labels") if "labels" in given else None)
+
+
+def _with_prefix(address: str) -> str:
+    if "/" not in address:
+        raise ValueError(f"{address} lacks its subnet's prefix length; write it as in 192.0.2.1/24")
+    return address
+
+
+def _mapping(value: Any, *keys: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError(f"write a mapping, with some of {', '.join(keys)}")
+    if unknown := value.keys() - keys:
+        raise ValueError(f'unknown key "{min(unknown)}"; use one of {", ".join(keys)}')
+    return value
+
+
+def _section(given: dict[str, Any], key: str) -> dict[str, Any]:
+    if not isinstance(entries := given.get(key), dict) or not entries:
+        raise ValueError(f"{key} must be a mapping by name, with at least one entry")
+    return entries
+
+
+def _texts(given: dict[str, Any], key: str) -> list[str]:
+    value = given.get(key) or []
+    return [str(each) for each in (value if isinstance(value, list) else [value])]
+
+
+@contextmanager
+def _within(place: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{place}: {error}") from None

@@ -1,0 +1,131 @@
+"""The chart's values, judged without Helm: by its schema, as templates/checks.yaml does, and as the pod would."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from importlib.resources import files
+from typing import Any
+
+import yaml
+from jsonschema import Draft7Validator, ValidationError
+
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.settings import Given, read_settings
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import declared
+from opnsense_lb.collection import PREFIX, Finding, Settings, SettingsError, parsing, quoted
+
+Values = dict[str, Any]
+
+_CHART = "opnsense-lb"
+_SCHEMA = json.loads(files("opnsense_lb").joinpath("values.schema.json").read_text(encoding="utf-8"))
+_SETTINGS = _SCHEMA["properties"]["settings"]["properties"]
+_HAS_DEFAULT = re.compile(r"(\.image|\.monitoring)?\.\w+|\.settings\.(secret_name|pools)")
+_TYPES = {
+    "array": "a list",
+    "boolean": "true or false",
+    "integer": "a whole number",
+    "object": "a mapping",
+    "string": "text, in quotes if it looks like anything else",
+}
+_IN_SECRET = "put the API key in a Secret, and name that in settings.secret_name"
+_IN_CLUSTER = "remove it, since the pod serves its own cluster"
+_INSTEAD = {
+    **dict.fromkeys(("api_key", "api_secret", "api_key_file"), _IN_SECRET),
+    **dict.fromkeys(("kubeconfig", "context"), _IN_CLUSTER),
+    "ca_file": "put the certificate in caCertificate",
+}
+
+
+def find(root: yaml.MappingNode) -> list[tuple[str, Any]]:
+    """Each set of our values with the keys that lead to it: the whole file, or a subchart's under any alias."""
+    try:
+        document = yaml.SafeLoader("").construct_document(root)
+    except (yaml.YAMLError, ValueError):
+        raise SettingsError("it has a tag, a key or a date that is not plain data; write it in quotes") from None
+    if found := list(_search(document, ())):
+        return found
+    if document.keys() & {"settings", "image", "mode"}:
+        return [("", document)]
+    raise SettingsError(f'it holds neither "{PREFIX}*" settings nor the chart\'s values, which have "settings.pools"')
+
+
+def _search(value: Any, keys: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+    if not isinstance(value, dict):
+        return
+    settings = value.get("settings")
+    names = settings.keys() & _SETTINGS.keys() if isinstance(settings, dict) else set()
+    if "pools" in names or {"secret_name"} < names or (keys[-1:] == (_CHART,) and value.keys() & _SCHEMA["properties"]):
+        yield ".".join(keys), value
+    else:
+        for key, entry in value.items():
+            yield from _search(entry, (*keys, str(key)))
+
+
+def read(given: Values) -> tuple[Settings | None, list[Finding]]:
+    """The settings, if there are usable ones, and all that is wrong."""
+    values = _as_helm_reads(given)
+    # A key that the schema requires has a default in the chart's own values.yaml, unless null removes that.
+    required = [key for key in _SCHEMA["required"] if key in given]
+    mismatches = Draft7Validator({**_SCHEMA, "required": required}).iter_errors(values)
+    if errors := [line for mismatch in mismatches for line in _explain(mismatch)]:
+        return None, [Finding("error", "", line) for line in sorted(set(errors))]
+    if values.get("enabled") is False:
+        return None, [Finding("ok", "", "The chart is not enabled, so it makes nothing.")]
+    findings = [Finding("error", "", line) for line in _refusals(values)]
+    for section, key in (("image", "repository"), ("settings", "secret_name")):
+        if not values.get(section, {}).get(key):
+            findings.append(Finding("warning", "", f"{section}.{key} is not set; another file or --set must set it."))
+    if not values.get("settings", {}).get("pools"):
+        return None, [*findings, Finding("error", "", "settings.pools is empty; list a pool with its addresses")]
+    try:
+        settings = read_settings({name: _given(name, values.get("settings", {})) for name in declared()})
+    except SettingsError as error:
+        return None, findings + [Finding("error", "", line) for line in str(error).splitlines()]
+    return None if any(each.level == "error" for each in findings) else settings, findings
+
+
+def _as_helm_reads(value: Any, path: str = "") -> Any:
+    """Keys and dates are text, and null removes a key that has a default."""
+    if isinstance(value, dict):
+        kept = (key for key in value if value[key] is not None or not _HAS_DEFAULT.fullmatch(f"{path}.{key}"))
+        return {str(key): _as_helm_reads(value[key], f"{path}.{key}") for key in kept}
+    if isinstance(value, list):
+        return [_as_helm_reads(entry, f"{path}[]") for entry in value]
+    return value if isinstance(value, int | float | None) else str(value)
+
+
+def _explain(error: ValidationError) -> Iterator[str]:
+    """Not the library's message, which quotes the value."""
+    where, rule = error.json_path.removeprefix("$").removeprefix("."), error.validator_value
+    if error.validator == "additionalProperties":
+        known = error.schema["properties"]
+        for key in error.instance.keys() - known.keys():
+            yield f"{where or 'the top level'}: unknown key {quoted(key)}; {parsing.suggestion(key, known)}"
+    elif error.validator == "type":
+        yield f"{where} must be {' or '.join(_TYPES[each] for each in ([rule] if isinstance(rule, str) else rule))}"
+    elif error.validator == "required":
+        yield from (f"{where} {key} has no value; give it one".lstrip() for key in rule if key not in error.instance)
+    elif error.validator == "enum":
+        yield f"{where} must be one of {', '.join(rule)}"
+    else:
+        yield f"{where} breaks the chart's rule {error.validator}: {json.dumps(rule)}; correct it"
+
+
+def _refusals(values: Values) -> Iterator[str]:
+    for name, fix in _INSTEAD.items():
+        if name in values.get("settings", {}):
+            yield f"settings.{name} does not belong in values; {fix}"
+    authority, monitoring = values.get("caCertificate"), values.get("monitoring", {})
+    if authority and ("PRIVATE KEY" in authority or "BEGIN CERTIFICATE" not in authority):
+        yield "caCertificate must hold PEM certificates and no private key; give the file's content, not its name"
+    if values.get("mode") == "CronJob" and (monitoring.get("serviceMonitor") or monitoring.get("alerts")):
+        yield "a CronJob has no metrics; turn monitoring off, or set mode to Deployment"
+    elif monitoring.get("alerts") and not monitoring.get("serviceMonitor"):
+        yield "monitoring.alerts reads what the ServiceMonitor collects; set monitoring.serviceMonitor too"
+
+
+def _given(name: str, settings: Mapping[str, Any]) -> Given:
+    value = None if name in _INSTEAD else settings.get(name)
+    is_blank = value is None or (isinstance(value, str) and not parsing.text(value))
+    return Given(declared()[name].get("default") if is_blank else value, f"settings.{name}")
