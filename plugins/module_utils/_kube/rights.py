@@ -34,7 +34,8 @@ class Rights:
         return not any((right.verb, right.resource) == (verb, resource) for right in self._missing)
 
     def lack_any(self) -> bool:
-        return bool(self._missing)
+        """Of those that a pass needs."""
+        return any(not right.only_for_loop for right in self._missing)
 
     def review(self) -> Iterator[Finding]:
         # Exactly the rights of a single pass, as the chart gives a CronJob, are a choice and not an oversight.
