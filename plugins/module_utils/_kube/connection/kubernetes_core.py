@@ -26,10 +26,8 @@ def client_if_used() -> Any:
 
 def auth_options() -> dict[str, Any]:
     """What is set, under the Python client's names."""
-    client = client_if_used()
-    return (
-        {name: value for name, value in client._create_auth_spec().items() if value not in ("", {})} if client else {}
-    )
+    given = client._create_auth_spec() if (client := client_if_used()) else {}
+    return {name: value for name, value in given.items() if value not in ("", {})}
 
 
 def impersonation() -> tuple[str, list[str]]:
