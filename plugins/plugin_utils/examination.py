@@ -8,8 +8,15 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ..module_utils._core import diagnosis
-from ..module_utils._core.diagnosis import Finding
+from ..module_utils._core.diagnosis.findings import Finding
+from ..module_utils._core.diagnosis.pools import review_pool, review_pool_order
+from ..module_utils._core.diagnosis.services import (
+    review_external_ips,
+    review_services,
+    review_strays,
+    review_unwatched,
+)
+from ..module_utils._core.diagnosis.setup import review_nodes, review_ownership, review_settings
 from ..module_utils._core.failures import ClusterError, PassError, SettingsError
 from ..module_utils._core.model.cluster import Cluster
 from ..module_utils._core.model.ownership import Owner
@@ -50,7 +57,7 @@ class Examination:
                 with self._checking("firewall"):
                     check_access(self._settings, self._variables)
                     access = find_access(self._settings, self._variables, api)
-                    self.findings += diagnosis.review_settings(self._settings, access.url)
+                    self.findings += review_settings(self._settings, access.url)
                     client = stack.enter_context(closing(Client(access, Deadline(self._settings.lock_seconds))))
                     self._examine_firewall(client, access.url)
         if not any(finding.topic == "settings" and finding.level == "error" for finding in self.findings):
@@ -76,11 +83,11 @@ class Examination:
             self.findings.append(Finding("warning", "pause", str(pause)))
         if rights.allow("list", "nodes"):
             self._cluster = replace(self._cluster, nodes=read_nodes(api, settings)[0])
-            self.findings.append(diagnosis.review_nodes(self._cluster.nodes))
+            self.findings.append(review_nodes(self._cluster.nodes))
         # A right that is missing has been named above.
         with suppress(ClusterError) if rights.lack_any() else nullcontext():
             self._cluster, self._has_services = read_cluster(api, settings), True
-            self.findings += diagnosis.review_strays(settings, read_strays(api, readable(settings, self._cluster)))
+            self.findings += review_strays(settings, read_strays(api, readable(settings, self._cluster)))
 
     def _examine_firewall(self, client: Client, url: str) -> None:
         before = len(self.findings)
@@ -101,15 +108,15 @@ class Examination:
         firewall = replace(sort_out(Listing(rows, labels), owner), interfaces=interfaces)
         # Without the cluster's ID, our own objects would pass for someone else's.
         if cluster.id:
-            self.findings += diagnosis.review_ownership(settings, cluster, firewall)
+            self.findings += review_ownership(settings, cluster, firewall)
         for pool in settings.pools if labels else ():
             known = firewall if cluster.id else replace(firewall, interfaces=None)
-            self.findings += diagnosis.review_pool(pool, known, cluster)
-        self.findings += diagnosis.review_pool_order(settings.pools)
+            self.findings += review_pool(pool, known, cluster)
+        self.findings += review_pool_order(settings.pools)
         if self._has_services and not self._bad and interfaces and len(rows) == len(found):
-            self.findings += diagnosis.review_services(make_plan(settings, Snapshot(cluster, firewall)))
-            self.findings += diagnosis.review_external_ips(cluster)
-            self.findings += diagnosis.review_unwatched(settings, cluster, firewall)
+            self.findings += review_services(make_plan(settings, Snapshot(cluster, firewall)))
+            self.findings += review_external_ips(cluster)
+            self.findings += review_unwatched(settings, cluster, firewall)
 
     def _granted(self, read: Callable[[], Any]) -> Any:
         try:

@@ -13,7 +13,8 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.confi
     Settings,
     read_id,
 )
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.diagnosis import Finding, review_settings
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.diagnosis.findings import Finding
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.diagnosis.setup import review_settings
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.failures import (
     Failure,
     PassError,

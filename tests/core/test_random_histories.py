@@ -271,6 +271,19 @@ class Histories(RuleBasedStateMachine):
                 oracle.check_no_source_is_let_in_unasked(world, Moment(world))
                 self.tenure.check_nobody_moved_without_cause(start, Moment(world))
 
+    @rule(fault=pick("a foreign alias", "the nodes' alias"), node_is_ready=st.booleans())
+    def change_a_node_beside_a_fault(self, fault, node_is_ready):
+        world, before = self.world, self.world.addresses()
+        if self.coming or not self.is_settled or "node-3" not in world.cluster.objects["Node"]:
+            return
+        broken = fault == "a foreign alias" and world.admin.add_unloadable_alias("Countries")
+        if not broken:
+            world.firewall.refuse("alias/set", "_nodes")
+        world.cluster.objects["Node"]["node-3"]["status"]["conditions"][0]["status"] = str(node_is_ready)
+        world.attempt()
+        assert world.addresses() == before
+        world.admin.delete(broken) if broken else world.firewall.behave()
+
     def _check_it_costs_no_other_an_address(self, name, act):
         before = self.world.addresses()
         act()

@@ -28,9 +28,7 @@ def test_the_environment_is_read_under_the_names_that_we_expect(monkeypatch):
     assert kubernetes_core.auth_options() == expected, "kubernetes.core's _create_auth_spec() has changed"
     assert kubernetes_core.impersonation() == ("jo", ["ops", "dev"]), "kubernetes.core's _create_headers() has changed"
     theirs = kubernetes_core.client_if_used().AUTH_ARG_MAP
-    both = {
-        f"K8S_AUTH_{name.upper()}" for each in kubernetes_core.SERVER_OPTIONS for name in (each, theirs[each])
-    }
+    both = {f"K8S_AUTH_{name.upper()}" for each in kubernetes_core.SERVER_OPTIONS for name in (each, theirs[each])}
     assert both == kubernetes_core.SERVER_NAMES, "kubernetes.core's AUTH_ARG_MAP has changed"
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from .._core.config import parsing
 from .._core.config.settings import Settings
-from .._core.diagnosis import Stray
+from .._core.diagnosis.services import Stray
 from .._core.failures import ClusterError
 from .._core.model.cluster import Cluster, Endpoints, Node, Service, Use
 from .._core.model.ownership import cluster_id

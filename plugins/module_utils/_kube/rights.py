@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .._core.config.settings import Settings
-from .._core.diagnosis import Finding
+from .._core.diagnosis.findings import Finding
 from . import lock
 from .api import Api, concurrently
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._core.diagnosis import Finding
+from .._core.diagnosis.findings import Finding
 from .._core.messages import quoted
 from .client import Client
 from .endpoints import TABLE_SIZES

@@ -1,0 +1,1 @@
+"""What the doctor concludes. Each problem comes with its fix."""

@@ -1,0 +1,110 @@
+"""The doctor's view of each pool, as it lies on the firewall."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations, islice
+
+from ..ipam.address_space import AddressSpace
+from ..messages import quoted
+from ..model.addresses import AddressSet
+from ..model.cluster import Cluster, Node
+from ..model.pool import Pool
+from ..model.ports import PortRange
+from ..resources.firewall import Firewall
+from ..resources.foreign import ForeignRule, Interface
+from ..resources.virtual_ip import VirtualIP
+from .findings import REFLECTION_ADVICE, Finding
+
+
+def review_pool(given: Pool, firewall: Firewall, cluster: Cluster) -> Iterator[Finding]:
+    topic, space, nodes = f'pool "{given.name}"', AddressSpace([given], firewall, cluster), cluster.nodes
+    if fault := space.faults.get(given.name):
+        yield Finding("error", topic, f"{fault}.")
+        return
+    pool = space.pools[given.name]
+    interface = next((each for each in firewall.interfaces or () if each.identifier == pool.interface), None)
+    warnings = [
+        *_carp(pool, firewall),
+        *_shadows(pool, firewall),
+        *(_neighbours(pool, interface, nodes) if interface else ()),
+    ]
+    if interface and pool.mode == "alias":
+        free = AddressSet.of(space.available(pool, family) for family in (4, 6))
+        free = AddressSet.of([free, *(each.address for each in pool.reservations)])
+        if taken := pool.addresses - free:
+            uses = "; ".join(f"{each} is {space.why_withheld(each, pool)}" for each in islice(taken.ascending(), 8))
+            more = f"; and {taken.size - 8} more" if taken.size > 8 else ""
+            message = f"Not handed out: {uses}{more}. Take those out of the pool, or use mode existing or interface."
+            yield Finding("warning" if free else "error", topic, message)
+    elif interface:
+        warnings += _borrowed(pool, interface, firewall)
+    yield from (Finding("warning", topic, warning) for warning in warnings)
+    yield Finding(
+        "ok", topic, f"It is on {pool.interface} ({firewall.labels.get(pool.interface)}), in mode {pool.mode}."
+    )
+
+
+def _carp(pool: Pool, firewall: Firewall) -> Iterator[str]:
+    if pool.mode != "existing" and any(vip.carp and vip.interface == pool.interface for vip in firewall.foreign_vips):
+        harm = (
+            "both firewalls would answer for a plain IP alias" if pool.mode == "alias" else "its own does not fail over"
+        )
+        yield (
+            f"{pool.interface} has CARP addresses, and {harm}. "
+            "Make the addresses CARP addresses on the firewall, and set the pool's mode to existing."
+        )
+
+
+def _shadows(pool: Pool, firewall: Firewall) -> Iterator[str]:
+    for rule in firewall.foreign_rules if pool.mode == "alias" else ():
+        if pool.interface in rule.own_address_of and _takes_ports(rule, pool):
+            yield (
+                f"The rule {quoted(rule.description)} is on the address of {pool.interface}, which includes its "
+                "virtual IPs, so it takes its ports there too. Narrow it to one address, or use other ports."
+            )
+
+
+def _neighbours(pool: Pool, interface: Interface, nodes: Sequence[Node]) -> Iterator[str]:
+    subnets = AddressSet.of(interface.subnets)
+    if near := sorted(node.name for node in nodes if any(address in subnets for address in node.addresses)):
+        yield (
+            f"{near[0]} is on the subnet of {pool.interface}, so it answers clients there directly and they hang. "
+            f"{REFLECTION_ADVICE} And set opnsense_lb_reflection: enable."
+        )
+
+
+def _borrowed(pool: Pool, interface: Interface, firewall: Firewall) -> Iterator[str]:
+    """In these modes the address is someone else's by design."""
+    own = AddressSet.of(interface.primary)
+    if pool.mode == "interface" and not own:
+        yield f"{pool.interface} has no address. Check its link."
+    answered = AddressSet.of([own, *(vip.addresses for vip in firewall.foreign_vips), *interface.others])
+    answered = AddressSet.of([answered, *(vip.address for vip in firewall.of(VirtualIP) if vip.address)])
+    if silent := (pool.addresses & AddressSet.of(interface.subnets)) - answered:
+        yield f"The firewall does not answer for {silent}. Make virtual IPs for those, or set the mode to alias."
+    for rule in firewall.foreign_rules:
+        on_own = pool.interface in rule.own_address_of and (pool.mode == "interface" or pool.addresses & own)
+        if (rule.anywhere or on_own or rule.addresses & (pool.addresses or own)) and _takes_ports(rule, pool):
+            yield f"The rule {quoted(rule.description)} takes some of its ports. Leave those out of the pool's ports."
+
+
+def _takes_ports(rule: ForeignRule, pool: Pool) -> bool:
+    if rule.disabled or rule.negated or not rule.is_on(pool.interface):
+        return False
+    return any(
+        theirs.first <= ours.last and ours.first <= theirs.last and {*theirs.protocols} & {*ours.protocols}
+        for theirs in rule.ports
+        for ours in pool.ports or [PortRange()]
+    )
+
+
+def review_pool_order(pools: Sequence[Pool]) -> Iterator[Finding]:
+    """A pool for some namespaces is hidden by an earlier one that serves those and others too."""
+    assigning = [pool for pool in pools if pool.auto_assign]
+    for earlier, pool in combinations(assigning, 2):
+        is_wider = pool.namespaces != earlier.namespaces and all(map(earlier.admits, pool.namespaces))
+        same_family = any(earlier.has_family(family) and pool.has_family(family) for family in (4, 6))
+        if pool.namespaces and is_wider and same_family and not earlier.ports:
+            message = f'Its namespaces get addresses from the earlier pool "{earlier.name}" first. List it before that.'
+            yield Finding("warning", f'pool "{pool.name}"', message)

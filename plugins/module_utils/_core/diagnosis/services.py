@@ -1,0 +1,90 @@
+"""The doctor's view of Services: ours, and those that seem meant to be."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from ..config import parsing
+from ..config.settings import Settings
+from ..model.addresses import AddressSet, parse_address
+from ..model.cluster import Cluster, Service
+from ..planning.plan import Plan
+from ..planning.scope import readable
+from ..planning.status import finalizer_removal
+from ..planning.warnings import external_ips_advice
+from ..resources.firewall import Firewall
+from .findings import Finding
+
+_OTHER_BALANCERS = re.compile(
+    r"service\.kubernetes\.io/load-balancer-cleanup|svccontroller\.(k3s|rke2)\.cattle\.io/\w+"
+    r"|(finalizer\.lb|node-proxy\.\w+)\.kubesphere\.io/\w+"
+)
+_MOST_WARNINGS = 50
+
+
+@dataclass(frozen=True)
+class Stray:
+    """A LoadBalancer Service that has another class, or none."""
+
+    service: Service
+    load_balancer_class: str
+    has_our_annotation: bool
+
+
+def review_services(plan: Plan) -> Iterator[Finding]:
+    """What a pass would warn of, and finalizers that nobody will remove."""
+    warnings = [f"{each.current.key}: {e.reason}: {e.message}" for each in plan.services for e in each.events]
+    warnings += [event.message for event in plan.events if event.reason != "PoolUnusable"]
+    for current in (each.current for each in plan.services if each.current.has_class):
+        for finalizer in filter(_OTHER_BALANCERS.fullmatch, current.finalizers):
+            warnings.append(
+                f"{current.key} still has the finalizer {finalizer} of its former load balancer, so its deletion "
+                f"hangs. Remove it: {finalizer_removal(current, finalizer)}"
+            )
+    yield from (Finding("warning", "services", warning) for warning in warnings[:_MOST_WARNINGS])
+    if len(warnings) > _MOST_WARNINGS:
+        yield Finding("warning", "services", f"{len(warnings) - _MOST_WARNINGS} more. `opnsense-lb plan` lists them.")
+
+
+def review_external_ips(cluster: Cluster) -> Iterator[Finding]:
+    """Our own Services are told by a pass."""
+    ours = {service.key for service in cluster.services}
+    for use in cluster.uses:
+        if use.is_external_ip and use.service not in ours:
+            yield Finding("warning", "services", f"{use.service}: {external_ips_advice(use.addresses)}")
+
+
+def review_unwatched(settings: Settings, cluster: Cluster, firewall: Firewall) -> Iterator[Finding]:
+    in_scope = readable(settings, cluster).serves
+    left = {each.service.partition("/")[0] for each in firewall.ours if not in_scope(each.service)}
+    for namespace in sorted(left):
+        yield Finding(
+            "warning",
+            "services",
+            f"Services of namespace {namespace} have rules, and this runner does not look after them. Once they are "
+            f"deleted, remove their rules and finalizers by one pass with opnsense_lb_namespaces: [{namespace}] and an "
+            "administrator's kubeconfig.",
+        )
+
+
+def review_strays(settings: Settings, strays: Sequence[Stray]) -> Iterator[Finding]:
+    ours, pooled = settings.load_balancer_class, AddressSet.of(pool.addresses for pool in settings.pools)
+    for stray in strays:
+        current, other = stray.service.current, stray.load_balancer_class
+        asked = filter(None, map(parse_address, parsing.words(stray.service.addresses)))
+        is_unserved = not current.addresses and not current.status_altered
+        if other and not (is_unserved and SequenceMatcher(None, other.lower(), ours).ratio() > 0.75):
+            continue
+        if is_unserved or stray.has_our_annotation or any(address in pooled for address in asked):
+            patch = f"kubectl -n {current.namespace} patch service {current.name} -p"
+            switch = (
+                "delete it and create it again with the class"  # A NodePort Service cannot keep source ranges.
+                if stray.service.source_ranges
+                else f"""run: {patch} '{{"spec":{{"type":"NodePort"}}}}' && """
+                f"""{patch} '{{"spec":{{"type":"LoadBalancer","loadBalancerClass":"{ours}"}}}}'"""
+            )
+            has = f"has the class {other}, not {ours}" if other else f"lacks the loadBalancerClass {ours}"
+            yield Finding("warning", "services", f"{current.key} {has}. A class cannot be edited, so {switch}")

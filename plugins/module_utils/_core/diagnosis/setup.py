@@ -1,0 +1,52 @@
+"""The doctor's view of the settings, of what is ours on the firewall, and of the nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ..config.settings import Settings
+from ..failures import PassError
+from ..model.cluster import Cluster, Node
+from ..model.ownership import Owner
+from ..planning.scope import refuse_other_owners
+from ..resources.firewall import Firewall
+from .findings import REFLECTION_ADVICE, Finding
+
+
+def review_settings(settings: Settings, url: str) -> Iterator[Finding]:
+    if url.startswith("http://"):
+        yield Finding("warning", "settings", f"{url} sends the API key unencrypted. Use https://.")
+    elif not settings.validate_certs and not settings.fingerprint:
+        message = "The certificate is not checked, so the key can be intercepted. Set opnsense_lb_fingerprint instead."
+        yield Finding("warning", "settings", message)
+    if settings.firewall_pass == "pass":
+        message = 'opnsense_lb_firewall_pass is "pass", which skips your block rules. Set it to "rule".'
+        yield Finding("warning", "settings", message)
+    if settings.reflection == "enable":
+        message = "Reflection is enabled, but a client on the nodes' own subnet, pods included, needs outbound NAT too."
+        yield Finding("warning", "settings", f"{message} {REFLECTION_ADVICE}")
+
+
+def review_ownership(settings: Settings, cluster: Cluster, firewall: Firewall) -> Iterator[Finding]:
+    owner = Owner(settings.name, cluster.id, settings.adopt)
+    try:
+        refuse_other_owners(settings, owner, cluster, firewall)
+    except PassError as error:
+        yield Finding("error", "ownership", str(error))
+    else:
+        others = "".join(f" It shares the firewall with {each.name}:{each.id}." for each in firewall.other_clusters)
+        yield Finding("ok", "ownership", f"This cluster's mark is {owner.mark()}.{others}")
+    descriptions = [rule.description for rule in firewall.foreign_rules]
+    descriptions += [vip.description for vip in firewall.foreign_vips]
+    if left := sum(description.startswith("opnsense-lb-controller ") for description in descriptions):
+        message = (
+            f"{left} rules or virtual IPs were made by opnsense-lb-controller, and are never touched. Delete them."
+        )
+        yield Finding("warning", "ownership", message)
+
+
+def review_nodes(nodes: Sequence[Node]) -> Finding:
+    if eligible := sum(node.eligible and bool(node.addresses) for node in nodes):
+        return Finding("ok", "nodes", f"{eligible} of {len(nodes)} can take traffic.")
+    fix = "Check that they are Ready, have an InternalIP, are not excluded and match opnsense_lb_node_selector."
+    return Finding("warning", "nodes", f"None can take traffic. {fix}")
