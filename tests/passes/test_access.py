@@ -68,7 +68,6 @@ BAD_SETTINGS = {
     "range": ({"pools": "203.0.113.20-203.0.113.10"}, {}, ["opnsense_lb_pools", "ends before it starts"]),
     "environment": ({}, {"VIP_POOL": "wan"}, ["VIP_POOL", '"wan"', "write 203.0.113.10"]),
     "unknown": ({"pool": "203.0.113.10"}, {}, ["opnsense_lb_pool ", "did you mean opnsense_lb_pools?"]),
-    "interface": ({"pools": [{"addresses": "203.0.113.10", "interface": "em0"}]}, {}, ['"em0"', "opt1 (DMZ)"]),
     "kubeconfig": ({"context": "nowhere"}, {}, ["KUBECONFIG", "nowhere"]),
     "no key": ({}, NO_KEY_FILE, ["no API key", "OPNSENSE_API_KEY_FILE"]),
 }
@@ -80,6 +79,14 @@ def test_bad_settings_exit_2_with_the_setting_the_value_and_the_fix(lab, setting
     with lab.nothing_written():
         said = complaint(lab, 2, "--config", lab.config(**settings), env=env)
     assert [part for part in expected if part not in said] == []
+
+
+def test_a_wrong_interface_in_the_only_pool_exits_2_and_tells_the_service(lab):
+    lab.create(service("web"))
+    said = complaint(lab, 2, "--config", lab.config(pools=[{"addresses": "203.0.113.10", "interface": "em0"}]))
+    for told in (said, *lab.warnings("web")):
+        assert ('"em0"' in told, "opt1 (DMZ)" in told) == (True, True)
+    assert (len(lab.warnings("web")), lab.firewall.saves) == (1, 0)
 
 
 def test_a_broken_inventory_is_a_settings_error_that_shows_no_secret(lab, tmp_path):

@@ -91,12 +91,12 @@ def test_what_the_network_already_uses_is_not_handed_out(lab):
 @pytest.mark.parametrize("made_by_administrator", [False, True])
 def test_the_environments_vip_is_shared_by_all(lab, made_by_administrator):
     if made_by_administrator:
-        lab.firewall.admin.add_vip("198.51.100.9", interface="opt1", descr="theirs")
+        lab.firewall.admin.add_vip("10.9.0.1", interface="opt1", descr="theirs")
     lab.create(service("web", 80), service("mail", 25, namespace="other"))
 
-    lab.reconcile(env={"VIP": "198.51.100.9"})
+    lab.reconcile(env={"VIP": "10.9.0.1"})
 
-    assert lab.addresses() == {"web": ["198.51.100.9"], "other/mail": ["198.51.100.9"]}
+    assert lab.addresses() == {"web": ["10.9.0.1"], "other/mail": ["10.9.0.1"]}
     [vip] = lab.firewall.applied.vips.values()
     assert (vip["descr"] == "theirs") == made_by_administrator
     assert {rule["interface"] for rule in lab.rules()} == {vip["interface"]}
@@ -133,6 +133,7 @@ def test_last_weeks_backup_does_not_undo_todays_addresses(lab):
     lab.reconcile()
     last_week = lab.firewall.backup()
     lab.edit("a", loadBalancerIP="203.0.113.50")
+    lab.reconcile()
     lab.create(service("b"))
     lab.reconcile()
     today = {"a": ["203.0.113.50"], "b": ["203.0.113.10"]}

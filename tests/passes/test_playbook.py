@@ -42,7 +42,8 @@ def test_once_serves_each_cluster_of_an_inventory_even_if_one_fails(lab, tmp_pat
 
         printed = lab.run("opnsense-lb", "once", "-i", tmp_path / "hosts.yml")
 
-        assert (printed.returncode, printed.stderr[:20]) == (1, "opnsense-lb: broken:")
+        failures = [line[:20] for line in printed.stderr.splitlines() if line.startswith("opnsense-lb:")]
+        assert (printed.returncode, failures) == (1, ["opnsense-lb: broken:"])
         assert (lab.addresses(), other.addresses()) == ({"web": ["203.0.113.10"]}, {"web": ["203.0.113.20"]})
         assert lab.forwards("web") == ["203.0.113.10 80/tcp", "203.0.113.20 80/tcp"]
 
