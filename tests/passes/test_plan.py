@@ -10,7 +10,9 @@ def read_only(lab):
     """The environment of someone who may only look, on both sides."""
     rbac = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": "plan-viewer"}}
     resources = ["services", "endpointslices", "nodes", "namespaces", "leases"]
-    rules = [{"apiGroups": ["", "discovery.k8s.io", "coordination.k8s.io"], "resources": resources, "verbs": ["get", "list"]}]
+    rules = [
+        {"apiGroups": ["", "discovery.k8s.io", "coordination.k8s.io"], "resources": resources, "verbs": ["get", "list"]}
+    ]
     subjects = [{"kind": "ServiceAccount", "name": "viewer", "namespace": "default"}]
     lab.create(
         {**rbac, "kind": "ClusterRole", "rules": rules},
