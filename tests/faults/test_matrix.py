@@ -34,7 +34,9 @@ class Story:
         lab.firewall.admin.add_rule(destination="203.0.113.14", port=25, descr="theirs")
         self._foreign = lab.firewall.backup()
         ranges = {"loadBalancerSourceRanges": ["10.0.0.0/8"]}
-        lab.create(pinned("a-goes", 30001), pinned("b-narrows", 30002), pinned("c-moves", 30003))
+        lab.create(pinned("a-goes", 30001), pinned("b-narrows", 30002))
+        # Not the lowest address, or a newcomer that is served one pass late would rightly get the one that this leaves.
+        lab.create(pinned("c-moves", 30003, loadBalancerIP="203.0.113.18"))
         lab.create(pinned("d-goes", 30004, **ranges), pinned("e-inner", 30005, loadBalancerIP="10.9.0.1"))
         lab.reconcile(pools=pools("opt1"))
         self._backup, self._lock = lab.firewall.backup(), lab.cluster.get(LOCK)
@@ -47,7 +49,7 @@ class Story:
             "b-narrows": ["203.0.113.11"],
             "c-moves": ["203.0.113.20"],
             "e-inner": ["10.9.0.1"],
-            "f-new": ["203.0.113.15"],
+            "f-new": ["203.0.113.13"],
             "g-new": ["203.0.113.19"],
         }
 
