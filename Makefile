@@ -23,7 +23,7 @@ test: venv
 test-versions: venv
 	.venv/bin/python tests/versions/run.py
 
-# What needs no server and no playbook: seconds.
+# What needs no server and no playbook: about a minute.
 quick: venv
 	.venv/bin/pytest --numprocesses=2 --dist=worksteal tests/core
 
