@@ -121,6 +121,8 @@ class Node:
     addresses: tuple[Address, ...]  # the first InternalIP of each family
     eligible: bool = True
     why_not: str = field(default="", metadata=OMITTED_IF_DEFAULT)  # such as "is not Ready"
+    # What the health checks say. "draining" takes no new connections; "dead" has lost its running ones too.
+    health: Literal["alive", "draining", "dead"] = field(default="alive", metadata=OMITTED_IF_DEFAULT)
 
 
 @dataclass(frozen=True)
