@@ -214,6 +214,18 @@ argument_specs:
         read_as: str
         one_of: [default, enable, disable]
         default: default
+      opnsense_lb_hairpin:
+        description: >-
+          Let clients and pods on the nodes' own subnet reach every address. Needs the privilege
+          "Firewall: NAT: Source NAT". Only C(false) undoes it.
+        type: raw
+        read_as: bool
+      opnsense_lb_dns_domains:
+        description: >-
+          The domains under which C(opnsense.org/hostnames) makes Unbound host overrides. An entry is a domain, or has
+          the keys C(name) and C(namespaces). Needs the privilege "Services: Unbound". Only an empty list undoes it.
+        type: raw
+        read_as: list
       opnsense_lb_keep_address_in_outage:
         description: Keep addresses in the status while the firewall's API is down, for DNS that follows the status.
         type: raw

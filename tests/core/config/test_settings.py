@@ -11,6 +11,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.confi
     Settings,
 )
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.failures import SettingsError
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.hostnames import DnsDomain
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.access import read_key_file
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.credentials import check_access, find_access
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import Variables, declared
@@ -49,7 +50,7 @@ def test_every_declared_setting_is_read_and_the_other_way_round():
 
 def test_settings_survive_being_passed_between_tasks():
     pools = [{"addresses": "2001:db8::/64, 10.0.0.1", "ports": "53/udp"}]
-    settings = variables(pools=pools).settings()
+    settings = variables(pools=pools, dns_domains="home.example").settings()
     assert from_plain(Settings, to_plain(settings)) == settings
 
 
@@ -72,6 +73,12 @@ def test_settings_survive_being_passed_between_tasks():
         ("lock_seconds", 90.0, 90),
         ("reflection", False, "disable"),
         ("reflection", "PureNAT", "enable"),
+        ("hairpin", "", None),
+        ("hairpin", "Off", False),
+        ("dns_domains", None, None),
+        ("dns_domains", [], ()),
+        ("dns_domains", "Home.Example., *.lab.example", (DnsDomain("home.example"), DnsDomain("lab.example"))),
+        ("dns_domains", [{"Name": "a.example", "namespaces": "Team-*"}], (DnsDomain("a.example", ("team-*",)),)),
         ("firewall_pass", "Rule", "rule"),
         ("node_selector", {"edge": True, "zone": "a"}, "edge=true,zone=a"),
         ("node_selector", ["zone in (a, b)", "!gpu"], "zone in (a, b),!gpu"),
@@ -89,6 +96,9 @@ def test_a_value_is_read_as_it_was_meant(name, typed, read):
         ("url", "https://fw:port", "write https://"),
         ("fingerprint", "AB:CD", "64 hex digits"),
         ("ha_sync", "maybe", "neither true nor false"),
+        ("hairpin", "lan", "neither true nor false"),
+        ("dns_domains", "https://home.example", "such as home.example"),
+        ("dns_domains", "192.0.2.1", "such as home.example"),
         ("name", "a:b", "up to 32 letters"),
         ("class", "not a class", "such as opnsense.org/opnsense-lb"),
         ("secret_name", "../../nodes", "Kubernetes name"),

@@ -164,7 +164,7 @@ def read_port_range(entry: str) -> PortRange:
     return PortRange(int(match[1]), int(match[2] or match[1]), tuple((match[3] or "tcp/udp").split("/")))
 
 
-def _namespace_patterns(value: object) -> tuple[str, ...]:
+def namespace_patterns(value: object) -> tuple[str, ...]:
     patterns = sorted({word.lower() for word in _listed(value)})
     for pattern in patterns:
         if not re.fullmatch(_NAMESPACE, re.sub(r"[*?]", "x", pattern)):
@@ -222,7 +222,7 @@ POOL_KEYS: dict[str, Callable[[object], Any]] = {
     "mode": lambda value: parsing.choice(value, ("alias", "existing", "interface")),
     "auto_assign": parsing.flag,
     "shared": parsing.flag,
-    "namespaces": _namespace_patterns,
+    "namespaces": namespace_patterns,
     "ports": lambda value: tuple(map(read_port_range, _listed(value))),
     "max_per_namespace": _count,
     "source_ranges": lambda value: AddressSet.of(map(_source_range, _listed(value))),

@@ -10,10 +10,12 @@ from urllib.parse import urlsplit
 
 from ..failures import SettingsError
 from ..messages import quoted
+from ..model.hostnames import DnsDomain
 from ..model.ownership import ID, NAME
 from ..model.pool import Pool
 from . import parsing
 from .cluster_choice import ClusterChoice
+from .dns_domains import read_dns_domains
 from .pools import read_namespaces, read_pools, single_address_pool
 from .size import check_size
 
@@ -70,6 +72,9 @@ class Settings:
     teardown: Teardown | None = None
     outage_seconds: int = 30
     cluster: ClusterChoice | None = None
+    # For these two None means absent, which leaves what is there. False or empty dismantles it.
+    hairpin: bool | None = None
+    dns_domains: tuple[DnsDomain, ...] | None = None
 
     @property
     def has_cluster(self) -> bool:
@@ -239,6 +244,8 @@ READERS: dict[str, Callable[[object], Any]] = {
     "outage_seconds": lambda value: parsing.seconds(value, least=0),
     "ready_condition": parsing.flag,
     "ha_sync": parsing.flag,
+    "hairpin": lambda value: None if value is None else parsing.flag(value),
+    "dns_domains": lambda value: None if value is None else read_dns_domains(value),
 }
 
 _TEARDOWN_READERS: dict[str, Callable[[object], Any]] = {

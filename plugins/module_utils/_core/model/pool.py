@@ -10,6 +10,10 @@ from .addresses import Address, AddressSet
 from .ports import Port, PortRange, covered
 
 
+def admits(patterns: tuple[str, ...], namespace: str) -> bool:
+    return not patterns or any(fnmatchcase(namespace, pattern) for pattern in patterns)
+
+
 @dataclass(frozen=True)
 class Reservation:
     service: str
@@ -34,7 +38,7 @@ class Pool:
     log: bool = False
 
     def admits(self, namespace: str) -> bool:
-        return not self.namespaces or any(fnmatchcase(namespace, pattern) for pattern in self.namespaces)
+        return admits(self.namespaces, namespace)
 
     def has_family(self, family: int) -> bool:
         return self.mode == "interface" or bool(self.addresses.family(family))
