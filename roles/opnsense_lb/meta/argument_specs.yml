@@ -231,6 +231,22 @@ argument_specs:
         type: raw
         read_as: bool
         default: false
+      opnsense_lb_live_tables:
+        description: >-
+          Change backends in pf's tables, with no revision and no reload. Needs the privilege
+          "Diagnostics: PF Table IP addresses". Once it has been on, only C(false) undoes it.
+        type: raw
+        read_as: bool
+      opnsense_lb_clear_states:
+        description: >-
+          End the connections to a dead node, through a removed forward, and from a source that is no longer allowed.
+          Needs the privilege "Diagnostics: Show States".
+        type: raw
+        read_as: bool
+      opnsense_lb_verify:
+        description: 'Check that pf has loaded each forward. Needs the privilege "Diagnostics: Firewall statistics".'
+        type: raw
+        read_as: bool
       opnsense_lb_outage_seconds:
         description: >-
           Under the loop, how long the firewall's API may be away before Services lose their status. 0 for no wait.

@@ -99,6 +99,7 @@ def test_a_value_is_read_as_it_was_meant(name, typed, read):
         ("hairpin", "lan", "neither true nor false"),
         ("dns_domains", "https://home.example", "such as home.example"),
         ("dns_domains", "192.0.2.1", "such as home.example"),
+        ("live_tables", "maybe", "neither true nor false"),
         ("name", "a:b", "up to 32 letters"),
         ("class", "not a class", "such as opnsense.org/opnsense-lb"),
         ("secret_name", "../../nodes", "Kubernetes name"),

@@ -71,6 +71,10 @@ class Settings:
     ha_sync: bool
     teardown: Teardown | None = None
     outage_seconds: int = 30
+    # For these three, None means that the setting is absent: nothing is done for it, and nothing is undone.
+    live_tables: bool | None = None
+    clear_states: bool | None = None
+    verify: bool | None = None
     cluster: ClusterChoice | None = None
     # For these two None means absent, which leaves what is there. False or empty dismantles it.
     hairpin: bool | None = None
@@ -242,6 +246,9 @@ READERS: dict[str, Callable[[object], Any]] = {
     "reflection": _reflection,
     "keep_address_in_outage": parsing.flag,
     "outage_seconds": lambda value: parsing.seconds(value, least=0),
+    "live_tables": parsing.optional_flag,
+    "clear_states": parsing.optional_flag,
+    "verify": parsing.optional_flag,
     "ready_condition": parsing.flag,
     "ha_sync": parsing.flag,
     "hairpin": lambda value: None if value is None else parsing.flag(value),
