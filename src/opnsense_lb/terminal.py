@@ -35,6 +35,11 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def some(values: Sequence[object], most: int = 3) -> str:
+    """A table's cell: the first few, and how many more there are."""
+    return ",".join(map(str, values[:most])) + (f" +{len(values) - most}" if len(values) > most else "")
+
+
 def tally(summary: Summary) -> str:
     return f"{count(len(summary.changes), 'change')}, {count(summary.saves, 'firewall save')}"
 

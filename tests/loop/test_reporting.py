@@ -83,3 +83,16 @@ def test_counts_outlast_a_blind_pass_and_go_with_their_pool_or_the_lead():
 
     metrics.set_leader(False)
     assert value("opnsense_lb_services", {"state": "served"}) is None
+
+
+def test_a_degraded_service_has_a_series_until_a_pass_finds_it_well():
+    metrics, labels = Metrics(), {"service_namespace": "shop", "service_name": "web", "reason": "NoBackends"}
+    seen = []
+    for passed, failure in (
+        (summary(degraded={"shop/web": ["NoBackends"]}), None),
+        (summary(), DOWN),
+        (summary(), None),
+    ):
+        metrics.record(passed, failure, 1)
+        seen.append(metrics.registry.get_sample_value("opnsense_lb_service_degraded", labels))
+    assert seen == [1, 1, None]

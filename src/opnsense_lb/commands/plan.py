@@ -8,7 +8,7 @@ from argparse import Namespace
 from opnsense_lb.collection import Failure, Summary, to_plain
 from opnsense_lb.playbooks import Outcome, Target, exit_code, run_playbook
 from opnsense_lb.shutdown import Shutdown
-from opnsense_lb.terminal import count, print_changes, print_cluster, print_failure, print_heading, table
+from opnsense_lb.terminal import count, print_changes, print_cluster, print_failure, print_heading, some, table
 
 
 def main(arguments: Namespace) -> int:
@@ -38,7 +38,7 @@ def _objection(summary: Summary) -> str:
     pending = tuple(row.service for row in summary.services if row.state == "pending")
     warned = tuple(dict.fromkeys(problem.service or "the firewall" for problem in summary.problems))
     found = [
-        f"{_some(names)} would {what}" for names, what in ((pending, "be pending"), (warned, "get a Warning")) if names
+        f"{some(names)} would {what}" for names, what in ((pending, "be pending"), (warned, "get a Warning")) if names
     ]
     return f"--strict: {', and '.join(found)}." if found else ""
 
@@ -60,11 +60,12 @@ def _print_plan(outcome: Outcome) -> None:
 
 def _services(summary: Summary) -> str:
     rows = (
-        (row.service, _some(row.addresses), _some(row.ports), _some(row.backends), row.state, ",".join(row.reasons))
+        (
+            row.service,
+            *map(some, (row.addresses, row.ports, row.backends)),
+            f"{row.state},degraded" if row.degraded else row.state,
+            ",".join(row.reasons),
+        )
         for row in summary.services
     )
     return table(("SERVICE", "ADDRESS", "PORTS", "BACKENDS", "STATE", "REASON"), rows)
-
-
-def _some(values: tuple[object, ...]) -> str:
-    return ",".join(map(str, values[:3])) + (f" +{len(values) - 3}" if len(values) > 3 else "")

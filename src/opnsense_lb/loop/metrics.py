@@ -21,6 +21,13 @@ class Metrics:
             "opnsense_lb_last_success_timestamp_seconds", "When a pass last completed here; 0 if none.", registry=own
         )
         self._services = Gauge("opnsense_lb_services", "Services of our class.", ["state"], registry=own)
+        # Not `namespace` and `service`, which the Prometheus Operator gives to the pod that it scrapes.
+        self._degraded = Gauge(
+            "opnsense_lb_service_degraded",
+            "1 for each reason why a served Service loses traffic.",
+            ["service_namespace", "service_name", "reason"],
+            registry=own,
+        )
         self._pool_size = Gauge("opnsense_lb_pool_size", "Addresses in a pool.", ["pool"], registry=own)
         self._pool_used = Gauge("opnsense_lb_pool_used", "Addresses that Services hold.", ["pool"], registry=own)
         self._saves = Counter("opnsense_lb_firewall_saves", "Saves of the firewall's configuration.", registry=own)
@@ -44,6 +51,11 @@ class Metrics:
             for pool in summary.pools:
                 self._pool_size.labels(pool.name).set(pool.size)
                 self._pool_used.labels(pool.name).set(pool.used)
+        if not failure and not summary.pause:
+            self._degraded.clear()
+            for service, reasons in summary.degraded.items():
+                for reason in reasons:
+                    self._degraded.labels(*service.split("/"), reason).set(1)
         if not failure:
             self._last_success.set_to_current_time()
         self._passes.labels("failure" if failure else "success").inc()
@@ -53,5 +65,5 @@ class Metrics:
         if not is_leader:
             self._paused.set(0)
             # The new leader counts them now, and a sum over replicas must not count them twice.
-            for gauge in (self._services, self._pool_size, self._pool_used):
+            for gauge in (self._services, self._degraded, self._pool_size, self._pool_used):
                 gauge.clear()

@@ -77,9 +77,8 @@ class AddressLists:
             hosts = (member for member in stored if member.version == family and member.num_addresses == 1)
             members = [host for host in hosts if not self._firewall.find(VirtualIP, host.network_address)]
             members = members or list((self._eligible[family] or self._all[family]).values())
-            event = Event(
-                "NoBackends", f"{why_none}, so IPv{family} traffic goes to the last known nodes. Check nodes and pods."
-            )
+            message = f"{why_none}, so IPv{family} traffic goes to the last known nodes. Check nodes and pods."
+            event = Event("NoBackends", message, loses_traffic=True)
         if not members:
             fix = "Check the nodes' addresses and the node selector."
             return Backends(None, Event("NoBackends", f"No node has an IPv{family} InternalIP to forward to. {fix}"))

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
+
+from ..public_names import OMITTED_IF_DEFAULT
 
 Reason = Literal[
     "Synced",
@@ -35,6 +37,8 @@ Reason = Literal[
     "MemoryUnavailable",
 ]
 
+_DEGRADING: tuple[Reason, ...] = ("PortRefused", "RuleDisabled", "EnsureVIPFailed")
+
 
 @dataclass(frozen=True)
 class Event:
@@ -42,6 +46,13 @@ class Event:
 
     reason: Reason
     message: str
+    # For a reason that has both harmless and harmful cases. The cluster's copy of an Event does not keep this.
+    loses_traffic: bool = field(default=False, compare=False, metadata=OMITTED_IF_DEFAULT)
+
+    @property
+    def degrades(self) -> bool:
+        """Whether a Service that has an address does not get all the traffic that is sent there."""
+        return self.loses_traffic or self.reason in _DEGRADING
 
     @property
     def is_warning(self) -> bool:

@@ -18,6 +18,7 @@ class ServiceResult:
     state: ServingState
     addresses: tuple[Address, ...]
     previous_addresses: tuple[Address, ...]
+    degraded: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Result:
 def result_of(reports: Sequence[Report], summary: Summary) -> Result:
     services = {
         each.current.key: ServiceResult(
-            each.current.namespace, each.current.name, each.state, each.addresses, each.current.addresses
+            each.current.namespace, each.current.name, each.state, each.addresses, each.current.addresses, each.degraded
         )
         for each in reports
     }

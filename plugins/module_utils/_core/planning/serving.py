@@ -109,19 +109,24 @@ def _pin(address: Address, allocations: Allocations, firewall: Firewall) -> str:
 
 
 def _foreign_events(allocation: Allocation, interface: str, ports: list[Port], space: AddressSpace) -> list[Event]:
-    frontend, messages = allocation.frontend, {}
+    frontend, messages, winners = allocation.frontend, {}, set()
     if allocation.pool and allocation.pool.mode == "alias" and not isinstance(frontend, InterfaceAddress):
         for rule in space.rules.naming[frontend]:
             messages[rule] = f"also uses {frontend}. Give that rule an address outside the pool."
     positions = {forward.port: forward.position for forward in allocation.forwards}
     for port in ports:
+        ours = positions.get(port, first_position(frontend))
         for rule in space.rules.on_own_address(frontend, interface, port):
-            if rule.position <= positions.get(port, first_position(frontend)):
+            if rule.position <= ours:
+                winners.add(rule)
                 cause = f"comes first on {port}, and the address of {interface} includes its virtual IPs."
                 messages[rule] = f"{cause} {_AVOID_IT if rule.built_in else _NARROW_IT}"
         for rule in space.conflicts(frontend, interface, port):
             messages[rule] = f"also has {port} on {frontend}, and the earlier rule wins. Remove one of the two."
-    return sorted(
-        (Event("ForeignRule", f"The firewall's rule {quoted(r.description)} {m}") for r, m in messages.items()),
-        key=lambda event: event.message,
+            if rule.position <= ours and rule.is_on(interface):
+                winners.add(rule)
+    events = (
+        Event("ForeignRule", f"The firewall's rule {quoted(rule.description)} {message}", rule in winners)
+        for rule, message in messages.items()
     )
+    return sorted(events, key=lambda event: event.message)

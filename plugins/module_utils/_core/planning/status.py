@@ -66,6 +66,11 @@ class Report:
     frozen: bool = False  # this pass cannot tell, so its status stays exactly as it is
 
     @property
+    def degraded(self) -> tuple[Reason, ...]:
+        """Why some of the traffic to its addresses does not reach it."""
+        return tuple(dict.fromkeys(each.reason for each in self.events if each.degrades and self.state == "served"))
+
+    @property
     def addresses_change(self) -> bool:
         differs = self.addresses != self.current.addresses or self.current.status_altered
         return differs and self.current.has_class and not self.frozen
@@ -217,7 +222,7 @@ def _readiness(
     someone_elses = "Ready" in current.condition_types and not current.readiness
     if not settings.ready_condition or someone_elses:
         return None
-    stopping = [event for event in events if not addresses or event.reason == "RuleDisabled"]
+    stopping = [event for event in events if not addresses or event.degrades]
     why = stopping[0] if stopping else _synced(addresses)
     return Readiness(bool(addresses) and not stopping, why.reason, why.message)
 
@@ -234,7 +239,8 @@ def _blocks(refusal: Refusal) -> bool:
 def _refusal_event(refusal: Refusal) -> Event:
     change = refusal.change
     message = f"Cannot {change.action} {change.target.kind} {change.target}: {refusal.message}"
-    return Event(change.target.refusal_reason if _blocks(refusal) else "LeftOnFirewall", message)
+    reason = change.target.refusal_reason if _blocks(refusal) else "LeftOnFirewall"
+    return Event(reason, message, loses_traffic=change.target.carries_traffic and change.action != "delete")
 
 
 def finalizer_removal(current: ServiceState, finalizer: str) -> str:

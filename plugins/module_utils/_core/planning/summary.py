@@ -43,6 +43,7 @@ class ServiceRow:
     ports: tuple[str, ...]
     backends: tuple[Address, ...]
     reasons: tuple[str, ...]
+    degraded: tuple[str, ...] = ()  # those of the reasons for which traffic is lost
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Summary:
     failure: Failure | None = None
     exposures: tuple[ExposureChange, ...] = ()
     pause: Pause | None = None
+    degraded: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the reasons, by Service
     seconds_to_outage: int = 0  # the firewall is away, and counts as down if it still is then
 
     def own_problems(self) -> list[Problem]:
@@ -80,6 +82,7 @@ def summarise(plan: Plan, claimed: Claimed, written: Written, reports: Sequence[
         saves=written.saves,
         failure=plan.failure or written.failure or claimed.failure or plan.error,
         pause=plan.pause,
+        degraded={report.current.key: reasons for report in reports if (reasons := report.degraded)},
     )
 
 
@@ -92,6 +95,7 @@ def service_rows(plan: Plan, reports: Sequence[Report]) -> tuple[ServiceRow, ...
             ports=service.ports,
             backends=tuple(address for alias in service.backends for address in plan.backends[alias]),
             reasons=tuple(dict.fromkeys(event.reason for event in report.events)),
+            degraded=report.degraded,
         )
         for service, report in zip(plan.services, reports, strict=True)
     )
