@@ -54,6 +54,9 @@ class MemoryClient(Client):
         self.firewall.users["key"] = User("key", "secret", frozenset({ALL_PRIVILEGES}))
         self.admin = Admin(self.firewall)
 
+    def grant_only(self, *privileges, read_only=False):
+        self.firewall.users["key"] = User("key", "secret", frozenset(privileges), read_only)
+
     def send(self, path, body=None):
         login = base64.b64encode(b"key:secret").decode()
         headers = {"authorization": f"Basic {login}", "content-type": "application/json"}

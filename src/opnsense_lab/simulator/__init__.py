@@ -5,9 +5,14 @@ from opnsense_lab.simulator.access import (
     ALIASES,
     ALL_PRIVILEGES,
     DESTINATION_NAT,
+    FIREWALL_LOG,
+    FIREWALL_STATISTICS,
     FOUR_PRIVILEGES,
     HA_STATUS,
     INTERFACE_STATUS,
+    PF_TABLES,
+    SHOW_STATES,
+    SYSTEM_STATUS,
     VIRTUAL_IPS,
     User,
 )
@@ -15,22 +20,29 @@ from opnsense_lab.simulator.configuration import Configuration
 from opnsense_lab.simulator.network import Interface
 from opnsense_lab.simulator.releases import DEFAULT_RELEASE, RELEASES
 from opnsense_lab.simulator.simulator import Simulator
+from opnsense_lab.simulator.states import State
 
 __all__ = [
     "ALIASES",
     "ALL_PRIVILEGES",
     "DEFAULT_RELEASE",
     "DESTINATION_NAT",
+    "FIREWALL_LOG",
+    "FIREWALL_STATISTICS",
     "FOUR_PRIVILEGES",
     "HA_STATUS",
     "INTERFACE_STATUS",
+    "PF_TABLES",
     "RELEASES",
+    "SHOW_STATES",
+    "SYSTEM_STATUS",
     "VIRTUAL_IPS",
     "Configuration",
     "Interface",
     "Request",
     "Response",
     "Simulator",
+    "State",
     "Trickle",
     "User",
 ]

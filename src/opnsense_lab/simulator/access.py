@@ -12,12 +12,22 @@ ALIASES = "Firewall: Alias: Edit"
 VIRTUAL_IPS = "Interfaces: Virtual IPs: Settings"
 INTERFACE_STATUS = "Status: Interfaces"
 HA_STATUS = "Status: HA backup"
+PF_TABLES = "Diagnostics: PF Table IP addresses"
+SHOW_STATES = "Diagnostics: Show States"
+FIREWALL_STATISTICS = "Diagnostics: Firewall statistics"
+SYSTEM_STATUS = "System: Status"
+FIREWALL_LOG = "Diagnostics: Log: Firewall: General"
 FOUR_PRIVILEGES = frozenset({DESTINATION_NAT, ALIASES, VIRTUAL_IPS, INTERFACE_STATUS})
 
-URL_PREFIXES = {
+URL_PREFIXES: dict[str, str | tuple[str, ...]] = {
     ALL_PRIVILEGES: "/",
     DESTINATION_NAT: "/api/firewall/d_nat/",
     ALIASES: "/api/firewall/alias/",
+    PF_TABLES: "/api/firewall/alias_util/",
+    SHOW_STATES: tuple(f"/api/diagnostics/firewall/{name}" for name in ("query_states", "del_state", "kill_states")),
+    FIREWALL_STATISTICS: "/api/diagnostics/firewall/pf_statistics/",
+    SYSTEM_STATUS: "/api/core/system/status",
+    FIREWALL_LOG: "/ui/diagnostics/log/core/firewall",
     VIRTUAL_IPS: "/api/interfaces/vip_settings/",
     INTERFACE_STATUS: "/api/interfaces/overview/",
     HA_STATUS: "/api/core/hasync_status/",

@@ -121,7 +121,7 @@ class Admin:
         if model is VIP:
             firewall.network.bring_up(row)
         if model is ALIAS:
-            firewall.tables.put(uuid, row, firewall.clock())
+            firewall.tables.put(uuid, row, firewall.faults.unloadable_aliases, firewall.clock())
 
     def _deactivate(self, model: Model, uuid: str) -> None:
         row = self._firewall.applied.table(model).pop(uuid, None)

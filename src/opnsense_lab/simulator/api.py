@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from opnsense_lab.server import Request, Response
-from opnsense_lab.simulator import editing, search
+from opnsense_lab.simulator import editing, live_tables, loaded_rules, search, state_search, system_status
 from opnsense_lab.simulator.access import authenticate
 from opnsense_lab.simulator.call import Answer, Call
 from opnsense_lab.simulator.configuration import ALIAS, RULE, VIP, RefusedError
@@ -40,6 +40,16 @@ class _Apply:
         return {"status": self.done}
 
 
+@dataclass(frozen=True)
+class _InPf:
+    """An endpoint that works on pf itself. It takes the firewall's lock only for as long as it needs it."""
+
+    action: Endpoint
+
+    def __call__(self, call: Call) -> Answer:
+        return self.action(call)
+
+
 def _sync_backup(call: Call) -> Answer:
     """Every outcome is HTTP 200, and having no peer is even "ok"."""
     if not call.is_post:
@@ -66,8 +76,15 @@ _ENDPOINTS: dict[str, Endpoint] = {
     "firewall/alias/add_item": partial(editing.add, ALIAS),
     "firewall/alias/del_item": partial(editing.delete, ALIAS),
     "firewall/alias/reconfigure": _Apply(Firewall.apply_aliases, done="ok", by_get="failed"),
-    "firewall/alias_util/add": partial(editing.edit_members, keep=True),
-    "firewall/alias_util/delete": partial(editing.edit_members, keep=False),
+    "firewall/alias_util/list": search.table_members,
+    "firewall/alias_util/add": _InPf(live_tables.add),
+    "firewall/alias_util/delete": _InPf(live_tables.delete),
+    "firewall/alias_util/flush": _InPf(live_tables.flush),
+    "diagnostics/firewall/query_states": _InPf(state_search.query),
+    "diagnostics/firewall/del_state": _InPf(state_search.delete),
+    "diagnostics/firewall/kill_states": _InPf(state_search.kill),
+    "diagnostics/firewall/pf_statistics": loaded_rules.statistics,
+    "core/system/status": system_status.status,
     "firewall/d_nat/search_rule": search.rules,
     "firewall/d_nat/get_rule": search.rule_form,
     "firewall/d_nat/set": partial(editing.set_many, RULE),
@@ -100,7 +117,7 @@ def answer(firewall: Firewall, request: Request) -> Response:
         return Response(400, {"status": 400, "message": "The body is not JSON"})
     try:
         call = Call(firewall, user, request.method == "POST", argument, dict(parse_qsl(query)), body)
-        with nullcontext() if isinstance(endpoint, _Apply) else firewall.lock:
+        with nullcontext() if isinstance(endpoint, _Apply | _InPf) else firewall.lock:
             return Response(200, endpoint(call))
     except RefusedError as error:
         level = {"errorLevel": "error"} if firewall.release.errors_have_level else {}
@@ -112,7 +129,7 @@ def _route(firewall: Firewall, path: str) -> tuple[Endpoint | None, str]:
     name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", "/".join(parts[:3])).lower()
     if name.startswith("firewall/d_nat/") and not firewall.release.has_destination_nat:
         return None, ""
-    return _ENDPOINTS.get(name), "".join(parts[3:4])
+    return _ENDPOINTS.get(name), "/".join(parts[3:5])
 
 
 def _body(request: Request) -> dict[str, Any] | None:

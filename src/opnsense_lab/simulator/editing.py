@@ -86,20 +86,6 @@ def delete(model: Model, call: Call) -> Answer:
     return {"result": "deleted"}
 
 
-def edit_members(call: Call, *, keep: bool) -> Answer:
-    """Add an address to an alias or drop it, in the configuration and in the live table at once."""
-    firewall, address = call.firewall, str(call.body.get("address", ""))
-    uuid = next((uuid for uuid, alias in firewall.saved.aliases.items() if alias["name"] == call.argument), None)
-    if uuid is None or not address:
-        return {"status": "failed"}
-    firewall.begin_save(call.user)
-    for alias in filter(None, (firewall.saved.aliases[uuid], firewall.applied.aliases.get(uuid))):
-        others = [entry for entry in alias["content"].split() if entry != address]
-        alias["content"] = "\n".join([*others, address] if keep else others)
-    firewall.tables.define(firewall.saved.aliases)
-    return {"status": "done"}
-
-
 def _rows_sent(model: Model, body: Any) -> dict[str, Any]:
     """Find the rows in the body of a `set`. Under a misspelt root there are none, and that is no error."""
     for key in model.root:

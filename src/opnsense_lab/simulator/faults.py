@@ -12,6 +12,10 @@ class Faults:
     skipped_refreshes: int = 0
     # The names of aliases that pf has no room for.
     unloadable_aliases: set[str] = field(default_factory=set)
+    # How many of the next filter reloads pf refuses, so that the previous rules stay. `math.inf`: all of them.
+    failed_loads: float = 0
+    state_query_seconds: float = 0
+    state_delete_seconds: float = 0
     reload_seconds: float = 0
     vip_apply_seconds: float = 0
     ha_peer: Literal["up", "down", "none"] = "up"

@@ -7,18 +7,22 @@ import time
 from collections.abc import Callable
 
 from opnsense_lab.simulator.access import User
-from opnsense_lab.simulator.configuration import Configuration, RefusedError, copy_table
+from opnsense_lab.simulator.configuration import Configuration, RefusedError, Row, copy_table
 from opnsense_lab.simulator.faults import Faults
 from opnsense_lab.simulator.network import Network
 from opnsense_lab.simulator.releases import Release
-from opnsense_lab.simulator.tables import Tables, contents
+from opnsense_lab.simulator.states import StateTable
+from opnsense_lab.simulator.tables import Tables
+
+_LOAD_ERROR = "There were error(s) loading the rules: /tmp/rules.debug:57: syntax error"
 
 
 class Firewall:
     """Whoever reads or changes it holds `lock`. The applies take it themselves, and let go of it while they wait.
 
     `steps` records what the applies did, in order: "vips", "filter", "definitions", and for each refresh "tables",
-    "tables unchanged" or "tables skipped". A sync adds "sync" or "sync failed".
+    "tables unchanged" or "tables skipped". A load that pf refuses is "filter failed". A sync
+    adds "sync" or "sync failed".
     """
 
     def __init__(self, release: Release) -> None:
@@ -33,6 +37,8 @@ class Firewall:
         self.applied = Configuration()
         self.network = Network()
         self.tables = Tables()
+        self.states = StateTable()
+        self.load_error: tuple[str, float] | None = None  # the message of the last failed load, and its time
         self.faults = Faults()
         self.clock: Callable[[], float] = time.time
         self.sleep: Callable[[float], object] = time.sleep
@@ -40,7 +46,7 @@ class Firewall:
         self.reset_counters()
 
     def reset_counters(self) -> None:
-        self.saves = self.applies = self.syncs = 0
+        self.saves = self.applies = self.reloads = self.syncs = 0
         self.steps: list[str] = []
 
     @property
@@ -50,13 +56,16 @@ class Firewall:
             return set(self.network.live())
 
     def begin_save(self, user: User) -> None:
-        """Count a revision. Only here is a read-only user stopped: validating and applying are open to them."""
-        if user.read_only:
-            raise RefusedError("General access", "This user may not change the configuration (user-config-readonly)")
+        """Count a revision. A read-only user is stopped here: validating and applying are open to them."""
+        self.refuse_read_only(user)
         self.saves += 1
 
+    def refuse_read_only(self, user: User) -> None:
+        if user.read_only:
+            raise RefusedError("General access", "This user may not change the configuration (user-config-readonly)")
+
     def apply_vips(self) -> None:
-        self._wait(self.faults.vip_apply_seconds)
+        self.wait(self.faults.vip_apply_seconds)
         with self.lock:
             self.applies += 1
             self.steps.append("vips")
@@ -75,18 +84,39 @@ class Firewall:
             raise RefusedError("Alias", "\n".join(errors))
 
     def apply_rules(self) -> None:
-        self._reload_filter()
-        if self.release.rule_apply_loads_aliases:
+        if self._reload_filter() and self.release.rule_apply_loads_aliases:
             self._define_tables()
             # OPNsense runs this refresh in the background, so its errors reach nobody.
             self._refresh_tables()
 
     def run_cron(self) -> None:
         """Refresh the tables as OPNsense does each minute: from the last definitions, and without a filter reload."""
+        self._refresh_tables(quick=True)
+        self.announce_apply()
+
+    def run_full_refresh(self) -> None:
+        """Refresh the tables as a new WAN address or a plain filter reload does."""
         self._refresh_tables()
         self.announce_apply()
 
+    def reboot(self) -> None:
+        with self.lock:
+            self.restore(self.saved)
+        self.announce_apply()
+
+    def fail_over(self, backup: Configuration | None = None) -> None:
+        """The HA backup takes over with its own configuration, by default a synced one. Only the states are shared."""
+        with self.lock:
+            self._start(backup or self.saved)
+        self.announce_apply()
+
     def restore(self, backup: Configuration) -> None:
+        self.states.clear()
+        self._start(backup)
+
+    def _start(self, backup: Configuration) -> None:
+        self.load_error = None
+        self.tables.live.clear()
         self.saved, self.applied = backup.copy(), backup.copy()
         self.network.reboot(backup.vips)
         self.applied.aliases.clear()
@@ -99,34 +129,51 @@ class Firewall:
         if listener := self.on_apply:
             listener()
 
-    def _reload_filter(self) -> None:
+    def _reload_filter(self) -> bool:
         """Reloads wait for each other. Each loads what was saved when it was asked for, not what is saved meanwhile."""
         with self.lock:
             rules, aliases = copy_table(self.saved.rules), copy_table(self.saved.aliases)
         with self._reloading:
-            self._wait(self.faults.reload_seconds)
+            self.wait(self.faults.reload_seconds)
             with self.lock:
                 self.applies += 1
+                self.reloads += 1
+                self.states.forget_rules()
+                if self.faults.failed_loads or any(map(_has_port_past_the_last, rules.values())):
+                    self.faults.failed_loads = max(self.faults.failed_loads - 1, 0)
+                    self.load_error = _LOAD_ERROR, self.clock()
+                    self.steps.append("filter failed")
+                    return False
                 self.steps.append("filter")
                 self.applied.rules = rules
                 self.tables.declare(aliases, self.applied.aliases)
+                return True
 
     def _define_tables(self) -> None:
         with self.lock:
             self.steps.append("definitions")
             self.tables.define(self.saved.aliases)
 
-    def _refresh_tables(self) -> list[str]:
+    def _refresh_tables(self, *, quick: bool = False) -> list[str]:
         with self.lock:
             if self.faults.skipped_refreshes:
                 self.faults.skipped_refreshes -= 1
                 self.steps.append("tables skipped")
                 return []
-            before = contents(self.applied.aliases)
-            errors = self.tables.refresh(self.applied.aliases, self.faults.unloadable_aliases, self.clock())
-            self.steps.append("tables unchanged" if contents(self.applied.aliases) == before else "tables")
+            before = self.tables.contents()
+            errors = self.tables.refresh(
+                self.applied.aliases, self.faults.unloadable_aliases, self.clock(), quick=quick
+            )
+            self.steps.append("tables unchanged" if self.tables.contents() == before else "tables")
             return errors
 
-    def _wait(self, seconds: float) -> None:
+    def wait(self, seconds: float) -> None:
         if seconds:
             self.sleep(seconds)
+
+
+def _has_port_past_the_last(rule: Row) -> bool:
+    """A range of ports is forwarded to as many from `local-port` on, and OPNsense does not check where they end."""
+    first, _, last = rule["destination.port"].partition("-")
+    is_range = rule["disabled"] != "1" and all(port.isdecimal() for port in (first, last, rule["local-port"]))
+    return is_range and int(rule["local-port"]) + int(last) - int(first) > 65535

@@ -24,10 +24,19 @@ class Release:
     unassigning_deletes_rules: bool = False
     errors_have_level: bool = False
     pages_automatic_rules: bool = False
+    searches_states_exactly: bool = False
+    registers_pass_rules: bool = False  # before that, a forward with `pass` "rule" skips the filter too
+    read_only_covers_tables: bool = False
     port_names: frozenset[str] = _PORT_NAMES
 
 
-_26_1_10 = Release(deletes_lists=True, checks_rule_consistency=True, port_names=_PORT_NAMES | {"ipsec-nat-t"})
+_26_1_10 = Release(
+    deletes_lists=True,
+    checks_rule_consistency=True,
+    port_names=_PORT_NAMES | {"ipsec-nat-t"},
+    searches_states_exactly=True,
+    registers_pass_rules=True,
+)
 _26_1_11 = replace(
     _26_1_10,
     checks_no_redirect=True,
@@ -35,7 +44,13 @@ _26_1_11 = replace(
     defines_tables_before_reload=False,
     groups_rules=True,
 )
-_26_7_2 = replace(_26_1_11, groups_invalid_rules=True, unassigning_deletes_rules=True, errors_have_level=True)
+_26_7_2 = replace(
+    _26_1_11,
+    groups_invalid_rules=True,
+    unassigning_deletes_rules=True,
+    errors_have_level=True,
+    read_only_covers_tables=True,
+)
 
 RELEASES = {
     "25.7": Release(has_destination_nat=False),

@@ -21,7 +21,7 @@ def vips(call: Call) -> Answer:
 def aliases(call: Call) -> Answer:
     """Built-in aliases are sorted, paged and counted like the others."""
     answer = _search(call, ALIAS, built_in_aliases(call.firewall) | call.firewall.saved.aliases)
-    statistics = call.firewall.tables.statistics(call.firewall.applied.aliases)
+    statistics = call.firewall.tables.statistics()
     for row in answer["rows"]:
         # The simulator keeps no members for the built-in aliases.
         without = {"current_items": "0" if row["uuid"] == row["name"] else "", "last_updated": ""}
@@ -32,7 +32,7 @@ def aliases(call: Call) -> Answer:
 def table_sizes(call: Call) -> Answer:
     """`used` counts what the tables should hold. With unloadable aliases, the limit has room for just the others."""
     firewall = call.firewall
-    statistics = firewall.tables.statistics(firewall.applied.aliases)
+    statistics = firewall.tables.statistics()
     counts = {name: int(each["current_items"]) for name, each in statistics.items()}
     used, excess = sum(counts.values()), sum(counts.get(name, 0) for name in firewall.faults.unloadable_aliases)
     details = {
@@ -73,6 +73,13 @@ def _displayed(firewall: Firewall, rule: Row) -> Answer:
 def interfaces(call: Call) -> Answer:
     """Unlike the other searches it has a default page size, and ignores the query string."""
     return _page(call.firewall.network.overview(), call.body, default_size=9999)
+
+
+def table_members(call: Call) -> Answer:
+    """What pf holds now. A table that does not exist looks empty."""
+    members = sorted(call.firewall.tables.live.get(call.argument, ()), key=_natural)
+    words = str(call.body.get("searchPhrase", "")).lower().split()
+    return _page([{"ip": each} for each in members if _mentions({"ip": each}, words)], call.body, default_size=9999)
 
 
 def rule_form(call: Call) -> Answer:
@@ -136,11 +143,11 @@ def _natural(text: str) -> list[str | int]:
 
 
 def _page(rows: list[Any], parameters: Mapping[str, Any], default_size: int) -> Answer:
-    size, current = _integer(parameters.get("rowCount", default_size)), _integer(parameters.get("current", 1))
+    size, current = integer(parameters.get("rowCount", default_size)), integer(parameters.get("current", 1))
     start = max(current - 1, 0) * size
     page = rows if size == _ALL else rows[start : start + size]
     return {"rows": page, "rowCount": len(page), "total": len(rows), "current": current}
 
 
-def _integer(value: object) -> int:
+def integer(value: object) -> int:
     return int(str(value)) if re.fullmatch(r"-1|[0-9]{1,9}", str(value)) else 0

@@ -22,6 +22,8 @@ from opnsense_lab.simulator.faults import Faults
 from opnsense_lab.simulator.firewall import Firewall
 from opnsense_lab.simulator.network import Interface
 from opnsense_lab.simulator.releases import DEFAULT_RELEASE, RELEASES
+from opnsense_lab.simulator.states import StateTable
+from opnsense_lab.simulator.tables import Tables
 
 
 class Simulator(Server):
@@ -94,10 +96,20 @@ class Simulator(Server):
     def run_cron(self) -> None:
         self._firewall.run_cron()
 
+    def run_full_refresh(self) -> None:
+        self._firewall.run_full_refresh()
+
+    def reboot(self) -> None:
+        self._firewall.reboot()
+
+    def fail_over(self, backup: Configuration | None = None) -> None:
+        self._firewall.fail_over(backup)
+
     def set_address(self, interface: str, address: str) -> None:
         """Give an interface a new address (with its prefix length) in that family, as DHCP does."""
         with self._firewall.lock:
             self._firewall.network.set_address(interface, address)
+        self.run_full_refresh()
 
     @property
     def saved(self) -> Configuration:
@@ -111,6 +123,19 @@ class Simulator(Server):
     @property
     def applied(self) -> Configuration:
         return self._firewall.applied
+
+    @property
+    def tables(self) -> Tables:
+        """`tables.live[NAME]` is the set of members that pf holds now."""
+        return self._firewall.tables
+
+    @property
+    def states(self) -> StateTable:
+        return self._firewall.states
+
+    @states.setter
+    def states(self, states: StateTable) -> None:
+        self._firewall.states = states
 
     @property
     def interfaces(self) -> dict[str, Interface]:
@@ -156,12 +181,16 @@ class Simulator(Server):
         return self._firewall.applies
 
     @property
+    def reloads(self) -> int:
+        return self._firewall.reloads
+
+    @property
     def syncs(self) -> int:
         return self._firewall.syncs
 
     @property
     def on_apply(self) -> Callable[[], object] | None:
-        """Called after each apply, before its answer is sent, and after a restore or an administrator's change."""
+        """Called before an apply or a table's edit is answered, and after a restore or an administrator's change."""
         return self._firewall.on_apply
 
     @on_apply.setter

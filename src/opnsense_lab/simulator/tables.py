@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 import ipaddress
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from opnsense_lab.simulator import syntax
 from opnsense_lab.simulator.configuration import Row, Table, copy_table
+
+# The seconds after which a refresh resolves an alias anew, and so reloads every table that nests it.
+_LIFETIMES = {"host": 300, "mac": 30, "geoip": 86400, "asn": 86400}
+
+
+@dataclass(frozen=True)
+class _Resolved:
+    entries: frozenset[str]
+    at: float
 
 
 @dataclass(frozen=True)
@@ -18,9 +28,14 @@ class _File:
 
 
 class Tables:
-    """`loaded` has each alias as pf holds it. It lacks those whose table was never filled."""
+    """`live` has the members of pf's tables by name, as pf spells them.
+
+    `loaded` has each alias as the last refresh found it. It lacks those whose table was never filled.
+    """
 
     def __init__(self) -> None:
+        self.live: dict[str, set[str]] = {}
+        self._resolved: dict[str, _Resolved] = {}
         self._declared: set[str] = set()
         self._definitions: Table = {}
         self._files: dict[str, _File] = {}
@@ -36,9 +51,14 @@ class Tables:
         """A refresh reads these definitions, never the saved aliases."""
         self._definitions = {uuid: dict(alias) for uuid, alias in saved.items() if alias["type"] != "port"}
 
-    def refresh(self, loaded: Table, unloadable: Container[str], now: float) -> list[str]:
-        """Load every table that can be loaded, drop those of deleted aliases, and return the errors."""
+    def refresh(self, loaded: Table, unloadable: Container[str], now: float, *, quick: bool = False) -> list[str]:
+        """Load the tables that are due and can be loaded, drop those of deleted aliases, and return the errors.
+
+        A table is due when its alias, or one nested in it, has changed or expired. Otherwise only its size is looked
+        at: a full refresh mends any other size, and a quick one only an empty table.
+        """
         defined, held = _by_name(self._definitions), _by_name(loaded)
+        renewed = {name for name, alias in defined.items() if self._resolve(alias, now)}
         errors, kept = [], _of_ports(loaded)
         for uuid, alias in self._definitions.items():
             name = alias["name"]
@@ -46,8 +66,11 @@ class Tables:
             members = self._write_file(name, defined, now)
             if name not in unloadable or not members:
                 kept[uuid] = dict(alias)
+                size = len(self.live.get(name, ()))
+                if not renewed.isdisjoint(_nested(name, defined)) or (not size if quick else size != len(members)):
+                    self._load(alias, members)
                 continue
-            sizes = f"current_size: {len(_members(name, held))}, new_size: {len(members)}"
+            sizes = f"current_size: {len(self.live.get(name, ()))}, new_size: {len(members)}"
             errors.append(f"Error loading alias [{name}]: Cannot allocate memory. {{{sizes}}}")
             if name in held:
                 kept[uuid] = held[name]
@@ -58,28 +81,64 @@ class Tables:
         loaded.update(kept)
         return errors
 
-    def put(self, uuid: str, alias: Row, now: float) -> None:
-        """Define one alias and write its file, and leave the others as they are."""
-        if alias["type"] != "port":
-            self._definitions[uuid] = dict(alias)
-            self._declared.add(alias["name"])
-            self._write_file(alias["name"], _by_name(self._definitions), now)
+    def put(self, uuid: str, alias: Row, unloadable: Container[str], now: float) -> None:
+        """Define one alias, and load it and those that nest it. The others stay as they are."""
+        if alias["type"] == "port":
+            return
+        self._definitions[uuid] = dict(alias)
+        self._declared.add(alias["name"])
+        self._resolve(alias, now)
+        defined = _by_name(self._definitions)
+        for name, each in defined.items():
+            if alias["name"] in _nested(name, defined):
+                members = self._write_file(name, defined, now)
+                if name not in unloadable:
+                    self._load(each, members)
 
     def drop(self, uuid: str) -> None:
         if alias := self._definitions.pop(uuid, None):
             self._forget(alias["name"])
 
-    def statistics(self, loaded: Table) -> dict[str, Row]:
+    def contents(self) -> dict[str, frozenset[str]]:
+        """The members of each table that has any."""
+        return {name: frozenset(members) for name, members in self.live.items() if members}
+
+    def statistics(self) -> dict[str, Row]:
         """By name. They describe the file more than the table: the count is the larger of the two."""
-        held, statistics = _by_name(loaded), {}
+        statistics = {}
         for name in self._declared:
             file = self._files.get(name)
-            count = max(len(_members(name, held)), len(file.members) if file else 0)
+            count = max(len(self.live.get(name, ())), len(file.members) if file else 0)
             statistics[name] = {"current_items": str(count), "last_updated": file.written.isoformat() if file else ""}
         return statistics
 
+    def _resolve(self, alias: Row, now: float) -> bool:
+        """Resolve the alias if it has changed or expired, and say whether it had."""
+        name, entries = alias["name"], frozenset(self._entries(alias))
+        lifetime = float(alias["updatefreq"]) * 86400 if alias["updatefreq"] else _LIFETIMES.get(alias["type"])
+        last = self._resolved.get(name)
+        if last and last.entries == entries and not (lifetime and now - last.at > lifetime):
+            return False
+        self._resolved[name] = _Resolved(entries, now)
+        return True
+
+    def _entries(self, alias: Row) -> Iterable[str]:
+        return self.live.get(alias["name"], ()) if alias["type"] == "external" else _content(alias)
+
+    def _members(self, name: str, aliases: dict[str, Row]) -> frozenset[str]:
+        """Members are told apart as text, so another spelling counts again, and so does a network within a network.
+
+        Nothing is looked up here: a host name, a URL or a country stands for one member.
+        """
+        entries = (entry for each in _nested(name, aliases) for entry in self._entries(aliases[each]))
+        return frozenset(member for entry in entries if entry not in aliases for member in _expanded(entry))
+
+    def _load(self, alias: Row, members: frozenset[str]) -> None:
+        if alias["type"] != "external":
+            self.live[alias["name"]] = set(map(as_pf_spells, members))
+
     def _write_file(self, name: str, defined: dict[str, Row], now: float) -> frozenset[str]:
-        members, old = _members(name, defined), self._files.get(name)
+        members, old = self._members(name, defined), self._files.get(name)
         if defined[name]["type"] != "external" and (old is None or old.members != members):
             written = datetime.fromtimestamp(now, UTC).replace(tzinfo=None)
             if old and timedelta(0) <= old.written - written < timedelta(milliseconds=1):
@@ -90,13 +149,19 @@ class Tables:
 
     def _forget(self, name: str) -> None:
         self._files.pop(name, None)
+        self._resolved.pop(name, None)
+        self.live.pop(name, None)
         self._declared.discard(name)
 
 
-def contents(loaded: Table) -> dict[str, frozenset[str]]:
-    """The members of each table that has any."""
-    held = _by_name(loaded)
-    return {name: members for name in held if (members := _members(name, held))}
+@lru_cache(maxsize=4096)
+def as_pf_spells(entry: str) -> str:
+    """Compressed, and without a prefix length if it is one address."""
+    try:
+        network = ipaddress.ip_network(entry, strict=False)
+    except ValueError:
+        return entry
+    return str(network.network_address if network.num_addresses == 1 else network)
 
 
 def _of_ports(aliases: Table) -> Table:
@@ -107,22 +172,18 @@ def _by_name(aliases: Table) -> dict[str, Row]:
     return {alias["name"]: alias for alias in aliases.values() if alias["type"] != "port"}
 
 
-def _members(name: str, aliases: dict[str, Row]) -> frozenset[str]:
-    """Members are told apart as text, so another spelling counts again, and so does a network within a network.
+def _content(alias: Row) -> list[str]:
+    return alias["content"].split() if alias["enabled"] == "1" else []
 
-    Nothing is looked up here: a host name, a URL or a country stands for one member.
-    """
-    members: set[str] = set()
-    seen, waiting = {name}, [name] if name in aliases else []
+
+def _nested(name: str, aliases: dict[str, Row]) -> set[str]:
+    """The alias itself, and those within it at any depth."""
+    seen, waiting = {name}, [name]
     while waiting:
-        alias = aliases[waiting.pop()]
-        for entry in alias["content"].split() if alias["enabled"] == "1" else ():
-            if entry not in aliases:
-                members.update(_expanded(entry))
-            elif entry not in seen:
-                seen.add(entry)
-                waiting.append(entry)
-    return frozenset(members)
+        found = {entry for entry in _content(aliases[waiting.pop()]) if entry in aliases} - seen
+        seen |= found
+        waiting += found
+    return seen
 
 
 def _expanded(entry: str) -> Iterator[str]:

@@ -48,6 +48,7 @@ class Validator:
         self._addresses = Counter(vip["subnet"] for vip in future.vips.values())
         self._carp = Counter((vip["interface"], vip["vhid"]) for vip in future.vips.values() if vip["mode"] == "carp")
         self._alias_names = Counter(alias["name"] for alias in aliases)
+        self._saved_names = {alias["name"] for alias in (built_in_aliases(firewall) | firewall.saved.aliases).values()}
         self._port_aliases = {alias["name"] for alias in aliases if alias["type"] == "port"}
         self._network_names = self._alias_names.keys() - self._port_aliases
         self._network_names |= {"any", "(self)", *self._interfaces, *(f"{name}ip" for name in self._interfaces)}
@@ -107,8 +108,10 @@ class Validator:
             yield "name", "A name is up to 31 letters, digits and underscores, and no reserved word."
         elif self._alias_names[alias["name"]] > 1:
             yield "name", "Another alias has this name."
+        # A member of a group must have been saved before it.
+        known = self._saved_names if alias["type"] == "networkgroup" else self._alias_names
         for entry in filter(None, alias["content"].split("\n")):
-            if entry not in self._alias_names and not _fits(alias["type"], entry, self._release.port_names):
+            if entry not in known and not _fits(alias["type"], entry, self._release.port_names):
                 yield "content", f"{entry!r} does not belong in a {alias['type']} alias."
 
     def _rule(self, rule: Row) -> Problems:
@@ -135,6 +138,8 @@ def _fits(alias_type: str, entry: str, port_names: Container[str]) -> bool:
             return _is_literal(address) or syntax.is_address_range(entry)
         case "port":
             return syntax.is_port(entry, port_names) or syntax.is_port_range(entry, ":")
+        case "networkgroup":
+            return False
         case _:
             return True
 
