@@ -12,7 +12,9 @@ RELEASES = ("26.7.2", "26.1")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--release", choices=RELEASES, default=RELEASES[0], help="the OPNsense release to simulate")
+    parser.addoption(
+        "--release", choices=(*RELEASES, "26.1.11"), default=RELEASES[0], help="the OPNsense release to simulate"
+    )
 
 
 def pytest_configure():

@@ -55,8 +55,13 @@ class Lab:
             "VIP_POOL": POOL,
         }
 
+    def grant(self, *privileges: str) -> None:
+        """Until the next reset, let the key have these privileges besides the four."""
+        self.user = self.firewall.grant(self.user.key, privileges)
+
     def reset(self) -> None:
         """Return to the opening scene, which also ends any outage."""
+        self.grant()
         self.firewall.reset()
         self.firewall.start()
         self.cluster.start()

@@ -21,6 +21,10 @@ class MemoryFirewall(Firewall):
         self.intercept, self.calls_left, self.requests, self._clock = None, float("inf"), [], clock
         self.clock, self.sleep = clock.time, clock.sleep
 
+    def allow(self, *privileges):
+        """Give the key more privileges."""
+        self.grant("key", self.users["key"].privileges.union(privileges))
+
     def send(self, method, url, *, timeout, **options):
         """Stands in for `requests.Session.request`."""
         if self.calls_left <= 0:

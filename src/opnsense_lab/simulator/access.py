@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+
+from opnsense_lab.errors import LabError
 
 ALL_PRIVILEGES = "All pages"
 DESTINATION_NAT = "Firewall: NAT: Destination NAT"
@@ -17,6 +19,11 @@ SHOW_STATES = "Diagnostics: Show States"
 FIREWALL_STATISTICS = "Diagnostics: Firewall statistics"
 SYSTEM_STATUS = "System: Status"
 FIREWALL_LOG = "Diagnostics: Log: Firewall: General"
+SOURCE_NAT = "Firewall: NAT: Source NAT"
+UNBOUND = "Services: Unbound"
+UNBOUND_ON_26_1 = "Services: Unbound (MVC)"
+UNBOUND_OVERRIDES = "Services: Unbound DNS: Edit Host and Domain Override"
+DNSMASQ = "Services: Dnsmasq DNS/DHCP: Settings"
 FOUR_PRIVILEGES = frozenset({DESTINATION_NAT, ALIASES, VIRTUAL_IPS, INTERFACE_STATUS})
 
 URL_PREFIXES: dict[str, str | tuple[str, ...]] = {
@@ -29,6 +36,15 @@ URL_PREFIXES: dict[str, str | tuple[str, ...]] = {
     SYSTEM_STATUS: "/api/core/system/status",
     FIREWALL_LOG: "/ui/diagnostics/log/core/firewall",
     VIRTUAL_IPS: "/api/interfaces/vip_settings/",
+    SOURCE_NAT: "/api/firewall/source_nat/",
+    UNBOUND: "/api/unbound/",
+    UNBOUND_ON_26_1: "/api/unbound/",
+    UNBOUND_OVERRIDES: tuple(
+        f"/api/unbound/settings/{verb}_host_{noun}"
+        for verb in ("search", "add", "set", "del")
+        for noun in ("override", "alias")
+    ),
+    DNSMASQ: "/api/dnsmasq/",
     INTERFACE_STATUS: "/api/interfaces/overview/",
     HA_STATUS: "/api/core/hasync_status/",
 }
@@ -44,6 +60,14 @@ class User:
     def may_open(self, path: str) -> bool:
         """Privileges match the URL as it is spelt, so they do not cover the camelCase form of an endpoint."""
         return any(path.startswith(URL_PREFIXES[privilege]) for privilege in self.privileges)
+
+
+def known(privileges: Iterable[str]) -> frozenset[str]:
+    chosen = frozenset(privileges)
+    if unknown := chosen.difference(URL_PREFIXES):
+        names = ", ".join(f'"{name}"' for name in URL_PREFIXES)
+        raise LabError(f"the simulator does not know the privilege {min(unknown)!r}. Choose from {names}")
+    return chosen
 
 
 def authenticate(users: Mapping[str, User], authorization: str) -> User | None:

@@ -7,7 +7,20 @@ from collections.abc import Iterable, Mapping
 from uuid import uuid4
 
 from opnsense_lab.errors import LabError
-from opnsense_lab.simulator.configuration import ALIAS, MODELS, RULE, VIP, Model, Row, Table, as_text
+from opnsense_lab.simulator.configuration import (
+    ALIAS,
+    HOST_ALIAS,
+    HOST_OVERRIDE,
+    MODELS,
+    OUTBOUND_MODES,
+    RULE,
+    SOURCE_NAT,
+    VIP,
+    Model,
+    Row,
+    Table,
+    as_text,
+)
 from opnsense_lab.simulator.firewall import Firewall
 
 _RULE_SHORTHANDS = {
@@ -55,7 +68,7 @@ class Admin:
         given = {_RULE_SHORTHANDS.get(name, name): value for name, value in fields.items()}
         is_ipv6 = ":" in str(given.get("destination.network")) or given.get("ipprotocol") == "inet6"
         with self._firewall.lock:
-            sequence = min(self._firewall.saved.highest_sequence() + 100, 999_999)
+            sequence = min(self._firewall.saved.highest_sequence(RULE) + 100, 999_999)
         defaults = {
             "sequence": sequence,
             "interface": "wan",
@@ -68,6 +81,42 @@ class Admin:
         if as_text(given.get("nordr", "0")) == "1":
             del defaults["target"]
         return self._add(RULE, defaults | given)
+
+    def add_source_nat(self, **fields: object) -> str:
+        """Translate what leaves by wan to its address, unless `fields` say otherwise. The mode may hide the rule."""
+        with self._firewall.lock:
+            sequence = self._firewall.saved.highest_sequence(SOURCE_NAT) + 100
+        return self._add(SOURCE_NAT, {"sequence": sequence, "interface": "wan", "target": "wanip", **fields})
+
+    def set_outbound_mode(self, mode: str) -> None:
+        """This also loads the saved source NAT rules, or unloads them."""
+        if mode not in OUTBOUND_MODES:
+            raise LabError(f"there is no outbound NAT mode {mode!r}. Choose one of {', '.join(OUTBOUND_MODES)}")
+        with self._firewall.lock:
+            self._firewall.outbound_mode = mode
+            self._firewall.applied.source_nat = self._firewall.source_nat_to_load()
+        self._firewall.announce_apply()
+
+    def add_host_override(self, name: str, address: str, **fields: object) -> str:
+        """The name's first label, which may be `*`, is the host, and the rest is the domain."""
+        record = {"rr": "AAAA" if ":" in address else "A", "server": address}
+        return self._add(HOST_OVERRIDE, {**_host_and_domain(name), **record, **fields})
+
+    def add_host_alias(self, name: str, host: str, **fields: object) -> str:
+        """Give the override with the uuid `host` another name."""
+        return self._add(HOST_ALIAS, {**_host_and_domain(name), "host": host, **fields})
+
+    def set_name(self, name: str) -> None:
+        """Set the firewall's own host name and domain, as in `gateway.home.example`."""
+        with self._firewall.lock:
+            self._firewall.name = name
+            self._firewall.start_unbound()
+
+    def resolve_with_dnsmasq(self) -> None:
+        """Turn Unbound off, and give its port to Dnsmasq."""
+        with self._firewall.lock:
+            self._firewall.unbound.settings.enabled, self._firewall.dnsmasq.port = False, 53
+            self._firewall.start_unbound()
 
     def edit(self, uuid: str, fields: Mapping[str, object]) -> None:
         with self._firewall.lock:
@@ -94,8 +143,9 @@ class Admin:
                 raise LabError(f"the firewall has no interface {identifier}")
             firewall.network.unassign(identifier)
             if firewall.release.unassigning_deletes_rules:
-                for rules in (firewall.saved.rules, firewall.applied.rules):
-                    _remove_interface(rules, identifier)
+                for each in (firewall.saved, firewall.applied):
+                    _remove_interface(each.rules, identifier)
+                    _remove_interface(each.source_nat, identifier)
             else:
                 # Nothing is reloaded, and a rule with several interfaces is overlooked.
                 for rule in firewall.saved.rules.values():
@@ -122,6 +172,10 @@ class Admin:
             firewall.network.bring_up(row)
         if model is ALIAS:
             firewall.tables.put(uuid, row, firewall.faults.unloadable_aliases, firewall.clock())
+        if model is SOURCE_NAT and uuid not in firewall.source_nat_to_load():
+            del firewall.applied.source_nat[uuid]
+        if model in (HOST_OVERRIDE, HOST_ALIAS):
+            firewall.start_unbound()
 
     def _deactivate(self, model: Model, uuid: str) -> None:
         row = self._firewall.applied.table(model).pop(uuid, None)
@@ -129,12 +183,19 @@ class Admin:
             self._firewall.network.take_down(row)
         if model is ALIAS:
             self._firewall.tables.drop(uuid)
+        if model in (HOST_OVERRIDE, HOST_ALIAS):
+            self._firewall.start_unbound()
 
     def _model_of(self, uuid: str) -> Model:
         for model in MODELS:
             if uuid in self._firewall.saved.table(model):
                 return model
-        raise LabError(f"the firewall holds no VIP, alias or rule {uuid}")
+        raise LabError(f"the firewall holds nothing with the uuid {uuid}")
+
+
+def _host_and_domain(name: str) -> Row:
+    host, _, domain = name.partition(".")
+    return {"hostname": host, "domain": domain}
 
 
 def _remove_interface(rules: Table, identifier: str) -> None:

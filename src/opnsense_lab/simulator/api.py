@@ -11,10 +11,19 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from opnsense_lab.server import Request, Response
-from opnsense_lab.simulator import editing, live_tables, loaded_rules, search, state_search, system_status
+from opnsense_lab.simulator import (
+    dns,
+    editing,
+    live_tables,
+    loaded_rules,
+    search,
+    source_nat,
+    state_search,
+    system_status,
+)
 from opnsense_lab.simulator.access import authenticate
 from opnsense_lab.simulator.call import Answer, Call
-from opnsense_lab.simulator.configuration import ALIAS, RULE, VIP, RefusedError
+from opnsense_lab.simulator.configuration import ALIAS, HOST_OVERRIDE, RULE, SOURCE_NAT, VIP, RefusedError
 from opnsense_lab.simulator.firewall import Firewall
 
 Endpoint = Callable[[Call], Answer]
@@ -89,9 +98,28 @@ _ENDPOINTS: dict[str, Endpoint] = {
     "firewall/d_nat/get_rule": search.rule_form,
     "firewall/d_nat/set": partial(editing.set_many, RULE),
     "firewall/d_nat/add_rule": partial(editing.add, RULE),
-    "firewall/d_nat/set_rule": editing.set_rule,
+    "firewall/d_nat/set_rule": partial(editing.set_one, RULE),
     "firewall/d_nat/del_rule": partial(editing.delete, RULE),
     "firewall/d_nat/apply": _Apply(Firewall.apply_rules, done="OK\n\n", by_get="error"),
+    "firewall/source_nat/search_rule": source_nat.search_rules,
+    "firewall/source_nat/get": source_nat.settings,
+    "firewall/source_nat/get_rule": source_nat.rule_form,
+    "firewall/source_nat/set": source_nat.set_settings,
+    "firewall/source_nat/add_rule": partial(editing.add, SOURCE_NAT),
+    "firewall/source_nat/set_rule": partial(editing.set_one, SOURCE_NAT),
+    "firewall/source_nat/del_rule": partial(editing.delete, SOURCE_NAT),
+    "firewall/source_nat/upload_rules": source_nat.upload_rules,
+    "firewall/source_nat/apply": _Apply(Firewall.apply_rules, done="OK\n\n", by_get="error"),
+    "unbound/settings/search_host_override": dns.search_hosts,
+    "unbound/settings/search_host_alias": dns.search_aliases,
+    "unbound/settings/get": dns.unbound_settings,
+    "unbound/settings/set": dns.set_unbound,
+    "unbound/settings/add_host_override": partial(editing.add, HOST_OVERRIDE),
+    "unbound/settings/set_host_override": partial(editing.set_one, HOST_OVERRIDE),
+    "unbound/settings/del_host_override": dns.delete_host,
+    "unbound/service/reconfigure": _Apply(Firewall.restart_unbound, done="ok", by_get="failed"),
+    "unbound/service/status": dns.unbound_status,
+    "dnsmasq/settings/get": dns.dnsmasq_settings,
     "interfaces/overview/interfaces_info": search.interfaces,
     "core/hasync_status/restart": _sync_backup,
 }
@@ -128,6 +156,8 @@ def _route(firewall: Firewall, path: str) -> tuple[Endpoint | None, str]:
     parts = [part for part in path.split("/") if part][1:]
     name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", "/".join(parts[:3])).lower()
     if name.startswith("firewall/d_nat/") and not firewall.release.has_destination_nat:
+        return None, ""
+    if name == "firewall/source_nat/upload_rules" and not firewall.release.outbound_mode_counts:
         return None, ""
     return _ENDPOINTS.get(name), "/".join(parts[3:5])
 

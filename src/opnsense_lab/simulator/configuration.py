@@ -1,10 +1,10 @@
-"""What the firewall stores: three tables of flat rows, and the fields that each row has."""
+"""What the firewall stores: tables of flat rows, and the fields that each row has."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 Row = dict[str, str]
 Table = dict[str, Row]
@@ -25,16 +25,20 @@ class Configuration:
     vips: Table = field(default_factory=dict)
     aliases: Table = field(default_factory=dict)
     rules: Table = field(default_factory=dict)
+    source_nat: Table = field(default_factory=dict)
+    host_overrides: Table = field(default_factory=dict)
+    host_aliases: Table = field(default_factory=dict)
 
     def copy(self) -> Configuration:
-        return Configuration(copy_table(self.vips), copy_table(self.aliases), copy_table(self.rules))
+        return Configuration(**{name: copy_table(table) for name, table in vars(self).items()})
 
     def table(self, model: Model) -> Table:
-        return {"vip": self.vips, "alias": self.aliases, "rule": self.rules}[model.name]
+        table: Table = getattr(self, model.table)
+        return table
 
-    def highest_sequence(self) -> int:
+    def highest_sequence(self, model: Model) -> int:
         # An empty table counts as 100: the first rule gets 200.
-        return max((int(rule["sequence"]) for rule in self.rules.values()), default=100)
+        return max((int(rule["sequence"]) for rule in self.table(model).values()), default=100)
 
 
 def copy_table(table: Table) -> Table:
@@ -43,7 +47,8 @@ def copy_table(table: Table) -> Table:
 
 @dataclass(frozen=True)
 class Model:
-    name: Literal["vip", "alias", "rule"]
+    name: str  # the key above the row in the body of an `add`
+    table: str  # its field of a Configuration
     root: tuple[str, ...]  # the keys above the rows in the body of a `set`
     sorted_by: str
     blank: Row
@@ -56,7 +61,7 @@ class Model:
         """Add what the firewall derives from the other fields."""
         if self.name == "vip":
             return row | {"address": f"{row['subnet']}/{row['subnet_bits']}"}
-        if self.name == "rule":
+        if self is RULE:
             return row | {"protocol": row["protocol"].lower()}
         return row
 
@@ -69,7 +74,7 @@ class Model:
                 if isinstance(value, dict | list):
                     raise RefusedError("Bad input", f"{name} takes one value")
                 yield name, as_text(value)
-            elif self.name == "rule" and name in ("source", "destination"):
+            elif self is RULE and name in ("source", "destination"):
                 if not isinstance(value, dict | list):
                     raise RefusedError("Bad input", f"{name} takes nested fields")
                 yield from self._flatten(value, f"{name}.")
@@ -85,6 +90,7 @@ def _fields(names: str, value: str = "") -> Row:
 
 VIP = Model(
     name="vip",
+    table="vips",
     root=("vip", "vip"),
     sorted_by="descr",
     blank=_fields("interface subnet subnet_bits gateway password vhid peer peer6 address descr")
@@ -93,6 +99,7 @@ VIP = Model(
 )
 ALIAS = Model(
     name="alias",
+    table="aliases",
     root=("alias", "aliases", "alias"),
     sorted_by="name",
     blank=_fields("name type proto interface updatefreq content categories description")
@@ -100,13 +107,44 @@ ALIAS = Model(
 )
 RULE = Model(
     name="rule",
+    table="rules",
     root=("DNat", "rule"),
     sorted_by="sequence",
     blank=_fields("sequence interface ipprotocol protocol source.network source.port destination.network")
     | _fields("destination.port target local-port poolopts category descr tag tagged natreflection pass")
     | _fields("disabled nordr source.not destination.not log nosync", "0"),
 )
-MODELS = (VIP, ALIAS, RULE)
+SOURCE_NAT = Model(
+    name="rule",
+    table="source_nat",
+    root=("filter", "snatrules", "rule"),
+    sorted_by="sequence",
+    blank=_fields("sequence source_port destination_port target target_port categories tag tagged description")
+    | _fields("nonat nosync source_not destination_not staticnatport log endpoint-independent", "0")
+    | _fields("protocol source_net destination_net", "any")
+    | {"enabled": "1", "interface": "lan", "ipprotocol": "inet"},
+)
+HOST_OVERRIDE = Model(
+    name="host",
+    table="host_overrides",
+    root=("unbound", "hosts", "host"),
+    sorted_by="hostname",
+    blank=_fields("hostname domain mxprio mx ttl server txtdata description")
+    | {"enabled": "1", "rr": "A", "addptr": "1"},
+)
+HOST_ALIAS = Model(
+    name="alias",
+    table="host_aliases",
+    root=("unbound", "aliases", "alias"),
+    sorted_by="hostname",
+    blank=_fields("host hostname domain description") | {"enabled": "1"},
+)
+MODELS = (VIP, ALIAS, RULE, SOURCE_NAT, HOST_OVERRIDE, HOST_ALIAS)
+
+# The web interface calls "advanced" manual.
+OUTBOUND_MODES = ("automatic", "hybrid", "advanced", "disabled")
 
 RULE_NETWORKS = ("source.network", "destination.network", "target")
 RULE_PORTS = ("source.port", "destination.port", "local-port")
+SOURCE_NAT_NETWORKS = ("source_net", "destination_net", "target")
+SOURCE_NAT_PORTS = ("source_port", "destination_port", "target_port")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, repeat
 from typing import Any
 from uuid import uuid4
 
@@ -14,6 +14,7 @@ from opnsense_lab.simulator.configuration import (
     RULE,
     RULE_NETWORKS,
     RULE_PORTS,
+    SOURCE_NAT,
     VIP,
     Configuration,
     Model,
@@ -30,9 +31,9 @@ def set_many(model: Model, call: Call) -> Answer:
     """A key that is a stored uuid updates that row. Any other makes a row, under a uuid of the firewall's choosing."""
     if not call.is_post:
         return {"result": "failed"}
-    stored, blanks = call.firewall.saved.table(model), _blank_rows(model, call)
+    stored, blanks = call.firewall.saved.table(model), blank_rows(model, call)
     rows: Table = {}
-    for key, sent in _rows_sent(model, call.body).items():
+    for key, sent in section(call.body, *model.root).items():
         if key in stored:
             rows[key] = model.merged(stored[key], sent)
         else:
@@ -43,7 +44,7 @@ def set_many(model: Model, call: Call) -> Answer:
 def add(model: Model, call: Call) -> Answer:
     if not call.is_post or model.name not in call.body:
         return {"result": "failed"}
-    uuid, row = str(uuid4()), model.merged(next(_blank_rows(model, call)), call.body[model.name])
+    uuid, row = str(uuid4()), model.merged(next(blank_rows(model, call)), call.body[model.name])
     answer = _save(model, call, {uuid: row}, model.name + ".{field}")
     return answer if "validations" in answer else answer | {"uuid": uuid}
 
@@ -59,12 +60,12 @@ def add_vip(call: Call) -> Answer:
     return answer
 
 
-def set_rule(call: Call) -> Answer:
-    """Unlike `set`, it makes a rule of an unknown uuid under that very uuid."""
-    if not call.is_post or "rule" not in call.body or not _UUID.fullmatch(call.argument):
+def set_one(model: Model, call: Call) -> Answer:
+    """Unlike `set`, it makes a row of an unknown uuid under that very uuid."""
+    if not call.is_post or model.name not in call.body or not _UUID.fullmatch(call.argument):
         return {"result": "failed"}
-    rule = call.firewall.saved.rules.get(call.argument) or next(_blank_rows(RULE, call))
-    return _save(RULE, call, {call.argument: RULE.merged(rule, call.body["rule"])}, "rule.{field}")
+    row = call.firewall.saved.table(model).get(call.argument) or next(blank_rows(model, call))
+    return _save(model, call, {call.argument: model.merged(row, call.body[model.name])}, model.name + ".{field}")
 
 
 def delete(model: Model, call: Call) -> Answer:
@@ -86,47 +87,58 @@ def delete(model: Model, call: Call) -> Answer:
     return {"result": "deleted"}
 
 
-def _rows_sent(model: Model, body: Any) -> dict[str, Any]:
+def section(body: Any, *root: str) -> dict[str, Any]:
     """Find the rows in the body of a `set`. Under a misspelt root there are none, and that is no error."""
-    for key in model.root:
+    for key in root:
         body = body.get(key) if isinstance(body, dict) else None
     if isinstance(body, list):
         return {str(index): row for index, row in enumerate(body)}
     return body if isinstance(body, dict) else {}
 
 
-def _blank_rows(model: Model, call: Call) -> Iterator[Row]:
-    for sequence in count(call.firewall.saved.highest_sequence() + 100, 100):
-        yield model.blank | {"sequence": str(sequence)} if model is RULE else model.blank
+def blank_rows(model: Model, call: Call) -> Iterator[Row]:
+    if "sequence" not in model.blank:
+        return repeat(model.blank)
+    blank = model.blank
+    if model is SOURCE_NAT and call.firewall.release.source_nat_needs_target:
+        blank = blank | {"target": "wanip"}
+    return (blank | {"sequence": str(each)} for each in count(call.firewall.saved.highest_sequence(model) + 100, 100))
 
 
-def _save(model: Model, call: Call, rows: Table, key_format: str, *, checks_all: bool = False) -> Answer:
+def problems(model: Model, call: Call, rows: Table, *, checks_all: bool = False) -> list[tuple[str, str, str]]:
+    """What keeps the rows from being saved: each time a uuid, a field and a message."""
     stored = call.firewall.saved.table(model)
     changed = {uuid: row for uuid, row in rows.items() if row != stored.get(uuid)}
     validator = Validator(call.firewall, model, changed)
-    messages: dict[str, list[str]] = {}
-    problems = [(uuid, *each) for uuid, row in changed.items() for each in validator.problems(row, stored.get(uuid))]
+    found = [(uuid, *each) for uuid, row in changed.items() for each in validator.problems(row, stored.get(uuid))]
     if model is RULE:
         checked = stored | rows if checks_all else rows
-        problems += [(uuid, *each) for uuid, row in checked.items() for each in validator.inconsistencies(row)]
-    for uuid, field, message in problems:
+        found += [(uuid, *each) for uuid, row in checked.items() for each in validator.inconsistencies(row)]
+    return found
+
+
+def _save(model: Model, call: Call, rows: Table, key_format: str, *, checks_all: bool = False) -> Answer:
+    messages: dict[str, list[str]] = {}
+    for uuid, field, message in problems(model, call, rows, checks_all=checks_all):
         messages.setdefault(key_format.format(uuid=uuid, field=field), []).append(message)
     if messages:
         # One message is text, and several are a list.
         validations = {key: texts[0] if len(texts) == 1 else texts for key, texts in messages.items()}
         return {"result": "failed", "validations": validations}
     call.firewall.begin_save(call.user)
-    stored.update(changed)
+    call.firewall.saved.table(model).update(rows)
     return {"result": "saved"}
 
 
 def _refuse_if_in_use(model: Model, doomed: Table, saved: Configuration) -> None:
-    if model is RULE:
+    if model not in (VIP, ALIAS):
         return
     users = {
         rule[name]: f"rule {rule['descr']!r}" for rule in saved.rules.values() for name in RULE_NETWORKS + RULE_PORTS
     }
     if model is ALIAS:
+        names = ("source_net", "source_port", "destination_net", "destination_port")
+        users |= {rule[name]: f"rule {rule['description']!r}" for rule in saved.source_nat.values() for name in names}
         users |= {
             entry: f"alias {each['name']}" for each in saved.aliases.values() for entry in each["content"].split()
         }

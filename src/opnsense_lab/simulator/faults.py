@@ -16,6 +16,8 @@ class Faults:
     failed_loads: float = 0
     state_query_seconds: float = 0
     state_delete_seconds: float = 0
+    # How many of Unbound's next starts fail, whatever its records are.
+    failed_unbound_starts: int = 0
     reload_seconds: float = 0
     vip_apply_seconds: float = 0
     ha_peer: Literal["up", "down", "none"] = "up"

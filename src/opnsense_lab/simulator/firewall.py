@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
-from opnsense_lab.simulator.access import User
-from opnsense_lab.simulator.configuration import Configuration, RefusedError, Row, copy_table
+from opnsense_lab.simulator.access import FOUR_PRIVILEGES, User, known
+from opnsense_lab.simulator.configuration import Configuration, RefusedError, Row, Table, copy_table
 from opnsense_lab.simulator.faults import Faults
 from opnsense_lab.simulator.network import Network
 from opnsense_lab.simulator.releases import Release
+from opnsense_lab.simulator.resolver import Resolver, Unbound
 from opnsense_lab.simulator.states import StateTable
 from opnsense_lab.simulator.tables import Tables
 
@@ -22,7 +24,7 @@ class Firewall:
 
     `steps` records what the applies did, in order: "vips", "filter", "definitions", and for each refresh "tables",
     "tables unchanged" or "tables skipped". A load that pf refuses is "filter failed". A sync
-    adds "sync" or "sync failed".
+    adds "sync" or "sync failed", and a restart of Unbound "unbound".
     """
 
     def __init__(self, release: Release) -> None:
@@ -40,13 +42,17 @@ class Firewall:
         self.states = StateTable()
         self.load_error: tuple[str, float] | None = None  # the message of the last failed load, and its time
         self.faults = Faults()
+        self.name = "OPNsense.internal"
+        self.outbound_mode = "automatic"
+        self.unbound, self.dnsmasq = Unbound(), Resolver(enabled=True, port=53053)
+        self.start_unbound()
         self.clock: Callable[[], float] = time.time
         self.sleep: Callable[[float], object] = time.sleep
         self.on_apply: Callable[[], object] | None = None
         self.reset_counters()
 
     def reset_counters(self) -> None:
-        self.saves = self.applies = self.reloads = self.syncs = 0
+        self.saves = self.applies = self.reloads = self.syncs = self.unbound_restarts = 0
         self.steps: list[str] = []
 
     @property
@@ -54,6 +60,11 @@ class Firewall:
         """Each (interface, address) that the firewall answers on, the interfaces' own included."""
         with self.lock:
             return set(self.network.live())
+
+    def grant(self, key: str, privileges: Iterable[str]) -> User:
+        """Let the user of that key have the four privileges of a pass and these, and no others."""
+        self.users[key] = replace(self.users[key], privileges=known(FOUR_PRIVILEGES.union(privileges)))
+        return self.users[key]
 
     def begin_save(self, user: User) -> None:
         """Count a revision. A read-only user is stopped here: validating and applying are open to them."""
@@ -89,6 +100,27 @@ class Firewall:
             # OPNsense runs this refresh in the background, so its errors reach nobody.
             self._refresh_tables()
 
+    def restart_unbound(self) -> None:
+        """Nothing looks whether it came back."""
+        with self.lock:
+            self.applies += 1
+            self.unbound_restarts += 1
+            self.steps.append("unbound")
+            self.applied.host_overrides = copy_table(self.saved.host_overrides)
+            self.applied.host_aliases = copy_table(self.saved.host_aliases)
+            self.start_unbound()
+            if self.faults.failed_unbound_starts:
+                self.faults.failed_unbound_starts -= 1
+                self.unbound.is_running = False
+
+    def start_unbound(self) -> None:
+        own = [address for each in self.network.interfaces.values() for address in (each.addr4, each.addr6) if address]
+        self.unbound.start(self.applied, self.name, [address.partition("/")[0] for address in own])
+
+    def source_nat_to_load(self) -> Table:
+        is_hidden = self.release.outbound_mode_counts and self.outbound_mode not in ("hybrid", "advanced")
+        return {} if is_hidden else copy_table(self.saved.source_nat)
+
     def run_cron(self) -> None:
         """Refresh the tables as OPNsense does each minute: from the last definitions, and without a filter reload."""
         self._refresh_tables(quick=True)
@@ -119,6 +151,8 @@ class Firewall:
         self.tables.live.clear()
         self.saved, self.applied = backup.copy(), backup.copy()
         self.network.reboot(backup.vips)
+        self.applied.source_nat = self.source_nat_to_load()
+        self.start_unbound()
         self.applied.aliases.clear()
         self.tables.declare(self.saved.aliases, self.applied.aliases)
         self.tables.define(self.saved.aliases)
@@ -133,6 +167,7 @@ class Firewall:
         """Reloads wait for each other. Each loads what was saved when it was asked for, not what is saved meanwhile."""
         with self.lock:
             rules, aliases = copy_table(self.saved.rules), copy_table(self.saved.aliases)
+            source_nat = self.source_nat_to_load()
         with self._reloading:
             self.wait(self.faults.reload_seconds)
             with self.lock:
@@ -146,6 +181,7 @@ class Firewall:
                     return False
                 self.steps.append("filter")
                 self.applied.rules = rules
+                self.applied.source_nat = source_nat
                 self.tables.declare(aliases, self.applied.aliases)
                 return True
 

@@ -28,6 +28,13 @@ class Release:
     registers_pass_rules: bool = False  # before that, a forward with `pass` "rule" skips the filter too
     read_only_covers_tables: bool = False
     port_names: frozenset[str] = _PORT_NAMES
+    # The mode decides whether source NAT rules are listed and loaded. `upload_rules` came with that.
+    outbound_mode_counts: bool = False
+    sets_source_nat: bool = True
+    source_nat_needs_target: bool = True
+    joins_automatic_source_nat: bool = False
+    source_nat_lacks: frozenset[str] = frozenset({"nosync", "staticnatport", "tag", "endpoint-independent"})
+    nests_host_aliases: bool = False
 
 
 _26_1_10 = Release(
@@ -36,6 +43,8 @@ _26_1_10 = Release(
     port_names=_PORT_NAMES | {"ipsec-nat-t"},
     searches_states_exactly=True,
     registers_pass_rules=True,
+    source_nat_lacks=frozenset({"nosync", "tag", "endpoint-independent"}),
+    nests_host_aliases=True,
 )
 _26_1_11 = replace(
     _26_1_10,
@@ -43,12 +52,18 @@ _26_1_11 = replace(
     rule_apply_loads_aliases=False,
     defines_tables_before_reload=False,
     groups_rules=True,
+    outbound_mode_counts=True,
+    source_nat_needs_target=False,
+    source_nat_lacks=frozenset({"endpoint-independent"}),
 )
 _26_7_2 = replace(
     _26_1_11,
     groups_invalid_rules=True,
     unassigning_deletes_rules=True,
     errors_have_level=True,
+    sets_source_nat=False,
+    joins_automatic_source_nat=True,
+    source_nat_lacks=frozenset(),
     read_only_covers_tables=True,
 )
 

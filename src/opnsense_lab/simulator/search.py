@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from opnsense_lab.simulator.call import Answer, Call
@@ -57,8 +57,7 @@ def _rules_with_automatic(call: Call) -> Answer:
     rows = [_automatic_rule(1, "443"), _automatic_rule(2, "80")]
     stored = [_displayed(call.firewall, {"uuid": uuid, **rule}) for uuid, rule in call.firewall.saved.rules.items()]
     rows += sorted(stored, key=lambda row: (row["prio_group"], int(row["sequence"])))
-    words = str(call.body.get("searchPhrase", "")).lower().split()
-    return _page([row for row in rows if _mentions(row, words)], call.body, default_size=9999)
+    return among_records(call, rows)
 
 
 def _displayed(firewall: Firewall, rule: Row) -> Answer:
@@ -78,8 +77,7 @@ def interfaces(call: Call) -> Answer:
 def table_members(call: Call) -> Answer:
     """What pf holds now. A table that does not exist looks empty."""
     members = sorted(call.firewall.tables.live.get(call.argument, ()), key=_natural)
-    words = str(call.body.get("searchPhrase", "")).lower().split()
-    return _page([{"ip": each} for each in members if _mentions({"ip": each}, words)], call.body, default_size=9999)
+    return among_records(call, [{"ip": each} for each in members])
 
 
 def rule_form(call: Call) -> Answer:
@@ -126,16 +124,38 @@ def _lockout_rule(uuid: str, port: str) -> Answer:
     }
 
 
-def _search(call: Call, model: Model, table: Table) -> Answer:
+def among(call: Call, rows: list[Answer]) -> Answer:
+    """Search the rows of a model."""
     parameters = call.query | call.body
+    return _page(_matching(rows, parameters), parameters, default_size=_ALL)
+
+
+def among_records(call: Call, rows: list[Answer]) -> Answer:
+    """Search rows that a controller put together. That has a default page size, and ignores the query string."""
+    return _page(_matching(rows, call.body), call.body, default_size=9999)
+
+
+def options(values: Iterable[str], chosen: str) -> Answer:
+    """A field of a form that offers a choice."""
+    return {value: {"value": value, "selected": int(value == chosen)} for value in values}
+
+
+def order(group: int, rule: Row) -> Row:
+    return {"sort_order": f"{group}.{int(rule['sequence'] or 0):07}", "prio_group": str(group)}
+
+
+def _search(call: Call, model: Model, table: Table) -> Answer:
+    rows = [{"uuid": uuid, **row} for uuid, row in table.items()]
+    return among(call, sorted(rows, key=lambda row: _natural(row[model.sorted_by])))
+
+
+def _matching(rows: list[Answer], parameters: Mapping[str, Any]) -> list[Answer]:
     words = str(parameters.get("searchPhrase", "")).lower().split()
-    rows = [{"uuid": uuid, **row} for uuid, row in table.items() if _mentions(row, words)]
-    rows.sort(key=lambda row: _natural(row[model.sorted_by]))
-    return _page(rows, parameters, default_size=_ALL)
-
-
-def _mentions(row: Mapping[str, object], words: list[str]) -> bool:
-    return all(any(word in str(value).lower() for value in row.values()) for word in words)
+    return [
+        row
+        for row in rows
+        if all(any(word in str(value).lower() for name, value in row.items() if name != "uuid") for word in words)
+    ]
 
 
 def _natural(text: str) -> list[str | int]:

@@ -15,13 +15,14 @@ from opnsense_lab.certificates import self_signed
 from opnsense_lab.errors import LabError
 from opnsense_lab.server import Server
 from opnsense_lab.simulator import api
-from opnsense_lab.simulator.access import ALL_PRIVILEGES, FOUR_PRIVILEGES, URL_PREFIXES, User
+from opnsense_lab.simulator.access import ALL_PRIVILEGES, FOUR_PRIVILEGES, User, known
 from opnsense_lab.simulator.admin import Admin
 from opnsense_lab.simulator.configuration import Configuration
 from opnsense_lab.simulator.faults import Faults
 from opnsense_lab.simulator.firewall import Firewall
 from opnsense_lab.simulator.network import Interface
 from opnsense_lab.simulator.releases import DEFAULT_RELEASE, RELEASES
+from opnsense_lab.simulator.resolver import Unbound
 from opnsense_lab.simulator.states import StateTable
 from opnsense_lab.simulator.tables import Tables
 
@@ -77,11 +78,13 @@ class Simulator(Server):
         self.requests.clear()
 
     def add_user(self, privileges: Iterable[str] = FOUR_PRIVILEGES, read_only: bool = False) -> User:
-        user = User(_credential(), _credential(), frozenset(privileges), read_only)
-        if unknown := user.privileges.difference(URL_PREFIXES):
-            raise LabError(f"the simulator does not know the privilege {min(unknown)!r}")
+        user = User(_credential(), _credential(), known(privileges), read_only)
         self._firewall.users[user.key] = user
         return user
+
+    def grant(self, key: str, privileges: Iterable[str]) -> User:
+        """Let the user of that key have the four privileges of a pass and these, and no others."""
+        return self._firewall.grant(key, privileges)
 
     def backup(self) -> Configuration:
         with self._firewall.lock:
@@ -183,6 +186,15 @@ class Simulator(Server):
     @property
     def reloads(self) -> int:
         return self._firewall.reloads
+
+    @property
+    def unbound(self) -> Unbound:
+        """`unbound.resolve(name)` gives the addresses that it answers with now."""
+        return self._firewall.unbound
+
+    @property
+    def unbound_restarts(self) -> int:
+        return self._firewall.unbound_restarts
 
     @property
     def syncs(self) -> int:

@@ -32,6 +32,19 @@ def is_host_name(text: str) -> bool:
     return bool(re.fullmatch(r"([A-Za-z0-9_-]+\.)*[A-Za-z][A-Za-z0-9-]*\.?", text))
 
 
+def is_dns_name(text: str) -> bool:
+    """Far more than a host name: a label holds anything but blanks, slashes and stars."""
+    return bool(re.fullmatch(r"([^\s/*.]{1,63}(\.|\Z))+", text)) and len(text) <= 253 and not is_address(text)
+
+
+def is_domain(text: str) -> bool:
+    return all(re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?", label) for label in text.split("."))
+
+
+def is_tag(text: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z0-9.,_-]{0,512}", text))
+
+
 def is_number(text: str, lowest: int, highest: int) -> bool:
     return bool(re.fullmatch(r"0|[1-9][0-9]{0,9}", text)) and lowest <= int(text) <= highest
 

@@ -7,7 +7,15 @@ from collections import Counter
 from collections.abc import Container, Iterator
 
 from opnsense_lab.simulator import syntax
-from opnsense_lab.simulator.configuration import RULE_NETWORKS, RULE_PORTS, Model, Row, Table
+from opnsense_lab.simulator.configuration import (
+    RULE_NETWORKS,
+    RULE_PORTS,
+    SOURCE_NAT_NETWORKS,
+    SOURCE_NAT_PORTS,
+    Model,
+    Row,
+    Table,
+)
 from opnsense_lab.simulator.firewall import Firewall
 from opnsense_lab.simulator.search import built_in_aliases
 
@@ -21,10 +29,10 @@ def _flags(names: str) -> dict[str, set[str]]:
 _TRANSPORTS = {"tcp", "udp", "tcp/udp"}
 _POOL_OPTIONS = {"round-robin", "round-robin sticky-address", "random", "random sticky-address"}
 _CHOICES = {
-    "vip": _flags("noexpand nobind nosync") | {"mode": {"ipalias", "carp", "proxyarp"}},
-    "alias": _flags("enabled counters")
+    "vips": _flags("noexpand nobind nosync") | {"mode": {"ipalias", "carp", "proxyarp"}},
+    "aliases": _flags("enabled counters")
     | {"type": {"host", "network", "port", "url", "urltable", "geoip", "networkgroup", "mac", "asn", "external"}},
-    "rule": _flags("disabled nordr source.not destination.not log nosync")
+    "rules": _flags("disabled nordr source.not destination.not log nosync")
     | {
         "ipprotocol": {"", "inet", "inet6", "inet46"},
         "protocol": {"", "any", "icmp", "ipv6-icmp", "esp", "ah", "gre", "sctp", *_TRANSPORTS},
@@ -32,6 +40,12 @@ _CHOICES = {
         "natreflection": {"", "purenat", "disable"},
         "pass": {"", "pass", "rule"},
     },
+    "source_nat": _flags("enabled nonat nosync source_not destination_not staticnatport log endpoint-independent")
+    | {
+        "ipprotocol": {"inet", "inet6"},
+        "protocol": {"any", "ICMP", "IPV6-ICMP", "ESP", "AH", "GRE", "SCTP", *map(str.upper, _TRANSPORTS)},
+    },
+    "host_overrides": _flags("enabled addptr") | {"rr": {"A", "AAAA", "MX", "TXT"}},
 }
 
 
@@ -60,6 +74,8 @@ class Validator:
                 yield name, message
         if self._model.name == "vip":
             yield from self._vip_conflicts(row)
+        if self._model.table == "source_nat":
+            yield from _source_nat_conflicts(row)
 
     def inconsistencies(self, rule: Row) -> Problems:
         """OPNsense takes every rule for changed here, so a `set` fails for a rule that it does not touch."""
@@ -75,13 +91,14 @@ class Validator:
                 yield name, "A rule that does not redirect has no target."
 
     def _field_problems(self, row: Row) -> Problems:
-        for name, choices in _CHOICES[self._model.name].items():
+        for name, choices in _CHOICES[self._model.table].items():
             if row[name] not in choices:
                 yield name, f"{row[name]!r} is not one of the options."
         for name in row.keys() & {"descr", "description"}:
             if not syntax.is_description(row[name]):
                 yield name, "A description is one line of at most 255 characters."
-        yield from {"vip": self._vip, "alias": self._alias, "rule": self._rule}[self._model.name](row)
+        checks = {"vips": self._vip, "aliases": self._alias, "rules": self._rule, "source_nat": self._source_nat}
+        yield from (checks | {"host_overrides": _host_override})[self._model.table](row)
 
     def _vip(self, vip: Row) -> Problems:
         if vip["interface"] not in self._interfaces:
@@ -114,19 +131,55 @@ class Validator:
             if entry not in known and not _fits(alias["type"], entry, self._release.port_names):
                 yield "content", f"{entry!r} does not belong in a {alias['type']} alias."
 
-    def _rule(self, rule: Row) -> Problems:
+    def _source_nat(self, rule: Row) -> Problems:
+        """Unlike a port forward, it has just one interface."""
+        yield from self._rule(rule, SOURCE_NAT_NETWORKS, SOURCE_NAT_PORTS)
+        if not rule["interface"] or "," in rule["interface"]:
+            yield "interface", "One interface is needed."
+        needs_target = self._release.source_nat_needs_target
+        for name in SOURCE_NAT_NETWORKS:
+            if not rule[name] and (name != "target" or needs_target):
+                yield name, "A value is needed."
+        if rule["target"] == "any" and not needs_target:
+            yield "target", "Traffic cannot be translated to any address."
+        for name in ("tag", "tagged"):
+            if not syntax.is_tag(rule[name]):
+                yield name, "A tag is made of letters, digits, dots, commas, dashes and underscores."
+
+    def _rule(
+        self, rule: Row, networks: tuple[str, ...] = RULE_NETWORKS, ports: tuple[str, ...] = RULE_PORTS
+    ) -> Problems:
         if not syntax.is_number(rule["sequence"], 1, 999_999):
             yield "sequence", "The sequence runs from 1 to 999999."
         if rule["interface"] and not self._interfaces.issuperset(rule["interface"].split(",")):
             yield "interface", f"There is no interface {rule['interface']!r}."
-        for name in RULE_NETWORKS:
+        for name in networks:
             if rule[name] and rule[name] not in self._network_names and not _is_literal(rule[name]):
                 yield name, f"{rule[name]!r} is neither an address, a network nor an alias."
-        for name in RULE_PORTS:
+        for name in ports:
             is_range = name != "local-port" and syntax.is_port_range(rule[name], "-")
             is_port = syntax.is_port(rule[name], self._release.port_names)
             if rule[name] and not (is_range or is_port or rule[name] in self._port_aliases):
                 yield name, f"{rule[name]!r} is neither a port nor a port alias."
+
+
+def _source_nat_conflicts(rule: Row) -> Problems:
+    for name in SOURCE_NAT_PORTS:
+        if rule[name] and rule["protocol"].lower() not in _TRANSPORTS:
+            yield name, "Only TCP and UDP rules have ports."
+    for name in SOURCE_NAT_NETWORKS:
+        if _is_literal(rule[name]) and (":" in rule[name]) != (rule["ipprotocol"] == "inet6"):
+            yield name, "The address is not of the rule's family."
+
+
+def _host_override(host: Row) -> Problems:
+    """Nothing holds the address to the record's family, or a name to being the only one."""
+    if host["hostname"] not in ("", "*") and not syntax.is_dns_name(host["hostname"]):
+        yield "hostname", "This is no host name."
+    if not syntax.is_domain(host["domain"]):
+        yield "domain", "This is no domain."
+    if (host["server"] or host["rr"] in ("A", "AAAA")) and not syntax.is_address(host["server"]):
+        yield "server", "An address is needed."
 
 
 def _fits(alias_type: str, entry: str, port_names: Container[str]) -> bool:
