@@ -17,8 +17,9 @@ def rendered() -> str:
     """The page as it should be."""
     specs = yaml.safe_load(SPECS.read_text())["argument_specs"]
     main = specs["main"]["options"]
+    variables = {name: option for each in specs.values() for name, option in each["options"].items()}
     tables = [
-        *_table("Variable", main | specs["pause"]["options"] | specs["teardown"]["options"]),
+        *_table("Variable", variables),
         "",
         "Each of `opnsense_lb_pools` has these keys:",
         "",
@@ -34,7 +35,7 @@ def _table(title: str, options: dict[str, Any]) -> Iterator[str]:
     for name, option in options.items():
         names = "<br>".join(f"`{each}`" for each in (name, *(env["name"] for env in option.get("env", ()))))
         default = f"`{str(option['default']).lower()}`" if "default" in option else ""
-        meaning = re.sub(r"\bC\((.*?)\)", r"`\1`", option["description"])
+        meaning = re.sub(r"\b[CV]\((.*?)\)", r"`\1`", option["description"])
         yield f"| {names} | {default} | {meaning} |"
 
 

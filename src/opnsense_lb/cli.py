@@ -14,6 +14,7 @@ from opnsense_lb.shutdown import TERMINATED, ending_at_once
 _UNTIL_STOPPED = ("run", "lab", "simulate")
 _EXIT_CODES = "Exit status: 0 if it completed, 1 if it failed, 2 for bad settings."
 _CHECK_CODES = "Exit status: 0 if it found warnings at most, 2 for bad settings."
+_EXPLAIN_CODES = "It writes nothing. Exit status: 0 if no step is broken, 1 if one is, 2 for bad settings."
 _DOCTOR_CODES = "Exit status: 0 if it found warnings at most, 1 for an error, 2 for bad settings."
 
 
@@ -56,7 +57,9 @@ def _parser() -> ArgumentParser:
 
     command("once", "run one pass", f"Services with a problem of their own are listed. {_EXIT_CODES}", _target)
     command("run", "run a pass at every change and every interval", "It serves one inventory host.", _target, _run)
-    command("plan", "show what a pass would do", f"It writes nothing. {_EXIT_CODES}", _target, _plan)
+    command("plan", "show what a pass would do", f"It writes nothing. {_EXIT_CODES}", _target, _json, _plan)
+    command("status", "list what the firewall exposes", f"It writes nothing. {_EXIT_CODES}", _target, _json)
+    command("explain", "find out why a Service does not answer", _EXPLAIN_CODES, _explain, _target, _json)
     command("check", "check a settings file or the chart's values", f"It asks no server. {_CHECK_CODES}", _check)
     command("doctor", "check settings, access, privileges and pools", f"It writes nothing. {_DOCTOR_CODES}", _target)
     command("pause", "stop every runner from writing, for maintenance", _EXIT_CODES, _target, _pause)
@@ -86,9 +89,16 @@ def _run(parser: ArgumentParser) -> None:
     flag("-v", "--verbose", action="store_true", help="also log the passes that change nothing")
 
 
+def _json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON document, for scripts")
+
+
+def _explain(parser: ArgumentParser) -> None:
+    parser.add_argument("service", metavar="NAMESPACE/NAME", help="the name alone will do if only one Service has it")
+
+
 def _plan(parser: ArgumentParser) -> None:
     flag = parser.add_argument
-    flag("--json", action="store_true", help="print one JSON document, for scripts")
     flag("--detailed-exitcode", action="store_true", help="exit 0: no changes, 1: any error, 2: changes")
     flag("--strict", action="store_true", help="exit 1 if a Service would be pending, or there would be a Warning")
 

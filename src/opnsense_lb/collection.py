@@ -21,6 +21,11 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.failu
     SettingsError,
     SetupError,
 )
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.inspection.explanation import Explanation
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.inspection.frontends import (
+    FrontendRow,
+    Overview,
+)
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.messages import WAITING, quoted
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.cluster import ServiceState
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.summary import Problem, Summary
@@ -32,8 +37,11 @@ __all__ = [
     "PREFIX",
     "WAITING",
     "ClusterChoice",
+    "Explanation",
     "Failure",
     "Finding",
+    "FrontendRow",
+    "Overview",
     "PassError",
     "Problem",
     "ServiceState",

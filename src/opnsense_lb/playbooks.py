@@ -26,8 +26,6 @@ from opnsense_lb.collection import (
 )
 from opnsense_lb.scratch import scratch_folder
 
-_RESULTS = ("settings", "summary", "findings", "switched", "claimed_versions", "reported_versions")
-_KEPT = (*_RESULTS, "failure", "msg")
 _PROMISED = {
     "settings": "settings",
     "check": "settings",
@@ -36,7 +34,11 @@ _PROMISED = {
     "doctor": "findings",
     "pause": "switched",
     "resume": "switched",
+    "status": "overview",
+    "explain": "explanation",
 }
+_RESULTS = (*dict.fromkeys(_PROMISED.values()), "claimed_versions", "reported_versions")
+_KEPT = (*_RESULTS, "failure", "msg")
 _NO_RESULT = (
     "Ansible ended without a result, so it is not known what was done. "
     "Look for a callback or a setting in ansible.cfg that hides results or skips tasks."
@@ -79,6 +81,11 @@ class Outcome:
     def cluster(self) -> ClusterChoice | None:
         chosen = self.results.get("settings", {}).get("cluster")
         return from_plain(ClusterChoice, chosen) if chosen and chosen["server"] else None
+
+    def document(self, content: Mapping[str, object]) -> dict[str, object]:
+        """One host's part of what `--json` prints."""
+        cluster = {key: getattr(self.cluster, key, "") for key in ("context", "server")}
+        return {"host": self.host, **cluster, **content, "failure": to_plain(self.failure)}
 
 
 def exit_code(outcomes: list[Outcome]) -> int:

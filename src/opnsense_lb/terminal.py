@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from opnsense_lb.collection import Finding, Summary
 from opnsense_lb.playbooks import Outcome
 
-_COLOURS = {"red": 31, "green": 32, "yellow": 33, "bold": 1}
+_COLOURS = {"red": 31, "green": 32, "yellow": 33, "bold": 1, "faint": 2}
 _LEVELS = {"ok": "green", "warning": "yellow", "error": "red"}
 _ACTIONS = {"create": "green", "claim": "green", "delete": "red", "release": "red"}
 
@@ -22,6 +22,11 @@ def paint(text: str, colour: str) -> str:
 def printable(text: object) -> str:
     """Text from the cluster or the firewall must not steer the terminal."""
     return "".join(each if each.isprintable() or each == "\n" else "?" for each in str(text))
+
+
+def storable(argument: str) -> str:
+    """Bytes that are not text in this terminal's encoding could not be passed on."""
+    return argument.encode(errors="replace").decode()
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -77,6 +77,8 @@ class MemoryCluster:
         items = [each for each in objects.values() if namespace in ("", each["metadata"].get("namespace"))]
         if unwanted := query.get("fieldSelector", "").partition("reason!=")[2]:
             items = [each for each in items if each["reason"] != unwanted]
+        if kind == "EndpointSlice" and (name := query.get("labelSelector", "").partition("=")[2]):
+            items = [each for each in items if name in each["metadata"]["labels"].values()]
         if kind == "Node" and (selector := query.get("labelSelector")):
             wanted = dict(term.split("=") for term in selector.split(","))
             items = [each for each in items if wanted.items() <= each["metadata"].get("labels", {}).items()]

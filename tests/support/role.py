@@ -87,6 +87,8 @@ class Play:
         if action == "ansible.builtin.set_fact":
             self.variables |= arguments
             return {}
+        if action == "ansible.builtin.debug":
+            return arguments
         if action == "ansible.builtin.fail":
             return {"failed": True, **arguments}
         task = SimpleNamespace(args=arguments, action=action, check_mode=check, diff=False, async_val=0, become=False)

@@ -14,6 +14,8 @@ from importlib import import_module
 import pytest
 import requests
 
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.inspection.explanation import Explanation
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.inspection.frontends import Overview
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.ownership import cluster_id
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.plan import Plan
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.status import Written
@@ -183,6 +185,13 @@ class World:
         with self.connected():
             findings = Examination(Variables(self._variables(), NoTemplates())).run()
         return [f"{each.level} {each.topic}: {each.message}" for each in findings if each.level != "ok"]
+
+    def status(self, **settings):
+        return from_plain(Overview, self.play("status", **settings).variables["_opnsense_lb_status"]["overview"])
+
+    def explain(self, name):
+        variables = self.play("explain", explain_service=name).variables
+        return from_plain(Explanation, variables["_opnsense_lb_explain"]["explanation"])
 
     def attempt(self, **settings):
         """Run one pass. Return its plan and how the writes went, and keep its `summary`."""

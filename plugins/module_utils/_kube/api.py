@@ -29,6 +29,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 Manifest = dict[str, Any]
 
+USER_AGENT = "opnsense-lb"  # and so our field manager
 _AT_ONCE = 8
 _PAGE = 1000
 
@@ -112,7 +113,7 @@ class Api:
         media = "application/strategic-merge-patch+json" if method == "PATCH" else "application/json"
         options = {"timeout": urllib3.Timeout(connect=min(5, self._seconds), read=self._seconds), **options}
         payload = None if body is None else json.dumps(body).encode()
-        headers = {"Accept": "application/json", "Content-Type": media, "User-Agent": "opnsense-lb"}
+        headers = {"Accept": "application/json", "Content-Type": media, "User-Agent": USER_AGENT}
         try:
             response = self._session.send(method, path, headers, body=payload, **options)
             if date := parsedate_tz(response.headers.get("Date")):

@@ -30,7 +30,7 @@ def announce(
     for scope in paths.scopes(settings):
         if any(scope.serves(each.current.key) for each in reports):
             try:
-                earlier |= _earlier(api, scope)
+                earlier |= read_earlier(api, scope)
             except ApiError as error:
                 # Without the earlier ones, every pass would repeat itself.
                 reports = [each for each in reports if not scope.serves(each.current.key)]
@@ -47,7 +47,7 @@ def announce(
     return max(errors + concurrently(lambda each: _write(api, *each), due))
 
 
-def _earlier(api: Api, settings: Settings) -> dict[str, list[Event]]:
+def read_earlier(api: Api, settings: Settings, selector: str = _ON_STANDING) -> dict[str, list[Event]]:
     """Our Events by Service UID, oldest first. Timestamps are too coarse for that, and come from many clocks."""
     found = [
         (
@@ -57,7 +57,7 @@ def _earlier(api: Api, settings: Settings) -> dict[str, list[Event]]:
             event["message"],
         )
         for path in paths.events(settings)
-        for event in api.items(path, "Event", fieldSelector=_ON_STANDING)
+        for event in api.items(path, "Event", fieldSelector=selector)
         if "reason" in event and "message" in event
     ]
     by_uid = defaultdict(list)

@@ -269,6 +269,22 @@ argument_specs:
       - Reports every problem with its fix, and writes nothing. It takes the variables of C(main).
     author: The opnsense-lb maintainers
     options: {}
+  status:
+    short_description: List what the firewall exposes
+    description:
+      - Lists each frontend, and writes nothing. It takes the variables of C(main).
+    author: The opnsense-lb maintainers
+    options: {}
+  explain:
+    short_description: Find out why a Service does not answer
+    description:
+      - Follows one Service's path, and writes nothing. It takes the variables of C(main) too.
+    author: The opnsense-lb maintainers
+    options:
+      opnsense_lb_explain_service:
+        description: For C(explain.yml). The Service, as C(NAMESPACE/NAME).
+        type: raw
+        read_as: str
   pause:
     short_description: Stop every runner from writing, for maintenance of the firewall
     description:

@@ -9,12 +9,11 @@ from collections.abc import Mapping
 from opnsense_lb.collection import PREFIX
 from opnsense_lb.playbooks import Target, exit_code, run_playbook
 from opnsense_lb.shutdown import Shutdown
-from opnsense_lb.terminal import print_failure, print_heading, printable
+from opnsense_lb.terminal import print_failure, print_heading, printable, storable
 
 
 def main(arguments: Namespace) -> int:
-    # Bytes that are not text in this terminal's encoding could not be stored.
-    reason = arguments.reason.encode(errors="replace").decode()
+    reason = storable(arguments.reason)
     return switch("pause", arguments, {f"{PREFIX}pause_reason": reason} if reason else {})
 
 

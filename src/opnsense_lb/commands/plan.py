@@ -45,9 +45,8 @@ def _objection(summary: Summary) -> str:
 
 def _document(outcome: Outcome) -> dict[str, object]:
     summary = to_plain(outcome.summary)
-    shown = {key: summary[key] for key in ("id", "services", "pools", "changes", "exposures", "problems", "pause")}
-    cluster = {key: getattr(outcome.cluster, key, "") for key in ("context", "server")}
-    return {"host": outcome.host, **cluster, **shown, "failure": to_plain(outcome.failure)}
+    shown = ("id", "services", "pools", "changes", "exposures", "problems", "pause")
+    return outcome.document({key: summary[key] for key in shown})
 
 
 def _print_plan(outcome: Outcome) -> None:

@@ -10,7 +10,7 @@ from difflib import SequenceMatcher
 from ..config import parsing
 from ..config.settings import Settings
 from ..model.addresses import AddressSet, parse_address
-from ..model.cluster import Cluster, Service
+from ..model.cluster import Cluster, Service, ServiceState
 from ..planning.plan import Plan
 from ..planning.scope import readable
 from ..planning.status import finalizer_removal
@@ -39,14 +39,18 @@ def review_services(plan: Plan) -> Iterator[Finding]:
     warnings = [f"{each.current.key}: {e.reason}: {e.message}" for each in plan.services for e in each.events]
     warnings += [event.message for event in plan.events if event.reason != "PoolUnusable"]
     for current in (each.current for each in plan.services if each.current.has_class):
-        for finalizer in filter(_OTHER_BALANCERS.fullmatch, current.finalizers):
-            warnings.append(
-                f"{current.key} still has the finalizer {finalizer} of its former load balancer, so its deletion "
-                f"hangs. Remove it: {finalizer_removal(current, finalizer)}"
-            )
+        warnings += former_finalizers(current)
     yield from (Finding("warning", "services", warning) for warning in warnings[:_MOST_WARNINGS])
     if len(warnings) > _MOST_WARNINGS:
         yield Finding("warning", "services", f"{len(warnings) - _MOST_WARNINGS} more. `opnsense-lb plan` lists them.")
+
+
+def former_finalizers(current: ServiceState) -> Iterator[str]:
+    for finalizer in filter(_OTHER_BALANCERS.fullmatch, current.finalizers):
+        yield (
+            f"{current.key} still has the finalizer {finalizer} of its former load balancer, so its deletion "
+            f"hangs. Remove it: {finalizer_removal(current, finalizer)}"
+        )
 
 
 def review_external_ips(cluster: Cluster) -> Iterator[Finding]:
@@ -79,12 +83,17 @@ def review_strays(settings: Settings, strays: Sequence[Stray]) -> Iterator[Findi
         if other and not (is_unserved and SequenceMatcher(None, other.lower(), ours).ratio() > 0.75):
             continue
         if is_unserved or stray.has_our_annotation or any(address in pooled for address in asked):
-            patch = f"kubectl -n {current.namespace} patch service {current.name} -p"
-            switch = (
-                "delete it and create it again with the class"  # A NodePort Service cannot keep source ranges.
-                if stray.service.source_ranges
-                else f"""run: {patch} '{{"spec":{{"type":"NodePort"}}}}' && """
-                f"""{patch} '{{"spec":{{"type":"LoadBalancer","loadBalancerClass":"{ours}"}}}}'"""
-            )
-            has = f"has the class {other}, not {ours}" if other else f"lacks the loadBalancerClass {ours}"
-            yield Finding("warning", "services", f"{current.key} {has}. A class cannot be edited, so {switch}")
+            yield Finding("warning", "services", stray_advice(settings, stray))
+
+
+def stray_advice(settings: Settings, stray: Stray) -> str:
+    current, ours, other = stray.service.current, settings.load_balancer_class, stray.load_balancer_class
+    patch = f"kubectl -n {current.namespace} patch service {current.name} -p"
+    switch = (
+        "delete it and create it again with the class"  # A NodePort Service cannot keep source ranges.
+        if stray.service.source_ranges
+        else f"""run: {patch} '{{"spec":{{"type":"NodePort"}}}}' && """
+        f"""{patch} '{{"spec":{{"type":"LoadBalancer","loadBalancerClass":"{ours}"}}}}'"""
+    )
+    has = f"has the class {other}, not {ours}" if other else f"lacks the loadBalancerClass {ours}"
+    return f"{current.key} {has}. A class cannot be edited, so {switch}"

@@ -1,0 +1,1 @@
+"""What `status` and `explain` conclude from what is there now."""

@@ -1,0 +1,64 @@
+"""Why a Service answers, or does not: each step of its path, and the first one that is broken."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from ..config.settings import Settings
+from ..failures import Failure
+from . import cluster_steps, packet_steps
+from .marks import STEPS, Check
+from .observation import Observation
+from .subject import Subject
+
+# Within a step, what names a cause comes before what only shows its effect.
+_CHECKS = (
+    cluster_steps.check_class,
+    cluster_steps.check_firewall,
+    cluster_steps.check_request,
+    cluster_steps.check_events,
+    cluster_steps.check_pass,
+    packet_steps.check_changes,
+    packet_steps.check_virtual_ips,
+    packet_steps.check_forwards,
+    packet_steps.check_filter,
+    packet_steps.check_backends,
+    packet_steps.check_endpoints,
+    cluster_steps.check_status,
+    packet_steps.check_way_back,
+)
+_OPTIONAL_STEPS = ("host names",)
+
+
+@dataclass(frozen=True)
+class Explanation:
+    service: str = ""
+    checks: tuple[Check, ...] = ()
+    broken: Check | None = None  # the first
+
+
+def explain(seen: Observation, subject: Subject) -> Explanation:
+    if not (service := seen.services.get(subject.key)):
+        check = cluster_steps.why_not_ours(seen.settings, subject, bool(seen.forwards[subject.key]))
+        return Explanation(subject.key, (check,), check)
+    checks = dict.fromkeys(check for each in _CHECKS for check in each(seen, subject, service))
+    path = tuple(_in_order(checks))
+    return Explanation(subject.key, path, next((each for each in path if each.mark == "broken"), None))
+
+
+def explain_failure(settings: Settings, subject: Subject, failure: Failure) -> Explanation:
+    """The cluster could be read, and no plan could be made."""
+    check = Check("firewall", "broken", failure.message, "FirewallUnavailable")
+    if not subject.service:
+        check = cluster_steps.why_not_ours(settings, subject, has_rules=False)
+    return Explanation(subject.key, (check,), check)
+
+
+def _in_order(checks: Iterable[Check]) -> Iterator[Check]:
+    for step in STEPS:
+        own = [each for each in checks if each.step == step]
+        is_broken = any(each.mark == "broken" for each in own)
+        yield from (each for each in own if not (is_broken and each.mark == "ok"))
+        if not own and step not in _OPTIONAL_STEPS:
+            yield Check(step, "skipped")
