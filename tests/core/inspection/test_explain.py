@@ -210,7 +210,8 @@ def remove(kind):
 
 
 def take_the_address_down(world):
-    world.firewall.applied.vips.clear()
+    world.firewall.network.to_remove.add("203.0.113.10")
+    world.firewall.network.reconfigure({})
     return "web"
 
 
