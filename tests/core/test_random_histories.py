@@ -11,7 +11,7 @@ from random import Random
 from uuid import UUID
 
 import pytest
-from core import oracle
+from core import node_oracle, oracle
 from core.oracle import ADDRESSES, KEY, MISSPELT, MISSPELT_RANGES, POOL, STRANGER, Moment
 from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
@@ -102,6 +102,7 @@ class Histories(RuleBasedStateMachine):
         self.backups = [self.world.firewall.saved.copy()]
         self.coming = []  # what becomes of the next passes: None for one that does not run, else the calls it gets
         self.tenure, self.is_settled = oracle.Tenure(), False
+        self.nodes = node_oracle.Nodes(self.world)
 
     @initialize(first=st.lists(st.tuples(names, ports, requests, stacks), min_size=3, max_size=6), options=pool_options)
     def open_for_business(self, first, options):
@@ -181,6 +182,22 @@ class Histories(RuleBasedStateMachine):
             self.world.create(node(f"node-{n}", *both[: 1 if state == "IPv4 only" else 2], ready=state != "not ready"))
             if state == "gone":
                 del self.world.cluster.objects["Node"][f"node-{n}"]
+
+    @rule(verdicts=st.dictionaries(pick("node-1", "node-2", "node-3"), pick("dead", "draining")))
+    def judge_nodes(self, verdicts):
+        self.world.settings["pools"] = self._pools()
+        self.world.judge(verdicts)
+        self.nodes.note_verdicts(verdicts)
+
+    @rule(name=pick("node-1", "node-2"), flips=pick(2, 3, 4))
+    def flap(self, name, flips):
+        for flip in range(flips if name in self.world.cluster.objects["Node"] else 0):
+            self.world.set_ready(name, bool(flip % 2))
+            self.run_a_pass()
+
+    @rule(seconds=pick(31, 61, 301))
+    def let_time_pass(self, seconds):
+        self.world.clock.sleep(seconds)
 
     @rule(name=pick("a", "b"), nodes=pick([], ["node-1"], ["node-2", "node-3"]), terminating=st.booleans())
     def move_pods(self, name, nodes, terminating):
@@ -300,6 +317,7 @@ class Histories(RuleBasedStateMachine):
         world = self.world
         world.settings["pools"] = self._pools()
         self.is_settled = not self.coming
+        self.nodes.note_readiness()
         if not self.coming:
             self._check_plan_ignores_order_and_unneeded_interfaces()
             before = Moment(world)
@@ -313,6 +331,7 @@ class Histories(RuleBasedStateMachine):
             oracle.check_nobody_is_on_an_interface_that_it_did_not_ask_for(before, now)
             oracle.check_tenants_keep_to_their_pools(world, before, now)
             oracle.check_statuses_tell_the_truth(world, now)
+            self.nodes.check_traffic_goes_to_healthy_nodes(now)
             self.backups.append(world.firewall.saved.copy())
         elif (calls := self.coming.pop()) is not None:
             before = Moment(world)

@@ -22,6 +22,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.plann
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.summary import Summary
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.serialization import from_plain
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api, ApiError
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.verdicts import write_verdicts
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense import reader
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.access import Access
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.client import Client
@@ -118,6 +119,15 @@ class World:
         metadata = self.services[name]["metadata"]
         metadata |= {"deletionTimestamp": "2026-01-02T00:00:00Z"} | ({"finalizers": []} if force else {})
         self.cluster.admit(name)
+
+    def set_ready(self, name, is_ready):
+        self.cluster.objects["Node"][name]["status"]["conditions"][0]["status"] = str(is_ready)
+
+    def judge(self, verdicts):
+        """What the loop's leader does when its health checks say so."""
+        with self.connected():
+            settings = self.checked_settings()
+            write_verdicts(Api(settings), settings, verdicts)
 
     def forge_claim(self, name, addresses):
         self.edit(name, annotations={CLAIM: f"uid={self.services[name]['metadata']['uid']} addresses={addresses}"})

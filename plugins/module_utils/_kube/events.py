@@ -1,4 +1,4 @@
-"""Events on Services. They are a courtesy: a pass does not fail for want of one."""
+"""Events on Services and Nodes. They are a courtesy: a pass does not fail for want of one."""
 
 from __future__ import annotations
 
@@ -13,10 +13,11 @@ from .._core.model.events import Event
 from .._core.planning.reach import ExposureChange
 from .._core.planning.status import Report
 from . import paths
-from .api import Api, ApiError, concurrently
+from .api import Api, ApiError, Manifest, concurrently
 from .patches import timestamp
 
 COMPONENT = "opnsense-lb"
+NAMESPACE_FOR_NODES = "default"
 _ON_STANDING = f"source={COMPONENT},involvedObject.kind=Service,reason!=ExposureChanged"
 
 
@@ -69,16 +70,7 @@ def read_earlier(api: Api, settings: Settings, selector: str = _ON_STANDING) -> 
 def _write(api: Api, current: ServiceState, notices: Sequence[Event]) -> str:
     service = {"apiVersion": "v1", "kind": "Service", "namespace": current.namespace, "name": current.name}
     for notice in notices:
-        event = {
-            "metadata": {"name": f"{current.name}.{time.time_ns():x}{secrets.token_hex(2)}"},
-            "involvedObject": {**service, "uid": current.uid},
-            "type": "Warning" if notice.is_warning else "Normal",
-            "reason": notice.reason,
-            "message": notice.message,
-            "source": {"component": COMPONENT},
-            "count": 1,
-            **dict.fromkeys(("firstTimestamp", "lastTimestamp"), timestamp()),
-        }
+        event = _manifest({**service, "uid": current.uid}, notice)
         try:
             api.request("POST", f"/api/v1/namespaces/{current.namespace}/events", event)
         except ApiError as error:
@@ -86,3 +78,22 @@ def _write(api: Api, current: ServiceState, notices: Sequence[Event]) -> str:
             if error.status not in (404, 409) and "being terminated" not in error.said:
                 return str(error)
     return ""
+
+
+def write_on_node(api: Api, name: str, notice: Event) -> None:
+    """`kubectl describe node` looks for the name in place of the UID, as the kubelet writes it."""
+    node = {"apiVersion": "v1", "kind": "Node", "name": name, "uid": name}
+    api.request_once("POST", f"/api/v1/namespaces/{NAMESPACE_FOR_NODES}/events", _manifest(node, notice))
+
+
+def _manifest(subject: Manifest, notice: Event) -> Manifest:
+    return {
+        "metadata": {"name": f"{subject['name'][:200].rstrip('.-')}.{time.time_ns():x}{secrets.token_hex(2)}"},
+        "involvedObject": subject,
+        "type": "Warning" if notice.is_warning else "Normal",
+        "reason": notice.reason,
+        "message": notice.message,
+        "source": {"component": COMPONENT},
+        "count": 1,
+        **dict.fromkeys(("firstTimestamp", "lastTimestamp"), timestamp()),
+    }

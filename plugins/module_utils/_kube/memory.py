@@ -6,35 +6,52 @@ It cannot be the lock, where each write restarts a waiter's count, nor the leade
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from .._core.config.settings import Settings
 from .._core.model.addresses import parse_frontend
-from .._core.model.memory import MOST_REASON, Memory, Pause, Remembered
+from .._core.model.memory import MOST_REASON, Flapping, Memory, Pause, Remembered
 from .._core.model.ports import Port
-from .api import Api, ApiError
-from .lease import Annotations, lease_path
+from .api import Api, ApiError, Manifest
+from .lease import Annotations, annotations_of, lease_path
 from .lock import NAMESPACE
 
 ADDRESSES = "opnsense.org/remembered-addresses"
 KINDS = "opnsense.org/kinds-in-use"
 PAUSED = "opnsense.org/paused"
-MOST_BYTES = 200_000  # All annotations of an object may take 256 KiB.
+FLAPPING = "opnsense.org/flapping-nodes"
+# All annotations of an object may take 256 KiB. The second limit is for each of the two that list nodes.
+MOST_BYTES, MOST_BYTES_ON_NODES = 200_000, 25_000
+_FLAPPING = re.compile(r"^(\S+) departures=([1-9]\d{0,8}) ready=(yes|no) since=(\d{1,12})$", re.MULTILINE)
 _LINE = re.compile(r"^(\S+/\S+) since=(\d{1,12}) addresses=(\S+)(?: uid=(\S+) ports=(\S*))?", re.MULTILINE)
 
 
-def read_memory(api: Api, settings: Settings) -> Memory:
+def read_state(api: Api, settings: Settings) -> Manifest | None:
+    """Empty if there is none yet, and None if this runner may not read it."""
     try:
-        lease = api.get(lease_path(NAMESPACE, settings.state_name))
+        return api.get(lease_path(NAMESPACE, settings.state_name)) or {}
     except ApiError as error:
         if error.status == 403:
-            return Memory(forbidden=True)
+            return None
         raise
-    annotations = (lease["metadata"].get("annotations") or {}) if lease else {}
+
+
+def read_memory(api: Api, settings: Settings) -> Memory:
+    return parse_memory(read_state(api, settings))
+
+
+def parse_memory(lease: Manifest | None) -> Memory:
+    if lease is None:
+        return Memory(forbidden=True)
+    annotations = annotations_of(lease)
     return Memory(
         addresses=tuple(_remembered(annotations.get(ADDRESSES, ""))),
         kinds=tuple(annotations.get(KINDS, "").split()),
         pause=parse_pause(annotations.get(PAUSED, "")),
+        flapping=tuple(
+            Flapping(node, int(departures), ready == "yes", int(since))
+            for node, departures, ready, since in _FLAPPING.findall(annotations.get(FLAPPING, ""))
+        ),
     )
 
 
@@ -51,15 +68,27 @@ def write_pause(api: Api, settings: Settings, pause: Pause | None) -> None:
 
 
 def write_memory(api: Api, settings: Settings, memory: Memory) -> None:
+    flapping = (
+        f"{each.node} departures={each.departures} ready={'yes' if each.is_ready else 'no'} since={each.since}"
+        for each in memory.flapping
+    )
+    annotations = {
+        ADDRESSES: whole_lines(map(_line, memory.addresses), MOST_BYTES),
+        KINDS: " ".join(memory.kinds),
+        FLAPPING: whole_lines(flapping, MOST_BYTES_ON_NODES),
+    }
+    annotate(api, settings, annotations)
+
+
+def whole_lines(lines: Iterable[str], most_bytes: int) -> str:
     """What does not fit is left off the end."""
-    lines = "".join(f"{_line(entry)}\n" for entry in memory.addresses)[:MOST_BYTES].rpartition("\n")[0]
-    annotate(api, settings, {ADDRESSES: lines, KINDS: " ".join(memory.kinds)})
+    return "".join(f"{line}\n" for line in lines)[:most_bytes].rpartition("\n")[0]
 
 
 def annotate(api: Api, settings: Settings, annotations: Annotations) -> None:
-    """Set these annotations and keep the others. Hold the lock while you do."""
+    """Set these annotations and keep the others, whoever writes those meanwhile."""
     path = lease_path(NAMESPACE, settings.state_name)
-    # A conflict may be our own write, whose answer was lost.
+    # A conflict may be the loop's verdicts, or our own write, whose answer was lost.
     for tries_left in reversed(range(3)):
         metadata = (api.get(path) or {}).get("metadata", {"name": settings.state_name})
         stored = metadata.get("annotations") or {}

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from .._core.config.settings import Settings
 from .._core.model import claims
 from .._core.model.addresses import parse_address
-from .._core.model.cluster import Node, Readiness, Service, ServicePort, ServiceState, Topic
+from .._core.model.cluster import NO_NETWORK, NOT_READY, Node, Readiness, Service, ServicePort, ServiceState, Topic
 from .annotations import (
     ADDRESSES,
     MORE_ADDRESSES,
@@ -125,8 +125,8 @@ def _why_ineligible(node: Manifest) -> str:
         != "false",
         "is being deleted": "deletionTimestamp" in metadata,
         f"has the taint {_GOING_TAINT}": _GOING_TAINT in taints,
-        "is not Ready": "Ready" not in holding,
-        "has the condition NetworkUnavailable": "NetworkUnavailable" in holding,
+        NOT_READY: "Ready" not in holding,
+        NO_NETWORK: "NetworkUnavailable" in holding,
     }
     return next((cause for cause, applies in causes.items() if applies), "")
 

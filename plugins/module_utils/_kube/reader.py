@@ -15,10 +15,11 @@ from .._core.diagnosis.services import Stray
 from .._core.failures import ClusterError
 from .._core.model.cluster import Cluster, Endpoints, Node, Service, Use
 from .._core.model.ownership import cluster_id
+from .._core.model.verdicts import with_verdicts
 from . import paths
 from .api import Api, ApiError, concurrently
 from .lock import read_unapplied
-from .memory import read_memory
+from .memory import parse_memory, read_state
 from .objects import (
     SERVICE_LABEL,
     concerns_us,
@@ -30,6 +31,7 @@ from .objects import (
     slice_service,
 )
 from .uses import node_uses, pooled, service_uses
+from .verdicts import current_verdicts
 
 _NAMES_A_SELECTOR = 100
 
@@ -45,20 +47,18 @@ class _Services:
 
 
 def read_cluster(api: Api, settings: Settings) -> Cluster:
-    reads: list[Callable[[Api, Settings], Any]] = [read_id, _read_services, read_nodes, read_unapplied, read_memory]
-    own_id, services, (nodes, uses), (unapplied, applied), memory = concurrently(
-        lambda read: read(api, settings), reads
-    )
+    reads: list[Callable[[Api, Settings], Any]] = [read_id, _read_services, read_nodes, read_unapplied, read_state]
+    own_id, services, (nodes, uses), (unapplied, applied), state = concurrently(lambda read: read(api, settings), reads)
     return Cluster(
         id=own_id,
         services=tuple(services.ours),
-        nodes=nodes,
+        nodes=with_verdicts(nodes, current_verdicts(state, api.server_time)),
         unapplied=unapplied,
         applied=applied,
         uses=(*uses, *services.uses),
         other_classes=services.other_classes,
         unreadable=services.unreadable,
-        memory=memory,
+        memory=parse_memory(state),
         now=api.server_time,
     )
 

@@ -258,6 +258,16 @@ argument_specs:
         type: raw
         read_as: bool
         default: false
+      opnsense_lb_health_checks:
+        description: Have the loop ask each node's kube-proxy twice a second, and take a node that fails out of service.
+        type: raw
+        read_as: bool
+        default: false
+      opnsense_lb_health_check_port:
+        description: The port on which kube-proxy serves C(/healthz).
+        type: raw
+        read_as: int
+        default: 10256
       opnsense_lb_ha_sync:
         description: 'Sync the backup firewall after a change. Needs the privilege "Status: HA backup".'
         type: raw

@@ -1,4 +1,4 @@
-"""Tell the changes that a pass would act on from all others, remembering only a hash of each object."""
+"""Tell the changes that a pass would act on from all others, remembering little of each object."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.cluster import Node
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import objects
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Manifest
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lease import annotations_of
@@ -14,6 +15,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.memor
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.objects import key_of
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.uses import pooled, service_uses
 from opnsense_lb.collection import ServiceState, Settings
+from opnsense_lb.loop.schedule import Urgency
 
 F = TypeVar("F")
 
@@ -25,6 +27,7 @@ class Fingerprints(ABC, Generic[F]):
 
     def __init__(self) -> None:
         self._known: dict[str, F] = {}
+        self.urgency = Urgency.CHANGE  # of the last event or list that called for a pass
 
     def see(self, happened: str, manifest: Manifest) -> bool:
         """Return whether the event calls for a pass."""
@@ -34,14 +37,18 @@ class Fingerprints(ABC, Generic[F]):
             self._known.pop(key, None)
         else:
             self._known[key] = new
-        return old != new and self._matters(old, new)
+        return self._any_matters([(old, new)])
 
     def see_all(self, manifests: Iterable[Manifest]) -> bool:
         """Return whether a whole list calls for a pass. One that fails halfway changes nothing."""
         new = {key_of(each): taken for each in manifests if (taken := self._of(each)) is not None}
         old, self._known = self._known, new
-        pairs = ((old.get(key), new.get(key)) for key in old.keys() | new.keys())
-        return any(was != now and self._matters(was, now) for was, now in pairs)
+        return self._any_matters((old.get(key), new.get(key)) for key in old.keys() | new.keys())
+
+    def _any_matters(self, pairs: Iterable[tuple[F | None, F | None]]) -> bool:
+        urgencies = [self._urgency(old, new) for old, new in pairs if old != new and self._matters(old, new)]
+        self.urgency = max(urgencies, default=Urgency.CHANGE)
+        return bool(urgencies)
 
     @abstractmethod
     def _of(self, manifest: Manifest) -> F | None:
@@ -50,6 +57,9 @@ class Fingerprints(ABC, Generic[F]):
     def _matters(self, old: F | None, new: F | None) -> bool:
         return True
 
+    def _urgency(self, old: F | None, new: F | None) -> Urgency:
+        return Urgency.CHANGE
+
 
 class _Service(NamedTuple):
     digest: int
@@ -57,6 +67,7 @@ class _Service(NamedTuple):
     leaving: bool = False
     kept: int = 0  # a digest of what a pass writes
     version: tuple[str, str] = ("", "")  # the Service's key and resource version
+    is_pending: bool = False  # ours, and without an address
 
 
 class Services(Fingerprints[_Service]):
@@ -70,6 +81,10 @@ class Services(Fingerprints[_Service]):
     def is_local(self, key: str) -> bool:
         known = self._known.get(key)
         return bool(known and known.local)
+
+    def is_pending(self, key: str) -> bool:
+        known = self._known.get(key)
+        return bool(known and known.is_pending)
 
     def _of(self, manifest: Manifest) -> _Service | None:
         uses = tuple(service_uses(manifest, self._settings, self._pooled))
@@ -86,6 +101,7 @@ class Services(Fingerprints[_Service]):
             service.local,
             kept=hash((is_finalized, current.claim, current.addresses, current.status_altered, current.readiness)),
             version=(service.key, manifest["metadata"].get("resourceVersion", "")),
+            is_pending=not current.addresses,
         )
 
     def _matters(self, old: _Service | None, new: _Service | None) -> bool:
@@ -96,10 +112,14 @@ class Services(Fingerprints[_Service]):
         # A Service that was leaving goes because a pass has released it.
         return not (old and old.leaving and new is None)
 
+    def _urgency(self, old: _Service | None, new: _Service | None) -> Urgency:
+        """Any edit may close something, even of a Service without an address: a pass may be serving it just now."""
+        return Urgency.ARRIVAL if not old and new and new.is_pending else Urgency.CLOSING
+
 
 class _Slice(NamedTuple):
     service: str
-    digest: int
+    nodes: frozenset[int]  # a digest of each
 
 
 class Slices(Fingerprints[_Slice]):
@@ -112,18 +132,29 @@ class Slices(Fingerprints[_Slice]):
         self._services = services
 
     def _of(self, manifest: Manifest) -> _Slice | None:
-        nodes = frozenset(objects.slice_nodes(manifest))
-        return _Slice(objects.slice_service(manifest), hash(nodes)) if nodes else None
+        nodes = frozenset(map(hash, objects.slice_nodes(manifest)))
+        return _Slice(objects.slice_service(manifest), nodes) if nodes else None
 
     def _matters(self, old: _Slice | None, new: _Slice | None) -> bool:
         return any(self._services.is_local(each.service) for each in (old, new) if each)
 
+    def _urgency(self, old: _Slice | None, new: _Slice | None) -> Urgency:
+        if not new or (old and (old.service != new.service or old.nodes - new.nodes)):
+            return Urgency.CLOSING
+        return Urgency.ARRIVAL if self._services.is_pending(new.service) else Urgency.CHANGE
 
-class Nodes(Fingerprints[int]):
+
+class Nodes(Fingerprints[Node]):
     kind = "Node"
 
-    def _of(self, manifest: Manifest) -> int:
-        return hash(objects.parse_node(manifest))
+    def listed(self) -> tuple[Node, ...]:
+        return tuple(self._known.values())
+
+    def _of(self, manifest: Manifest) -> Node:
+        return objects.parse_node(manifest)
+
+    def _urgency(self, old: Node | None, new: Node | None) -> Urgency:
+        return Urgency.CLOSING if old and (old.eligible or not new) else Urgency.CHANGE
 
 
 class Secrets(Fingerprints[int]):

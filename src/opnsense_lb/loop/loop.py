@@ -18,6 +18,7 @@ from opnsense_lb.loop.health import Health
 from opnsense_lb.loop.journal import Journal
 from opnsense_lb.loop.logs import Standing, explain, log
 from opnsense_lb.loop.metrics import Metrics
+from opnsense_lb.loop.nodes.checks import HealthChecks
 from opnsense_lb.loop.priming import Passes
 from opnsense_lb.loop.repairs import Repairs
 from opnsense_lb.loop.schedule import Schedule
@@ -27,10 +28,11 @@ from opnsense_lb.shutdown import Shutdown
 
 _TURN_SECONDS = 0.1
 _VERSIONS = ("claimed_versions", "reported_versions")
-# The watches and the election are set up from these. Every other setting is simply read by the next pass.
+# The watches, the election and the health checks are set up from these. Every other setting is read by the next pass.
 _WIRING = (
     *("kubeconfig", "context", "cluster", "lease_namespace", "leader_name"),
     *("load_balancer_class", "namespaces", "node_selector", "secret_namespace", "secret_name"),
+    *("health_checks", "health_check_port"),
 )
 
 
@@ -54,6 +56,7 @@ class Loop:
         self._shutdown, self._health, self._metrics = shutdown, health, metrics
         self._schedule, self._journal, self._standing = Schedule(), Journal(), Standing()
         self._identity, self._leads, self._repairs = new_identity(), False, Repairs()
+        self._checks = HealthChecks(self._schedule.trigger, metrics, self._standing)
 
     def run(self) -> None:
         """Return once a shutdown is requested and the pass under way has ended."""
@@ -74,6 +77,7 @@ class Loop:
             Api(settings, ANSWER_SECONDS) as impatient_api,
             Watchers(api, settings, self._schedule.trigger, self._standing, self._repairs.note) as watchers,
             Election(impatient_api, settings, self._identity, self._standing) as election,
+            self._checks.running(impatient_api, settings, watchers.nodes.listed, election.is_leader),
             closing(self._passes),
         ):
             self._standing.resolve("kubeconfig", "The kubeconfig can be used again.")
@@ -123,7 +127,8 @@ class Loop:
         if repair := self._repairs.due():
             self._schedule.trigger(repair)
         interval = self._interval or self._settings.interval
-        self._schedule.pass_ended(interval, bool(outcome.failure), at_latest=summary.seconds_to_outage or math.inf)
+        at_latest = min(summary.seconds_to_outage or math.inf, summary.seconds_to_return or math.inf)
+        self._schedule.pass_ended(interval, bool(outcome.failure), at_latest)
         if not outcome.failure and not self._schedule.is_triggered():
             log.debug("Waiting for a change.")
         _reap_orphans()

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from opnsense_lb.collection import Failure, Summary
 
 _BUCKETS = (1, 2, 3, 5, 10, 20, 30, 60, 120, 300)
+_OUT = ("draining", "dead")
 
 
 class Metrics:
@@ -33,6 +36,10 @@ class Metrics:
         self._saves = Counter("opnsense_lb_firewall_saves", "Saves of the firewall's configuration.", registry=own)
         self._leader = Gauge("opnsense_lb_leader", "1 on the replica that runs the passes.", registry=own)
         self._paused = Gauge("opnsense_lb_paused", "1 on the leader while every runner is paused.", registry=own)
+        self._node_health = Gauge(
+            "opnsense_lb_node_health", "1 for what this replica's health checks say.", ["node", "state"], registry=own
+        )
+        self._node_failures = Counter("opnsense_lb_node_failures", "Times that a node failed its checks.", registry=own)
         # A counter that first appears at 1 shows no increase.
         for result in ("success", "failure"):
             self._passes.labels(result)
@@ -59,6 +66,13 @@ class Metrics:
         if not failure:
             self._last_success.set_to_current_time()
         self._passes.labels("failure" if failure else "success").inc()
+
+    def set_node_states(self, before: Mapping[str, str], states: Mapping[str, str]) -> None:
+        for node, state in states.items() - before.items():
+            self._node_health.labels(node, state).set(1)
+            self._node_failures.inc(state in _OUT and before.get(node) not in _OUT)
+        for node, state in before.items() - states.items():
+            self._node_health.remove(node, state)
 
     def set_leader(self, is_leader: bool) -> None:
         self._leader.set(is_leader)

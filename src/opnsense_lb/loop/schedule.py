@@ -6,15 +6,27 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from enum import IntEnum
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.outage import LONGEST_RETRY_SECONDS
 from opnsense_lb.loop.backoff import Backoff
+from opnsense_lb.loop.batching import Batches
 
 FIRST_RETRY_SECONDS = 2
 # Changes that arrive during a pass are a burst. It has ended after a short silence, and is not waited for forever.
 SILENCE_SECONDS, LONGEST_BURST_SECONDS = 0.5, 5
 # A change may be the cure for a failure, so it cuts the backoff short. A busy cluster must not cut it to nothing.
 REST_SECONDS = 5
+
+
+class Urgency(IntEnum):
+    ARRIVAL = 0  # a new Service, which may wait for others
+    CHANGE = 1  # waits for the end of a burst
+    CLOSING = 2  # may close or remove something, and waits only after a failed pass
+    VERDICT = 3  # waits for nothing
+
+
+Trigger = Callable[[str, Urgency], None]
 
 
 class Schedule:
@@ -25,11 +37,15 @@ class Schedule:
         self._changed = threading.Condition()
         self._backoff = Backoff(FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS)
         self._cause, self._is_burst, self._has_failed = "", False, False
+        self._urgency, self._batches = Urgency.ARRIVAL, Batches()
         self._triggered_at = self._ended_at = self._timer_at = -math.inf
 
-    def trigger(self, cause: str) -> None:
+    def trigger(self, cause: str, urgency: Urgency = Urgency.CHANGE) -> None:
         with self._changed:
             self._cause, self._triggered_at = self._cause or cause, self._clock()
+            self._urgency = max(self._urgency, urgency)
+            if urgency == Urgency.ARRIVAL:
+                self._batches.arrive(self._triggered_at)
             self._changed.notify()
 
     def take(self, seconds: float = 0) -> str:
@@ -37,7 +53,8 @@ class Schedule:
         with self._changed:
             if not self._changed.wait_for(lambda: self._clock() >= self._due_at(), seconds):
                 return ""
-            cause, self._cause = self._cause, ""
+            cause, self._cause, self._urgency = self._cause, "", Urgency.ARRIVAL
+            self._batches.take()
             return cause or ("the last pass failed" if self._has_failed else "the interval is over")
 
     def is_triggered(self) -> bool:
@@ -53,8 +70,11 @@ class Schedule:
     def _due_at(self) -> float:
         if not self._cause:
             return self._timer_at
-        if self._has_failed:
+        if self._has_failed and self._urgency < Urgency.VERDICT:
             return min(self._timer_at, self._ended_at + REST_SECONDS)
-        if self._is_burst:
-            return min(self._timer_at, self._triggered_at + SILENCE_SECONDS, self._ended_at + LONGEST_BURST_SECONDS)
-        return self._triggered_at
+        due_at = self._triggered_at
+        if self._is_burst and self._urgency < Urgency.CLOSING:
+            due_at = min(due_at + SILENCE_SECONDS, self._ended_at + LONGEST_BURST_SECONDS)
+        if self._urgency == Urgency.ARRIVAL:
+            due_at = max(due_at, self._batches.due_at())
+        return min(self._timer_at, due_at)

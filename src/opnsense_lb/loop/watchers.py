@@ -16,6 +16,7 @@ from opnsense_lb.collection import Settings
 from opnsense_lb.loop.backoff import Backoff
 from opnsense_lb.loop.fingerprints import Fingerprints, Nodes, Pauses, Secrets, Services, Slices
 from opnsense_lb.loop.logs import Standing, explain
+from opnsense_lb.loop.schedule import Trigger
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.5, 15
 _LONGEST_ASKED_SECONDS = 300
@@ -27,11 +28,12 @@ class Watchers:
         self,
         api: Api,
         settings: Settings,
-        trigger: Callable[[str], None],
+        trigger: Trigger,
         standing: Standing,
         on_write: Callable[[str, str], None] = lambda key, version: None,
     ) -> None:
-        self._watches = list(_watches(api, settings, on_write))
+        self.nodes = Nodes()
+        self._watches = list(_watches(api, settings, self.nodes, on_write))
         self._trigger, self._standing = trigger, standing
         self._untried = {watch for watch, _ in self._watches}
         self._stopped = threading.Event()
@@ -55,7 +57,7 @@ class Watchers:
             started, is_listing, asked = time.monotonic(), True, 0
             try:
                 if known.see_all(watch.items()) or not has_listed:
-                    self._trigger(f"the list of {known.kind}s changed")
+                    self._trigger(f"the list of {known.kind}s changed", known.urgency)
                 has_listed, is_listing = True, False
                 self._untried.discard(watch)
                 self._follow(watch, known)
@@ -77,7 +79,7 @@ class Watchers:
                 if self._stopped.is_set():
                     return
                 if known.see(happened, manifest):
-                    self._trigger(f"{known.kind} {key_of(manifest)} was {happened.lower()}")
+                    self._trigger(f"{known.kind} {key_of(manifest)} was {happened.lower()}", known.urgency)
             self._standing.resolve(watch.path, f"Watching {known.kind}s again.")
             # A proxy may end every watch at once.
             if self._stopped.wait(started + 1 - time.monotonic()):
@@ -85,13 +87,13 @@ class Watchers:
 
 
 def _watches(
-    api: Api, settings: Settings, on_write: Callable[[str, str], None]
+    api: Api, settings: Settings, nodes: Nodes, on_write: Callable[[str, str], None]
 ) -> Iterator[tuple[Watch, Fingerprints[Any]]]:
     for services_path, slices_path in zip(paths.services(settings), paths.endpoint_slices(settings), strict=True):
         services = Services(settings, on_write)
         yield Watch(api, services_path, Services.kind), services
         yield Watch(api, slices_path, Slices.kind, labelSelector=SERVICE_LABEL), Slices(services)
-    yield Watch(api, paths.NODES, Nodes.kind, labelSelector=settings.node_selector), Nodes()
+    yield Watch(api, paths.NODES, Nodes.kind, labelSelector=settings.node_selector), nodes
     leases = lease_path(lock.NAMESPACE, "").rstrip("/")
     yield Watch(api, leases, Pauses.kind, fieldSelector=f"metadata.name={settings.state_name}"), Pauses()
     if settings.secret_name:

@@ -79,6 +79,13 @@ def seconds(value: object, least: int = 1) -> int:
     return total
 
 
+def port(value: object) -> int:
+    typed = text(value)
+    if not re.fullmatch(r"[0-9]{1,5}", typed) or not 0 < int(typed) <= 65535:
+        raise ValueError(f"{quoted(value)} is not a port; write a number from 1 to 65535")
+    return int(typed)
+
+
 def choice(value: object, choices: Iterable[str]) -> str:
     word, known = text(value).lower(), list(choices)
     if word not in known:

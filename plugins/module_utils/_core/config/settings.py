@@ -71,6 +71,8 @@ class Settings:
     ha_sync: bool
     teardown: Teardown | None = None
     outage_seconds: int = 30
+    health_checks: bool = False
+    health_check_port: int = 10256
     # For these three, None means that the setting is absent: nothing is done for it, and nothing is undone.
     live_tables: bool | None = None
     clear_states: bool | None = None
@@ -251,6 +253,8 @@ READERS: dict[str, Callable[[object], Any]] = {
     "verify": parsing.optional_flag,
     "ready_condition": parsing.flag,
     "ha_sync": parsing.flag,
+    "health_checks": parsing.flag,
+    "health_check_port": parsing.port,
     "hairpin": lambda value: None if value is None else parsing.flag(value),
     "dns_domains": lambda value: None if value is None else read_dns_domains(value),
 }

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from itertools import count
+from dataclasses import dataclass, replace
+from itertools import count, product
 
 from ..model.addresses import Network, in_order, network_of_one
 from ..model.cluster import Node, Service
@@ -28,6 +29,8 @@ class AddressLists:
         self._stored = {alias.name: alias for alias in firewall.of(Alias)}
         self._all: dict[int, dict[str, Network]] = {4: {}, 6: {}}
         self._eligible: dict[int, dict[str, Network]] = {4: {}, 6: {}}
+        # The last resorts, by their health. Those that are alive have flapped.
+        self._held_back: dict[tuple[int, str], dict[str, Network]] = defaultdict(dict)
         self._why_not = {node.name: node.why_not for node in nodes}
         for node in nodes:
             for address in node.addresses:
@@ -38,12 +41,15 @@ class AddressLists:
                 self._all[address.version][node.name] = network_of_one(address)
                 if node.eligible:
                     self._eligible[address.version][node.name] = network_of_one(address)
+                elif node.is_last_resort:
+                    self._held_back[address.version, node.health][node.name] = network_of_one(address)
         why_none = "No node is Ready and eligible"
         if excluded := min((name for name, why in self._why_not.items() if "label" in why), default=""):
             why_none += f" ({excluded} {self._why_not[excluded]})"
+        # Not the dead: the last known nodes, which Kubernetes may only have lost sight of, are the better guess.
         self._shared = {
-            family: self._backends("", family, eligible.values(), why_none)
-            for family, eligible in self._eligible.items()
+            family: self._best("", family, [list(every)], ("draining",), why_none)
+            for family, every in self._all.items()
         }
 
     def has_nodes(self, family: int) -> bool:
@@ -52,22 +58,35 @@ class AddressLists:
     def backends(self, service: Service, family: int) -> Backends:
         if not service.local:
             return self._shared[family]
-        eligible, endpoints = self._eligible[family], service.endpoints(family)
-        ready, draining = (
-            [eligible[name] for name in names if name in eligible] for names in (endpoints.ready, endpoints.draining)
-        )
+        endpoints = service.endpoints(family)
         why_none = "No eligible node has a ready endpoint"
-        if endpoints.ready and not ready:
+        if endpoints.ready:
             name = endpoints.ready[0]
             why = (
                 self._why_not.get(name, "does not match opnsense_lb_node_selector") or f"has no IPv{family} InternalIP"
             )
             why_none += f" (there is one on {name}, which {why})"
-        return self._backends(service.key, family, ready or draining, why_none)
+        return self._best(service.key, family, [endpoints.ready, endpoints.draining], ("draining", "dead"), why_none)
 
     def sources(self, service: Service, family: int, ranges: Iterable[Network]) -> AddressList:
         name = self._name("sources", family, service.key)
         return AddressList(name, "networks", in_order(ranges), service.key)
+
+    def _best(
+        self, service: str, family: int, choices: Sequence[Sequence[str]], verdicts: Sequence[str], why_none: str
+    ) -> Backends:
+        """The first choice of nodes that has a healthy one, or else one with such a verdict."""
+        healthy = (self._eligible[family], self._held_back[family, "alive"])
+        for names, nodes in product(choices, healthy):
+            if members := [nodes[name] for name in names if name in nodes]:
+                return self._backends(service, family, members, why_none)
+        for verdict, names in product(verdicts, choices):
+            nodes = self._held_back[family, verdict]
+            if members := [nodes[name] for name in names if name in nodes]:
+                message = f"Every node that could take its IPv{family} traffic fails its health check, and keeps it."
+                event = Event("NoBackends", f"{message} Check those nodes.", loses_traffic=verdict == "dead")
+                return replace(self._backends(service, family, members, why_none), event=event)
+        return self._backends(service, family, (), why_none)
 
     def _backends(self, service: str, family: int, candidates: Iterable[Network], why_none: str) -> Backends:
         """A list is never empty: a control plane that has lost sight of its nodes must not stop their traffic."""
@@ -76,7 +95,8 @@ class AddressLists:
             stored = self._stored[name].members if name in self._stored else ()
             hosts = (member for member in stored if member.version == family and member.num_addresses == 1)
             members = [host for host in hosts if not self._firewall.find(VirtualIP, host.network_address)]
-            members = members or list((self._eligible[family] or self._all[family]).values())
+            any_nodes = self._eligible[family] or self._held_back[family, "alive"] or self._all[family]
+            members = members or list(any_nodes.values())
             message = f"{why_none}, so IPv{family} traffic goes to the last known nodes. Check nodes and pods."
             event = Event("NoBackends", message, loses_traffic=True)
         if not members:

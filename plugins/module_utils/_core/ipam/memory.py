@@ -114,7 +114,7 @@ def before_an_outage(cluster: Cluster) -> Memory | None:
             entries[service.key] = Remembered(service.key, cluster.now, shown, current.uid, ports)
     if cluster.memory.forbidden or tuple(entries.values()) == cluster.memory.addresses:
         return None
-    return Memory(_newest_first(entries.values()), cluster.memory.kinds)
+    return replace(cluster.memory, addresses=_newest_first(entries.values()))
 
 
 def _newest_first(entries: Iterable[Remembered]) -> tuple[Remembered, ...]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ..public_names import OMITTED_IF_DEFAULT, public_as
@@ -115,6 +115,9 @@ class Service:
         return self.deleting or not self.current.has_class
 
 
+NOT_READY, NO_NETWORK = "is not Ready", "has the condition NetworkUnavailable"
+
+
 @dataclass(frozen=True)
 class Node:
     name: str
@@ -123,6 +126,11 @@ class Node:
     why_not: str = field(default="", metadata=OMITTED_IF_DEFAULT)  # such as "is not Ready"
     # What the health checks say. "draining" takes no new connections; "dead" has lost its running ones too.
     health: Literal["alive", "draining", "dead"] = field(default="alive", metadata=OMITTED_IF_DEFAULT)
+    # Kubernetes takes it to be fit, so it gets the traffic that no eligible node can take.
+    is_last_resort: bool = field(default=False, metadata=OMITTED_IF_DEFAULT)
+
+    def held_back(self, why: str) -> Node:
+        return replace(self, eligible=False, why_not=why, is_last_resort=True)
 
 
 @dataclass(frozen=True)

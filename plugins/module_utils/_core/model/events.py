@@ -35,6 +35,10 @@ Reason = Literal[
     "SyncFailed",
     "NamespaceUnreadable",
     "MemoryUnavailable",
+    "NodeHealthy",
+    "NodeUnhealthy",
+    "NodeNotJudged",
+    "NodeWaiting",
 ]
 
 _DEGRADING: tuple[Reason, ...] = ("PortRefused", "RuleDisabled", "EnsureVIPFailed")
@@ -56,4 +60,4 @@ class Event:
 
     @property
     def is_warning(self) -> bool:
-        return self.reason not in ("Synced", "OrphansCleaned", "ExposureChanged")
+        return self.reason not in ("Synced", "OrphansCleaned", "ExposureChanged", "NodeHealthy")

@@ -36,8 +36,19 @@ class Pause:
 
 
 @dataclass(frozen=True)
+class Flapping:
+    """A node that has lately stopped being Ready."""
+
+    node: str
+    departures: int  # how often it was taken out of service
+    is_ready: bool
+    since: int  # when a pass first saw it so; Unix time, by the API server's clock
+
+
+@dataclass(frozen=True)
 class Memory:
     addresses: tuple[Remembered, ...] = ()
     kinds: tuple[str, ...] = ()  # the optional kinds of which the firewall may hold some
     forbidden: bool = False  # this runner may not read the Lease, and so knows nothing
     pause: Pause | None = None
+    flapping: tuple[Flapping, ...] = ()

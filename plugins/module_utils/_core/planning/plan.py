@@ -25,6 +25,7 @@ from ..resources.firewall import Firewall
 from ..resources.kinds import KINDS, Kind, kinds_in_order, switched_on
 from ..resources.resource import Context, Resource
 from .amendment import kinds_to_reapply
+from .damping import Damped, damp, held_back_events
 from .desired import desire
 from .diff import Change, compare
 from .reach import deciding_reach
@@ -88,6 +89,7 @@ class Plan:
     error: Failure | None = field(default=None, metadata=OMITTED_IF_DEFAULT)  # fails the pass after its work
     pause: Pause | None = field(default=None, metadata=OMITTED_IF_DEFAULT)  # all of this waits
     blind_to_pause: bool = field(default=False, metadata=OMITTED_IF_DEFAULT)  # the state Lease may not be read
+    seconds_to_return: int = field(default=0, metadata=OMITTED_IF_DEFAULT)  # until a node that has flapped may return
 
     @property
     def kinds(self) -> list[Kind]:
@@ -123,6 +125,8 @@ def state_of(addresses: Sequence[Address], leaving: bool = False) -> ServingStat
 
 
 def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall) -> Plan:
+    damped = damp(cluster, firewall)
+    cluster = replace(cluster, nodes=damped.nodes)
     services = {service.key: service for service in sorted(cluster.services, key=lambda service: service.key)}
     requests = read_requests(settings, owner, cluster, firewall)
     allocations, unmet = allocate(settings, cluster, firewall, requests)
@@ -136,6 +140,7 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
     for key, event in unserved_external_ips(cluster, servings):
         events[key].append(event)
     events[""] += runner_events(settings, cluster, allocations.space)
+    events[""] += held_back_events(cluster.nodes)
     with_traffic = {each.service for each in firewall.ours if each.carries_traffic}
     has_history = bool(firewall.ours or any(service.leaving for service in services.values()))
     return Plan(
@@ -162,13 +167,14 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
         ),
         backends=_backends(serving.exposure for serving in servings.values()),
         events=tuple(sorted(set(events[""]), key=lambda event: event.message)),
-        memory=_memory(settings, cluster, allocations, servings),
+        memory=_memory(settings, cluster, allocations, servings, damped),
+        seconds_to_return=damped.seconds_to_return,
         error=no_usable_pool(allocations.space),
     )
 
 
 def _memory(
-    settings: Settings, cluster: Cluster, allocations: Allocations, servings: dict[str, Serving]
+    settings: Settings, cluster: Cluster, allocations: Allocations, servings: dict[str, Serving], damped: Damped
 ) -> Memory | None:
     if settings.teardown or cluster.memory.forbidden:
         return None
@@ -179,9 +185,13 @@ def _memory(
     }
     addresses = allocations.memory.after(held, exposed)
     kinds = {*switched_on(settings), *(each.kind for each in allocations.firewall.ours if each.setting)}
-    if addresses is None and kinds == set(cluster.memory.kinds):
+    if addresses is None and damped.to_store is None and kinds == set(cluster.memory.kinds):
         return None
-    return Memory(cluster.memory.addresses if addresses is None else addresses, tuple(sorted(kinds)))
+    return Memory(
+        cluster.memory.addresses if addresses is None else addresses,
+        tuple(sorted(kinds)),
+        flapping=cluster.memory.flapping if damped.to_store is None else damped.to_store,
+    )
 
 
 def _our_part(service: Service, cluster: Cluster, allocations: Allocations) -> Service:

@@ -60,6 +60,7 @@ class Summary:
     pause: Pause | None = None
     degraded: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the reasons, by Service
     seconds_to_outage: int = 0  # the firewall is away, and counts as down if it still is then
+    seconds_to_return: int = 0  # a node that has flapped may return then
 
     def own_problems(self) -> list[Problem]:
         """Without the one that every Service has when the whole pass fails."""
@@ -82,6 +83,7 @@ def summarise(plan: Plan, claimed: Claimed, written: Written, reports: Sequence[
         saves=written.saves,
         failure=plan.failure or written.failure or claimed.failure or plan.error,
         pause=plan.pause,
+        seconds_to_return=plan.seconds_to_return,
         degraded={report.current.key: reasons for report in reports if (reasons := report.degraded)},
     )
 

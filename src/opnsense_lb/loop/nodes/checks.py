@@ -1,0 +1,119 @@
+"""The two threads of the health checks. One probes, and one writes to the cluster, which may be slow."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.cluster import Node
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api, ApiError
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.events import write_on_node
+from opnsense_lb.collection import Settings
+from opnsense_lb.loop.election import RETRY_SECONDS
+from opnsense_lb.loop.logs import Standing, explain, log
+from opnsense_lb.loop.metrics import Metrics
+from opnsense_lb.loop.nodes.judging import Judge, State
+from opnsense_lb.loop.nodes.probes import ROUND_SECONDS, Prober
+from opnsense_lb.loop.nodes.publishing import Publisher
+from opnsense_lb.loop.nodes.telling import changes, event_for
+from opnsense_lb.loop.schedule import Trigger, Urgency
+
+
+class HealthChecks:
+    """It outlives each connection to the cluster, so that it goes on knowing which nodes used to answer."""
+
+    def __init__(self, trigger: Trigger, metrics: Metrics, standing: Standing) -> None:
+        self._trigger, self._metrics, self._standing = trigger, metrics, standing
+        self._judge, self._port = Judge(), 0
+        self._states: dict[str, State] = {}  # replaced whole, since two threads use it
+        self._round_ended = threading.Event()
+
+    @contextmanager
+    def running(
+        self, api: Api, settings: Settings, nodes: Callable[[], Sequence[Node]], is_leader: Callable[[], bool]
+    ) -> Iterator[None]:
+        if (port := settings.health_check_port if settings.health_checks else 0) != self._port:
+            self._judge, self._port = Judge(), port
+            self._note({})
+        if not port:
+            yield
+            return
+        stopped = threading.Event()
+        probing = threading.Thread(target=self._keep_probing, args=(nodes, stopped), daemon=True)
+        probing.start()
+        threading.Thread(target=self._keep_writing, args=(api, settings, is_leader, stopped), daemon=True).start()
+        try:
+            yield
+        finally:
+            stopped.set()
+            probing.join()
+
+    def _keep_probing(self, nodes: Callable[[], Sequence[Node]], stopped: threading.Event) -> None:
+        while not stopped.is_set():
+            try:
+                with closing(Prober(self._port)) as prober:
+                    while not stopped.is_set():
+                        self._run_round(prober, nodes())
+            except Exception as error:  # Whatever it was, a thread that ended would leave every node unchecked.
+                self._standing.report("probes", f"Cannot check the nodes' health; retrying. {explain(error)}")
+                stopped.wait(RETRY_SECONDS)
+
+    def _run_round(self, prober: Prober, nodes: Sequence[Node]) -> None:
+        if nodes:  # A new watch has none until it has listed them.
+            self._judge.follow(nodes)
+        self._judge.hear(prober.round(self._judge.targets()), time.monotonic())
+        self._note(self._judge.states())
+        self._standing.resolve("probes", "Checking the nodes' health again.")
+        self._round_ended.set()
+
+    def _note(self, states: dict[str, State]) -> None:
+        before, self._states = self._states, states
+        if states != before:
+            self._metrics.set_node_states(before, states)
+            for node, state in changes(before, states):
+                event = event_for(node, state, self._port)
+                fields = {"node": node, "state": state, "reason": event.reason}
+                log.log(logging.WARNING if event.is_warning else logging.INFO, event.message, extra={"fields": fields})
+
+    def _keep_writing(
+        self, api: Api, settings: Settings, is_leader: Callable[[], bool], stopped: threading.Event
+    ) -> None:
+        publisher: Publisher | None = None
+        told: dict[str, State] = {}
+        while not stopped.is_set():
+            # Only after a round, so that verdicts lapse if the probes have stopped.
+            if not self._round_ended.wait(ROUND_SECONDS):
+                continue
+            self._round_ended.clear()
+            if not is_leader():
+                publisher = None
+                continue
+            try:
+                publisher = publisher or Publisher(api, settings)
+                if publisher.publish(self._states):
+                    self._trigger("a node's health changed", Urgency.VERDICT)
+            except Exception as error:  # As above.
+                self._standing.report("verdicts", f"Cannot record the nodes' health; retrying. {explain(error)}")
+                stopped.wait(RETRY_SECONDS)
+            else:
+                self._standing.resolve("verdicts", "Recording the nodes' health again.")
+                told = self._announce(api, told)
+
+    def _announce(self, api: Api, told: dict[str, State]) -> dict[str, State]:
+        """Write Events until the next round ends, which may bring a verdict. Return what has been told by then."""
+        states = self._states
+        told = {node: state for node, state in told.items() if node in states}
+        for node, state in changes(told, states):
+            if self._round_ended.is_set():
+                break
+            told[node] = state
+            try:
+                write_on_node(api, node, event_for(node, state, self._port))
+            except ApiError as error:
+                self._standing.report("node events", f"Events on Nodes are not written. {error}")
+            else:
+                self._standing.resolve("node events", "Events on Nodes are written again.")
+        return told

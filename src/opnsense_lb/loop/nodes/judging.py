@@ -1,0 +1,112 @@
+"""From the answers to probes to the state of each node. It opens no socket and reads no clock."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.addresses import Address
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.cluster import Node
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.verdicts import Verdict
+from opnsense_lb.loop.nodes.probes import Answer
+
+State = Literal["alive", "draining", "dead", "never_answered", "not_judged"]
+
+FAILURES = 3
+# How long a node must answer before its first return, its second, and so on.
+STEADY_SECONDS = (5, 20, 80, 300)
+FORGOTTEN_SECONDS = 600
+
+
+@dataclass
+class _History:
+    addresses: tuple[Address, ...]
+    is_expected: bool = True  # Kubernetes takes it to be fit
+    tries: int = 0  # until it answers, its addresses are tried in turn
+    answers_at: Address | None = None
+    failures: list[Answer] = field(default_factory=list)  # the latest few in a row
+    verdict: Verdict | None = None
+    times_out: int = 0
+    steady_since: float = math.inf
+    returned_at: float = -math.inf
+
+    @property
+    def target(self) -> Address:
+        return self.answers_at or self.addresses[self.tries % len(self.addresses)]
+
+    @property
+    def has_failed(self) -> bool:
+        return len(self.failures) == FAILURES
+
+    def hear(self, answer: Answer, now: float) -> None:
+        if answer != "silent":
+            self.answers_at = self.target
+        if answer != "alive":
+            self.failures, self.steady_since = [*self.failures, answer][-FAILURES:], math.inf
+            return
+        self.failures, self.steady_since = [], min(self.steady_since, now)
+        if self.verdict and now - self.steady_since >= STEADY_SECONDS[min(self.times_out, len(STEADY_SECONDS)) - 1]:
+            self.verdict, self.returned_at = None, now
+
+    def take_out(self, now: float) -> None:
+        if not self.verdict:
+            self.times_out = self.times_out + 1 if now - self.returned_at < FORGOTTEN_SECONDS else 1
+        if "unavailable" not in self.failures:
+            self.verdict = "dead"
+        elif "silent" not in self.failures or not self.verdict:
+            self.verdict = "draining"
+
+
+class Judge:
+    def __init__(self) -> None:
+        self._nodes: dict[str, _History] = {}
+        self._calm_rounds = FAILURES  # in a row, in which no more than half were failing
+        self._most_have_failed = False
+
+    def follow(self, nodes: Iterable[Node]) -> None:
+        """A node that changes its addresses is a new one."""
+        known, self._nodes = self._nodes, {}
+        for node in nodes:
+            if addresses := tuple(filter(_is_of_one_machine, node.addresses)):
+                history = known.get(node.name)
+                self._nodes[node.name] = history if history and history.addresses == addresses else _History(addresses)
+                self._nodes[node.name].is_expected = node.eligible
+
+    def targets(self) -> dict[str, Address]:
+        return {name: each.target for name, each in self._nodes.items()}
+
+    def hear(self, answers: Mapping[str, Answer], now: float) -> None:
+        """Take in one round."""
+        for name, history in self._nodes.items():
+            if name in answers:
+                history.hear(answers[name], now)
+            history.tries += 1
+        # The failure of a node that Kubernetes has given up too says nothing about this replica's own network.
+        counted = [each for each in self._nodes.values() if each.answers_at and (each.is_expected or not each.failures)]
+        most_are_failing = 2 * sum(bool(each.failures) for each in counted) > len(counted)
+        self._calm_rounds = 0 if most_are_failing else self._calm_rounds + 1
+        self._most_have_failed = 2 * sum(each.has_failed for each in counted) > len(counted)
+        for name, history in self._nodes.items():
+            if self._most_have_failed:
+                history.verdict = None
+            # When this replica is cut off and comes back, some nodes fail a round sooner or later than the rest.
+            elif self._calm_rounds >= FAILURES and name in answers and history.answers_at and history.has_failed:
+                history.take_out(now)
+
+    def states(self) -> dict[str, State]:
+        """Without the nodes that have only just been asked."""
+        return {name: state for name, history in self._nodes.items() if (state := self._state(history))}
+
+    def _state(self, history: _History) -> State | None:
+        if not history.answers_at:
+            return "never_answered" if history.tries >= FAILURES * len(history.addresses) + FAILURES else None
+        if history.has_failed and not history.verdict and self._calm_rounds < FAILURES:
+            return "not_judged"
+        return history.verdict or "alive"
+
+
+def _is_of_one_machine(address: Address) -> bool:
+    """A node writes its own addresses, and these would lead elsewhere, such as to a cloud's metadata service."""
+    return not (address.is_unspecified or address.is_multicast or address.is_link_local)

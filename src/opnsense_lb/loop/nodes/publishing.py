@@ -1,0 +1,48 @@
+"""The leader's verdicts go onto the state Lease, where every pass finds them."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Mapping
+
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.verdicts import Verdict
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.verdicts import (
+    LAPSE_SECONDS,
+    read_verdicts,
+    write_verdicts,
+)
+from opnsense_lb.collection import Settings
+from opnsense_lb.loop.nodes.judging import State
+
+RENEWAL_SECONDS = LAPSE_SECONDS / 3
+
+
+class Publisher:
+    """For one spell as the leader."""
+
+    def __init__(self, api: Api, settings: Settings, clock: Callable[[], float] = time.monotonic) -> None:
+        self._api, self._settings, self._clock = api, settings, clock
+        self._inherited, self._inherited_until = read_verdicts(api, settings), clock() + LAPSE_SECONDS
+        self._written: dict[str, Verdict] | None = self._inherited  # None: a write failed, and may have landed
+        self._renew_at = -math.inf
+
+    def publish(self, states: Mapping[str, State]) -> bool:
+        """Write only what has changed or must be renewed. Return whether a pass would now decide otherwise."""
+        wanted = self._wanted(states)
+        if wanted == self._written and (not wanted or self._clock() < self._renew_at):
+            return False
+        written, self._written = self._written, None
+        stored = read_verdicts(self._api, self._settings)
+        write_verdicts(self._api, self._settings, wanted)
+        self._written, self._renew_at = wanted, self._clock() + RENEWAL_SECONDS
+        return wanted != written or not stored
+
+    def _wanted(self, states: Mapping[str, State]) -> dict[str, Verdict]:
+        wanted: dict[str, Verdict] = {}
+        # A replica that started after a node died has never heard it. Kubernetes notices within this time.
+        if self._clock() < self._inherited_until:
+            unheard = (node for node in self._inherited if states.get(node) in (None, "never_answered"))
+            wanted = {node: self._inherited[node] for node in unheard}
+        return wanted | {node: state for node, state in states.items() if state in ("draining", "dead")}
