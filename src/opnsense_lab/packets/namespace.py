@@ -15,7 +15,7 @@ from opnsense_lab.errors import LabError
 
 _CLONE_NEWNET = 0x40000000
 _CURRENT = "/proc/thread-self/ns/net"
-_DEBIAN_PACKAGES = {"ip": "iproute2", "nft": "nftables"}
+_DEBIAN_PACKAGES = {"ip": "iproute2", "nft": "nftables", "conntrack": "conntrack"}
 _PRIVILEGES = "the packet lab needs root on Linux (CAP_SYS_ADMIN and CAP_NET_ADMIN) to make network namespaces"
 
 
@@ -51,6 +51,14 @@ class Namespace:
 
     def nft(self, script: str) -> None:
         self._run("nft", "--file", script)
+
+    def conntrack(self, *arguments: str) -> str:
+        """Return the entries that it names. To conntrack, deleting an entry that has just expired is a failure."""
+        with self.entered():
+            result = subprocess.run([_locate("conntrack"), *arguments], capture_output=True, text=True, check=False)
+        if result.returncode and "0 flow entries" not in result.stderr:
+            raise LabError(f"conntrack failed in the packet lab: {result.stderr.strip()}")
+        return result.stdout
 
     def wire(self, device: str, other: Namespace, other_device: str) -> None:
         """Lay a cable from here to there."""

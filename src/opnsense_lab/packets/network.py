@@ -2,7 +2,8 @@
 
 client ───┐                    ┌── node ── pod
           ├── wan firewall lan ┼── node ── pod
-stranger ─┘                    └── neighbour
+stranger ─┘          opt1      └── neighbour
+                      └── guest
 """
 
 from __future__ import annotations
@@ -12,34 +13,44 @@ import itertools
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import Self
+from urllib.parse import urlsplit
 
 from opnsense_lab.lab import Lab
 from opnsense_lab.manifests import Manifest, endpoint_slice
+from opnsense_lab.packets.conntrack import Conntrack
 from opnsense_lab.packets.namespace import Namespace
 from opnsense_lab.packets.nftables import render
 from opnsense_lab.packets.node import Node
-from opnsense_lab.packets.pf import Policy
+from opnsense_lab.packets.pf import Pf, Policy
 from opnsense_lab.packets.traffic import BACKEND_PORT, Client
+from opnsense_lab.packets.uplink import uplink
+from opnsense_lab.simulator import State
 
 _FAMILIES = {"IPv4": 4, "IPv6": 6}
 
 
 class PacketNetwork:
-    """Gives a running lab's firewall and Nodes a network. The firewall forwards what the simulator has applied."""
+    """Gives a running lab's firewall and Nodes a network.
+
+    The firewall forwards by the simulator's loaded rules and live tables, and its connections are the states.
+    """
 
     def __init__(self, lab: Lab) -> None:
         self._lab = lab
         self._policy = Policy()
         self._switch_ports = (f"port{number}" for number in itertools.count())
         self._live: set[tuple[str, str]] = set()
+        self._ports_of: dict[Namespace, str] = {}
+        self._uplink_ports = [urlsplit(server.url).port or 443 for server in (lab.cluster, lab.firewall)]
 
     def __enter__(self) -> Self:
         with ExitStack() as self._running:
             self._switch = self._namespace()
             self._build_firewall()
-            self.client = self._client("wan", {4: "203.0.113.251", 6: "2001:db8:1::251"})
-            self.stranger = self._client("wan", {4: "203.0.113.252", 6: "2001:db8:1::252"})
-            self.neighbour = self._client("lan", {4: "192.0.2.200", 6: "2001:db8:2::200"})
+            self.client = self.add_client("wan", {4: "203.0.113.251", 6: "2001:db8:1::251"})
+            self.stranger = self.add_client("wan", {4: "203.0.113.252", 6: "2001:db8:1::252"})
+            self.neighbour = self.add_client("lan", {4: "192.0.2.200", 6: "2001:db8:2::200"})
+            self.guest = self.add_client("opt1", {4: "198.51.100.251"})
             self._build_nodes()
             self._running = self._running.pop_all()
         return self
@@ -53,20 +64,46 @@ class PacketNetwork:
 
     def run_pods(self, service: Manifest, *nodes: str) -> None:
         """Put a stored Service's endpoints on those nodes, and wait until kube-proxy serves its node ports."""
-        spec, metadata = service["spec"], service["metadata"]
-        ports = [{"name": port["name"], "protocol": port["protocol"], "port": BACKEND_PORT} for port in spec["ports"]]
-        for family in spec["ipFamilies"]:
-            manifest = endpoint_slice(metadata["name"], *nodes, namespace=metadata["namespace"], family=family)
-            for endpoint in manifest["endpoints"]:
-                endpoint["addresses"] = [self.nodes[endpoint["nodeName"]].pod_addresses[_FAMILIES[family]]]
-            self._lab.create(manifest | {"ports": ports})
+        spec = service["spec"]
+        self._lab.create(*(self.endpoints(service, *nodes, family=family) for family in spec["ipFamilies"]))
         serving = nodes if spec["externalTrafficPolicy"] == "Local" else self.nodes
         for node, family, port in itertools.product(serving, spec["ipFamilies"], spec["ports"]):
             address = self.nodes[node].addresses[_FAMILIES[family]]
-            self._kube_proxies[node].wait_until(partial(self._answers, address, port))
+            self._kube_proxies[node].wait_until(partial(self._answers, address, port["nodePort"], port["protocol"]))
 
-    def _answers(self, address: str, port: Manifest) -> bool:
-        return bool(self.neighbour.ask(address, port["nodePort"], port["protocol"].lower(), seconds=1))
+    def endpoints(self, service: Manifest, *nodes: str, family: str = "IPv4") -> Manifest:
+        """The EndpointSlice of a Service that has the pods of those nodes."""
+        metadata, ports = service["metadata"], service["spec"]["ports"]
+        manifest = endpoint_slice(metadata["name"], *nodes, namespace=metadata["namespace"], family=family)
+        for endpoint in manifest["endpoints"]:
+            endpoint["addresses"] = [self.nodes[endpoint["nodeName"]].pod.addresses[_FAMILIES[family]]]
+        return manifest | {
+            "ports": [{"name": each["name"], "protocol": each["protocol"], "port": BACKEND_PORT} for each in ports]
+        }
+
+    def hold(self, service: Manifest, node: str, *addresses: str) -> None:
+        """Be another balancer: answer for the addresses on that node, and show them in the stored Service's status."""
+        # With no preferred lifetime, the node does not take one for the source of its own packets.
+        self.nodes[node].namespace.ip(*(f"address add {address} dev eth0 preferred_lft 0" for address in addresses))
+        ingress = [{"ip": address} for address in addresses]
+        self._lab.cluster.patch(
+            f"{self._lab.cluster.path(service)}/status", {"status": {"loadBalancer": {"ingress": ingress}}}
+        )
+        for address, port in itertools.product(addresses, service["spec"]["ports"]):
+            self._kube_proxies[node].wait_until(partial(self._answers, address, port["port"], port["protocol"]))
+
+    def set_link(self, node: str, *, up: bool) -> None:
+        """Pull a node's cable, or put it back. Without it, what runs there reaches neither the cluster nor the API."""
+        host, ports = self.nodes[node].namespace, ", ".join(map(str, self._uplink_ports))
+        self._switch.ip(f"link set {self._ports_of[host]} {'up' if up else 'down'}")
+        silence = f"type filter hook input priority filter; tcp dport {{ {ports} }} drop; tcp sport {{ {ports} }} drop"
+        host.nft("delete table ip cut" if up else f"table ip cut {{ chain uplinks {{ {silence}; }}; }}")
+
+    def add_client(self, interface: str, addresses: dict[int, str]) -> Client:
+        return Client(self._host(interface, addresses), addresses)
+
+    def _answers(self, address: str, port: int, protocol: str) -> bool:
+        return bool(self.neighbour.ask(address, port, protocol.lower(), seconds=1))
 
     def _build_firewall(self) -> None:
         simulator = self._lab.firewall
@@ -76,11 +113,23 @@ class PacketNetwork:
             self._plug(self._firewall, interface.device, name)
             for own in map(ipaddress.ip_interface, filter(None, (interface.addr4, interface.addr6))):
                 self._firewall.ip(f"route add {own.network} dev {interface.device}")
+        self._running.callback(setattr, simulator, "states", simulator.states)
+        simulator.states = Conntrack(self._firewall, self._forget_if_sticky)
         self._load()
         simulator.on_apply = self._load
         self._running.callback(setattr, simulator, "on_apply", None)
 
+    def _forget_if_sticky(self, deleted: State) -> None:
+        pf = Pf(self._lab.firewall, self._policy, ipaddress.ip_address(deleted.src_addr).version)
+        if any(rule.sticky and rule.made(deleted) for rule in pf.redirects()):
+            self._load()
+
     def _load(self) -> None:
+        with self._lab.firewall.lock:
+            self._load_addresses()
+            self._firewall.nft(render(self._lab.firewall, self._policy))
+
+    def _load_addresses(self) -> None:
         simulator = self._lab.firewall
         live = {(simulator.interfaces[name].device, address) for name, address in simulator.live_addresses}
         self._firewall.ip(
@@ -91,7 +140,6 @@ class PacketNetwork:
             *(f"address add {address} dev {device}" for device, address in live - self._live),
         )
         self._live = live
-        self._firewall.nft(render(simulator, self._policy))
 
     def _build_nodes(self) -> None:
         self.nodes: dict[str, Node] = {}
@@ -100,17 +148,16 @@ class PacketNetwork:
             addresses: dict[int, str] = {ipaddress.ip_address(address).version: address for address in listed}
             pod_addresses = {4: f"10.244.{number}.2", 6: f"fd00:10:244:{number}::2"}
             host = self._host("lan", addresses, forwards=True)
-            node = Node(manifest["metadata"]["name"], host, addresses, pod_addresses)
-            self._running.enter_context(node.pod(self._namespace()))
+            node = Node(manifest["metadata"]["name"], host, addresses, Client(self._namespace(), pod_addresses))
+            self._running.enter_context(node.run_pod())
+            for port in self._uplink_ports:
+                self._running.enter_context(uplink(host, port))
             self.nodes[node.name] = node
         for node, other in itertools.permutations(self.nodes.values(), 2):
             node.route_to_pod_of(other)
         self._kube_proxies = {
             name: self._running.enter_context(node.kube_proxy(self._lab.cluster)) for name, node in self.nodes.items()
         }
-
-    def _client(self, interface: str, addresses: dict[int, str]) -> Client:
-        return Client(self._host(interface, addresses), addresses)
 
     def _host(self, interface: str, addresses: dict[int, str], *, forwards: bool = False) -> Namespace:
         """A host on one of the firewall's subnets, with the firewall as its gateway."""
@@ -124,7 +171,7 @@ class PacketNetwork:
         return host
 
     def _plug(self, host: Namespace, device: str, segment: str) -> None:
-        port = next(self._switch_ports)
+        port = self._ports_of[host] = next(self._switch_ports)
         host.wire(device, self._switch, port)
         self._switch.ip(f"link set {port} master {segment}")
 

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from opnsense_lab.cluster import Cluster
 from opnsense_lab.daemon import Daemon
 from opnsense_lab.packets.namespace import Namespace
-from opnsense_lab.packets.traffic import backend
+from opnsense_lab.packets.traffic import Client, backend
 from opnsense_lab.programs import locate
-from opnsense_lab.relay import Relay
-from opnsense_lab.server import Request, Response
 
 _KUBE_PROXY_FLAGS = (
     "--proxy-mode=nftables",
@@ -24,6 +22,12 @@ _KUBE_PROXY_FLAGS = (
     "--conntrack-tcp-timeout-established=0",
     "--conntrack-tcp-timeout-close-wait=0",
 )
+# What a network plugin does: a pod calls anything outside the cluster with its node's address.
+_LEAVING_THE_CLUSTER = """table inet pods { chain leaving {
+    type nat hook postrouting priority srcnat
+    iifname pod ip daddr != 10.244.0.0/16 masquerade
+    iifname pod ip6 daddr != fd00:10:244::/48 masquerade
+}; }"""
 
 
 @dataclass(frozen=True)
@@ -31,49 +35,37 @@ class Node:
     name: str
     namespace: Namespace
     addresses: dict[int, str]  # by family
-    pod_addresses: dict[int, str]
+    pod: Client
 
     @contextmanager
-    def pod(self, namespace: Namespace) -> Iterator[None]:
+    def run_pod(self) -> Iterator[None]:
         """The node has one address on both its links, so a masqueraded connection names the node that it came by."""
+        namespace = self.pod.namespace
         self.namespace.wire("pod", namespace, "eth0")
         for family, own in self.addresses.items():
-            pod = self.pod_addresses[family]
+            pod = self.pod.addresses[family]
             self.namespace.ip(f"address add {own} dev pod", f"route add {pod} dev pod")
             namespace.ip(f"address add {pod} dev eth0", f"route add {own} dev eth0", f"route add default via {own}")
+        self.namespace.nft(_LEAVING_THE_CLUSTER)
         with backend(namespace, self.name):
             yield
 
     def route_to_pod_of(self, other: Node) -> None:
         self.namespace.ip(
-            *(f"route add {other.pod_addresses[family]} via {via}" for family, via in other.addresses.items())
+            *(f"route add {other.pod.addresses[family]} via {via}" for family, via in other.addresses.items())
         )
 
     @contextmanager
     def kube_proxy(self, cluster: Cluster) -> Iterator[Daemon]:
-        program = locate("kube-proxy")
-        with _Uplink(cluster, self.namespace) as uplink:
-            flags = (f"--kubeconfig={uplink.kubeconfig}", f"--hostname-override={self.name}", *_KUBE_PROXY_FLAGS)
-            with self.namespace.entered():
-                daemon = Daemon([program, *flags], cluster.directory / f"kube-proxy-{self.name}.log")
-            try:
-                yield daemon
-            finally:
-                daemon.stop()
+        flags = (f"--kubeconfig={cluster.kubeconfig}", f"--hostname-override={self.name}", *_KUBE_PROXY_FLAGS)
+        with self.running([locate("kube-proxy"), *flags], cluster.directory / f"kube-proxy-{self.name}.log") as daemon:
+            yield daemon
 
-
-class _Uplink(Relay):
-    """Shows the API server on a node's loopback, so that no link joins the namespaces to the machine's own."""
-
-    def __init__(self, cluster: Cluster, node: Namespace) -> None:
-        self._outside = ThreadPoolExecutor(1)
-        self._outside.submit(lambda: None).result()  # its one thread must start here, where the API server is
-        with node.entered():
-            super().__init__(cluster)
-
-    def __exit__(self, *_: object) -> None:
-        super().__exit__()
-        self._outside.shutdown()
-
-    def _forward(self, request: Request) -> Response:
-        return self._outside.submit(super()._forward, request).result()
+    @contextmanager
+    def running(self, command: Sequence[str | Path], log: Path) -> Iterator[Daemon]:
+        with self.namespace.entered():
+            daemon = Daemon(command, log)
+        try:
+            yield daemon
+        finally:
+            daemon.stop()

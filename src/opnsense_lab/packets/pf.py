@@ -1,6 +1,6 @@
-"""The `rdr` rules that OPNsense would give pf for the simulator's applied state.
+"""The `rdr` and `nat` rules that OPNsense would give pf for the simulator's applied state.
 
-It follows ForwardRule.php, Rule.php and filter.inc of opnsense/core. What it cannot follow is an error.
+It follows ForwardRule.php, SNatRule.php, Rule.php and filter.inc of opnsense/core. What it cannot follow is an error.
 """
 
 from __future__ import annotations
@@ -10,17 +10,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from opnsense_lab.errors import LabError
-from opnsense_lab.simulator import Simulator
-from opnsense_lab.simulator.configuration import RULE, Row
+from opnsense_lab.simulator import RELEASES, Simulator, State
+from opnsense_lab.simulator.configuration import Row
+from opnsense_lab.simulator.loaded_rules import ANTI_LOCKOUT
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
-
-# OPNsense puts these first, to keep its web interface reachable.
-_ANTI_LOCKOUT = [
-    RULE.blank
-    | {"nordr": "1", "interface": "lan", "protocol": "tcp", "destination.network": "lanip", "destination.port": port}
-    for port in ("443", "80")
-]
 
 
 @dataclass(frozen=True)
@@ -54,6 +48,24 @@ class Redirect:
     sticky: bool
     skips_filter: bool  # `rdr pass`
     has_filter_rule: bool
+    tag: str
+
+    def made(self, state: State) -> bool:
+        if not state.nat_addr or state.proto != self.protocol or self.destination.port not in ("", str(state.nat_port)):
+            return False
+        return any(ipaddress.ip_address(state.nat_addr) in network for network in self.destination.networks)
+
+
+@dataclass(frozen=True)
+class SourceNat:
+    """One rule, for one protocol or for all."""
+
+    interface: str
+    protocol: str
+    source: Side
+    destination: Side
+    tagged: str
+    target: str | None  # None: `no nat`
 
 
 class Pf:
@@ -68,12 +80,32 @@ class Pf:
     def redirects(self) -> Iterator[Redirect]:
         """In the order in which pf tries them. The first match wins."""
         rules = sorted(self._simulator.applied.rules.values(), key=lambda rule: int(rule["sequence"]))
-        for rule in _ANTI_LOCKOUT + rules:
+        for rule in ANTI_LOCKOUT + rules:
             if rule["disabled"] != "1" and rule["ipprotocol"] != {4: "inet6", 6: "inet"}[self.family]:
                 _require_known(rule)
                 for interface in rule["interface"].split(","):
                     for protocol in rule["protocol"].split("/"):
                         yield self._redirect(rule, interface, protocol)
+
+    def source_nat(self) -> Iterator[SourceNat]:
+        """In the order in which pf tries them. The simulator has left out those that the outbound NAT mode hides."""
+        for rule in sorted(self._simulator.applied.source_nat.values(), key=lambda rule: int(rule["sequence"])):
+            if rule["enabled"] == "1" and rule["ipprotocol"] == {4: "inet", 6: "inet6"}[self.family]:
+                source, destination = (
+                    Side(self.networks(rule[f"{side}_net"]), rule[f"{side}_port"], rule[f"{side}_not"] == "1")
+                    for side in ("source", "destination")
+                )
+                target = None if rule["nonat"] == "1" else self._translated_source(rule)
+                for protocol in rule["protocol"].lower().replace("any", "").split("/"):
+                    yield SourceNat(rule["interface"], protocol, source, destination, rule["tagged"], target)
+
+    def _translated_source(self, rule: Row) -> str:
+        """Here `lanip` becomes `(vtnet1:0)`: the interface's own address, and none of its virtual IPs."""
+        if rule["target_port"] or rule["tag"]:
+            raise LabError(f"the packet lab cannot render target_port or tag, in the rule {rule['description']!r}")
+        name = rule["target"] or f"{rule['interface']}ip"
+        interface = self._simulator.interfaces.get(name.removesuffix("ip"))
+        return str(getattr(interface, f"addr{self.family}")).partition("/")[0] if interface else name
 
     def networks(self, name: str) -> list[Network]:
         """What a name in a rule stands for, in this family."""
@@ -92,11 +124,8 @@ class Pf:
         if name.removesuffix("ip") in interfaces:
             # `wanip` becomes `(vtnet0)`: every address on the device, so its virtual IPs too.
             return [address for owner, address in self._simulator.live_addresses if f"{owner}ip" == name]
-        for alias in self._simulator.applied.aliases.values():
-            if alias["name"] == name:
-                return alias["content"].split() if alias["enabled"] == "1" else []
         # An alias that is not loaded is an empty table.
-        return [] if name.isidentifier() else [name]
+        return sorted(self._simulator.tables.live.get(name, ())) if name.isidentifier() else [name]
 
     def _redirect(self, rule: Row, interface: str, protocol: str) -> Redirect:
         source, destination = (
@@ -105,8 +134,7 @@ class Pf:
         )
         redirects = rule["nordr"] != "1"
         reflects = redirects and (rule["natreflection"] == "purenat" or self._reflects_by_default(rule))
-        # Before 26.1.6, OPNsense writes `rdr pass` for any value of the field, "rule" included.
-        passing = ("pass", "rule") if self._simulator.release == "26.1" else ("pass",)
+        passing = ("pass",) if RELEASES[self._simulator.release].registers_pass_rules else ("pass", "rule")
         return Redirect(
             interface=interface,
             reflected_on=self._inside_interfaces(but=interface) if reflects else [],
@@ -117,6 +145,7 @@ class Pf:
             sticky=rule["poolopts"].endswith("sticky-address"),
             skips_filter=rule["pass"] in passing,
             has_filter_rule=rule["pass"] == "rule",
+            tag=rule["tag"],
         )
 
     def _reflects_by_default(self, rule: Row) -> bool:

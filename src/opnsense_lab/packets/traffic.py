@@ -8,7 +8,7 @@ import socket
 import socketserver
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 from opnsense_lab.packets.namespace import Namespace
@@ -25,26 +25,42 @@ class Answer(NamedTuple):
 class Client:
     def __init__(self, namespace: Namespace, addresses: dict[int, str]) -> None:
         self.addresses = addresses  # by family
-        self._namespace = namespace
-        # A UDP flow outlives the rule that let it in, so no source port is used twice.
-        self._ports = itertools.count(1024)
+        self.namespace = namespace
+        # A UDP flow outlives the rule that let it in, so a source port is used again as late as can be.
+        self._ports = itertools.cycle(range(1024, 65536))
 
     def ask(self, address: str, port: int, protocol: str = "tcp", *, seconds: float = 30) -> Answer | None:
         """Make one new connection. None: it was refused, or there was no answer in time."""
+        with closing(self.flow(address, port, protocol)) as flow:
+            return flow.ask(seconds)
+
+    def flow(self, address: str, port: int, protocol: str = "udp") -> Flow:
         family = socket.AF_INET6 if ":" in address else socket.AF_INET
-        with self._namespace.entered():
+        with self.namespace.entered():
             connection = socket.socket(family, {"tcp": socket.SOCK_STREAM, "udp": socket.SOCK_DGRAM}[protocol])
-        with connection:
-            connection.settimeout(seconds)
-            connection.bind(("", next(self._ports)))
-            try:
-                connection.connect((address, port))
-                connection.send(b"?")
-                return Answer(*connection.recv(256).decode().split())
-            except OSError as error:
-                if isinstance(error, TimeoutError) or error.errno in _NOBODY_THERE:
-                    return None
-                raise
+        connection.bind(("", next(self._ports)))
+        return Flow(connection, (address, port))
+
+
+class Flow:
+    """One source port. Over UDP it can ask again and again, and is one connection to the firewall."""
+
+    def __init__(self, connection: socket.socket, server: tuple[str, int]) -> None:
+        self._connection, self._server = connection, server
+
+    def ask(self, seconds: float = 30) -> Answer | None:
+        self._connection.settimeout(seconds)
+        try:
+            self._connection.connect(self._server)
+            self._connection.send(b"?")
+            return Answer(*self._connection.recv(256).decode().split())
+        except OSError as error:
+            if isinstance(error, TimeoutError) or error.errno in _NOBODY_THERE:
+                return None
+            raise
+
+    def close(self) -> None:
+        self._connection.close()
 
 
 @contextmanager
@@ -74,6 +90,7 @@ def backend(namespace: Namespace, node: str) -> Iterator[None]:
 class _TcpServer(socketserver.ThreadingTCPServer):
     address_family = socket.AF_INET6
     daemon_threads = True
+    request_queue_size = 128
 
 
 class _UdpServer(socketserver.UDPServer):

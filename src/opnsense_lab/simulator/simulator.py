@@ -7,6 +7,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -126,6 +127,11 @@ class Simulator(Server):
     @property
     def applied(self) -> Configuration:
         return self._firewall.applied
+
+    @property
+    def lock(self) -> AbstractContextManager[object]:
+        """While it is held, no request changes anything."""
+        return self._firewall.lock
 
     @property
     def tables(self) -> Tables:
