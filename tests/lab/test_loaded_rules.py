@@ -51,6 +51,16 @@ def test_a_pass_rule_names_the_target():
     )
 
 
+def test_source_nat_is_shown_once_the_mode_lets_it_load():
+    api = MemoryClient()
+    api.admin.add_source_nat(interface="opt1", source_net="opt1", tagged="lb", target="opt1ip")
+    assert loaded(api) == {}
+    api.admin.set_outbound_mode("hybrid")
+    assert list(loaded(api)) == [
+        "nat on vtnet2 inet from (vtnet2:network:1) to any tagged lb -> (vtnet2:0) port 1024:65535"
+    ]
+
+
 def test_counters_restart_at_a_reload():
     api = MemoryClient()
     api.admin.add_rule(**WEB)

@@ -1,10 +1,13 @@
 """Real packets through rules that the real playbook made, with nftables standing in for pf."""
 
+from contextlib import closing
+
 import pytest
+from lab.client import Client
 
 from opnsense_lab.manifests import service
 from opnsense_lab.packets import Policy
-from opnsense_lab.simulator import Response
+from opnsense_lab.simulator import PF_TABLES, SHOW_STATES, Response
 
 POOLS = [
     {"name": "public", "addresses": ["203.0.113.10-203.0.113.99", "2001:db8:1::10-2001:db8:1::99"]},
@@ -254,3 +257,35 @@ def test_firewall_pass_manual_carries_nothing_without_the_administrators_own_rul
 
     assert lab.rules("web")
     assert is_silent(network.client, address_of(lab, "web"))
+
+
+@each_family
+def test_a_node_trimmed_from_the_table_gets_no_new_connection_and_a_cleared_state_moves_a_client(lab, network, family):
+    web, sticky = address_of(lab, "web", family), address_of(lab, "sticky", family)
+    [table] = {rule["target"] for rule in lab.rules("web") if rule["destination.network"] == web}
+    lab.firewall.admin.add_alias("group", table, type="networkgroup")
+    for uuid, rule in lab.firewall.backup().rules.items():
+        if rule["target"] == table:
+            lab.firewall.admin.edit(uuid, {"target": "group"})
+    api = Client(lab.firewall, lab.firewall.add_user({PF_TABLES, SHOW_STATES}))
+    lab.reset_counters()
+
+    with api.session, closing(network.client.flow(web, 53)) as flow:
+        # The pod sees the address of the node that took the connection.
+        trimmed = flow.ask().client
+        [other] = {node.addresses[family] for node in network.nodes.values()} - {trimmed}
+        assert network.client.ask(sticky, 80).client == trimmed
+
+        api.post("firewall/alias_util/delete/group", address=trimmed)
+        assert {answer.client for answer in answers(network.client, web)} == {other}
+        assert network.stranger.ask(sticky, 80).client == other
+        assert flow.ask().client == trimmed
+        # The forward still sends it to its node, and the pass rule, which names the table, no longer lets it through.
+        assert is_silent(network.client, sticky)
+
+        states = api.post("diagnostics/firewall/query_states", searchPhrase=trimmed)["rows"]
+        assert {(row["nat_addr"], row["nat_port"]) for row in states} == {(web, "53"), (sticky, "80")}
+        for row in states:
+            assert api.post(f"diagnostics/firewall/del_state/{row['id']}") == {"result": "killed 1 states\n"}
+        assert flow.ask().client == network.client.ask(sticky, 80).client == other
+    assert (lab.firewall.saves, lab.firewall.reloads) == (0, 0)

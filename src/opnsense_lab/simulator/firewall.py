@@ -149,6 +149,7 @@ class Firewall:
     def _start(self, backup: Configuration) -> None:
         self.load_error = None
         self.tables.live.clear()
+        self.states.forget_rules()
         self.saved, self.applied = backup.copy(), backup.copy()
         self.network.reboot(backup.vips)
         self.applied.source_nat = self.source_nat_to_load()

@@ -17,6 +17,7 @@ from opnsense_lab.simulator.tables import as_pf_spells
 _PORT_NAMES = {"21": "ftp", "22": "ssh", "25": "smtp", "53": "domain", "80": "http", "123": "ntp", "443": "https"}
 _PORT_NAMES |= {"993": "imaps", "1194": "openvpn", "5060": "sip", "5432": "postgresql", "8080": "http-alt"}
 _PORT_NUMBERS = {name: number for number, name in _PORT_NAMES.items()}
+_SIDE = (("network", "net"), ("port", "port"), ("not", "not"))  # a forward's fields, and source NAT's
 
 # OPNsense puts these first, to keep its web interface reachable.
 ANTI_LOCKOUT = [
@@ -34,7 +35,9 @@ def statistics(call: Call) -> Answer:
     rules = [each for rule in ANTI_LOCKOUT + stored if rule["disabled"] != "1" for each in printer.expanded(rule)]
     forwards = [(text, printer.counters(rule)) for rule in rules for text in printer.forwards(rule)]
     passes = [(printer.pass_rule(rule), printer.counters(rule)) for rule in rules if printer.has_pass_rule(rule)]
-    return {"rules": {"filter rules": _numbered(passes), "nat rules": _numbered(forwards)}}
+    outbound = [(text, printer.counters(RULE.blank)) for text in printer.source_nat()]
+    # Each kind of translation is numbered by itself.
+    return {"rules": {"filter rules": _numbered(passes), "nat rules": _numbered(outbound) | _numbered(forwards)}}
 
 
 def _numbered(rules: list[tuple[str, Answer]]) -> Answer:
@@ -86,6 +89,26 @@ class _Printer:
                 port and f"port {port}",
                 pool,
             )
+
+    def source_nat(self) -> Iterator[str]:
+        for rule in sorted(self._firewall.applied.source_nat.values(), key=lambda rule: int(rule["sequence"])):
+            if rule["enabled"] != "1" or rule["interface"] not in self._interfaces:
+                continue
+            sides = {f"{side}.{new}": rule[f"{side}_{old}"] for side in ("source", "destination") for new, old in _SIDE}
+            target = rule["target"] or f"{rule['interface']}ip"
+            own = self._interfaces.get(target.removesuffix("ip"))
+            translation = _words(
+                f"-> ({own.device}:0)" if own else f"-> {self._address(target, with_size=False)}",
+                "static-port" if rule["staticnatport"] == "1" else f"port {rule['target_port'] or '1024:65535'}",
+            )
+            for protocol in rule["protocol"].lower().split("/"):
+                yield _words(
+                    "no nat" if rule["nonat"] == "1" else "nat",
+                    self._on(rule["interface"]),
+                    self._match(RULE.blank | rule | sides | {"protocol": protocol}, "destination.network"),
+                    *(f"{name} {rule[name]}" for name in ("tag", "tagged") if rule[name]),
+                    translation * (rule["nonat"] != "1"),
+                )
 
     def has_pass_rule(self, rule: Row) -> bool:
         return rule["pass"] == "rule" and rule["nordr"] != "1"
