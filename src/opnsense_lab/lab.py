@@ -20,12 +20,15 @@ _FEW = 20
 
 
 class Lab:
-    """Three dual-stack nodes behind a firewall, and a firewall user with no more privileges than a pass needs."""
+    """Three dual-stack nodes behind a firewall, and a firewall user with a pass's four privileges and `privileges`."""
 
-    def __init__(self, release: str = DEFAULT_RELEASE, nodes: Sequence[Manifest] = NODES) -> None:
-        self._nodes = nodes
+    def __init__(
+        self, release: str = DEFAULT_RELEASE, nodes: Sequence[Manifest] = NODES, privileges: Sequence[str] = ()
+    ) -> None:
+        self._nodes, self._privileges = nodes, privileges
         self.firewall = Simulator(release)
         self.user = self.firewall.add_user()
+        self.grant()
         self._temporary = TemporaryDirectory(prefix="opnsense-lb-lab-")
         self.directory = Path(self._temporary.name)
         self.cluster = Cluster(self.directory / "cluster")
@@ -56,8 +59,8 @@ class Lab:
         }
 
     def grant(self, *privileges: str) -> None:
-        """Until the next reset, let the key have these privileges besides the four."""
-        self.user = self.firewall.grant(self.user.key, privileges)
+        """Until the next reset, let the key have these privileges besides those that the lab began with."""
+        self.user = self.firewall.grant(self.user.key, [*self._privileges, *privileges])
 
     def reset(self) -> None:
         """Return to the opening scene, which also ends any outage."""

@@ -15,6 +15,8 @@ import yaml
 from opnsense_lab.errors import LabError
 from opnsense_lab.manifests import Manifest, node
 from opnsense_lab.simulator import DEFAULT_RELEASE, Simulator
+from opnsense_lab.simulator.access import known
+from opnsense_lab.simulator.configuration import OUTBOUND_MODES
 from opnsense_lab.simulator.network import Interface
 
 
@@ -31,12 +33,18 @@ class Layout:
     interfaces: dict[str, Interface]
     virtual_ips: tuple[VirtualIP, ...]
     nodes: tuple[Manifest, ...]
+    privileges: tuple[str, ...]
+    outbound_mode: str
+    dhcp_ranges: tuple[tuple[str, str, str], ...]  # the first address, the last, and the interface
 
     def wire(self, firewall: Simulator) -> None:
         firewall.interfaces.clear()
         firewall.interfaces.update(self.interfaces)
         for each in self.virtual_ips:
             firewall.admin.add_vip(each.address, each.interface, each.mode)
+        firewall.admin.set_outbound_mode(self.outbound_mode)
+        for first, last, interface in self.dhcp_ranges:
+            firewall.admin.address_users.add_dnsmasq_range(first, last, interface)
 
 
 def read_layout(path: Path) -> Layout:
@@ -48,23 +56,27 @@ def read_layout(path: Path) -> Layout:
     except yaml.YAMLError as error:
         raise LabError(f"{path} is not YAML; correct it: {error}") from None
     try:
-        given = _mapping(document, "release", "interfaces", "nodes")
+        given = _mapping(document, "release", "interfaces", "nodes", "privileges", "outbound_nat")
         interfaces = {
             name: _interface(name, entry, f"vtnet{number}")
             for number, (name, entry) in enumerate(_section(given, "interfaces").items())
         }
         virtual_ips = tuple(vip for entry in _section(given, "interfaces").items() for vip in _virtual_ips(*entry))
+        ranges = tuple(each for entry in _section(given, "interfaces").items() for each in _dhcp_ranges(*entry))
+        privileges = tuple(sorted(known(_texts(given, "privileges"))))
+        mode = _outbound_mode(str(given.get("outbound_nat") or "automatic"))
         nodes = tuple(_node(*entry) for entry in _section(given, "nodes").items())
-    except ValueError as error:
+    except (ValueError, LabError) as error:
         raise LabError(f"{path}: {error}") from None
-    return Layout(str(given.get("release") or DEFAULT_RELEASE), interfaces, virtual_ips, nodes)
+    release = str(given.get("release") or DEFAULT_RELEASE)
+    return Layout(release, interfaces, virtual_ips, nodes, privileges, mode, ranges)
 
 
 def _interface(name: str, entry: Any, device: str) -> Interface:
     with _within(f"interfaces: {name}"):
         if not re.fullmatch(r"wan|lan|opt\d+", name):
             raise ValueError("this is no identifier; write wan, lan, opt1 and so on, and its own name under label")
-        given = _mapping(entry, "label", "addresses", "gateways", "aliases", "carp")
+        given = _mapping(entry, "label", "addresses", "gateways", "aliases", "carp", "dhcp")
         addresses = [ip_interface(_with_prefix(each)) for each in _texts(given, "addresses")]
         by_family = {each.version: str(each) for each in addresses}
         if len(by_family) < len(addresses):
@@ -78,6 +90,22 @@ def _virtual_ips(name: str, entry: dict[str, Any]) -> list[VirtualIP]:
     with _within(f"interfaces: {name}"):
         modes = {"aliases": "ipalias", "carp": "carp"}
         return [VirtualIP(str(ip_interface(each)), name, modes[key]) for key in modes for each in _texts(entry, key)]
+
+
+def _dhcp_ranges(name: str, entry: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
+    with _within(f"interfaces: {name}: dhcp"):
+        for each in _texts(entry, "dhcp"):
+            if each.count("-") != 1:
+                raise ValueError(f"{each} is no range; write it as in 192.0.2.100-192.0.2.199")
+            first, last = (str(ip_address(end.strip())) for end in each.split("-"))
+            yield first, last, name
+
+
+def _outbound_mode(written: str) -> str:
+    modes = {"manual" if mode == "advanced" else mode: mode for mode in OUTBOUND_MODES}
+    if written not in modes:
+        raise ValueError(f'outbound_nat: "{written}" is no mode; use one of {", ".join(modes)}')
+    return modes[written]
 
 
 def _node(name: str, entry: Any) -> Manifest:

@@ -66,7 +66,7 @@ def _parser() -> ArgumentParser:
     command("resume", "end a pause", _EXIT_CODES, _target)
     command("teardown", "remove everything of ours from firewall and cluster", _EXIT_CODES, _target, _teardown)
     command("demo", "start a lab, serve sample Services, show the result and stop", "", _release)
-    command("lab", "keep a lab running, and print the environment that uses it", "", _release)
+    command("lab", "keep a lab running, and print the environment that uses it", "", _release, _privileges)
     command("simulate", "run the firewall simulator alone, on loopback", "", _simulate, _release)
     return parser
 
@@ -123,13 +123,18 @@ def _teardown(parser: ArgumentParser) -> None:
 def _simulate(parser: ArgumentParser) -> None:
     flag = parser.add_argument
     flag("--port", type=_port, required=True, help="0 takes any free port")
-    flag("--key", required=True, help="the API key to accept")
+    flag("--key", required=True, help="the API key to accept; it has every privilege")
     flag("--secret", required=True, help="the key's secret")
     flag("--no-tls", action="store_true", help="speak plain HTTP")
 
 
 def _release(parser: ArgumentParser) -> None:
-    parser.add_argument("--release", default="26.7.2", help="the OPNsense release to simulate: 26.7.2 or 26.1")
+    parser.add_argument("--release", default="26.7.2", help="the OPNsense release to simulate: 26.7.2, 26.1.11 or 26.1")
+
+
+def _privileges(parser: ArgumentParser) -> None:
+    about = "let the key have this privilege besides the usual four; repeat it for more"
+    parser.add_argument("--privilege", action="append", default=[], metavar="NAME", help=about)
 
 
 def _reading(read: Callable[[str], object]) -> Callable[[str], object]:

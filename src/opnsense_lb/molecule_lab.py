@@ -30,7 +30,7 @@ def main(inventory: Path, layout_file: Path | None = None) -> None:
     _refuse_real_settings()
     shutdown = Shutdown()
     layout = read_layout(layout_file) if layout_file else None
-    with Lab(layout.release, layout.nodes) if layout else Lab() as lab:
+    with Lab(layout.release, layout.nodes, layout.privileges) if layout else Lab() as lab:
         if layout:
             layout.wire(lab.firewall)
         (lab.directory / _ACCESS_FILE).write_text(json.dumps(_access(lab)))

@@ -4,7 +4,7 @@ import pytest
 
 from opnsense_lab import LabError
 from opnsense_lab.layout import read_layout
-from opnsense_lab.simulator import Simulator
+from opnsense_lab.simulator import UNBOUND, Simulator
 from support.scene import ROOT
 
 NODES = "nodes: {a: {addresses: 10.0.0.2}}\n"
@@ -16,6 +16,16 @@ def test_the_firewall_gets_their_interfaces_and_no_other(tmp_path):
     read_layout(tmp_path / "lab.yml").wire(firewall)
     assert firewall.live_addresses == {("opt7", "10.7.0.1"), ("opt7", "10.7.0.2")}
     assert [vip["mode"] for vip in firewall.applied.vips.values()] == ["carp"]
+
+
+def test_it_has_their_dhcp_ranges_outbound_mode_and_privileges(tmp_path):
+    text = "interfaces: {lan: {dhcp: 10.0.0.100-10.0.0.199}}\noutbound_nat: manual\nprivileges: ['Services: Unbound']"
+    (tmp_path / "lab.yml").write_text(NODES + text)
+    firewall, layout = Simulator(), read_layout(tmp_path / "lab.yml")
+    layout.wire(firewall)
+    (row,) = firewall.admin.address_users.rows["dnsmasq/settings/search_range"]
+    assert (row["start_addr"], row["end_addr"], layout.privileges) == ("10.0.0.100", "10.0.0.199", (UNBOUND,))
+    assert firewall.admin.add_source_nat() in firewall.applied.source_nat
 
 
 def test_the_example_can_be_read():
@@ -32,6 +42,9 @@ def test_the_example_can_be_read():
         (NODES + "interfaces: {wan: {address: x}}", 'unknown key "address"'),
         (NODES + "interfaces: {wan: {addresses: [10.0.0.1]}}", "lacks its subnet's prefix length"),
         (NODES + "interfaces: {wan: {addresses: [10.0.0.1/24, 10.0.1.1/24]}}", "put the second under aliases"),
+        (NODES + "interfaces: {lan: {dhcp: 10.0.0.0/25}}", "lan: dhcp: 10.0.0.0/25 is no range"),
+        (NODES + "interfaces: {wan: {}}\noutbound_nat: mixed", "use one of automatic, hybrid, manual"),
+        (NODES + "interfaces: {wan: {}}\nprivileges: Unbound", 'lab.yml: .*Choose from .*"Services: Unbound"'),
         ("interfaces: {wan: {}}\nnodes: {a: {addresses: [10.0.0.400]}}", "nodes: a: '10.0.0.400'"),
     ],
 )

@@ -4,6 +4,8 @@ from opnsense_lab.server import Request, Response, Trickle
 from opnsense_lab.simulator.access import (
     ALIASES,
     ALL_PRIVILEGES,
+    CONFLICT_PRIVILEGES,
+    DASHBOARD,
     DESTINATION_NAT,
     DNSMASQ,
     FIREWALL_LOG,
@@ -28,6 +30,8 @@ from opnsense_lab.simulator.states import State
 __all__ = [
     "ALIASES",
     "ALL_PRIVILEGES",
+    "CONFLICT_PRIVILEGES",
+    "DASHBOARD",
     "DEFAULT_RELEASE",
     "DESTINATION_NAT",
     "DNSMASQ",

@@ -24,6 +24,14 @@ UNBOUND = "Services: Unbound"
 UNBOUND_ON_26_1 = "Services: Unbound (MVC)"
 UNBOUND_OVERRIDES = "Services: Unbound DNS: Edit Host and Domain Override"
 DNSMASQ = "Services: Dnsmasq DNS/DHCP: Settings"
+KEA_V4 = "Services: DHCP: Kea(v4)"
+KEA_V6 = "Services: DHCP: Kea(v6)"
+ONE_TO_ONE = "Firewall: NAT: 1:1"
+ARP_TABLE = "Diagnostics: ARP Table"
+NDP_TABLE = "Diagnostics: NDP Table"
+DASHBOARD = "Lobby: Dashboard"
+# With these, doctor sees who else has a pool's addresses.
+CONFLICT_PRIVILEGES = frozenset({DNSMASQ, KEA_V4, KEA_V6, ONE_TO_ONE, ARP_TABLE, NDP_TABLE})
 FOUR_PRIVILEGES = frozenset({DESTINATION_NAT, ALIASES, VIRTUAL_IPS, INTERFACE_STATUS})
 
 URL_PREFIXES: dict[str, str | tuple[str, ...]] = {
@@ -45,6 +53,12 @@ URL_PREFIXES: dict[str, str | tuple[str, ...]] = {
         for noun in ("override", "alias")
     ),
     DNSMASQ: "/api/dnsmasq/",
+    KEA_V4: ("/api/kea/dhcpv4/", "/api/kea/leases4/"),
+    KEA_V6: ("/api/kea/dhcpv6/", "/api/kea/leases6/"),
+    ONE_TO_ONE: "/api/firewall/one_to_one/",
+    ARP_TABLE: "/api/diagnostics/interface/search_arp",
+    NDP_TABLE: "/api/diagnostics/interface/search_ndp",
+    DASHBOARD: "/api/diagnostics/system/system_information",
     INTERFACE_STATUS: "/api/interfaces/overview/",
     HA_STATUS: "/api/core/hasync_status/",
 }

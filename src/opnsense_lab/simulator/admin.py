@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from uuid import uuid4
 
 from opnsense_lab.errors import LabError
+from opnsense_lab.simulator.address_users import AddressUsers
 from opnsense_lab.simulator.configuration import (
     ALIAS,
     HOST_ALIAS,
@@ -40,6 +41,11 @@ class Admin:
 
     def __init__(self, firewall: Firewall) -> None:
         self._firewall = firewall
+
+    @property
+    def address_users(self) -> AddressUsers:
+        """DHCP, 1:1 NAT and neighbours: `admin.address_users.add_neighbour("192.0.2.99")`."""
+        return self._firewall.address_users
 
     def add_vip(
         self, address: str, interface: str = "wan", mode: str = "ipalias", descr: str = "", **fields: object

@@ -12,6 +12,7 @@ from urllib.parse import parse_qsl
 
 from opnsense_lab.server import Request, Response
 from opnsense_lab.simulator import (
+    conflicts,
     dns,
     editing,
     live_tables,
@@ -120,6 +121,7 @@ _ENDPOINTS: dict[str, Endpoint] = {
     "unbound/service/reconfigure": _Apply(Firewall.restart_unbound, done="ok", by_get="failed"),
     "unbound/service/status": dns.unbound_status,
     "dnsmasq/settings/get": dns.dnsmasq_settings,
+    **conflicts.ENDPOINTS,
     "interfaces/overview/interfaces_info": search.interfaces,
     "core/hasync_status/restart": _sync_backup,
 }

@@ -84,7 +84,7 @@ def as_text(value: object) -> str:
     return str(int(value)) if isinstance(value, bool) else str(value)
 
 
-def _fields(names: str, value: str = "") -> Row:
+def blank_fields(names: str, value: str = "") -> Row:
     return dict.fromkeys(names.split(), value)
 
 
@@ -93,8 +93,8 @@ VIP = Model(
     table="vips",
     root=("vip", "vip"),
     sorted_by="descr",
-    blank=_fields("interface subnet subnet_bits gateway password vhid peer peer6 address descr")
-    | _fields("noexpand nobind nosync advskew", "0")
+    blank=blank_fields("interface subnet subnet_bits gateway password vhid peer peer6 address descr")
+    | blank_fields("noexpand nobind nosync advskew", "0")
     | {"mode": "ipalias", "advbase": "1"},
 )
 ALIAS = Model(
@@ -102,7 +102,7 @@ ALIAS = Model(
     table="aliases",
     root=("alias", "aliases", "alias"),
     sorted_by="name",
-    blank=_fields("name type proto interface updatefreq content categories description")
+    blank=blank_fields("name type proto interface updatefreq content categories description")
     | {"enabled": "1", "counters": "0"},
 )
 RULE = Model(
@@ -110,18 +110,18 @@ RULE = Model(
     table="rules",
     root=("DNat", "rule"),
     sorted_by="sequence",
-    blank=_fields("sequence interface ipprotocol protocol source.network source.port destination.network")
-    | _fields("destination.port target local-port poolopts category descr tag tagged natreflection pass")
-    | _fields("disabled nordr source.not destination.not log nosync", "0"),
+    blank=blank_fields("sequence interface ipprotocol protocol source.network source.port destination.network")
+    | blank_fields("destination.port target local-port poolopts category descr tag tagged natreflection pass")
+    | blank_fields("disabled nordr source.not destination.not log nosync", "0"),
 )
 SOURCE_NAT = Model(
     name="rule",
     table="source_nat",
     root=("filter", "snatrules", "rule"),
     sorted_by="sequence",
-    blank=_fields("sequence source_port destination_port target target_port categories tag tagged description")
-    | _fields("nonat nosync source_not destination_not staticnatport log endpoint-independent", "0")
-    | _fields("protocol source_net destination_net", "any")
+    blank=blank_fields("sequence source_port destination_port target target_port categories tag tagged description")
+    | blank_fields("nonat nosync source_not destination_not staticnatport log endpoint-independent", "0")
+    | blank_fields("protocol source_net destination_net", "any")
     | {"enabled": "1", "interface": "lan", "ipprotocol": "inet"},
 )
 HOST_OVERRIDE = Model(
@@ -129,7 +129,7 @@ HOST_OVERRIDE = Model(
     table="host_overrides",
     root=("unbound", "hosts", "host"),
     sorted_by="hostname",
-    blank=_fields("hostname domain mxprio mx ttl server txtdata description")
+    blank=blank_fields("hostname domain mxprio mx ttl server txtdata description")
     | {"enabled": "1", "rr": "A", "addptr": "1"},
 )
 HOST_ALIAS = Model(
@@ -137,7 +137,7 @@ HOST_ALIAS = Model(
     table="host_aliases",
     root=("unbound", "aliases", "alias"),
     sorted_by="hostname",
-    blank=_fields("host hostname domain description") | {"enabled": "1"},
+    blank=blank_fields("host hostname domain description") | {"enabled": "1"},
 )
 MODELS = (VIP, ALIAS, RULE, SOURCE_NAT, HOST_OVERRIDE, HOST_ALIAS)
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from opnsense_lab.simulator.access import FOUR_PRIVILEGES, User, known
+from opnsense_lab.simulator.address_users import AddressUsers
 from opnsense_lab.simulator.configuration import Configuration, RefusedError, Row, Table, copy_table
 from opnsense_lab.simulator.faults import Faults
 from opnsense_lab.simulator.network import Network
@@ -42,6 +43,7 @@ class Firewall:
         self.states = StateTable()
         self.load_error: tuple[str, float] | None = None  # the message of the last failed load, and its time
         self.faults = Faults()
+        self.address_users = AddressUsers()
         self.name = "OPNsense.internal"
         self.outbound_mode = "automatic"
         self.unbound, self.dnsmasq = Unbound(), Resolver(enabled=True, port=53053)

@@ -17,7 +17,7 @@ def main(arguments: Namespace) -> int:
     require_temporary_folder()
     shutdown = Shutdown()
     kubectl = locate("kubectl")
-    with Lab(arguments.release) as lab:
+    with Lab(arguments.release, privileges=arguments.privilege) as lab:
         print("unset", *setting_names())
         for name, value in lab.environment().items():
             print(f"export {name}={shlex.quote(value)}")
