@@ -19,7 +19,6 @@ from ..module_utils._core.resources.kinds import KINDS
 from ..module_utils._core.resources.port_forward import PortForward
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.reader import read_cluster
-from ..module_utils._kube.uses import pooled
 from ..module_utils._opnsense.client import Client
 from ..module_utils._opnsense.deadline import Deadline
 from ..module_utils._opnsense.reader import fetch, read_interfaces, sort_out
@@ -59,7 +58,7 @@ def _trimmed(firewall: Firewall, settings: Settings) -> Firewall:
     """No forward of ours can be on any other address than these."""
     forwarded = (each.frontend for each in firewall.of(PortForward) if isinstance(each.frontend, Address))
     own = (address for each in firewall.interfaces or () for address in each.primary)
-    return firewall.trimmed_to(AddressSet.of([pooled(settings), *forwarded, *own]))
+    return firewall.trimmed_to(AddressSet.of([settings.pooled, *forwarded, *own]))
 
 
 def _read_cluster(api: Api | None, settings: Settings) -> Cluster:

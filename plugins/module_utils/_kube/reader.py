@@ -30,7 +30,7 @@ from .objects import (
     slice_nodes,
     slice_service,
 )
-from .uses import node_uses, pooled, service_uses
+from .uses import node_uses, service_uses
 from .verdicts import current_verdicts
 
 _NAMES_A_SELECTOR = 100
@@ -90,7 +90,7 @@ def _read_services(api: Api, settings: Settings) -> _Services:
 
 
 def _read_scope(api: Api, settings: Settings) -> _Services:
-    found, pools = _Services(), pooled(settings)
+    found, pools = _Services(), settings.pooled
     for manifest in api.items(paths.services(settings)[0], "Service"):
         found.uses += service_uses(manifest, settings, pools)
         if concerns_us(manifest, settings):
@@ -127,7 +127,7 @@ def read_strays(api: Api, settings: Settings) -> list[Stray]:
 
 def read_nodes(api: Api, settings: Settings) -> tuple[tuple[Node, ...], list[Use]]:
     """The nodes that match the selector, and the other addresses of all nodes."""
-    nodes, pools = {}, pooled(settings)
+    nodes, pools = {}, settings.pooled
     uses: list[Use] = []
     for selector in dict.fromkeys((settings.node_selector, "")):
         for manifest in api.items(paths.NODES, "Node", labelSelector=selector):

@@ -11,10 +11,6 @@ from .api import Manifest
 from .objects import has_class, key_of
 
 
-def pooled(settings: Settings) -> AddressSet:
-    return AddressSet.of(pool.addresses for pool in settings.pools)
-
-
 def node_uses(manifest: Manifest, pools: AddressSet, known: Iterable[object] = ()) -> Iterator[Use]:
     """Its addresses besides the `known` ones count even outside the pools, to tell a stray status by."""
     listed = {each["address"] for each in (manifest.get("status") or {}).get("addresses") or ()}

@@ -13,7 +13,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api i
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lease import annotations_of
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.memory import PAUSED
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.objects import key_of
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.uses import pooled, service_uses
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.uses import service_uses
 from opnsense_lb.collection import ServiceState, Settings
 from opnsense_lb.loop.schedule import Urgency
 
@@ -76,7 +76,7 @@ class Services(Fingerprints[_Service]):
     def __init__(self, settings: Settings, on_write: Callable[[str, str], None] = lambda key, version: None) -> None:
         """`on_write` hears of changes to what a pass writes, which may be a pass's own."""
         super().__init__()
-        self._settings, self._pooled, self._on_write = settings, pooled(settings), on_write
+        self._settings, self._pooled, self._on_write = settings, settings.pooled, on_write
 
     def is_local(self, key: str) -> bool:
         known = self._known.get(key)

@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
 from ..failures import SettingsError
 from ..messages import quoted
+from ..model.addresses import AddressSet
 from ..model.hostnames import DnsDomain
 from ..model.ownership import ID, NAME
 from ..model.pool import Pool
@@ -81,6 +83,11 @@ class Settings:
     # For these two None means absent, which leaves what is there. False or empty dismantles it.
     hairpin: bool | None = None
     dns_domains: tuple[DnsDomain, ...] | None = None
+
+    @cached_property
+    def pooled(self) -> AddressSet:
+        """The addresses of all pools."""
+        return AddressSet.of(pool.addresses for pool in self.pools)
 
     @property
     def has_cluster(self) -> bool:

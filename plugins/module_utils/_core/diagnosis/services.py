@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 
 from ..config import parsing
 from ..config.settings import Settings
-from ..model.addresses import AddressSet, parse_address
+from ..model.addresses import parse_address
 from ..model.cluster import Cluster, Service, ServiceState
 from ..planning.plan import Plan
 from ..planning.scope import readable
@@ -75,7 +75,7 @@ def review_unwatched(settings: Settings, cluster: Cluster, firewall: Firewall) -
 
 
 def review_strays(settings: Settings, strays: Sequence[Stray]) -> Iterator[Finding]:
-    ours, pooled = settings.load_balancer_class, AddressSet.of(pool.addresses for pool in settings.pools)
+    ours, pooled = settings.load_balancer_class, settings.pooled
     for stray in strays:
         current, other = stray.service.current, stray.load_balancer_class
         asked = filter(None, map(parse_address, parsing.words(stray.service.addresses)))
