@@ -13,6 +13,8 @@ image:
   repository: ""
   # The chart's appVersion if empty.
   tag: ""
+  # Such as sha256:0123… If set, it decides which image runs, whatever the tag.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -47,6 +49,16 @@ resources:
   limits:
     memory: 512Mi
 
+# More variables for the container, as under a container's `env`.
+extraEnv: []
+
+# Use these if the firewall's name resolves through a DNS server whose address opnsense-lb itself serves.
+hostAliases: []
+dnsPolicy: ""
+dnsConfig: {}
+
+# They win over commonLabels. The chart's own labels win over both.
+podLabels: {}
 podAnnotations: {}
 priorityClassName: ""
 nodeSelector: {}

@@ -72,7 +72,7 @@ def read(given: Values) -> tuple[Settings | None, list[Finding]]:
         return None, [Finding("error", "", line) for line in sorted(set(errors))]
     if values.get("enabled") is False:
         return None, [Finding("ok", "", "The chart is not enabled, so it makes nothing.")]
-    findings = [Finding("error", "", line) for line in _refusals(values)]
+    findings = [Finding("error", "", line) for line in (*_refusals(values), *_pod_refusals(values))]
     for section, key in (("image", "repository"), ("settings", "secret_name")):
         if not values.get(section, {}).get(key):
             findings.append(Finding("warning", "", f"{section}.{key} is not set; another file or --set must set it."))
@@ -107,7 +107,7 @@ def _explain(error: ValidationError) -> Iterator[str]:
     elif error.validator == "required":
         yield from (f"{where} {key} has no value; give it one".lstrip() for key in rule if key not in error.instance)
     elif error.validator == "enum":
-        yield f"{where} must be one of {', '.join(rule)}"
+        yield f"{where} must be one of {', '.join(filter(None, rule))}"
     else:
         yield f"{where} breaks the chart's rule {error.validator}: {json.dumps(rule)}; correct it"
 
@@ -123,6 +123,22 @@ def _refusals(values: Values) -> Iterator[str]:
         yield "a CronJob has no metrics; turn monitoring off, or set mode to Deployment"
     elif monitoring.get("alerts") and not monitoring.get("serviceMonitor"):
         yield "monitoring.alerts reads what the ServiceMonitor collects; set monitoring.serviceMonitor too"
+
+
+def _pod_refusals(values: Values) -> Iterator[str]:
+    own = {"TMPDIR": "remove it, since only /tmp is writable"}
+    if values.get("caCertificate"):
+        own["OPNSENSE_CA_FILE"] = "remove it, or remove caCertificate"
+    for variable in values.get("extraEnv", ()):
+        if (name := variable["name"]) in own:
+            yield f"extraEnv sets {name}, which the chart sets; {own[name]}"
+        elif variable.get("value") and name in ("OPNSENSE_API_KEY", "OPNSENSE_API_SECRET"):
+            yield f"extraEnv holds the value of {name}; {_IN_SECRET}"
+    if values.get("dnsPolicy") == "None" and not values.get("dnsConfig", {}).get("nameservers"):
+        yield "dnsPolicy None leaves the pod without a DNS server; list one in dnsConfig.nameservers"
+    image = values.get("image", {})
+    if image.get("digest") and "@" in image.get("repository", "") + image.get("tag", ""):
+        yield "the image has two digests; keep image.digest, and remove the one after the @"
 
 
 def _given(name: str, settings: Mapping[str, Any]) -> Given:

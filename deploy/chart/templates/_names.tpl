@@ -21,6 +21,16 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{ merge (include "opnsense-lb.ownLabels" . | fromYaml) (.Values.commonLabels | default dict) | toYaml }}
 {{- end }}
 
+{{- define "opnsense-lb.podLabels" -}}
+{{- $own := include "opnsense-lb.ownLabels" . | fromYaml -}}
+{{ mergeOverwrite (include "opnsense-lb.labels" . | fromYaml) (.Values.podLabels | default dict) $own | toYaml }}
+{{- end }}
+
+{{/* With a digest, the tag is only for the reader. */}}
+{{- define "opnsense-lb.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ with .Values.image.digest }}@{{ . }}{{ end }}
+{{- end }}
+
 {{- define "opnsense-lb.monitoringMetadata" -}}
 {{- $metadata := include "opnsense-lb.metadata" . | fromYaml -}}
 {{- $_ := mergeOverwrite $metadata.labels (.Values.monitoring.labels | default dict) -}}

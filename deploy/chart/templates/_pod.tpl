@@ -3,7 +3,7 @@
 {{- $isLoop := eq .Values.mode "Deployment" -}}
 metadata:
   labels:
-    {{- include "opnsense-lb.labels" . | nindent 4 }}
+    {{- include "opnsense-lb.podLabels" . | nindent 4 }}
   annotations:
     checksum/settings: {{ include (print .Template.BasePath "/configmap.yaml") . | sha256sum | quote }}
     {{- with .Values.podAnnotations }}
@@ -23,7 +23,7 @@ spec:
       type: RuntimeDefault
   containers:
     - name: opnsense-lb
-      image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+      image: {{ include "opnsense-lb.image" . | quote }}
       imagePullPolicy: {{ .Values.image.pullPolicy }}
       args:
         - {{ ternary "run" "once" $isLoop }}
@@ -39,6 +39,9 @@ spec:
         {{- if .Values.caCertificate }}
         - name: OPNSENSE_CA_FILE
           value: /etc/opnsense-lb/ca.pem
+        {{- end }}
+        {{- with .Values.extraEnv }}
+        {{- toYaml . | nindent 8 }}
         {{- end }}
       {{- if $isLoop }}
       ports:
@@ -95,7 +98,7 @@ spec:
     - {{ ternary (dict "name" .) . (kindIs "string" .) | toJson }}
     {{- end }}
   {{- end }}
-  {{- range $field, $value := pick .Values "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+  {{- range $field, $value := pick .Values "priorityClassName" "nodeSelector" "tolerations" "affinity" "hostAliases" "dnsPolicy" "dnsConfig" }}
   {{- if $value }}
   {{- dict $field $value | toYaml | nindent 2 }}
   {{- end }}

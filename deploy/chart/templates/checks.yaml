@@ -30,6 +30,24 @@
   {{- end }}
 {{- end }}
 
+{{- $ownVariables := dict "TMPDIR" "Remove it: only /tmp is writable." }}
+{{- if .Values.caCertificate }}
+  {{- $_ := set $ownVariables "OPNSENSE_CA_FILE" "Remove it, or remove caCertificate." }}
+{{- end }}
+{{- range .Values.extraEnv }}
+  {{- if hasKey $ownVariables .name }}
+    {{- $problems = append $problems (printf "extraEnv sets %s, which the chart sets. %s" .name (get $ownVariables .name)) }}
+  {{- else if and .value (has .name (list "OPNSENSE_API_KEY" "OPNSENSE_API_SECRET")) }}
+    {{- $problems = append $problems (printf "extraEnv holds the value of %s. %s" .name $inSecret) }}
+  {{- end }}
+{{- end }}
+{{- if and (eq (toString .Values.dnsPolicy) "None") (not (.Values.dnsConfig | default dict).nameservers) }}
+  {{- $problems = append $problems "dnsPolicy None leaves the pod without a DNS server. List one in dnsConfig.nameservers." }}
+{{- end }}
+{{- if and .Values.image.digest (contains "@" (print .Values.image.repository .Values.image.tag)) }}
+  {{- $problems = append $problems "The image has two digests. Keep image.digest, and remove the one after the @." }}
+{{- end }}
+
 {{- if and (eq .Values.mode "CronJob") (or .Values.monitoring.serviceMonitor .Values.monitoring.alerts) }}
   {{- $problems = append $problems "A CronJob has no metrics. Turn monitoring off, or set mode to Deployment." }}
 {{- else if and .Values.monitoring.alerts (not .Values.monitoring.serviceMonitor) }}
