@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # Tests spend much of their time waiting, so there are more workers than a small machine has cores.
 PYTEST = .venv/bin/pytest --numprocesses=3 --dist=worksteal -ra --release=$(RELEASE)
 
-.PHONY: venv demo test test-versions quick faults lint bench bench-against soak docs
+.PHONY: venv demo dist test test-versions image-test alerts-test quick faults lint bench bench-against soak docs
 
 venv: .venv/installed
 
@@ -13,8 +13,18 @@ venv: .venv/installed
 	.venv/bin/python -m pip install --quiet --editable '.[dev]'
 	touch $@
 
-demo: venv
+# Enough to run the command. It has no development tools, and one collection in place of all of `ansible`.
+.venv/runnable: pyproject.toml
+	$(PYTHON) -m venv .venv
+	.venv/bin/python deploy/install.py --editable .venv
+	touch $@
+
+demo: $(or $(wildcard .venv/installed),.venv/runnable)
 	.venv/bin/opnsense-lb demo
+
+# The wheel, the source distribution, the collection and the chart, in dist/.
+dist: venv
+	.venv/bin/python deploy/package.py dist
 
 test: venv
 	$(PYTEST) -m 'not exhaustive'
@@ -22,6 +32,14 @@ test: venv
 # Installs two Pythons from conda-forge, and the package with its dependencies in each.
 test-versions: venv
 	.venv/bin/python tests/versions/run.py
+
+# Builds deploy/Containerfile and runs the chart's pods from it. Needs root, buildah, runc and debootstrap.
+image-test: venv
+	.venv/bin/pytest --verbose --capture=tee-sys --release=$(RELEASE) tests/image/as_a_container.py
+
+# Needs promtool.
+alerts-test: venv
+	.venv/bin/pytest tests/alerts/with_promtool.py
 
 # What needs no server and no playbook: about a minute.
 quick: venv

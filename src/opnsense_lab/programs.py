@@ -1,4 +1,4 @@
-"""Finds the Kubernetes programs that the lab runs, and installs those that are missing."""
+"""Finds the programs that the lab and the tests run, and installs those that are missing."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ PACKAGES = {
     "kube-proxy": "kubernetes-server=1.34",
     "kubectl": "kubernetes-client",
     "helm": "kubernetes-helm",
+    "actionlint": "actionlint",
 }
 INSTALLERS = ("micromamba", "mamba", "conda")
 
@@ -26,13 +27,13 @@ def locate(name: str) -> Path:
     for directories in (os.environ.get("KUBEBUILDER_ASSETS"), os.environ.get("PATH")):
         if directories and (found := shutil.which(name, path=directories)):
             return Path(found).absolute()
-    prefix = _cache() / PACKAGES[name].replace("=", "-")
+    prefix = cache() / PACKAGES[name].replace("=", "-")
     if not _receipt(prefix).exists():
         _install(name, prefix)
     return prefix / "bin" / name
 
 
-def _cache() -> Path:
+def cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "opnsense-lb"
 
 

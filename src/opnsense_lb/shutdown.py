@@ -18,6 +18,8 @@ def ending_at_once(exit_status: int) -> Iterator[None]:
     """While there is nothing to finish. A container's first process never gets a signal that has no handler."""
     # Not an exception, which a library that is being imported could swallow.
     earlier = signal.signal(signal.SIGTERM, lambda *_: os._exit(exit_status))
+    # The image starts Python with the signal blocked, so one that came before this line is delivered now.
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
     try:
         yield
     finally:

@@ -38,14 +38,10 @@ class Pod:
 
     def __enter__(self):
         entrypoint = json.loads(re.search(r"^ENTRYPOINT (.*)", CONTAINERFILE, re.MULTILINE)[1])
-        command = [*entrypoint, *self.container["args"], *(ON_LOOPBACK if "ports" in self.container else ())]
-        environment = {each["name"]: each["value"] for each in self.container["env"]}
-        command, environment = self._adapt(command, environment)
+        command = [entrypoint[-1], *self.container["args"], *(ON_LOOPBACK if "ports" in self.container else ())]
+        command, environment = self._adapt(command, self._environment())
         environment["PATH"] = f"{self._scripts}:/usr/sbin:/usr/bin:/sbin:/bin"
-        with self._log.open("w") as log:
-            self._process = subprocess.Popen(
-                command, env=environment, cwd="/", stdin=subprocess.DEVNULL, stdout=log, stderr=log
-            )
+        self._start(command, environment)
         return self
 
     def __exit__(self, *_):
@@ -73,10 +69,12 @@ class Pod:
         self.process.terminate()
         return self.exit_status()
 
+    def port_number(self, name):
+        return next(each["containerPort"] for each in self.container["ports"] if each["name"] == name)
+
     def get(self, port, path):
         """Ask at the port that stands in for the container's port of that name."""
-        number = next(each["containerPort"] for each in self.container["ports"] if each["name"] == port)
-        flag = next(each for each in self.container["args"] if each.endswith(f"=:{number}"))
+        flag = next(each for each in self.container["args"] if each.endswith(f"=:{self.port_number(port)}"))
         label = {"--probe-address": "Probes", "--metrics-address": "Metrics"}[flag.partition("=")[0]]
         address = self.wait_until(lambda: re.search(rf"{label}: (127\.0\.0\.1:\d+)", self.log()))[1]
         return http_get(address, path)
@@ -84,6 +82,21 @@ class Pod:
     def passes_its_probes(self):
         probes = [self.container[f"{each}Probe"]["httpGet"] for each in ("startup", "liveness", "readiness")]
         return all(self.get(probe["port"], probe["path"]).ok for probe in probes)
+
+    def _start(self, command, environment=None):
+        with self._log.open("w") as log:
+            self._process = subprocess.Popen(
+                command, env=environment, cwd="/", stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+
+    def _environment(self):
+        return {each["name"]: each["value"] for each in self.container["env"]}
+
+    def _in_cluster(self):
+        return {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(self._lab.relay.port)}
+
+    def _writable(self):
+        return [mount["mountPath"] for mount in self.container["volumeMounts"] if not mount.get("readOnly")]
 
     def _fill(self, volume, release):
         directory = self._directory / volume["name"]
@@ -141,8 +154,4 @@ class ConfinedPod(Pod):
             ["exec", "chroot", f"--userspec={user}", "--groups=", root, *command],
         ]
         script = "\n".join(shlex.join(map(str, step)) for step in steps)
-        in_cluster = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(self._lab.relay.port)}
-        return [*_UNSHARE, "sh", "-ec", script], environment | in_cluster | {"HOME": "/"}
-
-    def _writable(self):
-        return [mount["mountPath"] for mount in self.container["volumeMounts"] if not mount.get("readOnly")]
+        return [*_UNSHARE, "sh", "-ec", script], environment | self._in_cluster() | {"HOME": "/"}

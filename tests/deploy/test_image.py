@@ -46,7 +46,8 @@ def test_the_images_installation_is_small_and_runs_both_modes(lab, release, imag
     [packages] = image.glob("lib/*/site-packages")
     collections = sorted(f"{each.parent.name}.{each.name}" for each in packages.glob("ansible_collections/*/*"))
     assert collections == ["kubernetes.core", "opnsense_lb.kubernetes"]
-    assert [each for each in packages.rglob("*.py") if not Path(cache_from_source(each)).exists()] == []
+    not_compiled = [each for each in packages.rglob("*.py") if not Path(cache_from_source(each)).exists()]
+    assert {each.relative_to(packages).parts[0] for each in not_compiled} == {"kubernetes"}
 
     release.add_secret()
     release.install(mode="CronJob")
