@@ -23,7 +23,7 @@ class ActionModule(Step):
         settings, plan = from_plain(Settings, arguments["settings"]), from_plain(Plan, arguments["plan"])
         if plan.pause and not self._task.check_mode:
             return {"claimed": to_plain(Claimed()), "to_write": False, "deadline": None, "claimed_versions": ""}
-        claims = [(service.current, service.claim) for service in plan.services if service.claim is not None]
+        claims = [service for service in plan.services if service.is_to_claim]
         to_write = bool(plan.changes or plan.unapplied)
         claimed, deadline = Claimed(), None
         versions: list[str] = []

@@ -1,13 +1,16 @@
 """Which watch events call for a pass."""
 
-from types import SimpleNamespace
+from dataclasses import replace
 
 import pytest
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.pools import read_pools
-from opnsense_lab.manifests import LOAD_BALANCER_CLASS, endpoint_slice, node, service
+from opnsense_lab.manifests import endpoint_slice, node, service
 from opnsense_lb.loop.fingerprints import Nodes, Services, Slices
+from support.publishing import FINALIZER as PUBLISHING_FINALIZER
+from support.publishing import PUBLISH, SHOWN, showing, theirs
 from support.scene import CLAIM, FINALIZER
+from support.world import World
 
 SERVED = {"loadBalancer": {"ingress": [{"ip": "203.0.113.10", "ipMode": "Proxy"}]}}
 
@@ -19,7 +22,7 @@ def stored(manifest, status=None, **metadata):
 
 @pytest.fixture
 def services():
-    known = Services(SimpleNamespace(load_balancer_class=LOAD_BALANCER_CLASS, finalizer=FINALIZER, pools=()))
+    known = Services(World().checked_settings())
     assert known.see("ADDED", stored(service("web")))
     return known
 
@@ -94,11 +97,20 @@ def test_a_node_matters_when_its_address_or_fitness_changes():
 
 @pytest.mark.parametrize("spec", [{}, {"type": "ClusterIP"}], ids=["ours", "another"])
 def test_external_ips_matter_if_a_pool_holds_them(spec):
-    known = Services(
-        SimpleNamespace(load_balancer_class=LOAD_BALANCER_CLASS, finalizer=FINALIZER, pools=read_pools("10.0.0.1"))
-    )
+    known = Services(replace(World().checked_settings(), pools=read_pools("10.0.0.1")))
     known.see("ADDED", stored(service("web", **spec)))
     seen = [
         known.see("MODIFIED", stored(service("web", externalIPs=[each], **spec))) for each in ("10.0.0.2", "10.0.0.1")
     ]
     assert seen == [False, True]
+
+
+def test_the_status_of_another_balancers_service_matters_only_while_we_publish_it(services):
+    def see(*at, **metadata):
+        return services.see("MODIFIED", stored(theirs("other"), showing(*at), **metadata))
+
+    assert [see("192.0.2.200", annotations={}), see("192.0.2.201", annotations={})] == [False, False]
+    assert see("192.0.2.201")
+    held = {"finalizers": [PUBLISHING_FINALIZER], "annotations": {PUBLISH: "wan", SHOWN: "203.0.113.10"}}
+    assert [see("192.0.2.201", **held), see("192.0.2.202", **held), see(**held)] == [False, True, True]
+    assert [see(**held | {"annotations": {}}), see(annotations={})] == [True, False]

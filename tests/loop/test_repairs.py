@@ -1,14 +1,13 @@
 """Someone else changes what we keep on a Service."""
 
-from types import SimpleNamespace
-
 import pytest
 
-from opnsense_lab.manifests import LOAD_BALANCER_CLASS, service
+from opnsense_lab.manifests import service
 from opnsense_lb.loop.fingerprints import Services
 from opnsense_lb.loop.repairs import Repairs
 from support.loop import Replica
 from support.scene import CLAIM, FINALIZER
+from support.world import World
 
 INGRESS = {"ip": "203.0.113.10", "ipMode": "Proxy"}
 
@@ -17,7 +16,7 @@ class Watched:
     def __init__(self):
         self.now, self.version = 0, 0
         self.repairs = Repairs(lambda: self.now)
-        settings = SimpleNamespace(load_balancer_class=LOAD_BALANCER_CLASS, finalizer=FINALIZER, pools=())
+        settings = World().checked_settings()
         self._services = Services(settings, self.repairs.note)
         self.write()
         self.write(name="other")

@@ -116,7 +116,7 @@ class Scene(Lab):
         """Our live rules, of one Service or of all."""
         key = name and "/".join(_split(name))
         rules = [rule for rule in self.firewall.applied.rules.values() if rule["descr"].startswith("opnsense-lb:")]
-        return [rule for rule in rules if not key or rule["descr"].endswith(f" {key}")]
+        return [rule for rule in rules if not key or rule["descr"].partition("@")[0].endswith(f" {key}")]
 
     def forwards(self, name=None):
         """What those rules match, as sorted "address port/protocol"."""

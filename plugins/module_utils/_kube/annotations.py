@@ -10,9 +10,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import islice
+from typing import get_args
 
 from .._core.messages import quoted
-from .._core.model import claims
+from .._core.model import claims, publishing
 from .._core.model.cluster import Misreading, Topic
 
 # The first of each that is set wins.
@@ -54,10 +55,14 @@ SHARING = (
 SOURCE_RANGES = "service.beta.kubernetes.io/load-balancer-source-ranges"
 SOURCE_POLICY = "service.cilium.io/src-ranges-policy"
 PORTS = "opnsense.org/ports"
+PUBLISH = "opnsense.org/publish"
+PUBLISH_PORTS = "opnsense.org/publish-ports"
+PUBLISH_CLASS = "opnsense.org/publish-class"
 
 HONOURED: dict[str, Topic] = {
     **dict.fromkeys((*POOL, *ADDRESSES, *MORE_ADDRESSES, *SHARING), "address"),
     **dict.fromkeys((SOURCE_RANGES, SOURCE_POLICY, PORTS), "sources"),
+    **dict.fromkeys((PUBLISH, PUBLISH_PORTS, PUBLISH_CLASS), "publish"),
 }
 
 _CLOUD = r"service\.(beta\.)?kubernetes\.io/"
@@ -102,7 +107,7 @@ _IGNORED = re.compile(
     r"|loxilb\.io/(ipam|secondaryIPs|poolSelectSecondary)"
     r"|(lbipam\.cilium\.io/|io\.cilium/lb-ipam-)sharing-(permit-different-pods|cross-namespace)"
     r"|kube-vip\.io/allow-reconcile-without-endpoints|purelb\.io/allow-local"
-    rf"|{re.escape(claims.ANNOTATION)}"
+    rf"|{re.escape(claims.ANNOTATION)}|{re.escape(publishing.CLAIM)}|{re.escape(publishing.SHOWN)}"
 )
 _OURS = re.compile(r"opnsense\.org/", re.IGNORECASE)
 # A name that belongs to a load balancer, however its prefix is spelt.
@@ -114,6 +119,7 @@ _A_LOAD_BALANCERS = re.compile(
 )
 # What the words of a name speak of, and the annotations for that. The first that fits counts.
 _SUBJECTS = (
+    (r"pub(?!lic\b)\w*", (PUBLISH, PUBLISH_PORTS, PUBLISH_CLASS)),
     (r"shar(e|ed|ing)", SHARING),
     (r"ports?", (PORTS,)),
     (r"(sources?|src) .*policy", (SOURCE_POLICY,)),
@@ -133,7 +139,7 @@ def misreadings(
 ) -> tuple[Misreading, ...]:
     """`answered` are the topics on which the Service also says something that we honour, which then counts."""
     found = sorted(_misreadings(annotations, labels, answered), key=lambda each: (each.topic, each.message))
-    by_topic = (islice((each for each in found if each.topic == topic), _MOST_MISREADINGS) for topic in _INSTEAD)
+    by_topic = (islice((each for each in found if each.topic == topic), _MOST_MISREADINGS) for topic in get_args(Topic))
     return tuple(each for some in by_topic for each in some)
 
 

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from .annotations import ADDRESSES, MORE_ADDRESSES, POOL, PORTS, SOURCE_POLICY, SOURCE_RANGES
+from .annotations import ADDRESSES, MORE_ADDRESSES, POOL, PORTS, PUBLISH, PUBLISH_PORTS, SOURCE_POLICY, SOURCE_RANGES
 from .api import Manifest
 
 # By topic: fields of the spec, and annotations.
 _PARTS = {
-    "address": ({"f:loadBalancerIP", "f:ipFamilies"}, {f"f:{name}" for name in (*POOL, *ADDRESSES, *MORE_ADDRESSES)}),
-    "ports": ({"f:ports"}, {f"f:{PORTS}"}),
+    "address": (
+        {"f:loadBalancerIP", "f:ipFamilies"},
+        {f"f:{name}" for name in (*POOL, *ADDRESSES, *MORE_ADDRESSES, PUBLISH)},
+    ),
+    "ports": ({"f:ports"}, {f"f:{PORTS}", f"f:{PUBLISH_PORTS}"}),
     "sources": ({"f:loadBalancerSourceRanges"}, {f"f:{SOURCE_RANGES}", f"f:{SOURCE_POLICY}"}),
 }
 

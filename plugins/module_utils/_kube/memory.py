@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from .._core.config.settings import Settings
 from .._core.model.addresses import parse_frontend
+from .._core.model.exposure import FrontendKey
 from .._core.model.memory import MOST_REASON, Flapping, Memory, Pause, Remembered
 from .._core.model.ports import Port
 from .api import Api, ApiError, Manifest
@@ -109,16 +110,19 @@ def annotate(api: Api, settings: Settings, annotations: Annotations) -> None:
 
 
 def _remembered(text: str) -> Iterator[Remembered]:
-    for service, since, frontends, uid, ports in _LINE.findall(text):
+    for key, since, frontends, uid, ports in _LINE.findall(text):
+        service, _, frontend_name = key.partition("@")
         yield Remembered(
             service,
             int(since),
             tuple(filter(None, map(parse_frontend, frontends.split(",")))),
             uid,
             tuple(Port(int(number), protocol) for number, protocol in re.findall(r"(\d{1,5})/(\w+)", ports)),
+            frontend_name,
         )
 
 
 def _line(entry: Remembered) -> str:
-    line = f"{entry.service} since={entry.since} addresses={','.join(map(str, entry.frontends))}"
+    key = FrontendKey(entry.service, entry.frontend_name)
+    line = f"{key} since={entry.since} addresses={','.join(map(str, entry.frontends))}"
     return f"{line} uid={entry.uid} ports={','.join(map(str, entry.ports))}" if entry.uid else line

@@ -13,6 +13,7 @@ from .annotations import (
     MORE_ADDRESSES,
     POOL,
     PORTS,
+    PUBLISH_PORTS,
     SHARING,
     SOURCE_POLICY,
     SOURCE_RANGES,
@@ -21,6 +22,7 @@ from .annotations import (
 )
 from .api import Manifest
 from .managers import field_managers
+from .publishing import concerns_publishing, with_publishing
 
 SERVICE_LABEL = "kubernetes.io/service-name"
 # Tells our Ready condition from someone else's.
@@ -42,7 +44,8 @@ def has_class(manifest: Manifest, settings: Settings) -> bool:
 
 def concerns_us(manifest: Manifest, settings: Settings) -> bool:
     """A Service that changes its type loses its class and keeps our finalizer."""
-    return has_class(manifest, settings) or settings.finalizer in manifest["metadata"].get("finalizers", ())
+    is_served = has_class(manifest, settings) or settings.finalizer in manifest["metadata"].get("finalizers", ())
+    return is_served or concerns_publishing(manifest, settings)
 
 
 def parse_service(manifest: Manifest, settings: Settings) -> Service:
@@ -57,13 +60,12 @@ def parse_service(manifest: Manifest, settings: Settings) -> Service:
     addresses = addresses or first(*MORE_ADDRESSES)
     source_ranges = tuple(spec.get("loadBalancerSourceRanges") or (annotated_ranges and annotated_ranges.split(",")))
     said: dict[Topic, object] = {"address": pool or addresses, "sources": source_ranges}
-    return Service(
+    names_ports = PORTS in written or PUBLISH_PORTS in written
+    service = Service(
         current=_current(manifest, settings),
         created=metadata["creationTimestamp"],
         ports=tuple(
-            ServicePort(
-                p["port"], p["protocol"].lower(), p.get("nodePort"), p.get("name", "") if PORTS in written else ""
-            )
+            ServicePort(p["port"], p["protocol"].lower(), p.get("nodePort"), p.get("name", "") if names_ports else "")
             for p in spec.get("ports", ())
         ),
         deleting="deletionTimestamp" in metadata,
@@ -80,6 +82,7 @@ def parse_service(manifest: Manifest, settings: Settings) -> Service:
         managers=field_managers(manifest),
         misreadings=misreadings(written, metadata.get("labels") or {}, {t for t in said if said[t]}),
     )
+    return with_publishing(service, manifest, settings) if concerns_us(manifest, settings) else service
 
 
 def _current(manifest: Manifest, settings: Settings) -> ServiceState:

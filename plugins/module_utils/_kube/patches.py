@@ -14,11 +14,13 @@ from typing import Any, TypeVar
 
 from .._core.config.settings import Settings
 from .._core.failures import Failure
+from .._core.model import publishing
 from .._core.model.claims import ANNOTATION
 from .._core.model.cluster import ServiceState
 from .._core.model.events import Event
 from .._core.model.memory import Memory
-from .._core.planning.plan import INHERITED_FINALIZER
+from .._core.planning.plan import INHERITED_FINALIZER, ServicePlan
+from .._core.planning.publication import as_shown
 from .._core.planning.status import Report
 from .._core.planning.warnings import memory_unavailable
 from .api import Api, ApiError, Manifest, concurrently
@@ -41,8 +43,8 @@ class Patcher:
     versions: list[str] = field(default_factory=list)  # those that our patches made, so that the loop knows them
     _renewing: Mutex = field(default_factory=Mutex)
 
-    def claim(self, claims: Sequence[tuple[ServiceState, str]]) -> None:
-        self._each(claims, self._claim)
+    def claim(self, services: Sequence[ServicePlan]) -> None:
+        self._each([(each.current, each) for each in services], self._claim)
 
     def remember(self, memory: Memory) -> tuple[Event, ...]:
         """Return a Warning if that fails, which is no reason to leave anything open."""
@@ -57,19 +59,34 @@ class Patcher:
     def report(self, reports: Sequence[Report]) -> None:
         self._each([(each.current, each) for each in reports if each.needs_patch], self._report)
 
-    def _claim(self, current: ServiceState, claim: str) -> None:
-        metadata: Manifest = {"annotations": {ANNOTATION: claim or None}, "finalizers": [self.settings.finalizer]}
-        if self.settings.finalizer != INHERITED_FINALIZER and INHERITED_FINALIZER in current.finalizers:
-            metadata["$deleteFromPrimitiveList/finalizers"] = [INHERITED_FINALIZER]
+    def _claim(self, current: ServiceState, service: ServicePlan) -> None:
+        metadata: Manifest = {"annotations": {}, "finalizers": []}
+        if service.claim is not None:
+            metadata["annotations"][ANNOTATION] = service.claim or None
+            metadata["finalizers"].append(self.settings.finalizer)
+            if self.settings.finalizer != INHERITED_FINALIZER and INHERITED_FINALIZER in current.finalizers:
+                metadata["$deleteFromPrimitiveList/finalizers"] = [INHERITED_FINALIZER]
+        if service.publication.claim:
+            metadata["annotations"][publishing.CLAIM] = service.publication.claim
+            metadata["finalizers"].append(self.settings.publishing_finalizer)
         self._patch(current, metadata)
 
     def _report(self, current: ServiceState, report: Report) -> None:
         if report.status_changes:
             self._patch(current, {}, _status(report))
+        annotations: dict[str, str | None] = {}
+        going: set[str] = set()
         if report.release:
-            ours = {self.settings.finalizer, INHERITED_FINALIZER} if current.has_class else {self.settings.finalizer}
-            claim = {"annotations": {ANNOTATION: None}} if current.claim else {}
-            self._patch(current, {**claim, "$deleteFromPrimitiveList/finalizers": sorted(ours)})
+            going = {self.settings.finalizer, INHERITED_FINALIZER} if current.has_class else {self.settings.finalizer}
+            annotations |= {ANNOTATION: None} if current.claim else {}
+        if report.unpublish:
+            going.add(self.settings.publishing_finalizer)
+            annotations |= {publishing.CLAIM: None} if current.published.claim else {}
+        if report.published_changes:
+            annotations[publishing.SHOWN] = as_shown(report.published) or None
+        parts = {"annotations": annotations, "$deleteFromPrimitiveList/finalizers": sorted(going)}
+        if metadata := {name: part for name, part in parts.items() if part}:
+            self._patch(current, metadata)
 
     def _patch(self, current: ServiceState, metadata: Manifest, status: Manifest | None = None) -> None:
         path = f"/api/v1/namespaces/{current.namespace}/services/{current.name}" + ("/status" if status else "")

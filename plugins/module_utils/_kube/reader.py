@@ -17,6 +17,7 @@ from .._core.model.cluster import Cluster, Endpoints, Node, Service, Use
 from .._core.model.ownership import cluster_id
 from .._core.model.verdicts import with_verdicts
 from . import paths
+from .annotations import PUBLISH
 from .api import Api, ApiError, concurrently
 from .lock import read_unapplied
 from .memory import parse_memory, read_state
@@ -122,6 +123,7 @@ def read_strays(api: Api, settings: Settings) -> list[Stray]:
         for path in paths.services(settings)
         for manifest in api.items(path, "Service")
         if manifest["spec"].get("type") == "LoadBalancer" and not has_class(manifest, settings)
+        if PUBLISH not in (manifest["metadata"].get("annotations") or ())
     ]
 
 

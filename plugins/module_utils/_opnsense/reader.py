@@ -72,6 +72,7 @@ def sort_out(listing: Listing, owner: Owner) -> Firewall:
                 others[kind].append(row)
     found = [mark for kind, rows in others.items() for row in rows if (mark := TABLES[kind].mark_of(row))]
     marks = {mark.id: mark for mark in found}
+    namesakes = {mark.service for mark in found if mark.name == owner.name and not mark.frontend_name}
     names = [str(each.identity) for each in ours if not each.carries_traffic]
     vips, aliases, rules = others[VirtualIP.kind], others[Alias.kind], others[PortForward.kind]
     read_rule = foreign.RuleReader(listing.rows.get(Alias.kind, ()), listing.labels).read
@@ -82,7 +83,7 @@ def sort_out(listing: Listing, owner: Owner) -> Firewall:
         foreign_rules=tuple(sorted(map(read_rule, rules), key=lambda rule: (rule.position, rule.description))),
         foreign_alias_names=tuple(name for row in aliases if (name := text(row, "name")).startswith("lb_")),
         other_clusters=tuple(marks[other] for other in sorted(marks)),
-        namesakes_services=tuple(sorted({mark.service for mark in found if mark.name == owner.name} - {""})),
+        namesakes_services=tuple(sorted(namesakes - {""})),
         pins=foreign.pins(rules, aliases, names),
         labels=listing.labels,
     )

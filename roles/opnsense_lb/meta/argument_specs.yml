@@ -140,6 +140,17 @@ argument_specs:
               A mapping from C(NAMESPACE/NAME) to an address, or to one of each family. That Service gets it unasked,
               and no other does.
             type: dict
+          publish:
+            description: >-
+              Whether Services of any class may ask for one of its addresses with C(opnsense.org/publish). Only
+              V(false) removes what is published.
+            type: bool
+          publish_targets:
+            description: >-
+              The addresses of another load balancer that its Services may be published to. Without them, only our own
+              Services are published.
+            type: list
+            elements: str
           log:
             description: Whether new rules log their packets. Afterwards that field is yours to edit on the firewall.
             type: bool

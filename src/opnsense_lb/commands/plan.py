@@ -61,7 +61,7 @@ def _services(summary: Summary) -> str:
     rows = (
         (
             row.service,
-            *map(some, (row.addresses, row.ports, row.backends)),
+            *map(some, ((*row.addresses, *row.published_addresses), row.ports, row.backends)),
             f"{row.state},degraded" if row.degraded else row.state,
             ",".join(row.reasons),
         )

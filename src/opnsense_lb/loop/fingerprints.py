@@ -91,15 +91,16 @@ class Services(Fingerprints[_Service]):
         if not objects.concerns_us(manifest, self._settings):
             return _Service(hash(uses)) if uses else None
         service = objects.parse_service(manifest, self._settings)
-        if service.leaving:
+        if not service.stays:
             return _Service(hash(service.current.uid), leaving=True)
         # The rest of the record is what a pass writes.
         current = service.current
         is_finalized = self._settings.finalizer in current.finalizers
+        status = (current.addresses, current.status_altered, current.readiness)
         return _Service(
             hash((replace(service, current=ServiceState(service.key, current.uid)), uses)),
             service.local,
-            kept=hash((is_finalized, current.claim, current.addresses, current.status_altered, current.readiness)),
+            kept=hash((is_finalized, current.claim, current.published, status)),
             version=(service.key, manifest["metadata"].get("resourceVersion", "")),
             is_pending=not current.addresses,
         )

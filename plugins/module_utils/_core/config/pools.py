@@ -10,6 +10,7 @@ from typing import Any
 
 from ..messages import quoted
 from ..model.addresses import AddressSet, parse_address, parse_network
+from ..model.ownership import POOL
 from ..model.pool import Pool, Reservation
 from ..model.ports import PortRange
 from . import parsing
@@ -117,7 +118,7 @@ def _pool(entry: Mapping[Any, Any]) -> Pool:
 
 def _name(value: object) -> str:
     name = parsing.name(value).lower()
-    if not re.fullmatch(r"[a-z0-9][-a-z0-9_.]{0,62}", name):
+    if not re.fullmatch(POOL, name):
         raise ValueError(f"{quoted(value)} cannot be used; write up to 63 letters, digits, dots, - and _")
     return name
 
@@ -183,6 +184,10 @@ def _source_range(entry: str) -> AddressSet:
     return AddressSet.of([network]) if (network := parse_network(entry)) else _span(entry)
 
 
+def _targets(value: object) -> AddressSet:
+    return AddressSet.of(map(_span, _listed(value))) - _NEVER_AN_ADDRESS
+
+
 def _reservations(value: object) -> tuple[Reservation, ...]:
     """A mapping, or a list of mappings, from NAMESPACE/NAME to an address of each family."""
     parts: Any = value if isinstance(value, list | tuple) else [value]
@@ -228,4 +233,6 @@ POOL_KEYS: dict[str, Callable[[object], Any]] = {
     "source_ranges": lambda value: AddressSet.of(map(_source_range, _listed(value))),
     "reservations": _reservations,
     "log": parsing.flag,
+    "publish": parsing.flag,
+    "publish_targets": _targets,
 }

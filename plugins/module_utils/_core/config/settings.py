@@ -15,6 +15,7 @@ from ..model.addresses import AddressSet
 from ..model.hostnames import DnsDomain
 from ..model.ownership import ID, NAME
 from ..model.pool import Pool
+from ..model.publishing import FINALIZER_PREFIX
 from . import parsing
 from .cluster_choice import ClusterChoice
 from .dns_domains import read_dns_domains
@@ -99,8 +100,11 @@ class Settings:
 
     @property
     def finalizer(self) -> str:
-        # A class may go without a domain. A finalizer may not.
-        return ("" if "/" in self.load_balancer_class else "opnsense.org/") + self.load_balancer_class
+        return finalizer_of(self.load_balancer_class)
+
+    @property
+    def publishing_finalizer(self) -> str:
+        return publishing_finalizer_of(self.load_balancer_class)
 
     @property
     def lock_name(self) -> str:
@@ -154,8 +158,21 @@ def settings_of(values: Mapping[str, Any], teardown: bool = False) -> Settings:
     return Settings(**named, teardown=Teardown(*asked) if teardown else None)
 
 
+def finalizer_of(load_balancer_class: str) -> str:
+    # A class may go without a domain. A finalizer may not.
+    return ("" if "/" in load_balancer_class else "opnsense.org/") + load_balancer_class
+
+
+def publishing_finalizer_of(load_balancer_class: str) -> str:
+    return FINALIZER_PREFIX + _as_name(load_balancer_class)[-63:].lstrip("-")
+
+
 def _lease_name(load_balancer_class: str, purpose: str) -> str:
-    return f"{re.sub(r'[^a-z0-9]+', '-', load_balancer_class.lower())}-{purpose}"
+    return f"{_as_name(load_balancer_class)}-{purpose}"
+
+
+def _as_name(load_balancer_class: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", load_balancer_class.lower())
 
 
 def read_url(value: object) -> str:

@@ -36,7 +36,7 @@ class Stray:
 
 def review_services(plan: Plan) -> Iterator[Finding]:
     """What a pass would warn of, and finalizers that nobody will remove."""
-    warnings = [f"{each.current.key}: {e.reason}: {e.message}" for each in plan.services for e in each.events]
+    warnings = [f"{each.current.key}: {e.reason}: {e.message}" for each in plan.services for e in each.all_events]
     warnings += [event.message for event in plan.events if event.reason != "PoolUnusable"]
     for current in (each.current for each in plan.services if each.current.has_class):
         warnings += former_finalizers(current)

@@ -164,6 +164,9 @@ class Allocations:
     def of(self, key: FrontendKey) -> dict[int, Allocation]:
         return self._of[key]
 
+    def frontends_of(self, key: FrontendKey) -> list[Frontend]:
+        return [each.frontend for each in self._of[key].values()]
+
     def is_taken(self, frontend: Frontend, port: Port | None) -> bool:
         """Whether anyone has that port there; with no port, whether anyone is there at all."""
         return bool(self._wanting(frontend, port) if port else self._at.get(frontend))

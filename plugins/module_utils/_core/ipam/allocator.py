@@ -123,7 +123,8 @@ class _Allocator:
 
     def _open_families(self, request: Request) -> list[int]:
         held = self._allocations.of(request.key)
-        return [family for family in request.routes if family not in held or self._wants_to_move(request, held[family])]
+        families = () if request.is_fixed else request.routes
+        return [family for family in families if family not in held or self._wants_to_move(request, held[family])]
 
     def _wants_to_move(self, request: Request, held: Allocation) -> bool:
         if request.bad_request or (request.pool and request.pool not in self._space.pools):

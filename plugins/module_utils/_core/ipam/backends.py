@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, product
 
-from ..model.addresses import Network, in_order, network_of_one
+from ..model.addresses import Address, Network, in_order, network_of_one
 from ..model.cluster import Node, Service
 from ..model.events import Event
-from ..model.exposure import AddressList
+from ..model.exposure import AddressList, FrontendKey
 from ..model.ownership import Owner
 from ..resources.alias import Alias
 from ..resources.firewall import Firewall
@@ -68,9 +68,14 @@ class AddressLists:
             why_none += f" (there is one on {name}, which {why})"
         return self._best(service.key, family, [endpoints.ready, endpoints.draining], ("draining", "dead"), why_none)
 
-    def sources(self, service: Service, family: int, ranges: Iterable[Network]) -> AddressList:
-        name = self._name("sources", family, service.key)
-        return AddressList(name, "networks", in_order(ranges), service.key)
+    def targets(self, key: FrontendKey, addresses: Iterable[Address], family: int) -> Backends:
+        """Other addresses get another name, so that a forward that cannot follow them is closed like any stale one."""
+        members = in_order(network_of_one(each) for each in addresses if each.version == family)
+        name = self._name("targets", family, " ".join(map(str, (key, *(each.network_address for each in members)))))
+        return Backends(AddressList(name, "addresses", members, key.service) if members else None)
+
+    def sources(self, key: FrontendKey, family: int, ranges: Iterable[Network]) -> AddressList:
+        return AddressList(self._name("sources", family, str(key)), "networks", in_order(ranges), key.service)
 
     def _best(
         self, service: str, family: int, choices: Sequence[Sequence[str]], verdicts: Sequence[str], why_none: str

@@ -41,7 +41,11 @@ class Choice:
     anchors: Anchors
 
     def allows(self, pool: Pool) -> bool:
-        return not self.anchors or any(anchor.allows(pool) for anchor in self.anchors)
+        return _allow(self.anchors, pool)
+
+
+def _allow(anchors: Anchors, pool: Pool) -> bool:
+    return not anchors or any(anchor.allows(pool) for anchor in anchors)
 
 
 class PoolChoice:
@@ -80,8 +84,7 @@ class PoolChoice:
             else:
                 pools = [pool for pool in every if pool.name in own]
                 pools += [pool for pool in every if pool.auto_assign and pool.name not in own]
-                near = Choice((), (), anchors)
-                pools = [pool for pool in pools if pool.admits(namespace) and near.allows(pool)]
+                pools = [pool for pool in pools if pool.admits(namespace) and _allow(anchors, pool)]
             usable = tuple(filter(self._space.is_usable, pools))
             self._choices[key] = Choice(usable, tuple(p for p in pools if not self._space.is_usable(p)), anchors)
         return self._choices[key]

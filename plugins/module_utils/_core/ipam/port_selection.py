@@ -15,12 +15,17 @@ MOST_PORTS = 1000
 MOST_SELECTIONS = 100
 
 
-def node_ports_of(service: Service, events: list[Event]) -> dict[Port, int]:
+def node_ports_of(service: Service, events: list[Event], published: str | None = None) -> dict[Port, int]:
+    """`published` narrows them further, for a published frontend."""
     if len(service.ports) > MOST_PORTS:
         message = f"{len(service.ports)} ports are more than the limit of {MOST_PORTS}. Split the Service."
         events.append(Event("PortRefused", message))
         return {}
-    wanted = service.ports if service.only_ports is None else _selected(service, service.only_ports, events)
+    wanted = service.ports
+    for annotation, written in (("opnsense.org/ports", service.only_ports), ("opnsense.org/publish-ports", published)):
+        if written is not None:
+            selected = _selected(service, annotation, written, events)
+            wanted = tuple(each for each in wanted if each in selected)
     usable = {each.port: each.node_port for each in wanted if each.node_port and each.protocol in PROTOCOLS}
     refused = [each.port for each in wanted if each.port not in usable]
     no_node_port = "there is no node port. Set allocateLoadBalancerNodePorts to true, or give the port a nodePort"
@@ -34,19 +39,18 @@ def node_ports_of(service: Service, events: list[Event]) -> dict[Port, int]:
     return usable
 
 
-def _selected(service: Service, written: str, events: list[Event]) -> tuple[ServicePort, ...]:
+def _selected(service: Service, annotation: str, written: str, events: list[Event]) -> set[ServicePort]:
     """An entry that is not understood selects nothing."""
     entries = dict.fromkeys(parsing.words(written.lower()))
     fix = "List ports of the Service by number or name, such as 443, 53/udp, https."
     if not 0 < len(entries) <= MOST_SELECTIONS:
         count = f"more entries than the limit of {MOST_SELECTIONS}" if entries else "no entry"
-        events.append(Event("PortRefused", f"Nothing is forwarded: opnsense.org/ports has {count}. {fix}"))
-        return ()
+        events.append(Event("PortRefused", f"No port is selected: {annotation} has {count}. {fix}"))
+        return set()
     matches = {entry: _matching(service, entry) for entry in entries}
     if unknown := [quoted(entry) for entry, ports in matches.items() if not ports]:
-        events.append(Event("PortRefused", f"{listed(unknown, most=3)} in opnsense.org/ports matches no port. {fix}"))
-    selected = {port for ports in matches.values() for port in ports}
-    return tuple(each for each in service.ports if each in selected)
+        events.append(Event("PortRefused", f"{listed(unknown, most=3)} in {annotation} matches no port. {fix}"))
+    return {port for ports in matches.values() for port in ports}
 
 
 def _matching(service: Service, entry: str) -> list[ServicePort]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 from ..config import parsing
@@ -14,19 +15,19 @@ from ..model.addresses import EVERYWHERE, Address, AddressSet, Frontend, Network
 from ..model.claims import Claim, read_claim
 from ..model.cluster import Cluster, Service, Topic
 from ..model.events import Event
-from ..model.exposure import AddressList, FrontendKey
+from ..model.exposure import PRIMARY, AddressList, FrontendKey
 from ..model.ownership import Owner
 from ..model.pool import Pool
 from ..model.ports import Port
 from ..resources.firewall import Firewall
 from ..resources.port_forward import PortForward
-from .backends import AddressLists
+from .backends import AddressLists, Backends
 from .port_selection import node_ports_of
 
 MOST_SOURCE_RANGES = 5000
 
-SharingKey = tuple[str, str]
-"""A key counts only within its namespace."""
+SharingKey = tuple[str, str, str]
+"""A key counts only within its namespace, and among frontends of one name."""
 
 
 @dataclass(frozen=True)
@@ -53,34 +54,40 @@ class Request:
     addresses: dict[int, Address]
     bad_request: str
     events: tuple[Event, ...]
+    is_fixed: bool = False  # it keeps the addresses that it has, and gets no other
 
     @property
     def sharing_key(self) -> SharingKey | None:
-        return (self.service.current.namespace, self.service.sharing_key) if self.service.sharing_key else None
+        return (self.key.namespace, self.service.sharing_key, self.key.name) if self.service.sharing_key else None
 
     @property
     def seniority(self) -> tuple[str, FrontendKey]:
         return self.service.created, self.key
 
 
-def read_requests(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall) -> list[Request]:
-    """Those of the Services that stay, oldest first."""
+def read_requests(
+    settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall, published: Sequence[Request] = ()
+) -> list[Request]:
+    """Those for the primary frontends of the Services that stay, along with the `published` ones, oldest first."""
     lists = AddressLists(owner, cluster.nodes, firewall)
     staying = [] if settings.teardown else [service for service in cluster.services if not service.leaving]
-    requests = (_read_request(settings, service, lists) for service in staying)
+    requests = [*(_read_request(settings, service, lists) for service in staying), *published]
     return sorted(_with_reservations(requests, settings, firewall), key=lambda request: request.seniority)
 
 
-def _with_reservations(requests: Iterable[Request], settings: Settings, firewall: Firewall) -> Iterator[Request]:
-    reserved: dict[str, list[tuple[Address, Pool]]] = defaultdict(list)
+def _with_reservations(requests: list[Request], settings: Settings, firewall: Firewall) -> Iterator[Request]:
+    """A reservation in a pool where its Service is published is for that frontend."""
+    reserved: dict[FrontendKey, list[tuple[Address, Pool]]] = defaultdict(list)
+    keys = {request.key for request in requests}
     for pool in settings.pools:
         for each in pool.reservations:
-            reserved[each.service].append((each.address, pool))
+            name = pool.name if (each.service, pool.name) in keys else PRIMARY
+            reserved[FrontendKey(each.service, name)].append((each.address, pool))
     forwarded: dict[FrontendKey, list[Frontend]] = defaultdict(list)
     for forward in firewall.of(PortForward) if reserved else ():
         forwarded[forward.key] += filter(None, [forward.frontend])
     for request in requests:
-        own = reserved.get(request.key.service)
+        own = reserved.get(request.key)
         yield (
             _reserving(request, own, [*request.claim] or forwarded[request.key] or [*request.shown]) if own else request
         )
@@ -108,15 +115,15 @@ def _reserving(request: Request, reserved: list[tuple[Address, Pool]], held: lis
 def _read_request(settings: Settings, service: Service, lists: AddressLists) -> Request:
     events: list[Event] = []
     node_ports = node_ports_of(service, events)
-    sources = _source_ranges(service, events)
-    routes = _routes(service, sources, lists, events) if node_ports else {}
+    key = FrontendKey(service.key)
+    routes = routes_of(key, service, lists, partial(lists.backends, service), events) if node_ports else {}
     try:
         addresses, bad_request = _addresses(service, events), ""
     except ValueError as error:
         addresses, bad_request = {}, str(error)
-    events += [Event("RequestUnmet", f"{each}.") for each in _misread(service, "sharing", "extra")]
+    events += [Event("RequestUnmet", f"{each}.") for each in misread(service, "sharing", "extra")]
     return Request(
-        key=FrontendKey(service.key),
+        key=key,
         service=service,
         shown=service.current.addresses,
         claim=read_claim(service.current.claim, service.current.uid),
@@ -130,18 +137,18 @@ def _read_request(settings: Settings, service: Service, lists: AddressLists) -> 
     )
 
 
-def _misread(service: Service, *topics: Topic) -> list[str]:
+def misread(service: Service, *topics: Topic) -> list[str]:
     return [each.message for each in service.misreadings if each.topic in topics]
 
 
-def _routes(
-    service: Service, sources: dict[int, list[Network]], lists: AddressLists, events: list[Event]
+def routes_of(
+    key: FrontendKey, service: Service, lists: AddressLists, backends_of: Callable[[int], Backends], events: list[Event]
 ) -> dict[int, Route]:
     routes = {}
-    for family, ranges in sources.items():
-        backends = lists.backends(service, family)
+    for family, ranges in _source_ranges(service, events).items():
+        backends = backends_of(family)
         if backends.nodes:
-            allowed = lists.sources(service, family, ranges) if ranges else None
+            allowed = lists.sources(key, family, ranges) if ranges else None
             routes[family] = Route(allowed, backends.nodes, from_memory=not lists.has_nodes(family))
         elif service.needs_all_families and backends.event:
             both = "RequireDualStack gets both families or none. Or use PreferDualStack."
@@ -173,7 +180,7 @@ def _source_ranges(service: Service, events: list[Event]) -> dict[int, list[Netw
 
 def _allowed(service: Service) -> list[Network] | None:
     """None: anyone."""
-    for message in _misread(service, "sources"):
+    for message in misread(service, "sources"):
         raise ValueError(message[0].lower() + message[1:])
     policy = service.source_policy.lower()
     if policy not in ("", "allow", "deny"):
@@ -201,7 +208,7 @@ def _networks(written: tuple[str, ...]) -> list[Network]:
 
 
 def _addresses(service: Service, events: list[Event]) -> dict[int, Address]:
-    for message in _misread(service, "address"):
+    for message in misread(service, "address"):
         raise ValueError(f"{message}.")
     asked: dict[int, Address] = {}
     for text in parsing.words(service.addresses) if service.addresses else ():

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from ..model.addresses import Frontend, InterfaceAddress
+from ..model.exposure import PRIMARY
 from .allocations import CLAIM, FORWARD, STATUS, Allocation, Allocations
 from .grants import grant
 from .requests import Request
@@ -110,6 +111,8 @@ def _interface_held(allocations: Allocations, request: Request, family: int) -> 
 def _may_keep(allocations: Allocations, offer: Allocation) -> bool:
     if not offer.pool:
         return True
+    if offer.key.name not in (PRIMARY, offer.pool.name) and not offer.served_ports:
+        return False  # A claim that a tenant wrote must not publish in a pool that was never asked.
     if offer.rank == CLAIM and not offer.forwards and not _passes_policy(allocations, offer):
         return False
     if any(allocations.strangers(offer)):

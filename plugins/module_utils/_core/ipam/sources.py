@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
+from functools import cache
 
 from ..messages import listed
 from ..model.addresses import AddressSet, Frontend
 from ..model.events import Event
 from ..model.exposure import AddressList, FrontendKey
-from ..model.ownership import Owner
+from ..model.ownership import Owner, alias_hash
 from ..model.pool import Pool
 from ..resources.alias import Alias
 from ..resources.firewall import Firewall
 from .backends import free_name
 from .requests import Request
 
-_SOURCES = re.compile(r"_([ps])([46])(_\d+)?$")
+_SOURCES = re.compile(r"_([0-9a-f]{14})_([ps])([46])(_\d+)?$")
 
 
 @dataclass(frozen=True)
@@ -29,20 +30,22 @@ class Sources:
 class SourceLimits:
     def __init__(self, owner: Owner, firewall: Firewall) -> None:
         self._owner, self._firewall = owner, firewall
-        # By Service, family, and whether a pool has narrowed it. Such a list has a name of its own.
+        # By the hash of the frontend's key, family, and whether a pool has narrowed it, which gives it another name.
         self._stored = {
-            (alias.service, int(match[2]), match[1] == "p"): alias
+            (match[1], int(match[3]), match[2] == "p"): alias
             for alias in sorted(firewall.of(Alias), key=str)
             if alias.holds == "networks" and alias.members and (match := _SOURCES.search(alias.name))
         }
+        self._networks = cache(lambda ranges, family: tuple(ranges.family(family).networks()))
 
     def last_allowed(
         self, key: FrontendKey, frontend: Frontend, pool: Pool | None, was_served: bool
     ) -> AddressList | None:
         """The stored list, where that is now the limit: the pool's key is absent, or it has closed to the namespace."""
-        if not was_served:
+        if not was_served or not self._stored:
             return None
-        narrowed, own = (self._stored.get((key.service, frontend.version, by_pool)) for by_pool in (True, False))
+        hashed = alias_hash(str(key))
+        narrowed, own = (self._stored.get((hashed, frontend.version, by_pool)) for by_pool in (True, False))
         if pool and not pool.admits(key.namespace):
             stored = narrowed or own
         else:
@@ -52,9 +55,9 @@ class SourceLimits:
     def of(self, request: Request, frontend: Frontend, pool: Pool | None, was_served: bool) -> Sources:
         sources = Sources(request.routes[frontend.version].sources)
         if pool and pool.source_ranges:
-            name = free_name(self._owner.alias_name("pool", frontend.version, request.key.service), self._firewall)
+            name = free_name(self._owner.alias_name("pool", frontend.version, str(request.key)), self._firewall)
             limit = AddressList(
-                name, "networks", tuple(pool.source_ranges.family(frontend.version).networks()), request.key.service
+                name, "networks", self._networks(pool.source_ranges, frontend.version), request.key.service
             )
             sources = _within(sources, limit, frontend.version, f'the source_ranges of pool "{pool.name}"')
         if sources.is_closed or not (last := self.last_allowed(request.key, frontend, pool, was_served)):

@@ -18,7 +18,7 @@ Remembering the pool tells a changed request, which moves a Service, from an edi
 
 def read_claim(text: str, uid: str) -> Claim:
     """Tenants can write the annotation, so what is malformed or names another UID is no claim."""
-    match = re.fullmatch(r"uid=(\S+) addresses=(\S{1,512})", text.strip())
+    match = re.fullmatch(r"uid=(\S+) addresses=(\S{1,1024})", text.strip())
     if not match or match[1] != uid:
         return {}
     entries = (entry.partition("@") for entry in match[2].split(","))

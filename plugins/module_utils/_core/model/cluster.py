@@ -9,6 +9,7 @@ from ..public_names import OMITTED_IF_DEFAULT, public_as
 from .addresses import Address, AddressSet
 from .memory import Memory
 from .ports import Port
+from .publishing import PublishedState, Publishing
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class ServiceState:
     status_altered: bool = False
     condition_types: tuple[str, ...] = ()
     readiness: Readiness | None = None
+    published: PublishedState = field(default=PublishedState(), metadata=OMITTED_IF_DEFAULT)
 
     @property
     def namespace(self) -> str:
@@ -56,7 +58,7 @@ class ServicePort:
         return Port(self.number, self.protocol)
 
 
-Topic = Literal["address", "sources", "sharing", "extra"]
+Topic = Literal["address", "sources", "sharing", "extra", "publish"]
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,7 @@ class Service:
     source_policy: str = field(default="", metadata=OMITTED_IF_DEFAULT)
     only_ports: str | None = field(default=None, metadata=OMITTED_IF_DEFAULT)
     misreadings: tuple[Misreading, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)
+    publishing: Publishing | None = field(default=None, metadata=OMITTED_IF_DEFAULT)
     # Where its pods run. Read only for externalTrafficPolicy: Local.
     ready_nodes: tuple[str, ...] = ()
     draining_nodes: tuple[str, ...] = ()
@@ -112,7 +115,13 @@ class Service:
 
     @property
     def leaving(self) -> bool:
+        """It is to have no primary frontend."""
         return self.deleting or not self.current.has_class
+
+    @property
+    def stays(self) -> bool:
+        """We serve it, or publish it."""
+        return not self.leaving or bool(self.publishing)
 
 
 NOT_READY, NO_NETWORK = "is not Ready", "has the condition NetworkUnavailable"

@@ -20,6 +20,7 @@ Reason = Literal[
     "QuotaReached",
     "SettingAbsent",
     "PortRefused",
+    "PublishRefused",
     "SourceRangesRefused",
     "NoBackends",
     "ForeignRule",

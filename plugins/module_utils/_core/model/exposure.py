@@ -18,7 +18,11 @@ class FrontendKey(NamedTuple):
     """One of a Service's frontends. Under one key it has at most one address of each family."""
 
     service: str
-    name: str = PRIMARY
+    name: str = PRIMARY  # a published frontend has the name of its pool
+
+    def __str__(self) -> str:
+        """As it is stored."""
+        return f"{self.service}@{self.name}" if self.name else self.service
 
     @property
     def namespace(self) -> str:

@@ -12,7 +12,7 @@ MOST_REASON = 500  # characters in the reason for a pause
 
 @dataclass(frozen=True)
 class Remembered:
-    """The frontends that a Service had when its forwards went."""
+    """The frontends that a Service had when its forwards went, or those of a published frontend."""
 
     service: str
     since: int  # Unix time, by the API server's clock
@@ -20,6 +20,7 @@ class Remembered:
     # These two only while the Service still exists: it has not gone, but has nothing to forward.
     uid: str = ""
     ports: tuple[Port, ...] = ()
+    frontend_name: str = ""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,9 @@ from hashlib import sha256
 
 NAME = r"[a-z0-9][-a-z0-9_.]{0,31}"
 ID = r"[a-f][0-9a-f]{7}"
-_MARK = re.compile(rf"opnsense-lb:({NAME}):({ID})(?: ([-a-z0-9]{{1,63}}/[-a-z0-9]{{1,63}}))?")
+POOL = r"[a-z0-9][-a-z0-9_.]{0,62}"
+_MARK = re.compile(rf"opnsense-lb:({NAME}):({ID})(?: ([-a-z0-9]{{1,63}}/[-a-z0-9]{{1,63}})(?:@({POOL}))?)?")
+_TARGET_LIST = re.compile(rf"lb_{ID}_[0-9a-f]{{14}}_t[46](_\d+)?")
 
 
 @dataclass(frozen=True)
@@ -16,11 +18,21 @@ class Mark:
     name: str
     id: str
     service: str
+    frontend_name: str = ""
 
 
 def parse_mark(description: str) -> Mark | None:
     match = _MARK.fullmatch(description)
-    return Mark(match[1], match[2], match[3] or "") if match else None
+    return Mark(match[1], match[2], match[3] or "", match[4] or "") if match else None
+
+
+def alias_hash(subject: str) -> str:
+    return sha256(subject.encode()).hexdigest()[:14]
+
+
+def is_target_list(alias: str) -> bool:
+    """Whether an alias of this name lists another load balancer's addresses, and not nodes."""
+    return bool(_TARGET_LIST.fullmatch(alias))
 
 
 def cluster_id(kube_system_uid: str, load_balancer_class: str) -> str:
@@ -45,4 +57,4 @@ class Owner:
         """At most 29 characters, which leaves room for a suffix within the firewall's 31."""
         if not service:
             return f"lb_{self.id}_{purpose}{family}"
-        return f"lb_{self.id}_{sha256(service.encode()).hexdigest()[:14]}_{purpose[0]}{family}"
+        return f"lb_{self.id}_{alias_hash(service)}_{purpose[0]}{family}"

@@ -36,6 +36,8 @@ class Pool:
     source_ranges: AddressSet | None = None  # None: not set. Empty: set to allow anyone.
     reservations: tuple[Reservation, ...] = ()
     log: bool = False
+    publish: bool | None = None  # None: not set
+    publish_targets: AddressSet | None = None
 
     def admits(self, namespace: str) -> bool:
         return admits(self.namespaces, namespace)

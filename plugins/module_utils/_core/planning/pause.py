@@ -8,7 +8,7 @@ from typing import get_args
 from ..config.settings import Settings
 from ..failures import Failure
 from ..model.cluster import Cluster
-from .plan import Plan, ServingState, state_of
+from .plan import Plan, ServingState, standing
 from .summary import Summary
 
 
@@ -23,7 +23,7 @@ def with_pause(plan: Plan, settings: Settings, cluster: Cluster | None) -> Plan:
 
 def paused_summary(plan: Plan) -> Summary:
     """It has no failure, even if the firewall is down: that is what a pause is for."""
-    states = [state_of(each.current.addresses, each.state == "leaving") for each in plan.services]
+    states = [standing(each.current, each.state == "leaving") for each in plan.services]
     return Summary(
         id=plan.owner.id if plan.owner else "",
         states={state: states.count(state) for state in get_args(ServingState)},

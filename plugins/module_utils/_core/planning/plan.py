@@ -12,12 +12,13 @@ from ..failures import Failure, PassError
 from ..ipam.allocations import Allocations
 from ..ipam.allocator import allocate
 from ..ipam.memory import before_an_outage
+from ..ipam.publishing import PublishedRequests
 from ..ipam.requests import read_requests
 from ..model.addresses import Address
 from ..model.claims import read_claim
 from ..model.cluster import Cluster, Service, ServiceState
 from ..model.events import Event
-from ..model.exposure import PRIMARY, Exposure, FrontendKey
+from ..model.exposure import ExposedFrontend, Exposure, FrontendKey
 from ..model.memory import Memory, Pause
 from ..model.ownership import Owner
 from ..public_names import OMITTED_IF_DEFAULT, public_as
@@ -28,6 +29,7 @@ from .amendment import kinds_to_reapply
 from .damping import Damped, damp, held_back_events
 from .desired import desire
 from .diff import Change, compare
+from .publication import Publication, shown_addresses
 from .reach import deciding_reach
 from .scope import readable, refuse_other_owners
 from .serving import Serving, serve
@@ -59,6 +61,15 @@ class ServicePlan:
     ports: tuple[str, ...] = ()
     backends: tuple[str, ...] = ()  # keys of Plan.backends
     events: tuple[Event, ...] = field(default=(), metadata=public_as("notices"))
+    publication: Publication = field(default=Publication(), metadata=OMITTED_IF_DEFAULT)
+
+    @property
+    def all_events(self) -> tuple[Event, ...]:
+        return tuple(dict.fromkeys((*self.events, *self.publication.events)))
+
+    @property
+    def is_to_claim(self) -> bool:
+        return self.claim is not None or self.publication.is_to_claim(self.current.published)
 
 
 @dataclass(frozen=True)
@@ -124,29 +135,38 @@ def state_of(addresses: Sequence[Address], leaving: bool = False) -> ServingStat
     return "leaving" if leaving else "served" if addresses else "pending"
 
 
+def standing(current: ServiceState, leaving: bool = False) -> ServingState:
+    """Its state by what it shows now. Another load balancer's Service is served once it is published."""
+    return state_of(current.addresses if current.has_class else shown_addresses(current.published), leaving)
+
+
 def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall) -> Plan:
     damped = damp(cluster, firewall)
     cluster = replace(cluster, nodes=damped.nodes)
     services = {service.key: service for service in sorted(cluster.services, key=lambda service: service.key)}
-    requests = read_requests(settings, owner, cluster, firewall)
+    published, unpublished = PublishedRequests(settings, owner, cluster, firewall).read()
+    requests = read_requests(settings, owner, cluster, firewall, published)
     allocations, unmet = allocate(settings, cluster, firewall, requests)
-    servings = serve(requests, allocations, firewall)
+    staying = [] if settings.teardown else [service for service in cluster.services if service.stays]
+    servings = serve(staying, requests, allocations, unmet)
     desired = desire((serving.exposure for serving in servings.values()), Context(settings, owner, firewall))
     diff = compare(desired, firewall, settings.serves, _why_gone(services, servings))
 
     events: dict[str, list[Event]] = defaultdict(list)
-    for key, each in (*((key.service, each) for key, each in unmet.items()), *diff.events.items()):
+    for key, each in diff.events.items():
         events[key if key in services else ""] += each
     for key, event in unserved_external_ips(cluster, servings):
         events[key].append(event)
     events[""] += runner_events(settings, cluster, allocations.space)
     events[""] += held_back_events(cluster.nodes)
     with_traffic = {each.service for each in firewall.ours if each.carries_traffic}
-    has_history = bool(firewall.ours or any(service.leaving for service in services.values()))
+    has_history = bool(firewall.ours or any(not service.stays for service in services.values()))
     return Plan(
         owner=owner,
         services=tuple(
-            _service_plan(settings, _our_part(each, cluster, allocations), servings.get(key), events[key])
+            _service_plan(
+                settings, _our_part(each, cluster, allocations), servings.get(key), events[key], unpublished[key]
+            )
             for key, each in services.items()
         ),
         changes=diff.changes,
@@ -178,12 +198,11 @@ def _memory(
 ) -> Memory | None:
     if settings.teardown or cluster.memory.forbidden:
         return None
-    held = {key: [each.frontend for each in allocations.of(FrontendKey(key)).values()] for key in servings}
-    exposed = {
-        key: [each.frontend for each in serving.exposure.frontends if each.name == PRIMARY]
-        for key, serving in servings.items()
-    }
-    addresses = allocations.memory.after(held, exposed)
+    exposed: dict[FrontendKey, list[ExposedFrontend]] = defaultdict(list)
+    for key, serving in servings.items():
+        for frontend in serving.exposure.frontends:
+            exposed[FrontendKey(key, frontend.name)].append(frontend)
+    addresses = allocations.memory.after(allocations.frontends_of, exposed)
     kinds = {*switched_on(settings), *(each.kind for each in allocations.firewall.ours if each.setting)}
     if addresses is None and damped.to_store is None and kinds == set(cluster.memory.kinds):
         return None
@@ -224,7 +243,9 @@ def _why_gone(services: dict[str, Service], servings: dict[str, Serving]) -> Cal
             return "the Service no longer exists"
         if services[key].deleting:
             return "the Service is being deleted"
-        if services[key].leaving:
+        if not services[key].stays and services[key].current.published.has_finalizer:
+            return "the Service is no longer ours to publish"
+        if not services[key].stays:
             return "the Service is no longer a LoadBalancer of our class"
         if key not in servings:
             return "teardown"
@@ -233,23 +254,27 @@ def _why_gone(services: dict[str, Service], servings: dict[str, Serving]) -> Cal
     return why
 
 
-def _service_plan(settings: Settings, service: Service, serving: Serving | None, events: list[Event]) -> ServicePlan:
+def _service_plan(
+    settings: Settings, service: Service, serving: Serving | None, events: list[Event], unpublished: list[Event]
+) -> ServicePlan:
     current = service.current
     if not serving:
         return ServicePlan(current, "leaving", events=tuple(events))
-    frontends = serving.exposure.frontends
+    frontends, publication = serving.exposure.frontends, serving.publication
+    published = [address for addresses in publication.addresses.values() for address in addresses]
     finalized = our_finalizers(settings, current)
     is_claimed = current.claim == serving.claim and (
         finalized == {settings.finalizer} or not (finalized or serving.claim)
     )
     return ServicePlan(
         current,
-        state=state_of(serving.addresses),
-        claim=None if is_claimed else serving.claim,
+        state=state_of(serving.addresses if current.has_class else published),
+        claim=None if is_claimed or not current.has_class else serving.claim,
         addresses=serving.addresses,
         ports=tuple(map(str, dict.fromkeys(port for each in frontends for port in each.node_ports))),
-        backends=tuple(each.backends.name for each in frontends),
+        backends=tuple(dict.fromkeys(each.backends.name for each in frontends)),
         events=tuple(dict.fromkeys((*serving.events, *events))),
+        publication=replace(publication, events=(*unpublished, *publication.events)),
     )
 
 
@@ -257,7 +282,7 @@ def _failed(cluster: Cluster | None, failure: Failure | None) -> Plan:
     """Nothing is claimed, and the firewall is not changed. The Services are listed so that they can be told."""
     services = sorted(cluster.services, key=lambda service: service.key) if cluster else []
     return Plan(
-        services=tuple(ServicePlan(each.current, state_of(each.current.addresses, each.leaving)) for each in services),
+        services=tuple(ServicePlan(each.current, standing(each.current, not each.stays)) for each in services),
         memory=before_an_outage(cluster) if cluster and failure and failure.kind == "outage" else None,
         failure=failure or Failure("cluster", "The snapshot is incomplete, so nothing can be planned."),
     )

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..model.addresses import Address
-from .plan import Plan, PoolUse, ServingState, state_of
+from .plan import Plan, PoolUse, ServingState, standing
+from .publication import shown_addresses
 from .status import Report
 from .summary import ChangeRow, Problem, Summary
 
@@ -19,6 +20,7 @@ class ServiceResult:
     addresses: tuple[Address, ...]
     previous_addresses: tuple[Address, ...]
     degraded: tuple[str, ...] = ()
+    published_addresses: tuple[Address, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,13 @@ class Result:
 def result_of(reports: Sequence[Report], summary: Summary) -> Result:
     services = {
         each.current.key: ServiceResult(
-            each.current.namespace, each.current.name, each.state, each.addresses, each.current.addresses, each.degraded
+            each.current.namespace,
+            each.current.name,
+            each.state,
+            each.addresses,
+            each.current.addresses,
+            each.degraded,
+            each.published,
         )
         for each in reports
     }
@@ -48,8 +56,15 @@ def result_while_paused(plan: Plan, summary: Summary) -> Result:
     services = {}
     for service in plan.services:
         now = service.current
-        state = state_of(now.addresses, service.state == "leaving")
-        services[now.key] = ServiceResult(now.namespace, now.name, state, now.addresses, now.addresses)
+        state = standing(now, service.state == "leaving")
+        services[now.key] = ServiceResult(
+            now.namespace,
+            now.name,
+            state,
+            now.addresses,
+            now.addresses,
+            published_addresses=shown_addresses(now.published),
+        )
     return _result(services, summary)
 
 

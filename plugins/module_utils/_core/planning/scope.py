@@ -27,7 +27,9 @@ def refuse_other_owners(settings: Settings, owner: Owner, cluster: Cluster, fire
     if owner.adopt and not settings.teardown:
         marks = (parse_mark(each.description) for each in firewall.ours if each.carries_traffic)
         if differing := _another_class(
-            settings, cluster, (each.service for each in marks if each and each.id != owner.id)
+            settings,
+            cluster,
+            (each.service for each in marks if each and each.id != owner.id and not each.frontend_name),
         ):
             raise SetupError(f"Adopting would delete rules that are in use: {differing} Or remove opnsense_lb_adopt.")
     for mark in firewall.other_clusters:

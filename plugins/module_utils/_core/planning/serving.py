@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from ..ipam.address_space import AddressSpace
 from ..ipam.allocations import Allocation, Allocations
@@ -12,14 +12,16 @@ from ..ipam.allocator import pool_asked_for
 from ..ipam.grants import Grant, grant
 from ..ipam.requests import Request
 from ..messages import quoted
-from ..model.addresses import Address, InterfaceAddress
+from ..model.addresses import Address, Frontend, InterfaceAddress
 from ..model.claims import write_claim
+from ..model.cluster import Service
 from ..model.events import Event
-from ..model.exposure import PRIMARY, ExposedFrontend, Exposure
+from ..model.exposure import PRIMARY, ExposedFrontend, Exposure, FrontendKey
 from ..model.ports import Port
 from ..resources.firewall import Firewall
 from ..resources.port_forward import first_position
 from ..resources.virtual_ip import VirtualIP
+from .publication import Publication
 
 _NARROW_IT = "Narrow that rule to one address, or put ours before it."
 _AVOID_IT = "Move the firewall's own service to another port, or disable anti-lockout."
@@ -33,37 +35,60 @@ class Serving:
     claim: str
     addresses: tuple[Address, ...]
     events: tuple[Event, ...]
+    publication: Publication
 
 
-def serve(requests: Sequence[Request], allocations: Allocations, firewall: Firewall) -> dict[str, Serving]:
+def serve(
+    services: Iterable[Service],
+    requests: Sequence[Request],
+    allocations: Allocations,
+    refusals: Mapping[FrontendKey, Sequence[Event]],
+) -> dict[str, Serving]:
+    """For the Services that stay, oldest first. `refusals` say why a frontend did not get what it asks for."""
     by_service = defaultdict(list)
     for request in requests:
         by_service[request.key.service].append(request)
-    return {key: _serving(own, allocations, firewall) for key, own in by_service.items()}
+    in_order = sorted(services, key=lambda each: (each.created, each.key))
+    return {each.key: _serving(each, by_service[each.key], allocations, refusals) for each in in_order}
 
 
-def _serving(requests: list[Request], allocations: Allocations, firewall: Firewall) -> Serving:
-    frontends, claim = [], ""
+def _serving(
+    service: Service, requests: list[Request], allocations: Allocations, refusals: Mapping[FrontendKey, Sequence[Event]]
+) -> Serving:
+    frontends: list[ExposedFrontend] = []
     remembered = [route.backends for each in requests for route in each.routes.values() if route.from_memory]
-    events: list[Event] = []
+    claim, published, events, published_events = "", dict[Frontend, str](), list[Event](), list[Event]()
     for request in requests:
-        by_family = allocations.of(request.key)
-        held = [by_family[family] for family in request.service.families if family in by_family]
-        if request.key.name == PRIMARY:
-            claim = _claim(request, held, allocations.space)
-        events += request.events
+        by_family, name = allocations.of(request.key), request.key.name
+        held = [by_family[family] for family in service.families if family in by_family]
+        told = list(request.events)
         for allocation in held:
             granted = grant(allocations, allocation)
-            events += granted.events
+            told += granted.events
             if granted.ports:
-                exposed, warnings = _expose(request, allocation, granted, allocations, firewall)
+                exposed, warnings = _expose(request, allocation, granted, allocations)
                 frontends.append(exposed)
-                events += warnings
+                told += warnings
             elif kept := allocations.kept_sources(allocation):
                 remembered.append(kept)
-    shown = (allocations.space.address_of(each.frontend) for each in frontends if each.name == PRIMARY)
-    exposure = Exposure(requests[0].service, tuple(frontends), tuple(remembered))
-    return Serving(exposure, claim, tuple(filter(None, shown)), tuple(events))
+        if name == PRIMARY:
+            claim, events = _claim(request, held, allocations.space), [*told, *refusals.get(request.key, ())]
+        else:
+            published |= {each.frontend: name for each in held}
+            unmet = (_not_published(request, each, allocations.space) for each in refusals.get(request.key, ()))
+            published_events += (*told, *unmet)
+    addresses: dict[str, tuple[Address, ...]] = defaultdict(tuple)
+    for each in frontends:
+        addresses[each.name] += tuple(filter(None, [allocations.space.address_of(each.frontend)]))
+    shown = addresses.pop(PRIMARY, ())
+    publication = Publication(write_claim(published, service.current.uid), dict(addresses), tuple(published_events))
+    return Serving(Exposure(service, tuple(frontends), tuple(remembered)), claim, shown, tuple(events), publication)
+
+
+def _not_published(request: Request, refusal: Event, space: AddressSpace) -> Event:
+    fits = space.pools[request.pool].allows_all(request.node_ports)
+    hint = "" if fits else " To publish only some ports, list them in opnsense.org/publish-ports."
+    return replace(refusal, message=f'Publishing in pool "{request.pool}": {refusal.message}{hint}')
 
 
 def _claim(request: Request, held: list[Allocation], space: AddressSpace) -> str:
@@ -74,10 +99,10 @@ def _claim(request: Request, held: list[Allocation], space: AddressSpace) -> str
 
 
 def _expose(
-    request: Request, allocation: Allocation, granted: Grant, allocations: Allocations, firewall: Firewall
+    request: Request, allocation: Allocation, granted: Grant, allocations: Allocations
 ) -> tuple[ExposedFrontend, list[Event]]:
     frontend, interface, space = allocation.frontend, allocation.interface, allocations.space
-    needs_virtual_ip, events = False, []
+    firewall, needs_virtual_ip, events = allocations.firewall, False, []
     if allocation.pool and allocation.pool.mode == "alias" and not isinstance(frontend, InterfaceAddress):
         stored = firewall.find(VirtualIP, frontend)
         needs_virtual_ip = bool(stored) or not space.has_foreign_vip(frontend)

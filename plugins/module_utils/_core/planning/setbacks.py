@@ -17,16 +17,17 @@ from .diff import Change
 State = Literal["closed", "unmoved", "unconfirmed"]
 """It has no forward; it has forwards on its former address only; something that its forwards need may not be live."""
 
-_Key = tuple[str, int]
+_Key = tuple[str, int, str]
 
 
 @dataclass(frozen=True)
 class Setback:
-    """One family of a Service is not served as planned."""
+    """One family of a Service's frontend is not served as planned."""
 
     service: str
     family: int
     state: State
+    frontend_name: str = PRIMARY
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ def find_setbacks(
         forwards = present.get(key, [])
         in_place = [each for each in forwards if key not in planned or each.frontend == planned[key][0].frontend]
         if not any(map(is_confirmed, in_place)):
-            setbacks.append(Setback(*key, "unconfirmed" if in_place else "unmoved" if forwards else "closed"))
+            state: State = "unconfirmed" if in_place else "unmoved" if forwards else "closed"
+            setbacks.append(Setback(*key[:2], state, key[2]))
     return tuple(setbacks)
 
 
@@ -98,6 +100,6 @@ def unloaded_warnings(
 def _by_family(resources: Iterable[Resource]) -> dict[_Key, list[PortForward]]:
     forwards = defaultdict(list)
     for each in resources:
-        if isinstance(each, PortForward) and each.frontend and each.frontend_name == PRIMARY:
-            forwards[each.service, each.frontend.version].append(each)
+        if isinstance(each, PortForward) and each.frontend:
+            forwards[each.service, each.frontend.version, each.frontend_name].append(each)
     return forwards

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..config.settings import Settings
 from ..failures import Failure
@@ -12,9 +13,12 @@ from ..model.addresses import Address, InterfaceAddress
 from ..model.claims import read_claim
 from ..model.cluster import Readiness, ServiceState
 from ..model.events import Event, Reason
+from ..model.exposure import PRIMARY
+from ..model.publishing import PublishedState
 from ..public_names import OMITTED_IF_DEFAULT
 from .diff import Change
-from .plan import Plan, ServicePlan, ServingState, our_finalizers, state_of
+from .plan import Plan, ServicePlan, ServingState, our_finalizers, standing, state_of
+from .publication import as_shown, shown_addresses
 from .setbacks import Setback, WriteWarning, still_served
 
 MOST_EVENTS = 5
@@ -64,6 +68,8 @@ class Report:
     release: bool = False
     touched: bool = False  # something of its own changed on the firewall
     frozen: bool = False  # this pass cannot tell, so its status stays exactly as it is
+    published: tuple[Address, ...] = ()
+    unpublish: bool = False  # all that publishing keeps on it goes
 
     @property
     def degraded(self) -> tuple[Reason, ...]:
@@ -80,8 +86,12 @@ class Report:
         return self.addresses_change or self.readiness != self.current.readiness
 
     @property
+    def published_changes(self) -> bool:
+        return not self.frozen and as_shown(self.published) != self.current.published.shown
+
+    @property
     def needs_patch(self) -> bool:
-        return self.status_changes or self.release
+        return self.status_changes or self.release or self.published_changes or self.unpublish
 
     def news(self, earlier: Sequence[Event]) -> tuple[Event, ...]:
         """The Events to write after these, oldest first. Standing problems are not repeated."""
@@ -90,7 +100,7 @@ class Report:
         lasting = [each for each in earlier if each.reason != "LeftOnFirewall" or each in events]
         recovered = not events and not self.frozen and bool(lasting) and lasting[-1].is_warning
         if self.state == "served" and (self.touched or self.addresses_change or recovered):
-            events = (_synced(self.addresses), *events)
+            events = (_synced((*self.addresses, *self.published)), *events)
             is_known = events == tuple(earlier[-len(events) :])
         else:
             is_known = not events or set(events) == set(lasting[-len(events) :])
@@ -121,16 +131,18 @@ def conclude(
                 service, "ClaimFailed", "Nothing is made for it until it is claimed.", claimed.left_out[key]
             )
         elif failure and written.answering and service.state != "leaving":
-            waits = [Event("ApplyNATRulesFailed", failure.message)] * (service.addresses != service.current.addresses)
-            report = _unchanged(service, *dict.fromkeys((*waits, *warnings[key], *service.events)))
+            waits = [Event("ApplyNATRulesFailed", failure.message)] * _is_waiting(service)
+            report = _unchanged(service, *dict.fromkeys((*waits, *warnings[key], *service.all_events)))
         elif failure:
             affected = is_outage and (bool(plan.failure) or key in planned)
             report = _interrupted(settings, service, failure, affected, not plan.failure)
         elif service.state == "leaving":
             report = _leaving(settings, service, refused[key])
         else:
-            addresses = still_served(service.addresses, service.current.addresses, setbacks[key])
+            primary = (each for each in setbacks[key] if each.frontend_name == PRIMARY)
+            addresses = still_served(service.addresses, service.current.addresses, primary)
             report = _staying(settings, service, addresses, warnings[key], key in touched)
+            report = _with_publication(settings, report, service, setbacks[key], refused[key])
         reports.append(report)
     return reports
 
@@ -175,12 +187,36 @@ def _staying(
     return Report(service.current, state_of(addresses), addresses, events, readiness, touched=touched)
 
 
+def _with_publication(
+    settings: Settings, report: Report, service: ServicePlan, setbacks: list[Setback], refused: list[Refusal]
+) -> Report:
+    """What goes wrong with publishing is told last, and has no say in the Ready condition."""
+    current, publication = service.current, service.publication
+    published = publication.working(current.published, setbacks)
+    is_clear = not any(each.change.action == "delete" and _blocks(each) for each in refused)
+    report = replace(
+        report,
+        events=tuple(dict.fromkeys((*report.events, *publication.events))),
+        published=published,
+        unpublish=is_clear and not publication.claim and current.published != PublishedState(),
+    )
+    if current.has_class:
+        return report
+    # It may have been ours until now.
+    return replace(report, state=state_of(published), release=is_clear and _is_claimed(settings, current))
+
+
+def _is_claimed(settings: Settings, current: ServiceState) -> bool:
+    return bool(our_finalizers(settings, current) or current.claim)
+
+
 def _leaving(settings: Settings, service: ServicePlan, refused: list[Refusal]) -> Report:
     current = service.current
     if blocking := [refusal for refusal in refused if _blocks(refusal)]:
         return _unchanged(service, _cleanup_blocked(settings, current, _refusal_event(blocking[0]).message))
     events = (*map(_refusal_event, refused), *service.events)
-    return Report(current, "leaving", (), events, release=bool(our_finalizers(settings, current) or current.claim))
+    unpublish = current.published != PublishedState()
+    return Report(current, "leaving", (), events, release=_is_claimed(settings, current), unpublish=unpublish)
 
 
 def _interrupted(settings: Settings, service: ServicePlan, failure: Failure, affected: bool, writing: bool) -> Report:
@@ -190,14 +226,23 @@ def _interrupted(settings: Settings, service: ServicePlan, failure: Failure, aff
     if service.state == "leaving":
         return _unchanged(service, _cleanup_blocked(settings, current, failure.message))
     event = Event("ApplyNATRulesFailed" if writing else "FirewallUnavailable", failure.message)
+    if failure.kind == "outage" and affected and not current.has_class:
+        return _unchanged(service, event)
     if failure.kind == "outage" and affected:
         # Without a claim, the status is the only memory of the address.
         is_remembered = service.claim is not None or _claims_its_status(current)
         addresses = () if is_remembered and not settings.keep_address_in_outage else current.addresses
         readiness = _readiness(settings, current, (), (event,))
-        return Report(current, state_of(addresses), addresses, (event,), readiness)
-    is_waiting = service.addresses != current.addresses if writing else not current.addresses
-    return _unchanged(service, *([event] if is_waiting else service.events))
+        published = shown_addresses(current.published)
+        return Report(current, state_of(addresses), addresses, (event,), readiness, published=published)
+    is_waiting = _is_waiting(service) if writing else standing(current) == "pending"
+    return _unchanged(service, *([event] if is_waiting else service.all_events))
+
+
+def _is_waiting(service: ServicePlan) -> bool:
+    current = service.current
+    published = as_shown(service.publication.working(current.published, ()))
+    return service.addresses != current.addresses or published != current.published.shown
 
 
 def _unwritten(service: ServicePlan | Report, reason: Reason, effect: str, why: str) -> Report:
@@ -206,8 +251,8 @@ def _unwritten(service: ServicePlan | Report, reason: Reason, effect: str, why: 
 
 def _unchanged(service: ServicePlan | Report, *events: Event) -> Report:
     current = service.current
-    state = state_of(current.addresses, leaving=service.state == "leaving")
-    return Report(current, state, current.addresses, events, current.readiness, frozen=True)
+    state, published = standing(current, leaving=service.state == "leaving"), shown_addresses(current.published)
+    return Report(current, state, current.addresses, events, current.readiness, frozen=True, published=published)
 
 
 def _claims_its_status(current: ServiceState) -> bool:
@@ -220,7 +265,7 @@ def _readiness(
     settings: Settings, current: ServiceState, addresses: tuple[Address, ...], events: tuple[Event, ...]
 ) -> Readiness | None:
     someone_elses = "Ready" in current.condition_types and not current.readiness
-    if not settings.ready_condition or someone_elses:
+    if not settings.ready_condition or someone_elses or not current.has_class:
         return None
     stopping = [event for event in events if not addresses or event.degrades]
     why = stopping[0] if stopping else _synced(addresses)
@@ -243,15 +288,16 @@ def _refusal_event(refusal: Refusal) -> Event:
     return Event(reason, message, loses_traffic=change.target.carries_traffic and change.action != "delete")
 
 
-def finalizer_removal(current: ServiceState, finalizer: str) -> str:
-    """The command that takes one finalizer off a Service."""
-    patch = f'{{"metadata":{{"$deleteFromPrimitiveList/finalizers":["{finalizer}"]}}}}'
+def finalizer_removal(current: ServiceState, *finalizers: str) -> str:
+    """The command that takes these finalizers off a Service."""
+    patch = json.dumps({"metadata": {"$deleteFromPrimitiveList/finalizers": finalizers}}, separators=(",", ":"))
     return f"kubectl -n {current.namespace} patch service {current.name} -p '{patch}'"
 
 
 def _cleanup_blocked(settings: Settings, current: ServiceState, why: str) -> Event:
+    publishing = [settings.publishing_finalizer] if current.published.has_finalizer else []
     return Event(
         "CleanupBlocked",
         f"Its finalizer stays until its rules are gone. {why} To force it, and leave the rules to a later pass: "
-        + finalizer_removal(current, settings.finalizer),
+        + finalizer_removal(current, settings.finalizer, *publishing),
     )

@@ -12,6 +12,7 @@ from collections.abc import Hashable
 from ..config.settings import Settings
 from ..ipam.address_space import AddressSpace
 from ..ipam.pool_choice import PoolChoice
+from ..ipam.publishing import PublishedRequests
 from ..ipam.requests import Request, read_requests
 from ..ipam.sources import SourceLimits
 from ..model.addresses import Address, InterfaceAddress
@@ -26,7 +27,10 @@ from ..resources.virtual_ip import VirtualIP
 def needs_interfaces(settings: Settings, cluster: Cluster, firewall: Firewall) -> bool:
     space = AddressSpace(settings.pools, firewall, cluster)
     owner = Owner(settings.name, cluster.id, settings.adopt)
-    requests = read_requests(settings, owner, cluster, firewall)
+    published = PublishedRequests(settings, owner, cluster, firewall)
+    if published.needs_interfaces():
+        return True
+    requests = read_requests(settings, owner, cluster, firewall, published.read()[0])
     kept = {address for request in requests for address in request.shown}
     forwards, state = firewall.of(PortForward), _SteadyState(settings, firewall, owner, space, kept)
     kept_for_others = {each.frontend for each in forwards if not settings.serves(each.service)}
@@ -67,7 +71,7 @@ class _SteadyState:
 
     def _may_be_offered(self, request: Request, family: int) -> bool:
         everywhere = self._space.pools.values()
-        if request.bad_request:
+        if request.bad_request or request.is_fixed:
             return False
         if asked := request.addresses.get(family):
             pool = self._space.pool_of(asked)

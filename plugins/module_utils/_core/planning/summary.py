@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from ..failures import Failure
+from ..messages import listed
 from ..model.addresses import Address
 from ..model.memory import Pause
 from .plan import SYNC, Plan, PoolUse, ServingState
@@ -44,6 +45,7 @@ class ServiceRow:
     backends: tuple[Address, ...]
     reasons: tuple[str, ...]
     degraded: tuple[str, ...] = ()  # those of the reasons for which traffic is lost
+    published_addresses: tuple[Address, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,7 @@ def service_rows(plan: Plan, reports: Sequence[Report]) -> tuple[ServiceRow, ...
             backends=tuple(address for alias in service.backends for address in plan.backends[alias]),
             reasons=tuple(dict.fromkeys(event.reason for event in report.events)),
             degraded=report.degraded,
+            published_addresses=report.published,
         )
         for service, report in zip(plan.services, reports, strict=True)
     )
@@ -105,10 +108,9 @@ def service_rows(plan: Plan, reports: Sequence[Report]) -> tuple[ServiceRow, ...
 
 def _steps(plan: Plan, claimed: Claimed, written: Written, reports: Sequence[Report]) -> Iterator[ChangeRow]:
     for service in plan.services:
-        if service.claim is not None and service.current.key not in claimed.left_out:
-            yield ChangeRow(
-                "claim", "service", service.current.key, service.claim.partition("addresses=")[2] or "no address"
-            )
+        if service.is_to_claim and service.current.key not in claimed.left_out:
+            claims = (each.partition("addresses=")[2] for each in (service.claim, service.publication.claim) if each)
+            yield ChangeRow("claim", "service", service.current.key, ",".join(claims) or "no address")
     for change in written.done:
         yield ChangeRow(change.action, change.target.kind, str(change.target), change.reason)
     if written.applies:
@@ -120,5 +122,10 @@ def _steps(plan: Plan, claimed: Claimed, written: Written, reports: Sequence[Rep
             yield ChangeRow(
                 "update", "status", report.current.key, shown if report.addresses_change else "its Ready condition"
             )
-        if report.release:
-            yield ChangeRow("release", "service", report.current.key, "its rules are gone")
+        if report.published and report.published_changes:
+            yield ChangeRow("update", "service", report.current.key, f"published on {listed(report.published)}")
+        elif report.published_changes and not report.unpublish:
+            yield ChangeRow("update", "service", report.current.key, "published on no address")
+        if report.release or report.unpublish:
+            why = "its rules are gone" if report.release else "its published rules are gone"
+            yield ChangeRow("release", "service", report.current.key, why)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from ..model.addresses import Frontend, InterfaceAddress
 from ..model.events import Event
 from ..model.exposure import PRIMARY, Exposure, FrontendKey
+from ..model.ownership import is_target_list
 from ..model.ports import Port
 from ..public_names import OMITTED_IF_DEFAULT, public_as
 from .alias import Alias
@@ -29,6 +30,7 @@ class PortForward(Resource):
     refers_to = (VirtualIP.kind, Alias.kind)
     carries_traffic = True
     names_a_service = (True,)
+    names_a_frontend = True
 
     service: str
     frontend_name: str = field(default=PRIMARY, metadata=OMITTED_IF_DEFAULT)
@@ -37,7 +39,7 @@ class PortForward(Resource):
     port: Port
     sources: str  # an alias, or "" for anyone
     backends: str  # an alias
-    node_port: int
+    node_port: int  # or the Service's own port, where the backends are another load balancer's addresses
     sticky: bool
     firewall_pass: str
     reflection: str
@@ -70,7 +72,7 @@ class PortForward(Resource):
                     sticky=service.sticky,
                     firewall_pass=context.settings.firewall_pass,
                     reflection=context.settings.reflection,
-                    description=context.owner.mark(service.key),
+                    description=context.owner.mark(str(FrontendKey(service.key, each.name))),
                     position=first_position(each.frontend),
                     log=each.log,
                 )
@@ -110,14 +112,15 @@ class PortForward(Resource):
         return not self.disabled, self.altered, self.uuid
 
     def stands_in_for(self, planned: PortForward) -> bool:
-        # A node port that its Service has given up may be anyone's by now.
+        # A node port that its Service has given up may be anyone's by now, and so may another load balancer's address.
         def exposure(each: PortForward) -> Hashable:
-            return each.interface, each.frontend and each.frontend.version, each.port, each.node_port
+            target = each.node_port, is_target_list(each.backends) and each.backends
+            return each.interface, each.frontend and each.frontend.version, each.port, target
 
         return exposure(self) == exposure(planned)
 
     def purpose(self, users: Sequence[str]) -> str:
-        return f"to node port {self.node_port}"
+        return "to its own load balancer" if is_target_list(self.backends) else f"to node port {self.node_port}"
 
     def warning(self, stored: PortForward) -> Event | None:
         if not stored.disabled:

@@ -41,6 +41,7 @@ class Resource:
     carries_traffic: ClassVar[bool]
     setting: ClassVar[str] = ""  # the setting that turns it on; "" if it is always on
     names_a_service: ClassVar[tuple[bool, ...]]  # whether its mark does
+    names_a_frontend: ClassVar[bool] = False  # whether its mark may
     refusal_reason: ClassVar[Reason] = "ApplyNATRulesFailed"
 
     kind: str

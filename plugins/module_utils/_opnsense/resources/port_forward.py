@@ -73,6 +73,7 @@ class PortForwards(Table[PortForward]):
         )
         return PortForward(
             service=mark.service,
+            frontend_name=mark.frontend_name,
             interface=text(row, "interface"),
             frontend=frontend,
             port=Port(number(row, "destination.port"), text(row, "protocol").lower()),

@@ -56,6 +56,8 @@ class Table(Generic[R]):
 
     def read_mark(self, written: str) -> Mark | None:
         mark = parse_mark(written)
+        if mark and mark.frontend_name and not self.kind.names_a_frontend:
+            return None
         return mark if mark and bool(mark.service) in self.kind.names_a_service else None
 
     def ours(self, row: Row, owner: Owner) -> R | None:

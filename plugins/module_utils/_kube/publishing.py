@@ -1,0 +1,81 @@
+"""Which instance publishes a Service, and what the Service asks of it. Each decides alone, and all agree."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .._core.config.settings import Settings, finalizer_of, publishing_finalizer_of
+from .._core.model import claims, publishing
+from .._core.model.addresses import parse_address
+from .._core.model.cluster import Misreading, Service, ServiceState
+from .._core.model.publishing import PublishedState, Publishing
+from .annotations import PUBLISH, PUBLISH_CLASS, PUBLISH_PORTS, first_of, misreadings
+from .api import Manifest
+
+
+def concerns_publishing(manifest: Manifest, settings: Settings) -> bool:
+    """For a Service that is not of our class."""
+    is_held = settings.publishing_finalizer in manifest["metadata"].get("finalizers", ())
+    return is_held or (_asks(manifest) and _is_ours_to_publish(manifest, settings))
+
+
+def with_publishing(service: Service, manifest: Manifest, settings: Settings) -> Service:
+    current, written = service.current, manifest["metadata"].get("annotations") or {}
+    is_asked = _asks(manifest) and (current.has_class or _is_ours_to_publish(manifest, settings))
+    has_finalizer = settings.publishing_finalizer in current.finalizers
+    others = set(current.finalizers) - {settings.publishing_finalizer}
+    another = min((each for each in others if each.startswith(publishing.FINALIZER_PREFIX)), default="")
+    state = PublishedState(has_finalizer)
+    if not another or (is_asked and has_finalizer):
+        state = PublishedState(has_finalizer, written.get(publishing.CLAIM, ""), written.get(publishing.SHOWN, ""))
+    if not current.has_class and settings.finalizer not in current.finalizers:
+        # Its status, conditions and finalizers are someone else's, so the plan does not get to see them.
+        current = ServiceState(current.key, current.uid, has_class=False)
+    service = replace(service, current=replace(current, published=state))
+    if not is_asked:
+        return service
+    asked = Publishing(
+        first_of(written, (PUBLISH,)), written.get(PUBLISH_PORTS), waits_for="" if has_finalizer else another
+    )
+    if current.has_class:
+        return replace(service, publishing=asked)
+    targets = tuple(dict.fromkeys(filter(None, (parse_address(each.get("ip", "")) for each in _ingress(manifest)))))
+    # How its own load balancer is asked for an address is not ours to judge. What restricts its sources is.
+    for_us = (*(each for each in service.misreadings if each.topic == "sources"), *_our_misreadings(manifest))
+    return replace(
+        service, publishing=replace(asked, targets=targets), local=False, misreadings=tuple(dict.fromkeys(for_us))
+    )
+
+
+def _asks(manifest: Manifest) -> bool:
+    metadata = manifest["metadata"]
+    if manifest["spec"].get("type") != "LoadBalancer" or "deletionTimestamp" in metadata:
+        return False
+    names_a_pool = bool(first_of(metadata.get("annotations") or {}, (PUBLISH,)))
+    return names_a_pool or any(each.topic == "publish" for each in _our_misreadings(manifest))
+
+
+def _is_ours_to_publish(manifest: Manifest, settings: Settings) -> bool:
+    metadata = manifest["metadata"]
+    written, finalizers = metadata.get("annotations") or {}, metadata.get("finalizers", ())
+    its_class = manifest["spec"].get("loadBalancerClass", "")
+    is_claimed = claims.read_claim(written.get(claims.ANNOTATION, ""), metadata["uid"])
+    its_own = {finalizer_of(its_class), publishing_finalizer_of(its_class)} if its_class else set()
+    if (is_claimed and settings.finalizer not in finalizers) or not its_own.isdisjoint(finalizers):
+        return False  # Another instance serves it.
+    # While its status is empty, it may yet turn out to be another instance's.
+    is_known = bool(_ingress(manifest)) or settings.publishing_finalizer in finalizers
+    named = first_of(written, (PUBLISH_CLASS,)) or publishing.DEFAULT_CLASS
+    return is_known and named == settings.load_balancer_class
+
+
+def _ingress(manifest: Manifest) -> list[Manifest]:
+    return ((manifest.get("status") or {}).get("loadBalancer") or {}).get("ingress") or []
+
+
+def _our_misreadings(manifest: Manifest) -> tuple[Misreading, ...]:
+    annotations, labels = (
+        {name: value for name, value in (manifest["metadata"].get(part) or {}).items() if "opnsense" in name.lower()}
+        for part in ("annotations", "labels")
+    )
+    return misreadings(annotations, labels, set()) if annotations or labels else ()

@@ -1,0 +1,136 @@
+"""A published address stays, is never taken for the Service's own, and goes only when that is asked for."""
+
+import pytest
+
+from opnsense_lab.manifests import service
+from support.publishing import CLAIM, LAN, PUBLISH, SHOWN, UNSET, WAN, ours, published, routes, showing, theirs
+from support.scene import CLAIM as PRIMARY_CLAIM
+
+either = pytest.mark.parametrize("make", [ours, theirs])
+
+
+def publish_on_the_second_address(world, make):
+    """So that starting afresh would show. The first address is free, and not remembered for anyone."""
+    world.create(make("web"))
+    world.settle(pools=[LAN, WAN | {"addresses": "203.0.113.11"}])
+    world.settle(pools=[LAN, WAN])
+
+
+def lose(world, what):
+    if "firewall" in what:
+        for table in (world.firewall.saved.rules, world.firewall.saved.vips):
+            for uuid in list(table):
+                world.admin.delete(uuid)
+    if "annotations" in what:
+        world.edit("web", annotations={CLAIM: None, SHOWN: None})
+    if "memory" in what:
+        del world.cluster.objects["Lease"]["kube-system/opnsense-org-opnsense-lb-state"]
+
+
+@either
+@pytest.mark.parametrize("lost", ["firewall annotations", "firewall memory", "annotations memory"])
+def test_any_one_record_of_it_is_enough(world, make, lost):
+    publish_on_the_second_address(world, make)
+    lose(world, lost)
+    world.settle()
+    assert published(world) == {"web": "203.0.113.11"}
+
+
+def test_after_a_restore_it_goes_neither_to_an_older_forger_nor_with_a_lowered_quota(world):
+    world.create(theirs("forger", at=["192.0.2.201"], annotations={PUBLISH: ""}))
+    publish_on_the_second_address(world, theirs)
+    claim = f"uid={world.services['forger']['metadata']['uid']} addresses=203.0.113.11@wan"
+    world.edit("forger", annotations={PUBLISH: "wan", CLAIM: claim})
+    lose(world, "firewall")
+    world.settle(pools=[LAN, WAN | {"max_per_namespace": 0}])
+    assert published(world) == {"web": "203.0.113.11"}
+
+
+@either
+def test_it_stays_through_an_outage_and_a_week_of_rest(world, make):
+    publish_on_the_second_address(world, make)
+    with world.outage():
+        world.attempt()
+    assert published(world) == {"web": "203.0.113.11"}
+    world.settle()
+    world.clock.now += 8 * 86400
+    with world.nothing_written():
+        world.reconcile()
+    assert published(world) == {"web": "203.0.113.11"}
+
+
+@either
+@pytest.mark.parametrize("force", [False, True])
+def test_it_waits_for_a_service_that_comes_back(world, make, force):
+    world.create(make("web"))
+    world.settle(pools=[LAN, WAN])
+    world.delete("web", force=force)
+    world.settle()
+    assert world.rules() == []
+    world.create(make("newcomer"), make("web"))
+    world.settle()
+    assert published(world) == {"newcomer": "203.0.113.11", "web": "203.0.113.10"}
+
+
+def test_it_is_never_restored_into_the_status(world):
+    world.create(ours("web"))
+    world.settle(pools=[WAN | {"auto_assign": True}, LAN | {"name": "other"}])
+    assert (world.addresses(), published(world)) == ({"web": ["203.0.113.10"]}, {"web": "203.0.113.11"})
+    [primary] = (uuid for uuid, rule in world.firewall.saved.rules.items() if "@" not in rule["descr"])
+    world.admin.delete(primary)
+    world.edit("web", annotations={PRIMARY_CLAIM: None, PUBLISH: None})
+    world.services["web"]["status"] = showing()
+    world.settle()
+    assert world.addresses() == {"web": ["203.0.113.10"]}
+
+
+@either
+@pytest.mark.parametrize("pools", [[LAN, UNSET], [LAN]], ids=["the key", "the pool"])
+def test_a_run_that_lacks_the_setting_undoes_nothing_and_opens_nothing(world, make, pools):
+    publish_on_the_second_address(world, make)
+    before = routes(world)
+    plan = world.settle(pools=pools, renumber=True)
+    assert (plan.changes, published(world)) == ((), {"web": "203.0.113.11"})
+    assert world.warnings("web")[0].startswith('SettingAbsent: The settings do not say whether pool "wan" may publish')
+    world.set_ports("web", 8080, 22)
+    world.create(make("new"))
+    world.settle()
+    assert routes(world) == before
+    world.delete("web")
+    world.settle()
+    assert (routes(world), "web" in world.services, "203.0.113.11" in world.vips()) == ([], False, False)
+
+
+@pytest.mark.parametrize("pool", [UNSET, UNSET | {"publish": True}], ids=["publish", "publish_targets"])
+def test_without_the_setting_a_forward_does_not_outlive_its_target(world, pool):
+    publish_on_the_second_address(world, theirs)
+    assert world.settle(pools=[pool]).changes == ()
+    assert world.warnings("web")[-1].startswith("SettingAbsent")
+    world.services["web"]["status"] = showing("192.0.2.201")
+    world.settle()
+    assert world.rules() == []
+    world.settle(pools=[WAN])
+    assert routes(world) == ["203.0.113.11 8080/tcp -> 192.0.2.201 8080"]
+
+
+@pytest.mark.parametrize("key", [{"publish": False}, {"publish_targets": []}], ids=str)
+def test_an_explicit_setting_removes_it_and_it_comes_back_on_its_address(world, key):
+    publish_on_the_second_address(world, theirs)
+    world.settle(pools=[WAN | key])
+    assert (world.rules(), world.vips(), published(world)) == ([], [], {})
+    world.settle(pools=[WAN])
+    assert published(world) == {"web": "203.0.113.11"}
+
+
+def test_a_run_that_lacks_source_ranges_keeps_those_of_each_frontend(world):
+    world.create(ours("web"))
+    world.settle(pools=[LAN | {"source_ranges": "10.1.0.0/16"}, WAN | {"source_ranges": "10.2.0.0/16"}])
+    assert world.settle(pools=[LAN, UNSET]).changes == ()
+
+
+def test_a_service_that_asks_for_the_address_does_not_get_it(world):
+    world.create(theirs("web"))
+    world.settle(pools=[LAN, WAN])
+    world.create(service("other", loadBalancerIP="203.0.113.10"))
+    world.settle()
+    assert "default/web holds it" in world.warnings("other")[0]
