@@ -12,6 +12,7 @@ from ..module_utils._core.serialization import from_plain, to_plain
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.lock import Lock
 from ..module_utils._kube.patches import Patcher
+from ..module_utils._kube.status_trial import try_statuses
 from ..plugin_utils.step import REQUIRED, Result, Step
 from ..plugin_utils.variables import Variables
 
@@ -27,15 +28,18 @@ class ActionModule(Step):
         to_write = bool(plan.changes or plan.unapplied)
         claimed, deadline = Claimed(), None
         versions: list[str] = []
-        if (claims or to_write or plan.memory) and settings.has_cluster and not self._task.check_mode:
+        to_try = any(service.takeover and service.takeover.trial for service in plan.services)
+        if (claims or to_try or to_write or plan.memory) and settings.has_cluster and not self._task.check_mode:
             with Api(settings) as api:
                 patcher = Patcher(api, settings, Lock(api, settings, arguments["holder"]))
                 patcher.claim(claims)
+                contested = try_statuses(patcher, plan.services)
                 # Before the forwards go, since they are the last record of those addresses.
                 events = patcher.remember(plan.memory) if plan.memory else ()
-                claimed, versions = Claimed(patcher.errors, patcher.failure, events), patcher.versions
+                left_out = dict.fromkeys(contested, "") | patcher.errors
+                claimed, versions = Claimed(left_out, patcher.failure, events, contested), patcher.versions
                 deadline = patcher.lock.renew(about_to_save=True) if to_write else None
-        changed = len(claims) > len(claimed.left_out)
+        changed = len(claims) > len(claimed.left_out) or bool(claimed.contested)
         return {
             "changed": changed,
             "claimed": to_plain(claimed),

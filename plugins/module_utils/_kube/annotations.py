@@ -13,7 +13,7 @@ from itertools import islice
 from typing import get_args
 
 from .._core.messages import quoted
-from .._core.model import claims, publishing
+from .._core.model import claims, publishing, takeover
 from .._core.model.cluster import Misreading, Topic
 
 # The first of each that is set wins.
@@ -108,6 +108,7 @@ _IGNORED = re.compile(
     r"|(lbipam\.cilium\.io/|io\.cilium/lb-ipam-)sharing-(permit-different-pods|cross-namespace)"
     r"|kube-vip\.io/allow-reconcile-without-endpoints|purelb\.io/allow-local"
     rf"|{re.escape(claims.ANNOTATION)}|{re.escape(publishing.CLAIM)}|{re.escape(publishing.SHOWN)}"
+    rf"|{re.escape(takeover.MARK)}|{re.escape(takeover.REWRITES)}"
 )
 _OURS = re.compile(r"opnsense\.org/", re.IGNORECASE)
 # A name that belongs to a load balancer, however its prefix is spelt.

@@ -23,6 +23,7 @@ from .annotations import (
 from .api import Manifest
 from .managers import field_managers
 from .publishing import concerns_publishing, with_publishing
+from .takeover import ingress_of, takeover_of
 
 SERVICE_LABEL = "kubernetes.io/service-name"
 # Tells our Ready condition from someone else's.
@@ -38,14 +39,17 @@ def key_of(manifest: Manifest) -> str:
 
 
 def has_class(manifest: Manifest, settings: Settings) -> bool:
+    """Or it has none, and is served as if it had ours."""
     spec = manifest["spec"]
+    if settings.default_class is not False and takeover_of(manifest, settings):
+        return True
     return bool(spec.get("type") == "LoadBalancer" and spec.get("loadBalancerClass") == settings.load_balancer_class)
 
 
 def concerns_us(manifest: Manifest, settings: Settings) -> bool:
     """A Service that changes its type loses its class and keeps our finalizer."""
     is_served = has_class(manifest, settings) or settings.finalizer in manifest["metadata"].get("finalizers", ())
-    return is_served or concerns_publishing(manifest, settings)
+    return is_served or bool(takeover_of(manifest, settings)) or concerns_publishing(manifest, settings)
 
 
 def parse_service(manifest: Manifest, settings: Settings) -> Service:
@@ -62,7 +66,7 @@ def parse_service(manifest: Manifest, settings: Settings) -> Service:
     said: dict[Topic, object] = {"address": pool or addresses, "sources": source_ranges}
     names_ports = PORTS in written or PUBLISH_PORTS in written
     service = Service(
-        current=_current(manifest, settings),
+        current=parse_state(manifest, settings),
         created=metadata["creationTimestamp"],
         ports=tuple(
             ServicePort(p["port"], p["protocol"].lower(), p.get("nodePort"), p.get("name", "") if names_ports else "")
@@ -85,9 +89,9 @@ def parse_service(manifest: Manifest, settings: Settings) -> Service:
     return with_publishing(service, manifest, settings) if concerns_us(manifest, settings) else service
 
 
-def _current(manifest: Manifest, settings: Settings) -> ServiceState:
+def parse_state(manifest: Manifest, settings: Settings) -> ServiceState:
     metadata, status = manifest["metadata"], manifest.get("status") or {}
-    ingress = (status.get("loadBalancer") or {}).get("ingress") or []
+    ingress = ingress_of(manifest)
     addresses = tuple(filter(None, (parse_address(entry.get("ip", "")) for entry in ingress)))
     conditions = {condition["type"]: condition for condition in status.get("conditions") or ()}
     ready = conditions.get("Ready", {})
@@ -106,6 +110,7 @@ def _current(manifest: Manifest, settings: Settings) -> ServiceState:
         readiness=Readiness(ready["status"] == "True", ready["reason"], message.removeprefix(CONDITION_PREFIX))
         if message.startswith(CONDITION_PREFIX)
         else None,
+        takeover=takeover_of(manifest, settings),
     )
 
 

@@ -10,15 +10,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from threading import Lock as Mutex
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from .._core.config.settings import Settings
 from .._core.failures import Failure
 from .._core.model import publishing
+from .._core.model.addresses import Address
 from .._core.model.claims import ANNOTATION
 from .._core.model.cluster import ServiceState
 from .._core.model.events import Event
 from .._core.model.memory import Memory
+from .._core.model.takeover import MARK, REWRITES, Takeover
 from .._core.planning.plan import INHERITED_FINALIZER, ServicePlan
 from .._core.planning.publication import as_shown
 from .._core.planning.status import Report
@@ -27,6 +29,7 @@ from .api import Api, ApiError, Manifest, concurrently
 from .lock import Lock
 from .memory import write_memory
 from .objects import CONDITION_PREFIX
+from .takeover import mark_annotation, rewrites_annotation
 
 T = TypeVar("T")
 
@@ -46,6 +49,12 @@ class Patcher:
     def claim(self, services: Sequence[ServicePlan]) -> None:
         self._each([(each.current, each) for each in services], self._claim)
 
+    def show(self, statuses: Sequence[tuple[ServiceState, tuple[Address, ...]]]) -> None:
+        self._each(statuses, lambda current, addresses: self._patch(current, {}, _load_balancer(addresses)))
+
+    def note(self, records: Sequence[tuple[ServiceState, Takeover]]) -> None:
+        self._each(records, lambda current, record: self._patch(current, {"annotations": self._noted(current, record)}))
+
     def remember(self, memory: Memory) -> tuple[Event, ...]:
         """Return a Warning if that fails, which is no reason to leave anything open."""
         self._keep_lock()
@@ -64,6 +73,8 @@ class Patcher:
         if service.claim is not None:
             metadata["annotations"][ANNOTATION] = service.claim or None
             metadata["finalizers"].append(self.settings.finalizer)
+            if service.takeover:
+                metadata["annotations"] |= self._noted(current, service.takeover.record)
             if self.settings.finalizer != INHERITED_FINALIZER and INHERITED_FINALIZER in current.finalizers:
                 metadata["$deleteFromPrimitiveList/finalizers"] = [INHERITED_FINALIZER]
         if service.publication.claim:
@@ -73,12 +84,12 @@ class Patcher:
 
     def _report(self, current: ServiceState, report: Report) -> None:
         if report.status_changes:
-            self._patch(current, {}, _status(report))
+            self._patch(current, self._mark_with_status(current, report), _status(report))
         annotations: dict[str, str | None] = {}
         going: set[str] = set()
         if report.release:
             going = {self.settings.finalizer, INHERITED_FINALIZER} if current.has_class else {self.settings.finalizer}
-            annotations |= {ANNOTATION: None} if current.claim else {}
+            annotations |= dict.fromkeys((ANNOTATION, MARK, REWRITES) if current.claim or current.takeover else ())
         if report.unpublish:
             going.add(self.settings.publishing_finalizer)
             annotations |= {publishing.CLAIM: None} if current.published.claim else {}
@@ -87,6 +98,15 @@ class Patcher:
         parts = {"annotations": annotations, "$deleteFromPrimitiveList/finalizers": sorted(going)}
         if metadata := {name: part for name, part in parts.items() if part}:
             self._patch(current, metadata)
+
+    def _mark_with_status(self, current: ServiceState, report: Report) -> Manifest:
+        """In one write, so that the two differ only if someone else has changed the status."""
+        if not (current.takeover and report.addresses_change):
+            return {}
+        return {"annotations": mark_annotation(Takeover(shown=report.addresses), current.uid, self.settings)}
+
+    def _noted(self, current: ServiceState, record: Takeover) -> dict[str, str]:
+        return mark_annotation(record, current.uid, self.settings) | rewrites_annotation(record)
 
     def _patch(self, current: ServiceState, metadata: Manifest, status: Manifest | None = None) -> None:
         path = f"/api/v1/namespaces/{current.namespace}/services/{current.name}" + ("/status" if status else "")
@@ -116,12 +136,13 @@ class Patcher:
 _SIGNS_OF_GOING = ("metadata.uid", "UID in precondition", "no new finalizers", "may only be used when `spec.type`")
 
 
+def _load_balancer(addresses: Sequence[Address]) -> Manifest:
+    # Proxy: the firewall forwards to a node port, so kube-proxy must not answer for the address itself.
+    return {"loadBalancer": {"ingress": [{"ip": str(address), "ipMode": "Proxy"} for address in addresses] or None}}
+
+
 def _status(report: Report) -> Manifest:
-    status: dict[str, Any] = {}
-    if report.addresses_change:
-        # Proxy: the firewall forwards to a node port, so kube-proxy must not answer for the address itself.
-        ingress = [{"ip": str(address), "ipMode": "Proxy"} for address in report.addresses]
-        status["loadBalancer"] = {"ingress": ingress or None}
+    status = _load_balancer(report.addresses) if report.addresses_change else {}
     was, now = report.current.readiness, report.readiness
     if now and now != was:
         condition = {"status": str(now.ready), "reason": now.reason, "message": CONDITION_PREFIX + now.message}

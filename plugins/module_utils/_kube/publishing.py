@@ -11,6 +11,7 @@ from .._core.model.cluster import Misreading, Service, ServiceState
 from .._core.model.publishing import PublishedState, Publishing
 from .annotations import PUBLISH, PUBLISH_CLASS, PUBLISH_PORTS, first_of, misreadings
 from .api import Manifest
+from .takeover import ingress_of
 
 
 def concerns_publishing(manifest: Manifest, settings: Settings) -> bool:
@@ -28,7 +29,7 @@ def with_publishing(service: Service, manifest: Manifest, settings: Settings) ->
     state = PublishedState(has_finalizer)
     if not another or (is_asked and has_finalizer):
         state = PublishedState(has_finalizer, written.get(publishing.CLAIM, ""), written.get(publishing.SHOWN, ""))
-    if not current.has_class and settings.finalizer not in current.finalizers:
+    if not (current.has_class or current.takeover or settings.finalizer in current.finalizers):
         # Its status, conditions and finalizers are someone else's, so the plan does not get to see them.
         current = ServiceState(current.key, current.uid, has_class=False)
     service = replace(service, current=replace(current, published=state))
@@ -39,7 +40,7 @@ def with_publishing(service: Service, manifest: Manifest, settings: Settings) ->
     )
     if current.has_class:
         return replace(service, publishing=asked)
-    targets = tuple(dict.fromkeys(filter(None, (parse_address(each.get("ip", "")) for each in _ingress(manifest)))))
+    targets = tuple(dict.fromkeys(filter(None, (parse_address(each.get("ip", "")) for each in ingress_of(manifest)))))
     # How its own load balancer is asked for an address is not ours to judge. What restricts its sources is.
     for_us = (*(each for each in service.misreadings if each.topic == "sources"), *_our_misreadings(manifest))
     return replace(
@@ -64,13 +65,9 @@ def _is_ours_to_publish(manifest: Manifest, settings: Settings) -> bool:
     if (is_claimed and settings.finalizer not in finalizers) or not its_own.isdisjoint(finalizers):
         return False  # Another instance serves it.
     # While its status is empty, it may yet turn out to be another instance's.
-    is_known = bool(_ingress(manifest)) or settings.publishing_finalizer in finalizers
+    is_known = bool(ingress_of(manifest)) or settings.publishing_finalizer in finalizers
     named = first_of(written, (PUBLISH_CLASS,)) or publishing.DEFAULT_CLASS
     return is_known and named == settings.load_balancer_class
-
-
-def _ingress(manifest: Manifest) -> list[Manifest]:
-    return ((manifest.get("status") or {}).get("loadBalancer") or {}).get("ingress") or []
 
 
 def _our_misreadings(manifest: Manifest) -> tuple[Misreading, ...]:

@@ -31,6 +31,7 @@ from .objects import (
     slice_nodes,
     slice_service,
 )
+from .takeover import class_of
 from .uses import node_uses, service_uses
 from .verdicts import current_verdicts
 
@@ -97,7 +98,7 @@ def _read_scope(api: Api, settings: Settings) -> _Services:
         if concerns_us(manifest, settings):
             found.ours.append(parse_service(manifest, settings))
         if manifest["spec"].get("type") == "LoadBalancer" and not has_class(manifest, settings):
-            found.other_classes[key_of(manifest)] = manifest["spec"].get("loadBalancerClass", "")
+            found.other_classes[key_of(manifest)] = class_of(manifest)
     nodes = _endpoint_nodes(api, settings, [each for each in found.ours if each.local and not each.leaving])
     found.ours = [_with_endpoints(each, nodes[each.key]) if each.local else each for each in found.ours]
     return found
@@ -119,6 +120,7 @@ def read_strays(api: Api, settings: Settings) -> list[Stray]:
             parse_service(manifest, settings),
             manifest["spec"].get("loadBalancerClass", ""),
             any(name.startswith("opnsense.org/") for name in manifest["metadata"].get("annotations") or ()),
+            class_of(manifest),
         )
         for path in paths.services(settings)
         for manifest in api.items(path, "Service")

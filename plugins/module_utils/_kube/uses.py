@@ -8,7 +8,8 @@ from .._core.config.settings import Settings
 from .._core.model.addresses import AddressSet
 from .._core.model.cluster import Use
 from .api import Manifest
-from .objects import has_class, key_of
+from .objects import has_class, key_of, parse_state
+from .takeover import ingress_of
 
 
 def node_uses(manifest: Manifest, pools: AddressSet, known: Iterable[object] = ()) -> Iterator[Use]:
@@ -22,8 +23,10 @@ def node_uses(manifest: Manifest, pools: AddressSet, known: Iterable[object] = (
 
 def service_uses(manifest: Manifest, settings: Settings, pools: AddressSet) -> Iterator[Use]:
     spec, key = manifest["spec"], key_of(manifest)
-    ingress = ((manifest.get("status") or {}).get("loadBalancer") or {}).get("ingress") or ()
-    shown = [] if has_class(manifest, settings) else [entry.get("ip", "") for entry in ingress]
+    is_ours = has_class(manifest, settings) and (
+        spec.get("loadBalancerClass") or not parse_state(manifest, settings).has_anothers_status
+    )
+    shown = [] if is_ours else [entry.get("ip", "") for entry in ingress_of(manifest)]
     for written, what, service in (
         (shown, f"in the status of {key}", key),
         (spec.get("externalIPs"), f"in the externalIPs of {key}", key),

@@ -78,6 +78,11 @@ argument_specs:
         read_as: str
         env: [{name: LOAD_BALANCER_CLASS}]
         default: opnsense.org/opnsense-lb
+      opnsense_lb_default_class:
+        description: >-
+          Serve LoadBalancer Services with no class too, on the addresses that they show. Only C(false) gives them up.
+        type: raw
+        read_as: bool
       opnsense_lb_pools:
         description: >-
           Where addresses come from; at least one pool is needed. Bare addresses make one pool C(default) on C(wan).

@@ -97,8 +97,9 @@ class Services(Fingerprints[_Service]):
         current = service.current
         is_finalized = self._settings.finalizer in current.finalizers
         status = (current.addresses, current.status_altered, current.readiness)
+        is_contested = bool(current.takeover and current.takeover.is_contested)
         return _Service(
-            hash((replace(service, current=ServiceState(service.key, current.uid)), uses)),
+            hash((replace(service, current=ServiceState(service.key, current.uid)), uses, is_contested)),
             service.local,
             kept=hash((is_finalized, current.claim, current.published, status)),
             version=(service.key, manifest["metadata"].get("resourceVersion", "")),

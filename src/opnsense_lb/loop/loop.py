@@ -33,6 +33,7 @@ _WIRING = (
     *("kubeconfig", "context", "cluster", "lease_namespace", "leader_name"),
     *("load_balancer_class", "namespaces", "node_selector", "secret_namespace", "secret_name"),
     *("health_checks", "health_check_port"),
+    *("default_class", "pools"),  # They say which Services matter.
 )
 
 

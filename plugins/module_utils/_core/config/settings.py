@@ -84,6 +84,7 @@ class Settings:
     # For these two None means absent, which leaves what is there. False or empty dismantles it.
     hairpin: bool | None = None
     dns_domains: tuple[DnsDomain, ...] | None = None
+    default_class: bool | None = None  # None: the Services that were taken over stay, and no others are
 
     @cached_property
     def pooled(self) -> AddressSet:
@@ -256,6 +257,7 @@ READERS: dict[str, Callable[[object], Any]] = {
     "fingerprint": read_fingerprint,
     "validate_certs": parsing.flag,
     "class": _matching(_LABEL, "a load balancer class; write one such as opnsense.org/opnsense-lb"),
+    "default_class": parsing.optional_flag,
     "pools": _pools,
     "renumber": parsing.flag,
     "name": _matching(NAME, "a cluster's name; write up to 32 letters, digits, dots, - and _", lower=True),

@@ -9,8 +9,10 @@ from difflib import SequenceMatcher
 
 from ..config import parsing
 from ..config.settings import Settings
+from ..messages import listed, quoted
 from ..model.addresses import parse_address
 from ..model.cluster import Cluster, Service, ServiceState
+from ..model.takeover import MARK
 from ..planning.plan import Plan
 from ..planning.scope import readable
 from ..planning.status import finalizer_removal
@@ -32,12 +34,13 @@ class Stray:
     service: Service
     load_balancer_class: str
     has_our_annotation: bool
+    served_as: str = ""  # the class of the instance that has taken it over, if it has none of its own
 
 
 def review_services(plan: Plan) -> Iterator[Finding]:
     """What a pass would warn of, and finalizers that nobody will remove."""
     warnings = [f"{each.current.key}: {e.reason}: {e.message}" for each in plan.services for e in each.all_events]
-    warnings += [event.message for event in plan.events if event.reason != "PoolUnusable"]
+    warnings += [event.message for event in plan.events if event.reason not in ("PoolUnusable", "HairpinOff")]
     for current in (each.current for each in plan.services if each.current.has_class):
         warnings += former_finalizers(current)
     yield from (Finding("warning", "services", warning) for warning in warnings[:_MOST_WARNINGS])
@@ -78,6 +81,10 @@ def review_strays(settings: Settings, strays: Sequence[Stray]) -> Iterator[Findi
     ours, pooled = settings.load_balancer_class, settings.pooled
     for stray in strays:
         current, other = stray.service.current, stray.load_balancer_class
+        if not other and (stray.served_as or settings.default_class):
+            if settings.default_class and not stray.service.deleting:
+                yield Finding("warning", "services", stray_advice(settings, stray))
+            continue
         asked = filter(None, map(parse_address, parsing.words(stray.service.addresses)))
         is_unserved = not current.addresses and not current.status_altered
         if other and not (is_unserved and SequenceMatcher(None, other.lower(), ours).ratio() > 0.75):
@@ -88,6 +95,8 @@ def review_strays(settings: Settings, strays: Sequence[Stray]) -> Iterator[Findi
 
 def stray_advice(settings: Settings, stray: Stray) -> str:
     current, ours, other = stray.service.current, settings.load_balancer_class, stray.load_balancer_class
+    if settings.default_class and not other:
+        return f"{current.key} has no class and is left alone: {_why_left_alone(settings, stray)}"
     patch = f"kubectl -n {current.namespace} patch service {current.name} -p"
     switch = (
         "delete it and create it again with the class"  # A NodePort Service cannot keep source ranges.
@@ -96,4 +105,13 @@ def stray_advice(settings: Settings, stray: Stray) -> str:
         f"""{patch} '{{"spec":{{"type":"LoadBalancer","loadBalancerClass":"{ours}"}}}}'"""
     )
     has = f"has the class {other}, not {ours}" if other else f"lacks the loadBalancerClass {ours}"
-    return f"{current.key} {has}. A class cannot be edited, so {switch}"
+    other_way = "" if other else "With opnsense_lb_default_class: true it would not need one. "
+    return f"{current.key} {has}. {other_way}A class cannot be edited, so {switch}"
+
+
+def _why_left_alone(settings: Settings, stray: Stray) -> str:
+    if stray.served_as:
+        return f"the instance of class {quoted(stray.served_as)} has taken it over. If that is gone, remove its {MARK}."
+    if outside := [each for each in stray.service.current.addresses if each not in settings.pooled]:
+        return f"it shows {listed(outside)}, which no pool holds. To take it over, add that to a pool."
+    return "its status shows no address that a pool could hold. To have it served, empty its status."

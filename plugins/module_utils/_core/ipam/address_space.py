@@ -44,6 +44,11 @@ class AddressSpace:
     def has_interface(self, identifier: str) -> bool:
         return identifier in self._firewall.labels
 
+    def is_on_wan(self, pool: Pool) -> bool:
+        """An interface that is waiting for its DHCP lease has no gateway yet, and may be a WAN too."""
+        interface = self._firewall.interface(pool.interface)
+        return self.is_usable(pool) and bool(interface.gateways or not interface.primary)
+
     def pool_of(self, frontend: Frontend) -> Pool | None:
         if isinstance(frontend, InterfaceAddress):
             return self._interface_pools.get(frontend.interface)

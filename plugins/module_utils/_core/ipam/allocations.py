@@ -86,9 +86,13 @@ class Allocations:
         self._used: Counter[str] = Counter()  # frontends, by pool
         self._in_namespace: dict[tuple[str, str], Counter[Frontend]] = defaultdict(Counter)  # by pool and namespace
         self._asking: dict[Frontend, set[str]] = defaultdict(set)
+        self._showing: dict[Frontend, set[str]] = defaultdict(set)  # those that another load balancer put there
         for request in requests:
+            current = request.service.current
+            for address in current.addresses if current.has_anothers_status else ():
+                self._showing[address].add(current.key)
             for address in request.addresses.values():
-                self._asking[address].add(request.key.service)
+                self._asking[address].add(current.key)
         self._stored: dict[FrontendKey, dict[Frontend, list[PortForward]]] = defaultdict(dict)
         self.bystanders: dict[Frontend, str] = {}  # for each frontend, one Service outside the watched namespaces
         for each in sorted(firewall.of(PortForward), key=lambda each: (each.altered, str(each.frontend), each.uuid)):
@@ -187,7 +191,11 @@ class Allocations:
         if not self.space.other_use(frontend):
             return ""
         holders = {key.service for group in self._at[frontend].values() for key in group}
-        return self.space.other_use(frontend, sparing={allocation.key.service, *holders, *self._asking[frontend]})
+        asking, showing, request = self._asking[frontend], self._showing[frontend], allocation.request
+        # One that is being taken over asks for its address too, but that does not open it to newcomers.
+        is_there = allocation.served_ports or (request and frontend in request.service.current.addresses)
+        others = asking | showing if is_there else asking - showing
+        return self.space.other_use(frontend, sparing={allocation.key.service, *holders, *others})
 
     def visited_by_partners(self, request: Request) -> Sequence[Frontend]:
         """Where those with its sharing key have been in this pass. The list only grows, so a search can be resumed."""

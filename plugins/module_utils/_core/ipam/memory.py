@@ -127,6 +127,7 @@ def before_an_outage(cluster: Cluster) -> Memory | None:
         if (
             shown
             and not service.leaving
+            and not current.is_arriving
             and not (known and known.uid == current.uid and set(shown) <= set(known.frontends))
         ):
             ports = tuple(sorted(each.port for each in service.ports))

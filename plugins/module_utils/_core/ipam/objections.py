@@ -97,6 +97,11 @@ def why_none(allocations: Allocations, request: Request, choice: Choice, family:
 
 
 def _why_no_pool(request: Request, choice: Choice, family: int) -> str:
+    if on_wan := [each for each in choice.on_wan if each.has_family(family) and each.admits(request.key.namespace)]:
+        return (
+            f"It has no class, so it gets no IPv{family} address on a WAN unasked, and no other pool assigns it one. "
+            f"Add a pool on a LAN, or ask for {_names(on_wan)} with the annotation opnsense.org/pool."
+        )
     if not choice.anchors:
         which = f"Pool {quoted(request.pool)} has no" if request.pool else "No pool assigns this namespace an"
         return f"{which} IPv{family} address. Ask for a pool that has one, or add one."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from ..model.addresses import Frontend
@@ -39,9 +39,10 @@ class Choice:
     pools: tuple[Pool, ...]
     out_of_use: tuple[Pool, ...]  # those that would have been tried too
     anchors: Anchors
+    on_wan: tuple[Pool, ...] = ()  # those that are passed over because the Service has no class
 
     def allows(self, pool: Pool) -> bool:
-        return _allow(self.anchors, pool)
+        return pool not in self.on_wan and _allow(self.anchors, pool)
 
 
 def _allow(anchors: Anchors, pool: Pool) -> bool:
@@ -51,7 +52,7 @@ def _allow(anchors: Anchors, pool: Pool) -> bool:
 class PoolChoice:
     def __init__(self, space: AddressSpace, requests: Iterable[Request]) -> None:
         self._space = space
-        self._choices: dict[tuple[str, str, Anchors], Choice] = {}
+        self._choices: dict[Hashable, Choice] = {}
         self._asked_by_key: dict[SharingKey, set[Anchor]] = defaultdict(set)
         for request in requests:
             if request.sharing_key:
@@ -77,16 +78,20 @@ class PoolChoice:
         """The pool that it names. Else the anchors' own pools, and then those that assign unasked."""
         namespace = request.service.current.namespace
         anchors = frozenset() if request.pool else anchors
-        if (key := (namespace, request.pool, anchors)) not in self._choices:
+        if (key := (namespace, request.pool, anchors, request.avoids_wan)) not in self._choices:
             every, own = self._space.pools.values(), {anchor.pool for anchor in anchors}
+            on_wan = tuple(filter(self._space.is_on_wan, every)) if request.avoids_wan else ()
             if request.pool:
                 pools = [pool for pool in every if pool.name == request.pool]
             else:
                 pools = [pool for pool in every if pool.name in own]
                 pools += [pool for pool in every if pool.auto_assign and pool.name not in own]
-                pools = [pool for pool in pools if pool.admits(namespace) and _allow(anchors, pool)]
+                pools = [
+                    pool for pool in pools if pool.admits(namespace) and _allow(anchors, pool) and pool not in on_wan
+                ]
             usable = tuple(filter(self._space.is_usable, pools))
-            self._choices[key] = Choice(usable, tuple(p for p in pools if not self._space.is_usable(p)), anchors)
+            out_of_use = tuple(pool for pool in pools if not self._space.is_usable(pool))
+            self._choices[key] = Choice(usable, out_of_use, anchors, on_wan)
         return self._choices[key]
 
 

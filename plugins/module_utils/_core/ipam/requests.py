@@ -22,6 +22,7 @@ from ..model.ports import Port
 from ..resources.firewall import Firewall
 from ..resources.port_forward import PortForward
 from .backends import AddressLists, Backends
+from .classless import without_a_class
 from .port_selection import node_ports_of
 
 MOST_SOURCE_RANGES = 5000
@@ -55,6 +56,7 @@ class Request:
     bad_request: str
     events: tuple[Event, ...]
     is_fixed: bool = False  # it keeps the addresses that it has, and gets no other
+    avoids_wan: bool = False
 
     @property
     def sharing_key(self) -> SharingKey | None:
@@ -72,7 +74,10 @@ def read_requests(
     lists = AddressLists(owner, cluster.nodes, firewall)
     staying = [] if settings.teardown else [service for service in cluster.services if not service.leaving]
     requests = [*(_read_request(settings, service, lists) for service in staying), *published]
-    return sorted(_with_reservations(requests, settings, firewall), key=lambda request: request.seniority)
+    requests = [
+        without_a_class(each, settings, cluster.now) for each in _with_reservations(requests, settings, firewall)
+    ]
+    return sorted(requests, key=lambda request: request.seniority)
 
 
 def _with_reservations(requests: list[Request], settings: Settings, firewall: Firewall) -> Iterator[Request]:

@@ -88,7 +88,8 @@ def _fits_request(allocations: Allocations, request: Request, frontend: Frontend
     is_elsewhere = (asked and asked != allocations.space.address_of(frontend)) or (
         pool and request.pool not in ("", pool.name)
     )
-    return not request.bad_request and not is_elsewhere
+    is_unasked = request.avoids_wan and frontend not in request.claim and pool and allocations.space.is_on_wan(pool)
+    return not request.bad_request and not is_elsewhere and not is_unasked
 
 
 def _claimed(allocations: Allocations, request: Request, within_a_quota: bool) -> Iterator[Frontend]:

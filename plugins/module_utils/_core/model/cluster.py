@@ -10,6 +10,7 @@ from .addresses import Address, AddressSet
 from .memory import Memory
 from .ports import Port
 from .publishing import PublishedState, Publishing
+from .takeover import Takeover
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class ServiceState:
 
     key: str  # namespace/name
     uid: str
-    has_class: bool = True
+    has_class: bool = True  # or it has none, and is served as if it had ours
     finalizers: tuple[str, ...] = ()
     claim: str = ""
     addresses: tuple[Address, ...] = ()
@@ -36,6 +37,21 @@ class ServiceState:
     condition_types: tuple[str, ...] = ()
     readiness: Readiness | None = None
     published: PublishedState = field(default=PublishedState(), metadata=OMITTED_IF_DEFAULT)
+    takeover: Takeover | None = field(default=None, metadata=OMITTED_IF_DEFAULT)  # only if it has no class
+
+    def shows(self, addresses: tuple[Address, ...]) -> bool:
+        """Whether its status is just what we would write for these."""
+        return self.addresses == addresses and not self.status_altered
+
+    @property
+    def is_arriving(self) -> bool:
+        """It has no class, and we show no address on it yet."""
+        return bool(self.takeover and not self.takeover.shown)
+
+    @property
+    def has_anothers_status(self) -> bool:
+        """It has no class, and its status is not as we left it. We never empty such a status."""
+        return bool(self.takeover and not self.shows(self.takeover.shown))
 
     @property
     def namespace(self) -> str:

@@ -21,6 +21,7 @@ from ..model.events import Event
 from ..model.exposure import ExposedFrontend, Exposure, FrontendKey
 from ..model.memory import Memory, Pause
 from ..model.ownership import Owner
+from ..model.takeover import TakeoverStep
 from ..public_names import OMITTED_IF_DEFAULT, public_as
 from ..resources.firewall import Firewall
 from ..resources.kinds import KINDS, Kind, kinds_in_order, switched_on
@@ -33,6 +34,7 @@ from .publication import Publication, shown_addresses
 from .reach import deciding_reach
 from .scope import readable, refuse_other_owners
 from .serving import Serving, serve
+from .takeover import hairpin_advice, take_over
 from .warnings import no_usable_pool, runner_events, unserved_external_ips
 
 # The Go opnsense-lb-controller uses this finalizer whatever its class.
@@ -61,6 +63,7 @@ class ServicePlan:
     ports: tuple[str, ...] = ()
     backends: tuple[str, ...] = ()  # keys of Plan.backends
     events: tuple[Event, ...] = field(default=(), metadata=public_as("notices"))
+    takeover: TakeoverStep | None = field(default=None, metadata=OMITTED_IF_DEFAULT)
     publication: Publication = field(default=Publication(), metadata=OMITTED_IF_DEFAULT)
 
     @property
@@ -148,7 +151,7 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
     requests = read_requests(settings, owner, cluster, firewall, published)
     allocations, unmet = allocate(settings, cluster, firewall, requests)
     staying = [] if settings.teardown else [service for service in cluster.services if service.stays]
-    servings = serve(staying, requests, allocations, unmet)
+    servings = take_over(settings, cluster, serve(staying, requests, allocations, unmet))
     desired = desire((serving.exposure for serving in servings.values()), Context(settings, owner, firewall))
     diff = compare(desired, firewall, settings.serves, _why_gone(services, servings))
 
@@ -159,6 +162,7 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
         events[key].append(event)
     events[""] += runner_events(settings, cluster, allocations.space)
     events[""] += held_back_events(cluster.nodes)
+    events[""] += hairpin_advice(settings, cluster, firewall, allocations.space)
     with_traffic = {each.service for each in firewall.ours if each.carries_traffic}
     has_history = bool(firewall.ours or any(not service.stays for service in services.values()))
     return Plan(
@@ -266,6 +270,9 @@ def _service_plan(
     is_claimed = current.claim == serving.claim and (
         finalized == {settings.finalizer} or not (finalized or serving.claim)
     )
+    if takeover := serving.takeover:
+        is_marked = takeover.record.is_marked or not serving.claim
+        is_claimed = takeover.record == current.takeover and (takeover.is_held_back or (is_claimed and is_marked))
     return ServicePlan(
         current,
         state=state_of(serving.addresses if current.has_class else published),
@@ -275,6 +282,7 @@ def _service_plan(
         backends=tuple(dict.fromkeys(each.backends.name for each in frontends)),
         events=tuple(dict.fromkeys((*serving.events, *events))),
         publication=replace(publication, events=(*unpublished, *publication.events)),
+        takeover=takeover,
     )
 
 

@@ -18,6 +18,7 @@ from ..model.cluster import Service
 from ..model.events import Event
 from ..model.exposure import PRIMARY, ExposedFrontend, Exposure, FrontendKey
 from ..model.ports import Port
+from ..model.takeover import TakeoverStep
 from ..resources.firewall import Firewall
 from ..resources.port_forward import first_position
 from ..resources.virtual_ip import VirtualIP
@@ -36,6 +37,7 @@ class Serving:
     addresses: tuple[Address, ...]
     events: tuple[Event, ...]
     publication: Publication
+    takeover: TakeoverStep | None = None
 
 
 def serve(

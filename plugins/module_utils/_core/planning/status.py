@@ -20,6 +20,7 @@ from .diff import Change
 from .plan import Plan, ServicePlan, ServingState, our_finalizers, standing, state_of
 from .publication import as_shown, shown_addresses
 from .setbacks import Setback, WriteWarning, still_served
+from .takeover import status_conflict
 
 MOST_EVENTS = 5
 
@@ -54,6 +55,7 @@ class Claimed:
     left_out: dict[str, str] = field(default_factory=dict)  # why, by Service; "" for one that has just gone
     failure: Failure | None = None
     events: tuple[Event, ...] = ()  # those that concern no Service
+    contested: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # left out: their status did not stay
 
 
 @dataclass(frozen=True)
@@ -78,8 +80,10 @@ class Report:
 
     @property
     def addresses_change(self) -> bool:
-        differs = self.addresses != self.current.addresses or self.current.status_altered
-        return differs and self.current.has_class and not self.frozen
+        current = self.current
+        if current.has_anothers_status:
+            return current.has_class and self.state == "served" and not self.frozen
+        return not current.shows(self.addresses) and bool(current.has_class or current.takeover) and not self.frozen
 
     @property
     def status_changes(self) -> bool:
@@ -126,7 +130,9 @@ def conclude(
     reports = []
     for service in plan.services:
         key = service.current.key
-        if key in claimed.left_out:
+        if key in claimed.contested:
+            report = _held_back(settings, service, status_conflict(service.current))
+        elif key in claimed.left_out:
             report = _unwritten(
                 service, "ClaimFailed", "Nothing is made for it until it is claimed.", claimed.left_out[key]
             )
@@ -182,7 +188,11 @@ def _write_warnings(plan: Plan, written: Written) -> dict[str, list[Event]]:
 def _staying(
     settings: Settings, service: ServicePlan, addresses: tuple[Address, ...], warnings: list[Event], touched: bool
 ) -> Report:
-    events = (*warnings, *service.events)
+    events, current = (*warnings, *service.events), service.current
+    kept = set(current.addresses).intersection(service.addresses)
+    is_overwritten = addresses and kept.issubset(addresses)
+    if current.has_class and current.has_anothers_status and not is_overwritten:
+        return _held_back(settings, service, *events)
     readiness = _readiness(settings, service.current, addresses, events)
     return Report(service.current, state_of(addresses), addresses, events, readiness, touched=touched)
 
@@ -207,7 +217,14 @@ def _with_publication(
 
 
 def _is_claimed(settings: Settings, current: ServiceState) -> bool:
-    return bool(our_finalizers(settings, current) or current.claim)
+    return bool(our_finalizers(settings, current) or current.claim or (current.takeover and current.takeover.is_marked))
+
+
+def _held_back(settings: Settings, service: ServicePlan, *events: Event) -> Report:
+    """Its status is another load balancer's, and stays so."""
+    current = service.current
+    readiness, published = _readiness(settings, current, (), events), shown_addresses(current.published)
+    return Report(current, "pending", current.addresses, events, readiness, published=published)
 
 
 def _leaving(settings: Settings, service: ServicePlan, refused: list[Refusal]) -> Report:
@@ -226,7 +243,7 @@ def _interrupted(settings: Settings, service: ServicePlan, failure: Failure, aff
     if service.state == "leaving":
         return _unchanged(service, _cleanup_blocked(settings, current, failure.message))
     event = Event("ApplyNATRulesFailed" if writing else "FirewallUnavailable", failure.message)
-    if failure.kind == "outage" and affected and not current.has_class:
+    if current.has_anothers_status or (failure.kind == "outage" and affected and not current.has_class):
         return _unchanged(service, event)
     if failure.kind == "outage" and affected:
         # Without a claim, the status is the only memory of the address.
@@ -265,7 +282,9 @@ def _readiness(
     settings: Settings, current: ServiceState, addresses: tuple[Address, ...], events: tuple[Event, ...]
 ) -> Readiness | None:
     someone_elses = "Ready" in current.condition_types and not current.readiness
-    if not settings.ready_condition or someone_elses or not current.has_class:
+    # Nothing would take the condition off a Service that we have not marked.
+    is_unmarked = current.takeover and not current.takeover.is_marked and not addresses
+    if not settings.ready_condition or someone_elses or is_unmarked or not current.has_class:
         return None
     stopping = [event for event in events if not addresses or event.degrades]
     why = stopping[0] if stopping else _synced(addresses)

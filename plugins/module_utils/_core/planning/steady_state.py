@@ -39,6 +39,7 @@ def needs_interfaces(settings: Settings, cluster: Cluster, firewall: Firewall) -
     )
     return (
         may_name_an_interface
+        or any(request.service.current.is_arriving for request in requests)
         or any(isinstance(each, InterfaceAddress) for each in kept_for_others)
         or any(vip.address not in kept and vip.address not in kept_for_others for vip in firewall.of(VirtualIP))
         or not all(state.holds_for(request, family) for request in requests for family in (4, 6))
@@ -73,6 +74,8 @@ class _SteadyState:
         everywhere = self._space.pools.values()
         if request.bad_request or request.is_fixed:
             return False
+        if request.avoids_wan:
+            return True  # Only the overview says which interfaces are WANs.
         if asked := request.addresses.get(family):
             pool = self._space.pool_of(asked)
             return bool(pool and (asked not in self._kept or pool.shared or request.sharing_key))

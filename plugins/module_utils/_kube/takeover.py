@@ -1,0 +1,63 @@
+"""Which Services with no class are ours, and the two annotations on those. docs/formats.md has their form."""
+
+from __future__ import annotations
+
+import re
+
+from .._core.config.settings import Settings
+from .._core.model import claims
+from .._core.model.addresses import parse_address
+from .._core.model.takeover import MARK, REWRITES, Takeover
+from .api import Manifest
+
+
+def takeover_of(manifest: Manifest, settings: Settings) -> Takeover | None:
+    """None unless it is a LoadBalancer with no class that we have taken over, or may."""
+    metadata, spec = manifest["metadata"], manifest["spec"]
+    if spec.get("type") != "LoadBalancer" or spec.get("loadBalancerClass"):
+        return None
+    mark = _mark(manifest)
+    if not (mark[2] == settings.load_balancer_class if mark else _may_take(manifest, settings)):
+        return None
+    written = (metadata.get("annotations") or {}).get(REWRITES, "")
+    rewrites = re.fullmatch(r"count=([0-9]{1,9}) last=([0-9]{1,12})", written)
+    shown = tuple(filter(None, map(parse_address, (mark[3] or "").split(",")))) if mark else ()
+    return Takeover(bool(mark), shown, *map(int, rewrites.groups() if rewrites else ()))
+
+
+def class_of(manifest: Manifest) -> str:
+    """Its own, or that of the instance that has taken it over."""
+    return str(manifest["spec"].get("loadBalancerClass") or (mark[2] if (mark := _mark(manifest)) else ""))
+
+
+def ingress_of(manifest: Manifest) -> list[Manifest]:
+    return ((manifest.get("status") or {}).get("loadBalancer") or {}).get("ingress") or []
+
+
+def mark_annotation(takeover: Takeover, uid: str, settings: Settings) -> dict[str, str]:
+    shown = f" shown={','.join(map(str, takeover.shown))}" if takeover.shown else ""
+    return {MARK: f"uid={uid} class={settings.load_balancer_class}{shown}"}
+
+
+def rewrites_annotation(takeover: Takeover) -> dict[str, str]:
+    return {REWRITES: f"count={takeover.rewrites} last={takeover.rewritten_at}"} if takeover.rewrites else {}
+
+
+def _mark(manifest: Manifest) -> re.Match[str] | None:
+    """One that was copied from another Service is no mark."""
+    written = (manifest["metadata"].get("annotations") or {}).get(MARK, "")
+    match = re.fullmatch(r"uid=(\S+) class=(\S{1,320})(?: shown=(\S{1,512}))?", written)
+    return match if match and match[1] == manifest["metadata"]["uid"] else None
+
+
+def _may_take(manifest: Manifest, settings: Settings) -> bool:
+    metadata = manifest["metadata"]
+    if not settings.default_class:
+        return False
+    claim = claims.read_claim((metadata.get("annotations") or {}).get(claims.ANNOTATION, ""), metadata["uid"])
+    if claim and settings.finalizer in metadata.get("finalizers", ()):
+        return True  # It has only lost its mark.
+    shown = (parse_address(entry.get("ip", "")) for entry in ingress_of(manifest))
+    return "deletionTimestamp" not in metadata and all(
+        address and any(address in pool.addresses for pool in settings.pools) for address in shown
+    )
