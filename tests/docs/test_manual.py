@@ -90,7 +90,7 @@ def test_the_settings_serve_the_manifests_beside_them(lab, documents):
     written = {name: value for each in documents if "kind" not in each for name, value in each.items()}
     settings = {name.removeprefix("opnsense_lb_"): value for name, value in written.items()}
     the_labs = {"url": lab.firewall.url, "api_key": lab.firewall.key, "api_secret": lab.firewall.secret}
-    lab.create(*([each for each in documents if "kind" in each] or [service("web")]))
+    lab.create(*([each for each in documents if "kind" in each] or [service("web", 8080)]))
 
     summary = lab.reconcile(**settings | the_labs | {"fingerprint": lab.firewall.fingerprint})
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 import pytest
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.pools import read_pools
-from opnsense_lab.manifests import endpoint_slice, node, service
+from opnsense_lab.manifests import LOAD_BALANCER_CLASS, endpoint_slice, node, service
 from opnsense_lb.loop.fingerprints import Nodes, Services, Slices
+from support.old_balancer import status_showing
 from support.publishing import FINALIZER as PUBLISHING_FINALIZER
 from support.publishing import PUBLISH, SHOWN, showing, theirs
 from support.scene import CLAIM, FINALIZER
@@ -55,6 +56,29 @@ def test_a_service_that_changes_its_type_matters_and_its_release_does_not(servic
     assert services.see("MODIFIED", stored(service("web", type="NodePort"), finalizers=[FINALIZER]))
     assert not services.see("MODIFIED", stored(service("web", type="NodePort")))
     assert services.see("MODIFIED", stored(service("web")))
+
+
+def test_a_service_with_no_class_matters_if_it_is_or_may_become_ours():
+    world = World()
+
+    def matters(default_class, status=None, **metadata):
+        world.settings |= {"default_class": default_class}
+        known = Services(world.checked_settings())
+        known.see("ADDED", stored(service("web", loadBalancerClass=None), status, **metadata))
+        return known.see("MODIFIED", stored(service("web", 443, loadBalancerClass=None), status, **metadata))
+
+    mark = {"opnsense.org/taken-over": f"uid=1 class={LOAD_BALANCER_CLASS} shown=203.0.113.10"}
+    assert [matters(True), matters(True, SERVED), matters(None, SERVED, annotations=mark)] == [True] * 3
+    assert [matters(None), matters(False), matters(True, status_showing("10.0.0.1"))] == [False] * 3
+
+
+def test_the_start_and_the_end_of_a_status_conflict_matter():
+    world = World()
+    world.settings["default_class"] = True
+    known, web = Services(world.checked_settings()), service("web", loadBalancerClass=None)
+    known.see("ADDED", stored(web))
+    assert known.see("MODIFIED", stored(web, annotations={"opnsense.org/status-rewrites": "count=3 last=1"}))
+    assert known.see("MODIFIED", stored(web))
 
 
 def test_a_service_that_vanishes_unreleased_matters(services):

@@ -37,7 +37,7 @@ def without_a_class(request: Request, settings: Settings, now: int) -> Request:
     if takeover.shown:
         return replace(request, shown=takeover.shown)
     # Tenants can steer the other load balancer, so what it shows gets no more than a request for it would.
-    kept = {each.version: each for each in addresses_to_keep(settings, current)}
+    kept: dict[int, Address] = {each.version: each for each in addresses_to_keep(settings, current)}
     conflicts = (
         f"It shows {kept[family]}, but asks for {asked}. Make the two agree."
         for family, asked in request.addresses.items()
