@@ -81,6 +81,15 @@ def test_the_start_and_the_end_of_a_status_conflict_matter():
     assert known.see("MODIFIED", stored(web))
 
 
+def test_a_label_matters_only_if_a_pool_selects_by_it():
+    world = World()
+    world.settings["pools"] = [{"addresses": "203.0.113.10", "service_selector": "tier=edge"}]
+    known = Services(world.checked_settings())
+    known.see("ADDED", stored(service("web")))
+    changes = ({"version": "2"}, {"tier": "inner"}, {"tier": "edge"})
+    assert [known.see("MODIFIED", stored(service("web"), labels=each)) for each in changes] == [False, False, True]
+
+
 def test_a_service_that_vanishes_unreleased_matters(services):
     assert services.see("DELETED", stored(service("web")))
 

@@ -95,7 +95,7 @@ _UNSUPPORTED: dict[Topic, str] = {
 _INSTEAD: dict[Topic, str] = {
     "address": f"Say where the Service goes with {POOL[0]} or {ADDRESSES[0]}",
     "sources": "List who may connect in spec.loadBalancerSourceRanges",
-    "sharing": f"Remove it. Services share by {SHARING[0]} within a namespace, and freely in a pool with shared: true",
+    "sharing": f"Remove it. Namespaces share by {SHARING[0]} in a pool with share_across_namespaces: true",
     "extra": "Remove it. A Service gets one address of each family",
 }
 

@@ -54,7 +54,7 @@ def concerns_us(manifest: Manifest, settings: Settings) -> bool:
 
 def parse_service(manifest: Manifest, settings: Settings) -> Service:
     metadata, spec = manifest["metadata"], manifest["spec"]
-    written = metadata.get("annotations") or {}
+    written, labels = metadata.get("annotations") or {}, metadata.get("labels") or {}
 
     def first(*names: str) -> str:
         return first_of(written, names)
@@ -83,8 +83,11 @@ def parse_service(manifest: Manifest, settings: Settings) -> Service:
         source_ranges=source_ranges,
         source_policy=first(SOURCE_POLICY),
         only_ports=written.get(PORTS),
+        matching_pools=tuple(
+            pool.name for pool in settings.pools if any(each.matches(labels) for each in pool.service_selector)
+        ),
         managers=field_managers(manifest),
-        misreadings=misreadings(written, metadata.get("labels") or {}, {t for t in said if said[t]}),
+        misreadings=misreadings(written, labels, {t for t in said if said[t]}),
     )
     return with_publishing(service, manifest, settings) if concerns_us(manifest, settings) else service
 

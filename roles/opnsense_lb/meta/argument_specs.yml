@@ -119,6 +119,15 @@ argument_specs:
             description: Whether any Services may share an address as long as their ports differ.
             type: bool
             default: false
+          share_across_namespaces:
+            description: Whether Services of different namespaces may share an address if they have one sharing key.
+            type: bool
+            default: false
+          service_selector:
+            description: >-
+              The labels of the Services that it is for. A selector as for C(kubectl -l), a mapping, or C(matchLabels)
+              and C(matchExpressions). It is no access control, since tenants set labels.
+            type: raw
           namespaces:
             description: The namespaces that may take from it, by name or by a pattern such as C(team-a-*). All if empty.
             type: list

@@ -14,6 +14,7 @@ from ..model.ownership import POOL
 from ..model.pool import Pool, Reservation
 from ..model.ports import PortRange
 from . import parsing
+from .selectors import read_selectors
 from .size import TOO_DEEP, check_size
 
 MOST_POOLS = 256
@@ -227,6 +228,8 @@ POOL_KEYS: dict[str, Callable[[object], Any]] = {
     "mode": lambda value: parsing.choice(value, ("alias", "existing", "interface")),
     "auto_assign": parsing.flag,
     "shared": parsing.flag,
+    "share_across_namespaces": parsing.flag,
+    "service_selector": read_selectors,
     "namespaces": namespace_patterns,
     "ports": lambda value: tuple(map(read_port_range, _listed(value))),
     "max_per_namespace": _count,

@@ -20,12 +20,11 @@ from . import parsing
 from .cluster_choice import ClusterChoice
 from .dns_domains import read_dns_domains
 from .pools import read_namespaces, read_pools, single_address_pool
+from .selectors import DNS_NAME, LABEL, selector_text
 from .size import check_size
 
 PREFIX = "opnsense_lb_"
 SECRETS = ("api_key", "api_secret")
-_DNS_NAME = r"[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?"
-_LABEL = rf"(?:{_DNS_NAME}/)?[A-Za-z0-9](?:[-\w.]{{0,61}}[A-Za-z0-9])?"
 
 
 @dataclass(frozen=True)
@@ -224,21 +223,6 @@ def _pools(value: object) -> tuple[Pool, ...]:
     return read_pools(value)
 
 
-def _node_selector(value: object) -> str:
-    if isinstance(value, Mapping):
-        value = [
-            f"{parsing.name(key)}={str(wanted).lower() if isinstance(wanted, bool) else wanted}"
-            for key, wanted in value.items()
-        ]
-    selector = ",".join(map(parsing.name, value)) if isinstance(value, list | tuple) else parsing.name(value)
-    selector = selector.strip(", ")
-    # Possessive, so that no space and no finished term is tried a second way. That would take exponential time.
-    term = rf"\s*+(?:!\s*+{_LABEL}|{_LABEL}(?:\s*+(?:==?|!=)\s*+[-\w.]*+|\s++(?:in|notin)\s*+\([-\w.,\s]++\))?)\s*+"
-    if selector and not re.fullmatch(rf"(?:{term}(?:,|\Z))++", selector, re.ASCII):
-        raise ValueError(f"{quoted(selector)} is not a label selector; write it as for kubectl -l, such as role=edge")
-    return selector
-
-
 def _reflection(value: object) -> str:
     # YAML reads on and off as true and false, and the firewall's own word for on is purenat.
     others = dict.fromkeys(("true", "on", "yes", "enabled", "purenat"), "enable")
@@ -246,7 +230,7 @@ def _reflection(value: object) -> str:
     return parsing.choice(others.get(parsing.text(value).lower(), value), ("default", "enable", "disable"))
 
 
-_object_name = _matching(_DNS_NAME, "a Kubernetes name; write letters, digits, dots and -", lower=True)
+_object_name = _matching(DNS_NAME, "a Kubernetes name; write letters, digits, dots and -", lower=True)
 
 READERS: dict[str, Callable[[object], Any]] = {
     "url": read_url,
@@ -256,14 +240,14 @@ READERS: dict[str, Callable[[object], Any]] = {
     "ca_file": parsing.text,
     "fingerprint": read_fingerprint,
     "validate_certs": parsing.flag,
-    "class": _matching(_LABEL, "a load balancer class; write one such as opnsense.org/opnsense-lb"),
+    "class": _matching(LABEL, "a load balancer class; write one such as opnsense.org/opnsense-lb"),
     "default_class": parsing.optional_flag,
     "pools": _pools,
     "renumber": parsing.flag,
     "name": _matching(NAME, "a cluster's name; write up to 32 letters, digits, dots, - and _", lower=True),
     "adopt": lambda value: tuple(sorted(set(map(read_id, parsing.words(value))))),
     "namespaces": read_namespaces,
-    "node_selector": _node_selector,
+    "node_selector": selector_text,
     "kubeconfig": parsing.text,
     "context": parsing.name,
     "lease_namespace": _object_name,

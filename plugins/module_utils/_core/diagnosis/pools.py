@@ -105,6 +105,6 @@ def review_pool_order(pools: Sequence[Pool]) -> Iterator[Finding]:
     for earlier, pool in combinations(assigning, 2):
         is_wider = pool.namespaces != earlier.namespaces and all(map(earlier.admits, pool.namespaces))
         same_family = any(earlier.has_family(family) and pool.has_family(family) for family in (4, 6))
-        if pool.namespaces and is_wider and same_family and not earlier.ports:
+        if pool.namespaces and is_wider and same_family and not earlier.ports and not earlier.service_selector:
             message = f'Its namespaces get addresses from the earlier pool "{earlier.name}" first. List it before that.'
             yield Finding("warning", f'pool "{pool.name}"', message)

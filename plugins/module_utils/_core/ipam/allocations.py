@@ -38,7 +38,7 @@ class Allocation:
 
     @property
     def sharing_key(self) -> SharingKey | None:
-        return self.request.sharing_key if self.request else None
+        return self.request.sharing_key_in(self.pool) if self.request else None
 
     @property
     def anchor(self) -> Anchor:
@@ -131,7 +131,7 @@ class Allocations:
             self._visited[sharing_key].append(frontend)
         self._of[allocation.key][frontend.version] = allocation
         self._at[frontend].setdefault(sharing_key, {})[allocation.key] = allocation
-        self._anchors[sharing_key][allocation.anchor] += 1
+        self._anchors[allocation.request and allocation.request.sharing_key][allocation.anchor] += 1
         self._count(allocation, +1)
         for contenders in self._contests(allocation):
             contenders.append(allocation)
@@ -142,7 +142,7 @@ class Allocations:
         del self._at[frontend][sharing_key][allocation.key]
         if not self._at[frontend][sharing_key]:
             del self._at[frontend][sharing_key]
-        self._anchors[sharing_key][allocation.anchor] -= 1
+        self._anchors[allocation.request and allocation.request.sharing_key][allocation.anchor] -= 1
         self._count(allocation, -1)
         if allocation.pool and not self._at[frontend]:
             self._used[allocation.pool.name] -= 1
@@ -197,14 +197,15 @@ class Allocations:
         others = asking | showing if is_there else asking - showing
         return self.space.other_use(frontend, sparing={allocation.key.service, *holders, *others})
 
-    def visited_by_partners(self, request: Request) -> Sequence[Frontend]:
-        """Where those with its sharing key have been in this pass. The list only grows, so a search can be resumed."""
-        return self._visited[request.sharing_key] if request.sharing_key else ()
+    def visited_by_partners(self, sharing_key: SharingKey) -> Sequence[Frontend]:
+        """Where those with this key have been in this pass. The list only grows, so a search can be resumed."""
+        return self._visited[sharing_key]
 
     def has_partner_at(self, request: Request, frontend: Frontend) -> bool:
-        return bool(request.sharing_key) and request.sharing_key in self._at[frontend]
+        return bool(request.sharing_key) and request.sharing_key_in(self.space.pool_of(frontend)) in self._at[frontend]
 
     def anchors_of_partners(self, request: Request) -> Anchors:
+        """Only those of its own namespace count, so that no other can draw it to an interface."""
         if not request.sharing_key:
             return frozenset()
         return frozenset(

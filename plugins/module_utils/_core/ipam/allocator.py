@@ -19,7 +19,7 @@ from .address_space import AddressSpace
 from .allocations import NEW, Allocation, Allocations
 from .free_list import FreeList
 from .memory import AddressMemory
-from .objections import objection, quota_reached, why_none
+from .objections import for_other_labels, objection, quota_reached, why_none
 from .pool_choice import Anchor, Anchors, Choice, PoolChoice
 from .requests import Request
 from .restore import restore_allocations
@@ -229,6 +229,8 @@ class _Allocator:
             offer = self._allocations.offer(request, self._space.frontend_of(asked), NEW)
             cause = objection(self._allocations, request, offer)
             return Event("NoVIP", f"{asked} cannot be used: {cause}.") if cause else offer
+        if named and not named.selects(request.service.matching_pools):
+            return Event("NoVIP", f"It gets no IPv{family} address: {for_other_labels(named)}.")
         for frontend in self._candidates(request, family, choice, free_list):
             offer = self._allocations.offer(request, frontend, NEW)
             if not objection(self._allocations, request, offer):

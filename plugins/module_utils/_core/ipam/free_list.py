@@ -43,10 +43,13 @@ class FreeList:
 
     def candidates(self, request: Request, choice: Choice, family: int) -> Iterator[Frontend]:
         allocations, ports = self._allocations, frozenset(request.node_ports)
-        visited = allocations.visited_by_partners(request)
-        for frontend in self._with_room(visited, ("partners", request.sharing_key, choice), family, ports, ports):
-            if allocations.has_partner_at(request, frontend):
-                yield frontend
+        for key in filter(None, (request.sharing_key, request.sharing_key_across_namespaces)):
+            visited = allocations.visited_by_partners(key)
+            for frontend in self._with_room(
+                visited, ("partners", request.sharing_key, key, choice), family, ports, ports
+            ):
+                if self._may_join(request, choice, frontend):
+                    yield frontend
         for pool in self._resumed(choice.pools, (choice, family, ports), self._first_not_full(choice, family)):
             if pool.mode == "interface":
                 yield InterfaceAddress(pool.interface, family)
@@ -59,6 +62,12 @@ class FreeList:
                 yield from self._in_pool(request, pool, family)
                 needs = ports if pool.shared else [None]
                 yield from self._with_room(self._waiting[pool.name], ("waiting", pool.name), family, ports, needs)
+
+    def _may_join(self, request: Request, choice: Choice, frontend: Frontend) -> bool:
+        """A partner of another namespace does not bring it into a pool that it would not get by itself."""
+        pool = self._allocations.space.pool_of(frontend)
+        is_out_of_reach = pool and pool.share_across_namespaces and pool not in choice.pools
+        return self._allocations.has_partner_at(request, frontend) and not is_out_of_reach
 
     def _with_room(
         self,

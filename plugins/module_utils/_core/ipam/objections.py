@@ -24,6 +24,8 @@ def objection(allocations: Allocations, request: Request, offer: Allocation) -> 
         return f"it is not in pool {quoted(request.pool)}. Request another address or pool"
     if not pool.admits(namespace):
         return f'its pool "{pool.name}" is closed to namespace {namespace}. Request another address'
+    if not pool.selects(request.service.matching_pools) and not _is_its_own(request, offer, pool):
+        return f"its {for_other_labels(pool)}"
     if not space.is_usable(pool):
         return f'its pool "{pool.name}" is out of use: {space.faults[pool.name]}'
     if unlisted := [port for port in offer.ports if not pool.allows(port)]:
@@ -47,11 +49,23 @@ def objection(allocations: Allocations, request: Request, offer: Allocation) -> 
     return ""
 
 
+def _is_its_own(request: Request, offer: Allocation, pool: Pool) -> bool:
+    """It is being taken over there, or the address is reserved for it."""
+    is_reserved = any((each.service, each.address) == (offer.key.service, offer.frontend) for each in pool.reservations)
+    return is_reserved or offer.frontend in request.service.current.addresses
+
+
+def for_other_labels(pool: Pool) -> str:
+    labels = listed([quoted(each) for each in pool.service_selector], most=3, between=" or ")
+    return f'pool "{pool.name}" is for Services whose labels match {labels}. Label the Service, or use another pool'
+
+
 def _how_to_share(allocations: Allocations, offer: Allocation, holder: Allocation, pool: Pool) -> str:
     if any(allocations.contenders(offer, port) for port in offer.ports):
         return "Use another address, or free that one"
-    if holder.key.namespace != offer.key.namespace:
-        return f'A sharing key counts only within its namespace. To share it, set shared: true on pool "{pool.name}"'
+    if holder.key.namespace != offer.key.namespace and not pool.share_across_namespaces:
+        fix = f'set share_across_namespaces or shared: true on pool "{pool.name}"'
+        return f"A sharing key counts only within its namespace. To share it, {fix}"
     return "To share it, give both Services the annotation opnsense.org/sharing-key, with one value"
 
 
@@ -76,7 +90,10 @@ def why_none(allocations: Allocations, request: Request, choice: Choice, family:
         if pool.has_family(family):
             return Event("PoolUnusable", out_of_use(allocations.space, pool))
     if not pools:
-        return Event("NoVIP", _why_no_pool(request, choice, family))
+        return Event(
+            "NoVIP",
+            _why_unselected(allocations.space, request, choice, family) or _why_no_pool(request, choice, family),
+        )
     for pool in pools:
         if allocations.is_at_quota(pool, request.key) and pool.allows_all(request.node_ports):
             return quota_reached(pool, request, family)
@@ -94,6 +111,14 @@ def why_none(allocations: Allocations, request: Request, choice: Choice, family:
     causes = (_why_exhausted(allocations.space, request, pool, family) for pool in fitting)
     cause = next(filter(None, causes), "Extend it, or free one.")
     return Event("PoolFull", f"No IPv{family} address is free in pool {_names(fitting)}. {cause}")
+
+
+def _why_unselected(space: AddressSpace, request: Request, choice: Choice, family: int) -> str:
+    for pool in () if request.pool else space.pools.values():
+        is_open = pool.auto_assign and pool.has_family(family) and pool.admits(request.key.namespace)
+        if is_open and choice.allows(pool) and not pool.selects(request.service.matching_pools):
+            return f"No pool assigns it an IPv{family} address: {for_other_labels(pool)}."
+    return ""
 
 
 def _why_no_pool(request: Request, choice: Choice, family: int) -> str:

@@ -76,9 +76,9 @@ class PoolChoice:
 
     def choose(self, request: Request, anchors: Anchors = frozenset()) -> Choice:
         """The pool that it names. Else the anchors' own pools, and then those that assign unasked."""
-        namespace = request.service.current.namespace
+        namespace, matching = request.service.current.namespace, request.service.matching_pools
         anchors = frozenset() if request.pool else anchors
-        if (key := (namespace, request.pool, anchors, request.avoids_wan)) not in self._choices:
+        if (key := (namespace, matching, request.pool, anchors, request.avoids_wan)) not in self._choices:
             every, own = self._space.pools.values(), {anchor.pool for anchor in anchors}
             on_wan = tuple(filter(self._space.is_on_wan, every)) if request.avoids_wan else ()
             if request.pool:
@@ -86,9 +86,8 @@ class PoolChoice:
             else:
                 pools = [pool for pool in every if pool.name in own]
                 pools += [pool for pool in every if pool.auto_assign and pool.name not in own]
-                pools = [
-                    pool for pool in pools if pool.admits(namespace) and _allow(anchors, pool) and pool not in on_wan
-                ]
+                pools = [pool for pool in pools if pool.admits(namespace) and pool.selects(matching)]
+                pools = [pool for pool in pools if _allow(anchors, pool) and pool not in on_wan]
             usable = tuple(filter(self._space.is_usable, pools))
             out_of_use = tuple(pool for pool in pools if not self._space.is_usable(pool))
             self._choices[key] = Choice(usable, out_of_use, anchors, on_wan)

@@ -28,7 +28,7 @@ from .port_selection import node_ports_of
 MOST_SOURCE_RANGES = 5000
 
 SharingKey = tuple[str, str, str]
-"""A key counts only within its namespace, and among frontends of one name."""
+"""A key counts among frontends of one name, and within its namespace. That is "" in a pool that shares across them."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,13 @@ class Request:
     @property
     def sharing_key(self) -> SharingKey | None:
         return (self.key.namespace, self.service.sharing_key, self.key.name) if self.service.sharing_key else None
+
+    def sharing_key_in(self, pool: Pool | None) -> SharingKey | None:
+        return self.sharing_key_across_namespaces if pool and pool.share_across_namespaces else self.sharing_key
+
+    @property
+    def sharing_key_across_namespaces(self) -> SharingKey | None:
+        return ("", self.service.sharing_key, self.key.name) if self.service.sharing_key else None
 
     @property
     def seniority(self) -> tuple[str, FrontendKey]:

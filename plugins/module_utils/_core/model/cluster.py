@@ -113,6 +113,7 @@ class Service:
     only_ports: str | None = field(default=None, metadata=OMITTED_IF_DEFAULT)
     misreadings: tuple[Misreading, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)
     publishing: Publishing | None = field(default=None, metadata=OMITTED_IF_DEFAULT)
+    matching_pools: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # by their service_selector
     # Where its pods run. Read only for externalTrafficPolicy: Local.
     ready_nodes: tuple[str, ...] = ()
     draining_nodes: tuple[str, ...] = ()

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from .addresses import Address, AddressSet
+from .labels import Selector
 from .ports import Port, PortRange, covered
 
 
@@ -38,9 +39,15 @@ class Pool:
     log: bool = False
     publish: bool | None = None  # None: not set
     publish_targets: AddressSet | None = None
+    share_across_namespaces: bool = False
+    service_selector: tuple[Selector, ...] = ()  # any of them may match
 
     def admits(self, namespace: str) -> bool:
         return admits(self.namespaces, namespace)
+
+    def selects(self, matching_pools: Collection[str]) -> bool:
+        """Whether it is for a Service whose labels match the selectors of these pools."""
+        return not self.service_selector or self.name in matching_pools
 
     def has_family(self, family: int) -> bool:
         return self.mode == "interface" or bool(self.addresses.family(family))
