@@ -64,7 +64,7 @@ def _how_to_share(allocations: Allocations, offer: Allocation, holder: Allocatio
     if any(allocations.contenders(offer, port) for port in offer.ports):
         return "Use another address, or free that one"
     if holder.key.namespace != offer.key.namespace and not pool.share_across_namespaces:
-        fix = f'set share_across_namespaces or shared: true on pool "{pool.name}"'
+        fix = f'set shared: true on pool "{pool.name}", or share_across_namespaces: true to require the key'
         return f"A sharing key counts only within its namespace. To share it, {fix}"
     return "To share it, give both Services the annotation opnsense.org/sharing-key, with one value"
 
