@@ -82,6 +82,6 @@ def test_namespaces_that_shared_under_metallb_are_taken_over_together(world):
     shared = {"showing": "203.0.113.25", "annotations": {"metallb.io/allow-shared-ip": "dns"}}
     world.create(classless("tcp", 53, **shared), classless("udp", "53/udp", namespace="team", **shared))
     world.settle(default_class=True, pools=[REST])
-    assert "set share_across_namespaces" in world.warnings("team/udp")[0]
+    assert "share_across_namespaces: true" in world.warnings("team/udp")[0]
     world.settle(pools=[WIDE])
     assert world.forwards() == ["203.0.113.25 53/tcp", "203.0.113.25 53/udp"]
