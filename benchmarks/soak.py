@@ -1,4 +1,7 @@
-"""Run the loop on a lab for many passes, and fail if its memory, open files or disk grow, or if the key shows."""
+"""Run the loop on a lab for many passes, and fail if its memory, open files or disk grow, or if the key shows.
+
+All the while it checks the health of 200 nodes on loopback, which must take under a tenth of a core.
+"""
 
 from __future__ import annotations
 
@@ -16,11 +19,13 @@ from pathlib import Path
 import psutil
 
 from opnsense_lab import Lab
-from opnsense_lab.manifests import service
+from opnsense_lab.health_ports import HealthPorts
+from opnsense_lab.manifests import node, service
 from opnsense_lb.environment import forget_settings
 from opnsense_lb.terminal import table
 
 SERVICES = 20
+NODES, MOST_OF_A_CORE = 200, 0.1
 CHANGE_EVERY = 4
 PATIENCE_SECONDS = 300
 REST_SECONDS = 8
@@ -46,6 +51,7 @@ class Run:
         self._secrets = (lab.user.key.encode(), lab.user.secret.encode())
         self._process, self._directory, self._log = process, directory, log
         self.leaks: set[str] = set()
+        self.share_of_a_core = 0.0  # the most that the loop took at rest
 
     def lines(self) -> list[dict[str, str]]:
         return [json.loads(line) for line in self._log.read_text().split("\n")[:-1]]
@@ -61,16 +67,24 @@ class Run:
     def use(self) -> Use:
         """Once the loop rests, with its next pass primed."""
         time.sleep(REST_SECONDS)
+        self._process.cpu_percent()
+        time.sleep(REST_SECONDS)
+        self.share_of_a_core = max(self.share_of_a_core, self._process.cpu_percent() / 100)
         processes = (self._process, *self._process.children(recursive=True))
         return Use(
             # Not PSS: the share of a library's pages moves with whatever else runs on the machine.
             memory_kib=sum(each.rss - each.shared for each in map(psutil.Process.memory_info, processes)) // 1024,
-            open_files=self._process.num_fds(),
+            open_files=min(self._open_files() for _ in range(5)),
             threads=self._process.num_threads(),
             children=len(self._process.children(recursive=True)),
             # An empty file or folder takes room too.
             disk_bytes=sum(max(path.lstat().st_size, 1) for path in self._directory.rglob("*")),
         )
+
+    def _open_files(self) -> int:
+        """At the start of a round of probes there is one more for each node."""
+        time.sleep(0.1)
+        return self._process.num_fds()
 
     def _look_for_secrets(self) -> None:
         seen = {}
@@ -88,12 +102,14 @@ class Run:
 
 
 @contextmanager
-def running(lab: Lab) -> Iterator[Run]:
+def running(lab: Lab, health_port: int) -> Iterator[Run]:
     directory, log = lab.directory / "loop", lab.directory / "loop.log"
     directory.mkdir()
     key = {"OPNSENSE_API_KEY": lab.user.key, "OPNSENSE_API_SECRET": lab.user.secret, "OPNSENSE_API_KEY_FILE": ""}
     environment = os.environ | lab.environment() | key | {"TMPDIR": str(directory), "HOME": str(directory)}
-    flags = ["--interval", "3600", "--verbose", "--log-format", "json"]
+    config = lab.directory / "soak.yml"
+    config.write_text(f"opnsense_lb_health_checks: true\nopnsense_lb_health_check_port: {health_port}\n")
+    flags = ["--config", str(config), "--interval", "3600", "--verbose", "--log-format", "json"]
     flags += ["--probe-address", "127.0.0.1:0", "--metrics-address", "127.0.0.1:0"]
     with log.open("w") as output:
         command = [sys.executable, "-m", "opnsense_lb", "run", *flags]
@@ -132,18 +148,26 @@ def main() -> int:
         parser.error("--passes must be 8 or more")
     early = max(2, last // 10)
     forget_settings()
-    with Lab() as lab:
+    with (
+        HealthPorts(NODES) as ports,
+        Lab(nodes=[node(f"node-{number}", address) for number, address in enumerate(ports.addresses)]) as lab,
+    ):
         lab.create(*(service(f"resident-{number}") for number in range(SERVICES)))
-        with running(lab) as run:
+        with running(lab, ports.port) as run:
+            started = time.monotonic()
             before, after = soak(lab, run, early, last)
+            rate = ports.answered / (time.monotonic() - started)
         lines = run.lines()
     names = ("anonymous memory (KiB)", "open files", "threads", "child processes", "disk (bytes)")
     rows = list(zip(names, astuple(before), astuple(after), astuple(NOISE), strict=True))
     print(table(("", f"PASS {early}", f"PASS {last}", "NOISE ALLOWED"), rows))
     print(f"\n{sum(bool(line.get('changes')) for line in lines)} of the passes changed something.")
+    print(f"With {rate:.0f} probes a second, the loop at rest took {run.share_of_a_core:.1%} of a core.")
     faults = [f"{name} grew" for name, was, now, noise in rows if now > was + noise]
     faults += [f"the key showed in {place}" for place in sorted(run.leaks)]
-    faults += [line["message"] for line in lines if line["level"] == "error"]
+    faults += ["the probes took too much processor time"] if run.share_of_a_core >= MOST_OF_A_CORE else []
+    faults += ["the nodes were not all probed"] if len(ports.requests) < NODES else []
+    faults += [line["message"] for line in lines if line["level"] == "error" or "node" in line]
     print("\n".join(f"FAILED: {fault}" for fault in faults) or "Nothing grew, and the key showed nowhere.")
     return 1 if faults else 0
 

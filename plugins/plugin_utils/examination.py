@@ -16,7 +16,12 @@ from ..module_utils._core.diagnosis.services import (
     review_strays,
     review_unwatched,
 )
-from ..module_utils._core.diagnosis.setup import review_nodes, review_ownership, review_settings
+from ..module_utils._core.diagnosis.setup import (
+    recommend_health_checks,
+    review_nodes,
+    review_ownership,
+    review_settings,
+)
 from ..module_utils._core.failures import ClusterError, PassError, SettingsError
 from ..module_utils._core.model.cluster import Cluster
 from ..module_utils._core.model.ownership import Owner
@@ -84,6 +89,8 @@ class Examination:
         if rights.allow("list", "nodes"):
             self._cluster = replace(self._cluster, nodes=read_nodes(api, settings)[0])
             self.findings.append(review_nodes(self._cluster.nodes))
+            if not rights.are_for_single_passes():
+                self.findings += recommend_health_checks(settings, self._cluster.nodes)
         # A right that is missing has been named above.
         with suppress(ClusterError) if rights.lack_any() else nullcontext():
             self._cluster, self._has_services = read_cluster(api, settings), True

@@ -54,9 +54,11 @@ class Release:
 
     def install(self, name="lb", settings=None, **values):
         lab, self._name = self._lab, name
+        # No test owns the addresses of the lab's nodes, so no pod may probe them. And its key has only four privileges.
+        settings = dict.fromkeys(("health_checks", "live_tables", "clear_states", "verify"), False) | (settings or {})
         values = {
             "caCertificate": lab.firewall.ca_file.read_text(),
-            "settings": {"url": lab.firewall.url, "interval": 3600, **(settings or {})},
+            "settings": {"url": lab.firewall.url, "interval": 3600, **settings},
             **values,
         }
         done = self._helm("upgrade", "--install", name, CHART, "--values", EXAMPLE, values=values)

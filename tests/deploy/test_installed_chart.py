@@ -9,6 +9,7 @@ from deploy.pod import Pod
 from deploy.release import NAMESPACE, only, pod_template, render
 
 from opnsense_lab.errors import ApiError
+from opnsense_lab.health_ports import UNAVAILABLE, HealthPorts
 from opnsense_lab.manifests import endpoint_slice, service
 from opnsense_lab.rest import RestClient
 from support.loop import wait_until
@@ -93,11 +94,26 @@ def test_doctor_under_a_cronjobs_account_misses_nothing_until_it_has_a_part_of_t
     release.add_secret()
     said = doctor()
     assert said.endswith("0 errors, 0 warnings.\n"), said
+    assert "health_checks" not in said
 
     [role] = [each for each in release.objects if each["kind"] == "ClusterRole" and "nodes" in str(each["rules"])]
     rules = [*role["rules"], {"apiGroups": [""], "resources": ["nodes"], "verbs": ["watch"]}]
     lab.cluster.patch(f"/apis/rbac.authorization.k8s.io/v1/clusterroles/{role['metadata']['name']}", {"rules": rules})
     wait_until(lambda: "may not watch services" in doctor())
+
+
+def test_a_narrowed_loop_may_take_a_node_out_and_say_so_on_the_node(lab, release):
+    with HealthPorts(2) as ports:
+        lab.replace_nodes(ports.addresses)
+        checks = {"health_checks": True, "health_check_port": ports.port}
+        serve_a_service_in_each_namespace(lab, release, "Deployment", NARROWED | checks)
+        audit = Audit(lab.relay)
+        ports.answers[ports.addresses[0]] = UNAVAILABLE
+
+        with Pod(lab, release) as pod:
+            pod.wait_until(lambda: lab.node_events("node-1") == ["NodeUnhealthy"])
+
+    assert audit.refused == []
 
 
 def test_a_narrowed_account_reaches_no_other_secret_lease_or_namespace(lab, release):

@@ -7,6 +7,7 @@ import pytest
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.pools import read_pools
 from opnsense_lab.manifests import LOAD_BALANCER_CLASS, endpoint_slice, node, service
 from opnsense_lb.loop.fingerprints import Nodes, Services, Slices
+from opnsense_lb.loop.schedule import Urgency
 from support.old_balancer import status_showing
 from support.publishing import FINALIZER as PUBLISHING_FINALIZER
 from support.publishing import PUBLISH, SHOWN, showing, theirs
@@ -147,3 +148,26 @@ def test_the_status_of_another_balancers_service_matters_only_while_we_publish_i
     held = {"finalizers": [PUBLISHING_FINALIZER], "annotations": {PUBLISH: "wan", SHOWN: "203.0.113.10"}}
     assert [see("192.0.2.201", **held), see("192.0.2.202", **held), see(**held)] == [False, True, True]
     assert [see(**held | {"annotations": {}}), see(annotations={})] == [True, False]
+
+
+def urgency(known, happened, manifest):
+    assert known.see(happened, manifest)
+    return known.urgency
+
+
+def test_only_a_new_service_and_its_first_pods_may_wait_for_a_batch(services):
+    slices, nodes, game = Slices(services), Nodes(), service("game", externalTrafficPolicy="Local")
+    assert urgency(services, "ADDED", stored(game)) == Urgency.ARRIVAL
+    assert urgency(slices, "ADDED", endpoint_slice("game", "node-1")) == Urgency.ARRIVAL
+    services.see("MODIFIED", stored(game, SERVED))
+    assert urgency(slices, "MODIFIED", endpoint_slice("game", "node-1", "node-2")) == Urgency.CHANGE
+    assert urgency(nodes, "ADDED", node("a", "192.0.2.11")) == Urgency.CHANGE
+    for known, happened, manifest in [
+        (slices, "MODIFIED", endpoint_slice("game", "node-2")),
+        (nodes, "MODIFIED", node("a", "192.0.2.11", ready=False)),
+        (services, "MODIFIED", stored(service("web", loadBalancerSourceRanges=["198.51.100.0/24"]))),
+        (services, "DELETED", stored(game)),
+    ]:
+        assert urgency(known, happened, manifest) == Urgency.CLOSING
+    assert services.see_all([stored(service("new"))])
+    assert services.urgency == Urgency.CLOSING

@@ -4,7 +4,7 @@ import pytest
 
 from opnsense_lb.loop.backoff import Backoff
 from opnsense_lb.loop.health import Health
-from opnsense_lb.loop.schedule import Schedule
+from opnsense_lb.loop.schedule import Schedule, Urgency
 
 
 class Clock:
@@ -77,6 +77,25 @@ def test_a_long_backoff_ends_when_a_firewall_that_is_away_would_count_as_down(sc
     for _ in range(10):
         schedule.pass_ended(60, has_failed=True, at_latest=7)
     assert seconds_until_due(schedule, clock) == 7
+
+
+def test_what_may_close_waits_for_no_burst_and_no_batch(schedule, clock):
+    for _ in range(3):
+        schedule.trigger("a new Service", Urgency.ARRIVAL)
+        schedule.pass_ended(60, has_failed=False)
+        schedule.trigger("a deleted Service", Urgency.CLOSING)
+        assert schedule.take()
+
+
+def test_only_a_verdict_waits_for_no_backoff(schedule):
+    schedule.pass_ended(60, has_failed=True)
+    schedule.trigger("a deleted Service", Urgency.CLOSING)
+    assert not schedule.take()
+    schedule.trigger("a dead node", Urgency.VERDICT)
+    assert schedule.take()
+    schedule.pass_ended(60, has_failed=True)
+    schedule.trigger("a change")
+    assert not schedule.take()
 
 
 def test_runners_that_fail_together_retry_apart():

@@ -10,6 +10,7 @@ from uuid import uuid4
 import yaml
 
 from opnsense_lab import Lab
+from opnsense_lab.manifests import node
 from opnsense_lab.programs import locate
 from opnsense_lab.relay import Relay
 from opnsense_lb.playbooks import Target, run_playbook
@@ -98,6 +99,16 @@ class Scene(Lab):
 
     def delete(self, name):
         self.cluster.delete(_service_path(name))
+
+    def replace_nodes(self, addresses):
+        """Health checks may go only to addresses that the test has bound."""
+        for each in self.cluster.get("/api/v1/nodes")["items"]:
+            self.cluster.delete(f"/api/v1/nodes/{each['metadata']['name']}")
+        self.create(*(node(f"node-{n}", address) for n, address in enumerate(addresses, 1)))
+
+    def node_events(self, name):
+        events = self.cluster.get(f"/api/v1/namespaces/default/events?fieldSelector=involvedObject.name={name}")
+        return [each["reason"] for each in events["items"]]
 
     def set_ready(self, node, ready):
         conditions = [{"type": "Ready", "status": str(ready)}]

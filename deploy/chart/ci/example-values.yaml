@@ -1,8 +1,15 @@
 image:
   repository: registry.example.org/opnsense-lb
+# They run on different nodes, so that one is left when a node dies.
+replicas: 2
 settings:
   url: https://firewall.example.org
   secret_name: opnsense-api-key
   pools:
     - name: public
       addresses: [203.0.113.10-203.0.113.20]
+  # Fast failover: see docs/failover.md. The last three need more privileges on the firewall, which `doctor` names.
+  health_checks: true
+  live_tables: true
+  clear_states: true
+  verify: true

@@ -27,6 +27,13 @@
   verbs: [list, create]
 {{- end }}
 
+{{- /* Kubernetes keeps the Events of Nodes in the namespace default. */}}
+{{- define "opnsense-lb.rules.nodeEvents" }}
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+{{- end }}
+
 {{- define "opnsense-lb.rules.secret" }}
 - apiGroups: [""]
   resources: [secrets]
@@ -64,6 +71,11 @@ metadata:
 {{- $rules = include "opnsense-lb.rules.services" . }}
 {{- range $settings.namespaces | default (list "") | uniq }}
 {{- include "opnsense-lb.grant" (dict "root" $ "purpose" "services" "namespace" . "rules" $rules) }}
+{{- end }}
+
+{{- if and (eq .Values.mode "Deployment") $settings.health_checks $settings.namespaces (not (has "default" $settings.namespaces)) }}
+{{- $rules = include "opnsense-lb.rules.nodeEvents" . }}
+{{- include "opnsense-lb.grant" (dict "root" . "purpose" "node-events" "namespace" "default" "rules" $rules) }}
 {{- end }}
 
 {{- $rules = include "opnsense-lb.rules.secret" . }}

@@ -9,6 +9,7 @@ from .._core.config.settings import Settings
 from .._core.diagnosis.findings import Finding
 from . import lock
 from .api import Api, concurrently
+from .events import NAMESPACE_FOR_NODES
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,12 @@ class Rights:
         """Of those that a pass needs."""
         return any(not right.only_for_loop for right in self._missing)
 
+    def are_for_single_passes(self) -> bool:
+        """Exactly the rights of a single pass, as the chart gives a CronJob, are a choice and not an oversight."""
+        return self._missing == [right for right in self._needed if right.only_for_loop]
+
     def review(self) -> Iterator[Finding]:
-        # Exactly the rights of a single pass, as the chart gives a CronJob, are a choice and not an oversight.
-        if self._missing == [right for right in self._needed if right.only_for_loop]:
+        if self.are_for_single_passes():
             all_used = f"all {len(self._needed) - len(self._missing)} permissions that a pass uses"
             yield Finding("ok", "cluster", f"{self._host} grants {all_used}. `opnsense-lb run` would need more.")
             return
@@ -59,6 +63,8 @@ def _needed(settings: Settings) -> Iterator[Right]:
         watched += [("services", namespace), ("endpointslices.discovery.k8s.io", namespace)]
         yield from (Right("patch", resource, namespace) for resource in ("services", "services/status"))
         yield from (Right(verb, "events", namespace) for verb in ("list", "create"))
+    if settings.health_checks and not settings.serves(f"{NAMESPACE_FOR_NODES}/"):
+        yield Right("create", "events", NAMESPACE_FOR_NODES, only_for_loop=True)
     for resource, namespace in watched:
         yield Right("list", resource, namespace)
         yield Right("watch", resource, namespace, only_for_loop=True)

@@ -130,3 +130,15 @@ def test_a_new_leader_upholds_for_a_minute_the_verdict_on_a_node_that_it_has_nev
     world.clock.sleep(60)
     assert publish(states)
     assert backends(world) == ALL
+
+
+def test_doctor_recommends_health_checks_unless_they_are_on_or_there_is_one_node(world):
+    def is_recommended(**settings):
+        findings = world.play("doctor", **settings).variables["_opnsense_lb_doctor"]["findings"]
+        return any("opnsense_lb_health_checks" in each["message"] for each in findings)
+
+    assert is_recommended()
+    assert not is_recommended(health_checks=True)
+    world.set_ready("node-2", False)
+    world.set_ready("node-3", False)
+    assert not is_recommended(health_checks=False)

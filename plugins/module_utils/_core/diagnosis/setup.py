@@ -45,6 +45,17 @@ def review_ownership(settings: Settings, cluster: Cluster, firewall: Firewall) -
         yield Finding("warning", "ownership", message)
 
 
+def recommend_health_checks(settings: Settings, nodes: Sequence[Node]) -> Iterator[Finding]:
+    """Not for a single node, whose traffic has nowhere else to go."""
+    if not settings.health_checks and sum(node.eligible and bool(node.addresses) for node in nodes) > 1:
+        yield Finding(
+            "ok",
+            "failover",
+            "A dead node keeps its share of the traffic for about 50 s. With opnsense_lb_health_checks, "
+            "`opnsense-lb run` takes it out in about 3 s. That needs no other privilege.",
+        )
+
+
 def review_nodes(nodes: Sequence[Node]) -> Finding:
     if eligible := sum(node.eligible and bool(node.addresses) for node in nodes):
         return Finding("ok", "nodes", f"{eligible} of {len(nodes)} can take traffic.")
