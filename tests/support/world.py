@@ -189,12 +189,12 @@ class World:
         with self.connected():
             return self.playing.run(tasks_from, check)
 
-    def doctor(self, **settings):
+    def doctor(self, with_ok=False, **settings):
         """Its warnings and errors, as lines."""
         self.settings |= settings
         with self.connected():
             findings = Examination(Variables(self._variables(), NoTemplates())).run()
-        return [f"{each.level} {each.topic}: {each.message}" for each in findings if each.level != "ok"]
+        return [f"{each.level} {each.topic}: {each.message}" for each in findings if with_ok or each.level != "ok"]
 
     def status(self, **settings):
         return from_plain(Overview, self.play("status", **settings).variables["_opnsense_lb_status"]["overview"])
