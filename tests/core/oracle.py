@@ -12,7 +12,7 @@ from support.world import ID
 POOL, ADDRESSES, KEY = "opnsense.org/pool", "opnsense.org/addresses", "opnsense.org/sharing-key"
 MISSPELT, MISSPELT_RANGES = "metallb.io/loadBalancerIP", "service.beta.kubernetes.io/load-balancer-source-range"
 STRANGER = "stranger"
-"""The name of a Service that is not ours."""
+"""How the name of a Service that is not ours begins."""
 _OURS = re.compile(rf"opnsense-lb:\w+:{ID}(?: (?:default/)?(\S+))?")
 
 
@@ -45,7 +45,8 @@ class Forward:
     """One of our rules. Its place is spelt as in a claim."""
 
     def __init__(self, row):
-        self.row, self.service = row, _mark(row)[1]
+        self.row = row
+        self.service, _, self.published_in = _mark(row)[1].partition("@")
         self.port = f"{row['destination.port']}/{row['protocol']}"
         self.place = row["destination.network"]
         if self.place.endswith("ip"):
@@ -97,7 +98,7 @@ class Moment:
 
     def __init__(self, world):
         self.settings = deepcopy(world.settings)
-        self.tenants = {name: Tenant(name, each) for name, each in world.services.items() if name != STRANGER}
+        self.tenants = {name: Tenant(name, each) for name, each in world.services.items() if STRANGER not in name}
         stranger = world.services.get(STRANGER, {"spec": {}, "status": {"loadBalancer": {}}})
         shown = [entry["ip"] for entry in stranger["status"]["loadBalancer"].get("ingress", ())]
         self.used = {*shown, *stranger["spec"].get("externalIPs", ())} if self.watches(STRANGER) else set()
@@ -108,7 +109,9 @@ class Moment:
         saved = world.firewall.saved.copy()
         rows = saved.vips | saved.aliases | saved.rules
         self.foreign = {uuid: row for uuid, row in rows.items() if not _mark(row)}
-        self.forwards = [Forward(row) for row in saved.rules.values() if _mark(row)]
+        forwards = [Forward(row) for row in saved.rules.values() if _mark(row)]
+        self.forwards = [each for each in forwards if not each.published_in]
+        self.published = [each for each in forwards if each.published_in]
         # Where each name is served, shown, or was when its forwards last went.
         self.served = {name: set(tenant.status) for name, tenant in self.tenants.items()}
         for each in self.forwards:

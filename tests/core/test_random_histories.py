@@ -378,15 +378,14 @@ class Histories(RuleBasedStateMachine):
         return [INSIDE | self.inside, *pools, *([home] if self.home else [])]
 
     def _ours(self):
-        return [name for name in self.world.services if name != STRANGER]
+        return [name for name in self.world.services if STRANGER not in name]
 
     @staticmethod
     def _one_of(things, index):
         return [list(things)[index % len(things)]] if things else []
 
 
-@pytest.mark.parametrize("share", [1, 2])
-def test_the_promises_hold_through_any_history(monkeypatch, share):
+def run_histories(monkeypatch, kind, share):
     for module in (admin, editing):
         monkeypatch.setattr(module, "uuid4", lambda: UUID(int=chance.getrandbits(128)))
     seeded = settings(
@@ -396,5 +395,10 @@ def test_the_promises_hold_through_any_history(monkeypatch, share):
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )
-    machine = seed(2 * int(os.environ.get("SEED", 0)) + share)(lambda: Histories())
+    machine = seed(2 * int(os.environ.get("SEED", 0)) + share)(lambda: kind())
     run_state_machine_as_test(machine, settings=seeded)
+
+
+@pytest.mark.parametrize("share", [1, 2])
+def test_the_promises_hold_through_any_history(monkeypatch, share):
+    run_histories(monkeypatch, Histories, share)

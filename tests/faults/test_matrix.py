@@ -10,7 +10,9 @@ import pytest
 
 from opnsense_lab.manifests import service
 from opnsense_lab.server import Response
-from support.scene import CLAIM, LOCK
+from support import publishing
+from support.publishing import PUBLISH, SHOWN, showing
+from support.scene import LOCK
 
 WAYS = ("error before the effect", "answer lost", "answer lost and server gone", "killed")
 SHARDS = 6
@@ -18,7 +20,10 @@ SHARDS = 6
 
 def pools(inner_interface):
     inner = {"name": "inner", "addresses": "10.9.0.1", "interface": inner_interface, "auto_assign": False}
-    return [{"name": "public", "addresses": "203.0.113.10-20"}, inner]
+    # A reservation each, or who gets which address would depend on who is served first.
+    reservations = {"default/b-narrows": "203.0.113.31", "default/h-theirs": "203.0.113.32"}
+    wan = publishing.WAN | {"addresses": "203.0.113.30-32", "reservations": reservations}
+    return [{"name": "public", "addresses": "203.0.113.10-20"}, inner, wan]
 
 
 def pinned(name, node_port, **options):
@@ -26,7 +31,10 @@ def pinned(name, node_port, **options):
 
 
 class Story:
-    """One pass in which Services appear, change, move and go, a node dies, and a pool changes interface."""
+    """One pass in which Services appear, change, move and go, a node dies, and a pool changes interface.
+
+    One Service becomes published, one that was published goes, and another load balancer moves one that is.
+    """
 
     def __init__(self, lab):
         self.lab = lab
@@ -34,10 +42,11 @@ class Story:
         lab.firewall.admin.add_rule(destination="203.0.113.14", port=25, descr="theirs")
         self._foreign = lab.firewall.backup()
         ranges = {"loadBalancerSourceRanges": ["10.0.0.0/8"]}
-        lab.create(pinned("a-goes", 30001), pinned("b-narrows", 30002))
+        lab.create(pinned("a-goes", 30001, annotations={PUBLISH: "wan"}), pinned("b-narrows", 30002))
         # Not the lowest address, or a newcomer that is served one pass late would rightly get the one that this leaves.
         lab.create(pinned("c-moves", 30003, loadBalancerIP="203.0.113.18"))
         lab.create(pinned("d-goes", 30004, **ranges), pinned("e-inner", 30005, loadBalancerIP="10.9.0.1"))
+        lab.create(publishing.theirs("h-theirs", ports=[{"port": 80, "nodePort": 30008}]))
         lab.reconcile(pools=pools("opt1"))
         self._backup, self._lock = lab.firewall.backup(), lab.cluster.get(LOCK)
         self._services = [lab.service(name) for name in lab.addresses()]
@@ -51,13 +60,20 @@ class Story:
             "e-inner": ["10.9.0.1"],
             "f-new": ["203.0.113.13"],
             "g-new": ["203.0.113.19"],
+            "h-theirs": ["192.0.2.201"],
         }
+        assert publishing.routes(lab) == [
+            "203.0.113.31 80/tcp -> 192.0.2.11,192.0.2.12 30002",
+            "203.0.113.32 80/tcp -> 192.0.2.201 80",
+        ]
 
     def survives(self, request, way):
         lab = self.lab
         self._stage()
         assert request in self._disturbed_pass(request, way), "the fault never struck"
-        live = {f"{rule['descr'].rpartition('/')[2]} {rule['destination.network']}" for rule in lab.rules()}
+        live = {f"{re.split('[/@]', rule['descr'])[1]} {rule['destination.network']}" for rule in lab.rules()}
+        published = lab.service("b-narrows")["metadata"]["annotations"].get(SHOWN)
+        assert not published or f"b-narrows {published}" in live, (request, way)
         for name, shown in lab.addresses().items():
             is_new = shown and shown != self.before.get(name)
             assert not is_new or (shown == self.after[name] and f"{name} {shown[0]}" in live), (request, way)
@@ -82,11 +98,12 @@ class Story:
             metadata = {key: stored["metadata"][key] for key in ("name", "namespace", "finalizers")}
             spec = {key: value for key, value in stored["spec"].items() if not key.startswith("clusterIP")}
             [made] = lab.create({"apiVersion": "v1", "kind": "Service", **stored, "metadata": metadata, "spec": spec})
-            claim = stored["metadata"]["annotations"][CLAIM].replace(stored["metadata"]["uid"], made["metadata"]["uid"])
-            lab.edit(metadata["name"], annotations={CLAIM: claim})
+            uids, annotations = (stored["metadata"]["uid"], made["metadata"]["uid"]), stored["metadata"]["annotations"]
+            lab.edit(metadata["name"], annotations={name: text.replace(*uids) for name, text in annotations.items()})
         lab.delete("a-goes")
         lab.delete("d-goes")
-        lab.edit("b-narrows", loadBalancerSourceRanges=["198.51.100.0/24"])
+        lab.edit("b-narrows", annotations={PUBLISH: "wan"}, loadBalancerSourceRanges=["198.51.100.0/24"])
+        lab.cluster.patch("/api/v1/namespaces/default/services/h-theirs/status", {"status": showing("192.0.2.201")})
         lab.edit("c-moves", loadBalancerIP="203.0.113.20")
         lab.create(pinned("f-new", 30006), pinned("g-new", 30007, loadBalancerIP="203.0.113.19"))
         lab.set_ready("node-3", False)
@@ -114,7 +131,7 @@ class Story:
         services = {
             name: (
                 stored["metadata"]["finalizers"],
-                stored["metadata"]["annotations"][CLAIM].split()[1],
+                {name: text.split()[-1] for name, text in stored["metadata"]["annotations"].items()},
                 stored["status"],
             )
             for name in lab.addresses()

@@ -8,6 +8,7 @@ from dataclasses import replace
 from .._core.config.settings import Settings
 from .._core.inspection.subject import Subject, full_name, nearest
 from . import paths
+from .annotations import PUBLISH
 from .api import USER_AGENT, Api, ApiError, Manifest
 from .events import COMPONENT, read_earlier
 from .lease import holder_of, lease_path
@@ -35,6 +36,7 @@ def read_subject(api: Api, settings: Settings, name: str) -> Subject:
         service,
         type=spec.get("type", "ClusterIP"),
         load_balancer_class=spec.get("loadBalancerClass", ""),
+        asks_to_be_published=PUBLISH in (manifest["metadata"].get("annotations") or ()),
         status_writer=_status_writer(manifest),
     )
     own = replace(settings, namespaces=(service.current.namespace,))

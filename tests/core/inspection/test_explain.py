@@ -143,6 +143,7 @@ MENTIONS = {
         "default/old",
     ),
     "RequestUnmet": (arrives(externalIPs=["203.0.113.12"]), "request", "externalIPs"),
+    "PublishRefused": (arrives(annotations={"opnsense.org/publish": "wan"}), "request", "publish: true"),
     "SettingAbsent": (
         then(a_pass(pools=[WAN | {"source_ranges": "10.0.0.0/8"}]), a_pass(pools=[WAN])),
         "pool",

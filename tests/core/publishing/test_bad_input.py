@@ -138,3 +138,23 @@ def test_nothing_is_published_before_it_is_claimed(world):
     world.cluster.intercept = on("/services/web", lambda *_: status(403, "A policy denies it"))
     world.attempt(pools=[WAN])
     assert (world.forwards(), the_warning(world).partition(":")[0]) == (["203.0.113.11 8080/tcp"], "ClaimFailed")
+
+
+@pytest.mark.parametrize("endpoint", ["alias/set", "d_nat/set"])
+def test_a_forward_that_cannot_follow_its_target_is_closed(world, endpoint):
+    world.create(theirs("web"))
+    world.settle(pools=[WAN])
+    world.services["web"]["status"] = showing("192.0.2.201")
+    world.firewall.refuse(endpoint, "default/web")
+    world.attempt()
+    assert (world.rules(), published(world)) == ([], {})
+    world.firewall.behave()
+    world.settle()
+    assert routes(world) == ["203.0.113.10 8080/tcp -> 192.0.2.201 8080"]
+
+
+def test_a_published_rule_that_the_firewall_refuses_is_not_shown_and_costs_no_other_address(world):
+    world.create(ours("web", annotations={PUBLISH: "wan,backup"}))
+    world.firewall.refuse("d_nat/set", "@wan")
+    world.attempt(pools=[LAN, WAN, BACKUP])
+    assert (world.addresses(), published(world)) == ({"web": ["192.0.2.240"]}, {"web": "198.51.100.1"})

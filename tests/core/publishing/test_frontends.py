@@ -219,3 +219,14 @@ def test_the_doctor_does_not_advise_a_published_service_to_change_its_class(worl
     world.reconcile()
     [line] = (line for line in world.doctor() if "services:" in line)
     assert "default/stray: PublishRefused" in line
+
+
+def test_status_and_explain_know_another_balancers_service(world):
+    world.create(theirs("web"), endpoint_slice("web", "node-1"), theirs("waits", at=[]))
+    world.settle()
+    [row] = world.status().frontends
+    assert (str(row.address), row.state, row.healthy_backends, row.backends) == ("203.0.113.10", "served", 1, 1)
+    explained = world.explain("web")
+    assert [each for each in explained.checks if each.mark in ("broken", "warning")] == []
+    assert "It is published on 203.0.113.10." in [each.message for each in explained.checks]
+    assert "its own load balancer has given it no address" in world.explain("waits").broken.message

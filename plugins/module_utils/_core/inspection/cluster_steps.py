@@ -41,6 +41,11 @@ def why_not_ours(settings: Settings, subject: Subject, has_rules: bool) -> Check
         message = " ".join(former_finalizers(service.current)) or "It is being deleted."
     elif subject.type != "LoadBalancer":
         message = f"Its type is {subject.type}. Set type: LoadBalancer and the class {settings.load_balancer_class}."
+    elif subject.asks_to_be_published:
+        message = (
+            "It asks to be published, but its own load balancer has given it no address, or that is another instance's "
+            f"job. For this one to do it, set opnsense.org/publish-class to {settings.load_balancer_class}."
+        )
     else:
         message = stray_advice(settings, Stray(service, subject.load_balancer_class, False))
     return Check("class", "broken", message)
@@ -50,6 +55,9 @@ def check_class(seen: Observation, subject: Subject, service: Service) -> Iterat
     if not service.leaving:
         has = f"of the class {subject.load_balancer_class}" if subject.load_balancer_class else "with no class"
         yield Check("class", "ok", f"It is a LoadBalancer {has}.")
+        return
+    if service.publishing:
+        yield Check("class", "ok", "It is another load balancer's, and asks to be published.")
         return
     how = "is being deleted" if service.deleting else "is no longer a LoadBalancer of our class"
     yield Check("class", "warning", f"It {how}, so its rules go.")
@@ -66,6 +74,8 @@ def check_firewall(seen: Observation, subject: Subject, service: Service) -> Ite
 
 
 def check_request(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
+    if service.publishing:
+        yield Check("request", "ok", f"It asks to be published in {quoted(service.publishing.pools)}.")
     if service.leaving:
         return
     wish = quoted(service.addresses) if service.addresses else "any address"
@@ -89,7 +99,7 @@ def check_pass(seen: Observation, subject: Subject, service: Service) -> Iterato
     [planned] = (each for each in seen.plan.services if each.current.key == key)
     changes = [each for each in seen.plan.changes if key in each.services]
     is_unloaded = any(each.service in ("", key) for each in seen.unloaded)
-    has_work = bool(changes) or planned.claim is not None or report.addresses_change or report.release
+    has_work = bool(changes) or planned.is_to_claim or report.addresses_change or report.release
     told = [
         each for each in subject.standing_warnings if each.reason in _FOUND_BY_WRITING and (has_work or is_unloaded)
     ]
@@ -103,7 +113,7 @@ def check_pass(seen: Observation, subject: Subject, service: Service) -> Iterato
         yield Check("pass", "ok", "A pass has nothing left to do for it.")
     elif not changes and subject.status_writer and report.addresses_change:
         yield Check("pass", "ok", "A pass has nothing left to do for it on the firewall.")
-    elif not changes and planned.claim is not None and seen.forwards[key]:
+    elif not changes and planned.is_to_claim and seen.forwards[key]:
         fix = "If a GitOps tool replaces the Service, have it keep finalizers and annotations."
         yield Check("pass", "warning", f"Something removed its finalizer or claim. The next pass restores it. {fix}")
     elif subject.lock_holder:
@@ -117,7 +127,9 @@ def check_pass(seen: Observation, subject: Subject, service: Service) -> Iterato
 
 def check_status(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
     report, shown = seen.reports[service.key], listed(service.current.addresses) or "no address"
-    if report.state != "served":
+    if report.published and not report.published_changes:
+        yield Check("status", "ok", f"It is published on {listed(report.published)}.")
+    if report.state != "served" or service.leaving:
         return
     if not report.addresses_change:
         yield Check("status", "ok", f"It shows {shown}.")

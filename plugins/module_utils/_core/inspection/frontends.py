@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from ..model.addresses import Address
 from ..model.memory import Pause
+from ..model.ownership import is_target_list
 from ..resources.port_forward import PortForward
 from .observation import Counters, Observation
 
@@ -84,6 +85,8 @@ def _row(seen: Observation, forwards: Sequence[PortForward]) -> FrontendRow:
 
 def _backends(seen: Observation, forward: PortForward) -> tuple[int, int]:
     """How many of those that get its traffic can serve it, and how many nodes it could have."""
+    if is_target_list(forward.backends):
+        return (count := len(seen.targets(forward))), count  # Their health is the other load balancer's to judge.
     family, service = forward.frontend.version if forward.frontend else 4, seen.services.get(forward.service)
     possible = {node.name for address, node in seen.node_at.items() if address.version == family}
     if service and service.local:

@@ -46,6 +46,7 @@ PLACES: dict[Reason, tuple[StepName, bool]] = {
     "ForeignFault": ("firewall", False),
     "NoVIP": ("request", True),
     "SourceRangesRefused": ("request", True),
+    "PublishRefused": ("request", True),
     "RequestUnmet": ("request", False),
     "PoolFull": ("pool", True),
     "QuotaReached": ("pool", True),

@@ -91,7 +91,7 @@ def check_backends(seen: Observation, subject: Subject, service: Service) -> Ite
 
 
 def check_endpoints(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
-    if service.leaving:
+    if not service.stays:
         return
     if subject.ready_endpoints is None:
         yield Check("endpoints", "unknown", "You may not list its EndpointSlices.")

@@ -24,6 +24,7 @@ class Subject:
     unreadable: str = ""  # why its namespace cannot be listed
     type: str = "LoadBalancer"
     load_balancer_class: str = ""
+    asks_to_be_published: bool = False
     ready_endpoints: int | None = None  # None: this user may not read them
     events: tuple[Event, ...] = ()  # ours, oldest first
     status_writer: str = ""  # who last wrote the addresses in its status, if not we
