@@ -74,13 +74,14 @@ def test_the_firewall_module_also_runs_as_a_process_of_its_own(lab, tmp_path):
     assert (played.returncode, lab.forwards()) == (0, ["203.0.113.10 80/tcp"]), played.stdout
 
 
-def test_the_demo_shows_addresses_rules_a_quiet_pass_and_a_cleanup(lab):
+def test_the_demo_shows_addresses_what_is_exposed_a_quiet_pass_and_a_cleanup(lab):
     printed = lab.run("opnsense-lb", "demo")
-    first, second, last = printed.stdout.split("\n# ")[2:]
+    first, exposed, second, last = (" ".join(each.split()) for each in printed.stdout.split("\n# ")[2:])
     assert printed.returncode == 0
-    assert "203.0.113.11:443/tcp" in first
+    assert "chat 192.0.2.240 db 203.0.113." in first
+    assert "5222/tcp ANYONE default/chat 192.0.2.240" in exposed
     assert "0 saves and 0 applies" in second
-    assert ("release service default/web" in last, "203.0.113.11:" in last.partition("FIREWALL")[2]) == (True, False)
+    assert "release service default/web" in last
     assert lab.firewall.requests == lab.relay.requests == [], "the environment's firewall is not the demo's"
 
 

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import json
 from argparse import Namespace
 
 from opnsense_lab import Lab, LabError
 from opnsense_lab.manifests import service
-from opnsense_lb.commands.once import reconcile
+from opnsense_lb.commands.once import outcome_line
+from opnsense_lb.commands.status import overview_of, print_overview
 from opnsense_lb.environment import forget_settings
-from opnsense_lb.playbooks import Target
+from opnsense_lb.playbooks import Outcome, Target, run_playbook
 from opnsense_lb.scratch import require_temporary_folder
 from opnsense_lb.shutdown import Shutdown
 from opnsense_lb.terminal import paint, table
+
+_METALLB_ADDRESS = "192.0.2.240"
+_POOL = {"name": "wan", "addresses": "203.0.113.10-203.0.113.20", "publish": True, "publish_targets": "192.0.2.240/28"}
 
 
 def main(arguments: Namespace) -> int:
@@ -20,45 +25,49 @@ def main(arguments: Namespace) -> int:
     shutdown = Shutdown()
     _say(f"Starting etcd, kube-apiserver and a simulated OPNsense {arguments.release}, all on loopback")
     with Lab(arguments.release) as lab:
-        _say("Creating the Services web (80 and 443) and dns (53 over TCP and UDP), and running a pass")
-        web, _ = lab.create(service("web", 80, 443), service("dns", "53/tcp", "53/udp"))
-        _run_pass(lab, shutdown)
-        _show(lab)
+        config = lab.directory / "settings.yml"
+        config.write_text(json.dumps({"opnsense_lb_pools": [_POOL]}))
+        target = Target(config, environment=lab.environment())
 
-        _say("Running a second pass")
+        _say(f"db and web ask for an address. MetalLB serves chat on {_METALLB_ADDRESS}, and chat asks to be published")
+        web = _create_services(lab)
+        print(outcome_line(_play("reconcile", target, shutdown).summary))
+        print(table(("SERVICE", "EXTERNAL-IP"), ((name, ", ".join(shown)) for name, shown in lab.addresses().items())))
+
+        _say("opnsense-lb status")
+        print_overview(overview_of(_play("status", target, shutdown)))
+
+        _say("A second pass")
         lab.firewall.reset_counters()
-        _run_pass(lab, shutdown)
+        print(outcome_line(_play("reconcile", target, shutdown).summary))
         print(f"The firewall counted {lab.firewall.saves} saves and {lab.firewall.applies} applies.")
 
-        _say("Deleting web, and running a pass")
-        lab.cluster.delete(lab.cluster.path(web))
-        _run_pass(lab, shutdown)
-        _show(lab)
+        _say("web is deleted")
+        lab.cluster.delete(web)
+        print(*_play("reconcile", target, shutdown).summary.changes, sep="\n")
     return 0
+
+
+def _create_services(lab: Lab) -> str:
+    """Return the path of web."""
+    chat, _, web = lab.create(
+        service("chat", 5222, loadBalancerClass=None, annotations={"opnsense.org/publish": "wan"}),
+        service("db", 5432, loadBalancerSourceRanges=["198.51.100.0/24"]),
+        service("web", 80, 443),
+    )
+    as_metallb = {"status": {"loadBalancer": {"ingress": [{"ip": _METALLB_ADDRESS}]}}}
+    lab.cluster.patch(f"{lab.cluster.path(chat)}/status", as_metallb)
+    return lab.cluster.path(web)
 
 
 def _say(text: str) -> None:
     print(paint(f"\n# {text}", "bold"), flush=True)
 
 
-def _run_pass(lab: Lab, shutdown: Shutdown) -> None:
+def _play(playbook: str, target: Target, shutdown: Shutdown) -> Outcome:
     if shutdown.is_requested():
         raise KeyboardInterrupt
-    if reconcile(Target(environment=lab.environment()), shutdown):
-        raise LabError("the demo's pass failed, for the reason above")
-
-
-def _show(lab: Lab) -> None:
-    addresses = ((name, ", ".join(shown)) for name, shown in lab.addresses().items())
-    print("\n" + table(("SERVICE", "EXTERNAL-IP"), addresses))
-    live = lab.firewall.applied
-    nodes = {alias["name"]: alias["content"].replace("\n", ",") for alias in live.aliases.values()}
-    rules = (
-        (
-            f"{rule['destination.network']}:{rule['destination.port']}/{rule['protocol']}",
-            f"{nodes[rule['target']]}:{rule['local-port']}",
-            rule["descr"],
-        )
-        for rule in live.rules.values()
-    )
-    print("\n" + table(("FIREWALL RULE", "FORWARDS TO", "DESCRIPTION"), sorted(rules)))
+    [outcome] = run_playbook(playbook, target, should_stop=shutdown.is_overdue)
+    if outcome.failure:
+        raise LabError(f"the demo failed: {outcome.failure.message}")
+    return outcome

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from argparse import Namespace
 
+from opnsense_lb.collection import Summary
 from opnsense_lb.playbooks import Target, exit_code, run_playbook
 from opnsense_lb.shutdown import Shutdown
 from opnsense_lb.terminal import count, print_changes, print_failure, print_heading, tally
 
 
 def main(arguments: Namespace) -> int:
-    return reconcile(Target.of(arguments), Shutdown())
-
-
-def reconcile(target: Target, shutdown: Shutdown) -> int:
-    outcomes = run_playbook("reconcile", target, should_stop=shutdown.is_overdue)
+    outcomes = run_playbook("reconcile", Target.of(arguments), should_stop=Shutdown().is_overdue)
     for outcome in outcomes:
         print_heading(outcome, outcomes)
         print_changes(outcome)
@@ -22,7 +19,10 @@ def reconcile(target: Target, shutdown: Shutdown) -> int:
         if outcome.summary.pause:
             print(outcome.summary.pause)
         elif not outcome.failure:
-            summary = outcome.summary
-            states = f"{count(summary.states['served'], 'Service')} served, {summary.states['pending']} pending"
-            print(f"{states}. {tally(summary) if summary.changes else 'Nothing to change'}.")
+            print(outcome_line(outcome.summary))
     return exit_code(outcomes)
+
+
+def outcome_line(summary: Summary) -> str:
+    states = f"{count(summary.states['served'], 'Service')} served, {summary.states['pending']} pending"
+    return f"{states}. {tally(summary) if summary.changes else 'Nothing to change'}."

@@ -17,7 +17,7 @@ _COLUMNS: dict[str, Callable[[FrontendRow], object]] = {
     "PORTS": lambda row: some(row.ports, most=8),
     "FROM": lambda row: "ANYONE" if row.public else "anyone" if row.sources is None else some(row.sources),
     "SERVICE": lambda row: row.service,
-    "BACKENDS": lambda row: f"{row.healthy_backends}/{row.backends}",
+    "BACKENDS": lambda row: some(row.targets) or f"{row.healthy_backends}/{row.backends}",
 }
 # These are shown only if some row has something to say.
 _FURTHER_COLUMNS: dict[str, Callable[[FrontendRow], object]] = {
@@ -29,7 +29,7 @@ _FURTHER_COLUMNS: dict[str, Callable[[FrontendRow], object]] = {
 
 
 def main(arguments: Namespace) -> int:
-    outcomes = read_status(Target.of(arguments), Shutdown())
+    outcomes = run_playbook("status", Target.of(arguments), should_stop=Shutdown().is_requested)
     if arguments.json:
         print(json.dumps({"clusters": [each.document(to_plain(overview_of(each))) for each in outcomes]}, indent=2))
     for outcome in outcomes:
@@ -40,10 +40,6 @@ def main(arguments: Namespace) -> int:
                 print_overview(overview_of(outcome))
         print_failure(outcome)
     return exit_code(outcomes)
-
-
-def read_status(target: Target, shutdown: Shutdown) -> list[Outcome]:
-    return run_playbook("status", target, should_stop=shutdown.is_requested)
 
 
 def overview_of(outcome: Outcome) -> Overview:
