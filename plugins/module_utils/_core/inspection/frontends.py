@@ -25,7 +25,7 @@ class FrontendRow:
     degraded: tuple[str, ...]
     healthy_backends: int
     backends: int
-    targets: tuple[Address, ...]  # if its traffic goes to another load balancer, whose health we do not know
+    targets: tuple[Address, ...]  # if its traffic goes to another load balancer
     hostnames: tuple[str, ...]
     counters: Counters | None
     edited: bool  # by hand, in a way that this row may not show
@@ -65,8 +65,7 @@ def _rank(address: Address | None) -> tuple[int, int]:
 def _row(seen: Observation, forwards: Sequence[PortForward]) -> FrontendRow:
     first = forwards[0]
     report, sources = seen.reports.get(first.service), seen.sources(first)
-    targets = tuple(seen.targets(first)) if is_target_list(first.backends) else ()
-    healthy, backends = (0, 0) if targets else _backends(seen, first)
+    healthy, backends = _backends(seen, first)
     counted = [seen.counters[each.uuid] for each in forwards if each.uuid in seen.counters]
     return FrontendRow(
         interface=first.interface,
@@ -79,7 +78,7 @@ def _row(seen: Observation, forwards: Sequence[PortForward]) -> FrontendRow:
         degraded=report.degraded if report else (),
         healthy_backends=healthy,
         backends=backends,
-        targets=targets,
+        targets=tuple(seen.targets(first)) if is_target_list(first.backends) else (),
         hostnames=(),
         counters=sum(counted, Counters()) if counted else None,
         edited=any(each.altered for each in forwards),
