@@ -38,7 +38,7 @@ class ActionModule(Step):
                 events = patcher.remember(plan.memory) if plan.memory else ()
                 left_out = dict.fromkeys(contested, "") | patcher.errors
                 claimed, versions = Claimed(left_out, patcher.failure, events, contested), patcher.versions
-                deadline = patcher.lock.renew(about_to_save=True) if to_write else None
+                deadline = patcher.lock.renew(about_to_save=True, sparing=plan.untouched_kinds) if to_write else None
         changed = len(claims) > len(claimed.left_out) or bool(claimed.contested)
         return {
             "changed": changed,

@@ -13,7 +13,15 @@ from ..module_utils._core.planning.pause import paused_summary
 from ..module_utils._core.planning.plan import Plan
 from ..module_utils._core.planning.reach import ExposureChange, exposure_changes
 from ..module_utils._core.planning.result import result_of, result_while_paused
-from ..module_utils._core.planning.status import Claimed, Report, Written, cleaned_orphans, conclude, unpatched
+from ..module_utils._core.planning.status import (
+    Claimed,
+    Report,
+    Written,
+    cleaned_orphans,
+    conclude,
+    dismantled_kinds,
+    unpatched,
+)
 from ..module_utils._core.planning.summary import service_rows, summarise
 from ..module_utils._core.serialization import from_plain, to_plain, to_text
 from ..module_utils._kube.api import Api
@@ -21,6 +29,7 @@ from ..module_utils._kube.events import announce
 from ..module_utils._kube.lease import OBEYS_PAUSE
 from ..module_utils._kube.lock import FIREWALL_AWAY, Lock
 from ..module_utils._kube.loop_pass import this_loop_pass
+from ..module_utils._kube.memory import forget_kinds
 from ..module_utils._kube.outage import Verdict, judge_outage
 from ..module_utils._kube.patches import Patcher
 from ..plugin_utils.step import REQUIRED, Result, Step, failed
@@ -55,6 +64,7 @@ class ActionModule(Step):
         reports, failure, versions = conclude(settings, plan, claimed, written, verdict.is_outage), None, ""
         exposures = exposure_changes(plan.reach, written.done or written.unapplied, plan.managers)
         if publishes:
+            _note_optional_kinds(settings, arguments["holder"], plan, written)
             orphans = cleaned_orphans(plan, written)
             reports, failure, versions = self._publish(settings, arguments["holder"], reports, orphans, exposures)
         summary = summarise(plan, claimed, written, reports)
@@ -96,6 +106,18 @@ class ActionModule(Step):
             if error := announce(api, settings, reports, orphans, exposures):
                 self._display.warning(f"Events were not written. {error}")
         return reports, patcher.failure, " ".join(patcher.versions)
+
+
+def _note_optional_kinds(settings: Settings, holder: str, plan: Plan, written: Written) -> None:
+    """If this fails, the next pass only does some work again."""
+    if (dismantled := dismantled_kinds(plan, written)) or written.reverted:
+        with suppress(ClusterError), Api(settings) as api:
+            lock = Lock(api, settings, holder)
+            if written.reverted:
+                lock.note_reverted(written.reverted)
+            if dismantled:
+                lock.renew()
+                forget_kinds(api, settings, dismantled)
 
 
 def _note_on_lock(settings: Settings, holder: str, plan: Plan, written: Written) -> Verdict:

@@ -36,7 +36,8 @@ from ..module_utils._kube.rights import Rights
 from ..module_utils._opnsense import endpoints
 from ..module_utils._opnsense.client import Client, NotGrantedError, TooOldError
 from ..module_utils._opnsense.deadline import Deadline
-from ..module_utils._opnsense.reader import Listing, read_interfaces, read_labels, sort_out
+from ..module_utils._opnsense.optional_review import review_optional_kinds
+from ..module_utils._opnsense.reader import Listing, read_interfaces, read_labels, sort_out, with_optional
 from ..module_utils._opnsense.table_sizes import review_table_sizes
 from .cluster_choice import with_cluster
 from .credentials import check_access, find_access
@@ -98,7 +99,7 @@ class Examination:
 
     def _examine_firewall(self, client: Client, url: str) -> None:
         before = len(self.findings)
-        tables = reversed(endpoints.tables_in_order(switched_on(self._settings)))
+        tables = reversed(endpoints.tables_in_order(()))
         found = {table.kind.kind: self._granted(partial(client.search, table)) for table in tables}
         rows = {kind: each for kind, each in found.items() if each is not None}
         interfaces = self._granted(partial(read_interfaces, client))
@@ -112,13 +113,18 @@ class Examination:
         labels = read_labels(client) if PortForward.kind in rows else {}
         settings, cluster = self._settings, self._cluster
         owner = Owner(settings.name, cluster.id, settings.adopt)
-        firewall = replace(sort_out(Listing(rows, labels), owner), interfaces=interfaces)
+        listing = with_optional(
+            Listing(rows, labels), client, settings, {*switched_on(settings), *cluster.memory.kinds}
+        )
+        self.findings += review_optional_kinds(client, settings, listing)
+        # What cannot be read is named once, above, and not again for each Service.
+        firewall = replace(sort_out(listing, owner), interfaces=interfaces, unreadable_kinds={})
         # Without the cluster's ID, our own objects would pass for someone else's.
         if cluster.id:
             self.findings += review_ownership(settings, cluster, firewall)
         for pool in settings.pools if labels else ():
             known = firewall if cluster.id else replace(firewall, interfaces=None)
-            self.findings += review_pool(pool, known, cluster)
+            self.findings += review_pool(pool, known, cluster, bool(settings.hairpin))
         self.findings += review_pool_order(settings.pools)
         if self._has_services and not self._bad and interfaces and len(rows) == len(found):
             self.findings += review_services(make_plan(settings, Snapshot(cluster, firewall)))

@@ -15,13 +15,12 @@ from ..module_utils._core.planning.plan import Snapshot
 from ..module_utils._core.planning.scope import readable
 from ..module_utils._core.planning.steady_state import needs_interfaces
 from ..module_utils._core.resources.firewall import Firewall
-from ..module_utils._core.resources.kinds import KINDS
 from ..module_utils._core.resources.port_forward import PortForward
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.reader import read_cluster
 from ..module_utils._opnsense.client import Client
 from ..module_utils._opnsense.deadline import Deadline
-from ..module_utils._opnsense.reader import fetch, read_interfaces, sort_out
+from ..module_utils._opnsense.reader import fetch, read_interfaces, sort_out, with_kinds_in_use
 from .credentials import find_access
 from .variables import Variables
 
@@ -44,8 +43,7 @@ def take_snapshot(settings: Settings, variables: Variables) -> Snapshot:
                 cluster = reading.result()
             # Time spent waiting for the cluster says nothing about the firewall.
             client.deadline = Deadline(seconds_left)
-            if not listing.rows.keys() >= KINDS.keys() & set(cluster.memory.kinds):
-                listing = fetch(client, settings, cluster.memory.kinds)
+            listing = with_kinds_in_use(listing, client, settings, cluster.memory)
             firewall = sort_out(listing, Owner(settings.name, cluster.id, settings.adopt))
             if needs_interfaces(readable(settings, cluster), cluster, _trimmed(firewall, settings)):
                 firewall = replace(firewall, interfaces=read_interfaces(client))

@@ -85,7 +85,10 @@ def test_what_is_applied_is_on_the_lock_before_the_next_slow_apply_starts(world)
     world.firewall.faults.reload_seconds, seen = 30, {}
     world.firewall.before("d_nat/apply", lambda: seen.update(flag_of(world)))
     world.reconcile()
-    assert seen == {UNAPPLIED: "yes", **{f"opnsense.org/applied-{each}": "" for each in ("vip", "alias", "sync")}}
+    assert seen == {
+        UNAPPLIED: "yes",
+        **{f"opnsense.org/applied-{each}": "" for each in ("vip", "alias", "snat", "host", "sync")},
+    }
 
 
 def test_a_kind_is_flagged_again_before_it_is_written_again():

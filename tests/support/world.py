@@ -32,7 +32,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.snapshots i
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import Variables
 from opnsense_lab import manifests
 from opnsense_lab.lab import POOL
-from opnsense_lab.simulator import DEFAULT_RELEASE
+from opnsense_lab.simulator import DEFAULT_RELEASE, SOURCE_NAT, UNBOUND
 from opnsense_lab.simulator.admin import Admin
 from support.memory_cluster import KUBE_SYSTEM_UID, MemoryCluster, merge, status
 from support.memory_firewall import MemoryFirewall
@@ -137,6 +137,12 @@ class World:
         self.cluster.intercept = lambda request, proceed: (
             status(code, message) if request.method == method and part_of_path in request.path else proceed()
         )
+
+    def use_the_lan(self):
+        """Turn on hairpin and split DNS, and prepare the firewall for them."""
+        self.firewall.allow(SOURCE_NAT, UNBOUND)
+        self.admin.set_outbound_mode("hybrid")
+        self.settings |= {"hairpin": True, "dns_domains": ["home.example"]}
 
     def addresses(self):
         return {

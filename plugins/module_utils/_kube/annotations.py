@@ -58,11 +58,13 @@ PORTS = "opnsense.org/ports"
 PUBLISH = "opnsense.org/publish"
 PUBLISH_PORTS = "opnsense.org/publish-ports"
 PUBLISH_CLASS = "opnsense.org/publish-class"
+HOSTNAMES = "opnsense.org/hostnames"
 
 HONOURED: dict[str, Topic] = {
     **dict.fromkeys((*POOL, *ADDRESSES, *MORE_ADDRESSES, *SHARING), "address"),
     **dict.fromkeys((SOURCE_RANGES, SOURCE_POLICY, PORTS), "sources"),
     **dict.fromkeys((PUBLISH, PUBLISH_PORTS, PUBLISH_CLASS), "publish"),
+    HOSTNAMES: "extra",
 }
 
 _CLOUD = r"service\.(beta\.)?kubernetes\.io/"
@@ -125,6 +127,7 @@ _SUBJECTS = (
     (r"ports?", (PORTS,)),
     (r"(sources?|src) .*policy", (SOURCE_POLICY,)),
     (r"sources?|src|cidrs?|(white|allow)list|allow(ed)?|deny|acl|sourceranges?", (SOURCE_RANGES,)),
+    (r"hosts?|hostnames?|dns|domains?|fqdns?", (HOSTNAMES,)),
     (r"\w*pools?|(service)?group", POOL),
     (r"(v|loadbalancer|static)?ips?|addr\w*|ranges?", (*ADDRESSES, *MORE_ADDRESSES)),
 )

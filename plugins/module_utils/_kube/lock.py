@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+import re
 import time
 from collections.abc import Callable, Collection
 
 from .._core.config.settings import Settings
 from .._core.failures import ClusterError
 from .._core.messages import WAITING
+from .._core.planning.optional_kinds import RETRY_SECONDS
 from .._core.planning.plan import SYNC
 from .._core.resources.kinds import KINDS
 from .api import Api, ApiError, Manifest
@@ -20,6 +22,7 @@ UNAPPLIED = "opnsense.org/unapplied"
 # Followed by a kind that the flag leaves out. Its value is empty, because 0.1.0 drops such annotations whenever it
 # takes the lock: it cannot leave one behind that its own saves have made untrue.
 APPLIED = "opnsense.org/applied-"
+REVERTED = "opnsense.org/reverted"
 LOOP = "opnsense.org/loop"
 FIREWALL_AWAY = "opnsense.org/firewall-away"
 # A pass renews the lock while it makes progress, so it may rightly last many times the lock's duration.
@@ -70,10 +73,16 @@ class Lock:
         """If the lock is lost, nothing is written, and the next `renew` says so."""
         self._lease.renew(annotations)
 
-    def renew(self, about_to_save: bool = False) -> float:
+    def note_reverted(self, digests: Collection[str]) -> None:
+        """Every runner may write the lock, so this is kept here and not on the state Lease."""
+        waiting = _reverted(_read_annotations(self._api, self._settings), self._api.server_time)
+        waiting |= dict.fromkeys(digests, self._api.server_time + RETRY_SECONDS)
+        self.annotate({REVERTED: " ".join(f"{digest}={until}" for digest, until in waiting.items())})
+
+    def renew(self, about_to_save: bool = False, sparing: Collection[str] = ()) -> float:
         """Return the Unix time until which the lock is surely ours."""
         deadline = time.time() + self.seconds
-        self._renew(_flag(_everything()) if about_to_save else {})
+        self._renew(_flag(_everything().difference(sparing)) if about_to_save else {})
         return deadline
 
     def keep(self, owed: Collection[str] | None = None) -> None:
@@ -111,14 +120,24 @@ def _flag(owed: Collection[str]) -> Annotations:
     return {UNAPPLIED: "yes", **{APPLIED + each: None if each in owed else "" for each in _everything()}}
 
 
-def read_unapplied(api: Api, settings: Settings) -> tuple[str, tuple[str, ...]]:
-    """The flag, and what it leaves out."""
+def read_notes(api: Api, settings: Settings) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
+    """The flag, what it leaves out, and the reverted changes that are not to be tried again yet."""
+    annotations = _read_annotations(api, settings)
+    applied = sorted(name.removeprefix(APPLIED) for name in annotations if name.startswith(APPLIED))
+    reverted = _reverted(annotations, api.server_time) if REVERTED in annotations else {}
+    return annotations.get(UNAPPLIED, "no"), tuple(applied), tuple(reverted)
+
+
+def _read_annotations(api: Api, settings: Settings) -> dict[str, str]:
     try:
         lease = api.get(lease_path(NAMESPACE, settings.lock_name))
     except ApiError as error:
         if error.status == 403:
-            return "no", ()  # Only a dry run gets this far without the right, since a real pass holds the Lease.
+            return {}  # Only a dry run gets this far without the right, since a real pass holds the Lease.
         raise
-    annotations = (lease["metadata"].get("annotations") or {}) if lease else {UNAPPLIED: "unknown"}
-    applied = sorted(name.removeprefix(APPLIED) for name in annotations if name.startswith(APPLIED))
-    return str(annotations.get(UNAPPLIED, "no")), tuple(applied)
+    return (lease["metadata"].get("annotations") or {}) if lease else {UNAPPLIED: "unknown"}
+
+
+def _reverted(annotations: dict[str, str], now: int) -> dict[str, int]:
+    entries = re.findall(r"(\w+)=(\d{1,12})", annotations.get(REVERTED, ""))
+    return {digest: int(until) for digest, until in entries if int(until) > now}

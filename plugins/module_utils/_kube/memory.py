@@ -6,12 +6,12 @@ It cannot be the lock, where each write restarts a waiter's count, nor the leade
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from .._core.config.settings import Settings
-from .._core.model.addresses import parse_frontend
+from .._core.model.addresses import parse_frontend, parse_network
 from .._core.model.exposure import FrontendKey
-from .._core.model.memory import MOST_REASON, Flapping, Memory, Pause, Remembered
+from .._core.model.memory import MOST_REASON, Flapping, Memory, NodeSubnet, Pause, Remembered
 from .._core.model.ports import Port
 from .api import Api, ApiError, Manifest
 from .lease import Annotations, annotations_of, lease_path
@@ -19,11 +19,13 @@ from .lock import NAMESPACE
 
 ADDRESSES = "opnsense.org/remembered-addresses"
 KINDS = "opnsense.org/kinds-in-use"
+NODE_SUBNETS = "opnsense.org/node-subnets"
 PAUSED = "opnsense.org/paused"
 FLAPPING = "opnsense.org/flapping-nodes"
 # All annotations of an object may take 256 KiB. The second limit is for each of the two that list nodes.
 MOST_BYTES, MOST_BYTES_ON_NODES = 200_000, 25_000
 _FLAPPING = re.compile(r"^(\S+) departures=([1-9]\d{0,8}) ready=(yes|no) since=(\d{1,12})$", re.MULTILINE)
+_SUBNET = re.compile(r"^(\S+) (\S+)( gateway)?$", re.MULTILINE)
 _LINE = re.compile(r"^(\S+/\S+) since=(\d{1,12}) addresses=(\S+)(?: uid=(\S+) ports=(\S*))?", re.MULTILINE)
 
 
@@ -48,6 +50,11 @@ def parse_memory(lease: Manifest | None) -> Memory:
     return Memory(
         addresses=tuple(_remembered(annotations.get(ADDRESSES, ""))),
         kinds=tuple(annotations.get(KINDS, "").split()),
+        node_subnets=tuple(
+            NodeSubnet(interface, network, bool(gateway))
+            for interface, text, gateway in _SUBNET.findall(annotations.get(NODE_SUBNETS, ""))
+            if (network := parse_network(text))
+        ),
         pause=parse_pause(annotations.get(PAUSED, "")),
         flapping=tuple(
             Flapping(node, int(departures), ready == "yes", int(since))
@@ -76,9 +83,14 @@ def write_memory(api: Api, settings: Settings, memory: Memory) -> None:
     annotations = {
         ADDRESSES: whole_lines(map(_line, memory.addresses), MOST_BYTES),
         KINDS: " ".join(memory.kinds),
+        NODE_SUBNETS: "\n".join(f"{s.interface} {s.network}{' gateway' * s.has_gateway}" for s in memory.node_subnets),
         FLAPPING: whole_lines(flapping, MOST_BYTES_ON_NODES),
     }
     annotate(api, settings, annotations)
+
+
+def forget_kinds(api: Api, settings: Settings, kinds: Collection[str]) -> None:
+    annotate(api, settings, {KINDS: " ".join(each for each in read_memory(api, settings).kinds if each not in kinds)})
 
 
 def whole_lines(lines: Iterable[str], most_bytes: int) -> str:

@@ -10,6 +10,7 @@ from .._core.model.addresses import parse_address
 from .._core.model.cluster import NO_NETWORK, NOT_READY, Node, Readiness, Service, ServicePort, ServiceState, Topic
 from .annotations import (
     ADDRESSES,
+    HOSTNAMES,
     MORE_ADDRESSES,
     POOL,
     PORTS,
@@ -86,6 +87,7 @@ def parse_service(manifest: Manifest, settings: Settings) -> Service:
         matching_pools=tuple(
             pool.name for pool in settings.pools if any(each.matches(labels) for each in pool.service_selector)
         ),
+        hostnames=first(HOSTNAMES),
         managers=field_managers(manifest),
         misreadings=misreadings(written, labels, {t for t in said if said[t]}),
     )

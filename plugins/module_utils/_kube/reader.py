@@ -19,7 +19,7 @@ from .._core.model.verdicts import with_verdicts
 from . import paths
 from .annotations import PUBLISH
 from .api import Api, ApiError, concurrently
-from .lock import read_unapplied
+from .lock import read_notes
 from .memory import parse_memory, read_state
 from .objects import (
     SERVICE_LABEL,
@@ -49,14 +49,16 @@ class _Services:
 
 
 def read_cluster(api: Api, settings: Settings) -> Cluster:
-    reads: list[Callable[[Api, Settings], Any]] = [read_id, _read_services, read_nodes, read_unapplied, read_state]
-    own_id, services, (nodes, uses), (unapplied, applied), state = concurrently(lambda read: read(api, settings), reads)
+    reads: list[Callable[[Api, Settings], Any]] = [read_id, _read_services, read_nodes, read_notes, read_state]
+    own_id, services, (nodes, uses), notes, state = concurrently(lambda read: read(api, settings), reads)
+    unapplied, applied, reverted = notes
     return Cluster(
         id=own_id,
         services=tuple(services.ours),
         nodes=with_verdicts(nodes, current_verdicts(state, api.server_time)),
         unapplied=unapplied,
         applied=applied,
+        reverted=reverted,
         uses=(*uses, *services.uses),
         other_classes=services.other_classes,
         unreadable=services.unreadable,

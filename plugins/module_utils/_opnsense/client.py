@@ -21,7 +21,7 @@ from .._retries import retrying
 from .._tls import client_context
 from .access import Access
 from .deadline import Deadline
-from .endpoints import RULES, SYNC_BACKUP, privileges
+from .endpoints import RULES, SYNC_BACKUP, as_shown, privileges
 from .resources.table import Table
 from .rows import Row, is_counted
 
@@ -51,6 +51,10 @@ class NotGrantedError(SetupError):
     """The API user lacks a privilege."""
 
 
+class HiddenError(SetupError):
+    """The firewall is set up so that it does not list our objects of one kind."""
+
+
 class TooOldError(SetupError):
     """The release has no destination NAT API."""
 
@@ -62,6 +66,7 @@ class SlowError(OutageError):
 class Client:
     def __init__(self, access: Access, deadline: Deadline) -> None:
         self._access, self.deadline = access, deadline
+        self.host = urlsplit(access.url).hostname or ""
         self._is_recent = False
         self._session = requests.Session()
         # The key goes to the firewall and nowhere else: no proxy, no .netrc, no redirect.
@@ -101,6 +106,8 @@ class Client:
     def search(self, table: Table[Any]) -> list[Row]:
         rows = self.rows(f"{table.controller}/{table.search}")
         self._is_recent |= any("prio_group" in row for row in rows)
+        if why := table.why_hidden(rows, self.call):
+            raise HiddenError(why)
         return rows
 
     def may_delete_a_list(self, table: Table[Any]) -> bool:
@@ -121,10 +128,8 @@ class Client:
 
     def save_one(self, table: Table[Any], uuid: str, fields: Row) -> None:
         """Add an object, or with a `uuid` change it."""
-        name = table.single_save
-        self._save(
-            f"{table.controller}/set_{name}/{uuid}" if uuid else f"{table.controller}/add_{name}", {name: fields}
-        )
+        name, key = table.single_save
+        self._save(f"{table.controller}/set_{name}/{uuid}" if uuid else f"{table.controller}/add_{name}", {key: fields})
 
     def _save(self, path: str, body: Row) -> None:
         answer = self.call(path, body)
@@ -140,7 +145,7 @@ class Client:
         return self.call(f"{table.controller}/{table.delete}/{','.join(uuids)}", {}).get("result") == "deleted"
 
     def apply(self, table: Table[Any]) -> None:
-        path = f"{table.controller}/{table.apply}"
+        path = f"{table.service_controller or table.controller}/{table.apply}"
         if not (status := _status(self._run(path))):
             raise ApplyError(
                 f"The firewall stopped waiting for its own reload at {path}, which may still be running. "
@@ -214,7 +219,8 @@ class Client:
             )
         if status == 403 and answer is not None:
             return NotGrantedError(
-                f'The API user lacks the privilege "{privileges()[controller]}". Grant it under System: Access: Users.'
+                f"The API user lacks the privilege {as_shown(privileges()[controller])}. "
+                "Grant it under System: Access: Users."
             )
         if status == 404 and answer is not None and controller == RULES.controller:
             return TooOldError(f"The firewall at {url} has no destination NAT API. Upgrade to OPNsense 26.1 or later.")

@@ -7,12 +7,16 @@ from typing import Any
 
 from .._core.resources.kinds import kinds_in_order
 from .resources.alias import Aliases
+from .resources.host_override import HostOverrides
 from .resources.port_forward import PortForwards
+from .resources.source_nat import SourceNats
 from .resources.table import Table
 from .resources.virtual_ip import VirtualIPs
 
 VIPS, ALIASES, RULES = VirtualIPs(), Aliases(), PortForwards()
-TABLES: dict[str, Table[Any]] = {table.kind.kind: table for table in (VIPS, ALIASES, RULES)}
+TABLES: dict[str, Table[Any]] = {
+    table.kind.kind: table for table in (VIPS, ALIASES, RULES, SourceNats(), HostOverrides())
+}
 
 RULE_FORM = "firewall/d_nat/get_rule"
 OVERVIEW = "interfaces/overview/interfaces_info"
@@ -24,7 +28,15 @@ def tables_in_order(optional_kinds: Collection[str]) -> list[Table[Any]]:
     return [TABLES[kind.kind] for kind in kinds_in_order(optional_kinds)]
 
 
+def as_shown(privilege: str) -> str:
+    """In quotes, with the name that the web interface of an earlier release has for it."""
+    return f'"{privilege}"' + (
+        f' ("{privilege} (MVC)" on early 26.1 releases)' if privilege == HostOverrides.privilege else ""
+    )
+
+
 def privileges() -> dict[str, str]:
     """By controller."""
     others = {"interfaces/overview": "Status: Interfaces", "core/hasync_status": "Status: HA backup"}
+    others |= dict.fromkeys(("unbound/service", "unbound/diagnostics"), HostOverrides.privilege)
     return {table.controller: table.privilege for table in TABLES.values()} | others

@@ -5,27 +5,32 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from ipaddress import ip_interface
 from typing import Any
 
 from .._core.config.settings import Settings
-from .._core.failures import OutageError
+from .._core.failures import OutageError, SetupError
 from .._core.model.addresses import parse_address
+from .._core.model.hostnames import normalised
+from .._core.model.memory import Memory
 from .._core.model.ownership import Owner
 from .._core.resources.alias import Alias
 from .._core.resources.firewall import Firewall
-from .._core.resources.foreign import Interface
-from .._core.resources.kinds import KINDS, is_on, switched_on
+from .._core.resources.foreign import ForeignName, Interface
+from .._core.resources.host_override import HostOverride
+from .._core.resources.kinds import KINDS, is_absent, switched_on
 from .._core.resources.port_forward import PortForward
 from .._core.resources.resource import Resource
 from .._core.resources.virtual_ip import VirtualIP
-from . import foreign
-from .client import Client, NotGrantedError
+from . import foreign, unbound
+from .client import Client
+from .deadline import Deadline
 from .endpoints import OVERVIEW, RULE_FORM, TABLES, tables_in_order
-from .resources.table import Table
 from .rows import Row, text
+
+_OPTIONAL_READS_A_LOCK = 8
 
 
 @dataclass(frozen=True)
@@ -34,24 +39,57 @@ class Listing:
 
     rows: dict[str, list[Row]]  # by kind, for those that were read
     labels: dict[str, str]
+    unreadable: dict[str, str] = field(default_factory=dict)  # why, for optional kinds
+    resolver_names: tuple[ForeignName, ...] = ()  # beyond those of the saved overrides
 
 
-def fetch(client: Client, settings: Settings, in_use: Collection[str] = ()) -> Listing:
-    """An optional kind costs no request unless it is on or `in_use`. A teardown tries all, as far as its key may."""
-
-    def rows_of(table: Table[Any]) -> list[Row] | None:
-        try:
-            return client.patiently(partial(client.search, table))
-        except NotGrantedError:
-            if is_on(table.kind, settings) or table.kind.kind in in_use:
-                raise
-            return None
-
-    tables = tables_in_order(KINDS if settings.teardown else {*switched_on(settings), *in_use})[::-1]
+def fetch(client: Client, settings: Settings) -> Listing:
+    """The kinds that are always on, and the optional ones that these settings turn on."""
+    tables = tables_in_order(())[::-1]
     with ThreadPoolExecutor() as pool:
-        found, labels = pool.map(rows_of, tables), pool.submit(client.patiently, partial(read_labels, client))
-        rows = {table.kind.kind: each for table, each in zip(tables, found, strict=True) if each is not None}
-        return Listing(rows, labels.result())
+        found = pool.map(lambda table: client.patiently(partial(client.search, table)), tables)
+        labels = pool.submit(client.patiently, partial(read_labels, client))
+        listing = Listing({table.kind.kind: each for table, each in zip(tables, found, strict=True)}, labels.result())
+    return with_optional(listing, client, settings, () if settings.teardown else switched_on(settings))
+
+
+def with_kinds_in_use(listing: Listing, client: Client, settings: Settings, memory: Memory) -> Listing:
+    """Add the kinds that earlier passes wrote. One that is off and was never on costs no request.
+
+    A teardown tries every kind, and a runner without a memory those that it is told to remove. Neither may have been
+    on, so it is no news if they cannot be read.
+    """
+    listing = with_optional(listing, client, settings, memory.kinds)
+    perhaps = (
+        name
+        for name, kind in KINDS.items()
+        if settings.teardown or (memory.forbidden and not is_absent(kind, settings))
+    )
+    return replace(with_optional(listing, client, settings, list(perhaps)), unreadable=listing.unreadable)
+
+
+def with_optional(listing: Listing, client: Client, settings: Settings, kinds: Collection[str]) -> Listing:
+    """Each kind has time of its own, so that one that hangs takes none from the rest of the pass."""
+    rows, unreadable, seconds_left = dict(listing.rows), dict(listing.unreadable), client.deadline.seconds_left
+    for name, table in TABLES.items():
+        if table.kind.setting and name in kinds and name not in rows and name not in unreadable:
+            client.deadline = Deadline(settings.lock_seconds / _OPTIONAL_READS_A_LOCK)
+            try:
+                found = client.patiently(partial(client.search, table))
+                if table.kind is HostOverride and settings.dns_domains:
+                    listing = replace(listing, resolver_names=_read_resolver_names(client, found))
+                rows[name] = found
+            except (OutageError, SetupError) as error:
+                unreadable[name] = str(error)
+    client.deadline = Deadline(seconds_left)
+    return replace(listing, rows=rows, unreadable=unreadable)
+
+
+def _read_resolver_names(client: Client, overrides: list[Row]) -> tuple[ForeignName, ...]:
+    local_data = client.patiently(partial(client.call, unbound.LOCAL_DATA))
+    # A Service with this name would be sent the API key.
+    own = ForeignName(normalised(client.host), "the firewall's own name in opnsense_lb_url")
+    return own, *unbound.running_names(local_data, overrides)
 
 
 def read_labels(client: Client) -> dict[str, str]:
@@ -79,9 +117,14 @@ def sort_out(listing: Listing, owner: Owner) -> Firewall:
     return Firewall(
         ours=tuple(ours),
         optional_kinds=tuple(sorted(kind for kind in listing.rows if KINDS[kind].setting)),
+        unreadable_kinds=listing.unreadable,
         foreign_vips=tuple(map(foreign.foreign_vip, vips)),
         foreign_rules=tuple(sorted(map(read_rule, rules), key=lambda rule: (rule.position, rule.description))),
         foreign_alias_names=tuple(name for row in aliases if (name := text(row, "name")).startswith("lb_")),
+        foreign_names=(
+            *unbound.overridden_names(listing.rows.get(HostOverride.kind, ()), others[HostOverride.kind]),
+            *listing.resolver_names,
+        ),
         other_clusters=tuple(marks[other] for other in sorted(marks)),
         namesakes_services=tuple(sorted(namesakes - {""})),
         pins=foreign.pins(rules, aliases, names),

@@ -37,6 +37,8 @@ class Progress:
     applied: set[str] = field(default_factory=set)
     deleted_rows: dict[str, Row] = field(default_factory=dict)  # by uuid
     closings: list[Change] = field(default_factory=list)
+    optional_done: list[Change] = field(default_factory=list)  # those of optional kinds that are in force
+    reverted: list[Change] = field(default_factory=list)
     warnings: list[Event] = field(default_factory=list)  # those that concern no Service
 
 
@@ -50,7 +52,7 @@ class Store:
         self.latest: Stored | None = None
         self.unloaded: dict[Resource, str] = {}  # saved, and still not in force after the apply; with the cause
         self._before_saving: Stored | None = None
-        self._saves_singly = False
+        self._saves_singly = not table.root
 
     def read(self) -> Stored:
         rows = {text(row, "uuid"): row for row in self._client.search(self.table)}

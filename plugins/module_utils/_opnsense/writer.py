@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import partial
 
 from .._core.failures import Failure, OutageError, PassError
@@ -11,12 +12,14 @@ from .._core.model.events import Event
 from .._core.model.ownership import Owner
 from .._core.planning.amendment import Amendment, amend
 from .._core.planning.diff import Change
+from .._core.planning.optional_kinds import by_attempt, reverted_event
 from .._core.planning.plan import SYNC, Plan
-from .._core.planning.setbacks import WriteWarning, find_setbacks, unloaded_warnings
+from .._core.planning.setbacks import Setback, WriteWarning, find_setbacks, unloaded_warnings
 from .._core.planning.status import Refusal, Written
 from .._core.resources.resource import Resource
 from .client import Client
 from .endpoints import TABLES
+from .optional_writer import OptionalWriter
 from .store import Progress, Store
 
 
@@ -29,9 +32,14 @@ def rehearse(plan: Plan, unclaimed: Collection[str]) -> Written:
 
 class Writer:
     def __init__(self, client: Client, owner: Owner, plan: Plan, unclaimed: Collection[str], ha_sync: bool) -> None:
-        self._client, self._plan, self._unclaimed, self._ha_sync = client, plan, unclaimed, ha_sync
+        self._client, self._unclaimed, self._ha_sync = client, unclaimed, ha_sync
+        # No forward waits for an optional kind, so those are written afterwards, by themselves.
+        self._plan = replace(plan, changes=tuple(each for each in plan.changes if not each.target.setting))
+        self._optional_changes = [each for each in plan.changes if each.target.setting]
         self._progress = Progress(unapplied=plan.owed - {SYNC})
-        self._stores = [Store(client, TABLES[each.kind], owner, self._progress) for each in plan.kinds]
+        stores = [Store(client, TABLES[each.kind], owner, self._progress) for each in plan.kinds]
+        self._stores = [store for store in stores if not store.kind.setting]
+        self._optional = [store for store in stores if store.kind.setting]
         self._traffic = [store for store in self._stores if store.kind.carries_traffic]
         self._support = [store for store in self._stores if not store.kind.carries_traffic]
         self._planned = {*plan.reapply, *(change.target.kind for change in plan.changes)}
@@ -46,39 +54,60 @@ class Writer:
         return self._left_over() | (self._planned - self._progress.applied) | ({SYNC} if self._ha_sync else set())
 
     def write(self) -> Written:
-        progress, is_saved, answering, live = self._progress, False, False, False
+        is_saved, answering, live = False, False, False
         try:
             self._save()
             is_saved = True
             self._apply()
-            answering, live = True, not any(store.name in progress.unapplied for store in self._traffic)
+            answering, live = True, not any(store.name in self._progress.unapplied for store in self._traffic)
             if live:
                 self._clean_up()
+                self._write_optional_kinds()
             if self._needs_sync() and not self._failure:
                 self._sync()
         except PassError as error:
             self._failure = error.failure
-        made = self._amended().changes
+        return self._written(is_saved, answering, live)
+
+    def _written(self, is_saved: bool, answering: bool, live: bool) -> Written:
+        progress, made = self._progress, self._amended().changes
         closed = [change for change in progress.closings if change not in progress.refusals]
-        forwards = [each for store in self._traffic for each in store.in_force()]
-        unloaded, changes = self._unloaded(), self._plan.changes
         saved = (*(change for change in made if change not in self._postponed), *closed) if is_saved else ()
+        reverted = by_attempt(progress.reverted)
         return Written(
-            done=saved if live else (),
+            reverted=tuple(reverted),
+            done=(*saved, *progress.optional_done) if live else (),
             unapplied=() if live else saved,
             refused=tuple(Refusal(change, why) for change, why in progress.refusals.items()),
             saves=progress.saves,
-            applies=tuple(store.name for store in self._stores if store.name in progress.applied),
+            applies=tuple(store.name for store in (*self._stores, *self._optional) if store.name in progress.applied),
             live=live,
             failure=self._failure,
             answering=answering and not live,
             owed=tuple(sorted(self._left_over())),
-            setbacks=find_setbacks(changes, made, progress.closings, forwards, unloaded, self._unchecked),
+            setbacks=self._setbacks(),
             warnings=(
-                *unloaded_warnings(changes, forwards, unloaded),
+                *unloaded_warnings(self._plan.changes, self._forwards(), self._unloaded()),
+                *(WriteWarning(reverted_event(type(each[0].target)), each[0].services) for each in reverted.values()),
                 *map(WriteWarning, dict.fromkeys(progress.warnings)),
             ),
         )
+
+    def _forwards(self) -> list[Resource]:
+        return [each for store in self._traffic for each in store.in_force()]
+
+    def _setbacks(self) -> tuple[Setback, ...]:
+        made, closings = self._amended().changes, self._progress.closings
+        return find_setbacks(self._plan.changes, made, closings, self._forwards(), self._unloaded(), self._unchecked)
+
+    def _write_optional_kinds(self) -> None:
+        """Nothing is made for a Service that is not served as planned."""
+        waiting = {*self._unclaimed, *(each.service for each in self._setbacks())} if self._optional_changes else ()
+        changes = amend(self._optional_changes, {}, unclaimed=waiting).changes
+        for store in self._optional:
+            own = [each for each in changes if type(each.target) is store.kind]
+            OptionalWriter(self._client, store, self._progress).write(own)
+            self._planned.discard(store.name)
 
     def _save(self) -> None:
         for store in reversed(self._stores):

@@ -119,6 +119,7 @@ _ENDPOINTS: dict[str, Endpoint] = {
     "unbound/settings/set_host_override": partial(editing.set_one, HOST_OVERRIDE),
     "unbound/settings/del_host_override": dns.delete_host,
     "unbound/service/reconfigure": _Apply(Firewall.restart_unbound, done="ok", by_get="failed"),
+    "unbound/diagnostics/listlocaldata": dns.local_data,
     "unbound/service/status": dns.unbound_status,
     "dnsmasq/settings/get": dns.dnsmasq_settings,
     **conflicts.ENDPOINTS,

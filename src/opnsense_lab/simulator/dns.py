@@ -54,6 +54,11 @@ def unbound_status(call: Call) -> Answer:
     return {"status": status, "widget": {f"caption_{each.lower()}": each for each in ("Restart", "Start", "Stop")}}
 
 
+def local_data(call: Call) -> Answer:
+    unbound = call.firewall.unbound
+    return {"status": "ok", "data": unbound.local_data()} if unbound.is_running else {"status": "failed"}
+
+
 def dnsmasq_settings(call: Call) -> Answer:
     settings = call.firewall.dnsmasq
     return {

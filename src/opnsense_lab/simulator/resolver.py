@@ -52,6 +52,13 @@ class Unbound:
         found = {each.value for each in self._records if each.name == owner and each.type in _ADDRESS_TYPES}
         return found if self.is_running else set()
 
+    def local_data(self) -> list[dict[str, str]]:
+        """Its address records. A wildcard's are listed under its domain."""
+        addresses = (each for each in self._records if each.type in _ADDRESS_TYPES)
+        return [
+            {"name": f"{e.name}.", "ttl": "3600", "type": "IN", "rrtype": e.type, "value": e.value} for e in addresses
+        ]
+
     def _accepts(self, record: _Record) -> bool:
         fits = record.type not in _ADDRESS_TYPES or record.type == _type_of(record.value)
         return fits and self._owner(record.name) == record.name

@@ -1,6 +1,7 @@
 """What holds for every kind of firewall object. A new kind is tested here as soon as it is registered."""
 
 import pytest
+import yaml
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.failures import SetupError
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.diff import Change
@@ -9,12 +10,18 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.seria
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.endpoints import TABLES
 from opnsense_lab.manifests import service
 from opnsense_lab.simulator import FOUR_PRIVILEGES, User
-from support.scene import FINALIZER
+from support.scene import FINALIZER, on
+
+DUAL = {"ipFamilies": ["IPv4", "IPv6"], "ipFamilyPolicy": "PreferDualStack"}
 
 
 @pytest.fixture(params=KINDS)
 def kind(request):
     return KINDS[request.param]
+
+
+ALWAYS_ON = pytest.mark.parametrize("kind", [each for each in KINDS.values() if not each.setting], ids=lambda k: k.kind)
+OPTIONAL = pytest.mark.parametrize("kind", [each for each in KINDS.values() if each.setting], ids=lambda k: k.kind)
 
 
 @pytest.fixture
@@ -25,7 +32,9 @@ def table(kind):
 @pytest.fixture
 def world(world):
     """`web` needs an object of every kind, and has not been served yet."""
-    world.create(service("web", loadBalancerSourceRanges=["198.51.100.0/24"]))
+    names = {"opnsense.org/hostnames": "web.home.example"}
+    world.create(service("web", loadBalancerSourceRanges=["198.51.100.0/24"], annotations=names))
+    world.use_the_lan()
     return world
 
 
@@ -105,6 +114,7 @@ def test_one_that_loses_our_mark_after_the_plan_is_not_deleted(world, kind, tabl
 
 
 @pytest.mark.parametrize("way", ["refuse", "pretend"])
+@ALWAYS_ON
 def test_a_service_is_not_shown_as_served_while_a_save_has_not_happened(world, kind, table, way):
     getattr(world.firewall, way)(f"{table.controller}/set")
     world.attempt()
@@ -134,7 +144,8 @@ def test_a_delete_that_has_not_happened_holds_the_finalizer_if_traffic_still_pas
     assert (world.services, stored(world, kind)) == ({}, [])
 
 
-def test_a_partial_list_fails_the_pass_before_anything_is_saved(world, table):
+@ALWAYS_ON
+def test_a_partial_list_fails_the_pass_before_anything_is_saved(world, kind, table):
     world.settle()
     world.reset_counters()
     world.firewall.answer_in_part(f"{table.controller}/{table.search}")
@@ -142,7 +153,8 @@ def test_a_partial_list_fails_the_pass_before_anything_is_saved(world, table):
     assert ("only part of the list" in plan.failure.message, world.firewall.saves) == (True, 0)
 
 
-def test_a_missing_privilege_is_named(world, table):
+@ALWAYS_ON
+def test_a_missing_privilege_is_named(world, kind, table):
     world.firewall.users["key"] = User("key", "secret", FOUR_PRIVILEGES - {table.privilege})
     assert f'"{table.privilege}"' in world.attempt()[0].failure.message
 
@@ -151,3 +163,120 @@ def test_a_teardown_removes_it(world, kind):
     world.settle()
     assert world.play("teardown", teardown_confirmed=True).failed is None
     assert stored(world, kind) == []
+
+
+def requests_to(world, table):
+    return [path for _, path in world.firewall.requests if table.controller.partition("/settings")[0] in path]
+
+
+def saved_rows(world):
+    return sum(map(len, vars(world.firewall.saved).values()))
+
+
+def switch_off(kind):
+    return {kind.setting: yaml.safe_load(kind.off)}
+
+
+@OPTIONAL
+@pytest.mark.parametrize("off", [True, False], ids=["off", "absent"])
+def test_an_optional_kind_that_was_never_on_costs_no_request(world, kind, table, off):
+    world.settings |= switch_off(kind) if off else {kind.setting: None}
+    world.reconcile()
+    assert requests_to(world, table) == []
+
+
+@OPTIONAL
+def test_with_its_setting_absent_it_stays_with_a_warning_and_goes_with_its_service(world, kind, table):
+    world.settle()
+    before = world.firewall.saved.copy()
+    world.settle(**{kind.setting: None})
+    assert world.firewall.saved == before
+    assert world.warnings("web")[-1].startswith(f"SettingAbsent: opnsense_lb_{kind.setting} is not set")
+
+    world.delete("web")
+    world.settle()
+    assert (saved_rows(world), world.firewall.applied) == (0, world.firewall.saved)
+    assert requests_to(world, table) == []
+
+
+@OPTIONAL
+@pytest.mark.parametrize("has_memory", [True, False])
+def test_switched_off_it_is_dismantled(world, kind, has_memory):
+    if not has_memory:
+        world.deny("GET", "-state")
+    world.settle()
+    on = world.checked_settings()
+    world.settle(**switch_off(kind))
+    assert (world.snapshot(on).firewall.of(kind), world.firewall.applied) == ([], world.firewall.saved)
+
+
+def lose_privilege(world, table):
+    world.firewall.grant("key", world.firewall.users["key"].privileges - {table.privilege})
+
+
+def hang(world, table):
+    world.firewall.intercept = on(table.controller, lambda _, proceed: world.clock.sleep(1000) or proceed())
+
+
+FAULTS = {
+    "no privilege": lose_privilege,
+    "all fails": lambda world, table: world.firewall.fail(table.controller),
+    "it hangs": hang,
+    "part of the list": lambda world, table: world.firewall.answer_in_part(f"{table.controller}/{table.search}"),
+    "the apply fails": lambda world, table: world.firewall.fail(
+        f"{table.service_controller or table.controller}/{table.apply}"
+    ),
+}
+
+
+@OPTIONAL
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_of_an_optional_kind_is_a_warning_and_services_come_and_go(world, kind, table, fault):
+    world.settle()
+    world.delete("web")
+    world.create(service("new", annotations={"opnsense.org/hostnames": "new.home.example"}, **DUAL))
+    FAULTS[fault](world, table)
+    world.attempt(pools=["203.0.113.10-203.0.113.20", "2001:db8:1::10"])
+    assert (world.summary.failure, world.addresses()) == (None, {"new": ["203.0.113.11", "2001:db8:1::10"]})
+    [warning] = [each for each in world.warnings("new") if each.startswith(kind.refusal_reason)][:1]
+    assert (f'"{table.privilege}"' in warning) == (fault == "no privilege")
+
+    world.firewall.behave()
+    world.use_the_lan()
+    world.settle()
+    assert [each.service for each in stored(world, kind)] == ["default/new" * kind.names_a_service[0]] * 2
+    assert world.firewall.applied == world.firewall.saved
+
+
+@OPTIONAL
+@pytest.mark.parametrize("way", ["refuse", "pretend"])
+def test_a_service_is_served_and_told_while_an_optional_save_has_not_happened(world, kind, table, way):
+    getattr(world.firewall, way)(f"{table.controller}/{'set' if table.root else 'add_'}")
+    world.attempt()
+    assert (world.summary.failure, world.addresses(), stored(world, kind)) == (None, {"web": ["203.0.113.10"]}, [])
+    assert world.warnings("web")[0].startswith(f"{kind.refusal_reason}: Cannot create {kind.kind} ")
+
+
+@OPTIONAL
+def test_it_is_not_made_for_a_service_whose_forwards_fail(world, kind):
+    world.firewall.refuse("d_nat/set")
+    world.attempt()
+    assert stored(world, kind) == []
+
+
+@OPTIONAL
+def test_an_apply_that_is_owed_waits_while_the_kind_cannot_be_read(world, kind, table):
+    FAULTS["the apply fails"](world, table)
+    world.attempt()
+    FAULTS["all fails"](world, table)
+    world.attempt()
+    world.firewall.behave()
+    assert world.attempt()[1].applies == (kind.kind,)
+
+
+@OPTIONAL
+def test_the_doctor_names_its_privilege(world, kind, table):
+    assert world.doctor() == []
+    lose_privilege(world, table)
+    [line] = world.doctor()
+    assert line.startswith(f'error opnsense_lb_{kind.setting}: The API user lacks the privilege "{table.privilege}"')

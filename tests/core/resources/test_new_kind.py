@@ -65,7 +65,7 @@ def test_it_is_made_repaired_and_removed_with_its_service(world, checks):
     assert checks == {}
 
 
-def test_it_waits_for_what_it_refers_to(world, checks):
+def test_it_waits_until_its_service_is_served(world, checks):
     world.firewall.refuse("vip_settings/set")
     world.attempt()
     assert checks == {}

@@ -265,7 +265,7 @@ READERS: dict[str, Callable[[object], Any]] = {
     "ha_sync": parsing.flag,
     "health_checks": parsing.flag,
     "health_check_port": parsing.port,
-    "hairpin": lambda value: None if value is None else parsing.flag(value),
+    "hairpin": parsing.optional_flag,
     "dns_domains": lambda value: None if value is None else read_dns_domains(value),
 }
 

@@ -14,10 +14,10 @@ from ..model.ports import PortRange
 from ..resources.firewall import Firewall
 from ..resources.foreign import ForeignRule, Interface
 from ..resources.virtual_ip import VirtualIP
-from .findings import REFLECTION_ADVICE, Finding
+from .findings import Finding
 
 
-def review_pool(given: Pool, firewall: Firewall, cluster: Cluster) -> Iterator[Finding]:
+def review_pool(given: Pool, firewall: Firewall, cluster: Cluster, has_hairpin: bool) -> Iterator[Finding]:
     topic, space, nodes = f'pool "{given.name}"', AddressSpace([given], firewall, cluster), cluster.nodes
     if fault := space.faults.get(given.name):
         yield Finding("error", topic, f"{fault}.")
@@ -27,7 +27,7 @@ def review_pool(given: Pool, firewall: Firewall, cluster: Cluster) -> Iterator[F
     warnings = [
         *_carp(pool, firewall),
         *_shadows(pool, firewall),
-        *(_neighbours(pool, interface, nodes) if interface else ()),
+        *(_neighbours(pool, interface, nodes) if interface and not has_hairpin else ()),
     ]
     if interface and pool.mode == "alias":
         free = AddressSet.of(space.available(pool, family) for family in (4, 6))
@@ -70,7 +70,7 @@ def _neighbours(pool: Pool, interface: Interface, nodes: Sequence[Node]) -> Iter
     if near := sorted(node.name for node in nodes if any(address in subnets for address in node.addresses)):
         yield (
             f"{near[0]} is on the subnet of {pool.interface}, so it answers clients there directly and they hang. "
-            f"{REFLECTION_ADVICE} And set opnsense_lb_reflection: enable."
+            "Set opnsense_lb_hairpin: true."
         )
 
 

@@ -10,7 +10,7 @@ from ..model.cluster import Cluster, Node
 from ..model.ownership import Owner
 from ..planning.scope import refuse_other_owners
 from ..resources.firewall import Firewall
-from .findings import REFLECTION_ADVICE, Finding
+from .findings import Finding
 
 
 def review_settings(settings: Settings, url: str) -> Iterator[Finding]:
@@ -22,9 +22,9 @@ def review_settings(settings: Settings, url: str) -> Iterator[Finding]:
     if settings.firewall_pass == "pass":
         message = 'opnsense_lb_firewall_pass is "pass", which skips your block rules. Set it to "rule".'
         yield Finding("warning", "settings", message)
-    if settings.reflection == "enable":
+    if settings.reflection == "enable" and not settings.hairpin:
         message = "Reflection is enabled, but a client on the nodes' own subnet, pods included, needs outbound NAT too."
-        yield Finding("warning", "settings", f"{message} {REFLECTION_ADVICE}")
+        yield Finding("warning", "settings", f"{message} Set opnsense_lb_hairpin: true.")
 
 
 def review_ownership(settings: Settings, cluster: Cluster, firewall: Firewall) -> Iterator[Finding]:

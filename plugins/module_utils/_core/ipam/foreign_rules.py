@@ -7,11 +7,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..model.address_map import AddressMap
-from ..model.addresses import EVERYWHERE, Address, AddressSet, Frontend
+from ..model.addresses import EVERYWHERE, Address, AddressSet, Frontend, InterfaceAddress
 from ..model.pool import Pool
 from ..model.ports import Port, PortRange
 from ..resources.firewall import Firewall
 from ..resources.foreign import ForeignRule
+from ..resources.port_forward import first_position
 from ..resources.virtual_ip import VirtualIP
 
 
@@ -40,6 +41,7 @@ class ForeignRules:
             for block in range(_block(ports.first), _block(min(ports.last, 65535)) + 1):
                 self._by_block[block].append(ports)
         self._rivals: dict[tuple[str, PortRange], Rivals] = {}
+        self._on_interface: dict[tuple[str, Port], list[ForeignRule]] = {}
 
     def rivals(self, interface: str, port: Port) -> list[Rivals]:
         return [self._rivals_on(interface, ports) for ports in self._ranges_with(port)]
@@ -56,6 +58,23 @@ class ForeignRules:
         """The rules on the interface's own address. pf lets those match its virtual IPs too."""
         rules = (rule for each in self.rivals(interface, port) for rule in each.on_own_address)
         return _in_order(rule for rule in rules if frontend.version in rule.families)
+
+    def on_another_interface(
+        self, frontend: Frontend, address: Address | None, home: str, interface: str, port: Port
+    ) -> list[ForeignRule]:
+        """The rules on `interface` that have traffic to a frontend of `home`. This needs no overview."""
+
+        def matches(rule: ForeignRule) -> bool:
+            # A rule on an interface's address also matches its virtual IPs, unless our forward there comes first.
+            is_first = isinstance(frontend, InterfaceAddress) or rule.position <= first_position(frontend)
+            by_name = home in rule.subnet_of or (home in rule.own_address_of and (is_first or rule.negated))
+            is_named = rule.anywhere or by_name or bool(address and address in rule.addresses)
+            return is_named != rule.negated and frontend.version in rule.families
+
+        if (interface, port) not in self._on_interface:
+            rules = (rule for ports in self._ranges_with(port) for rule in self._by_range[ports])
+            self._on_interface[interface, port] = _in_order(rule for rule in rules if rule.is_on(interface))
+        return list(filter(matches, self._on_interface[interface, port]))
 
     def _ranges_with(self, port: Port) -> list[PortRange]:
         return [ports for ports in self._by_block.get(_block(port.number), ()) if port in ports]

@@ -111,6 +111,7 @@ class Service:
     source_ranges: tuple[str, ...] = ()
     source_policy: str = field(default="", metadata=OMITTED_IF_DEFAULT)
     only_ports: str | None = field(default=None, metadata=OMITTED_IF_DEFAULT)
+    hostnames: str = field(default="", metadata=OMITTED_IF_DEFAULT)
     misreadings: tuple[Misreading, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)
     publishing: Publishing | None = field(default=None, metadata=OMITTED_IF_DEFAULT)
     matching_pools: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # by their service_selector
@@ -182,3 +183,4 @@ class Cluster:
     memory: Memory = field(default_factory=Memory)
     now: int = 0  # Unix time, by the API server's clock, which all runners share
     applied: tuple[str, ...] = ()  # the kinds that the flag leaves out, and "sync" if the backup firewall is up to date
+    reverted: tuple[str, ...] = ()  # digests of the changes that were reverted, and are not to be tried again yet

@@ -28,6 +28,8 @@ Reason = Literal[
     "NoBackends",
     "ForeignRule",
     "RuleDisabled",
+    "HairpinFailed",
+    "HostnameRefused",
     "LeftOnFirewall",
     "ClaimFailed",
     "EnsureVIPFailed",

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .addresses import Frontend, Network
+from .addresses import Address, Frontend, Network
 from .cluster import Service
 from .ports import Port
 
@@ -38,6 +38,15 @@ class AddressList:
 
 
 @dataclass(frozen=True)
+class Hairpin:
+    """How one forward serves the nodes' neighbours."""
+
+    tag: str = ""
+    also_on: tuple[str, ...] = ()  # the interfaces that it applies on besides its own
+    translated_on: tuple[str, ...] = ()  # those that need a source NAT rule for it
+
+
+@dataclass(frozen=True)
 class ExposedFrontend:
     name: str
     frontend: Frontend
@@ -47,6 +56,7 @@ class ExposedFrontend:
     sources: AddressList | None  # None: anyone
     backends: AddressList
     log: bool
+    hairpins: Mapping[Port, Hairpin] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -55,3 +65,4 @@ class Exposure:
     frontends: tuple[ExposedFrontend, ...]
     # These stay even if unused, since they are all that is known: of a family that no node has, or of a pool's limit.
     remembered_lists: tuple[AddressList, ...] = ()
+    records: tuple[tuple[str, Address], ...] = ()  # for split DNS: each host name with each of its addresses

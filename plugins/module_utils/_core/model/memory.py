@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .addresses import Frontend
+from .addresses import Frontend, Network
 from .ports import Port
 
 MOST_REASON = 500  # characters in the reason for a pause
@@ -47,9 +47,19 @@ class Flapping:
 
 
 @dataclass(frozen=True)
+class NodeSubnet:
+    """A subnet of the firewall on which there are nodes."""
+
+    interface: str
+    network: Network
+    has_gateway: bool
+
+
+@dataclass(frozen=True)
 class Memory:
     addresses: tuple[Remembered, ...] = ()
     kinds: tuple[str, ...] = ()  # the optional kinds of which the firewall may hold some
     forbidden: bool = False  # this runner may not read the Lease, and so knows nothing
     pause: Pause | None = None
     flapping: tuple[Flapping, ...] = ()
+    node_subnets: tuple[NodeSubnet, ...] = ()  # for hairpin

@@ -8,6 +8,7 @@ from hashlib import sha256
 
 NAME = r"[a-z0-9][-a-z0-9_.]{0,31}"
 ID = r"[a-f][0-9a-f]{7}"
+TAG = rf"lb_{ID}"
 POOL = r"[a-z0-9][-a-z0-9_.]{0,62}"
 _MARK = re.compile(rf"opnsense-lb:({NAME}):({ID})(?: ([-a-z0-9]{{1,63}}/[-a-z0-9]{{1,63}})(?:@({POOL}))?)?")
 _TARGET_LIST = re.compile(rf"lb_{ID}_[0-9a-f]{{14}}_t[46](_\d+)?")
@@ -52,6 +53,11 @@ class Owner:
 
     def mark(self, service: str = "") -> str:
         return f"opnsense-lb:{self.name}:{self.id} {service}".rstrip()
+
+    @property
+    def tag(self) -> str:
+        """What our forwards tag packets with, for hairpin."""
+        return f"lb_{self.id}"
 
     def alias_name(self, purpose: str, family: int, service: str = "") -> str:
         """At most 29 characters, which leaves room for a suffix within the firewall's 31."""

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from ..model.exposure import Exposure
-from ..resources.kinds import kinds_in_order, switched_on
+from ..resources.kinds import KINDS, is_managed, kinds_in_order
 from ..resources.resource import Context, Reference, Resource
 
 
@@ -17,12 +17,13 @@ class Desired:
     users: dict[Reference, tuple[str, ...]]  # the Services that need each, oldest first
 
 
-def desire(exposures: Iterable[Exposure], context: Context) -> Desired:
-    kinds, resources = kinds_in_order(switched_on(context.settings)), {}
+def desire(exposures: Iterable[Exposure], context: Context, kept: Callable[[Exposure], list[Resource]]) -> Desired:
+    """`kept` gives the stored objects that stay as they are for a Service."""
+    kinds = [kind for kind in kinds_in_order(KINDS) if is_managed(kind, context.settings, context.firewall)]
+    resources = {}
     users: dict[Reference, dict[str, None]] = defaultdict(dict)
     for exposure in exposures:
-        for kind in kinds:
-            for resource in kind.desire(exposure, context):
-                resources[reference := resource.reference] = resource
-                users[reference][exposure.service.key] = None
+        for resource in (*(each for kind in kinds for each in kind.desire(exposure, context)), *kept(exposure)):
+            resources[reference := resource.reference] = resource
+            users[reference][exposure.service.key] = None
     return Desired(resources, {reference: tuple(services) for reference, services in users.items()})

@@ -105,7 +105,7 @@ def _remove(
     """Yield a deletion for each that can go, and a Service with an Event for each that someone else keeps."""
     named_by: dict[Reference, set[str]] = defaultdict(set)
     for resource in firewall.ours if unused else ():
-        for reference in resource.references:
+        for reference in (*resource.references, *resource.optional_references):
             named_by[reference].add(resource.service)
     for old in unused:
         users = tuple(sorted(named_by[old.reference] - {""}))

@@ -12,6 +12,7 @@ from ..failures import Failure, PassError
 from ..ipam.allocations import Allocations
 from ..ipam.allocator import allocate
 from ..ipam.memory import before_an_outage
+from ..ipam.node_subnets import node_subnets
 from ..ipam.publishing import PublishedRequests
 from ..ipam.requests import read_requests
 from ..model.addresses import Address
@@ -19,21 +20,24 @@ from ..model.claims import read_claim
 from ..model.cluster import Cluster, Service, ServiceState
 from ..model.events import Event
 from ..model.exposure import ExposedFrontend, Exposure, FrontendKey
-from ..model.memory import Memory, Pause
+from ..model.memory import Memory, NodeSubnet, Pause
 from ..model.ownership import Owner
 from ..model.takeover import TakeoverStep
 from ..public_names import OMITTED_IF_DEFAULT, public_as
 from ..resources.firewall import Firewall
-from ..resources.kinds import KINDS, Kind, kinds_in_order, switched_on
+from ..resources.kinds import KINDS, Kind, kinds_in_order
 from ..resources.resource import Context, Resource
 from .amendment import kinds_to_reapply
 from .damping import Damped, damp, held_back_events
 from .desired import desire
 from .diff import Change, compare
+from .hairpin import with_hairpins
+from .optional_kinds import Kept, emptied_kinds, kind_events, kinds_in_use, without_reverted
 from .publication import Publication, shown_addresses
 from .reach import deciding_reach
 from .scope import readable, refuse_other_owners
 from .serving import Serving, serve
+from .split_dns import with_records
 from .takeover import hairpin_advice, take_over
 from .warnings import no_usable_pool, runner_events, unserved_external_ips
 
@@ -88,6 +92,9 @@ class Plan:
     services: tuple[ServicePlan, ...] = ()
     changes: tuple[Change, ...] = ()
     optional_kinds: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # those that were read
+    # Those that are in use and could not be read. An apply that they are owed waits.
+    unread_kinds: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)
+    emptied_kinds: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # to forget after the write
     unapplied: bool = False  # apply even what this pass does not change
     applied: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # what `unapplied` leaves out
     reapply: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # kinds to apply though unchanged
@@ -113,7 +120,14 @@ class Plan:
     @property
     def owed(self) -> set[str]:
         """What an earlier pass left to do: kinds to apply, and the sync."""
-        return {SYNC, *(each.kind for each in self.kinds)}.difference(self.applied) if self.unapplied else set()
+        everything = {SYNC, *self.unread_kinds, *(each.kind for each in self.kinds)}
+        return everything.difference(self.applied) if self.unapplied else set()
+
+    @property
+    def untouched_kinds(self) -> set[str]:
+        """The optional kinds that need no apply, even if this pass dies."""
+        due = self.owed | {change.target.kind for change in self.changes}
+        return {name for name, kind in KINDS.items() if kind.setting and name not in due}
 
 
 def make_plan(settings: Settings, snapshot: Snapshot) -> Plan:
@@ -151,14 +165,17 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
     requests = read_requests(settings, owner, cluster, firewall, published)
     allocations, unmet = allocate(settings, cluster, firewall, requests)
     staying = [] if settings.teardown else [service for service in cluster.services if service.stays]
+    context, subnets = Context(settings, owner, firewall), node_subnets(settings, cluster, firewall)
     servings = take_over(settings, cluster, serve(staying, requests, allocations, unmet))
-    desired = desire((serving.exposure for serving in servings.values()), Context(settings, owner, firewall))
-    diff = compare(desired, firewall, settings.serves, _why_gone(services, servings))
+    servings = with_records(with_hairpins(servings, context, allocations.space, subnets), context, cluster)
+    exposures, kept = [serving.exposure for serving in servings.values()], Kept(context)
+    desired = desire(exposures, context, kept.for_service)
+    diff = without_reverted(compare(desired, firewall, settings.serves, _why_gone(services, servings)), cluster)
 
     events: dict[str, list[Event]] = defaultdict(list)
     for key, each in diff.events.items():
         events[key if key in services else ""] += each
-    for key, event in unserved_external_ips(cluster, servings):
+    for key, event in (*unserved_external_ips(cluster, servings), *kind_events(exposures, context, kept)):
         events[key].append(event)
     events[""] += runner_events(settings, cluster, allocations.space)
     events[""] += held_back_events(cluster.nodes)
@@ -175,6 +192,10 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
         ),
         changes=diff.changes,
         optional_kinds=firewall.optional_kinds,
+        unread_kinds=tuple(
+            each for each in cluster.memory.kinds if each in firewall.unreadable_kinds and not settings.teardown
+        ),
+        emptied_kinds=emptied_kinds(settings, cluster, firewall, diff),
         unapplied=cluster.unapplied == "yes" or (cluster.unapplied == "unknown" and has_history),
         applied=cluster.applied,
         reapply=kinds_to_reapply(
@@ -189,16 +210,21 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
             PoolUse(name, pool.addresses.size or max(1, allocations.used(pool)), allocations.used(pool))
             for name, pool in allocations.space.pools.items()
         ),
-        backends=_backends(serving.exposure for serving in servings.values()),
+        backends=_backends(exposures),
         events=tuple(sorted(set(events[""]), key=lambda event: event.message)),
-        memory=_memory(settings, cluster, allocations, servings, damped),
+        memory=_memory(settings, cluster, allocations, servings, damped, subnets),
         seconds_to_return=damped.seconds_to_return,
         error=no_usable_pool(allocations.space),
     )
 
 
 def _memory(
-    settings: Settings, cluster: Cluster, allocations: Allocations, servings: dict[str, Serving], damped: Damped
+    settings: Settings,
+    cluster: Cluster,
+    allocations: Allocations,
+    servings: dict[str, Serving],
+    damped: Damped,
+    subnets: tuple[NodeSubnet, ...],
 ) -> Memory | None:
     if settings.teardown or cluster.memory.forbidden:
         return None
@@ -207,12 +233,14 @@ def _memory(
         for frontend in serving.exposure.frontends:
             exposed[FrontendKey(key, frontend.name)].append(frontend)
     addresses = allocations.memory.after(allocations.frontends_of, exposed)
-    kinds = {*switched_on(settings), *(each.kind for each in allocations.firewall.ours if each.setting)}
-    if addresses is None and damped.to_store is None and kinds == set(cluster.memory.kinds):
+    kinds = kinds_in_use(settings, cluster, allocations.firewall)
+    is_known = set(kinds) == set(cluster.memory.kinds) and subnets == cluster.memory.node_subnets
+    if addresses is None and damped.to_store is None and is_known:
         return None
     return Memory(
         cluster.memory.addresses if addresses is None else addresses,
-        tuple(sorted(kinds)),
+        kinds,
+        node_subnets=subnets,
         flapping=cluster.memory.flapping if damped.to_store is None else damped.to_store,
     )
 

@@ -68,7 +68,8 @@ def _reach(resources: Sequence[Resource], disabled: set[str]) -> dict[str, Reach
     for each in resources:
         if isinstance(each, PortForward) and each.uuid not in disabled:
             who = lists.get(each.sources, (each.sources or "anyone",))
-            reach[each.service].setdefault((f"{each.frontend} on {each.interface}", who), set()).add(each.port)
+            where = f"{each.frontend} on {' and '.join(sorted(each.interfaces))}"
+            reach[each.service].setdefault((where, who), set()).add(each.port)
     return reach
 
 
@@ -82,7 +83,7 @@ def _describe(service: str, before: Reach, after: Reach, managers: Mapping[str, 
 
 def _topics(reach: Reach) -> dict[str, set[object]]:
     return {
-        "address": {where for where, _ in reach},
+        "address": {where.partition(" on ")[0] for where, _ in reach},
         "ports": {port for ports in reach.values() for port in ports},
         "sources": {source for _, who in reach for source in who},
     }

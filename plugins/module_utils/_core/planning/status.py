@@ -46,6 +46,7 @@ class Written:
     owed: tuple[str, ...] = ()  # the kinds that the next pass has to apply, and "sync"
     setbacks: tuple[Setback, ...] = ()
     warnings: tuple[WriteWarning, ...] = ()
+    reverted: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # digests of changes that were undone
 
 
 @dataclass(frozen=True)
@@ -156,6 +157,11 @@ def conclude(
 def cleaned_orphans(plan: Plan, written: Written) -> tuple[str, ...]:
     left = {key for refusal in written.refused if _blocks(refusal) for key in refusal.change.services}
     return tuple(key for key in plan.orphans if written.live and key not in left)
+
+
+def dismantled_kinds(plan: Plan, written: Written) -> set[str]:
+    undone = {change.target.kind for change in set(plan.changes).difference(written.done)} if plan.emptied_kinds else ()
+    return set(plan.emptied_kinds).difference(undone, written.owed) if written.live and not written.failure else set()
 
 
 def unpatched(reports: Sequence[Report], errors: Mapping[str, str]) -> list[Report]:

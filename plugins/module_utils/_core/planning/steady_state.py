@@ -11,6 +11,7 @@ from collections.abc import Hashable
 
 from ..config.settings import Settings
 from ..ipam.address_space import AddressSpace
+from ..ipam.node_subnets import are_remembered
 from ..ipam.pool_choice import PoolChoice
 from ..ipam.publishing import PublishedRequests
 from ..ipam.requests import Request, read_requests
@@ -20,7 +21,9 @@ from ..model.cluster import Cluster
 from ..model.exposure import FrontendKey
 from ..model.ownership import Owner
 from ..resources.firewall import Firewall
+from ..resources.kinds import is_managed
 from ..resources.port_forward import PortForward
+from ..resources.source_nat import SourceNat
 from ..resources.virtual_ip import VirtualIP
 
 
@@ -40,6 +43,7 @@ def needs_interfaces(settings: Settings, cluster: Cluster, firewall: Firewall) -
     return (
         may_name_an_interface
         or any(request.service.current.is_arriving for request in requests)
+        or (is_managed(SourceNat, settings, firewall) and not are_remembered(cluster, firewall))
         or any(isinstance(each, InterfaceAddress) for each in kept_for_others)
         or any(vip.address not in kept and vip.address not in kept_for_others for vip in firewall.of(VirtualIP))
         or not all(state.holds_for(request, family) for request in requests for family in (4, 6))

@@ -12,7 +12,7 @@ from ..failures import ClusterError
 from ..model.addresses import Address, AddressSet
 from ..model.ownership import Mark
 from ..public_names import BY_KIND, OMITTED_IF_DEFAULT
-from .foreign import ForeignRule, ForeignVirtualIP, Interface
+from .foreign import ForeignName, ForeignRule, ForeignVirtualIP, Interface
 from .resource import Resource
 
 R = TypeVar("R", bound=Resource)
@@ -23,9 +23,11 @@ _LONG = 100
 class Firewall:
     ours: tuple[Resource, ...] = field(default=(), metadata=BY_KIND)
     optional_kinds: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # those that were read
+    unreadable_kinds: dict[str, str] = field(default_factory=dict)  # why, for optional kinds
     foreign_vips: tuple[ForeignVirtualIP, ...] = ()
     foreign_rules: tuple[ForeignRule, ...] = ()
     foreign_alias_names: tuple[str, ...] = ()
+    foreign_names: tuple[ForeignName, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)
     other_clusters: tuple[Mark, ...] = ()
     namesakes_services: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # with our name, not our ID
     # Our addresses and aliases that cannot be deleted, each with the foreign object that names it.

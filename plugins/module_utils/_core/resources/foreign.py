@@ -39,6 +39,15 @@ class ForeignRule:
 
 
 @dataclass(frozen=True)
+class ForeignName:
+    """A name that the firewall's resolver answers for someone else."""
+
+    name: str
+    what: str
+    address: Address | None = None  # only for one that is running, and not among the saved overrides
+
+
+@dataclass(frozen=True)
 class Interface:
     """What the interface overview adds to an interface's name."""
 

@@ -9,13 +9,16 @@ from ..config.settings import Settings
 from ..failures import SetupError
 from ..messages import quoted
 from .alias import Alias
+from .firewall import Firewall
+from .host_override import HostOverride
 from .port_forward import PortForward
 from .resource import Resource
+from .source_nat import SourceNat
 from .virtual_ip import VirtualIP
 
 Kind = type[Resource]
 
-KINDS: dict[str, Kind] = {kind.kind: kind for kind in (VirtualIP, Alias, PortForward)}
+KINDS: dict[str, Kind] = {kind.kind: kind for kind in (VirtualIP, Alias, PortForward, SourceNat, HostOverride)}
 
 
 def kind_named(name: str) -> Kind:
@@ -26,6 +29,15 @@ def kind_named(name: str) -> Kind:
 
 def is_on(kind: Kind, settings: Settings) -> bool:
     return not kind.setting or bool(getattr(settings, kind.setting))
+
+
+def is_absent(kind: Kind, settings: Settings) -> bool:
+    return bool(kind.setting) and getattr(settings, kind.setting) is None
+
+
+def is_managed(kind: Kind, settings: Settings, firewall: Firewall) -> bool:
+    """Whether this pass makes and repairs objects of this kind."""
+    return is_on(kind, settings) and (not kind.setting or kind.kind in firewall.optional_kinds)
 
 
 def switched_on(settings: Settings) -> tuple[str, ...]:

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 
 from ..model.addresses import Frontend, InterfaceAddress
 from ..model.events import Event
-from ..model.exposure import PRIMARY, Exposure, FrontendKey
+from ..model.exposure import PRIMARY, Exposure, FrontendKey, Hairpin
 from ..model.ownership import is_target_list
 from ..model.ports import Port
 from ..public_names import OMITTED_IF_DEFAULT, public_as
 from .alias import Alias
 from .resource import Context, Reference, Resource
+from .source_nat import SourceNat
 from .virtual_ip import VirtualIP
 
 
@@ -44,7 +45,11 @@ class PortForward(Resource):
     firewall_pass: str
     reflection: str
     description: str
+    # These two are for hairpin.
+    also_on: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)
+    tag: str = field(default="", metadata=OMITTED_IF_DEFAULT)
     altered: bool = False
+    has_foreign_tag: bool = field(default=False, compare=False, metadata=OMITTED_IF_DEFAULT)
     # These three are the administrator's once the forward exists.
     position: int = field(default=0, compare=False)
     disabled: bool = field(default=False, compare=False)
@@ -60,6 +65,7 @@ class PortForward(Resource):
         service = exposure.service
         for each in exposure.frontends:
             for port, node_port in each.node_ports.items():
+                hairpin = each.hairpins.get(port, Hairpin())
                 yield cls(
                     service=service.key,
                     frontend_name=each.name,
@@ -73,6 +79,8 @@ class PortForward(Resource):
                     firewall_pass=context.settings.firewall_pass,
                     reflection=context.settings.reflection,
                     description=context.owner.mark(str(FrontendKey(service.key, each.name))),
+                    also_on=hairpin.also_on,
+                    tag=hairpin.tag,
                     position=first_position(each.frontend),
                     log=each.log,
                 )
@@ -82,6 +90,10 @@ class PortForward(Resource):
         return FrontendKey(self.service, self.frontend_name)
 
     @property
+    def interfaces(self) -> tuple[str, ...]:
+        return self.interface, *self.also_on
+
+    @property
     def identity(self) -> Hashable:
         return self.service, self.frontend_name, self.frontend, self.port
 
@@ -89,6 +101,11 @@ class PortForward(Resource):
     def references(self) -> tuple[Reference, ...]:
         named = ((VirtualIP.kind, self.frontend), (Alias.kind, self.sources), (Alias.kind, self.backends))
         return tuple(each for each in named if each[1])
+
+    @property
+    def optional_references(self) -> tuple[Reference, ...]:
+        family = self.frontend and self.frontend.version
+        return tuple((SourceNat.kind, (each, family)) for each in self.interfaces) if self.tag else ()
 
     @property
     def restriction(self) -> Reference | None:
@@ -115,9 +132,10 @@ class PortForward(Resource):
         # A node port that its Service has given up may be anyone's by now, and so may another load balancer's address.
         def exposure(each: PortForward) -> Hashable:
             target = each.node_port, is_target_list(each.backends) and each.backends
-            return each.interface, each.frontend and each.frontend.version, each.port, target
+            return each.frontend and each.frontend.version, each.port, target
 
-        return exposure(self) == exposure(planned)
+        is_no_wider = planned.interface in self.interfaces and set(self.interfaces) <= set(planned.interfaces)
+        return is_no_wider and exposure(self) == exposure(planned)
 
     def purpose(self, users: Sequence[str]) -> str:
         return "to its own load balancer" if is_target_list(self.backends) else f"to node port {self.node_port}"

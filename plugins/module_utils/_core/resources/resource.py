@@ -40,6 +40,8 @@ class Resource:
     # It lets traffic in by itself. So it is deleted first, and a Service keeps its finalizer until it is gone.
     carries_traffic: ClassVar[bool]
     setting: ClassVar[str] = ""  # the setting that turns it on; "" if it is always on
+    off: ClassVar[str] = "false"  # the value of that setting which removes it
+    served_by: ClassVar[str] = ""  # the firewall's service that an apply restarts, if any
     names_a_service: ClassVar[tuple[bool, ...]]  # whether its mark does
     names_a_frontend: ClassVar[bool] = False  # whether its mark may
     refusal_reason: ClassVar[Reason] = "ApplyNATRulesFailed"
@@ -55,6 +57,11 @@ class Resource:
         """The objects of this kind that one Service needs."""
         raise NotImplementedError
 
+    @classmethod
+    def concerns(cls, exposure: Exposure) -> bool:
+        """Whether a Service is told when this kind cannot be read."""
+        return bool(exposure.frontends)
+
     @property
     def identity(self) -> Hashable:
         """What no two objects of this kind should have in common."""
@@ -67,6 +74,11 @@ class Resource:
     @property
     def references(self) -> tuple[Reference, ...]:
         """The objects that it names, and cannot work without."""
+        return ()
+
+    @property
+    def optional_references(self) -> tuple[Reference, ...]:
+        """Objects of optional kinds that it makes use of. It does not wait for them."""
         return ()
 
     @property

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
+
 from ..._core.model.addresses import Frontend, InterfaceAddress, parse_address
-from ..._core.model.ownership import Mark
+from ..._core.model.ownership import TAG, Mark
 from ..._core.model.ports import Port
 from ..._core.resources.port_forward import PortForward, first_position
 from ..rows import Fields, Row, description, family_of, is_set, key_of, number, text
@@ -25,14 +27,14 @@ class PortForwards(Table[PortForward]):
     apply = "apply"
     root = ("DNat", "rule")
     lists_are_safe = True
-    single_save = "rule"
+    single_save = ("rule", "rule")
 
     def encode(self, resource: PortForward) -> Fields:
         frontend = resource.frontend
         destination = f"{frontend.interface}ip" if isinstance(frontend, InterfaceAddress) else str(frontend)
         return {
             "nordr": "0",
-            "interface": resource.interface,
+            "interface": ",".join(resource.interfaces),
             "ipprotocol": "inet6" if frontend and frontend.version == 6 else "inet",
             "protocol": resource.port.protocol,
             "source.network": resource.sources or "any",
@@ -48,12 +50,15 @@ class PortForwards(Table[PortForward]):
             "natreflection": _REFLECTION[resource.reflection],
             "pass": _PASS[resource.firewall_pass],
             "descr": resource.description,
+            **({"tag": resource.tag} if resource.tag else {}),
         }
 
     def unmanaged_fields(self, resource: PortForward, stored: PortForward | None, predecessor: Row | None) -> Fields:
         position = first_position(resource.frontend)
         if stored:
-            return {} if first_position(stored.frontend) == position else {"sequence": str(position)}
+            moved = {} if first_position(stored.frontend) == position else {"sequence": str(position)}
+            # The tag is the administrator's, except while hairpin uses it.
+            return moved | ({"tag": ""} if stored.tag and not resource.tag else {})
         if predecessor:
             return {field: text(predecessor, field) for field in _ADMINISTRATORS_FIELDS}
         return {"sequence": str(position), "log": str(int(resource.log))}
@@ -71,10 +76,15 @@ class PortForwards(Table[PortForward]):
             and text(row, "poolopts") in ("round-robin", _STICKY)
             and not any(is_set(row, field) for field in _NEVER_SET)
         )
+        tag = text(row, "tag") if re.fullmatch(TAG, text(row, "tag")) else ""
+        interface, *also_on = text(row, "interface").split(",") if tag else [text(row, "interface")]
         return PortForward(
             service=mark.service,
             frontend_name=mark.frontend_name,
-            interface=text(row, "interface"),
+            interface=interface,
+            also_on=tuple(sorted(also_on)),
+            tag=tag,
+            has_foreign_tag=text(row, "tag") != tag,
             frontend=frontend,
             port=Port(number(row, "destination.port"), text(row, "protocol").lower()),
             sources="" if sources == "any" else sources,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar, Generic, TypeVar
 
 from ..._core.model.ownership import Mark, Owner, parse_mark
@@ -11,6 +11,8 @@ from ..._core.resources.resource import Resource
 from ..rows import Fields, Row, description, text
 
 R = TypeVar("R", bound=Resource)
+Ask = Callable[[str], Row]
+"""Sends a GET to a path."""
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -18,18 +20,20 @@ class Table(Generic[R]):
     kind: type[R]
     privilege: ClassVar[str]  # as the web interface names it
     controller: ClassVar[str]
+    service_controller: ClassVar[str] = ""  # the one that applies, if that is another
     search: ClassVar[str] = "search_item"
     delete: ClassVar[str] = "del_item"
     apply: ClassVar[str] = "reconfigure"
-    root: ClassVar[tuple[str, ...]]  # what `set` nests its objects under
+    root: ClassVar[tuple[str, ...]]  # what `set` nests its objects under; nothing if it cannot save them
     # Every release that takes a list of these to delete checks them as it would check one.
     lists_are_safe: ClassVar[bool] = False
     # The firewall notes each deletion, and takes only what it noted out of service at the next apply.
     notes_deletions: ClassVar[bool] = False
-    # NAME in `add_NAME` and `set_NAME`, if `set` also checks the objects that it does not touch.
-    single_save: ClassVar[str] = ""
+    # NAME in `add_NAME` and `set_NAME`, and the key of their body. For where `set` cannot be relied on.
+    single_save: ClassVar[tuple[str, ...]] = ()
     live_state: ClassVar[str] = ""  # the search that shows what is in force, if there is one
     reapply_pauses: ClassVar[tuple[float, ...]] = ()  # the seconds before each further apply, while something is not
+    start_pauses: ClassVar[tuple[float, ...]] = ()  # the seconds between looks at a service that an apply has restarted
 
     def encode(self, resource: R) -> Fields:
         """Every field that we manage, always: sent to a uuid that has just gone, fewer would make a partial object."""
@@ -49,6 +53,18 @@ class Table(Generic[R]):
     def load_errors(self, message: str) -> dict[str, str]:
         """The objects that an apply's error blames, by identity, if it has applied all the others."""
         return {}
+
+    def why_hidden(self, rows: Sequence[Row], ask: Ask) -> str:
+        """Why a search that gave these rows cannot show ours, and the fix. Saving more would make twins."""
+        return ""
+
+    def why_down(self, ask: Ask) -> str:
+        """Why the service that puts this kind in force is not running, and the fix."""
+        return ""
+
+    def effect(self, resource: R) -> str:
+        """What an apply puts in force. A save of an optional kind that leaves this as it was is not applied."""
+        return repr(resource)
 
     def mark_of(self, row: Row) -> Mark | None:
         """A mark counts only on a saved row, and in the form that we give it on this kind."""

@@ -1,0 +1,98 @@
+"""Hairpin: which forwards also serve clients on the nodes' interfaces. It never decides who gets an address."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+from ..ipam.address_space import AddressSpace
+from ..messages import quoted
+from ..model.events import Event
+from ..model.exposure import ExposedFrontend, Hairpin
+from ..model.memory import NodeSubnet
+from ..model.ports import Port
+from ..resources.kinds import is_managed
+from ..resources.port_forward import PortForward
+from ..resources.resource import Context
+from ..resources.source_nat import SourceNat
+from .serving import Serving
+
+
+def with_hairpins(
+    servings: dict[str, Serving], context: Context, space: AddressSpace, subnets: Sequence[NodeSubnet]
+) -> dict[str, Serving]:
+    is_on = is_managed(SourceNat, context.settings, context.firewall)
+    if context.settings.hairpin is False or not (is_on or any(each.tag for each in context.firewall.of(PortForward))):
+        return servings
+    hairpins = _Hairpins(context, space, subnets, is_on)
+    return {key: hairpins.added_to(serving) for key, serving in servings.items()}
+
+
+class _Hairpins:
+    def __init__(self, context: Context, space: AddressSpace, subnets: Sequence[NodeSubnet], is_on: bool) -> None:
+        self._firewall, self._tag, self._space, self._is_on = context.firewall, context.owner.tag, space, is_on
+        self._has_gateway: dict[int, dict[str, bool]] = defaultdict(dict)  # by family and interface
+        for each in subnets:
+            self._has_gateway[each.network.version][each.interface] = each.has_gateway
+        in_order = sorted(context.firewall.of(PortForward), key=lambda each: each.preference(), reverse=True)
+        self._by_port: dict[Hashable, PortForward] = {
+            (each.service, each.frontend_name, each.frontend.version, each.port): each
+            for each in in_order
+            if each.frontend
+        }
+
+    def added_to(self, serving: Serving) -> Serving:
+        service, frontends = serving.exposure.service.key, []
+        events: list[Event] = []
+        for each in serving.exposure.frontends:
+            hairpins = {}
+            for port in each.node_ports:
+                stored = self._by_port.get((service, each.name, each.frontend.version, port))
+                hairpin = self._made(each, port, stored, events) if self._is_on else self._kept(each, port, stored)
+                if hairpin:
+                    hairpins[port] = hairpin
+            frontends.append(replace(each, hairpins=hairpins))
+        exposure = replace(serving.exposure, frontends=tuple(frontends))
+        return replace(serving, exposure=exposure, events=(*serving.events, *dict.fromkeys(events)))
+
+    def _kept(self, exposed: ExposedFrontend, port: Port, stored: PortForward | None) -> Hairpin | None:
+        if not stored or not stored.tag:
+            return None
+        # The web interface may have put them in another order.
+        others = stored.interfaces if exposed.interface in stored.interfaces else stored.also_on
+        also_on = {each for each in others if each in self._firewall.labels} - {exposed.interface}
+        if stored.frontend != exposed.frontend:
+            also_on = {each for each in also_on if not self._rival(exposed, port, each)}
+        return Hairpin(stored.tag, tuple(sorted(also_on)))
+
+    def _made(
+        self, exposed: ExposedFrontend, port: Port, stored: PortForward | None, events: list[Event]
+    ) -> Hairpin | None:
+        family, what = exposed.frontend.version, f"{port} on {exposed.frontend} has no hairpin"
+        if stored and stored.has_foreign_tag:
+            # A filter rule may block by that tag, and a packet has only one.
+            events.append(Event("HairpinFailed", f"{what}: its rule sets a tag of yours. Clear that on the firewall."))
+            return None
+        if not self._has_gateway[family]:
+            cause = f"no node is on an IPv{family} subnet of the firewall. Nodes behind a router need none"
+            events.append(Event("HairpinFailed", f"{exposed.frontend} has no hairpin: {cause}."))
+        translated_on = []
+        for interface, has_gateway in self._has_gateway[family].items():
+            if interface == exposed.interface:
+                translated_on.append(interface)
+            elif has_gateway:
+                cause = "that has a gateway, so it may lead to the Internet. Use a pool on that interface"
+                events.append(Event("HairpinFailed", f"{exposed.frontend} has no hairpin on {interface}: {cause}."))
+            elif rival := self._rival(exposed, port, interface):
+                cause = f"the firewall's rule {quoted(rival)} has that traffic. Narrow or remove that rule"
+                events.append(Event("ForeignRule", f"{what} on {interface}: {cause}."))
+            else:
+                translated_on.append(interface)
+        also_on = tuple(each for each in translated_on if each != exposed.interface)
+        return Hairpin(self._tag, also_on, tuple(translated_on))
+
+    def _rival(self, exposed: ExposedFrontend, port: Port, interface: str) -> str:
+        address = self._space.address_of(exposed.frontend)
+        rules = self._space.rules.on_another_interface(exposed.frontend, address, exposed.interface, interface, port)
+        return rules[0].description if rules else ""
