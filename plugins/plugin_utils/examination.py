@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from ..module_utils._core.diagnosis.findings import Finding
 from ..module_utils._core.diagnosis.pools import review_pool, review_pool_order
 from ..module_utils._core.diagnosis.services import (
+    Reachable,
     review_external_ips,
     review_services,
     review_strays,
@@ -31,6 +32,7 @@ from ..module_utils._core.resources.kinds import switched_on
 from ..module_utils._core.resources.port_forward import PortForward
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.memory import read_memory
+from ..module_utils._kube.reachable import read_reachable
 from ..module_utils._kube.reader import read_cluster, read_id, read_nodes, read_strays
 from ..module_utils._kube.rights import Rights
 from ..module_utils._opnsense import endpoints
@@ -41,6 +43,7 @@ from ..module_utils._opnsense.reader import Listing, read_interfaces, read_label
 from ..module_utils._opnsense.table_sizes import review_table_sizes
 from .cluster_choice import with_cluster
 from .credentials import check_access, find_access
+from .surroundings import review_surroundings
 from .variables import Variables
 
 
@@ -65,7 +68,7 @@ class Examination:
                     access = find_access(self._settings, self._variables, api)
                     self.findings += review_settings(self._settings, access.url)
                     client = stack.enter_context(closing(Client(access, Deadline(self._settings.lock_seconds))))
-                    self._examine_firewall(client, access.url)
+                    self._examine_firewall(client, access.url, api)
         if not any(finding.topic == "settings" and finding.level == "error" for finding in self.findings):
             self.findings.insert(0, Finding("ok", "settings", "They are understood."))
         return list(dict.fromkeys(self.findings))
@@ -83,21 +86,34 @@ class Examination:
         rights = Rights(api, self._settings)
         self.findings += rights.review()
         settings = self._settings
-        if rights.allow("get", "namespaces"):
-            self._cluster = Cluster(read_id(api, settings))
-        if pause := read_memory(api, settings).pause:
+        # A right that is missing has been named above.
+        with suppress(ClusterError) if rights.lack_any() else self._checking("cluster"):
+            self._cluster, self._has_services = read_cluster(api, settings), True
+        if not self._has_services:
+            self._read_without_services(api, rights)
+        if pause := self._cluster.memory.pause:
             self.findings.append(Finding("warning", "pause", str(pause)))
         if rights.allow("list", "nodes"):
-            self._cluster = replace(self._cluster, nodes=read_nodes(api, settings)[0])
             self.findings.append(review_nodes(self._cluster.nodes))
             if not rights.are_for_single_passes():
                 self.findings += recommend_health_checks(settings, self._cluster.nodes)
-        # A right that is missing has been named above.
-        with suppress(ClusterError) if rights.lack_any() else nullcontext():
-            self._cluster, self._has_services = read_cluster(api, settings), True
+        if self._has_services:
             self.findings += review_strays(settings, read_strays(api, readable(settings, self._cluster)))
 
-    def _examine_firewall(self, client: Client, url: str) -> None:
+    def _read_without_services(self, api: Api, rights: Rights) -> None:
+        if rights.allow("get", "namespaces"):
+            self._cluster = Cluster(read_id(api, self._settings))
+        self._cluster = replace(self._cluster, memory=read_memory(api, self._settings))
+        if rights.allow("list", "nodes"):
+            self._cluster = replace(self._cluster, nodes=read_nodes(api, self._settings)[0])
+
+    def _read_reachable(self, api: Api | None) -> list[Reachable]:
+        with self._checking("cluster"):
+            if api and self._has_services:
+                return read_reachable(api, readable(self._settings, self._cluster))
+        return []
+
+    def _examine_firewall(self, client: Client, url: str, api: Api | None) -> None:
         before = len(self.findings)
         tables = reversed(endpoints.tables_in_order(()))
         found = {table.kind.kind: self._granted(partial(client.search, table)) for table in tables}
@@ -126,6 +142,9 @@ class Examination:
             known = firewall if cluster.id else replace(firewall, interfaces=None)
             self.findings += review_pool(pool, known, cluster, bool(settings.hairpin))
         self.findings += review_pool_order(settings.pools)
+        if interfaces:
+            services = partial(self._read_reachable, api)
+            self.findings += review_surroundings(settings, client, listing, firewall, cluster.nodes, services)
         if self._has_services and not self._bad and interfaces and len(rows) == len(found):
             self.findings += review_services(make_plan(settings, Snapshot(cluster, firewall)))
             self.findings += review_external_ips(cluster)

@@ -218,9 +218,9 @@ class Client:
                 "Check the key and its secret, or make new ones under System: Access: Users."
             )
         if status == 403 and answer is not None:
+            needed = next(name for start, name in privileges().items() if f"{path}/".startswith(f"{start}/"))
             return NotGrantedError(
-                f"The API user lacks the privilege {as_shown(privileges()[controller])}. "
-                "Grant it under System: Access: Users."
+                f"The API user lacks the privilege {as_shown(needed)}. Grant it under System: Access: Users."
             )
         if status == 404 and answer is not None and controller == RULES.controller:
             return TooOldError(f"The firewall at {url} has no destination NAT API. Upgrade to OPNsense 26.1 or later.")

@@ -23,6 +23,19 @@ OVERVIEW = "interfaces/overview/interfaces_info"
 TABLE_SIZES = "firewall/alias/get_table_size"
 SYNC_BACKUP = "core/hasync_status/restart/pf"
 
+# Only the doctor reads these, and only if it may.
+DNSMASQ, ONE_TO_ONE = "dnsmasq/settings", "firewall/one_to_one"
+KEA = {4: "kea/dhcpv4", 6: "kea/dhcpv6"}
+ARP_TABLE, NDP_TABLE = "diagnostics/interface/search_arp", "diagnostics/interface/search_ndp"
+SURVEY_PRIVILEGES = {
+    DNSMASQ: "Services: Dnsmasq DNS/DHCP: Settings",
+    KEA[4]: "Services: DHCP: Kea(v4)",
+    KEA[6]: "Services: DHCP: Kea(v6)",
+    ONE_TO_ONE: "Firewall: NAT: 1:1",
+    ARP_TABLE: "Diagnostics: ARP Table",
+    NDP_TABLE: "Diagnostics: NDP Table",
+}
+
 
 def tables_in_order(optional_kinds: Collection[str]) -> list[Table[Any]]:
     return [TABLES[kind.kind] for kind in kinds_in_order(optional_kinds)]
@@ -36,7 +49,7 @@ def as_shown(privilege: str) -> str:
 
 
 def privileges() -> dict[str, str]:
-    """By controller."""
+    """By how a path starts."""
     others = {"interfaces/overview": "Status: Interfaces", "core/hasync_status": "Status: HA backup"}
     others |= dict.fromkeys(("unbound/service", "unbound/diagnostics"), HostOverrides.privilege)
-    return {table.controller: table.privilege for table in TABLES.values()} | others
+    return {table.controller: table.privilege for table in TABLES.values()} | others | SURVEY_PRIVILEGES

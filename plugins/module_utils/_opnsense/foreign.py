@@ -66,7 +66,7 @@ class RuleReader:
         family = family_of(row)
         return ForeignRule(
             description=_title(row),
-            ports=() if is_blocklist else self._ports(row),
+            ports=() if is_blocklist else self.ports(row, "destination.port"),
             interfaces=tuple(filter(None, text(row, "interface").split(","))),
             addresses=AddressSet() if anywhere or is_blocklist else addresses,
             own_address_of=tuple(own),
@@ -80,12 +80,12 @@ class RuleReader:
             built_in=is_built_in(row),
         )
 
-    def _ports(self, row: Row) -> tuple[PortRange, ...]:
+    def ports(self, row: Row, field: str) -> tuple[PortRange, ...]:
         protocols = _PROTOCOLS.get(text(row, "protocol").lower(), ())
-        if text(row, "destination.port") in ("", "any"):
+        if text(row, field) in ("", "any"):
             return (PortRange(protocols=protocols),)
         ranges = []
-        for entry in sorted(self._expand(text(row, "destination.port"))):
+        for entry in sorted(self._expand(text(row, field))):
             if match := re.fullmatch(r"(\d+)(?:[-:](\d+))?", str(_NAMED_PORTS.get(entry.lower(), entry))):
                 first, last = sorted((int(match[1]), int(match[2] or match[1])))
                 ranges.append(PortRange(first, last, protocols))

@@ -7,12 +7,13 @@ from itertools import combinations, islice
 
 from ..ipam.address_space import AddressSpace
 from ..messages import quoted
-from ..model.addresses import AddressSet
+from ..model.addresses import Address, AddressSet
 from ..model.cluster import Cluster, Node
 from ..model.pool import Pool
-from ..model.ports import PortRange
+from ..model.ports import PortRange, covered
 from ..resources.firewall import Firewall
 from ..resources.foreign import ForeignRule, Interface
+from ..resources.port_forward import PortForward
 from ..resources.virtual_ip import VirtualIP
 from .findings import Finding
 
@@ -26,12 +27,14 @@ def review_pool(given: Pool, firewall: Firewall, cluster: Cluster, has_hairpin: 
     interface = next((each for each in firewall.interfaces or () if each.identifier == pool.interface), None)
     warnings = [
         *_carp(pool, firewall),
-        *_shadows(pool, firewall),
         *(_neighbours(pool, interface, nodes) if interface and not has_hairpin else ()),
     ]
     if interface and pool.mode == "alias":
         free = AddressSet.of(space.available(pool, family) for family in (4, 6))
-        free = AddressSet.of([free, *(each.address for each in pool.reservations)])
+        # A Service keeps its address, even if someone's forward targets it. That has its own finding.
+        held = (each for service in cluster.services if not service.leaving for each in service.current.addresses)
+        kept = (each for each in held if each in pool.addresses and not space.firewall_use(each, pool))
+        free = AddressSet.of([free, *kept, *(each.address for each in pool.reservations)])
         if taken := pool.addresses - free:
             uses = "; ".join(f"{each} is {space.why_withheld(each, pool)}" for each in islice(taken.ascending(), 8))
             more = f"; and {taken.size - 8} more" if taken.size > 8 else ""
@@ -40,6 +43,7 @@ def review_pool(given: Pool, firewall: Firewall, cluster: Cluster, has_hairpin: 
     elif interface:
         warnings += _borrowed(pool, interface, firewall)
     yield from (Finding("warning", topic, warning) for warning in warnings)
+    yield from _shadows(topic, pool, firewall)
     yield Finding(
         "ok", topic, f"It is on {pool.interface} ({firewall.labels.get(pool.interface)}), in mode {pool.mode}."
     )
@@ -50,19 +54,27 @@ def _carp(pool: Pool, firewall: Firewall) -> Iterator[str]:
         harm = (
             "both firewalls would answer for a plain IP alias" if pool.mode == "alias" else "its own does not fail over"
         )
-        yield (
-            f"{pool.interface} has CARP addresses, and {harm}. "
-            "Make the addresses CARP addresses on the firewall, and set the pool's mode to existing."
-        )
+        carp = AddressSet.of(vip.addresses for vip in firewall.foreign_vips if vip.carp)
+        are_carp = pool.addresses and not pool.addresses - carp
+        first = "Set" if are_carp else "Make the addresses CARP addresses on the firewall, and set"
+        yield f"{pool.interface} has CARP addresses, and {harm}. {first} the pool's mode to existing."
 
 
-def _shadows(pool: Pool, firewall: Firewall) -> Iterator[str]:
+def _shadows(topic: str, pool: Pool, firewall: Firewall) -> Iterator[Finding]:
+    """Once the pool's Services all use other ports, there is nothing left to do."""
+    forwards = firewall.of(PortForward)
+    in_use = {each.port for each in forwards if isinstance(each.frontend, Address) and each.frontend in pool.addresses}
     for rule in firewall.foreign_rules if pool.mode == "alias" else ():
         if pool.interface in rule.own_address_of and _takes_ports(rule, pool):
-            yield (
+            fact = (
                 f"The rule {quoted(rule.description)} is on the address of {pool.interface}, which includes its "
-                "virtual IPs, so it takes its ports there too. Narrow it to one address, or use other ports."
+                "virtual IPs, so it takes its ports there too."
             )
+            if in_use and not any(covered(port, rule.ports) for port in in_use):
+                yield Finding("ok", topic, f"{fact} No Service has those ports.")
+            else:
+                fix = "Move the firewall's own service to another port" if rule.built_in else "Narrow it to one address"
+                yield Finding("warning", topic, f"{fact} {fix}, or use other ports.")
 
 
 def _neighbours(pool: Pool, interface: Interface, nodes: Sequence[Node]) -> Iterator[str]:
@@ -91,6 +103,8 @@ def _borrowed(pool: Pool, interface: Interface, firewall: Firewall) -> Iterator[
 
 def _takes_ports(rule: ForeignRule, pool: Pool) -> bool:
     if rule.disabled or rule.negated or not rule.is_on(pool.interface):
+        return False
+    if not any(map(pool.has_family, rule.families)):
         return False
     return any(
         theirs.first <= ours.last and ours.first <= theirs.last and {*theirs.protocols} & {*ours.protocols}

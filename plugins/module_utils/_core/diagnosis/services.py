@@ -10,21 +10,20 @@ from difflib import SequenceMatcher
 from ..config import parsing
 from ..config.settings import Settings
 from ..messages import listed, quoted
-from ..model.addresses import parse_address
-from ..model.cluster import Cluster, Service, ServiceState
+from ..model.addresses import Address, parse_address
+from ..model.cluster import Cluster, Service, ServicePort, ServiceState
 from ..model.takeover import MARK
 from ..planning.plan import Plan
 from ..planning.scope import readable
 from ..planning.status import finalizer_removal
 from ..planning.warnings import external_ips_advice
 from ..resources.firewall import Firewall
-from .findings import Finding
+from .findings import Finding, first_warnings
 
 _OTHER_BALANCERS = re.compile(
     r"service\.kubernetes\.io/load-balancer-cleanup|svccontroller\.(k3s|rke2)\.cattle\.io/\w+"
     r"|(finalizer\.lb|node-proxy\.\w+)\.kubesphere\.io/\w+"
 )
-_MOST_WARNINGS = 50
 
 
 @dataclass(frozen=True)
@@ -37,15 +36,31 @@ class Stray:
     served_as: str = ""  # the class of the instance that has taken it over, if it has none of its own
 
 
+@dataclass(frozen=True)
+class Reachable:
+    """A LoadBalancer or NodePort Service, ours or not."""
+
+    key: str
+    addresses: tuple[Address, ...]  # in its status
+    ports: tuple[ServicePort, ...]
+    is_load_balancer: bool
+    is_ours: bool
+    limits_sources: bool
+    published_in: tuple[str, ...]  # the pools that it asks for
+    published_ports: str
+
+    @property
+    def namespace(self) -> str:
+        return self.key.partition("/")[0]
+
+
 def review_services(plan: Plan) -> Iterator[Finding]:
     """What a pass would warn of, and finalizers that nobody will remove."""
     warnings = [f"{each.current.key}: {e.reason}: {e.message}" for each in plan.services for e in each.all_events]
     warnings += [event.message for event in plan.events if event.reason not in ("PoolUnusable", "HairpinOff")]
     for current in (each.current for each in plan.services if each.current.has_class):
         warnings += former_finalizers(current)
-    yield from (Finding("warning", "services", warning) for warning in warnings[:_MOST_WARNINGS])
-    if len(warnings) > _MOST_WARNINGS:
-        yield Finding("warning", "services", f"{len(warnings) - _MOST_WARNINGS} more. `opnsense-lb plan` lists them.")
+    return first_warnings("services", warnings, "`opnsense-lb plan` lists them.")
 
 
 def former_finalizers(current: ServiceState) -> Iterator[str]:
@@ -79,10 +94,10 @@ def review_unwatched(settings: Settings, cluster: Cluster, firewall: Firewall) -
 
 def review_strays(settings: Settings, strays: Sequence[Stray]) -> Iterator[Finding]:
     ours, pooled = settings.load_balancer_class, settings.pooled
-    for stray in strays:
+    for stray in (each for each in strays if not each.service.deleting):
         current, other = stray.service.current, stray.load_balancer_class
         if not other and (stray.served_as or settings.default_class):
-            if settings.default_class and not stray.service.deleting:
+            if settings.default_class:
                 yield Finding("warning", "services", stray_advice(settings, stray))
             continue
         asked = filter(None, map(parse_address, parsing.words(stray.service.addresses)))

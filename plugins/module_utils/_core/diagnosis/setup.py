@@ -12,6 +12,9 @@ from ..planning.scope import refuse_other_owners
 from ..resources.firewall import Firewall
 from .findings import Finding
 
+# How the description of what opnsense-lb-controller made starts.
+FORMER_MARK = "opnsense-lb-controller "
+
 
 def review_settings(settings: Settings, url: str) -> Iterator[Finding]:
     if url.startswith("http://"):
@@ -38,7 +41,7 @@ def review_ownership(settings: Settings, cluster: Cluster, firewall: Firewall) -
         yield Finding("ok", "ownership", f"This cluster's mark is {owner.mark()}.{others}")
     descriptions = [rule.description for rule in firewall.foreign_rules]
     descriptions += [vip.description for vip in firewall.foreign_vips]
-    if left := sum(description.startswith("opnsense-lb-controller ") for description in descriptions):
+    if left := sum(description.startswith(FORMER_MARK) for description in descriptions):
         message = (
             f"{left} rules or virtual IPs were made by opnsense-lb-controller, and are never touched. Delete them."
         )
