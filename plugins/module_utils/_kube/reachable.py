@@ -8,7 +8,7 @@ from .._core.diagnosis.services import Reachable
 from . import paths
 from .annotations import PUBLISH, PUBLISH_PORTS
 from .api import Api, Manifest
-from .objects import parse_service
+from .objects import parse_service, parse_state
 
 
 def read_reachable(api: Api, settings: Settings) -> list[Reachable]:
@@ -24,7 +24,7 @@ def _reachable(manifest: Manifest, settings: Settings) -> Reachable:
     service, written = parse_service(manifest, settings), manifest["metadata"].get("annotations") or {}
     return Reachable(
         key=service.key,
-        addresses=service.current.addresses,
+        addresses=parse_state(manifest, settings).addresses,  # `service.current` lacks those of a published Service
         ports=service.ports,
         is_load_balancer=manifest["spec"]["type"] == "LoadBalancer",
         is_ours=service.current.has_class,
