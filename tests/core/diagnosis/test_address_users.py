@@ -91,7 +91,9 @@ def test_our_own_addresses_are_no_neighbours(world, users):
     assert not any("answers for" in line for line in world.doctor())
 
 
-def test_a_node_that_answers_for_metallb_is_no_stranger(world, users):
+@pytest.mark.parametrize("takes_over", [False, True])
+def test_a_node_that_answers_for_metallb_is_no_stranger(world, users, takes_over):
+    world.settings["default_class"] = takes_over
     world.create(service("web", loadBalancerClass=None))
     world.write_status("web", "192.0.2.200")
     users.add_neighbour("192.0.2.11", NODE_MAC)

@@ -87,7 +87,9 @@ def test_a_target_that_the_firewall_is_about_to_own_is_named_before_and_after(ho
     [line] = forwards(home, pools=[LAN, HOME])
     assert f'"web" forwards to {METALLB}, which the firewall will own' in line
     assert 'opnsense.org/publish: "home"' in line
+    assert "take the Service over" in line
     assert "publish_targets" not in line
+    assert "take the Service over" not in forwards(home, default_class=True)[0]
 
     home.create(service("dns", 53, annotations={"opnsense.org/addresses": "192.0.2.242"}))
     home.reconcile()

@@ -109,8 +109,11 @@ class HandMadeReview:
             yield f"add a pool with publish: true on {listed(rule.interfaces) or 'the interface'}"
         elif not pool.publish:
             yield f'set publish: true on the pool "{pool.name}"'
-        theirs = AddressSet() if service.is_ours else AddressSet.of(service.addresses) - self._coming
-        if unlisted := theirs - ((pool and pool.publish_targets) or AddressSet()):
+        theirs = AddressSet() if service.is_ours else AddressSet.of(service.addresses)
+        if theirs.meets(self._coming):
+            # No address of our pools is published for another load balancer.
+            yield "take the Service over, with opnsense_lb_default_class: true or our class"
+        elif unlisted := theirs - ((pool and pool.publish_targets) or AddressSet()):
             yield f"add {unlisted} to the pool's publish_targets"
         if pool is None or pool.name not in service.published_in:
             names = ",".join([*service.published_in, pool.name if pool else "POOL"])

@@ -98,7 +98,8 @@ def _borrowed(pool: Pool, interface: Interface, firewall: Firewall) -> Iterator[
     for rule in firewall.foreign_rules:
         on_own = pool.interface in rule.own_address_of and (pool.mode == "interface" or pool.addresses & own)
         if (rule.anywhere or on_own or rule.addresses & (pool.addresses or own)) and _takes_ports(rule, pool):
-            yield f"The rule {quoted(rule.description)} takes some of its ports. Leave those out of the pool's ports."
+            fix = "Leave those out of the pool's ports" + ("" if rule.built_in else ", or delete the rule")
+            yield f"The rule {quoted(rule.description)} takes some of its ports. {fix}."
 
 
 def _takes_ports(rule: ForeignRule, pool: Pool) -> bool:
