@@ -62,6 +62,7 @@ def _parser() -> ArgumentParser:
     command("explain", "find out why a Service does not answer", _EXPLAIN_CODES, _explain, _target, _json)
     command("check", "check a settings file or the chart's values", f"It asks no server. {_CHECK_CODES}", _check)
     command("doctor", "check settings, access, privileges and pools", f"It writes nothing. {_DOCTOR_CODES}", _target)
+    command("import", "print MetalLB's or Cilium's pools as settings", f"It writes nothing. {_EXIT_CODES}", _target)
     command("pause", "stop every runner from writing, for maintenance", _EXIT_CODES, _target, _pause)
     command("resume", "end a pause", _EXIT_CODES, _target)
     command("teardown", "remove everything of ours from firewall and cluster", _EXIT_CODES, _target, _teardown)

@@ -27,6 +27,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.inspe
     Overview,
 )
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.messages import WAITING, quoted
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.migration.importing import Imported
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.cluster import ServiceState
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.summary import Problem, Summary
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.serialization import from_plain, to_plain
@@ -41,6 +42,7 @@ __all__ = [
     "Failure",
     "Finding",
     "FrontendRow",
+    "Imported",
     "Overview",
     "PassError",
     "Problem",

@@ -32,6 +32,7 @@ _PROMISED = {
     "reconcile": "summary",
     "teardown": "summary",
     "doctor": "findings",
+    "import": "imported",
     "pause": "switched",
     "resume": "switched",
     "status": "overview",

@@ -23,7 +23,20 @@ from opnsense_lb.cli import main
 from support.scene import ROOT, SCRIPTS
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-COMMANDS = ("once", "run", "plan", "check", "doctor", "pause", "resume", "teardown", "demo", "lab", "simulate")
+COMMANDS = (
+    "once",
+    "run",
+    "plan",
+    "check",
+    "doctor",
+    "import",
+    "pause",
+    "resume",
+    "teardown",
+    "demo",
+    "lab",
+    "simulate",
+)
 
 
 def page(name):

@@ -36,3 +36,27 @@ class OldBalancer:
         answer = proceed()
         self.rewrite()
         return answer
+
+
+def custom(kind, name, version="metallb.io/v1beta1", labels=None, status=None, **spec):
+    metadata = {"name": name, "labels": labels or {}} | ({"namespace": "default"} if "metallb" in version else {})
+    return {"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec} | (
+        {"status": status} if status else {}
+    )
+
+
+def definition_of(manifest):
+    """The least CustomResourceDefinition that lets the API server store this object."""
+    (group, version), kind = manifest["apiVersion"].split("/"), manifest["kind"]
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{kind.lower()}s.{group}"},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced" if "namespace" in manifest["metadata"] else "Cluster",
+            "names": {"kind": kind, "plural": f"{kind.lower()}s"},
+            "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
+        },
+    }

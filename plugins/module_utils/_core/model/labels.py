@@ -15,6 +15,11 @@ class Requirement:
     def is_met(self, labels: Mapping[str, str]) -> bool:
         return (self.key in labels and (not self.values or labels[self.key] in self.values)) != self.negated
 
+    def as_fields(self) -> dict[str, object]:
+        if self.values:
+            return {"key": self.key, "operator": "NotIn" if self.negated else "In", "values": list(self.values)}
+        return {"key": self.key, "operator": "DoesNotExist" if self.negated else "Exists"}
+
     def __str__(self) -> str:
         """As for kubectl -l."""
         if not self.values:
@@ -33,3 +38,7 @@ class Selector:
 
     def __str__(self) -> str:
         return ",".join(map(str, self.requirements))
+
+    def as_fields(self) -> dict[str, object]:
+        """As in a manifest."""
+        return {"matchExpressions": [each.as_fields() for each in self.requirements]}

@@ -1,0 +1,1 @@
+"""Another load balancer's pools, as settings of ours."""

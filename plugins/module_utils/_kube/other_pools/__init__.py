@@ -1,0 +1,1 @@
+"""The pool objects of other load balancers."""

@@ -1,0 +1,63 @@
+"""Print MetalLB's and Cilium's pools as a settings file."""
+
+from __future__ import annotations
+
+import sys
+import textwrap
+from argparse import Namespace
+
+import yaml
+
+from opnsense_lb.collection import PREFIX, Failure, Imported, from_plain
+from opnsense_lb.playbooks import Target, exit_code, run_playbook
+from opnsense_lb.shutdown import Shutdown
+from opnsense_lb.terminal import count, print_failure, printable
+
+_NONE_FOUND = (
+    "The cluster has no IPAddressPool of MetalLB's and no CiliumLoadBalancerIPPool. "
+    "Check the kubeconfig, or write opnsense_lb_pools by hand."
+)
+_HAIRPIN = (
+    "Lets clients on the nodes' own subnet connect. Pods then see the firewall's address in the place of theirs. "
+    'The key needs the privilege "Firewall: NAT: Source NAT".'
+)
+
+
+def main(arguments: Namespace) -> int:
+    outcomes = run_playbook("import", Target.of(arguments), should_stop=Shutdown().is_requested)
+    for outcome in outcomes:
+        if not outcome.failure:
+            imported = from_plain(Imported, outcome.results["imported"])
+            if imported.pools:
+                print(
+                    f"---\n{_comment(outcome.host)}" if len(outcomes) > 1 else "", _settings(imported), sep="", end=""
+                )
+            else:
+                message = (
+                    "\n".join(("No pool can be carried over.", *imported.notes)) if imported.notes else _NONE_FOUND
+                )
+                outcome.failure = Failure("cluster", message)
+            if imported.pools and imported.notes:
+                print(f"Read the {count(len(imported.notes), 'note')} at the top of these settings.", file=sys.stderr)
+        print_failure(outcome)
+    return exit_code(outcomes)
+
+
+def _settings(imported: Imported) -> str:
+    notes = [_comment(f"Note: {each}") for each in imported.notes]
+    takeover = [
+        _comment("Serves the Services that have no class, each on its address."),
+        f"{PREFIX}default_class: true\n",
+    ]
+    hairpin = [_comment(_HAIRPIN), f"{PREFIX}hairpin: true\n"] if imported.needs_hairpin else []
+    pools = yaml.safe_dump(
+        {f"{PREFIX}pools": list(imported.pools)}, sort_keys=False, default_flow_style=None, width=120
+    )
+    return "".join((*notes, "\n" if notes else "", *takeover, *hairpin, pools))
+
+
+def _comment(text: str) -> str:
+    return (
+        textwrap.fill(printable(text), 120, initial_indent="# ", subsequent_indent="#   ", break_on_hyphens=False)
+        + "\n"
+    )
