@@ -1,4 +1,4 @@
-"""From another load balancer's pools to ours. What cannot be said in our settings makes a pool narrower, never wider."""
+"""From another load balancer's pools to ours. What our settings cannot say makes a pool narrower, never wider."""
 
 from __future__ import annotations
 

@@ -86,11 +86,11 @@ def _namespaces(
 def _advertised(pool: Manifest, advertisements: list[tuple[str, Manifest]]) -> Iterator[str]:
     own = [(kind, each) for kind, each in advertisements if _covers(each.get("spec") or {}, pool["metadata"])]
     if not own:
-        yield "No advertisement names it, so MetalLB did not announce it. The firewall will serve it: remove it if unwanted."
+        yield "No advertisement names it, so MetalLB did not announce it. The firewall will, unless you remove it."
     for kind, advertisement in own:
         which, spec = f"The {kind} {quoted(advertisement['metadata']['name'])}", advertisement.get("spec") or {}
         if kind == "BGPAdvertisement":
-            yield f"{which} is not carried over. Routers other than the firewall need a route to it for these addresses."
+            yield f"{which} is not carried over. Other routers need a route to the firewall for these addresses."
         yield from (f"{which} announced it {effect}." for field, effect in _NARROWINGS.items() if spec.get(field))
 
 
