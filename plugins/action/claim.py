@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from ..module_utils._core.config.settings import Settings
+from ..module_utils._core.pf.outcome import memory_before
 from ..module_utils._core.planning.plan import Plan
 from ..module_utils._core.planning.status import Claimed
 from ..module_utils._core.serialization import from_plain, to_plain
@@ -25,7 +26,7 @@ class ActionModule(Step):
         if plan.pause and not self._task.check_mode:
             return {"claimed": to_plain(Claimed()), "to_write": False, "deadline": None, "claimed_versions": ""}
         claims = [service for service in plan.services if service.is_to_claim]
-        to_write = bool(plan.changes or plan.unapplied)
+        to_write = plan.saves_or_applies or plan.pf.has_work
         claimed, deadline = Claimed(), None
         versions: list[str] = []
         to_try = any(service.takeover and service.takeover.trial for service in plan.services)
@@ -36,9 +37,10 @@ class ActionModule(Step):
                 contested = try_statuses(patcher, plan.services)
                 # Before the forwards go, since they are the last record of those addresses.
                 events = patcher.remember(plan.memory) if plan.memory else ()
+                events += patcher.remember_pf(uncleared) if (uncleared := memory_before(plan.pf)) else ()
                 left_out = dict.fromkeys(contested, "") | patcher.errors
                 claimed, versions = Claimed(left_out, patcher.failure, events, contested), patcher.versions
-                deadline = patcher.lock.renew(about_to_save=True, sparing=plan.untouched_kinds) if to_write else None
+                deadline = patcher.lock.renew(plan.saves_or_applies, sparing=plan.untouched_kinds) if to_write else None
         changed = len(claims) > len(claimed.left_out) or bool(claimed.contested)
         return {
             "changed": changed,

@@ -9,6 +9,8 @@ from typing import Any, ClassVar
 
 from ..module_utils._core.config.settings import Settings
 from ..module_utils._core.failures import ClusterError, Failure
+from ..module_utils._core.model.events import Event
+from ..module_utils._core.pf.outcome import memory_after, memory_before, with_pf_summary
 from ..module_utils._core.planning.pause import paused_summary
 from ..module_utils._core.planning.plan import Plan
 from ..module_utils._core.planning.reach import ExposureChange, exposure_changes
@@ -65,9 +67,11 @@ class ActionModule(Step):
         exposures = exposure_changes(plan.reach, written.done or written.unapplied, plan.managers)
         if publishes:
             _note_optional_kinds(settings, arguments["holder"], plan, written)
+            forgotten = _remember_pf(settings, arguments["holder"], plan, written)
+            claimed = replace(claimed, events=(*claimed.events, *forgotten))
             orphans = cleaned_orphans(plan, written)
             reports, failure, versions = self._publish(settings, arguments["holder"], reports, orphans, exposures)
-        summary = summarise(plan, claimed, written, reports)
+        summary = with_pf_summary(summarise(plan, claimed, written, reports), plan, written)
         summary = replace(
             summary,
             failure=summary.failure or failure,
@@ -118,6 +122,14 @@ def _note_optional_kinds(settings: Settings, holder: str, plan: Plan, written: W
             if dismantled:
                 lock.renew()
                 forget_kinds(api, settings, dismantled)
+
+
+def _remember_pf(settings: Settings, holder: str, plan: Plan, written: Written) -> tuple[Event, ...]:
+    memory = memory_after(plan.pf, written)
+    if plan.pf.stored is None or memory == (memory_before(plan.pf) or plan.pf.stored):
+        return ()
+    with Api(settings) as api:
+        return Patcher(api, settings, Lock(api, settings, holder)).remember_pf(memory)
 
 
 def _note_on_lock(settings: Settings, holder: str, plan: Plan, written: Written) -> Verdict:

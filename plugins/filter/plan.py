@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..module_utils._core.config.settings import Settings
+from ..module_utils._core.pf.plan import with_pf
 from ..module_utils._core.planning.pause import with_pause
 from ..module_utils._core.planning.plan import Snapshot, make_plan
 from ..module_utils._core.serialization import from_plain, to_plain, to_text
@@ -52,7 +53,7 @@ _value:
 def plan(snapshot: Any, settings: Any) -> Any:
     convert = to_text if isinstance(snapshot, str) else to_plain
     checked, read = from_plain(Settings, settings), from_plain(Snapshot, snapshot)
-    return convert(with_pause(make_plan(checked, read), checked, read.cluster))
+    return convert(with_pause(with_pf(make_plan(checked, read), checked, read), checked, read.cluster))
 
 
 class FilterModule:

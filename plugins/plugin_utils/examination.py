@@ -39,6 +39,7 @@ from ..module_utils._opnsense import endpoints
 from ..module_utils._opnsense.client import Client, NotGrantedError, TooOldError
 from ..module_utils._opnsense.deadline import Deadline
 from ..module_utils._opnsense.optional_review import review_optional_kinds
+from ..module_utils._opnsense.pf_privileges import recommend_pf_settings, review_pf_privileges
 from ..module_utils._opnsense.reader import Listing, read_interfaces, read_labels, sort_out, with_optional
 from ..module_utils._opnsense.table_sizes import review_table_sizes
 from .cluster_choice import with_cluster
@@ -71,7 +72,7 @@ class Examination:
                     self._examine_firewall(client, access.url, api)
         if not any(finding.topic == "settings" and finding.level == "error" for finding in self.findings):
             self.findings.insert(0, Finding("ok", "settings", "They are understood."))
-        return list(dict.fromkeys(self.findings))
+        return list(dict.fromkeys((*self.findings, *recommend_pf_settings(self._settings))))
 
     @contextmanager
     def _checking(self, topic: str) -> Iterator[None]:
@@ -121,6 +122,7 @@ class Examination:
         interfaces = self._granted(partial(read_interfaces, client))
         if self._settings.ha_sync:
             self._granted(partial(client.call, endpoints.SYNC_BACKUP))  # By GET it does nothing.
+        self.findings += review_pf_privileges(client, self._settings)
         rest = ", runs OPNsense 26.1 or later and grants every privilege" if len(self.findings) == before else ""
         self.findings.append(Finding("ok", "firewall", f"{url} answers, accepts the key{rest}."))
         if endpoints.ALIASES.kind.kind in rows:

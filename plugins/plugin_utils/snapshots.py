@@ -20,6 +20,7 @@ from ..module_utils._kube.api import Api
 from ..module_utils._kube.reader import read_cluster
 from ..module_utils._opnsense.client import Client
 from ..module_utils._opnsense.deadline import Deadline
+from ..module_utils._opnsense.pf_reader import read_pf
 from ..module_utils._opnsense.reader import fetch, read_interfaces, sort_out, with_kinds_in_use
 from .credentials import find_access
 from .variables import Variables
@@ -44,7 +45,10 @@ def take_snapshot(settings: Settings, variables: Variables) -> Snapshot:
             # Time spent waiting for the cluster says nothing about the firewall.
             client.deadline = Deadline(seconds_left)
             listing = with_kinds_in_use(listing, client, settings, cluster.memory)
-            firewall = sort_out(listing, Owner(settings.name, cluster.id, settings.adopt))
+            owner = Owner(settings.name, cluster.id, settings.adopt)
+            firewall = sort_out(listing, owner)
+            with client.for_a_share(1 / 3):
+                firewall = replace(firewall, pf=read_pf(client, settings, owner, firewall))
             if needs_interfaces(readable(settings, cluster), cluster, _trimmed(firewall, settings)):
                 firewall = replace(firewall, interfaces=read_interfaces(client))
             return Snapshot(cluster, _trimmed(firewall, settings))

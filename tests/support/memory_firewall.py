@@ -57,6 +57,10 @@ class MemoryFirewall(Firewall):
         """Say that it is saved or deleted, and do nothing."""
         self._when(endpoint, naming, lambda request, _: Response(200, {"result": _DONE[request.path.endswith("/set")]}))
 
+    def answer_with(self, endpoint, body):
+        """Answer so, and do nothing."""
+        self._when(endpoint, "", lambda *_: Response(200, body))
+
     def answer_in_part(self, endpoint):
         """Leave the last row out of each answer, and still count it."""
 

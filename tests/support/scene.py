@@ -134,8 +134,9 @@ class Scene(Lab):
         return sorted(f"{r['destination.network']} {r['destination.port']}/{r['protocol']}" for r in self.rules(name))
 
     def members(self, alias):
-        """What a live alias lists."""
-        return next(each["content"].split() for each in self.firewall.applied.aliases.values() if each["name"] == alias)
+        """What a live alias lists, or for a group what pf's table holds."""
+        [row] = (each for each in self.firewall.applied.aliases.values() if each["name"] == alias)
+        return sorted(self.firewall.tables.live[alias]) if row["type"] == "networkgroup" else row["content"].split()
 
     def backends(self, name):
         return sorted({address for rule in self.rules(name) for address in self.members(rule["target"])})

@@ -12,10 +12,12 @@ from .._core.config.settings import Settings
 from .._core.model.addresses import parse_frontend, parse_network
 from .._core.model.exposure import FrontendKey
 from .._core.model.memory import MOST_REASON, Flapping, Memory, NodeSubnet, Pause, Remembered
+from .._core.model.pf import PfMemory
 from .._core.model.ports import Port
 from .api import Api, ApiError, Manifest
 from .lease import Annotations, annotations_of, lease_path
 from .lock import NAMESPACE
+from .pf_memory import parse_pf_memory, pf_annotations
 
 ADDRESSES = "opnsense.org/remembered-addresses"
 KINDS = "opnsense.org/kinds-in-use"
@@ -60,6 +62,7 @@ def parse_memory(lease: Manifest | None) -> Memory:
             Flapping(node, int(departures), ready == "yes", int(since))
             for node, departures, ready, since in _FLAPPING.findall(annotations.get(FLAPPING, ""))
         ),
+        pf=parse_pf_memory(annotations),
     )
 
 
@@ -96,6 +99,10 @@ def forget_kinds(api: Api, settings: Settings, kinds: Collection[str]) -> None:
 def whole_lines(lines: Iterable[str], most_bytes: int) -> str:
     """What does not fit is left off the end."""
     return "".join(f"{line}\n" for line in lines)[:most_bytes].rpartition("\n")[0]
+
+
+def write_pf_memory(api: Api, settings: Settings, memory: PfMemory) -> None:
+    annotate(api, settings, pf_annotations(memory))
 
 
 def annotate(api: Api, settings: Settings, annotations: Annotations) -> None:

@@ -20,6 +20,7 @@ from .._core.model.claims import ANNOTATION
 from .._core.model.cluster import ServiceState
 from .._core.model.events import Event
 from .._core.model.memory import Memory
+from .._core.model.pf import PfMemory
 from .._core.model.takeover import MARK, REWRITES, Takeover
 from .._core.planning.plan import INHERITED_FINALIZER, ServicePlan
 from .._core.planning.publication import as_shown
@@ -27,7 +28,7 @@ from .._core.planning.status import Report
 from .._core.planning.warnings import memory_unavailable
 from .api import Api, ApiError, Manifest, concurrently
 from .lock import Lock
-from .memory import write_memory
+from .memory import write_memory, write_pf_memory
 from .objects import CONDITION_PREFIX
 from .takeover import mark_annotation, rewrites_annotation
 
@@ -56,12 +57,18 @@ class Patcher:
         self._each(records, lambda current, record: self._patch(current, {"annotations": self._noted(current, record)}))
 
     def remember(self, memory: Memory) -> tuple[Event, ...]:
+        return self._remember(write_memory, memory, "The addresses of Services that go are")
+
+    def remember_pf(self, memory: PfMemory) -> tuple[Event, ...]:
+        return self._remember(write_pf_memory, memory, "What is left to do in pf is")
+
+    def _remember(self, write: Callable[[Api, Settings, T], None], memory: T, what: str) -> tuple[Event, ...]:
         """Return a Warning if that fails, which is no reason to leave anything open."""
         self._keep_lock()
         try:
-            write_memory(self.api, self.settings, memory)
+            write(self.api, self.settings, memory)
         except ApiError as error:
-            failed = Event("MemoryUnavailable", f"The addresses of Services that go are not remembered. {error}")
+            failed = Event("MemoryUnavailable", f"{what} not remembered. {error}")
             return (memory_unavailable(self.settings) if error.status == 403 else failed,)
         return ()
 

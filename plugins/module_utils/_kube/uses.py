@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from .._core.config.settings import Settings
 from .._core.model.addresses import AddressSet
-from .._core.model.cluster import Use
+from .._core.model.cluster import NODE_ADDRESS, Use
 from .api import Manifest
 from .objects import has_class, key_of, parse_state
 from .takeover import ingress_of
@@ -16,7 +16,7 @@ def node_uses(manifest: Manifest, pools: AddressSet, known: Iterable[object] = (
     """Its addresses besides the `known` ones count even outside the pools, to tell a stray status by."""
     listed = {each["address"] for each in (manifest.get("status") or {}).get("addresses") or ()}
     if addresses := AddressSet.parse(listed - set(map(str, known))):
-        yield Use(addresses, "a node's address")
+        yield Use(addresses, NODE_ADDRESS)
     if pods := AddressSet.parse((manifest.get("spec") or {}).get("podCIDRs") or ()) & pools:
         yield Use(pods, f"in the pod network of node {manifest['metadata']['name']}")
 

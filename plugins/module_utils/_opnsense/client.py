@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 import ssl
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -67,7 +68,7 @@ class Client:
     def __init__(self, access: Access, deadline: Deadline) -> None:
         self._access, self.deadline = access, deadline
         self.host = urlsplit(access.url).hostname or ""
-        self._is_recent = False
+        self.is_recent = False  # a search of the rules has shown 26.1.11 or later
         self._session = requests.Session()
         # The key goes to the firewall and nowhere else: no proxy, no .netrc, no redirect.
         self._session.trust_env = False
@@ -85,6 +86,15 @@ class Client:
 
     def close(self) -> None:
         self._session.close()
+
+    @contextmanager
+    def for_a_share(self, share: float) -> Iterator[None]:
+        """Within this block all requests together get that share of the time, and any thread may make them."""
+        whole, self.deadline = self.deadline, self.deadline.share(share)
+        try:
+            yield
+        finally:
+            self.deadline = whole
 
     def patiently(self, work: Callable[[], T]) -> T:
         """Ride out a blip. `work` must be safe to repeat."""
@@ -105,7 +115,7 @@ class Client:
 
     def search(self, table: Table[Any]) -> list[Row]:
         rows = self.rows(f"{table.controller}/{table.search}")
-        self._is_recent |= any("prio_group" in row for row in rows)
+        self.is_recent |= any("prio_group" in row for row in rows)
         if why := table.why_hidden(rows, self.call):
             raise HiddenError(why)
         return rows
@@ -115,9 +125,9 @@ class Client:
 
         The release is hidden from our user. Rules have shown a `prio_group` since 26.1.11, which is late enough.
         """
-        if not table.lists_are_safe and not self._is_recent:
+        if not table.lists_are_safe and not self.is_recent:
             self.search(RULES)
-        return table.lists_are_safe or self._is_recent
+        return table.lists_are_safe or self.is_recent
 
     def save(self, table: Table[Any], objects: Mapping[str, Row]) -> None:
         """Store all of these in one revision, or none."""

@@ -26,6 +26,12 @@ class Deadline:
     def seconds_left(self) -> float:
         return self._seconds if self._keep_lock else self._end - time.monotonic()
 
+    def share(self, share: float) -> Deadline:
+        """A shorter one, which ends before the lock needs keeping again."""
+        if self._keep_lock:
+            self._keep_lock()
+        return Deadline(self.seconds_left * share)
+
     def run(self, request: Callable[[float], T], is_apply: bool = False) -> T:
         """Give `request` its seconds, and raise TimeoutError once they are over.
 

@@ -22,6 +22,19 @@ RULE_FORM = "firewall/d_nat/get_rule"
 OVERVIEW = "interfaces/overview/interfaces_info"
 TABLE_SIZES = "firewall/alias/get_table_size"
 SYNC_BACKUP = "core/hasync_status/restart/pf"
+LIVE_TABLES = "firewall/alias_util"
+QUERY_STATES = "diagnostics/firewall/query_states"
+DELETE_STATE = "diagnostics/firewall/del_state"
+LOADED_RULES = "diagnostics/firewall/pf_statistics/rules"
+SYSTEM_STATUS = "core/system/status"
+
+PF_PRIVILEGES = {
+    "live_tables": "Diagnostics: PF Table IP addresses",
+    "clear_states": "Diagnostics: Show States",
+    "verify": "Diagnostics: Firewall statistics",
+}
+"""By setting."""
+LOAD_ERROR_PRIVILEGES = '"System: Status" and "Diagnostics: Log: Firewall: General"'
 
 # Only the doctor reads these, and only if it may.
 DNSMASQ, ONE_TO_ONE = "dnsmasq/settings", "firewall/one_to_one"
@@ -52,4 +65,7 @@ def privileges() -> dict[str, str]:
     """By how a path starts."""
     others = {"interfaces/overview": "Status: Interfaces", "core/hasync_status": "Status: HA backup"}
     others |= dict.fromkeys(("unbound/service", "unbound/diagnostics"), HostOverrides.privilege)
+    others |= {LIVE_TABLES: PF_PRIVILEGES["live_tables"], LOADED_RULES: PF_PRIVILEGES["verify"]}
+    others |= dict.fromkeys((QUERY_STATES, DELETE_STATE), PF_PRIVILEGES["clear_states"])
+    others[SYSTEM_STATUS] = "System: Status"
     return {table.controller: table.privilege for table in TABLES.values()} | others | SURVEY_PRIVILEGES

@@ -14,7 +14,7 @@ from .._core.resources.foreign import ForeignRule, ForeignVirtualIP
 from .rows import Row, description, family_of, is_built_in, is_set, number, text
 
 # The port names that the firewall accepts in a rule.
-_NAMED_PORTS = {
+NAMED_PORTS = {
     "afs3-fileserver": 7000, "aol": 5190, "auth": 113, "avt-profile-1": 5004, "cvsup": 5999, "domain": 53, "ftp": 21,
     "domain-s": 853, "ldaps": 636, "sip-tls": 5061, "submissions": 465,
     "hbci": 3000, "http": 80, "https": 443, "igmpv3lite": 465, "imap": 143, "imaps": 993, "ipsec-msft": 10000,
@@ -77,6 +77,7 @@ class RuleReader:
             disabled=is_set(row, "disabled"),
             position=number(row, "sequence"),
             targets=AddressSet() if is_set(row, "nordr") else self._addresses(text(row, "target")),
+            target_port=_target_port(row),
             built_in=is_built_in(row),
         )
 
@@ -86,7 +87,7 @@ class RuleReader:
             return (PortRange(protocols=protocols),)
         ranges = []
         for entry in sorted(self._expand(text(row, field))):
-            if match := re.fullmatch(r"(\d+)(?:[-:](\d+))?", str(_NAMED_PORTS.get(entry.lower(), entry))):
+            if match := re.fullmatch(r"(\d+)(?:[-:](\d+))?", str(NAMED_PORTS.get(entry.lower(), entry))):
                 first, last = sorted((int(match[1]), int(match[2] or match[1])))
                 ranges.append(PortRange(first, last, protocols))
         return tuple(ranges)
@@ -103,6 +104,12 @@ class RuleReader:
                 found.add(entry)
                 waiting += self._content.get(entry, "").replace(",", " ").split()
         return found
+
+
+def _target_port(rule: Row) -> int:
+    if "-" in text(rule, "destination.port"):
+        return 0
+    return number(rule, "local-port" if text(rule, "local-port") else "destination.port")
 
 
 def _title(rule: Row) -> str:

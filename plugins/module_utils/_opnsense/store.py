@@ -10,6 +10,7 @@ from typing import Any
 from .._core.messages import quoted
 from .._core.model.events import Event
 from .._core.model.ownership import Owner
+from .._core.planning.batches import in_batches
 from .._core.planning.diff import Change
 from .._core.resources.resource import Resource
 from .client import ApplyError, Client, RefusedError
@@ -98,6 +99,7 @@ class Store:
         """Return those for which there was no time."""
         if not (changes := self.undeleted(changes, stored)):
             return []
+        changes = [change for batch in in_batches(changes) for change in batch]
         self._progress.deleted_rows |= {change.target.uuid: stored.rows[change.target.uuid] for change in changes}
         at_once = _UUIDS_A_URL if self.deletes_at_once(len(changes)) else 1
         end, tried = time.monotonic() + seconds, 0
@@ -169,6 +171,9 @@ class Store:
 
     def _in_halves(self, changes: Sequence[Change], write: Callable[[Sequence[Change]], None]) -> None:
         """A batch is all or nothing and its error names no culprit, so halve it until the culprit is alone."""
+        *earlier, changes = in_batches(changes)
+        for batch in earlier:
+            self._in_halves(batch, write)
         unapplied = self._progress.unapplied
         was_unapplied = self.name in unapplied
         unapplied.add(self.name)  # an answer may be lost after the effect

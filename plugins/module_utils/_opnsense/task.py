@@ -5,10 +5,12 @@ from __future__ import annotations
 import time
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, Protocol
 
 from .._core.config.settings import read_fingerprint, read_url
 from .._core.failures import PassError, SettingsError
+from .._core.pf.outcome import rehearse_pf
 from .._core.planning.diff import Change
 from .._core.planning.plan import Plan
 from .._core.planning.status import Written
@@ -17,6 +19,7 @@ from .access import Access
 from .client import Client
 from .deadline import Deadline
 from .endpoints import TABLES
+from .pf_writer import PfWriter
 from .rows import text
 from .writer import Writer, rehearse
 
@@ -57,7 +60,7 @@ def run(arguments: Mapping[str, Any], check_mode: bool, diff_mode: bool, lock: L
         plan = from_plain(Plan, arguments["plan"])
         if plan.pause and not check_mode:
             return {"changed": False, "written": to_text(Written())}
-        rehearsal = rehearse(plan, arguments["leave_out"])
+        rehearsal = replace(rehearse(plan, arguments["leave_out"]), pf=rehearse_pf(plan.pf))
         given = arguments["deadline"]
         seconds = lock.seconds if lock else given - time.time() if given else _DEFAULT_SECONDS
         with closing(Client(_access(arguments["access"]), Deadline(seconds))) as client:
@@ -71,7 +74,8 @@ def run(arguments: Mapping[str, Any], check_mode: bool, diff_mode: bool, lock: L
 
 def result_of(written: Written) -> dict[str, Any]:
     failed = {"failed": True, "msg": written.failure.message} if written.failure else {}
-    return {**failed, "changed": bool(written.saves or written.applies), "written": to_text(written)}
+    changed = bool(written.saves or written.applies or written.pf.edited or written.pf.cleared)
+    return {**failed, "changed": changed, "written": to_text(written)}
 
 
 def _write(client: Client, plan: Plan, arguments: Mapping[str, Any], lock: Lock | None) -> Written:
@@ -80,7 +84,7 @@ def _write(client: Client, plan: Plan, arguments: Mapping[str, Any], lock: Lock 
     writer = Writer(client, plan.owner, plan, arguments["leave_out"], arguments["ha_sync"])
     if lock:
         client.deadline = Deadline(lock.seconds, lambda: lock.keep(writer.owed()))
-    return writer.write()
+    return PfWriter(client, plan.owner, plan).write_around(writer.write)
 
 
 def _access(given: Mapping[str, Any]) -> Access:

@@ -13,6 +13,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lease
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lock import LOCKS_A_PASS
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.loop_pass import LoopPass
 from opnsense_lb.collection import Failure, Settings, SettingsError, from_plain
+from opnsense_lb.loop.drift import Drift, own_access
 from opnsense_lb.loop.election import ANSWER_SECONDS, RETRY_SECONDS, Election
 from opnsense_lb.loop.health import Health
 from opnsense_lb.loop.journal import Journal
@@ -58,6 +59,7 @@ class Loop:
         self._schedule, self._journal, self._standing = Schedule(), Journal(), Standing()
         self._identity, self._leads, self._repairs = new_identity(), False, Repairs()
         self._checks = HealthChecks(self._schedule.trigger, metrics, self._standing)
+        self._drift = Drift(self._schedule.trigger, self._standing)
 
     def run(self) -> None:
         """Return once a shutdown is requested and the pass under way has ended."""
@@ -79,6 +81,7 @@ class Loop:
             Watchers(api, settings, self._schedule.trigger, self._standing, self._repairs.note) as watchers,
             Election(impatient_api, settings, self._identity, self._standing) as election,
             self._checks.running(impatient_api, settings, watchers.nodes.listed, election.is_leader),
+            self._drift.watching(lambda: own_access(self._settings, impatient_api)),
             closing(self._passes),
         ):
             self._standing.resolve("kubeconfig", "The kubeconfig can be used again.")
@@ -110,6 +113,7 @@ class Loop:
             if leads:
                 self._schedule.trigger("this replica took the lead")
             else:
+                self._drift.expect()
                 self._passes.close()
 
     def _told(self, election: Election) -> LoopPass:
@@ -118,8 +122,10 @@ class Loop:
     def _pass(self, cause: str, election: Election) -> None:
         log.debug(f"A pass starts: {cause}.", extra={"fields": {"cause": cause}})
         started = time.monotonic()
+        self._drift.expect()
         outcome = self._reconcile(election, started)
         seconds, summary = time.monotonic() - started, outcome.summary
+        self._drift.expect(summary.pf.tables)
         if "settings" in outcome.results:
             self._settings = from_plain(Settings, outcome.results["settings"])
         self._journal.record(summary, outcome.failure, seconds)
@@ -128,7 +134,8 @@ class Loop:
         if repair := self._repairs.due():
             self._schedule.trigger(repair)
         interval = self._interval or self._settings.interval
-        at_latest = min(summary.seconds_to_outage or math.inf, summary.seconds_to_return or math.inf)
+        waits = (summary.seconds_to_outage, summary.seconds_to_return, summary.pf.seconds_to_pass)
+        at_latest = min(filter(None, waits), default=math.inf)
         self._schedule.pass_ended(interval, bool(outcome.failure), at_latest)
         if not outcome.failure and not self._schedule.is_triggered():
             log.debug("Waiting for a change.")

@@ -40,6 +40,7 @@ class Metrics:
             "opnsense_lb_node_health", "1 for what this replica's health checks say.", ["node", "state"], registry=own
         )
         self._node_failures = Counter("opnsense_lb_node_failures", "Times that a node failed its checks.", registry=own)
+        self._not_loaded = Gauge("opnsense_lb_forwards_not_loaded", "Forwards that pf lacks.", registry=own)
         # A counter that first appears at 1 shows no increase.
         for result in ("success", "failure"):
             self._passes.labels(result)
@@ -63,6 +64,8 @@ class Metrics:
             for service, reasons in summary.degraded.items():
                 for reason in reasons:
                     self._degraded.labels(*service.split("/"), reason).set(1)
+        if summary.pf.unloaded_forwards is not None:
+            self._not_loaded.set(summary.pf.unloaded_forwards)
         if not failure:
             self._last_success.set_to_current_time()
         self._passes.labels("failure" if failure else "success").inc()
@@ -78,6 +81,7 @@ class Metrics:
         self._leader.set(is_leader)
         if not is_leader:
             self._paused.set(0)
+            self._not_loaded.set(0)
             # The new leader counts them now, and a sum over replicas must not count them twice.
             for gauge in (self._services, self._degraded, self._pool_size, self._pool_used):
                 gauge.clear()

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ..config.settings import Settings
+from ..ipam.live_lists import members_in_force
 from ..model.addresses import Address, InterfaceAddress, Network
 from ..model.cluster import Cluster, Node, Service
 from ..planning.plan import Plan, Snapshot, make_plan
@@ -77,7 +78,7 @@ class Observation:
 
     def targets(self, forward: PortForward) -> list[Address]:
         """Where the firewall sends its traffic now."""
-        return [each.network_address for each in self.members(forward.backends) or ()]
+        return [each.network_address for each in members_in_force(self.firewall, forward.backends)]
 
     def sources(self, forward: PortForward) -> tuple[str, ...] | None:
         """Who may connect. None: anyone."""

@@ -7,14 +7,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, product
 
+from ..config.settings import Settings
 from ..model.addresses import Address, Network, in_order, network_of_one
-from ..model.cluster import Node, Service
+from ..model.cluster import Cluster, Service
 from ..model.events import Event
 from ..model.exposure import AddressList, FrontendKey
 from ..model.ownership import Owner
-from ..resources.alias import Alias
 from ..resources.firewall import Firewall
 from ..resources.virtual_ip import VirtualIP
+from .live_lists import LiveLists, members_in_force
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,9 @@ class Backends:
 
 
 class AddressLists:
-    def __init__(self, owner: Owner, nodes: Sequence[Node], firewall: Firewall) -> None:
-        self._owner, self._firewall = owner, firewall
-        self._stored = {alias.name: alias for alias in firewall.of(Alias)}
+    def __init__(self, settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall) -> None:
+        self._owner, self._firewall, nodes = owner, firewall, cluster.nodes
+        self._live = LiveLists(settings, cluster, firewall)
         self._all: dict[int, dict[str, Network]] = {4: {}, 6: {}}
         self._eligible: dict[int, dict[str, Network]] = {4: {}, 6: {}}
         # The last resorts, by their health. Those that are alive have flapped.
@@ -97,7 +98,7 @@ class AddressLists:
         """A list is never empty: a control plane that has lost sight of its nodes must not stop their traffic."""
         name, members, event = self._name("nodes", family, service), list(candidates), None
         if not members:
-            stored = self._stored[name].members if name in self._stored else ()
+            stored = members_in_force(self._firewall, name)
             hosts = (member for member in stored if member.version == family and member.num_addresses == 1)
             members = [host for host in hosts if not self._firewall.find(VirtualIP, host.network_address)]
             any_nodes = self._eligible[family] or self._held_back[family, "alive"] or self._all[family]
@@ -107,7 +108,8 @@ class AddressLists:
         if not members:
             fix = "Check the nodes' addresses and the node selector."
             return Backends(None, Event("NoBackends", f"No node has an IPv{family} InternalIP to forward to. {fix}"))
-        return Backends(AddressList(name, "addresses", in_order(members), service), event)
+        saved_in = self._name("list", family, service) if self._live.includes(name, members) else ""
+        return Backends(AddressList(name, "addresses", in_order(members), service, saved_in), event)
 
     def _name(self, purpose: str, family: int, service: str) -> str:
         return free_name(self._owner.alias_name(purpose, family, service), self._firewall)

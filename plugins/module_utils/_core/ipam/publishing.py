@@ -136,7 +136,7 @@ class PublishedRequests:
 
     @cached_property
     def _lists(self) -> AddressLists:
-        return AddressLists(self._owner, self._cluster.nodes, self._firewall)
+        return AddressLists(self._settings, self._owner, self._cluster, self._firewall)
 
     @cached_property
     def _targets(self) -> Targets:

@@ -78,7 +78,7 @@ def read_requests(
     settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall, published: Sequence[Request] = ()
 ) -> list[Request]:
     """Those for the primary frontends of the Services that stay, along with the `published` ones, oldest first."""
-    lists = AddressLists(owner, cluster.nodes, firewall)
+    lists = AddressLists(settings, owner, cluster, firewall)
     staying = [] if settings.teardown else [service for service in cluster.services if not service.leaving]
     requests = [*(_read_request(settings, service, lists) for service in staying), *published]
     requests = [

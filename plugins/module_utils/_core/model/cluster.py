@@ -160,6 +160,9 @@ class Node:
         return replace(self, eligible=False, why_not=why, is_last_resort=True)
 
 
+NODE_ADDRESS = "a node's address"
+
+
 @dataclass(frozen=True)
 class Use:
     """Addresses that something in the cluster has."""
@@ -184,3 +187,9 @@ class Cluster:
     now: int = 0  # Unix time, by the API server's clock, which all runners share
     applied: tuple[str, ...] = ()  # the kinds that the flag leaves out, and "sync" if the backup firewall is up to date
     reverted: tuple[str, ...] = ()  # digests of the changes that were reverted, and are not to be tried again yet
+
+    @property
+    def node_addresses(self) -> AddressSet:
+        """Also of the nodes that the selector leaves out."""
+        others = (use.addresses for use in self.uses if use.what == NODE_ADDRESS)
+        return AddressSet.of([*(address for node in self.nodes for address in node.addresses), *others])

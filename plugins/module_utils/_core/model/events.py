@@ -45,6 +45,10 @@ Reason = Literal[
     "NodeUnhealthy",
     "NodeNotJudged",
     "NodeWaiting",
+    "LiveTablesUnavailable",
+    "StatesLeft",
+    "ForwardNotLoaded",
+    "VerifyUnavailable",
 ]
 
 _DEGRADING: tuple[Reason, ...] = ("PortRefused", "RuleDisabled", "EnsureVIPFailed")

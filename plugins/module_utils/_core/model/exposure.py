@@ -35,6 +35,7 @@ class AddressList:
     holds: str  # "addresses" or "networks"
     members: tuple[Network, ...]
     service: str  # "" for one that all Services share
+    saved_in: str = ""  # for a live table, the name of the list that holds the members, and that it nests
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from ..public_names import OMITTED_IF_DEFAULT
 from .addresses import Frontend, Network
+from .pf import PfMemory
 from .ports import Port
 
 MOST_REASON = 500  # characters in the reason for a pause
@@ -63,3 +65,4 @@ class Memory:
     pause: Pause | None = None
     flapping: tuple[Flapping, ...] = ()
     node_subnets: tuple[NodeSubnet, ...] = ()  # for hairpin
+    pf: PfMemory = field(default=PfMemory(), metadata=OMITTED_IF_DEFAULT)  # it is written apart from the rest

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from ..ipam.live_lists import members_in_force
 from ..model.addresses import network_of_one
 from ..model.cluster import NO_NETWORK, NOT_READY, Cluster, Node
 from ..model.events import Event
@@ -26,7 +27,8 @@ class Damped:
 
 def damp(cluster: Cluster, firewall: Firewall) -> Damped:
     now, stored = cluster.now, cluster.memory.flapping
-    saved = {member for alias in firewall.of(Alias) if alias.holds == "addresses" for member in alias.members}
+    lists = (alias for alias in firewall.of(Alias) if alias.holds == "addresses" or alias.nests)
+    saved = {member for alias in lists for member in members_in_force(firewall, alias.name)}
     # In a family with no eligible node, the saved nodes keep their traffic.
     families = {address.version for node in cluster.nodes if node.eligible for address in node.addresses}
     entries = {each.node: each for each in stored}

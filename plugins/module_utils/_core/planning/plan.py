@@ -22,6 +22,7 @@ from ..model.events import Event
 from ..model.exposure import ExposedFrontend, Exposure, FrontendKey
 from ..model.memory import Memory, NodeSubnet, Pause
 from ..model.ownership import Owner
+from ..model.pf import PfPlan
 from ..model.takeover import TakeoverStep
 from ..public_names import OMITTED_IF_DEFAULT, public_as
 from ..resources.firewall import Firewall
@@ -111,6 +112,11 @@ class Plan:
     pause: Pause | None = field(default=None, metadata=OMITTED_IF_DEFAULT)  # all of this waits
     blind_to_pause: bool = field(default=False, metadata=OMITTED_IF_DEFAULT)  # the state Lease may not be read
     seconds_to_return: int = field(default=0, metadata=OMITTED_IF_DEFAULT)  # until a node that has flapped may return
+    pf: PfPlan = field(default=PfPlan(), metadata=OMITTED_IF_DEFAULT)
+
+    @property
+    def saves_or_applies(self) -> bool:
+        return bool(self.changes or self.unapplied or self.reapply)
 
     @property
     def kinds(self) -> list[Kind]:

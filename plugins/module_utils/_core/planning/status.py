@@ -14,6 +14,7 @@ from ..model.claims import read_claim
 from ..model.cluster import Readiness, ServiceState
 from ..model.events import Event, Reason
 from ..model.exposure import PRIMARY
+from ..model.pf import PfOutcome
 from ..model.publishing import PublishedState
 from ..public_names import OMITTED_IF_DEFAULT
 from .diff import Change
@@ -47,6 +48,7 @@ class Written:
     setbacks: tuple[Setback, ...] = ()
     warnings: tuple[WriteWarning, ...] = ()
     reverted: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # digests of changes that were undone
+    pf: PfOutcome = field(default=PfOutcome(), metadata=OMITTED_IF_DEFAULT)
 
 
 @dataclass(frozen=True)

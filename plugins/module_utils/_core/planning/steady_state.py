@@ -45,6 +45,7 @@ def needs_interfaces(settings: Settings, cluster: Cluster, firewall: Firewall) -
         or any(request.service.current.is_arriving for request in requests)
         or (is_managed(SourceNat, settings, firewall) and not are_remembered(cluster, firewall))
         or any(isinstance(each, InterfaceAddress) for each in kept_for_others)
+        or (bool(settings.clear_states) and any(isinstance(each.frontend, InterfaceAddress) for each in forwards))
         or any(vip.address not in kept and vip.address not in kept_for_others for vip in firewall.of(VirtualIP))
         or not all(state.holds_for(request, family) for request in requests for family in (4, 6))
     )

@@ -11,7 +11,9 @@ from typing import Any, TypeVar
 from ..failures import ClusterError
 from ..model.addresses import Address, AddressSet
 from ..model.ownership import Mark
+from ..model.pf import PfView
 from ..public_names import BY_KIND, OMITTED_IF_DEFAULT
+from .alias import Alias
 from .foreign import ForeignName, ForeignRule, ForeignVirtualIP, Interface
 from .resource import Resource
 
@@ -34,6 +36,7 @@ class Firewall:
     pins: dict[str, str] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)  # by identifier
     interfaces: tuple[Interface, ...] | None = None  # None: not read, because that is slow
+    pf: PfView = field(default=PfView(), metadata=OMITTED_IF_DEFAULT)
 
     def of(self, kind: type[R]) -> list[R]:
         return self._by_kind[kind]
@@ -60,6 +63,15 @@ class Firewall:
 
     def interface(self, identifier: str) -> Interface:
         return self.overview.get(identifier) or Interface(identifier)
+
+    @cached_property
+    def groups(self) -> list[Alias]:
+        """The aliases that are live tables."""
+        return [each for each in self.of(Alias) if each.nests]
+
+    @cached_property
+    def tables(self) -> dict[str, tuple[str, ...]]:
+        return {each.name: each.entries for each in self.pf.tables}
 
     @cached_property
     def taken_names(self) -> frozenset[str]:

@@ -32,6 +32,7 @@ class ForeignRule:
     disabled: bool = False
     position: int = 0
     targets: AddressSet = AddressSet()  # noqa: RUF009 (frozen)
+    target_port: int = 0  # 0: not one number
     built_in: bool = False  # an anti-lockout rule, which cannot be edited
 
     def is_on(self, interface: str) -> bool:

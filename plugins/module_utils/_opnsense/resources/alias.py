@@ -11,7 +11,9 @@ from ..._core.resources.alias import Alias
 from ..rows import Fields, Row, description, is_set, key_of, number, text
 from .table import Table
 
-_TYPES = {"addresses": "host", "networks": "network"}
+# A group of a host alias would lose its live edits whenever OPNsense resolves that alias again.
+_TYPES = {"addresses": "host", "networks": "network", "backends": "network", "a list": "networkgroup"}
+_LIST_OF_BACKENDS = re.compile(r"_l(ist)?[46](_\d+)?$")
 
 
 class Aliases(Table[Alias]):
@@ -23,22 +25,26 @@ class Aliases(Table[Alias]):
     reapply_pauses = (1, 3)  # An apply fills no table while OPNsense's own refresh runs.
 
     def encode(self, resource: Alias) -> Fields:
-        members = (each.network_address if resource.holds == "addresses" else each for each in resource.members)
+        members = (each if resource.holds == "networks" else each.network_address for each in resource.members)
         return {
             "enabled": "1",
             "name": resource.name,
             "type": _TYPES[resource.holds],
-            "content": "\n".join(map(str, members)),
+            "content": resource.nests or "\n".join(map(str, members)),
             "description": resource.description,
         }
 
     def decode(self, row: Row, mark: Mark) -> Alias:
-        members = [parse_network(entry) for entry in text(row, "content").split()]
-        holds = key_of(_TYPES, text(row, "type"))
+        entries, holds = text(row, "content").split(), key_of(_TYPES, text(row, "type"))
+        nests = entries.pop(0) if holds == "a list" and entries else ""
+        members = [parse_network(entry) for entry in entries]
+        if holds == "networks" and _LIST_OF_BACKENDS.search(text(row, "name")):
+            holds = "backends"
         return Alias(
             name=text(row, "name"),
             holds=holds or "networks",
             members=in_order(filter(None, members)),
+            nests=nests,
             description=description(row),
             altered=not (holds and is_set(row, "enabled") and all(members)),
             service=mark.service,
@@ -50,7 +56,12 @@ class Aliases(Table[Alias]):
     ) -> dict[Alias, str]:
         rows = {text(row, "uuid"): row for row in live_state}
         why = "the firewall has not filled its table. The next pass applies it again."
-        return {each: why for each in ours if not _is_loaded(rows[each.uuid], earlier.get(each.uuid))}
+        now, before = ({text(row, "name"): row for row in each} for each in (live_state, earlier.values()))
+        return {
+            each: why
+            for each in ours
+            if not _is_loaded(_expanded(rows[each.uuid], now), _expanded(earlier.get(each.uuid, {}), before))
+        }
 
     def load_errors(self, message: str) -> dict[str, str]:
         # What follows in braces is sizes, which differ from one time to the next.
@@ -58,9 +69,16 @@ class Aliases(Table[Alias]):
         return {name: why.strip(" .")[:200] for name, why in found}
 
 
-def _is_loaded(row: Row, earlier: Row | None) -> bool:
+def _expanded(row: Row, by_name: Mapping[str, Row]) -> Row:
+    """A group, with the members of the list that it nests."""
+    nested = by_name.get(text(row, "content")) if text(row, "type") == _TYPES["a list"] else None
+    return row | {"content": text(nested, "content")} if nested else row
+
+
+def _is_loaded(row: Row, earlier: Row) -> bool:
     """The count misses a swap of members. The time shows one, since it moves only when the members change."""
-    if number(row, "current_items") != len(_entries(row)):
+    surplus = number(row, "current_items") - len(_entries(row))
+    if surplus < 0 or (surplus and text(row, "type") != _TYPES["a list"]):  # A live table may have additions.
         return False
     return not earlier or _entries(earlier) == _entries(row) or earlier.get("last_updated") != row.get("last_updated")
 

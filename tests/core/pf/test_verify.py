@@ -1,0 +1,124 @@
+"""An apply that answers OK is checked against what pf has loaded."""
+
+import math
+
+import pytest
+
+from opnsense_lab.manifests import service
+from opnsense_lab.simulator import FIREWALL_LOG, FIREWALL_STATISTICS, PF_TABLES, SHOW_STATES, SYSTEM_STATUS
+from support.pf import asked, grant, reasons
+
+
+@pytest.fixture
+def world(world):
+    grant(world)
+    world.create(service("old"))
+    world.settle(verify=True)
+    world.reset_counters()
+    return world
+
+
+def unload(world):
+    world.firewall.applied.rules.clear()
+
+
+def test_every_shape_of_forward_is_recognised(world):
+    home = {"name": "home", "mode": "interface", "interface": "wan", "ports": ["8443/tcp"]}
+    both = {"ipFamilies": ["IPv4", "IPv6"], "loadBalancerSourceRanges": ["10.0.0.0/8", "fd00::/8"]}
+    world.create(service("named", 443, 8080, 5432, "53/udp", 12345, sessionAffinity="ClientIP", **both))
+    world.create(service("home", 8443, annotations={"opnsense.org/pool": "home"}))
+    pools = [{"name": "a", "addresses": ["203.0.113.10-20", "2001:db8:1::10"], "log": True}, home]
+    world.settle(pools=pools, reflection="enable", firewall_pass="pass", live_tables=True)
+    assert (len(world.rules()), reasons(world), world.summary.pf.unloaded_forwards) == (12, [], 0)
+
+
+def test_a_load_that_fails_once_is_repeated_in_the_same_pass(world):
+    world.create(service("new"))
+    world.firewall.faults.failed_loads = 1
+    world.reconcile()
+    assert (world.firewall.reloads, len(world.rules("new")), reasons(world)) == (2, 1, [])
+
+
+def test_a_forward_that_never_loads_is_applied_twice_and_then_only_reported(world):
+    world.create(service("new"))
+    world.firewall.faults.failed_loads = math.inf
+    world.reconcile()
+    assert (world.firewall.reloads, world.summary.degraded) == (2, {"default/new": ("ForwardNotLoaded",)})
+    assert world.warnings("new")[-1].endswith('/tmp/rules.debug:57: syntax error".')
+    world.clock.sleep(3600)
+    with world.nothing_written():
+        world.reconcile()
+    assert (reasons(world), world.summary.pf.unloaded_forwards) == (["ForwardNotLoaded"], 1)
+
+    world.firewall.faults.failed_loads = 0
+    world.firewall.apply_rules()
+    world.settle()
+    assert (world.events("new")[-1].startswith("Synced"), world.summary.pf.unloaded_forwards) == (True, 0)
+
+
+@pytest.mark.parametrize("failed_loads", [0, math.inf])
+def test_a_forward_that_goes_between_passes_is_applied_once(world, failed_loads):
+    unload(world)
+    world.firewall.faults.failed_loads = failed_loads
+    world.reconcile()
+    world.reconcile()
+    assert (world.firewall.reloads, world.firewall.saves) == (1, 0)
+    assert reasons(world) == ["ForwardNotLoaded"] * bool(failed_loads)
+
+
+def test_an_earlier_form_of_a_forward_does_not_pass_for_it(world):
+    world.firewall.faults.failed_loads = math.inf
+    world.edit("old", loadBalancerSourceRanges=["10.0.0.0/8"])
+    world.reconcile()
+    assert reasons(world) == ["ForwardNotLoaded"]
+
+
+def test_a_disabled_rule_is_not_missed(world):
+    world.admin.edit(next(iter(world.firewall.saved.rules)), {"disabled": "1"})
+    world.reconcile()
+    assert (world.firewall.reloads, reasons(world)) == (0, ["RuleDisabled"])
+
+
+@pytest.mark.parametrize(
+    ("lacking", "age", "hint"), [([SYSTEM_STATUS], 0, SYSTEM_STATUS), ([FIREWALL_LOG], 0, "log"), ([], 3600, "log")]
+)
+def test_an_error_that_is_hidden_or_old_is_not_quoted(world, lacking, age, hint):
+    grant(world, but=lacking)
+    unload(world)
+    world.firewall.load_error = "syntax error", world.clock.time() - age
+    world.firewall.answer_with("d_nat/apply", {"status": "OK"})
+    world.reconcile()
+    [warning] = world.warnings("old")
+    assert (hint in warning, "syntax error" in warning) == (True, False)
+
+
+def test_a_runner_with_no_memory_reports_it_and_does_not_reload_at_every_pass(world):
+    unload(world)
+    world.deny("GET", "-state")
+    world.reconcile()
+    assert (world.firewall.reloads, reasons(world)) == (0, ["ForwardNotLoaded", "MemoryUnavailable"])
+
+
+def test_without_the_privilege_services_are_served_with_a_warning(world):
+    grant(world, but=[FIREWALL_STATISTICS])
+    world.create(service("new"))
+    world.settle()
+    assert (len(world.rules("new")), reasons(world)) == (1, ["VerifyUnavailable"])
+    assert FIREWALL_STATISTICS in world.summary.problems[0].message
+
+
+@pytest.mark.parametrize(
+    ("setting", "privilege"),
+    [("live_tables", PF_TABLES), ("clear_states", SHOW_STATES), ("verify", FIREWALL_STATISTICS)],
+)
+def test_the_doctor_recommends_a_setting_until_it_is_on_and_then_checks_its_privilege(world, setting, privilege):
+    def advice():
+        return [each for each in world.doctor(with_ok=True) if f"Set opnsense_lb_{setting} " in each]
+
+    grant(world, but=[privilege])
+    assert (world.doctor(verify=False), asked(world, "diagnostics/firewall") + asked(world, "alias_util")) == ([], [])
+    assert f'"{privilege}"' in advice()[0]
+    [error] = world.doctor(**{setting: True})
+    assert (f'lacks the privilege "{privilege}"' in error, advice()) == (True, [])
+    grant(world)
+    assert world.doctor() == []
