@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # Tests spend much of their time waiting, so there are more workers than a small machine has cores.
 PYTEST = .venv/bin/pytest --numprocesses=3 --dist=worksteal -ra --release=$(RELEASE)
 
-.PHONY: venv demo dist test test-versions image-test alerts-test quick faults lint bench bench-against soak docs
+.PHONY: venv demo dist test test-versions image-test alerts-test quick faults lint bench bench-against bench-traffic soak docs
 
 venv: .venv/installed
 
@@ -62,6 +62,10 @@ bench: venv
 # OTHER is another checkout, with its own .venv.
 bench-against: venv
 	.venv/bin/python -m benchmarks.against $(if $(SIZES),--sizes $(SIZES)) $(if $(ROUNDS),--rounds $(ROUNDS)) -- $(OTHER)
+
+# Needs root. ONLY chooses rows, as in ONLY="dead-node leader".
+bench-traffic: venv
+	.venv/bin/python -m benchmarks.traffic $(if $(ONLY),--only $(ONLY))
 
 soak: venv
 	.venv/bin/python -m benchmarks.soak

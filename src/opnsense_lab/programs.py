@@ -14,6 +14,7 @@ from opnsense_lab.errors import LabError
 PACKAGES = {
     "etcd": "etcd",
     "kube-apiserver": "kubernetes-server=1.34",
+    "kube-controller-manager": "kubernetes-server=1.34",
     "kube-proxy": "kubernetes-server=1.34",
     "kubectl": "kubernetes-client",
     "helm": "kubernetes-helm",
