@@ -80,14 +80,14 @@ def _outage(trials: list[Outage] | None) -> str:
         return _NOT_MEASURED
     middle, worst = (
         f"{'' if each.has_ended else 'over '}{each.seconds:.1f} s" for each in (median_high(trials), max(trials))
-    )  # type: ignore[type-var]
+    )
     return f"{middle} (worst {worst})" if len(trials) > 1 else middle
 
 
 def _speedup(off: list[Outage] | None, on: list[Outage], target: int | None) -> str:
     if not off:
         return "no baseline"
-    before, after = median_high(off), median_high(on)  # type: ignore[type-var]
+    before, after = median_high(off), median_high(on)
     if not after.has_ended:
         return f"no end seen, {_verdict(False)}"
     ratio = before.seconds / after.seconds
