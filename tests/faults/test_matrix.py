@@ -20,8 +20,8 @@ SHARDS = 6
 
 def pools(inner_interface):
     inner = {"name": "inner", "addresses": "10.9.0.1", "interface": inner_interface, "auto_assign": False}
-    # A reservation each, or who gets which address would depend on who is served first.
-    reservations = {"default/b-narrows": "203.0.113.31", "default/h-theirs": "203.0.113.32"}
+    # Reserved, so that b-narrows gets the same address however late it is published.
+    reservations = {"default/a-goes": "203.0.113.31", "default/h-theirs": "203.0.113.32"}
     wan = publishing.WAN | {"addresses": "203.0.113.30-32", "reservations": reservations}
     return [{"name": "public", "addresses": "203.0.113.10-20"}, inner, wan]
 
@@ -63,7 +63,7 @@ class Story:
             "h-theirs": ["192.0.2.201"],
         }
         assert publishing.routes(lab) == [
-            "203.0.113.31 80/tcp -> 192.0.2.11,192.0.2.12 30002",
+            "203.0.113.30 80/tcp -> 192.0.2.11,192.0.2.12 30002",
             "203.0.113.32 80/tcp -> 192.0.2.201 80",
         ]
 

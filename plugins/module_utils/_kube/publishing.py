@@ -17,12 +17,13 @@ from .takeover import ingress_of
 def concerns_publishing(manifest: Manifest, settings: Settings) -> bool:
     """For a Service that is not of our class."""
     is_held = settings.publishing_finalizer in manifest["metadata"].get("finalizers", ())
-    return is_held or (_asks(manifest) and _is_ours_to_publish(manifest, settings))
+    return is_held or (_asks(manifest, _our_misreadings(manifest)) and _is_ours_to_publish(manifest, settings))
 
 
 def with_publishing(service: Service, manifest: Manifest, settings: Settings) -> Service:
     current, written = service.current, manifest["metadata"].get("annotations") or {}
-    is_asked = _asks(manifest) and (current.has_class or _is_ours_to_publish(manifest, settings))
+    misread = service.misreadings if current.has_class else _our_misreadings(manifest)
+    is_asked = _asks(manifest, misread) and (current.has_class or _is_ours_to_publish(manifest, settings))
     has_finalizer = settings.publishing_finalizer in current.finalizers
     others = set(current.finalizers) - {settings.publishing_finalizer}
     another = min((each for each in others if each.startswith(publishing.FINALIZER_PREFIX)), default="")
@@ -32,7 +33,8 @@ def with_publishing(service: Service, manifest: Manifest, settings: Settings) ->
     if not (current.has_class or current.takeover or settings.finalizer in current.finalizers):
         # Its status, conditions and finalizers are someone else's, so the plan does not get to see them.
         current = ServiceState(current.key, current.uid, has_class=False)
-    service = replace(service, current=replace(current, published=state))
+    if current is not service.current or state != current.published:
+        service = replace(service, current=replace(current, published=state))
     if not is_asked:
         return service
     asked = Publishing(
@@ -42,18 +44,18 @@ def with_publishing(service: Service, manifest: Manifest, settings: Settings) ->
         return replace(service, publishing=asked)
     targets = tuple(dict.fromkeys(filter(None, (parse_address(each.get("ip", "")) for each in ingress_of(manifest)))))
     # How its own load balancer is asked for an address is not ours to judge. What restricts its sources is.
-    for_us = (*(each for each in service.misreadings if each.topic == "sources"), *_our_misreadings(manifest))
+    for_us = (*(each for each in service.misreadings if each.topic == "sources"), *misread)
     return replace(
         service, publishing=replace(asked, targets=targets), local=False, misreadings=tuple(dict.fromkeys(for_us))
     )
 
 
-def _asks(manifest: Manifest) -> bool:
+def _asks(manifest: Manifest, misread: tuple[Misreading, ...]) -> bool:
     metadata = manifest["metadata"]
     if manifest["spec"].get("type") != "LoadBalancer" or "deletionTimestamp" in metadata:
         return False
     names_a_pool = bool(first_of(metadata.get("annotations") or {}, (PUBLISH,)))
-    return names_a_pool or any(each.topic == "publish" for each in _our_misreadings(manifest))
+    return names_a_pool or any(each.topic == "publish" for each in misread)
 
 
 def _is_ours_to_publish(manifest: Manifest, settings: Settings) -> bool:

@@ -120,6 +120,9 @@ def test_more_pools_than_the_limit_gain_nothing_and_lose_nothing(world):
     world.edit("web", annotations={PUBLISH: "a,b,c,wan,wan"})
     world.settle()
     assert len(world.forwards()) == 4
+    claim = world.services["web"]["metadata"]["annotations"][CLAIM]
+    world.edit("web", annotations={PUBLISH: "a,b,c,d,wan", CLAIM: f"{claim},203.0.113.53@d"})
+    assert world.settle().changes == ()
 
 
 @pytest.mark.parametrize("forged", ["192.0.2.245@wan", "192.0.2.245@lan", "203.0.113.10@wan", "203.0.113.99@wan"])

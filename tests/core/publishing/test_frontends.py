@@ -145,7 +145,10 @@ def test_a_sharing_key_shares_the_published_address_and_draws_no_partner_to_the_
 
 def test_a_reservation_in_the_pool_chooses_the_published_address(world):
     world.create(ours("web"))
-    world.settle(pools=[LAN, WAN | {"reservations": {"default/web": "203.0.113.15"}}])
+    reserving = WAN | {"reservations": {"default/web": "203.0.113.15"}}
+    world.settle(pools=[LAN, reserving | {"publish": False}])
+    assert world.forwards() == ["192.0.2.240 8080/tcp"]
+    world.settle(pools=[LAN, reserving])
     assert (world.addresses(), published(world)) == ({"web": ["192.0.2.240"]}, {"web": "203.0.113.15"})
 
 

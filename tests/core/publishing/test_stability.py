@@ -1,11 +1,15 @@
 """A published address stays, is never taken for the Service's own, and goes only when that is asked for."""
 
+from hashlib import sha256
+
 import pytest
 
 from opnsense_lab.manifests import service
 from support.publishing import CLAIM, LAN, PUBLISH, SHOWN, UNSET, WAN, ours, published, routes, showing, theirs
 from support.scene import CLAIM as PRIMARY_CLAIM
+from support.world import ID
 
+STATE = "kube-system/opnsense-org-opnsense-lb-state"
 either = pytest.mark.parametrize("make", [ours, theirs])
 
 
@@ -24,7 +28,7 @@ def lose(world, what):
     if "annotations" in what:
         world.edit("web", annotations={CLAIM: None, SHOWN: None})
     if "memory" in what:
-        del world.cluster.objects["Lease"]["kube-system/opnsense-org-opnsense-lb-state"]
+        del world.cluster.objects["Lease"][STATE]
 
 
 @either
@@ -134,3 +138,31 @@ def test_a_service_that_asks_for_the_address_does_not_get_it(world):
     world.create(service("other", loadBalancerIP="203.0.113.10"))
     world.settle()
     assert "default/web holds it" in world.warnings("other")[0]
+
+
+def test_it_stays_when_the_service_is_taken_over(world):
+    publish_on_the_second_address(world, theirs)
+    world.settle(pools=[LAN | {"addresses": "192.0.2.200"}, WAN], default_class=True)
+    assert routes(world) == ["203.0.113.11 8080/tcp -> 192.0.2.11,192.0.2.12,192.0.2.13 30000"]
+    assert (world.addresses(), published(world)) == ({"web": ["192.0.2.200"]}, {"web": "203.0.113.11"})
+
+
+def test_it_stays_when_a_rebuilt_cluster_adopts_it(world):
+    publish_on_the_second_address(world, theirs)
+    world.cluster.uid = "another"
+    world.cluster.objects["Lease"].clear()
+    world.create(theirs("web"))
+    world.settle(adopt=[ID])
+    assert routes(world) == ["203.0.113.11 8080/tcp -> 192.0.2.200 8080"]
+
+
+def test_the_stored_forms(world):
+    world.create(theirs("web", loadBalancerSourceRanges=["10.0.0.0/8"]))
+    world.settle(pools=[WAN])
+    [rule], metadata = world.rules(), world.services["web"]["metadata"]
+    sources, targets = (sha256(f"default/web@wan{more}".encode()).hexdigest()[:14] for more in ("", " 192.0.2.200"))
+    assert rule["descr"] == f"opnsense-lb:k8s:{ID} default/web@wan"
+    assert (rule["source.network"], rule["target"]) == (f"lb_{ID}_{sources}_s4", f"lb_{ID}_{targets}_t4")
+    assert metadata["annotations"][CLAIM] == f"uid={metadata['uid']} addresses=203.0.113.10@wan"
+    remembered = world.cluster.objects["Lease"][STATE]["metadata"]["annotations"]["opnsense.org/remembered-addresses"]
+    assert remembered == f"default/web@wan since=1800001000 addresses=203.0.113.10 uid={metadata['uid']} ports=8080/tcp"

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 
-from ..config import parsing
 from ..config.settings import Settings
 from ..messages import listed, quoted
 from ..model.addresses import Address
@@ -16,13 +15,12 @@ from ..model.cluster import Cluster, Service
 from ..model.events import Event
 from ..model.exposure import FrontendKey
 from ..model.ownership import Owner
-from ..model.ports import Port
 from ..model.publishing import Publishing
 from ..resources.firewall import Firewall
 from ..resources.port_forward import PortForward
 from .backends import AddressLists, Backends
 from .port_selection import node_ports_of
-from .requests import Request, Route, misread, routes_of
+from .requests import Request, misread, published_pools, routes_of
 from .targets import Targets
 
 MOST_POOLS = 4
@@ -39,8 +37,8 @@ class PublishedRequests:
         """Whether `read` looks at the firewall's interface overview."""
         return any(
             self._targets.needs_interfaces(FrontendKey(service.key, name), service, pool)
-            for service, asked in self._asking
-            for name in _pool_names(asked)
+            for service, _ in self._asking
+            for name in published_pools(service)
             if (pool := self._pools.get(name)) and pool.publish
         )
 
@@ -54,17 +52,18 @@ class PublishedRequests:
             fix = f"If that instance is gone for good, remove the finalizer {asked.waits_for}."
             events.append(Event("PublishRefused", f"It is not published until another instance lets go of it. {fix}"))
             return
-        names, doubts = _pool_names(asked), misread(service, "address", "publish")
+        names, doubts = published_pools(service), misread(service, "address", "publish")
         if len(names) > MOST_POOLS:
-            doubts.append(
-                f"opnsense.org/publish names {len(names)} pools, more than the limit of {MOST_POOLS}. Name fewer"
-            )
+            doubts.append(f"It names {len(names)} pools, more than the limit of {MOST_POOLS}. Name fewer")
         events += [Event("PublishRefused", f"It gets no new published address. {each}.") for each in doubts]
         claim = read_claim(service.current.published.claim, service.current.uid)
         # Each frontend takes the families that its pool has, since a WAN often has only one.
         service = replace(service, needs_all_families=False)
-        for name in names:
-            key, pool = FrontendKey(service.key, name), self._pools.get(name)
+        keys, claimed = (FrontendKey(service.key, name) for name in names), set(claim.values())
+        # Tenants can write a claim, so the limit holds for what it claims too.
+        within_limit = sorted(keys, key=lambda key: (key not in self._forwards, key.name not in claimed))[:MOST_POOLS]
+        for key in sorted(within_limit):
+            name, pool = key.name, self._pools.get(key.name)
             own = {frontend: name for frontend in claim if claim[frontend] == name}
             is_held = key in self._forwards or bool(own and service.current.published.has_finalizer)
             if doubts and not is_held:
@@ -90,11 +89,9 @@ class PublishedRequests:
         if not service.current.has_class:
             backends = partial(self._lists.targets, key, find_targets(events))
             service = replace(service, ports=tuple(replace(each, node_port=each.number) for each in service.ports))
-        ports: dict[Port, int] = {}
         # What was misspelt may have been meant to narrow the ports.
-        if not misread(service, "publish"):
-            ports = node_ports_of(service, events, asked.only_ports)
-        routes: dict[int, Route] = routes_of(key, service, self._lists, backends, events) if ports else {}
+        ports = {} if misread(service, "publish") else node_ports_of(service, events, asked.only_ports)
+        routes = routes_of(key, service, self._lists, backends, events) if ports else {}
         forwarded = {each.frontend for each in self._forwards.get(key, ())}
         return Request(
             key=key,
@@ -148,7 +145,3 @@ class PublishedRequests:
         for forward in self._firewall.of(PortForward):
             forwards.setdefault(forward.key, []).append(forward)
         return forwards
-
-
-def _pool_names(asked: Publishing) -> list[str]:
-    return sorted(set(parsing.words(asked.pools.lower())))

@@ -88,9 +88,9 @@ def read_requests(
 
 
 def _with_reservations(requests: list[Request], settings: Settings, firewall: Firewall) -> Iterator[Request]:
-    """A reservation in a pool where its Service is published is for that frontend."""
+    """A reservation in a pool where its Service asks to be published is for that frontend."""
     reserved: dict[FrontendKey, list[tuple[Address, Pool]]] = defaultdict(list)
-    keys = {request.key for request in requests}
+    keys = {(each.key.service, name) for each in requests for name in published_pools(each.service)}
     for pool in settings.pools:
         for each in pool.reservations:
             name = pool.name if (each.service, pool.name) in keys else PRIMARY
@@ -147,6 +147,10 @@ def _read_request(settings: Settings, service: Service, lists: AddressLists) -> 
         bad_request=bad_request,
         events=tuple(events),
     )
+
+
+def published_pools(service: Service) -> list[str]:
+    return sorted(set(parsing.words(service.publishing.pools.lower()))) if service.publishing else []
 
 
 def misread(service: Service, *topics: Topic) -> list[str]:

@@ -19,6 +19,7 @@ from ..resources.port_forward import PortForward
 from ..resources.virtual_ip import VirtualIP
 
 _MOST_REFUSALS = 3
+_FIREWALLS = "is the firewall's own. Give the Service another address"
 
 
 class Targets:
@@ -71,9 +72,6 @@ class Targets:
         """Asked of a new target only, so that a pass at rest does without the interface overview."""
         interfaces = () if target in self._stored[key] else self._firewall.overview.values()
         return _FIREWALLS if any(target in (*each.primary, *each.others) for each in interfaces) else ""
-
-
-_FIREWALLS = "is the firewall's own. Give the Service another address"
 
 
 def _shown(service: Service) -> list[Address]:
