@@ -123,7 +123,12 @@ class Examination:
         if self._settings.ha_sync:
             self._granted(partial(client.call, endpoints.SYNC_BACKUP))  # By GET it does nothing.
         self.findings += review_pf_privileges(client, self._settings)
-        rest = ", runs OPNsense 26.1 or later and grants every privilege" if len(self.findings) == before else ""
+        optional = {*switched_on(self._settings), *self._cluster.memory.kinds}
+        listing = with_optional(Listing(rows, {}), client, self._settings, optional)
+        with self._checking("firewall"):
+            self.findings += review_optional_kinds(client, self._settings, listing)
+        is_sound = all(each.level == "ok" for each in self.findings[before:])
+        rest = ", runs OPNsense 26.1 or later and grants every privilege" if is_sound else ""
         self.findings.append(Finding("ok", "firewall", f"{url} answers, accepts the key{rest}."))
         if endpoints.ALIASES.kind.kind in rows:
             self.findings += review_table_sizes(client)
@@ -131,10 +136,7 @@ class Examination:
         labels = read_labels(client) if PortForward.kind in rows else {}
         settings, cluster = self._settings, self._cluster
         owner = Owner(settings.name, cluster.id, settings.adopt)
-        listing = with_optional(
-            Listing(rows, labels), client, settings, {*switched_on(settings), *cluster.memory.kinds}
-        )
-        self.findings += review_optional_kinds(client, settings, listing)
+        listing = replace(listing, labels=labels)
         # What cannot be read is named once, above, and not again for each Service.
         firewall = replace(sort_out(listing, owner), interfaces=interfaces, unreadable_kinds={})
         # Without the cluster's ID, our own objects would pass for someone else's.

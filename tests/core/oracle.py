@@ -315,7 +315,9 @@ def check_rules_open_only_what_is_asked(world, before, now):
 def check_nobody_is_on_an_interface_that_it_did_not_ask_for(before, now):
     for name, tenant in now.tenants.items():
         rules = {
-            each.place: each.row["interface"] for each in now.forwards if each.service == name and now.watches(name)
+            each.place: each.row["interface"].split(",")[0]
+            for each in now.forwards
+            if each.service == name and now.watches(name)
         }
         if len(set(rules.values())) > 1 and not tenant.is_misspelt and "junk" not in tenant.asked:
             unasked = [place for place in rules if not now.is_asked_for(tenant, place)]

@@ -15,6 +15,7 @@ import yaml
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config import pools, size
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.ipam import port_selection, requests
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model import claims, events
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning import split_dns
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import annotations
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.endpoints import privileges
 from opnsense_lab.manifests import service
@@ -69,6 +70,10 @@ def test_the_reference_has_each_annotation_in_its_order_of_precedence():
         annotations.SOURCE_RANGES,
         annotations.SOURCE_POLICY,
         annotations.PORTS,
+        annotations.PUBLISH,
+        annotations.PUBLISH_PORTS,
+        annotations.PUBLISH_CLASS,
+        annotations.HOSTNAMES,
         claims.ANNOTATION,
     ]
 
@@ -84,6 +89,7 @@ def test_each_reason_privilege_and_limit_is_documented():
         port_selection.MOST_PORTS,
         port_selection.MOST_SELECTIONS,
         requests.MOST_SOURCE_RANGES,
+        split_dns.MOST_HOSTNAMES,
     )
     assert re.findall(r"\| (\d[\d,]*\d)", page("limits").partition("## Sizes")[2]) == [f"{limit:,}" for limit in limits]
 

@@ -111,3 +111,14 @@ def test_only_the_whole_privilege_allows_many_at_once_and_a_restart(privilege, s
     api.firewall.grant("key", [privilege])
     paths = (f"{BASE}/search_host_override", f"{BASE}/set", "unbound/service/reconfigure")
     assert [api.send(path, {}).status for path in paths] == statuses
+
+
+def test_the_running_records_include_the_firewalls_own_name_and_a_wildcard_under_its_domain():
+    api = MemoryClient()
+    save(api, host("*"))
+    restart(api)
+    listed = {(each["name"], each["value"]) for each in api.get("unbound/diagnostics/listlocaldata")["data"]}
+    assert {("opnsense.internal.", "192.0.2.1"), ("home.example.", WEB)} <= listed
+    api.firewall.faults.failed_unbound_starts = 1
+    restart(api)
+    assert api.get("unbound/diagnostics/listlocaldata") == {"status": "failed"}

@@ -22,6 +22,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.plann
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.summary import Summary
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.serialization import from_plain
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api, ApiError
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.memory import read_memory
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.verdicts import write_verdicts
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense import reader
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.access import Access
@@ -186,7 +187,11 @@ class World:
     def listing_and_interfaces(self):
         with self.connected():
             client = Client(Access(*ACCESS.values()), Deadline(60))
-            return reader.fetch(client, self.checked_settings()), reader.read_interfaces(client)
+            settings = self.checked_settings()
+            listing = reader.with_kinds_in_use(
+                reader.fetch(client, settings), client, settings, read_memory(Api(), settings)
+            )
+            return listing, reader.read_interfaces(client)
 
     def play(self, tasks_from="main", check=False, **settings):
         """Run one of the role's entry points, with these settings from now on."""

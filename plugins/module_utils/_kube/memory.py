@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 
 from .._core.config.settings import Settings
-from .._core.model.addresses import parse_frontend, parse_network
+from .._core.model.addresses import parse_address, parse_frontend, parse_network
 from .._core.model.exposure import FrontendKey
 from .._core.model.memory import MOST_REASON, Flapping, Memory, NodeSubnet, Pause, Remembered
 from .._core.model.pf import PfMemory
@@ -27,7 +27,7 @@ FLAPPING = "opnsense.org/flapping-nodes"
 # All annotations of an object may take 256 KiB. The second limit is for each of the two that list nodes.
 MOST_BYTES, MOST_BYTES_ON_NODES = 200_000, 25_000
 _FLAPPING = re.compile(r"^(\S+) departures=([1-9]\d{0,8}) ready=(yes|no) since=(\d{1,12})$", re.MULTILINE)
-_SUBNET = re.compile(r"^(\S+) (\S+)( gateway)?$", re.MULTILINE)
+_SUBNET = re.compile(r"^(\S+) subnet=(\S+) address=(\S*) gateway=(yes|no)$", re.MULTILINE)
 _LINE = re.compile(r"^(\S+/\S+) since=(\d{1,12}) addresses=(\S+)(?: uid=(\S+) ports=(\S*))?", re.MULTILINE)
 
 
@@ -53,8 +53,8 @@ def parse_memory(lease: Manifest | None) -> Memory:
         addresses=tuple(_remembered(annotations.get(ADDRESSES, ""))),
         kinds=tuple(annotations.get(KINDS, "").split()),
         node_subnets=tuple(
-            NodeSubnet(interface, network, bool(gateway))
-            for interface, text, gateway in _SUBNET.findall(annotations.get(NODE_SUBNETS, ""))
+            NodeSubnet(interface, network, gateway == "yes", parse_address(address))
+            for interface, text, address, gateway in _SUBNET.findall(annotations.get(NODE_SUBNETS, ""))
             if (network := parse_network(text))
         ),
         pause=parse_pause(annotations.get(PAUSED, "")),
@@ -86,7 +86,7 @@ def write_memory(api: Api, settings: Settings, memory: Memory) -> None:
     annotations = {
         ADDRESSES: whole_lines(map(_line, memory.addresses), MOST_BYTES),
         KINDS: " ".join(memory.kinds),
-        NODE_SUBNETS: "\n".join(f"{s.interface} {s.network}{' gateway' * s.has_gateway}" for s in memory.node_subnets),
+        NODE_SUBNETS: "\n".join(map(_subnet_line, memory.node_subnets)),
         FLAPPING: whole_lines(flapping, MOST_BYTES_ON_NODES),
     }
     annotate(api, settings, annotations)
@@ -139,6 +139,11 @@ def _remembered(text: str) -> Iterator[Remembered]:
             tuple(Port(int(number), protocol) for number, protocol in re.findall(r"(\d{1,5})/(\w+)", ports)),
             frontend_name,
         )
+
+
+def _subnet_line(subnet: NodeSubnet) -> str:
+    gateway = "yes" if subnet.has_gateway else "no"
+    return f"{subnet.interface} subnet={subnet.network} address={subnet.own_address or ''} gateway={gateway}"
 
 
 def _line(entry: Remembered) -> str:

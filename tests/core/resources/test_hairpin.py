@@ -5,6 +5,7 @@ from core.planning.test_steady_state import DUAL, requests_of_a_pass
 
 from opnsense_lab.manifests import node, service
 from opnsense_lab.simulator import FOUR_PRIVILEGES
+from support.publishing import LAN, WAN, ours, theirs
 from support.world import ID, World
 
 TAG = f"lb_{ID}"
@@ -218,3 +219,16 @@ def test_the_rule_stays_for_a_namespace_that_this_runner_does_not_serve(world):
 def test_the_doctor_advises_hairpin_only_while_it_is_off(world):
     assert [line for line in world.doctor() if "hairpin" in line] == []
     assert [line for line in world.doctor(hairpin=None) if "opnsense_lb_hairpin: true" in line] != []
+
+
+@pytest.mark.parametrize(
+    ("ranges", "is_warned"),
+    [(None, False), (["192.0.2.128/25"], True), (["192.0.2.0/24"], False), (["198.51.100.0/24"], False)],
+    ids=["none", "some neighbours", "the firewall too", "no neighbour"],
+)
+def test_a_published_service_has_hairpin_and_is_told_if_its_ranges_leave_the_firewall_out(world, ranges, is_warned):
+    world.create(theirs("web", loadBalancerSourceRanges=ranges), ours("own", loadBalancerSourceRanges=ranges))
+    world.settle(pools=[LAN, WAN])
+    assert (where(world), where(world, "own")) == ([("wan,lan", TAG)], [("lan", TAG), ("wan,lan", TAG)])
+    assert ["let 192.0.2.1/32 in" in each for each in world.warnings("web")] == [True] * is_warned
+    assert world.warnings("own") == []

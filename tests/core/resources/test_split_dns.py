@@ -5,6 +5,7 @@ from core.planning.test_steady_state import DUAL
 
 from opnsense_lab.manifests import node, service
 from opnsense_lab.simulator import access
+from support.publishing import LAN, WAN, ours, published, showing, theirs
 from support.world import World
 
 HOSTNAMES = "opnsense.org/hostnames"
@@ -277,3 +278,24 @@ def test_the_privilege_for_single_overrides_is_not_enough(world):
     world.create(named("web", "web.home.example"))
     world.settle()
     assert 'lacks the privilege "Services: Unbound" ("Services: Unbound (MVC)"' in world.warnings("web")[0]
+
+
+def test_a_published_service_has_its_names_for_the_addresses_in_its_status(world):
+    world.create(theirs("web", annotations={HOSTNAMES: "web.home.example"}))
+    world.create(ours("own", annotations={HOSTNAMES: "own.home.example"}))
+    world.settle(pools=[LAN, WAN])
+    assert (resolve(world, "web.home.example"), resolve(world, "own.home.example")) == (
+        ["192.0.2.200"],
+        ["192.0.2.240"],
+    )
+
+    for shown, answer in [("192.0.2.201", ["192.0.2.201"]), ("192.0.2.50", [])]:
+        world.services["web"]["status"] = showing(shown)
+        world.settle()
+        assert resolve(world, "web.home.example") == answer
+
+
+def test_a_misspelt_annotation_does_not_keep_a_service_from_being_published(world):
+    world.create(theirs("web", annotations={"opnsense.org/hostname": "web.home.example"}))
+    world.settle(pools=[LAN, WAN])
+    assert (published(world), f"Write {HOSTNAMES}" in world.warnings("web")[0]) == ({"web": FIRST}, True)

@@ -8,6 +8,7 @@ from ..model.cluster import Cluster
 from ..model.memory import NodeSubnet
 from ..resources.alias import Alias
 from ..resources.firewall import Firewall
+from ..resources.foreign import Interface
 from ..resources.kinds import is_managed
 from ..resources.source_nat import SourceNat
 
@@ -17,15 +18,16 @@ def node_subnets(settings: Settings, cluster: Cluster, firewall: Firewall) -> tu
         return () if settings.hairpin is False else cluster.memory.node_subnets
     if firewall.interfaces is None and are_remembered(cluster, firewall):
         return cluster.memory.node_subnets
-    subnets = [
-        NodeSubnet(interface.identifier, subnet, bool(interface.gateways))
-        for interface in firewall.overview.values()
-        if interface.identifier in firewall.labels
-        for subnet in interface.subnets
-    ]
+    usable = (each for each in firewall.overview.values() if each.identifier in firewall.labels)
+    subnets = [subnet for each in usable for subnet in _subnets_of(each)]
     subnets.sort(key=lambda each: (-each.network.prefixlen, each.interface))
     narrowest = (next((s for s in subnets if each in s.network), None) for each in _node_addresses(cluster, firewall))
     return tuple(sorted(set(filter(None, narrowest)), key=lambda each: (each.interface, str(each.network))))
+
+
+def _subnets_of(interface: Interface) -> list[NodeSubnet]:
+    own, has_gateway = {each.version: each for each in interface.primary}, bool(interface.gateways)
+    return [NodeSubnet(interface.identifier, each, has_gateway, own.get(each.version)) for each in interface.subnets]
 
 
 def are_remembered(cluster: Cluster, firewall: Firewall) -> bool:

@@ -56,6 +56,8 @@ class PublishedRequests:
         if len(names) > MOST_POOLS:
             doubts.append(f"It names {len(names)} pools, more than the limit of {MOST_POOLS}. Name fewer")
         events += [Event("PublishRefused", f"It gets no new published address. {each}.") for each in doubts]
+        if not service.current.has_class:  # A Service of ours is told with its primary frontend.
+            events += [Event("RequestUnmet", f"{each}.") for each in misread(service, "extra")]
         claim = read_claim(service.current.published.claim, service.current.uid)
         # Each frontend takes the families that its pool has, since a WAN often has only one.
         service = replace(service, needs_all_families=False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ..public_names import OMITTED_IF_DEFAULT
-from .addresses import Frontend, Network
+from .addresses import Address, Frontend, Network
 from .pf import PfMemory
 from .ports import Port
 
@@ -55,6 +55,7 @@ class NodeSubnet:
     interface: str
     network: Network
     has_gateway: bool
+    own_address: Address | None  # the one that source NAT gives to clients there
 
 
 @dataclass(frozen=True)

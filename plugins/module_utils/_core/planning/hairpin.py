@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from ..ipam.address_space import AddressSpace
 from ..messages import quoted
+from ..model.addresses import AddressSet, parse_network
+from ..model.cluster import Service
 from ..model.events import Event
 from ..model.exposure import ExposedFrontend, Hairpin
 from ..model.memory import NodeSubnet
@@ -32,6 +34,7 @@ def with_hairpins(
 class _Hairpins:
     def __init__(self, context: Context, space: AddressSpace, subnets: Sequence[NodeSubnet], is_on: bool) -> None:
         self._firewall, self._tag, self._space, self._is_on = context.firewall, context.owner.tag, space, is_on
+        self._subnets = subnets
         self._has_gateway: dict[int, dict[str, bool]] = defaultdict(dict)  # by family and interface
         for each in subnets:
             self._has_gateway[each.network.version][each.interface] = each.has_gateway
@@ -53,6 +56,7 @@ class _Hairpins:
                 if hairpin:
                     hairpins[port] = hairpin
             frontends.append(replace(each, hairpins=hairpins))
+            events += _ranges_without_the_firewall(serving.exposure.service, frontends[-1], self._subnets)
         exposure = replace(serving.exposure, frontends=tuple(frontends))
         return replace(serving, exposure=exposure, events=(*serving.events, *dict.fromkeys(events)))
 
@@ -96,3 +100,27 @@ class _Hairpins:
         address = self._space.address_of(exposed.frontend)
         rules = self._space.rules.on_another_interface(exposed.frontend, address, exposed.interface, interface, port)
         return rules[0].description if rules else ""
+
+
+def _ranges_without_the_firewall(
+    service: Service, exposed: ExposedFrontend, subnets: Sequence[NodeSubnet]
+) -> Iterator[Event]:
+    """At another load balancer's address, kube-proxy checks the Service's ranges again, and sees the firewall."""
+    if service.current.has_class or not service.source_ranges:
+        return
+    ranges = AddressSet.of(filter(None, map(parse_network, service.source_ranges)))
+    denies = service.source_policy.lower() == "deny"
+    translated_on = {interface for each in exposed.hairpins.values() for interface in each.translated_on}
+    for subnet in subnets:
+        own = subnet.own_address
+        if not own or own.version != exposed.frontend.version or subnet.interface not in translated_on:
+            continue
+        has_clients = not exposed.sources or AddressSet.of(exposed.sources.members).meets(
+            AddressSet.of([subnet.network])
+        )
+        if has_clients and (own in ranges) == denies:
+            yield Event(
+                "HairpinFailed",
+                f"Clients on {subnet.interface} reach its own load balancer as {own}, the firewall, which its source "
+                f"ranges leave out. Change them to let {own}/{own.max_prefixlen} in.",
+            )

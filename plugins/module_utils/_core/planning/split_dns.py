@@ -75,6 +75,10 @@ def with_records(servings: dict[str, Serving], context: Context, cluster: Cluste
 
 def _addresses(serving: Serving, stored: Sequence[Address]) -> list[Address]:
     """While an interface is without its address, the record stays. Each change would restart Unbound."""
+    if not serving.exposure.service.current.has_class:
+        # Tenants can steer another load balancer's status, so only what has passed as a target counts.
+        targets = (each.network_address for one in serving.exposure.frontends for each in one.backends.members)
+        return list(dict.fromkeys(targets))
     forwarded = {each.frontend.version for each in serving.exposure.frontends if each.name == PRIMARY}
     missing = forwarded - {each.version for each in serving.addresses}
     return [*serving.addresses, *(each for each in stored if each.version in missing)]
