@@ -144,7 +144,7 @@ class Examination:
             self.findings += review_ownership(settings, cluster, firewall)
         for pool in settings.pools if labels else ():
             known = firewall if cluster.id else replace(firewall, interfaces=None)
-            self.findings += review_pool(pool, known, cluster, bool(settings.hairpin))
+            self.findings += review_pool(pool, known, cluster, settings.hairpin or settings.reflection == "enable")
         self.findings += review_pool_order(settings.pools)
         if interfaces:
             services = partial(self._read_reachable, api)

@@ -84,7 +84,7 @@ def test_every_problem_of_the_wiring_is_named_in_one_run(lab):
         {"name": "lost", "addresses": "10.0.0.1", "interface": "igb7"},
     ]
 
-    code, lines = examine(lab, pools=pools, reflection="enable", validate_certs=False)
+    code, lines = examine(lab, pools=pools, validate_certs=False)
 
     assert code == 1
     assert not missing(
@@ -97,7 +97,6 @@ def test_every_problem_of_the_wiring_is_named_in_one_run(lab):
         ('"dmz"', "CARP", "mode to existing"),
         ('"unanswered"', "does not answer for 198.51.100.3.", "Make virtual IPs"),
         ('"inside"', "node-1 is on the subnet", "opnsense_lb_hairpin"),
-        ("settings", "Reflection is enabled", "opnsense_lb_hairpin"),
         ("settings", "certificate is not checked", "opnsense_lb_fingerprint"),
         ("error", "another cluster", "opnsense_lb_name", "opnsense_lb_adopt: [abcdef12]"),
         ("default/typo has the class opnsense.org/opnsense,", "kubectl"),

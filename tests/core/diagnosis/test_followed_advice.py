@@ -37,3 +37,9 @@ def test_a_service_without_the_class_that_is_being_deleted(world):
     assert lines_with(world, "default/old")
     world.delete("old")
     assert not lines_with(world, "default/old")
+
+
+def test_reflection_whose_outbound_half_cannot_be_seen(world):
+    assert lines_with(world, "they hang", pools=[{"addresses": "192.0.2.200", "interface": "lan", "ports": [8080]}])
+    assert world.doctor(reflection="enable") == []
+    assert lines_with(world, 'Unless "Automatic outbound NAT for Reflection" is on', with_ok=True)

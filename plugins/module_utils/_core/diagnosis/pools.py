@@ -18,7 +18,9 @@ from ..resources.virtual_ip import VirtualIP
 from .findings import Finding
 
 
-def review_pool(given: Pool, firewall: Firewall, cluster: Cluster, has_hairpin: bool) -> Iterator[Finding]:
+def review_pool(
+    given: Pool, firewall: Firewall, cluster: Cluster, has_hairpin_or_reflection: bool
+) -> Iterator[Finding]:
     topic, space, nodes = f'pool "{given.name}"', AddressSpace([given], firewall, cluster), cluster.nodes
     if fault := space.faults.get(given.name):
         yield Finding("error", topic, f"{fault}.")
@@ -27,7 +29,7 @@ def review_pool(given: Pool, firewall: Firewall, cluster: Cluster, has_hairpin: 
     interface = next((each for each in firewall.interfaces or () if each.identifier == pool.interface), None)
     warnings = [
         *_carp(pool, firewall),
-        *(_neighbours(pool, interface, nodes) if interface and not has_hairpin else ()),
+        *(_neighbours(pool, interface, nodes) if interface and not has_hairpin_or_reflection else ()),
     ]
     if interface and pool.mode == "alias":
         free = AddressSet.of(space.available(pool, family) for family in (4, 6))

@@ -27,7 +27,9 @@ def review_settings(settings: Settings, url: str) -> Iterator[Finding]:
         yield Finding("warning", "settings", message)
     if settings.reflection == "enable" and not settings.hairpin:
         message = "Reflection is enabled, but a client on the nodes' own subnet, pods included, needs outbound NAT too."
-        yield Finding("warning", "settings", f"{message} Set opnsense_lb_hairpin: true.")
+        # No warning: it may be on, and no API shows that option.
+        fix = 'Unless "Automatic outbound NAT for Reflection" is on at the firewall, set opnsense_lb_hairpin: true.'
+        yield Finding("ok", "settings", f"{message} {fix}")
 
 
 def review_ownership(settings: Settings, cluster: Cluster, firewall: Firewall) -> Iterator[Finding]:
