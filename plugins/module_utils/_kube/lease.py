@@ -56,7 +56,11 @@ class Lease:
         self.rival, self.rival_seconds = holder, stored["spec"].get("leaseDurationSeconds") or self._seconds
         if (version := stored["metadata"]["resourceVersion"]) != self._seen[0]:
             self._seen = (version, time.monotonic())
-        return stored if time.monotonic() - self._seen[1] >= self.rival_seconds else None
+        return stored if self.seconds_unrenewed() >= self.rival_seconds else None
+
+    def seconds_unrenewed(self) -> float:
+        """Since `if_free` last saw a rival's Lease change."""
+        return time.monotonic() - self._seen[1]
 
     def acquire(self, free: Manifest, annotations: Annotations) -> bool:
         """Take what `if_free` returned. Return False if someone else was faster."""

@@ -19,6 +19,7 @@ from opnsense_lb.loop.logs import Standing, explain, log
 
 RENEW_DEADLINE_SECONDS, RETRY_SECONDS = 10, 2
 ANSWER_SECONDS = 4
+LATE_SECONDS = 5
 
 
 class Election:
@@ -31,6 +32,7 @@ class Election:
         self._thread = threading.Thread(target=self._campaign, daemon=True)
         self.has_answer = False
         self.predecessor = ""  # the leader whose Lease this replica saw expire, and then took
+        self.late_leader = ""  # one that had missed renewals when this replica last stood by
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -68,6 +70,8 @@ class Election:
         self._leads_until = started + RENEW_DEADLINE_SECONDS if is_ours else -math.inf
         self._answered_at, self.has_answer = time.monotonic(), True
         self._standing.resolve("lease", f"The Lease {self._name} can be used again.")
+        if not is_ours:
+            self.late_leader = self._lease.rival if self._lease.seconds_unrenewed() > LATE_SECONDS else ""
         if not is_ours and self._lease.rival != self._rival:
             self._rival = self._lease.rival
             log.info(f"Standing by: {self._rival} holds the Lease {self._name}.")

@@ -7,6 +7,7 @@ import math
 import os
 import time
 from contextlib import closing, suppress
+from dataclasses import replace
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lease import new_identity
@@ -90,7 +91,7 @@ class Loop:
                 self._health.is_ready |= election.has_answer
                 self._note_lead(election.is_leader())
                 if not self._leads:
-                    self._repairs.forget()
+                    self._stand_by(election)
                 elif repair := self._repairs.due():
                     self._schedule.trigger(repair)
                 if not self._leads or not watchers.have_started():
@@ -104,6 +105,14 @@ class Loop:
                     break
         if not self._shutdown.is_requested():
             self._note_lead(False)
+
+    def _stand_by(self, election: Election) -> None:
+        """A leader that is late may have died with its node. Then the first pass here should not wait for Ansible."""
+        self._repairs.forget()
+        if late_leader := election.late_leader:
+            self._passes.prime(replace(self._told(election), predecessor=late_leader))
+        else:
+            self._passes.close()
 
     def _note_lead(self, leads: bool) -> None:
         if leads != self._leads:
