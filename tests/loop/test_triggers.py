@@ -96,3 +96,12 @@ def test_the_interval_repairs_what_no_watch_shows_and_quiet_passes_log_nothing(l
 
         lab.firewall.restore(untouched)
         loop.wait_until(lambda: lab.forwards("web"))
+
+
+def test_a_pass_runs_when_a_node_that_has_flapped_has_waited_long_enough(lab):
+    lab.create(service("web"))
+    flapped = {"opnsense.org/flapping-nodes": f"node-3 departures=2 ready=yes since={int(time.time()) - 22}"}
+    state = {"name": "opnsense-org-opnsense-lb-state", "namespace": "kube-system", "annotations": flapped}
+    lab.create({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": state})
+    with Replica(lab) as loop:
+        loop.wait_until(lambda: lab.rules("web") and "192.0.2.13" in lab.backends("web"))

@@ -94,7 +94,7 @@ class Loop:
                     self._stand_by(election)
                 elif repair := self._repairs.due():
                     self._schedule.trigger(repair)
-                if not self._leads or not watchers.have_started():
+                if not self._leads or not watchers.have_started() or self._checks.hold_passes_back():
                     time.sleep(_TURN_SECONDS)
                 elif cause := self._schedule.take(_TURN_SECONDS):
                     self._pass(cause, election)

@@ -30,6 +30,11 @@ class HealthChecks:
         self._judge, self._port = Judge(), 0
         self._states: dict[str, State] = {}  # replaced whole, since two threads use it
         self._round_ended = threading.Event()
+        self._has_caught_up = False
+
+    def hold_passes_back(self) -> bool:
+        """A new leader's first pass waits a round for its verdicts, or a second pass would have to follow."""
+        return bool(self._port) and not self._has_caught_up
 
     @contextmanager
     def running(
@@ -41,7 +46,7 @@ class HealthChecks:
         if not port:
             yield
             return
-        stopped = threading.Event()
+        stopped, self._has_caught_up = threading.Event(), False
         probing = threading.Thread(target=self._keep_probing, args=(nodes, stopped), daemon=True)
         probing.start()
         threading.Thread(target=self._keep_writing, args=(api, settings, is_leader, stopped), daemon=True).start()
@@ -84,12 +89,13 @@ class HealthChecks:
         publisher: Publisher | None = None
         told: dict[str, State] = {}
         while not stopped.is_set():
-            # Only after a round, so that verdicts lapse if the probes have stopped.
-            if not self._round_ended.wait(ROUND_SECONDS):
-                continue
+            has_probed = self._round_ended.wait(2 * ROUND_SECONDS)
             self._round_ended.clear()
             if not is_leader():
-                publisher = None
+                publisher, self._has_caught_up = None, False
+                continue
+            if not has_probed:  # Verdicts must lapse if the probes have stopped.
+                self._has_caught_up = True
                 continue
             try:
                 publisher = publisher or Publisher(api, settings)
@@ -97,8 +103,10 @@ class HealthChecks:
                     self._trigger("a node's health changed", Urgency.VERDICT)
             except Exception as error:  # As above.
                 self._standing.report("verdicts", f"Cannot record the nodes' health; retrying. {explain(error)}")
+                self._has_caught_up = True
                 stopped.wait(RETRY_SECONDS)
             else:
+                self._has_caught_up = True
                 self._standing.resolve("verdicts", "Recording the nodes' health again.")
                 told = self._announce(api, told)
 
