@@ -11,6 +11,7 @@ from support.world import ID
 
 POOL, ADDRESSES, KEY = "opnsense.org/pool", "opnsense.org/addresses", "opnsense.org/sharing-key"
 MISSPELT, MISSPELT_RANGES = "metallb.io/loadBalancerIP", "service.beta.kubernetes.io/load-balancer-source-range"
+TAKEN_OVER = "opnsense.org/taken-over"
 STRANGER = "stranger"
 """How the name of a Service that is not ours begins."""
 _OURS = re.compile(rf"opnsense-lb:\w+:{ID}(?: (?:default/)?(\S+))?")
@@ -78,6 +79,11 @@ class Tenant:
         claimed = [place.partition("@")[0] for place in places.split(",")] if uid == f"uid={self.uid}" else []
         self.claim = {family_of(place): place for place in claimed}
         self.status = [entry["ip"] for entry in manifest["status"]["loadBalancer"].get("ingress", ())]
+        self.is_classless = spec["type"] == "LoadBalancer" and "loadBalancerClass" not in spec
+        mark = metadata["annotations"].get(TAKEN_OVER, "")
+        self.is_marked = self.is_classless and mark.startswith(f"uid={self.uid} ")
+        self.taken_on = mark.partition(" shown=")[2].split(",") if self.is_marked and " shown=" in mark else []
+        self.has_anothers_status = self.is_classless and bool(self.status) and not self.taken_on
 
     def count_as_asked(self, reserved, pool):
         is_open = self.pool in ("", pool) and all(family_of(each) != family_of(reserved) for each in self.asked if each)
@@ -102,6 +108,10 @@ class Moment:
         stranger = world.services.get(STRANGER, {"spec": {}, "status": {"loadBalancer": {}}})
         shown = [entry["ip"] for entry in stranger["status"]["loadBalancer"].get("ingress", ())]
         self.used = {*shown, *stranger["spec"].get("externalIPs", ())} if self.watches(STRANGER) else set()
+        for tenant in (each for each in self.tenants.values() if each.is_classless):
+            setting = self.settings.get("default_class")
+            tenant.stays = tenant.stays and setting is not False and bool(setting or tenant.is_marked)
+            self.used |= {*tenant.status} if tenant.has_anothers_status and self.watches(tenant.name) else set()
         for pool in self.settings["pools"]:
             for key, address in pool.get("reservations", {}).items():
                 if tenant := self.tenants.get(key.removeprefix("default/")):
@@ -149,6 +159,9 @@ class Moment:
         listed = self.pool(place).get("ports")
         return not listed or port in listed
 
+    def places(self, name):
+        return {each.place for each in self.forwards if each.service == name}
+
     def ruled_ports(self, name, place):
         return {each.port for each in self.forwards if (each.service, each.place) == (name, place)}
 
@@ -157,6 +170,8 @@ class Moment:
         tenant, family = self.tenants[name], family_of(old)
         if not tenant.stays or family not in tenant.families:
             return "it has no more use for the address"
+        if tenant.has_anothers_status and new in tenant.status:
+            return "it is taken over where the other load balancer has it"
         if new and self.address(new) in tenant.asked and self.address(old) not in tenant.asked:
             return "it asks for the new address"
         if new and self.pool(old).get("name") != tenant.pool == self.pool(new).get("name") != asked_then:
@@ -378,7 +393,40 @@ def check_statuses_tell_the_truth(world, now):
         if not now.watches(name):
             continue
         places = {each.place for each in now.forwards if each.service == name}
-        assert set(tenant.status) == set(map(now.address, places))
+        assert set(map(now.address, places)) == (set() if tenant.has_anothers_status else set(tenant.status))
         assert tenant.status or not tenant.stays or world.warnings(name)[-1:] == world.events(name)[-1:] != []
         for place in places:
             assert place in live or now.pool(place).get("mode", "alias") != "alias" or not now.pool(place)
+
+
+def check_only_what_may_be_is_taken_over(before, now, manifests_before, manifests):
+    for name, was in before.tenants.items():
+        may_be = before.settings.get("default_class") and all(map(before.pool, was.status))
+        if (
+            was.is_classless
+            and not was.is_marked
+            and not may_be
+            and not manifests_before[name]["metadata"]["finalizers"]
+        ):
+            assert manifests[name] == manifests_before[name]
+            assert not now.watches(name) or now.places(name) <= before.places(name)
+
+
+def check_a_takeover_costs_no_address(before, now):
+    for name, was in before.tenants.items():
+        if was.has_anothers_status and name in now.tenants:
+            status = now.tenants[name].status
+            assert set(was.status) <= set(status) if all(map(before.pool, was.status)) else status, name
+
+
+def check_only_false_gives_a_service_up(before, now):
+    for name, tenant in now.tenants.items():
+        if tenant.is_classless and before.tenants[name].is_marked and now.watches(name):
+            assert tenant.is_marked == (now.settings.get("default_class") is not False), name
+
+
+def check_nobody_without_a_class_is_on_a_wan_unasked(before, now):
+    for each in (each for each in now.forwards if each.row["interface"] == "wan" and now.watches(each.service)):
+        was = before.tenants[each.service]
+        if was.is_classless and not (was.pool or any(was.asked)):
+            assert each.place in (*was.status, *was.claim.values()) or each.place in before.places(was.name), each.row

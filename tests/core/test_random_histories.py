@@ -251,7 +251,7 @@ class Histories(RuleBasedStateMachine):
     @rule(address=addresses, shows_it=st.booleans())
     def let_a_foreign_service_use(self, address, shows_it):
         status = {"loadBalancer": {"ingress": [{"ip": address}] * shows_it}}
-        stranger = service(STRANGER, loadBalancerClass=None, externalIPs=[address] * (not shows_it)) | {
+        stranger = service(STRANGER, loadBalancerClass="example.org/other", externalIPs=[address] * (not shows_it)) | {
             "status": status
         }
         self._check_it_costs_no_other_an_address(STRANGER, lambda: self.world.create(stranger))

@@ -34,7 +34,9 @@ def read_selectors(value: object) -> tuple[Selector, ...]:
     entries: Any = value if isinstance(value, list | tuple) else [value]
     if all(map(_has_fields, entries)):
         selectors = tuple(map(read_selector, entries))
-    elif entries is value and all(isinstance(each, Mapping) and "operator" in _by_field(each) for each in entries):
+    elif isinstance(value, list | tuple) and all(
+        isinstance(each, Mapping) and "operator" in _by_field(each) for each in entries
+    ):
         selectors = (Selector(tuple(map(_expression, entries))),)
     elif len(entries) > 1 and any(isinstance(each, Mapping) for each in entries):
         raise ValueError(

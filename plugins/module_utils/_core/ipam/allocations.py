@@ -131,7 +131,7 @@ class Allocations:
             self._visited[sharing_key].append(frontend)
         self._of[allocation.key][frontend.version] = allocation
         self._at[frontend].setdefault(sharing_key, {})[allocation.key] = allocation
-        self._anchors[allocation.request and allocation.request.sharing_key][allocation.anchor] += 1
+        self._anchors[allocation.request.sharing_key if allocation.request else None][allocation.anchor] += 1
         self._count(allocation, +1)
         for contenders in self._contests(allocation):
             contenders.append(allocation)
@@ -142,7 +142,7 @@ class Allocations:
         del self._at[frontend][sharing_key][allocation.key]
         if not self._at[frontend][sharing_key]:
             del self._at[frontend][sharing_key]
-        self._anchors[allocation.request and allocation.request.sharing_key][allocation.anchor] -= 1
+        self._anchors[allocation.request.sharing_key if allocation.request else None][allocation.anchor] -= 1
         self._count(allocation, -1)
         if allocation.pool and not self._at[frontend]:
             self._used[allocation.pool.name] -= 1
