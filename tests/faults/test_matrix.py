@@ -8,14 +8,27 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.memory import KINDS
 from opnsense_lab.manifests import service
 from opnsense_lab.server import Response
+from opnsense_lab.simulator import SOURCE_NAT, UNBOUND
 from support import publishing
 from support.publishing import PUBLISH, SHOWN, showing
 from support.scene import LOCK
 
 WAYS = ("error before the effect", "answer lost", "answer lost and server gone", "killed")
 SHARDS = 6
+STATE = LOCK.replace("-lock", "-state")
+HOSTNAMES = "opnsense.org/hostnames"
+ON = {"hairpin": True, "dns_domains": ["home.example"]}
+# The settings of the optional kinds before the busy pass, and from then on.
+SWITCHES = {
+    "on": (ON | {"hairpin": None}, ON),
+    "hairpin off, DNS absent": (ON, {"hairpin": False}),
+    "hairpin absent, DNS off": (ON, {"dns_domains": []}),
+}
+# How many source NAT rules and host overrides there are afterwards.
+LEFT = dict(zip(SWITCHES, [(1, 3), (0, 2), (1, 0)], strict=True))
 
 
 def pools(inner_interface):
@@ -36,8 +49,10 @@ class Story:
     One Service becomes published, one that was published goes, and another load balancer moves one that is.
     """
 
-    def __init__(self, lab):
+    def __init__(self, lab, switch):
         self.lab = lab
+        earlier, self._settings = SWITCHES[switch]
+        self._prepare_firewall()
         lab.firewall.admin.add_vip("203.0.113.14", descr="theirs")
         lab.firewall.admin.add_rule(destination="203.0.113.14", port=25, descr="theirs")
         self._foreign = lab.firewall.backup()
@@ -47,7 +62,10 @@ class Story:
         lab.create(pinned("c-moves", 30003, loadBalancerIP="203.0.113.18"))
         lab.create(pinned("d-goes", 30004, **ranges), pinned("e-inner", 30005, loadBalancerIP="10.9.0.1"))
         lab.create(publishing.theirs("h-theirs", ports=[{"port": 80, "nodePort": 30008}]))
-        lab.reconcile(pools=pools("opt1"))
+        for name in ("a-goes", "c-moves", "h-theirs"):
+            lab.edit(name, annotations={HOSTNAMES: f"{name}.home.example"})
+        lab.reconcile(pools=pools("opt1"), **earlier)
+        self._kinds = lab.cluster.get(STATE)["metadata"]["annotations"][KINDS]
         self._backup, self._lock = lab.firewall.backup(), lab.cluster.get(LOCK)
         self._services = [lab.service(name) for name in lab.addresses()]
 
@@ -62,6 +80,7 @@ class Story:
             "g-new": ["203.0.113.19"],
             "h-theirs": ["192.0.2.201"],
         }
+        assert (len(lab.firewall.applied.source_nat), len(lab.firewall.applied.host_overrides)) == LEFT[switch]
         assert publishing.routes(lab) == [
             "203.0.113.30 80/tcp -> 192.0.2.11,192.0.2.12 30002",
             "203.0.113.32 80/tcp -> 192.0.2.201 80",
@@ -81,18 +100,25 @@ class Story:
 
         # As if a killed holder's minute had nearly passed.
         lab.cluster.patch(LOCK, {"spec": {"leaseDurationSeconds": 1}})
-        lab.reconcile(pools=pools("lan"))
+        lab.reconcile(pools=pools("lan"), **self._settings)
 
         assert self._state() == self.end, (request, way)
         assert lab.firewall.saved == lab.firewall.applied, (request, way)
         assert self._foreign.rules.items() <= lab.firewall.saved.rules.items()
         assert self._foreign.vips.items() <= lab.firewall.saved.vips.items()
 
+    def _prepare_firewall(self):
+        self.lab.grant(SOURCE_NAT, UNBOUND)
+        self.lab.firewall.admin.set_outbound_mode("hybrid")
+
     def _stage(self):
         """Put back what the first pass left, which is quicker than running it, and then change things."""
         lab = self.lab
         lab.reset()
+        self._prepare_firewall()
         lab.firewall.restore(self._backup)
+        state = {"name": STATE.rpartition("/")[2], "namespace": "kube-system", "annotations": {KINDS: self._kinds}}
+        lab.create({**self._lock, "metadata": state, "spec": {}})
         lab.create({**self._lock, "metadata": {key: self._lock["metadata"][key] for key in ("name", "namespace")}})
         for stored in self._services:
             metadata = {key: stored["metadata"][key] for key in ("name", "namespace", "finalizers")}
@@ -106,6 +132,7 @@ class Story:
         lab.cluster.patch("/api/v1/namespaces/default/services/h-theirs/status", {"status": showing("192.0.2.201")})
         lab.edit("c-moves", loadBalancerIP="203.0.113.20")
         lab.create(pinned("f-new", 30006), pinned("g-new", 30007, loadBalancerIP="203.0.113.19"))
+        lab.edit("g-new", annotations={HOSTNAMES: "*.apps.home.example"})
         lab.set_ready("node-3", False)
         return lab.addresses()
 
@@ -114,7 +141,7 @@ class Story:
         scratch = dict.fromkeys(("TMPDIR", "ANSIBLE_LOCAL_TEMP"), str(lab.directory))
         fault = Fault(request, way)
         lab.firewall.intercept, lab.relay.intercept = fault.on("firewall"), fault.on("cluster")
-        config = lab.config(pools=pools("lan"))
+        config = lab.config(pools=pools("lan"), **self._settings)
         with lab.start("ansible-playbook", "playbooks/reconcile.yml", "-e", f"@{config}", env=scratch) as process:
             fault.victim = psutil.Process(process.pid)
             printed = "".join(process.communicate(timeout=300))
@@ -125,9 +152,7 @@ class Story:
     def _state(self):
         lab = self.lab
         saved = lab.firewall.saved
-        tables = [
-            sorted(sorted(row.items()) for row in table.values()) for table in (saved.vips, saved.aliases, saved.rules)
-        ]
+        tables = [sorted(sorted(row.items()) for row in table.values()) for table in vars(saved).values()]
         services = {
             name: (
                 stored["metadata"]["finalizers"],
@@ -190,10 +215,15 @@ def stories():
 
 
 @pytest.fixture
-def story(lab, stories):
-    if lab.firewall.release not in stories:
-        stories[lab.firewall.release] = Story(lab)
-    return stories[lab.firewall.release]
+def switch():
+    return "on"
+
+
+@pytest.fixture
+def story(lab, stories, switch):
+    if (lab.firewall.release, switch) not in stories:
+        stories[lab.firewall.release, switch] = Story(lab, switch)
+    return stories[lab.firewall.release, switch]
 
 
 def test_the_worst_moments(story):
@@ -214,4 +244,12 @@ def test_the_worst_moments(story):
 def test_every_request(story, way, shard):
     print(f"The pass makes {len(story.requests)} requests.")
     for request in story.requests[shard::SHARDS]:
+        story.survives(request, way)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("switch", list(SWITCHES)[1:])
+@pytest.mark.parametrize("way", WAYS)
+def test_every_request_for_an_optional_kind_that_is_off_or_absent(story, way):
+    for request in filter(re.compile("source_nat|unbound|PUT .*-state").search, story.requests):
         story.survives(request, way)

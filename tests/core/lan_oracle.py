@@ -1,0 +1,119 @@
+"""What the promises mean for hairpin and split DNS, from manifests and firewall rows alone."""
+
+from ipaddress import ip_address, ip_interface
+
+from core.oracle import Forward, family_of
+
+from support.world import ID
+
+HOSTNAMES = "opnsense.org/hostnames"
+
+
+def _is_ours(row):
+    return row["description"].startswith("opnsense-lb:")
+
+
+def _name(row):
+    return f"{row['hostname']}.{row['domain']}"
+
+
+def _owner(row):
+    return row["description"].partition(" ")[2].removeprefix("default/")
+
+
+def check_only_ours_is_touched(before, now):
+    theirs = [{uuid: row for uuid, row in each.host_overrides.items() if not _is_ours(row)} for each in (before, now)]
+    assert theirs[0] == theirs[1]
+
+
+def check_hairpin(world, before, now):
+    setting, rules = now.settings["hairpin"], world.firewall.saved.source_nat
+    forwards = [each for each in (*now.forwards, *now.published) if now.watches(each.service)]
+    if setting is None:
+        assert rules.keys() <= before.source_nat.keys()
+        assert rules.keys() == before.source_nat.keys() or not forwards or _has_twins(before.source_nat)
+        had = {_hairpin(Forward(row)) for row in before.rules.values() if row["descr"].startswith("opnsense-lb:")}
+        assert {_hairpin(each) for each in forwards if each.row["tag"]} <= had
+        for uuid, row in world.firewall.saved.rules.items():
+            was = before.rules.get(uuid, {})
+            if was.get("tag") and all(
+                was[field] == row[field] for field in ("destination.port", "protocol", "ipprotocol")
+            ):
+                assert row["tag"] == was["tag"]
+        return
+    translated = {(row["interface"], row["ipprotocol"]) for row in rules.values()}
+    for each in forwards:
+        own, *further = each.row["interface"].split(",")
+        assert each.row["tag"] == (f"lb_{ID}" if setting else "")
+        assert "wan" not in further
+        if not setting:
+            assert further == []
+        elif beside_nodes := _interfaces_with_nodes(world, now, family_of(each.place)):
+            assert set(further) <= beside_nodes
+            assert {(name, each.row["ipprotocol"]) for name in {own, *further} & beside_nodes} <= translated
+            has_rivals = any("nordr" in row and row["interface"] != "wan" for row in now.foreign.values())
+            assert has_rivals or beside_nodes - {"wan"} <= {own, *further}
+    if all(now.watches(each.service) for each in (*now.forwards, *now.published)):
+        assert bool(rules) <= bool(setting and forwards)
+        for row in rules.values():
+            assert (row["tagged"], row["source_net"]) == (f"lb_{ID}", row["interface"])
+
+
+def _has_twins(rules):
+    return len({(row["interface"], row["ipprotocol"]) for row in rules.values()}) < len(rules)
+
+
+def _hairpin(forward):
+    return forward.service, forward.published_in, forward.port, forward.row["tag"]
+
+
+def _interfaces_with_nodes(world, now, family):
+    return {
+        name
+        for name, interface in world.firewall.network.interfaces.items()
+        for own in filter(None, [interface.addr4 if family == 4 else interface.addr6])
+        if any(ip_address(each) in ip_interface(own).network for each in now.nodes)
+    }
+
+
+def check_names(world, before, now):
+    domains, saved = now.settings["dns_domains"], world.firewall.saved.host_overrides
+    ours = {uuid: row for uuid, row in saved.items() if _is_ours(row) and now.watches(_owner(row))}
+    assert {_owner(row) for row in ours.values()} <= world.services.keys()
+    if domains is None:
+        for uuid, row in ours.items():
+            assert (_name(row), row["server"]) == (
+                _name(before.host_overrides[uuid]),
+                before.host_overrides[uuid]["server"],
+            )
+        had = {_owner(row) for row in before.host_overrides.values() if _is_ours(row)}
+        served = {each.service for each in (*now.forwards, *now.published)}
+        assert had & served <= {_owner(row) for row in saved.values()}
+        return
+    assert not ours or (domains and all(row["enabled"] == "1" for row in ours.values()))
+    for row in ours.values():
+        manifest = world.services[_owner(row)]
+        assert _name(row) in _asked(manifest, domains)
+        assert row["server"] in [each["ip"] for each in manifest["status"]["loadBalancer"]["ingress"]]
+        assert [other for other in saved.values() if _owner(other) != _owner(row) and _meet(row, other)] == []
+    for name in {
+        each.service for each in now.forwards if now.watches(each.service) and world.firewall.unbound.is_running
+    }:
+        for asked in _asked(world.services[name], domains):
+            row = dict(zip(("hostname", "domain"), asked.split(".", 1), strict=True))
+            assert any(_meet(row, other) for other in saved.values()), (name, asked)
+
+
+def _asked(manifest, domains):
+    """The names that it asks for and may have."""
+    names = manifest["metadata"]["annotations"].get(HOSTNAMES, "").lower().split(", ")
+    is_team = manifest["metadata"]["namespace"] == "team"
+    open_to_it = (".home.example",) * bool(domains) + (".team.example",) * (is_team and len(domains) == 2)
+    return [name.rstrip(".") for name in names if name.rstrip(".").endswith(open_to_it)]
+
+
+def _meet(one, other):
+    def covers(wildcard, row):
+        return wildcard["hostname"] == "*" and _name(row).endswith(f".{wildcard['domain']}")
+
+    return _name(one) == _name(other) or covers(one, other) or covers(other, one)
