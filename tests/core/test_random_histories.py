@@ -355,7 +355,7 @@ class Histories(RuleBasedStateMachine):
         cluster = snapshot.cluster
         for rows in listing.rows.values():
             chance.shuffle(rows)
-        firewall = replace(reader.sort_out(listing, plan.owner), interfaces=interfaces[::-1])
+        firewall = replace(reader.sort_out(listing, plan.owner), interfaces=interfaces[::-1], pf=complete.pf)
         cluster = replace(cluster, services=cluster.services[::-1], nodes=cluster.nodes[::-1])
         assert to_plain(make_plan(checked, Snapshot(cluster, firewall))) == to_plain(informed)
 

@@ -13,6 +13,7 @@ from opnsense_lab.manifests import service
 from opnsense_lab.server import Response
 from opnsense_lab.simulator import SOURCE_NAT, UNBOUND
 from support import publishing
+from support.pf import ONE, PF_PRIVILEGES, THREE
 from support.publishing import PUBLISH, SHOWN, showing
 from support.scene import LOCK
 
@@ -167,6 +168,40 @@ class Story:
         return tables, lab.firewall.live_addresses, services, on_lock
 
 
+class PfStory(Story):
+    """The same with live tables, clearing and verifying, and with the node deleted. Only their requests are failed."""
+
+    def __init__(self, lab, switch):
+        self._switch_on(lab)
+        super().__init__(lab, switch)
+        self.requests = [each for each in self.requests if re.search("alias_util|diagnostics|alias/|-state ", each)]
+        assert self.end[-1] == [False, False, False, True]
+
+    @staticmethod
+    def _switch_on(lab):
+        lab.grant(*PF_PRIVILEGES)
+        lab.settings = {"live_tables": True, "clear_states": True, "verify": True}
+
+    def _stage(self):
+        shown, lab = super()._stage(), self.lab
+        self._switch_on(lab)
+        lab.cluster.delete("/api/v1/nodes/node-3")
+        self._states = [
+            lab.firewall.states.connect("198.18.0.7", shown[name][0], 80, node, node_port)
+            for name, node, node_port in (
+                ("a-goes", ONE, 30001),
+                ("b-narrows", ONE, 30002),
+                ("e-inner", THREE, 30005),
+                ("e-inner", ONE, 30005),
+            )
+        ]
+        return shown
+
+    def _state(self):
+        firewall = self.lab.firewall
+        return *super()._state(), firewall.tables.contents(), [each in firewall.states for each in self._states]
+
+
 class Fault:
     """Strikes one request, known by what it asks and by how often that was asked before, since some run at once."""
 
@@ -220,10 +255,11 @@ def switch():
 
 
 @pytest.fixture
-def story(lab, stories, switch):
-    if (lab.firewall.release, switch) not in stories:
-        stories[lab.firewall.release, switch] = Story(lab, switch)
-    return stories[lab.firewall.release, switch]
+def story(lab, stories, switch, request):
+    kind = getattr(request, "param", Story)
+    if (key := (kind, lab.firewall.release, switch)) not in stories:
+        stories[key] = kind(lab, switch)
+    return stories[key]
 
 
 def test_the_worst_moments(story):
@@ -241,6 +277,7 @@ def test_the_worst_moments(story):
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("shard", range(SHARDS))
 @pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("story", [Story, PfStory], indirect=True)
 def test_every_request(story, way, shard):
     print(f"The pass makes {len(story.requests)} requests.")
     for request in story.requests[shard::SHARDS]:

@@ -3,17 +3,15 @@
 import math
 
 from opnsense_lab.manifests import service
-from opnsense_lab.simulator import FOUR_PRIVILEGES
 from support.loop import Replica
 from support.pf import ONE, PF_PRIVILEGES, THREE, TWO
 
 
 def test_a_node_leaves_with_no_save_stays_out_through_a_reset_and_what_pf_lacks_is_counted(lab):
     firewall = lab.firewall
-    user = firewall.add_user(FOUR_PRIVILEGES | PF_PRIVILEGES)
-    key = {"OPNSENSE_API_KEY": user.key, "OPNSENSE_API_SECRET": user.secret}
+    lab.grant(*PF_PRIVILEGES)
     lab.create(service("web", ports=[{"port": 80, "nodePort": 31000}]))
-    with Replica(lab, env=key, live_tables=True, clear_states=True, verify=True) as loop:
+    with Replica(lab, live_tables=True, clear_states=True, verify=True) as loop:
         loop.settle()
         firewall.reset_counters()
         lab.set_ready("node-2", False)

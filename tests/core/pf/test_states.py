@@ -184,6 +184,18 @@ def test_what_a_pass_that_died_left_is_not_forgotten_even_by_a_run_without_the_s
     assert left(world, state) == [False]
 
 
+@pytest.mark.parametrize("calls", range(5, 13))
+def test_wherever_the_firewall_goes_away_the_next_pass_takes_a_dead_node_out_and_saves_nothing(world, calls):
+    state = connect(serving(world, live_tables=True, verify=True), TWO)
+    world.judge({"node-2": "dead"})
+    with world.outage(after_calls=calls):
+        world.attempt()
+    assert world.addresses() == {"web": [WEB]}
+    world.settle()
+    assert (world.backends("web"), saved_backends(world, "web")) == ([ONE, THREE], [ONE, TWO, THREE])
+    assert left(world, state) == [False]
+
+
 def test_a_node_that_has_come_back_keeps_the_states_that_were_left_over(world):
     serving(world).firewall.fail("query_states")
     world.judge({"node-2": "dead"})
