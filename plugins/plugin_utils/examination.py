@@ -25,7 +25,6 @@ from ..module_utils._core.diagnosis.setup import (
 )
 from ..module_utils._core.failures import ClusterError, PassError, SettingsError
 from ..module_utils._core.model.cluster import Cluster
-from ..module_utils._core.model.ownership import Owner
 from ..module_utils._core.planning.plan import Snapshot, make_plan
 from ..module_utils._core.planning.scope import readable
 from ..module_utils._core.resources.kinds import switched_on
@@ -135,7 +134,7 @@ class Examination:
 
         labels = read_labels(client) if PortForward.kind in rows else {}
         settings, cluster = self._settings, self._cluster
-        owner = Owner(settings.name, cluster.id, settings.adopt)
+        owner = settings.owner(cluster.id)
         listing = replace(listing, labels=labels)
         # What cannot be read is named once, above, and not again for each Service.
         firewall = replace(sort_out(listing, owner), interfaces=interfaces, unreadable_kinds={})

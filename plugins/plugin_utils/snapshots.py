@@ -10,7 +10,6 @@ from ..module_utils._core.config.settings import Settings
 from ..module_utils._core.failures import PassError
 from ..module_utils._core.model.addresses import Address, AddressSet
 from ..module_utils._core.model.cluster import Cluster
-from ..module_utils._core.model.ownership import Owner
 from ..module_utils._core.planning.plan import Snapshot
 from ..module_utils._core.planning.scope import readable
 from ..module_utils._core.planning.steady_state import needs_interfaces
@@ -26,12 +25,13 @@ from .credentials import find_access
 from .variables import Variables
 
 
-def take_snapshot(settings: Settings, variables: Variables) -> Snapshot:
+def take_snapshot(settings: Settings, variables: Variables, made_up: Cluster | None = None) -> Snapshot:
+    """A cluster that is `made_up` stands in for the real one."""
     cluster: Cluster | None = None
     try:
         with ExitStack() as stack:
             api = stack.enter_context(Api(settings)) if settings.has_cluster else None
-            reading = stack.enter_context(ThreadPoolExecutor(1)).submit(_read_cluster, api, settings)
+            reading = stack.enter_context(ThreadPoolExecutor(1)).submit(lambda: made_up or _read_cluster(api, settings))
             if not settings.has_firewall:
                 return Snapshot(replace(reading.result(), unapplied="no"), Firewall())
             try:
@@ -45,7 +45,7 @@ def take_snapshot(settings: Settings, variables: Variables) -> Snapshot:
             # Time spent waiting for the cluster says nothing about the firewall.
             client.deadline = Deadline(seconds_left)
             listing = with_kinds_in_use(listing, client, settings, cluster.memory)
-            owner = Owner(settings.name, cluster.id, settings.adopt)
+            owner = settings.owner(cluster.id)
             firewall = sort_out(listing, owner)
             with client.for_a_share(1 / 3):
                 firewall = replace(firewall, pf=read_pf(client, settings, owner, firewall))

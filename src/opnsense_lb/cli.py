@@ -62,6 +62,7 @@ def _parser() -> ArgumentParser:
     command("explain", "find out why a Service does not answer", _EXPLAIN_CODES, _explain, _target, _json)
     command("check", "check a settings file or the chart's values", f"It asks no server. {_CHECK_CODES}", _check)
     command("doctor", "check settings, access, privileges and pools", f"It writes nothing. {_DOCTOR_CODES}", _target)
+    command("selftest", "try the firewall with objects that it removes again", _EXIT_CODES, _selftest, _target)
     command("import", "print MetalLB's or Cilium's pools as settings", f"It writes nothing. {_EXIT_CODES}", _target)
     command("pause", "stop every runner from writing, for maintenance", _EXIT_CODES, _target, _pause)
     command("resume", "end a pause", _EXIT_CODES, _target)
@@ -106,6 +107,11 @@ def _plan(parser: ArgumentParser) -> None:
 
 def _check(parser: ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="each is checked by itself")
+
+
+def _selftest(parser: ArgumentParser) -> None:
+    parser.add_argument("--address", required=True, help="an unused one, in a pool or on a subnet of the firewall")
+    parser.add_argument("-y", "--yes", action="store_true", help="do not ask first")
 
 
 def _pause(parser: ArgumentParser) -> None:

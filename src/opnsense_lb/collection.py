@@ -30,6 +30,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.messa
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.migration.importing import Imported
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.cluster import ServiceState
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.summary import Problem, Summary
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.selftest.report import SelftestReport
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.serialization import from_plain, to_plain
 
 __all__ = [
@@ -46,6 +47,7 @@ __all__ = [
     "Overview",
     "PassError",
     "Problem",
+    "SelftestReport",
     "ServiceState",
     "Settings",
     "SettingsError",

@@ -37,6 +37,7 @@ _PROMISED = {
     "resume": "switched",
     "status": "overview",
     "explain": "explanation",
+    "selftest": "selftest",
 }
 _RESULTS = (*dict.fromkeys(_PROMISED.values()), "claimed_versions", "reported_versions")
 _KEPT = (*_RESULTS, "failure", "msg")

@@ -27,14 +27,17 @@ def ending_at_once(exit_status: int) -> Iterator[None]:
 
 
 class Shutdown:
-    def __init__(self) -> None:
+    def __init__(self, drain_seconds: float = DRAIN_SECONDS, saying: str = "") -> None:
+        self._drain_seconds, self._saying = drain_seconds, saying
         self._deadline: float | None = None
         for each in (signal.SIGTERM, signal.SIGINT):
             signal.signal(each, self._on_signal)
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         """Whoever asks twice does not want to wait."""
-        self._deadline = time.monotonic() + (0 if self.is_requested() else DRAIN_SECONDS)
+        if self._saying and not self.is_requested():
+            os.write(2, f"{self._saying}\n".encode())  # The signal may have come in the middle of a print.
+        self._deadline = time.monotonic() + (0 if self.is_requested() else self._drain_seconds)
 
     def is_requested(self) -> bool:
         return self._deadline is not None

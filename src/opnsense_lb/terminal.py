@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
 from collections.abc import Iterable, Sequence
 
 from opnsense_lb.collection import Finding, Summary
 from opnsense_lb.playbooks import Outcome
+from opnsense_lb.shutdown import TERMINATED, ending_at_once
 
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "bold": 1, "faint": 2}
 _LEVELS = {"ok": "green", "warning": "yellow", "error": "red"}
@@ -81,3 +83,13 @@ def print_failure(outcome: Outcome) -> None:
         sys.stdout.flush()
         host = f"{outcome.host}: " if outcome.host not in ("", "localhost") else ""
         print(f"opnsense-lb: {host}{printable(outcome.failure.message)}", file=sys.stderr)
+
+
+def agrees(question: str) -> bool:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with ending_at_once(TERMINATED):
+            return input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
+    except EOFError:
+        print()
+        return False

@@ -44,3 +44,7 @@ class ClusterError(PassError):
     """The cluster cannot be read or written, or the lock cannot be had."""
 
     kind = "cluster"
+
+
+def error_of(failure: Failure) -> PassError:
+    return next(each for each in PassError.__subclasses__() if each.kind == failure.kind)(failure.message)

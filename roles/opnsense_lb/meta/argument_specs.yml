@@ -320,6 +320,21 @@ argument_specs:
         description: For C(explain.yml). The Service, as C(NAMESPACE/NAME).
         type: raw
         read_as: str
+  selftest:
+    short_description: Make, read back and remove one object of each kind on the firewall
+    description:
+      - Proves that your firewall does what a pass expects of it. It takes the variables of C(main) too.
+    author: The opnsense-lb maintainers
+    options:
+      opnsense_lb_selftest_address:
+        description: For C(selftest.yml). An unused address, in a pool or on a subnet of the firewall.
+        type: raw
+        read_as: str
+      opnsense_lb_selftest_confirmed:
+        description: Go ahead. Without it, C(selftest.yml) only shows what it would make.
+        type: raw
+        read_as: bool
+        default: false
   pause:
     short_description: Stop every runner from writing, for maintenance of the firewall
     description:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import signal
 import sys
 from argparse import Namespace
 
 from opnsense_lb.collection import PREFIX
 from opnsense_lb.playbooks import Outcome, Target, exit_code, run_playbook
-from opnsense_lb.shutdown import TERMINATED, Shutdown, ending_at_once
-from opnsense_lb.terminal import print_changes, print_cluster, print_failure, print_heading
+from opnsense_lb.shutdown import Shutdown
+from opnsense_lb.terminal import agrees, print_changes, print_cluster, print_failure, print_heading
 
 
 def main(arguments: Namespace) -> int:
@@ -19,7 +18,7 @@ def main(arguments: Namespace) -> int:
         if code := exit_code(shown):
             return code
         target = target.keeping(each.cluster for each in shown)
-        if not _agrees("Go ahead?" if arguments.id else "Go ahead, and remove our Leases too?"):
+        if not agrees("Go ahead?" if arguments.id else "Go ahead, and remove our Leases too?"):
             print("opnsense-lb: Nothing was removed. Answer yes, or give --yes.", file=sys.stderr)
             return 1
     code = exit_code(_tear_down(target, arguments, check=False))
@@ -42,13 +41,3 @@ def _tear_down(target: Target, arguments: Namespace, check: bool) -> list[Outcom
         if arguments.id and not outcome.failure and all(step.action == "apply" for step in outcome.summary.changes):
             print(f"Nothing on the firewall has the ID {arguments.id}. A description reads opnsense-lb:NAME:ID.")
     return outcomes
-
-
-def _agrees(question: str) -> bool:
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with ending_at_once(TERMINATED):
-            return input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
-    except EOFError:
-        print()
-        return False

@@ -13,7 +13,7 @@ from ..failures import SettingsError
 from ..messages import quoted
 from ..model.addresses import AddressSet
 from ..model.hostnames import DnsDomain
-from ..model.ownership import ID, NAME
+from ..model.ownership import ID, NAME, Owner, selftest_owner
 from ..model.pool import Pool
 from ..model.publishing import FINALIZER_PREFIX
 from . import parsing
@@ -117,6 +117,12 @@ class Settings:
     @property
     def leader_name(self) -> str:
         return self.lease_name or _lease_name(self.load_balancer_class, "leader")
+
+    def owner(self, cluster_id: str) -> Owner:
+        """A teardown also removes what a killed selftest left."""
+        return Owner(
+            self.name, cluster_id, (*self.adopt, selftest_owner(cluster_id).id) if self.teardown else self.adopt
+        )
 
     def serves(self, service: str) -> bool:
         """Whether NAMESPACE/NAME is this runner's to change. What belongs to no one Service ("") always is."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from ..config.settings import Settings
 from ..failures import PassError
 from ..model.cluster import Cluster, Node
-from ..model.ownership import Owner
+from ..model.ownership import selftest_owner
 from ..planning.scope import refuse_other_owners
 from ..resources.firewall import Firewall
 from .findings import Finding
@@ -33,14 +33,18 @@ def review_settings(settings: Settings, url: str) -> Iterator[Finding]:
 
 
 def review_ownership(settings: Settings, cluster: Cluster, firewall: Firewall) -> Iterator[Finding]:
-    owner = Owner(settings.name, cluster.id, settings.adopt)
+    owner = settings.owner(cluster.id)
     try:
         refuse_other_owners(settings, owner, cluster, firewall)
     except PassError as error:
         yield Finding("error", "ownership", str(error))
     else:
-        others = "".join(f" It shares the firewall with {each.name}:{each.id}." for each in firewall.other_clusters)
+        strangers = [each for each in firewall.other_clusters if each.id != selftest_owner(cluster.id).id]
+        others = "".join(f" It shares the firewall with {each.name}:{each.id}." for each in strangers)
         yield Finding("ok", "ownership", f"This cluster's mark is {owner.mark()}.{others}")
+        if len(strangers) < len(firewall.other_clusters):
+            message = "A selftest is running, or was killed and left its objects. The next selftest removes them."
+            yield Finding("warning", "ownership", message)
     descriptions = [rule.description for rule in firewall.foreign_rules]
     descriptions += [vip.description for vip in firewall.foreign_vips]
     if left := sum(description.startswith(FORMER_MARK) for description in descriptions):

@@ -64,3 +64,8 @@ class Owner:
         if not service:
             return f"lb_{self.id}_{purpose}{family}"
         return f"lb_{self.id}_{alias_hash(service)}_{purpose[0]}{family}"
+
+
+def selftest_owner(cluster: str) -> Owner:
+    """Both its name and its ID differ from the cluster's, so a pass of any version takes it for a harmless stranger."""
+    return Owner(f"selftest-{cluster}", cluster_id(cluster, "selftest"))

@@ -141,7 +141,7 @@ def make_plan(settings: Settings, snapshot: Snapshot) -> Plan:
     cluster, firewall = snapshot.cluster, snapshot.firewall
     if not cluster or not firewall:
         return _failed(cluster, snapshot.failure)
-    owner = Owner(settings.name, cluster.id, settings.adopt)
+    owner = settings.owner(cluster.id)
     try:
         if settings.has_cluster:
             refuse_other_owners(settings, owner, cluster, firewall)

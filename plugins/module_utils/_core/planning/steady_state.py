@@ -29,7 +29,7 @@ from ..resources.virtual_ip import VirtualIP
 
 def needs_interfaces(settings: Settings, cluster: Cluster, firewall: Firewall) -> bool:
     space = AddressSpace(settings.pools, firewall, cluster)
-    owner = Owner(settings.name, cluster.id, settings.adopt)
+    owner = settings.owner(cluster.id)
     published = PublishedRequests(settings, owner, cluster, firewall)
     if published.needs_interfaces():
         return True

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from ..._core.model.addresses import parse_address
+from ..._core.model.addresses import Address, parse_address
 from ..._core.model.ownership import Mark
 from ..._core.resources.virtual_ip import VirtualIP
 from ..rows import Fields, Row, description, is_set, number, text
@@ -46,9 +46,13 @@ class VirtualIPs(Table[VirtualIP]):
     def unloaded(
         self, ours: Sequence[VirtualIP], live_state: Sequence[Row], earlier: Mapping[str, Row]
     ) -> dict[VirtualIP, str]:
-        entries = (entry for row in live_state for family in ("ipv4", "ipv6") for entry in row.get(family) or ())
-        live = {parse_address(text(entry, "ipaddr").partition("/")[0]) for entry in entries}
+        live = live_addresses(live_state)
         # No apply helps on a disabled interface. Enabling it brings its addresses up.
         enabled = {text(row, "identifier") for row in live_state if row.get("enabled")}
         why = "the address is not on the interface. The next pass applies it again."
         return {each: why for each in ours if each.interface in enabled and each.address not in live}
+
+
+def live_addresses(overview: Sequence[Row]) -> set[Address | None]:
+    entries = (entry for row in overview for family in ("ipv4", "ipv6") for entry in row.get(family) or ())
+    return {parse_address(text(entry, "ipaddr").partition("/")[0]) for entry in entries}

@@ -1,0 +1,1 @@
+"""What `selftest` makes on the firewall, and what it reports."""
