@@ -83,6 +83,18 @@ def test_nodes_that_kubernetes_has_given_up_or_that_never_answered_do_not_shield
     assert (states["a"], states["b"]) == ("dead", "dead")
 
 
+def test_nodes_that_a_replica_is_cut_off_from_do_not_become_dead_when_kubernetes_loses_sight_of_them_too():
+    """They may still serve the firewall, and a verdict would delete their connections."""
+    rounds, silent = Rounds(*map(node, "abcde")), dict.fromkeys("bcde", "......")
+    rounds.end(a="+")
+    for given_up in ("", "bc", "bcd", "bcde"):
+        rounds.judge.follow(node(name, eligible=name not in given_up) for name in "abcde")
+        assert rounds.ever_out(**silent) == set()
+    assert rounds.end(e="......") == dict.fromkeys("abcd", "alive") | {"e": "dead"}
+    rounds.judge.follow(node(name, eligible=name != "e") for name in "abcde")
+    assert rounds.end(c="...", d="...", e="...") == {"a": "alive", "b": "alive"} | dict.fromkeys("cde", "dead")
+
+
 def test_a_node_is_asked_at_the_address_that_answered_and_starts_afresh_with_another():
     rounds = Rounds(node("a", "192.0.2.1", "2001:db8::1"), node("b"))
     assert {str(rounds.judge.targets()["a"]) for _ in rounds.run(a=".+...")} == {"2001:db8::1"}

@@ -33,7 +33,7 @@ from .objects import (
 )
 from .takeover import class_of
 from .uses import node_uses, service_uses
-from .verdicts import current_verdicts
+from .verdicts import current_verdicts, lapsed_verdicts
 
 _NAMES_A_SELECTOR = 100
 
@@ -64,6 +64,7 @@ def read_cluster(api: Api, settings: Settings) -> Cluster:
         unreadable=services.unreadable,
         memory=parse_memory(state),
         now=api.server_time,
+        lapsed_verdicts=lapsed_verdicts(state, api.server_time),
     )
 
 

@@ -13,15 +13,25 @@ from .memory import MOST_BYTES_ON_NODES, annotate, read_state, whole_lines
 
 VERDICTS = "opnsense.org/node-health"
 LAPSE_SECONDS = 60
+_SECONDS_TO_WARN = 3600  # If the loop is gone for good, nobody removes its last verdicts.
 
 
 def current_verdicts(lease: Manifest | None, now: int) -> dict[str, Verdict]:
     """None of them once they have lapsed, or if they claim to last longer than any leader asks."""
+    until, verdicts = _parse(lease)
+    return verdicts if 0 < until - now <= 2 * LAPSE_SECONDS else {}
+
+
+def lapsed_verdicts(lease: Manifest | None, now: int) -> tuple[str, ...]:
+    """The nodes that were out until lately, when the leader stopped renewing its verdicts."""
+    until, verdicts = _parse(lease)
+    return tuple(verdicts) if 0 <= now - until < _SECONDS_TO_WARN else ()
+
+
+def _parse(lease: Manifest | None) -> tuple[int, dict[str, Verdict]]:
     text = annotations_of(lease).get(VERDICTS, "")
     until = re.match(r"until=(\d{1,12})$", text, re.MULTILINE)
-    if not until or not 0 < int(until[1]) - now <= 2 * LAPSE_SECONDS:
-        return {}
-    return dict(re.findall(r"^(\S+) (draining|dead)$", text, re.MULTILINE))
+    return (int(until[1]), dict(re.findall(r"^(\S+) (draining|dead)$", text, re.MULTILINE))) if until else (0, {})
 
 
 def read_verdicts(api: Api, settings: Settings) -> dict[str, Verdict]:

@@ -27,6 +27,7 @@ class Fingerprints(ABC, Generic[F]):
 
     def __init__(self) -> None:
         self._known: dict[str, F] = {}
+        self._has_listed = False
         self.urgency = Urgency.CHANGE  # of the last event or list that called for a pass
 
     def see(self, happened: str, manifest: Manifest) -> bool:
@@ -42,7 +43,7 @@ class Fingerprints(ABC, Generic[F]):
     def see_all(self, manifests: Iterable[Manifest]) -> bool:
         """Return whether a whole list calls for a pass. One that fails halfway changes nothing."""
         new = {key_of(each): taken for each in manifests if (taken := self._of(each)) is not None}
-        old, self._known = self._known, new
+        old, self._known, self._has_listed = self._known, new, True
         return self._any_matters((old.get(key), new.get(key)) for key in old.keys() | new.keys())
 
     def _any_matters(self, pairs: Iterable[tuple[F | None, F | None]]) -> bool:
@@ -149,8 +150,9 @@ class Slices(Fingerprints[_Slice]):
 class Nodes(Fingerprints[Node]):
     kind = "Node"
 
-    def listed(self) -> tuple[Node, ...]:
-        return tuple(self._known.values())
+    def listed(self) -> tuple[Node, ...] | None:
+        """None until the first list has come."""
+        return tuple(self._known.values()) if self._has_listed else None
 
     def _of(self, manifest: Manifest) -> Node:
         return objects.parse_node(manifest)

@@ -184,8 +184,8 @@ def test_what_a_pass_that_died_left_is_not_forgotten_even_by_a_run_without_the_s
     assert left(world, state) == [False]
 
 
-@pytest.mark.parametrize("calls", range(5, 13))
-def test_wherever_the_firewall_goes_away_the_next_pass_takes_a_dead_node_out_and_saves_nothing(world, calls):
+@pytest.mark.parametrize("calls", range(6, 13))
+def test_wherever_the_firewall_goes_away_after_the_plan_the_next_pass_takes_a_dead_node_out_with_no_save(world, calls):
     state = connect(serving(world, live_tables=True, verify=True), TWO)
     world.judge({"node-2": "dead"})
     with world.outage(after_calls=calls):
@@ -194,6 +194,15 @@ def test_wherever_the_firewall_goes_away_the_next_pass_takes_a_dead_node_out_and
     world.settle()
     assert (world.backends("web"), saved_backends(world, "web")) == ([ONE, THREE], [ONE, TWO, THREE])
     assert left(world, state) == [False]
+
+
+def test_a_dead_node_goes_with_its_states_though_its_table_cannot_be_read(world):
+    state = connect(serving(world, live_tables=True), TWO)
+    world.judge({"node-2": "dead"})
+    world.firewall.fail("alias_util/list")
+    world.reconcile()
+    assert (world.backends("web"), saved_backends(world, "web")) == ([ONE, THREE], [ONE, THREE])
+    assert (left(world, state), reasons(world)) == ([False], ["LiveTablesUnavailable", "NodeUnhealthy"])
 
 
 def test_a_node_that_has_come_back_keeps_the_states_that_were_left_over(world):

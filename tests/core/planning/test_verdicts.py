@@ -47,6 +47,32 @@ def test_a_pass_without_the_setting_keeps_a_node_out_until_the_verdict_lapses(wo
     assert backends(world) == ALL
 
 
+def test_verdicts_that_have_lapsed_are_a_warning_for_an_hour(world):
+    world.judge({"node-2": "dead"})
+    world.clock.sleep(60)
+    assert backends(world) == ALL
+    [problem] = world.summary.problems
+    assert (problem.reason, "node-2" in problem.message) == ("HealthChecksLapsed", True)
+    world.clock.sleep(3600)
+    assert (backends(world), world.summary.problems) == (ALL, ())
+
+
+def test_a_new_leader_removes_the_verdicts_that_have_lapsed(world):
+    world.judge({"node-2": "dead"})
+    world.clock.sleep(60)
+    lead(world)({"node-2": "alive"})
+    assert (backends(world), world.summary.problems) == (ALL, ())
+
+
+def test_a_late_write_of_the_former_leader_is_undone_at_the_next_renewal_and_calls_for_a_pass(world):
+    publish = lead(world)
+    publish({"node-2": "dead"})
+    world.judge({"node-1": "dead"})
+    world.clock.sleep(20)
+    assert publish({"node-2": "dead"})
+    assert backends(world) == [ONE, THREE]
+
+
 @pytest.mark.parametrize("text", ["node-2 dead", "until=soon\nnode-2 dead", "until=999999999999\nnode-2 dead"])
 def test_verdicts_that_would_never_lapse_do_not_count(world, text):
     world.judge({"node-2": "dead"})

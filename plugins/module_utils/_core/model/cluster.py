@@ -187,6 +187,7 @@ class Cluster:
     now: int = 0  # Unix time, by the API server's clock, which all runners share
     applied: tuple[str, ...] = ()  # the kinds that the flag leaves out, and "sync" if the backup firewall is up to date
     reverted: tuple[str, ...] = ()  # digests of the changes that were reverted, and are not to be tried again yet
+    lapsed_verdicts: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # the names of their nodes
 
     @property
     def node_addresses(self) -> AddressSet:

@@ -45,6 +45,7 @@ Reason = Literal[
     "NodeUnhealthy",
     "NodeNotJudged",
     "NodeWaiting",
+    "HealthChecksLapsed",
     "LiveTablesUnavailable",
     "StatesLeft",
     "ForwardNotLoaded",

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ..ipam.live_lists import members_in_force
+from ..messages import listed
 from ..model.addresses import network_of_one
 from ..model.cluster import NO_NETWORK, NOT_READY, Cluster, Node
 from ..model.events import Event
@@ -50,8 +51,14 @@ def damp(cluster: Cluster, firewall: Firewall) -> Damped:
     )
 
 
-def held_back_events(nodes: tuple[Node, ...]) -> Iterator[Event]:
-    for node in nodes:
+def node_events(cluster: Cluster) -> Iterator[Event]:
+    if names := cluster.lapsed_verdicts:
+        yield Event(
+            "HealthChecksLapsed",
+            f"The loop has stopped renewing its health checks, which {listed(names)} had failed, so only a node's "
+            "Ready condition counts now. Check that the loop runs, and has opnsense_lb_health_checks on.",
+        )
+    for node in cluster.nodes:
         if node.is_last_resort:
             message = f"Node {node.name} {node.why_not}. It gets only traffic that no other node can take."
             yield Event("NodeWaiting" if node.health == "alive" else "NodeUnhealthy", message)

@@ -29,7 +29,7 @@ from ..resources.firewall import Firewall
 from ..resources.kinds import KINDS, Kind, kinds_in_order
 from ..resources.resource import Context, Resource
 from .amendment import kinds_to_reapply
-from .damping import Damped, damp, held_back_events
+from .damping import Damped, damp, node_events
 from .desired import desire
 from .diff import Change, compare
 from .hairpin import with_hairpins
@@ -184,7 +184,7 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
     for key, event in (*unserved_external_ips(cluster, servings), *kind_events(exposures, context, kept)):
         events[key].append(event)
     events[""] += runner_events(settings, cluster, allocations.space)
-    events[""] += held_back_events(cluster.nodes)
+    events[""] += node_events(cluster)
     events[""] += hairpin_advice(settings, cluster, firewall, allocations.space)
     with_traffic = {each.service for each in firewall.ours if each.carries_traffic}
     has_history = bool(firewall.ours or any(not service.stays for service in services.values()))

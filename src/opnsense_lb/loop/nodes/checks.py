@@ -1,4 +1,4 @@
-"""The two threads of the health checks. One probes, and one writes to the cluster, which may be slow."""
+"""The threads of the health checks. The cluster may be slow, so probes, verdicts and Events each have their own."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.cluster import Node
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api, ApiError
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.events import write_on_node
 from opnsense_lb.collection import Settings
 from opnsense_lb.loop.election import RETRY_SECONDS
@@ -21,6 +21,9 @@ from opnsense_lb.loop.nodes.publishing import Publisher
 from opnsense_lb.loop.nodes.telling import changes, event_for
 from opnsense_lb.loop.schedule import Trigger, Urgency
 
+ListNodes = Callable[[], Sequence[Node] | None]
+"""None while a new watch has not listed them yet."""
+
 
 class HealthChecks:
     """It outlives each connection to the cluster, so that it goes on knowing which nodes used to answer."""
@@ -28,7 +31,7 @@ class HealthChecks:
     def __init__(self, trigger: Trigger, metrics: Metrics, standing: Standing) -> None:
         self._trigger, self._metrics, self._standing = trigger, metrics, standing
         self._judge, self._port = Judge(), 0
-        self._states: dict[str, State] = {}  # replaced whole, since two threads use it
+        self._states: dict[str, State] = {}  # replaced whole, since other threads use it
         self._round_ended = threading.Event()
         self._has_caught_up = False
 
@@ -37,9 +40,7 @@ class HealthChecks:
         return bool(self._port) and not self._has_caught_up
 
     @contextmanager
-    def running(
-        self, api: Api, settings: Settings, nodes: Callable[[], Sequence[Node]], is_leader: Callable[[], bool]
-    ) -> Iterator[None]:
+    def running(self, api: Api, settings: Settings, nodes: ListNodes, is_leader: Callable[[], bool]) -> Iterator[None]:
         if (port := settings.health_check_port if settings.health_checks else 0) != self._port:
             self._judge, self._port = Judge(), port
             self._note({})
@@ -50,13 +51,14 @@ class HealthChecks:
         probing = threading.Thread(target=self._keep_probing, args=(nodes, stopped), daemon=True)
         probing.start()
         threading.Thread(target=self._keep_writing, args=(api, settings, is_leader, stopped), daemon=True).start()
+        threading.Thread(target=self._keep_announcing, args=(api, is_leader, stopped), daemon=True).start()
         try:
             yield
         finally:
             stopped.set()
             probing.join()
 
-    def _keep_probing(self, nodes: Callable[[], Sequence[Node]], stopped: threading.Event) -> None:
+    def _keep_probing(self, nodes: ListNodes, stopped: threading.Event) -> None:
         while not stopped.is_set():
             try:
                 with closing(Prober(self._port)) as prober:
@@ -66,8 +68,8 @@ class HealthChecks:
                 self._standing.report("probes", f"Cannot check the nodes' health; retrying. {explain(error)}")
                 stopped.wait(RETRY_SECONDS)
 
-    def _run_round(self, prober: Prober, nodes: Sequence[Node]) -> None:
-        if nodes:  # A new watch has none until it has listed them.
+    def _run_round(self, prober: Prober, nodes: Sequence[Node] | None) -> None:
+        if nodes is not None:
             self._judge.follow(nodes)
         self._judge.hear(prober.round(self._judge.targets()), time.monotonic())
         self._note(self._judge.states())
@@ -87,7 +89,6 @@ class HealthChecks:
         self, api: Api, settings: Settings, is_leader: Callable[[], bool], stopped: threading.Event
     ) -> None:
         publisher: Publisher | None = None
-        told: dict[str, State] = {}
         while not stopped.is_set():
             has_probed = self._round_ended.wait(2 * ROUND_SECONDS)
             self._round_ended.clear()
@@ -108,20 +109,19 @@ class HealthChecks:
             else:
                 self._has_caught_up = True
                 self._standing.resolve("verdicts", "Recording the nodes' health again.")
-                told = self._announce(api, told)
 
-    def _announce(self, api: Api, told: dict[str, State]) -> dict[str, State]:
-        """Write Events until the next round ends, which may bring a verdict. Return what has been told by then."""
-        states = self._states
-        told = {node: state for node, state in told.items() if node in states}
-        for node, state in changes(told, states):
-            if self._round_ended.is_set():
-                break
-            told[node] = state
-            try:
-                write_on_node(api, node, event_for(node, state, self._port))
-            except ApiError as error:
-                self._standing.report("node events", f"Events on Nodes are not written. {error}")
-            else:
-                self._standing.resolve("node events", "Events on Nodes are written again.")
-        return told
+    def _keep_announcing(self, api: Api, is_leader: Callable[[], bool], stopped: threading.Event) -> None:
+        told: dict[str, State] = {}
+        while not stopped.wait(ROUND_SECONDS):
+            states = self._states
+            told = {node: state for node, state in told.items() if node in states}
+            for node, state in changes(told, states):
+                if stopped.is_set() or not is_leader():
+                    break
+                told[node] = state
+                try:
+                    write_on_node(api, node, event_for(node, state, self._port))
+                except Exception as error:  # As above.
+                    self._standing.report("node events", f"Events on Nodes are not written. {explain(error)}")
+                else:
+                    self._standing.resolve("node events", "Events on Nodes are written again.")

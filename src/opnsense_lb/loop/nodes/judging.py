@@ -27,6 +27,7 @@ class _History:
     tries: int = 0  # until it answers, its addresses are tried in turn
     answers_at: Address | None = None
     failures: list[Answer] = field(default_factory=list)  # the latest few in a row
+    is_in_doubt: bool = False  # it has been failing since more than half of the nodes were
     verdict: Verdict | None = None
     times_out: int = 0
     steady_since: float = math.inf
@@ -40,17 +41,27 @@ class _History:
     def has_failed(self) -> bool:
         return len(self.failures) == FAILURES
 
+    @property
+    def counts(self) -> bool:
+        """Whether it has a say in "more than half".
+
+        A node that died alone, and that Kubernetes has given up too, says nothing about this replica's network. But a
+        fault that cuts the replica off from most nodes may do the same to the control plane.
+        """
+        return bool(self.answers_at) and (self.is_expected or self.is_in_doubt or not self.failures)
+
     def hear(self, answer: Answer, now: float) -> None:
         if answer != "silent":
             self.answers_at = self.target
         if answer != "alive":
             self.failures, self.steady_since = [*self.failures, answer][-FAILURES:], math.inf
             return
-        self.failures, self.steady_since = [], min(self.steady_since, now)
+        self.failures, self.is_in_doubt, self.steady_since = [], False, min(self.steady_since, now)
         if self.verdict and now - self.steady_since >= STEADY_SECONDS[min(self.times_out, len(STEADY_SECONDS)) - 1]:
             self.verdict, self.returned_at = None, now
 
     def take_out(self, now: float) -> None:
+        self.is_in_doubt = False
         if not self.verdict:
             self.times_out = self.times_out + 1 if now - self.returned_at < FORGOTTEN_SECONDS else 1
         if "unavailable" not in self.failures:
@@ -63,7 +74,6 @@ class Judge:
     def __init__(self) -> None:
         self._nodes: dict[str, _History] = {}
         self._calm_rounds = FAILURES  # in a row, in which no more than half were failing
-        self._most_have_failed = False
 
     def follow(self, nodes: Iterable[Node]) -> None:
         """A node that changes its addresses is a new one."""
@@ -83,14 +93,13 @@ class Judge:
             if name in answers:
                 history.hear(answers[name], now)
             history.tries += 1
-        # The failure of a node that Kubernetes has given up too says nothing about this replica's own network.
-        counted = [each for each in self._nodes.values() if each.answers_at and (each.is_expected or not each.failures)]
+        counted = [each for each in self._nodes.values() if each.counts]
         most_are_failing = 2 * sum(bool(each.failures) for each in counted) > len(counted)
         self._calm_rounds = 0 if most_are_failing else self._calm_rounds + 1
-        self._most_have_failed = 2 * sum(each.has_failed for each in counted) > len(counted)
+        most_have_failed = 2 * sum(each.has_failed for each in counted) > len(counted)
         for name, history in self._nodes.items():
-            if self._most_have_failed:
-                history.verdict = None
+            if most_have_failed:
+                history.verdict, history.is_in_doubt = None, history.counts and bool(history.failures)
             # When this replica is cut off and comes back, some nodes fail a round sooner or later than the rest.
             elif self._calm_rounds >= FAILURES and name in answers and history.answers_at and history.has_failed:
                 history.take_out(now)

@@ -8,8 +8,12 @@ from collections.abc import Callable, Mapping
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.verdicts import Verdict
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lease import annotations_of
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.memory import read_state
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.verdicts import (
     LAPSE_SECONDS,
+    VERDICTS,
+    current_verdicts,
     read_verdicts,
     write_verdicts,
 )
@@ -24,8 +28,11 @@ class Publisher:
 
     def __init__(self, api: Api, settings: Settings, clock: Callable[[], float] = time.monotonic) -> None:
         self._api, self._settings, self._clock = api, settings, clock
-        self._inherited, self._inherited_until = read_verdicts(api, settings), clock() + LAPSE_SECONDS
-        self._written: dict[str, Verdict] | None = self._inherited  # None: a write failed, and may have landed
+        lease = read_state(api, settings)
+        self._inherited, self._inherited_until = current_verdicts(lease, api.server_time), clock() + LAPSE_SECONDS
+        has_lapsed = VERDICTS in annotations_of(lease) and not self._inherited
+        # None: the Lease may hold anything, such as lapsed verdicts, or a write that failed and landed all the same.
+        self._written: dict[str, Verdict] | None = None if has_lapsed else self._inherited
         self._renew_at = -math.inf
 
     def publish(self, states: Mapping[str, State]) -> bool:
@@ -37,7 +44,8 @@ class Publisher:
         stored = read_verdicts(self._api, self._settings)
         write_verdicts(self._api, self._settings, wanted)
         self._written, self._renew_at = wanted, self._clock() + RENEWAL_SECONDS
-        return wanted != written or not stored
+        # A list that is too long is stored in part.
+        return wanted != written or not stored or not stored.items() <= wanted.items()
 
     def _wanted(self, states: Mapping[str, State]) -> dict[str, Verdict]:
         wanted: dict[str, Verdict] = {}
