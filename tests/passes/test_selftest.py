@@ -32,7 +32,7 @@ def test_after_ctrl_c_it_still_cleans_up_and_reports_with_no_address(lab):
 
     assert "Stopping as soon as it has cleaned up" in said
     assert (process.returncode, lab.firewall.saved, lab.firewall.applied) == (0, before, before), printed
-    assert re.findall(r"ok +[\d.]+ s  ([a-z ]+)", printed)[-2:] == ["remove", "see that nothing is left"]
+    assert re.findall(r"ok +[\d.]+ s  ([a-z ]+[a-z])", printed)[-2:] == ["remove", "see that nothing is left"]
     assert not re.search(r"\d+\.\d+\.\d+\.\d+", printed + said)
     with lab.nothing_written():
         lab.reconcile()

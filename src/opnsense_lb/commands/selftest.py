@@ -61,12 +61,10 @@ def _print(report: SelftestReport) -> None:
     print(f"\nopnsense-lb {version('opnsense-lb')}, OPNsense {report.release}, IPv{report.family}")
     print(f"Settings: {', '.join(report.settings)}")
     for step in report.steps:
-        result = paint("ok    ", "green") if step.ok else paint("failed", "red")
-        print(
-            result,
-            printable(f"{step.seconds:5.1f} s  {step.name}{f' ({step.detail})' if step.ok and step.detail else ''}"),
-        )
-        if not step.ok:
-            print(printable(step.detail))
+        line = f"{step.seconds:5.1f} s  {step.name}"
+        if step.ok:
+            print(paint("ok    ", "green"), printable(f"{line} ({step.detail})" if step.detail else line))
+        else:
+            print(paint("failed", "red"), printable(f"{line}\n{step.detail}"))
     verdict = "passed" if all(each.ok for each in report.steps) else "failed"
     print(f"The selftest {verdict}. This report holds no secret and no address.")
