@@ -7,7 +7,7 @@ argument_specs:
   main:
     short_description: Give LoadBalancer Services an address on an OPNsense firewall
     description:
-      - One pass. It reads the cluster and the firewall, writes what differs, and keeps finalizers and status.
+      - Runs one pass. It reads the cluster and the firewall, writes what differs, and updates the Services' status.
       - It leaves each Service's state and addresses, and what changed, in the variable C(opnsense_lb_result).
     author: The opnsense-lb maintainers
     examples: |
@@ -23,12 +23,12 @@ argument_specs:
     options:
       opnsense_lb_url:
         description: >-
-          The firewall's web interface. HTTPS if it has no scheme. Wins over a C(url) in the Secret.
+          The URL of the firewall's web interface. With no scheme, HTTPS is used. It wins over a C(url) in the Secret.
         type: raw
         read_as: str
         env: [{name: OPNSENSE_URL}]
       opnsense_lb_api_key:
-        description: The API key. Wins over the key file.
+        description: The API key. It wins over the key file.
         type: raw
         read_as: str
         env: [{name: OPNSENSE_API_KEY}]
@@ -38,14 +38,14 @@ argument_specs:
         read_as: str
         env: [{name: OPNSENSE_API_SECRET}]
       opnsense_lb_api_key_file:
-        description: The file with C(key=) and C(secret=) lines that OPNsense downloads.
+        description: The file that you download from OPNsense, with a C(key=) and a C(secret=) line.
         type: raw
         read_as: path
         env: [{name: OPNSENSE_API_KEY_FILE}]
       opnsense_lb_secret_name:
         description: >-
-          A Secret with C(key) and C(secret), or C(apiKey) and C(apiSecret), and optionally C(url).
-          Read at every pass. Wins over any other key.
+          A Kubernetes Secret that holds the API key, as C(key) and C(secret) or as C(apiKey) and C(apiSecret). It may
+          also hold C(url). Each pass reads it afresh. It wins over a key given in any other way.
         type: raw
         read_as: str
         env: [{name: OPNSENSE_SECRET_NAME}]
@@ -56,13 +56,16 @@ argument_specs:
         env: [{name: OPNSENSE_SECRET_NAMESPACE}]
         default: default
       opnsense_lb_ca_file:
-        description: The authority that signed the firewall's certificate. Without it, the system's.
+        description: >-
+          A file with the certificate authority that signed the firewall's certificate. Without it, the system's
+          authorities are trusted.
         type: raw
         read_as: path
         env: [{name: OPNSENSE_CA_FILE}]
       opnsense_lb_fingerprint:
         description: >-
-          The SHA-256 fingerprint of the one certificate to trust. Wins over the other two TLS settings.
+          The SHA-256 fingerprint of the firewall's certificate. If it is set, only that certificate is trusted, and the
+          other two TLS settings are ignored.
         type: raw
         read_as: str
         env: [{name: OPNSENSE_FINGERPRINT}]
@@ -73,218 +76,245 @@ argument_specs:
         env: [{name: OPNSENSE_VALIDATE_CERTS}]
         default: true
       opnsense_lb_class:
-        description: The C(loadBalancerClass) to serve, which also names the finalizer.
+        description: The C(loadBalancerClass) of the Services to serve. The finalizer and the Leases are named after it.
         type: raw
         read_as: str
         env: [{name: LOAD_BALANCER_CLASS}]
         default: opnsense.org/opnsense-lb
       opnsense_lb_default_class:
         description: >-
-          Serve LoadBalancer Services with no class too, on the addresses that they show. Only C(false) gives them up.
+          Also serve LoadBalancer Services that have no class. Each keeps the address in its status. To stop, set it to
+          C(false).
         type: raw
         read_as: bool
       opnsense_lb_pools:
         description: >-
-          Where addresses come from; at least one pool is needed. Bare addresses make one pool C(default) on C(wan).
-          C(VIP) is one address that all Services share, in mode V(existing) if you have made that virtual IP. It wins
-          over C(VIP_POOL).
+          The pools that addresses come from. At least one is needed, and their keys are listed below. If you give only
+          addresses, as in C(VIP_POOL), they make one pool named C(default) on C(wan). C(VIP) instead gives one address
+          that all Services share, and wins over C(VIP_POOL). If you have made that virtual IP yourself, it is used in
+          mode V(existing).
         type: raw
         read_as: list
         env: [{name: VIP}, {name: VIP_POOL}]
         options:
           name:
-            description: What Services call it.
+            description: The name by which Services ask for the pool.
             type: str
             default: default
           addresses:
-            description: Addresses, ranges and networks, IPv4 and IPv6. Pools must not overlap.
+            description: Single addresses, ranges and networks, in IPv4 and IPv6. Pools must not overlap.
             type: list
             elements: str
           interface:
-            description: Where traffic arrives, by identifier (C(opt1)) or label (C(DMZ)).
+            description: >-
+              The firewall's interface on which traffic arrives, by its identifier (C(opt1)) or its label (C(DMZ)).
             type: str
             default: wan
           mode:
             description: >-
-              C(alias) makes a virtual IP for each address. C(existing) makes rules only, for CARP addresses and routed
-              ranges. C(interface) uses the interface's own, changing address; it is shared and never assigned unasked.
+              How the firewall gets the addresses. With C(alias), opnsense-lb makes a virtual IP for each. With
+              C(existing) it makes none, which suits CARP addresses and routed ranges. With C(interface), Services share
+              the interface's own address, even if that changes; they get it only by asking for it.
             type: str
             choices: [alias, existing, interface]
             default: alias
           auto_assign:
-            description: Whether Services that do not ask for the pool or one of its addresses get addresses from it.
+            description: >-
+              Whether the pool gives addresses to Services that have not asked for it. If C(false), a Service must name
+              the pool or one of its addresses.
             type: bool
             default: true
           shared:
-            description: Whether any Services may share an address as long as their ports differ.
+            description: Whether Services may share an address without a sharing key, as long as their ports differ.
             type: bool
             default: false
           share_across_namespaces:
-            description: Whether Services of different namespaces may share an address if they have one sharing key.
+            description: >-
+              Whether Services with the same sharing key may share an address even if they are in different namespaces.
             type: bool
             default: false
           service_selector:
             description: >-
-              The labels of the Services that it is for. A selector as for C(kubectl -l), a mapping, or C(matchLabels)
-              and C(matchExpressions). It is no access control, since tenants set labels.
+              Give addresses only to Services with these labels. Write a selector as for C(kubectl -l), a mapping, or
+              C(matchLabels) and C(matchExpressions). It is not access control, because tenants set their own labels.
             type: raw
           namespaces:
-            description: The namespaces that may take from it, by name or by a pattern such as C(team-a-*). All if empty.
+            description: >-
+              The namespaces that may use the pool, by name or by a pattern such as C(team-a-*). If it is empty, all
+              may.
             type: list
             elements: str
           ports:
             description: >-
-              The ports that Services may take, such as C(443), C(25565/tcp) or C(27000-27020/udp). All if empty.
-              Required in mode C(interface).
+              The ports that Services may open, such as C(443), C(25565/tcp) or C(27000-27020/udp). If it is empty, all
+              may be opened. Mode C(interface) requires it.
             type: list
             elements: str
           max_per_namespace:
             description: >-
-              The most of its addresses that one namespace may hold. A dual-stack Service holds two. Lowering it takes
-              none away.
+              How many of the pool's addresses one namespace may hold. A dual-stack Service holds two. Lowering it takes
+              no address away.
             type: int
           source_ranges:
             description: >-
-              The widest that any Service here is open; a Service's own ranges only narrow it. A family with no range
-              is closed. To lift it, set it to an empty list.
+              The clients that may reach the pool's Services. A Service's own ranges can only narrow these. If you list
+              no range for IPv4 or for IPv6, that family is closed. To undo it, set it to an empty list.
             type: list
             elements: str
           reservations:
             description: >-
-              A mapping from C(NAMESPACE/NAME) to an address, or to one of each family. That Service gets it unasked,
-              and no other does.
+              A mapping from C(NAMESPACE/NAME) to an address, or to one address of each family. That Service gets the
+              address without asking, and no other Service can.
             type: dict
           publish:
             description: >-
-              Whether Services of any class may ask for one of its addresses with C(opnsense.org/publish). Only
-              V(false) removes what is published.
+              Whether a Service of any class may get an extra address from the pool, with C(opnsense.org/publish). To
+              remove what is published, set it to V(false).
             type: bool
           publish_targets:
             description: >-
-              The addresses of another load balancer that its Services may be published to. Without them, only our own
-              Services are published.
+              The addresses that the firewall may forward to when it publishes another load balancer's Service. List
+              that load balancer's ranges. Without them, only Services that opnsense-lb serves itself are published.
             type: list
             elements: str
           log:
-            description: Whether new rules log their packets. Afterwards that field is yours to edit on the firewall.
+            description: >-
+              Whether new port forwards log their packets. Afterwards you may change that on the firewall, rule by rule.
             type: bool
             default: false
       opnsense_lb_renumber:
-        description: Move Services whose address no pool holds any more.
+        description: Give a Service a new address if its present one is no longer in any pool.
         type: raw
         read_as: bool
         default: false
       opnsense_lb_name:
-        description: Tells clusters on one firewall apart.
+        description: >-
+          This cluster's name in the descriptions on the firewall. Clusters that share a firewall need different names.
         type: raw
         read_as: str
         env: [{name: OPNSENSE_LB_NAME}]
         default: k8s
       opnsense_lb_adopt:
-        description: IDs of former clusters whose firewall objects become this one's.
+        description: >-
+          After you rebuild a cluster, the ID of the old one. Its objects on the firewall then become this cluster's.
+          You may list several.
         type: raw
         read_as: list
       opnsense_lb_namespaces:
-        description: The namespaces to serve. All if empty. Rules for the others are left alone.
+        description: >-
+          Serve only these namespaces, and leave the rules of the others alone. If it is empty, all are served.
         type: raw
         read_as: list
         env: [{name: WATCH_NAMESPACE}]
       opnsense_lb_node_selector:
-        description: Only nodes with these labels get traffic. A selector as for C(kubectl -l), or a mapping.
+        description: Send traffic only to nodes with these labels. Write a selector as for C(kubectl -l), or a mapping.
         type: raw
       opnsense_lb_kubeconfig:
         description: >-
-          One path, or several with colons between. Without it, C(~/.kube/config) or else the pod's ServiceAccount.
+          The path of the kubeconfig, or several paths with colons between them. Without it, C(~/.kube/config) is used,
+          or else the pod's ServiceAccount.
         type: raw
         read_as: str
         env: [{name: KUBECONFIG}]
       opnsense_lb_context:
-        description: The kubeconfig's context. Without it, the one that is current at the start.
+        description: The kubeconfig's context to use. Without it, the one that is current when opnsense-lb starts.
         type: raw
         read_as: str
       opnsense_lb_lease_namespace:
-        description: The namespace of the loop's leader Lease.
+        description: The namespace of the Lease on which the loop's replicas elect their leader.
         type: raw
         read_as: str
         env: [{name: LEASE_NAMESPACE}]
         default: kube-system
       opnsense_lb_lease_name:
-        description: The name of the loop's leader Lease. Without it, named after the class.
+        description: The name of that Lease. Without it, the Lease is named after the class.
         type: raw
         read_as: str
         env: [{name: LEASE_NAME}]
       opnsense_lb_lock_seconds:
         description: >-
-          How long the lock lasts. Reading the firewall may take half of it, and each request of a write all of it.
-          Raise it for a slow firewall.
+          How long a pass's lock lasts unless it is renewed. It also sets the time limits: half of it to read the
+          firewall, and all of it for each request while writing. Raise it for a slow firewall.
         type: raw
         read_as: int
         default: 60
       opnsense_lb_interval:
-        description: Seconds between the loop's passes when nothing triggers one.
+        description: Seconds between the loop's passes while nothing changes in the cluster.
         type: raw
         read_as: int
         default: 60
       opnsense_lb_firewall_pass:
         description: >-
-          C(rule) adds a filter rule after yours, so your block rules still win (from OPNsense 26.1.6 on). C(pass) skips
-          the filter, and every blocklist with it. C(manual) leaves the filter rule to you.
+          How forwarded traffic gets through the firewall's filter. C(rule) adds a pass rule after your own rules, so
+          your block rules still win (from OPNsense 26.1.6 on). C(pass) skips the filter, and with it every blocklist.
+          With C(manual), you write the pass rule.
         type: raw
         read_as: str
         one_of: [rule, pass, manual]
         default: rule
       opnsense_lb_reflection:
-        description: NAT reflection on the rules, for clients on other interfaces. C(default) follows the firewall.
+        description: >-
+          NAT reflection for our port forwards, which lets clients on other interfaces use them. It is C(enable),
+          C(disable), or C(default) to follow the firewall's own setting.
         type: raw
         read_as: str
         one_of: [default, enable, disable]
         default: default
       opnsense_lb_hairpin:
         description: >-
-          Let clients and pods on the nodes' own subnet reach every address. Needs the privilege
-          "Firewall: NAT: Source NAT". Only C(false) undoes it.
+          Let clients and pods on the nodes' own subnet reach the Services' addresses. It needs the privilege "Firewall:
+          NAT: Source NAT". To undo it, set it to C(false).
         type: raw
         read_as: bool
       opnsense_lb_dns_domains:
         description: >-
-          The domains under which C(opnsense.org/hostnames) makes Unbound host overrides. An entry is a domain, or has
-          the keys C(name) and C(namespaces). Needs the privilege "Services: Unbound". Only an empty list undoes it.
+          The domains in which Services may get host names with C(opnsense.org/hostnames). The names become Unbound host
+          overrides. An entry is a domain, or a mapping with C(name) and C(namespaces). It needs the privilege
+          "Services: Unbound". To undo it, set it to an empty list.
         type: raw
         read_as: list
       opnsense_lb_keep_address_in_outage:
-        description: Keep addresses in the status while the firewall's API is down, for DNS that follows the status.
+        description: >-
+          Keep each Service's address in its status while the firewall's API is down. Turn it on if DNS records follow
+          the status.
         type: raw
         read_as: bool
         default: false
       opnsense_lb_live_tables:
         description: >-
-          Change backends in pf's tables, with no revision and no reload. Needs the privilege
-          "Diagnostics: PF Table IP addresses". Once it has been on, only C(false) undoes it.
+          When a Service's nodes change, edit the running packet filter's table instead of saving and reloading. It
+          needs the privilege "Diagnostics: PF Table IP addresses". To undo it, set it to C(false).
         type: raw
         read_as: bool
       opnsense_lb_clear_states:
         description: >-
-          End the connections to a dead node, through a removed forward, and from a source that is no longer allowed.
-          Needs the privilege "Diagnostics: Show States".
+          End open connections when their node dies, their port forward is removed, or their client is no longer
+          allowed. It needs the privilege "Diagnostics: Show States".
         type: raw
         read_as: bool
       opnsense_lb_verify:
-        description: 'Check that pf has loaded each forward. Needs the privilege "Diagnostics: Firewall statistics".'
+        description: >-
+          Check that the packet filter has really loaded each port forward. It needs the privilege "Diagnostics:
+          Firewall statistics".
         type: raw
         read_as: bool
       opnsense_lb_outage_seconds:
         description: >-
-          Under the loop, how long the firewall's API may be away before Services lose their status. 0 for no wait.
+          How long the loop lets the firewall's API be down before it empties the Services' status. With 0, it does not
+          wait.
         type: raw
         read_as: int
         default: 30
       opnsense_lb_ready_condition:
-        description: Add a C(Ready) condition to the status, for C(kubectl wait).
+        description: >-
+          Add a C(Ready) condition to each Service's status, for C(kubectl wait). It is C(False) while the Service is
+          pending or degraded.
         type: raw
         read_as: bool
         default: false
       opnsense_lb_health_checks:
-        description: Have the loop ask each node's kube-proxy twice a second, and take a node that fails out of service.
+        description: >-
+          Have the loop probe each node's kube-proxy twice a second, and stop sending traffic to a node that fails.
         type: raw
         read_as: bool
         default: false
@@ -294,7 +324,8 @@ argument_specs:
         read_as: int
         default: 10256
       opnsense_lb_ha_sync:
-        description: 'Sync the backup firewall after a change. Needs the privilege "Status: HA backup".'
+        description: >-
+          Sync the backup firewall of an HA pair after each change. It needs the privilege "Status: HA backup".
         type: raw
         read_as: bool
         default: false
@@ -307,7 +338,7 @@ argument_specs:
   status:
     short_description: List what the firewall exposes
     description:
-      - Lists each frontend, and writes nothing. It takes the variables of C(main).
+      - Lists each address and port that is open, and writes nothing. It takes the variables of C(main).
     author: The opnsense-lb maintainers
     options: {}
   explain:
@@ -317,7 +348,7 @@ argument_specs:
     author: The opnsense-lb maintainers
     options:
       opnsense_lb_explain_service:
-        description: For C(explain.yml). The Service, as C(NAMESPACE/NAME).
+        description: For C(explain.yml). The Service to explain, as C(NAMESPACE/NAME).
         type: raw
         read_as: str
   selftest:
@@ -342,7 +373,8 @@ argument_specs:
     author: The opnsense-lb maintainers
     options:
       opnsense_lb_pause_reason:
-        description: For C(pause.yml). Why, in up to 500 characters. Every runner shows it.
+        description: >-
+          For C(pause.yml). The reason for the pause, in up to 500 characters. Commands and the loop's log show it.
         type: raw
         read_as: str
   resume:
@@ -358,16 +390,17 @@ argument_specs:
     author: The opnsense-lb maintainers
     options:
       opnsense_lb_teardown_confirmed:
-        description: Go ahead. Without it, C(teardown.yml) only shows what it would remove.
+        description: For C(teardown.yml). Go ahead. Without it, the playbook only shows what it would remove.
         type: raw
         read_as: bool
         default: false
       opnsense_lb_teardown_id:
-        description: The cluster is gone for good. Remove the objects with this ID from the firewall.
+        description: >-
+          For C(teardown.yml), if the cluster is gone for good. Remove the objects with this ID from the firewall.
         type: raw
         read_as: str
       opnsense_lb_teardown_without_firewall:
-        description: The firewall is gone for good. Release the Services without it.
+        description: For C(teardown.yml), if the firewall is gone for good. Only release the Services.
         type: raw
         read_as: bool
         default: false
