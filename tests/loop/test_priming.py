@@ -4,7 +4,8 @@ from pathlib import Path
 
 from opnsense_lab.manifests import service
 from opnsense_lb.loop import priming
-from support.loop import Replica, is_running, wait_until
+from support.loop import Replica, holding, is_running, is_save, wait_until
+from support.pf import ONE, PF_PRIVILEGES, THREE
 
 
 def sleeping_pass(loop):
@@ -49,6 +50,23 @@ def test_a_primed_pass_that_dies_is_replaced_and_one_whose_loop_dies_ends_withou
         loop.process.kill()
         wait_until(lambda: not is_running(orphan))
         assert lab.firewall.requests == []
+
+
+def test_with_live_tables_a_node_that_leaves_during_a_pass_has_the_next_one_loaded_meanwhile(lab):
+    lab.grant(*PF_PRIVILEGES)
+    with Replica(lab, live_tables=True) as loop:
+        loop.settle()
+        with holding(lab.firewall, is_save) as saving:
+            lab.create(service("web"))
+            loop.wait_until(saving.is_set)
+            lab.set_ready("node-2", False)
+            loaded = sleeping_pass(loop)
+            assert len(loop.causes()) == 2
+        with holding(lab.firewall, lambda request: "alias_util/delete" in request.path) as editing:
+            loop.wait_until(editing.is_set)
+            assert loaded.children()
+        loop.settle()
+        assert (lab.backends("web"), loop.log("error")) == ([ONE, THREE], [])
 
 
 def test_a_gate_that_fails_runs_no_pass(lab):

@@ -59,10 +59,15 @@ class Election:
                 self._take_or_renew()
             except Exception as error:  # Whatever it was, a thread that ended would leave a standby for good.
                 self._standing.report("lease", f"Cannot use the Lease {self._name}; retrying. {explain(error)}")
-            self._stopped.wait(RETRY_SECONDS)
+            self._stopped.wait(self._seconds_to_next_try())
         if self.is_leader():
             with suppress(ApiError):  # Then it expires.
                 self._lease.release()
+
+    def _seconds_to_next_try(self) -> float:
+        """A standby looks again just as the Lease expires, since a dead leader's node keeps its traffic until then."""
+        left = self._lease.rival_seconds - self._lease.seconds_unrenewed()
+        return left if self._rival and not self.is_leader() and 0 < left < RETRY_SECONDS else RETRY_SECONDS
 
     def _take_or_renew(self) -> None:
         started = time.monotonic()

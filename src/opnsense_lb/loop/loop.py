@@ -23,7 +23,7 @@ from opnsense_lb.loop.metrics import Metrics
 from opnsense_lb.loop.nodes.checks import HealthChecks
 from opnsense_lb.loop.priming import Passes
 from opnsense_lb.loop.repairs import Repairs
-from opnsense_lb.loop.schedule import Schedule
+from opnsense_lb.loop.schedule import Schedule, Urgency
 from opnsense_lb.loop.watchers import Watchers
 from opnsense_lb.playbooks import Outcome, Target
 from opnsense_lb.shutdown import Shutdown
@@ -150,6 +150,11 @@ class Loop:
             log.debug("Waiting for a change.")
         _reap_orphans()
 
+    def _prime_if_urgent(self, election: Election) -> None:
+        """Load the next pass while one still runs. Without live tables, passes that come faster would save more."""
+        if self._schedule.is_triggered(Urgency.CLOSING if self._settings.live_tables else Urgency.VERDICT):
+            self._passes.prime(self._told(election))
+
     def _reconcile(self, election: Election, started: float) -> Outcome:
         limit, why = longest_pass(self._settings), ""
 
@@ -162,6 +167,8 @@ class Loop:
                 why = "This replica is shutting down."
             elif time.monotonic() - started > limit:
                 why = f"It had not ended after {limit:.0f} s."
+            else:
+                self._prime_if_urgent(election)
             return bool(why)
 
         try:

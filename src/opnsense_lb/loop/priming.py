@@ -62,7 +62,7 @@ class PrimedPass:
 
 
 class Passes:
-    """Runs passes, and keeps the next one primed in between."""
+    """Runs passes, and keeps the next one primed. `prime` may be called while one runs."""
 
     def __init__(self, target: Target) -> None:
         self._target = target
@@ -77,9 +77,9 @@ class Passes:
     def run(self, told: LoopPass, should_stop: Callable[[], bool], leads_until: Callable[[], float]) -> Outcome:
         if self._next and not self._next.is_fresh(told):
             self.close()
-        self._next = self._next or PrimedPass(self._target, told)
-        with closing(self):
-            return self._next.run(should_stop, leads_until)
+        running, self._next = self._next or PrimedPass(self._target, told), None
+        with closing(running):
+            return running.run(should_stop, leads_until)
 
     def close(self) -> None:
         if self._next:

@@ -57,8 +57,8 @@ class Schedule:
             self._batches.take()
             return cause or ("the last pass failed" if self._has_failed else "the interval is over")
 
-    def is_triggered(self) -> bool:
-        return bool(self._cause)
+    def is_triggered(self, at_least: Urgency = Urgency.ARRIVAL) -> bool:
+        return bool(self._cause) and self._urgency >= at_least
 
     def pass_ended(self, interval: float, has_failed: bool, at_latest: float = math.inf) -> None:
         with self._changed:
