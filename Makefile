@@ -37,9 +37,9 @@ test-versions: venv
 image-test: venv
 	.venv/bin/pytest --verbose --capture=tee-sys --release=$(RELEASE) tests/image/as_a_container.py
 
-# Needs promtool.
+# Needs prometheus and promtool.
 alerts-test: venv
-	.venv/bin/pytest tests/alerts/with_promtool.py
+	.venv/bin/pytest tests/alerts/with_promtool.py tests/alerts/with_prometheus.py
 
 # What needs no server and no playbook: about a minute.
 quick: venv

@@ -31,12 +31,19 @@ caCertificate: ""
 # Deployment only. One replica works, and the others stand by.
 replicas: 1
 logFormat: text
-# Deployment only. Both need the Prometheus Operator.
+# Deployment only.
 monitoring:
+  # These two need the Prometheus Operator.
   serviceMonitor: false
   alerts: false
   # For both objects, so that Prometheus selects them.
   labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard: false
+  # The labels that the sidecar looks for. If empty, grafana_dashboard: "1".
+  dashboardLabels: {}
+  # Such as the one from which the sidecar takes the folder.
+  dashboardAnnotations: {}
 
 # CronJob only.
 schedule: "* * * * *"

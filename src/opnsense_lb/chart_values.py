@@ -119,7 +119,7 @@ def _refusals(values: Values) -> Iterator[str]:
     authority, monitoring = values.get("caCertificate"), values.get("monitoring", {})
     if authority and ("PRIVATE KEY" in authority or "BEGIN CERTIFICATE" not in authority):
         yield "caCertificate must hold PEM certificates and no private key; give the file's content, not its name"
-    if values.get("mode") == "CronJob" and (monitoring.get("serviceMonitor") or monitoring.get("alerts")):
+    if values.get("mode") == "CronJob" and any(map(monitoring.get, ("serviceMonitor", "alerts", "dashboard"))):
         yield "a CronJob has no metrics; turn monitoring off, or set mode to Deployment"
     elif monitoring.get("alerts") and not monitoring.get("serviceMonitor"):
         yield "monitoring.alerts reads what the ServiceMonitor collects; set monitoring.serviceMonitor too"

@@ -40,6 +40,10 @@ def only(kind, objects):
     return found
 
 
+def dashboard_map(objects):
+    return only("ConfigMap", [each for each in objects if each["metadata"]["name"].endswith("-dashboard")])
+
+
 def pod_template(objects):
     [workload] = [each["spec"] for each in objects if each["kind"] in ("Deployment", "CronJob")]
     return (workload["jobTemplate"]["spec"] if "jobTemplate" in workload else workload)["template"]

@@ -101,6 +101,10 @@ def test_what_another_file_may_set_is_only_a_warning_and_the_environment_is_not_
         {"caCertificate": "-----BEGIN CERTIFICATE-----\n-----BEGIN PRIVATE KEY-----hunter2"},
         {"mode": "CronJob", "monitoring": {"serviceMonitor": True}},
         {"monitoring": {"alerts": True}},
+        {"monitoring": {"dashboard": True, "dashboardLabels": None, "dashboardAnnotations": {"folder": "Network"}}},
+        {"monitoring": {"dashboard": True, "dashboardLabels": {"grafana_dashboard": 1}}},
+        {"monitoring": {"dashboard": {"enabled": True}}},
+        {"mode": "CronJob", "monitoring": {"dashboard": True}},
     ],
     ids=json.dumps,
 )

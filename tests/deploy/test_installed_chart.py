@@ -200,4 +200,4 @@ def test_the_service_monitor_finds_every_metric_that_the_alerts_read(lab, releas
     for alert in only("PrometheusRule", objects)["spec"]["groups"][0]["rules"]:
         read = set(re.findall(r"opnsense_lb_\w+", alert["expr"]))
         assert read
-        assert read <= set(re.findall(r"^\w+", metrics, re.MULTILINE)), alert["alert"]
+        assert read <= set(re.findall(r"^# TYPE (\w+)", metrics, re.MULTILINE)), alert["alert"]

@@ -48,7 +48,7 @@
   {{- $problems = append $problems "The image has two digests. Keep image.digest, and remove the one after the @." }}
 {{- end }}
 
-{{- if and (eq .Values.mode "CronJob") (or .Values.monitoring.serviceMonitor .Values.monitoring.alerts) }}
+{{- if and (eq .Values.mode "CronJob") (or .Values.monitoring.serviceMonitor .Values.monitoring.alerts .Values.monitoring.dashboard) }}
   {{- $problems = append $problems "A CronJob has no metrics. Turn monitoring off, or set mode to Deployment." }}
 {{- else if and .Values.monitoring.alerts (not .Values.monitoring.serviceMonitor) }}
   {{- $problems = append $problems "monitoring.alerts reads what the ServiceMonitor collects. Set monitoring.serviceMonitor too." }}

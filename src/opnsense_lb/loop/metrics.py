@@ -34,6 +34,7 @@ class Metrics:
         self._pool_size = Gauge("opnsense_lb_pool_size", "Addresses in a pool.", ["pool"], registry=own)
         self._pool_used = Gauge("opnsense_lb_pool_used", "Addresses that Services hold.", ["pool"], registry=own)
         self._saves = Counter("opnsense_lb_firewall_saves", "Saves of the firewall's configuration.", registry=own)
+        self._applies = Counter("opnsense_lb_firewall_applies", "Passes that applied what was saved.", registry=own)
         self._leader = Gauge("opnsense_lb_leader", "1 on the replica that runs the passes.", registry=own)
         self._paused = Gauge("opnsense_lb_paused", "1 on the leader while every runner is paused.", registry=own)
         self._node_health = Gauge(
@@ -48,6 +49,7 @@ class Metrics:
     def record(self, summary: Summary, failure: Failure | None, seconds: float) -> None:
         self._duration.observe(seconds)
         self._saves.inc(summary.saves)
+        self._applies.inc(any(step.action == "apply" for step in summary.changes))
         # A pass that could not read the cluster counts no Services, which is not the same as none.
         if not failure or any(summary.states.values()):
             self._paused.set(bool(summary.pause))
