@@ -172,7 +172,8 @@ def test_ansible_doc_knows_each_plugin_and_their_examples_run(lab, tmp_path):
         return found.values()
 
     [role] = documented("role", ["opnsense_lb"])
-    assert sorted(role["entry_points"]) == ["doctor", "main", "pause", "resume", "teardown"]
+    entry_points = ["doctor", "explain", "main", "pause", "resume", "selftest", "status", "teardown"]
+    assert sorted(role["entry_points"]) == entry_points
     tasks = [
         task
         for kind, folder in (("module", "action"), ("lookup", "lookup"), ("filter", "filter"))
