@@ -28,6 +28,8 @@ COMMANDS = (
     "once",
     "run",
     "plan",
+    "status",
+    "explain",
     "check",
     "doctor",
     "import",

@@ -10,10 +10,12 @@ from .._core.inspection.subject import Subject, full_name, nearest
 from . import paths
 from .annotations import PUBLISH
 from .api import USER_AGENT, Api, ApiError, Manifest
-from .events import COMPONENT, read_earlier
+from .events import COMPONENT, NAMESPACE_FOR_NODES, read_earlier
 from .lease import holder_of, lease_path
 from .lock import NAMESPACE
+from .memory import read_memory
 from .objects import SERVICE_LABEL, key_of, parse_service
+from .takeover import class_of
 
 
 def read_subject(api: Api, settings: Settings, name: str) -> Subject:
@@ -36,6 +38,7 @@ def read_subject(api: Api, settings: Settings, name: str) -> Subject:
         service,
         type=spec.get("type", "ClusterIP"),
         load_balancer_class=spec.get("loadBalancerClass", ""),
+        served_as=class_of(manifest),
         asks_to_be_published=PUBLISH in (manifest["metadata"].get("annotations") or ()),
         status_writer=_status_writer(manifest),
     )
@@ -47,6 +50,12 @@ def read_subject(api: Api, settings: Settings, name: str) -> Subject:
         subject = replace(subject, events=tuple(read_earlier(api, own, selector)[service.current.uid]))
     with suppress(ApiError):
         subject = replace(subject, lock_holder=holder_of(api.get(lease_path(NAMESPACE, settings.lock_name)) or {}))
+    with suppress(ApiError):
+        subject = replace(subject, pause=read_memory(api, settings).pause)
+    with suppress(ApiError):
+        of_nodes = replace(settings, namespaces=(NAMESPACE_FOR_NODES,))
+        by_node = read_earlier(api, of_nodes, f"source={COMPONENT},involvedObject.kind=Node")
+        subject = replace(subject, node_events={name: events[-1] for name, events in by_node.items()})
     return subject
 
 

@@ -8,8 +8,8 @@ from collections.abc import Hashable, Iterable
 from functools import partial
 
 from .._core.failures import OutageError, PassError
-from .._core.inspection.observation import Counters
 from .._core.model.addresses import InterfaceAddress, parse_address
+from .._core.model.pf import Counters
 from .._core.resources.port_forward import PortForward
 from .client import Client, NotGrantedError
 from .endpoints import LOAD_ERROR_PRIVILEGES, LOADED_RULES, SYSTEM_STATUS
@@ -23,11 +23,6 @@ _FORWARD = re.compile(
 _CLOCK_SKEW = 120
 
 
-def read_counters(client: Client, forwards: Iterable[PortForward]) -> dict[str, Counters | None]:
-    """By each forward's uuid. None: pf does not have it, which is as it should be for a disabled one."""
-    return counters_of(forwards, read_loaded_rules(client))
-
-
 def read_loaded_rules(client: Client) -> Row:
     rules = client.patiently(partial(client.call, LOADED_RULES)).get("rules")
     loaded = rules.get("nat rules") if isinstance(rules, dict) else None
@@ -38,6 +33,7 @@ def read_loaded_rules(client: Client) -> Row:
 
 
 def counters_of(forwards: Iterable[PortForward], loaded: Row) -> dict[str, Counters | None]:
+    """By each forward's uuid. None: pf does not have it, which is as it should be for a disabled one."""
     lines: dict[Hashable, list[tuple[int | None, int, Row]]] = defaultdict(list)
     for line, counters in loaded.items():
         if match := _FORWARD.match(line):

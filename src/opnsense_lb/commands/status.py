@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from opnsense_lb.collection import FrontendRow, Overview, from_plain, to_plain
 from opnsense_lb.playbooks import Outcome, Target, exit_code, run_playbook
@@ -12,12 +12,12 @@ from opnsense_lb.shutdown import Shutdown
 from opnsense_lb.terminal import count, paint, print_cluster, print_failure, print_heading, printable, some, table
 
 _COLUMNS: dict[str, Callable[[FrontendRow], object]] = {
-    "INTERFACE": lambda row: row.interface,
+    "INTERFACE": lambda row: ",".join((row.interface, *row.also_on)),
     "ADDRESS": lambda row: row.address or "",
     "PORTS": lambda row: some(row.ports, most=8),
-    "FROM": lambda row: "ANYONE" if row.public else "anyone" if row.sources is None else some(row.sources),
+    "FROM": lambda row: _who(row),
     "SERVICE": lambda row: row.service,
-    "BACKENDS": lambda row: some(row.targets) or f"{row.healthy_backends}/{row.backends}",
+    "BACKENDS": lambda row: f"via {some(row.targets)}" if row.targets else f"{row.healthy_backends}/{row.backends}",
 }
 # These are shown only if some row has something to say.
 _FURTHER_COLUMNS: dict[str, Callable[[FrontendRow], object]] = {
@@ -25,6 +25,16 @@ _FURTHER_COLUMNS: dict[str, Callable[[FrontendRow], object]] = {
     "PACKETS": lambda row: row.counters.packets if row.counters else "",
     "STATES": lambda row: row.counters.states if row.counters else "",
     "NOTE": lambda row: "; ".join(_notes(row)),
+}
+_STATES = {
+    "pending": "can no longer be served",
+    "leaving": "to be removed",
+    "gone": "its Service is gone",
+    "unwatched": "its namespace is not watched",
+}
+_CLOSED = {
+    "RuleDisabled": "Disabled on the firewall",
+    "ForwardNotLoaded": "Not loaded by pf, which may still run an earlier form of the rule",
 }
 
 
@@ -49,14 +59,40 @@ def overview_of(outcome: Outcome) -> Overview:
 def print_overview(overview: Overview) -> None:
     rows = overview.frontends
     if rows:
-        print(_table(rows))
-    print(f"{count(len(rows), 'frontend')}, {sum(row.public for row in rows)} open to ANYONE from a WAN.")
+        print(_table(rows), end="\n\n")
+    public = sum(row.public for row in rows)
+    exposed = f"{public} open to ANYONE" if public else "none open to anyone"
+    print(f"{count(len(rows), 'frontend')}, {exposed} from a WAN.")
+    for line in _remarks(overview):
+        print(printable(line))
+
+
+def _remarks(overview: Overview) -> Iterator[str]:
+    for reason, heading in _CLOSED.items():
+        if ports := [f"{each.service} {each.address} {each.port}" for each in overview.closed if each.reason == reason]:
+            yield f"{heading}: {_few(ports)}."
     if overview.pending:
-        print(printable(f"Pending: {some(overview.pending, most=10)}. `opnsense-lb explain` says why."))
+        yield f"Pending, with no forward: {_few(overview.pending)}."
+    degraded = [row.service for row in overview.frontends if row.degraded]
+    if troubled := [*degraded, *(each.service for each in overview.closed), *overview.pending]:
+        yield f"To find out why, run: opnsense-lb explain {troubled[0]}"
     if overview.waiting_changes:
-        print(f"The next pass makes {count(overview.waiting_changes, 'change')}. `opnsense-lb plan` lists them.")
+        yield f"The next pass makes {count(overview.waiting_changes, 'change')}. To see which, run: opnsense-lb plan"
+    yield from (f"Warning: {each}" for each in overview.warnings)
     if overview.pause:
-        print(overview.pause)
+        yield str(overview.pause)
+
+
+def _few(names: Sequence[str]) -> str:
+    return some(names, most=5).replace(",", ", ")
+
+
+def _who(row: FrontendRow) -> str:
+    if row.sources is None:
+        return "ANYONE" if row.public else "anyone"
+    if row.public:
+        return "MAYBE ANYONE" if row.edited else "ALMOST ANYONE"
+    return some(row.sources) or "nobody"
 
 
 def _table(rows: Sequence[FrontendRow]) -> str:
@@ -70,7 +106,9 @@ def _table(rows: Sequence[FrontendRow]) -> str:
 
 def _notes(row: FrontendRow) -> list[str]:
     return [
-        *([row.state] if row.state != "served" else ()),
+        *(["published"] if row.published_in else ()),
+        *([_STATES[row.state]] if row.state in _STATES else ()),
         *([f"degraded: {','.join(row.degraded)}"] if row.degraded else ()),
         *(["edited on the firewall"] if row.edited else ()),
+        *(["changes at the next pass"] if row.changing and row.state == "served" else ()),
     ]

@@ -1,19 +1,25 @@
 """A Service that has its address and loses traffic all the same is still `served`, and is marked as degraded."""
 
+import math
+
 import pytest
 
 from opnsense_lab.manifests import endpoint_slice, node, service
+from support.pf import grant
 
 LAN = [{"addresses": "192.0.2.100-192.0.2.109", "interface": "lan"}]
 
 
 def standing(world, **settings):
-    """What `plan`, the role's result and the Ready condition say of web."""
+    """What `plan`, `status`, the metric's source, the role's result and the Ready condition say of web."""
     world.attempt(ready_condition=True, **settings)
     [ready] = world.services["web"]["status"]["conditions"]
     result = world.play().variables["opnsense_lb_result"]["services"]["default/web"]
-    [row] = world.play(check=True).variables["_opnsense_lb_report"]["summary"]["services"]
+    rows = world.play(check=True).variables["_opnsense_lb_report"]["summary"]["services"]
+    [row] = (each for each in rows if each["service"] == "default/web")
     assert (row["state"], row["degraded"]) == (result["state"], result["degraded"])
+    assert list(world.summary.degraded.get("default/web", ())) == row["degraded"]
+    assert all(list(each.degraded) == row["degraded"] for each in world.status().frontends)
     return row["state"], row["degraded"], ready["status"], ready["reason"]
 
 
@@ -24,6 +30,34 @@ def test_a_service_whose_only_node_is_down_is_degraded_until_it_is_back(world):
     assert standing(world) == ("served", ["NoBackends"], "False", "NoBackends")
     assert world.summary.degraded == {"default/web": ("NoBackends",)}
     world.create(node("node-1", "192.0.2.11"))
+    assert standing(world) == ("served", [], "True", "Synced")
+
+
+def test_a_service_whose_only_node_fails_its_health_check_is_degraded(world):
+    world.create(service("web", externalTrafficPolicy="Local"), endpoint_slice("web", "node-1"))
+    world.settle()
+    world.judge({"node-1": "dead"})
+    assert standing(world) == ("served", ["NoBackends"], "False", "NoBackends")
+
+
+def test_a_forward_that_pf_has_not_loaded_degrades(world):
+    grant(world)
+    world.create(service("web"))
+    world.firewall.faults.failed_loads = math.inf
+    assert standing(world, verify=True) == ("served", ["ForwardNotLoaded"], "False", "ForwardNotLoaded")
+
+
+def test_it_stays_degraded_while_the_firewall_refuses_another_services_change(world):
+    grant(world)
+    world.create(service("web"))
+    world.firewall.faults.failed_loads = math.inf
+    world.attempt(verify=True)
+    world.create(service("other", 8443))
+    world.firewall.refuse("d_nat", naming="8443")
+    world.attempt()
+    assert standing(world) == ("served", ["ForwardNotLoaded"], "False", "ForwardNotLoaded")
+    world.firewall.behave()
+    world.firewall.faults.failed_loads = 0
     assert standing(world) == ("served", [], "True", "Synced")
 
 

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..config.settings import Settings
 from ..diagnosis.services import Stray, former_finalizers, stray_advice
 from ..ipam.address_space import AddressSpace
+from ..ipam.requests import published_pools
 from ..messages import listed, quoted
 from ..model.cluster import Service
-from ..planning.plan import SYNC
-from .marks import Check, check_of
+from ..model.events import Event
+from ..planning.plan import SYNC, ServicePlan
+from .client_steps import has_neighbours
+from .marks import Check, Mark, check_of
 from .observation import Observation
 from .subject import Subject
 
@@ -23,20 +27,24 @@ _FOUND_BY_WRITING = (
     "FirewallUnavailable",
     "CleanupBlocked",
 )
+# These name no Service, and concern each.
+_OF_THE_RUNNER = ("MemoryUnavailable", "SettingAbsent", "LiveTablesUnavailable", "VerifyUnavailable")
+_START_A_PASS = "Check that the Deployment or CronJob runs and read its log, or run `opnsense-lb once`."
 
 
 def why_not_ours(settings: Settings, subject: Subject, has_rules: bool) -> Check:
     """For a Service that no pass looks at."""
     namespace, service = subject.key.partition("/")[0], subject.service
+    perhaps = f" Did you mean {subject.nearest}?" if subject.nearest else ""
     if not settings.serves(subject.key):
-        message = f"The namespace {quoted(namespace)} is not in opnsense_lb_namespaces. Add it there."
+        message = f"The namespace {quoted(namespace)} is not in opnsense_lb_namespaces. Add it there.{perhaps}"
     elif subject.unreadable:
-        return Check("class", "broken", f"{subject.unreadable} Grant that right.", "NamespaceUnreadable")
+        return check_of(Event("NamespaceUnreadable", f"{subject.unreadable} Grant that right."), is_stuck=True)
     elif not service and has_rules:
         message = "It went without its finalizer, and its rules are still open. The next pass removes them."
-        return Check("class", "broken", message, "OrphansCleaned")
+        return check_of(Event("OrphansCleaned", message), is_stuck=True)
     elif not service:
-        message = "There is no such Service." + (f" Did you mean {subject.nearest}?" if subject.nearest else "")
+        message = f"There is no such Service.{perhaps}"
     elif service.deleting:
         message = " ".join(former_finalizers(service.current)) or "It is being deleted."
     elif subject.type != "LoadBalancer":
@@ -47,7 +55,7 @@ def why_not_ours(settings: Settings, subject: Subject, has_rules: bool) -> Check
             f"job. For this one to do it, set opnsense.org/publish-class to {settings.load_balancer_class}."
         )
     else:
-        message = stray_advice(settings, Stray(service, subject.load_balancer_class, False))
+        message = stray_advice(settings, Stray(service, subject.load_balancer_class, False, subject.served_as))
     return Check("class", "broken", message)
 
 
@@ -67,62 +75,83 @@ def check_class(seen: Observation, subject: Subject, service: Service) -> Iterat
 
 def check_firewall(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
     yield Check("firewall", "ok", "It answers, and accepts the key.")
-    yield from (Check("firewall", "warning", message, "ForeignFault") for message in seen.foreign_faults)
+    yield from (check_of(Event("ForeignFault", message)) for message in seen.foreign_faults)
     if seen.settings.ha_sync and seen.plan.owed == {SYNC}:
         message = "The backup firewall lacks the last changes. Check System: High Availability."
-        yield Check("firewall", "warning", message, "SyncFailed")
+        yield check_of(Event("SyncFailed", message))
 
 
 def check_request(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
+    if not service.leaving:
+        wish = quoted(service.addresses) if service.addresses else "any address"
+        pool = f" of the pool {quoted(service.pool)}" if service.pool else ""
+        yield Check("request", "ok", f"It asks for {wish}{pool}, on {listed([each.port for each in service.ports])}.")
     if service.publishing:
         yield Check("request", "ok", f"It asks to be published in {quoted(service.publishing.pools)}.")
-    if service.leaving:
-        return
-    wish = quoted(service.addresses) if service.addresses else "any address"
-    pool = f" of the pool {quoted(service.pool)}" if service.pool else ""
-    yield Check("request", "ok", f"It asks for {wish}{pool}, on {listed([each.port for each in service.ports])}.")
-    space = AddressSpace(seen.settings.pools, seen.firewall, seen.cluster)
-    for address in seen.reports[service.key].addresses:
+    report, space = seen.reports[service.key], AddressSpace(seen.settings.pools, seen.firewall, seen.cluster)
+    for address in (*report.addresses, *report.published):
         if found := space.pool_of(space.frontend_of(address)):
             yield Check("pool", "ok", f'{address} is in the pool "{found.name}", on {found.interface}.')
 
 
 def check_events(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
-    report = seen.reports[service.key]
-    yield from (check_of(event, is_stuck=report.state == "pending") for event in report.events)
-    yield from (check_of(event, is_stuck=False) for event in seen.plan.events if event.reason == "MemoryUnavailable")
+    report, publication = seen.reports[service.key], _planned(seen, service).publication
+    is_unpublished = not all(map(publication.addresses.get, published_pools(service)))
+    for event in report.events:
+        is_unread = any(event.message.endswith(why) for why in seen.firewall.unreadable_kinds.values())
+        if is_unread and event not in subject.standing_warnings:
+            # The runner has not complained, so its key may have a privilege that this one lacks.
+            yield replace(check_of(event), mark="unknown")
+        elif event.reason == "HairpinFailed":
+            yield check_of(event, is_stuck=has_neighbours(seen, service))
+        elif event.reason in ("PublishRefused", "HostnameRefused"):
+            yield check_of(event, is_stuck=True)
+        else:
+            yield check_of(event, report.state == "pending" or (is_unpublished and event in publication.events))
+    concerning = (*_OF_THE_RUNNER, "HairpinOff") if service.current.is_arriving else _OF_THE_RUNNER
+    yield from (check_of(event) for event in seen.plan.events if event.reason in concerning)
+    if any(each.service == service.key for each in seen.cluster.memory.pf.clearings):
+        yield from map(check_of, [each for each in subject.standing_warnings if each.reason == "StatesLeft"][:1])
 
 
 def check_pass(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
     """If a pass has work left for it, find out why."""
-    report, key = seen.reports[service.key], service.key
-    [planned] = (each for each in seen.plan.services if each.current.key == key)
+    report, key, is_to_claim = seen.reports[service.key], service.key, _planned(seen, service).is_to_claim
     changes = [each for each in seen.plan.changes if key in each.services]
-    is_unloaded = any(each.service in ("", key) for each in seen.unloaded)
-    has_work = bool(changes) or planned.is_to_claim or report.addresses_change or report.release
-    told = [
-        each for each in subject.standing_warnings if each.reason in _FOUND_BY_WRITING and (has_work or is_unloaded)
-    ]
-    is_stuck = report.addresses_change or report.release or any(each.action != "delete" for each in changes)
+    work = [f"{each.action} {each.target.kind} {each.target}" for each in changes]
+    tables = [each.name for each in seen.plan.pf.tables if each.needs_edit and key in each.services]
+    work += (f"update the live table {name}" for name in tables)
+    shows_too_little = report.addresses_change or report.published_changes
+    is_stuck = shows_too_little or report.release or tables or any(each.action != "delete" for each in changes)
+    mark: Mark = "broken" if is_stuck else "warning"
+    has_work = bool(is_stuck or work or is_to_claim)
+    refusals = {each.target.refusal_reason for each in changes}
+    if has_work or any(each.service in ("", key) for each in seen.unloaded):
+        refusals.update(_FOUND_BY_WRITING)
+    told = [each for each in subject.standing_warnings if each.reason in refusals and each not in report.events]
     if pause := seen.cluster.memory.pause:
-        yield Check("pass", "broken" if is_stuck else "warning", str(pause))
+        yield Check("pass", mark, f"{pause} What waits: {listed(work, most=3)}." if work else str(pause))
     elif told:
         yield Check("pass", "ok", "A pass has tried to serve it.")
         yield check_of(told[0], is_stuck=True)
+    elif not has_work and seen.owes_an_apply:
+        yield Check("pass", "warning", f"A pass has not applied all that it saved. {_START_A_PASS}")
     elif not has_work:
         yield Check("pass", "ok", "A pass has nothing left to do for it.")
-    elif not changes and subject.status_writer and report.addresses_change:
+    elif not work and subject.status_writer and report.addresses_change:
         yield Check("pass", "ok", "A pass has nothing left to do for it on the firewall.")
-    elif not changes and planned.is_to_claim and seen.forwards[key]:
+    elif not work and is_to_claim and seen.forwards[key]:
         fix = "If a GitOps tool replaces the Service, have it keep finalizers and annotations."
         yield Check("pass", "warning", f"Something removed its finalizer or claim. The next pass restores it. {fix}")
     elif subject.lock_holder:
         fix = "If that runner is dead, the next pass takes the lock over."
-        yield Check("pass", "broken" if is_stuck else "warning", f"{quoted(subject.lock_holder)} holds the lock. {fix}")
+        yield Check("pass", mark, f"{quoted(subject.lock_holder)} holds the lock. {fix}")
     else:
-        first = f": {changes[0].action} {changes[0].target.kind} {changes[0].target}" if changes else ""
-        fix = "Check that the Deployment or CronJob runs and read its log, or run `opnsense-lb once`."
-        yield Check("pass", "broken" if is_stuck else "warning", f"It waits for a pass{first}. {fix}")
+        yield Check("pass", mark, f"It waits for a pass{f' to {work[0]}' if work else ''}. {_START_A_PASS}")
+
+
+def _planned(seen: Observation, service: Service) -> ServicePlan:
+    return next(each for each in seen.plan.services if each.current.key == service.key)
 
 
 def check_status(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
@@ -132,7 +161,7 @@ def check_status(seen: Observation, subject: Subject, service: Service) -> Itera
     if report.state != "served" or service.leaving:
         return
     if not report.addresses_change:
-        yield Check("status", "ok", f"It shows {shown}.")
+        yield check_of(Event("Synced", f"It shows {shown}."))
     elif seen.forwards[service.key]:
         writer = quoted(subject.status_writer)
         fix = f"{writer} wrote it last. Make that leave it alone." if subject.status_writer else "A pass corrects it."

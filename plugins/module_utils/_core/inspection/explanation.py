@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from ..config.settings import Settings
 from ..failures import Failure
-from . import cluster_steps, packet_steps
-from .marks import STEPS, Check
+from ..model.events import Event
+from . import client_steps, cluster_steps, node_steps, packet_steps
+from .marks import STEPS, Check, check_of
 from .observation import Observation
 from .subject import Subject
 
@@ -23,10 +24,12 @@ _CHECKS = (
     packet_steps.check_virtual_ips,
     packet_steps.check_forwards,
     packet_steps.check_filter,
-    packet_steps.check_backends,
-    packet_steps.check_endpoints,
+    node_steps.check_tables,
+    node_steps.check_nodes,
+    node_steps.check_endpoints,
     cluster_steps.check_status,
-    packet_steps.check_way_back,
+    client_steps.check_host_names,
+    client_steps.check_way_back,
 )
 _OPTIONAL_STEPS = ("host names",)
 
@@ -49,10 +52,12 @@ def explain(seen: Observation, subject: Subject) -> Explanation:
 
 def explain_failure(settings: Settings, subject: Subject, failure: Failure) -> Explanation:
     """The cluster could be read, and no plan could be made."""
-    check = Check("firewall", "broken", failure.message, "FirewallUnavailable")
     if not subject.service:
         check = cluster_steps.why_not_ours(settings, subject, has_rules=False)
-    return Explanation(subject.key, (check,), check)
+        return Explanation(subject.key, (check,), check)
+    check = check_of(Event("FirewallUnavailable", failure.message), is_stuck=True)
+    paused = [Check("pass", "warning", str(subject.pause))] if subject.pause else []
+    return Explanation(subject.key, (check, *paused), check)
 
 
 def _in_order(checks: Iterable[Check]) -> Iterator[Check]:

@@ -38,9 +38,11 @@ class Check:
     reason: str = ""  # that of the Event which says the same, if any does
 
 
-# Where each Event belongs, and whether it can be why a Service has no address.
+# Where each Event belongs, and whether it can be why a Service lacks something that it asks for.
 PLACES: dict[Reason, tuple[StepName, bool]] = {
     "NamespaceUnreadable": ("class", True),
+    "OrphansCleaned": ("class", True),
+    "StatusConflict": ("class", True),
     "FirewallUnavailable": ("firewall", True),
     "SyncFailed": ("firewall", False),
     "ForeignFault": ("firewall", False),
@@ -53,7 +55,7 @@ PLACES: dict[Reason, tuple[StepName, bool]] = {
     "PoolUnusable": ("pool", True),
     "AddressOutsidePools": ("pool", True),
     "AddressInUse": ("pool", False),
-    "SettingAbsent": ("pool", False),
+    "SettingAbsent": ("pass", False),
     "ClaimFailed": ("pass", True),
     "CleanupBlocked": ("pass", True),
     "MemoryUnavailable": ("pass", False),
@@ -62,15 +64,28 @@ PLACES: dict[Reason, tuple[StepName, bool]] = {
     "PortRefused": ("forward", True),
     "RuleDisabled": ("forward", True),
     "ApplyNATRulesFailed": ("forward", True),
+    "ForwardNotLoaded": ("forward", True),
+    "VerifyUnavailable": ("forward", False),
+    "StatesLeft": ("forward", False),
+    "ExposureChanged": ("forward", False),
     "ForeignRule": ("earlier rules", False),
+    "LiveTablesUnavailable": ("table", False),
     "NoBackends": ("nodes", True),
+    "NodeUnhealthy": ("nodes", False),
+    "NodeWaiting": ("nodes", False),
+    "NodeNotJudged": ("nodes", False),
+    "NodeHealthy": ("nodes", False),
     "StatusPatchFailed": ("status", True),
+    "NotTakenOver": ("status", True),  # so that its cause, which has an Event of its own, comes first
+    "Synced": ("status", False),
+    "HostnameRefused": ("host names", True),
+    "HairpinFailed": ("way back", True),
+    "HairpinOff": ("way back", False),
 }
 
 
-def check_of(event: Event, is_stuck: bool) -> Check:
+def check_of(event: Event, is_stuck: bool = False) -> Check:
     """`is_stuck`: the Service lacks something that it should have, and this Event may say why."""
     step, may_block = PLACES[event.reason]
-    return Check(
-        step, "broken" if event.degrades or (is_stuck and may_block) else "warning", event.message, event.reason
-    )
+    is_broken = event.degrades or (is_stuck and may_block)
+    return Check(step, "broken" if is_broken else "warning" if event.is_warning else "ok", event.message, event.reason)

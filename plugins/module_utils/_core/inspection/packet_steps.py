@@ -1,21 +1,31 @@
-"""The rest of a Service's path: what a packet meets on the firewall, on its way to a pod and on the way back."""
+"""What a packet for a Service meets on the firewall: the virtual IP, the forward, earlier rules and the filter."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..messages import listed
 from ..model.addresses import Address, InterfaceAddress
 from ..model.cluster import Service
+from ..model.ownership import is_target_list
 from ..resources.alias import Alias
+from ..resources.host_override import HostOverride
 from ..resources.port_forward import PortForward
+from ..resources.source_nat import SourceNat
 from ..resources.virtual_ip import VirtualIP
-from .marks import Check, StepName
-from .observation import Counters, Observation
+from .marks import Check, StepName, check_of
+from .observation import Observation
 from .subject import Subject
 
-_STEP_OF_KIND: dict[str, StepName] = {VirtualIP.kind: "virtual IP", PortForward.kind: "forward", Alias.kind: "table"}
+_STEP_OF_KIND: dict[str, StepName] = {
+    VirtualIP.kind: "virtual IP",
+    PortForward.kind: "forward",
+    Alias.kind: "table",
+    HostOverride.kind: "host names",
+    SourceNat.kind: "way back",
+}
 
 
 def check_changes(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
@@ -25,9 +35,10 @@ def check_changes(seen: Observation, subject: Subject, service: Service) -> Iter
         if step and service.key in change.services and change.action != "delete":
             how = "is missing" if change.action == "create" else f"is out of date ({change.reason})"
             yield Check(step, "warning", f"The {target.kind} {target} {how}.")
-    used = {reference for each in seen.forwards[service.key] for reference in (each.reference, *each.references)}
+    used = {reference for each in seen.forwards[service.key] for reference in each.references}
     for resource, why in seen.unloaded.items():
-        if resource.reference in used:
+        # A live table is meant to differ from its saved list, and `check_tables` looks at what it holds.
+        if resource.reference in used and not (isinstance(resource, Alias) and resource.nests):
             yield Check(_STEP_OF_KIND[resource.kind], "broken", f"The {resource.kind} {resource} is saved, but {why}")
 
 
@@ -48,19 +59,19 @@ def check_virtual_ips(seen: Observation, subject: Subject, service: Service) -> 
 
 
 def check_forwards(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
-    at: dict[tuple[Address | None, str, str], list[PortForward]] = defaultdict(list)
-    for each in seen.forwards[service.key]:
-        if not each.disabled:
-            at[seen.address_of(each), each.interface, each.sources].append(each)
-    for (address, interface, _), forwards in at.items():
-        ports = listed([f"{each.port} to port {each.node_port}" for each in forwards], most=5)
+    at: dict[tuple[Address | None, tuple[str, ...], str], list[PortForward]] = defaultdict(list)
+    for each in filter(seen.is_open, seen.forwards[service.key]):
+        at[seen.address_of(each), each.interfaces, each.sources].append(each)
+    for (address, interfaces, _), forwards in at.items():
+        port = "port" if is_target_list(forwards[0].backends) else "node port"
+        ports = listed([f"{each.port} to {port} {each.node_port}" for each in forwards], most=5)
         sources = seen.sources(forwards[0])
         who = "Anyone may connect." if sources is None else f"Only {listed(sources, most=5)} may connect."
-        counted = [seen.counters[each.uuid] for each in forwards if each.uuid in seen.counters]
-        packets = f" pf has counted {sum(counted, Counters()).packets} packets." if counted else ""
-        yield Check("forward", "ok", f"{address} on {interface} forwards {ports}. {who}{packets}")
+        packets = f" Packets so far: {counted.packets}." if (counted := seen.counted(forwards)) else ""
+        where = f"{address or 'The address'} on {' and '.join(interfaces)}"
+        yield Check("forward", "ok", f"{where} forwards {ports}. {who}{packets}")
     for event in [each for each in subject.events if each.reason == "ExposureChanged"][-1:] if at else ():
-        yield Check("forward", "ok", f"Its last change of exposure: {event.message}", event.reason)
+        yield check_of(replace(event, message=f"Its last change of exposure: {event.message}"))
     if at:
         yield Check("earlier rules", "ok", "No earlier rule takes its ports.")
 
@@ -75,54 +86,4 @@ def check_filter(seen: Observation, subject: Subject, service: Service) -> Itera
     elif mode == "manual":
         yield Check("filter", "unknown", f"You write the pass rule. It must allow the backends' port {ports}.")
     else:
-        yield Check("filter", "unknown", f"It has a pass rule, after yours. None of yours may block port {ports}.")
-
-
-def check_backends(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
-    for forward in {each.backends: each for each in seen.forwards[service.key]}.values():
-        if targets := seen.targets(forward):
-            yield Check("table", "ok", f"{forward.backends} holds {listed(targets, most=5)}.")
-    nodes = {node.name: node for each in _targets(seen, service) if (node := seen.node_at.get(each))}
-    if well := sorted(name for name, node in nodes.items() if node.eligible):
-        yield Check("nodes", "ok", f"{listed(well, most=5)} can take traffic.")
-    for name, node in sorted(nodes.items()) if well else ():
-        if not node.eligible:
-            yield Check("nodes", "warning", f"{name} still gets traffic, but {node.why_not}.")
-
-
-def check_endpoints(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
-    if not service.stays:
-        return
-    if subject.ready_endpoints is None:
-        yield Check("endpoints", "unknown", "You may not list its EndpointSlices.")
-    elif subject.ready_endpoints:
-        yield Check("endpoints", "ok", f"Ready endpoints: {subject.ready_endpoints}.")
-    else:
-        fix = "Check that its selector matches running pods, and that those pass their readiness probe."
-        yield Check("endpoints", "broken", f"It has no ready endpoint. {fix}")
-
-
-def check_way_back(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
-    """A reply that does not pass the firewall keeps the node's address, and the client drops it."""
-    forwards, homes = seen.forwards[service.key], set()
-    for target in _targets(seen, service):
-        near = [name for name, each in seen.firewall.overview.items() if any(target in net for net in each.subnets)]
-        homes.update(near)
-        if not near:
-            fix = "Its replies must be routed through the firewall all the same."
-            yield Check("way back", "warning", f"The backend {target} is on no subnet of the firewall. {fix}")
-            break
-    if not homes:
-        return
-    subnet, is_translated = listed(sorted(homes)), seen.settings.hairpin or seen.settings.reflection == "enable"
-    direct = f"Clients on {subnet} get their replies straight from the nodes, and hang. Set opnsense_lb_hairpin: true."
-    if not is_translated and any(each.interface in homes for each in forwards):
-        yield Check("way back", "broken", direct)
-    else:
-        route = f"The backends are on {subnet}. Their default route must be the firewall."
-        yield Check("way back", "unknown", route if is_translated else f"{route} {direct}")
-
-
-def _targets(seen: Observation, service: Service) -> list[Address]:
-    lists = {each.backends: each for each in seen.forwards[service.key]}
-    return list(dict.fromkeys(target for forward in lists.values() for target in seen.targets(forward)))
+        yield Check("filter", "unknown", f"Your filter rules come first. None may block the backends' port {ports}.")

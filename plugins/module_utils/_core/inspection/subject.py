@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from itertools import takewhile
 
@@ -12,6 +12,7 @@ from ..failures import SettingsError
 from ..messages import listed, quoted
 from ..model.cluster import Service
 from ..model.events import Event
+from ..model.memory import Pause
 
 MOST_NAME = 127  # two DNS labels and a slash
 
@@ -24,11 +25,14 @@ class Subject:
     unreadable: str = ""  # why its namespace cannot be listed
     type: str = "LoadBalancer"
     load_balancer_class: str = ""
+    served_as: str = ""  # the class of the instance that has taken it over
     asks_to_be_published: bool = False
     ready_endpoints: int | None = None  # None: this user may not read them
     events: tuple[Event, ...] = ()  # ours, oldest first
     status_writer: str = ""  # who last wrote the addresses in its status, if not we
     lock_holder: str = ""
+    pause: Pause | None = None
+    node_events: Mapping[str, Event] = field(default_factory=dict)  # our newest, by node
 
     @property
     def standing_warnings(self) -> list[Event]:

@@ -52,7 +52,7 @@ Reason = Literal[
     "VerifyUnavailable",
 ]
 
-_DEGRADING: tuple[Reason, ...] = ("PortRefused", "RuleDisabled", "EnsureVIPFailed")
+_DEGRADING: tuple[Reason, ...] = ("PortRefused", "RuleDisabled", "EnsureVIPFailed", "ForwardNotLoaded")
 
 
 @dataclass(frozen=True)

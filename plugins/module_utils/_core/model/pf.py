@@ -34,6 +34,18 @@ class State:
 
 
 @dataclass(frozen=True)
+class Counters:
+    """Of one forward or several, since the filter was last loaded."""
+
+    packets: int = 0
+    bytes: int = 0
+    states: int = 0
+
+    def __add__(self, other: Counters) -> Counters:
+        return Counters(self.packets + other.packets, self.bytes + other.bytes, self.states + other.states)
+
+
+@dataclass(frozen=True)
 class PfView:
     """What was read of pf."""
 

@@ -20,7 +20,7 @@ def not_loaded(forwards: Iterable[PortForward], load_error: str) -> Iterator[tup
     cause = load_error or "Check the firewall's log, and that the rule's interface is enabled."
     for each in sorted(forwards, key=str):
         message = f"The rule for {each.port} on {each.frontend} is saved and applied, but pf has not loaded it. {cause}"
-        yield each.service, Event("ForwardNotLoaded", message, loses_traffic=True)
+        yield each.service, Event("ForwardNotLoaded", message)
 
 
 def unverified(why: str) -> Event:

@@ -60,7 +60,8 @@ class Aliases(Table[Alias]):
         return {
             each: why
             for each in ours
-            if not _is_loaded(_expanded(rows[each.uuid], now), _expanded(earlier.get(each.uuid, {}), before))
+            if each.uuid in rows  # or it has just been deleted
+            and not _is_loaded(_expanded(rows[each.uuid], now), _expanded(earlier.get(each.uuid, {}), before))
         }
 
     def load_errors(self, message: str) -> dict[str, str]:

@@ -1,0 +1,164 @@
+"""What `explain` says of Services that work, and which Service it takes a name for."""
+
+import pytest
+
+from opnsense_lab.manifests import endpoint_slice, service
+from opnsense_lab.simulator import SOURCE_NAT, UNBOUND, User
+from opnsense_lb.commands.explain import print_explanation
+from support.breakage import LAN, NAMED, WAN, arrives, created, firewall_down
+from support.memory_cluster import status
+from support.pf import PF_PRIVILEGES, grant
+from support.publishing import WAN as PUBLISHING
+from support.publishing import ours, theirs
+
+
+@pytest.fixture
+def world(world):
+    """web is served and has a pod. new has one too, if a test creates it."""
+    world.create(service("web", 80), endpoint_slice("web", "node-1"), endpoint_slice("new", "node-1"))
+    world.settle(pools=[WAN])
+    return world
+
+
+def said(explained, step):
+    return [f"{each.mark} {each.message}" for each in explained.checks if each.step == step]
+
+
+def test_a_healthy_service_has_every_step_and_none_is_broken(world):
+    with world.nothing_written():
+        explained = world.explain("default/web")
+    assert explained.broken is None
+    assert [(each.step, each.mark) for each in explained.checks] == [
+        *((step, "ok") for step in ("class", "firewall", "request", "pool", "pass", "virtual IP")),
+        *(("forward", "ok"), ("forward", "ok"), ("earlier rules", "ok"), ("filter", "unknown")),
+        *((step, "ok") for step in ("table", "nodes", "endpoints", "status")),
+        *[("way back", "unknown")] * 2,
+    ]
+
+
+def test_the_output_ends_with_the_first_broken_step_and_gives_what_it_skipped_one_line(world, capsys):
+    print_explanation(world.explain(arrives(loadBalancerIP="junk")(world)))
+    lines = capsys.readouterr().out.splitlines()
+    assert "skipped  virtual IP, forward, earlier rules, filter, table, nodes" in lines
+    assert (lines[-2], "junk" in lines[-1]) == ("The first broken step is: request (NoVIP)", True)
+
+
+def test_hairpin_and_host_names_are_told_from_the_firewall_whatever_the_settings_say(world):
+    world.use_the_lan()
+    arrives(8080, annotations=NAMED, settings={"pools": [LAN, WAN]})(world)
+    del world.settings["hairpin"], world.settings["dns_domains"]
+    explained = world.explain("new")
+    assert explained.broken is None
+    assert said(explained, "host names") == ["ok The firewall resolves new.home.example to 192.0.2.100."]
+    assert said(explained, "way back")[-1] == "ok Clients on lan reach it by hairpin."
+
+
+def test_a_key_with_no_optional_privilege_finds_nothing_broken(world):
+    world.use_the_lan()
+    grant(world)
+    arrives(8080, annotations=NAMED, settings={"pools": [LAN, WAN], "verify": True, "live_tables": True})(world)
+    had = world.firewall.users["key"].privileges
+    world.firewall.users["key"] = User("key", "secret", had - PF_PRIVILEGES - {SOURCE_NAT, UNBOUND})
+    explained = world.explain("new")
+    assert explained.broken is None
+    assert [UNBOUND in each and each.startswith("unknown") for each in said(explained, "host names")] == [True]
+
+
+def test_a_name_that_the_firewall_refused_is_not_blamed_on_the_pass(world):
+    world.use_the_lan()
+    world.firewall.refuse("unbound/settings")
+    broken = world.explain(arrives(annotations=NAMED)(world)).broken
+    assert (broken.step, broken.reason, "Not now" in broken.message) == ("host names", "HostnameRefused", True)
+
+
+def test_a_live_table_that_is_ahead_of_its_saved_list_is_well(world):
+    grant(world)
+    world.settle(live_tables=True)
+    world.set_ready("node-2", False)
+    world.reconcile()
+    explained = world.explain("web")
+    assert explained.broken is None
+    assert [each.endswith("holds 192.0.2.11, 192.0.2.13.") for each in said(explained, "table")] == [True]
+    assert said(explained, "nodes")[-1] == "warning node-2 is not Ready. It gets no traffic."
+
+
+def test_a_forward_that_pf_has_lost_since_the_last_pass_is_broken(world):
+    grant(world)
+    world.settle(verify=True)
+    world.firewall.applied.rules.clear()
+    assert world.explain("web").broken.reason == "ForwardNotLoaded"
+
+
+def test_another_balancers_published_service_is_followed_to_that_balancer(world):
+    world.create(theirs("new"))
+    world.settle(pools=[PUBLISHING])
+    explained = world.explain("new")
+    assert explained.broken is None
+    assert said(explained, "table")[0].endswith("holds 192.0.2.200.")
+    assert said(explained, "status") == ["ok It is published on 203.0.113.11."]
+
+
+def test_a_full_pool_breaks_a_served_service_that_asks_to_be_published_there(world):
+    world.create(ours("new"))
+    world.attempt(pools=[LAN, PUBLISHING | {"addresses": "203.0.113.10"}])
+    broken = world.explain("new").broken
+    assert (world.addresses()["new"], broken.reason) == (["192.0.2.100"], "PoolFull")
+
+
+def test_a_pause_breaks_only_what_waits_and_is_named_while_the_firewall_is_down(world):
+    world.play("pause", pause_reason="upgrade")
+    assert "What waits: create vip" in world.explain(created()(world)).broken.message
+    assert world.explain("web").broken is None
+    firewall_down(world)
+    assert ["(upgrade)" in each for each in said(world.explain("web"), "pass")] == [True]
+
+
+def test_a_failure_that_is_over_is_not_blamed(world):
+    world.firewall.refuse("d_nat/set")
+    arrives()(world)
+    world.firewall.behave()
+    world.settle()
+    assert world.explain("new").broken is None
+
+
+def test_a_finalizer_that_was_taken_off_is_a_warning(world):
+    world.services["web"]["metadata"]["finalizers"].clear()
+    explained = world.explain("web")
+    assert explained.broken is None
+    assert [each.step for each in explained.checks if "GitOps" in each.message] == ["pass"]
+
+
+def test_the_rights_that_plan_needs_are_enough(world):
+    def only_lists(request, proceed):
+        is_extra = any(word in request.path for word in ("events", "leases", "endpointslices"))
+        return status(403, "forbidden") if is_extra else proceed()
+
+    world.cluster.intercept = only_lists
+    explained = world.explain("web")
+    assert (explained.broken, [each.mark for each in explained.checks if each.step == "endpoints"]) == (
+        None,
+        ["unknown"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("default/wbe", "default/web"), ("default/cart", "shop/cart"), ("shp/crat", "shop/cart"), ("../{{ 1 }}?", "")],
+)
+def test_an_unknown_name_gets_the_nearest(world, typed, meant):
+    world.create(service("cart", namespace="shop"))
+    world.reset_counters()
+    assert f"no such Service. Did you mean {meant}" in world.explain(typed).broken.message
+    assert not [path for _, path in world.cluster.requests if typed in path]
+
+
+@pytest.mark.parametrize("typed", ["cart", " Shop/Cart "])
+def test_a_name_may_go_without_its_namespace(world, typed):
+    world.create(service("cart", namespace="shop"))
+    assert world.explain(typed).service == "shop/cart"
+
+
+@pytest.mark.parametrize(("typed", "words"), [("web", "default/web, shop/web"), ("", "NAMESPACE/NAME")])
+def test_a_name_that_says_too_little_is_refused(world, typed, words):
+    world.create(service("web", namespace="shop"))
+    assert words in world.play("explain", explain_service=typed).failed["msg"]
