@@ -18,5 +18,5 @@ def test_the_two_questions_are_answered_with_nothing_written(lab):
         "default/web": (["80/tcp"], True, None),
     }
     assert (listed.returncode, healthy.returncode, podless.returncode) == (0, 0, 1)
-    assert "Its last change of exposure: Before: closed" in healthy.stdout
+    assert "Its last change. Before: closed" in healthy.stdout
     assert podless.stdout.splitlines()[-2] == "The first broken step is: endpoints"

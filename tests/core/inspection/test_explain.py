@@ -142,6 +142,11 @@ MENTIONS = {
     "NodeUnhealthy": (then(lambda w: w.judge({"node-2": "dead"}), a_pass()), "nodes", "node-2 does not answer"),
     "NodeHealthy": (the_loop_finds("dead", "alive"), "nodes", "node-2 passes"),
     "NodeNotJudged": (the_loop_finds("never_answered"), "nodes", "port 10256"),
+    "HealthChecksLapsed": (
+        then(lambda w: w.judge({"node-2": "dead"}), lambda w: w.clock.sleep(60), a_pass()),
+        "nodes",
+        "which node-2 had failed",
+    ),
     "NodeWaiting": (flap, "nodes", "node-2 has flapped"),
     "LiveTablesUnavailable": (a_pass(live_tables=True), "table", "privilege"),
     "VerifyUnavailable": (a_pass(verify=True), "forward", "privilege"),

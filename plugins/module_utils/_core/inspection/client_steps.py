@@ -69,7 +69,7 @@ def _for_neighbours(seen: Observation, home: str, forwards: list[PortForward]) -
     if any(each.interface == home for each in lacking):
         return Check("way back", "broken", f"Clients on {home} get their replies straight from a node, and hang. {fix}")
     if seen.settings.hairpin:
-        return Check("way back", "warning", f"Clients on {home} cannot reach all of its ports. {fix}")
+        return Check("way back", "warning", f"Clients on {home} get no answer on a port that lacks hairpin.")
     return Check("way back", "unknown", f"Clients on {home} reach it only with opnsense_lb_hairpin: true.")
 
 

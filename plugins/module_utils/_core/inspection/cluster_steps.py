@@ -28,7 +28,13 @@ _FOUND_BY_WRITING = (
     "CleanupBlocked",
 )
 # These name no Service, and concern each.
-_OF_THE_RUNNER = ("MemoryUnavailable", "SettingAbsent", "LiveTablesUnavailable", "VerifyUnavailable")
+_OF_THE_RUNNER = (
+    "MemoryUnavailable",
+    "SettingAbsent",
+    "LiveTablesUnavailable",
+    "VerifyUnavailable",
+    "HealthChecksLapsed",
+)
 _START_A_PASS = "Check that the Deployment or CronJob runs and read its log, or run `opnsense-lb once`."
 
 

@@ -74,6 +74,7 @@ PLACES: dict[Reason, tuple[StepName, bool]] = {
     "NodeUnhealthy": ("nodes", False),
     "NodeWaiting": ("nodes", False),
     "NodeNotJudged": ("nodes", False),
+    "HealthChecksLapsed": ("nodes", False),
     "NodeHealthy": ("nodes", False),
     "StatusPatchFailed": ("status", True),
     "NotTakenOver": ("status", True),  # so that its cause, which has an Event of its own, comes first

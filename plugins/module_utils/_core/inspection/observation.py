@@ -45,7 +45,7 @@ class Observation:
     def reports(self) -> dict[str, Report]:
         """What each Service would be told if the firewall took every change."""
         reports = {each.current.key: each for each in conclude(self.settings, self.plan, Claimed(), Written())}
-        # A plan keeps quiet about these while it has an apply to try.
+        # A plan keeps quiet about these until an apply has failed to load them.
         lacking = (each for each in self.firewall.of(PortForward) if not each.disabled and not self.is_open(each))
         for key, event in not_loaded(lacking, self.cluster.memory.pf.load_error):
             if key in reports:

@@ -30,16 +30,18 @@ _STEP_OF_KIND: dict[str, StepName] = {
 
 def check_changes(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
     """What the firewall lacks, or has in another form than it should. `check_pass` says why, and so is the cause."""
+    faults: dict[tuple[StepName, str], list[str]] = defaultdict(list)
     for change in seen.plan.changes:
         target, step = change.target, _STEP_OF_KIND.get(change.target.kind)
         if step and service.key in change.services and change.action != "delete":
-            how = "is missing" if change.action == "create" else f"is out of date ({change.reason})"
-            yield Check(step, "warning", f"The {target.kind} {target} {how}.")
+            how = "Missing" if change.action == "create" else f"Out of date ({change.reason})"
+            faults[step, how].append(str(target).removeprefix(f"{service.key} "))
+    yield from (Check(step, "warning", f"{how}: {listed(names, most=5)}.") for (step, how), names in faults.items())
     used = {reference for each in seen.forwards[service.key] for reference in each.references}
     for resource, why in seen.unloaded.items():
         # A live table is meant to differ from its saved list, and `check_tables` looks at what it holds.
         if resource.reference in used and not (isinstance(resource, Alias) and resource.nests):
-            yield Check(_STEP_OF_KIND[resource.kind], "broken", f"The {resource.kind} {resource} is saved, but {why}")
+            yield Check(_STEP_OF_KIND[resource.kind], "broken", f"{resource} is saved, but {why}")
 
 
 def check_virtual_ips(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
@@ -71,7 +73,7 @@ def check_forwards(seen: Observation, subject: Subject, service: Service) -> Ite
         where = f"{address or 'The address'} on {' and '.join(interfaces)}"
         yield Check("forward", "ok", f"{where} forwards {ports}. {who}{packets}")
     for event in [each for each in subject.events if each.reason == "ExposureChanged"][-1:] if at else ():
-        yield check_of(replace(event, message=f"Its last change of exposure: {event.message}"))
+        yield check_of(replace(event, message=f"Its last change. {event.message}"))
     if at:
         yield Check("earlier rules", "ok", "No earlier rule takes its ports.")
 
@@ -80,10 +82,11 @@ def check_filter(seen: Observation, subject: Subject, service: Service) -> Itera
     """The filter sees a packet after NAT, so its rules must name the nodes and the node port."""
     if not (forwards := seen.forwards[service.key]):
         return
-    ports = listed(sorted({each.node_port for each in forwards}), most=5)
+    numbers = sorted({each.node_port for each in forwards})
+    ports = f"port{'s' * (len(numbers) > 1)} {listed(numbers, most=5)}"
     if (mode := forwards[0].firewall_pass) == "pass":
         yield Check("filter", "ok", "Its forwards skip the filter.")
     elif mode == "manual":
-        yield Check("filter", "unknown", f"You write the pass rule. It must allow the backends' port {ports}.")
+        yield Check("filter", "unknown", f"You write the pass rule. It must allow {ports} on the backends.")
     else:
-        yield Check("filter", "unknown", f"Your filter rules come first. None may block the backends' port {ports}.")
+        yield Check("filter", "unknown", f"Your filter rules come first, and must not block {ports} on the backends.")

@@ -12,7 +12,7 @@ from ..model.cluster import Cluster
 from ..model.events import Event
 from ..model.pf import PfMemory, PfPlan
 from ..planning.diff import Change
-from ..planning.plan import SYNC, Plan, Snapshot
+from ..planning.plan import Plan, Snapshot
 from ..resources.firewall import Firewall
 from ..resources.port_forward import PortForward
 from .loaded_rules import digest, not_loaded, unverified
@@ -78,11 +78,12 @@ def _with_tables(plan: Plan, settings: Settings, cluster: Cluster, firewall: Fir
 
 
 def _with_standing_warnings(plan: Plan, settings: Settings, firewall: Firewall) -> Plan:
-    """After an apply the writer looks again, and tells what it finds."""
-    if not plan.pf.verifies or plan.changes or plan.reapply or plan.owed - {SYNC}:
+    """For the forwards that another apply has not helped. They stand unless the writer applies and looks again."""
+    if not plan.pf.verifies:
         return plan
-    uuids = set(firewall.pf.unloaded or ())
-    missing = (each for each in firewall.of(PortForward) if each.uuid in uuids and settings.serves(each.service))
+    uuids, tried = set(firewall.pf.unloaded or ()), set(plan.pf.memory.unloaded)
+    lacking = (each for each in firewall.of(PortForward) if each.uuid in uuids and digest(each) in tried)
+    missing = (each for each in lacking if settings.serves(each.service))
     return _told(plan, not_loaded(missing, plan.pf.memory.load_error))
 
 

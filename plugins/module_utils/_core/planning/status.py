@@ -131,7 +131,7 @@ def conclude(
     for setback in written.setbacks:
         setbacks[setback.service].append(setback)
     reports = []
-    for service in plan.services:
+    for service in plan.services if written.pf.unloaded is None else map(_reverified, plan.services):
         key = service.current.key
         if key in claimed.contested:
             report = _held_back(settings, service, status_conflict(service.current))
@@ -154,6 +154,11 @@ def conclude(
             report = _with_publication(settings, report, service, setbacks[key], refused[key])
         reports.append(report)
     return reports
+
+
+def _reverified(service: ServicePlan) -> ServicePlan:
+    """The writer has read the loaded rules since, and has its own warnings for them."""
+    return replace(service, events=tuple(each for each in service.events if each.reason != "ForwardNotLoaded"))
 
 
 def cleaned_orphans(plan: Plan, written: Written) -> tuple[str, ...]:
