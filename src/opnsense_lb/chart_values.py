@@ -139,6 +139,8 @@ def _pod_refusals(values: Values) -> Iterator[str]:
     image = values.get("image", {})
     if image.get("digest") and "@" in image.get("repository", "") + image.get("tag", ""):
         yield "the image has two digests; keep image.digest, and remove the one after the @"
+    if re.search(r":[^/@]*$", image.get("repository", "")) or re.match(r"[^@]*:", image.get("tag", "")):
+        yield "the image's parts are mixed up; give each on its own, in image.repository, image.tag and image.digest"
 
 
 def _given(name: str, settings: Mapping[str, Any]) -> Given:

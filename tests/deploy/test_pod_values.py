@@ -35,6 +35,34 @@ def test_the_api_server_takes_the_pod_with_all_of_them(release, mode):
     assert pod["metadata"]["labels"]["egress"] == "010"
 
 
+@pytest.mark.parametrize(
+    "image",
+    [
+        {"repository": "registry.example.org:5000/opnsense-lb", "tag": "1.2"},
+        {"repository": "opnsense-lb", "tag": f"1.2@{DIGEST}"},
+        {"repository": "opnsense-lb:1.2@sha256", "tag": DIGEST.removeprefix("sha256:")},
+    ],
+    ids=["a port", "a digest in the tag", "a digest across both"],
+)
+def test_other_ways_to_write_a_valid_image_still_work(image):
+    _, findings = chart_values.read(yaml.safe_load(EXAMPLE.read_text()) | {"image": image})
+
+    assert pod_template(render(image=image))["spec"]["containers"][0]["image"] == "{repository}:{tag}".format_map(image)
+    assert findings == []
+
+
+def test_an_upgrade_spreads_the_new_pods_whatever_nodes_the_old_ones_are_on(release):
+    release.install()
+    template = pod_template(release.objects)
+    template["metadata"]["labels"]["pod-template-hash"] = "new"
+
+    [spread] = release.admit(template)["spec"]["topologySpreadConstraints"]
+
+    assert (spread["topologyKey"], spread["matchLabelKeys"]) == ("kubernetes.io/hostname", ["pod-template-hash"])
+    too_old = helm("template", "lb", CHART, "--values", EXAMPLE, "--kube-version", "1.26.15+k3s1")
+    assert (too_old.returncode, "matchLabelKeys" in too_old.stdout) == (0, False)
+
+
 def test_values_from_a_chart_that_lacked_them_give_the_same_pod():
     absent = dict.fromkeys(("podLabels", "extraEnv", *NAME_RESOLUTION))
 
@@ -59,6 +87,9 @@ def test_pod_labels_are_only_on_pods_and_change_no_selector(theirs):
     [
         ({"image": {"digest": "0123abcd"}}, "digest"),
         ({"image": {"digest": DIGEST, "tag": f"1@{DIGEST}"}}, "two digests"),
+        ({"image": {"repository": "registry.example.org:5000/opnsense-lb:1.2"}}, "image.tag"),
+        ({"image": {"repository": f"opnsense-lb@{DIGEST}"}}, "image.digest"),
+        ({"image": {"tag": DIGEST}}, "image.digest"),
         ({"podLabels": {"tier": 1}}, "podLabels"),
         ({"extraEnv": {"NAME": "value"}}, "extraEnv"),
         ({"extraEnv": [{"name": "PORT", "value": 80}]}, "extraEnv"),

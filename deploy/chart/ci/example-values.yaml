@@ -1,6 +1,6 @@
 image:
   repository: registry.example.org/opnsense-lb
-# They run on different nodes, so that one is left when a node dies.
+# The scheduler puts them on different nodes if it can, so that one is left when a node dies.
 replicas: 2
 settings:
   url: https://firewall.example.org

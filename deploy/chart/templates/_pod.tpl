@@ -87,6 +87,10 @@ spec:
     - topologyKey: kubernetes.io/hostname
       maxSkew: 1
       whenUnsatisfiable: ScheduleAnyway
+      {{- if semverCompare ">=1.27-0" .Capabilities.KubeVersion.Version }}
+      {{- /* Otherwise the old pods count during an upgrade, and both new ones may land on one node. */}}
+      matchLabelKeys: [pod-template-hash]
+      {{- end }}
       labelSelector:
         matchLabels:
           {{- include "opnsense-lb.selector" . | nindent 10 }}

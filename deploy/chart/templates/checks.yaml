@@ -47,6 +47,9 @@
 {{- if and .Values.image.digest (contains "@" (print .Values.image.repository .Values.image.tag)) }}
   {{- $problems = append $problems "The image has two digests. Keep image.digest, and remove the one after the @." }}
 {{- end }}
+{{- if or (regexMatch ":[^/@]*$" (.Values.image.repository | default "")) (regexMatch "^[^@]*:" (.Values.image.tag | default "")) }}
+  {{- $problems = append $problems "The image's parts are mixed up. Put only its name in image.repository, its tag in image.tag, and its digest in image.digest." }}
+{{- end }}
 
 {{- if and (eq .Values.mode "CronJob") (or .Values.monitoring.serviceMonitor .Values.monitoring.alerts .Values.monitoring.dashboard) }}
   {{- $problems = append $problems "A CronJob has no metrics. Turn monitoring off, or set mode to Deployment." }}
