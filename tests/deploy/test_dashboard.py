@@ -1,11 +1,18 @@
-"""The dashboard's ConfigMap. `make alerts-test` runs its queries."""
+"""The dashboard's ConfigMap, and the page that describes it. `make alerts-test` runs its queries."""
 
 import json
+import re
+import shlex
 from itertools import product
 
 import pytest
+import yaml
 from deploy.release import NAMESPACE, dashboard_map, only, pod_template, render
 
+from opnsense_lb.loop.metrics import Metrics
+from support.scene import ROOT
+
+PAGE = (ROOT / "docs/monitoring.md").read_text()
 ON = {"dashboard": True}
 
 
@@ -27,6 +34,22 @@ def test_the_api_server_takes_it_with_the_sidecars_label(lab, release, given, la
 
     assert {name: value for name, value in stored["labels"].items() if "kubernetes.io" not in name} == labels
     assert folder.items() <= stored["annotations"].items()
+
+
+def test_the_page_lists_each_metric_and_each_alert_that_its_values_give():
+    values = yaml.safe_load(re.search(r"```yaml\n(.*?)```", PAGE, re.DOTALL)[1])
+    [group] = only("PrometheusRule", render(**values))["spec"]["groups"]
+    families = [each for each in Metrics().registry.collect() if each.name.startswith("opnsense_lb_")]
+
+    assert set(re.findall(r"^\| `(OpnsenseLb\w+)`", PAGE, re.MULTILINE)) == {each["alert"] for each in group["rules"]}
+    assert [each.name for each in families if f"`{each.name.removeprefix('opnsense_lb_')}" not in PAGE] == []
+
+
+def test_the_pages_command_prints_a_dashboard(lab, release):
+    release.install("opnsense-lb", monitoring=ON)
+    command = re.search(r"^kubectl (.*)", PAGE, re.MULTILINE)[1].replace("-n opnsense-lb", f"-n {NAMESPACE}")
+
+    assert json.loads(lab.kubectl(*shlex.split(command)))["title"] == f"opnsense-lb ({NAMESPACE}/opnsense-lb)"
 
 
 def test_two_releases_share_no_file_uid_or_title():
