@@ -107,6 +107,7 @@ def _table(rows: Sequence[FrontendRow]) -> str:
 def _notes(row: FrontendRow) -> list[str]:
     return [
         *(["published"] if row.published_in else ()),
+        *([f"also at {some(row.also_at, most=1)}"] if row.also_at else ()),
         *([_STATES[row.state]] if row.state in _STATES else ()),
         *([f"degraded: {','.join(row.degraded)}"] if row.degraded else ()),
         *(["edited on the firewall"] if row.edited else ()),

@@ -39,11 +39,11 @@ def test_what_anyone_can_reach_from_a_wan_comes_first_and_stands_out(world, show
     )
     world.settle()
     assert shown() == [
-        "INTERFACE ADDRESS PORTS FROM SERVICE BACKENDS",
-        "wan 203.0.113.2 8000/tcp ANYONE default/game 3/3",
-        "wan 203.0.113.11 80/tcp,443/tcp ANYONE default/web 3/3",
-        "lan 192.0.2.100 53/tcp,53/udp anyone default/dns 3/3",
-        "wan 203.0.113.10 5432/tcp 10.0.0.0/8 default/db 3/3",
+        "INTERFACE ADDRESS PORTS FROM SERVICE BACKENDS NOTE",
+        "wan 203.0.113.2 8000/tcp ANYONE default/game 3/3 also at 203.0.113.10 +1",
+        "wan 203.0.113.11 80/tcp,443/tcp ANYONE default/web 3/3 -",
+        "lan 192.0.2.100 53/tcp,53/udp anyone default/dns 3/3 -",
+        "wan 203.0.113.10 5432/tcp 10.0.0.0/8 default/db 3/3 -",
         "4 frontends, 2 open to ANYONE from a WAN.",
         "Pending, with no forward: default/stuck.",
         "To find out why, run: opnsense-lb explain default/stuck",

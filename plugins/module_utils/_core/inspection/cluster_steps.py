@@ -11,7 +11,7 @@ from ..ipam.address_space import AddressSpace
 from ..ipam.requests import published_pools
 from ..messages import listed, quoted
 from ..model.cluster import Service
-from ..model.events import Event
+from ..model.events import Event, Reason
 from ..planning.plan import SYNC, ServicePlan
 from .client_steps import has_neighbours
 from .marks import Check, Mark, check_of
@@ -19,7 +19,7 @@ from .observation import Observation
 from .subject import Subject
 
 # Only a pass that tries can find these out, so they are taken from its Events.
-_FOUND_BY_WRITING = (
+_FOUND_BY_WRITING: tuple[Reason, ...] = (
     "ClaimFailed",
     "EnsureVIPFailed",
     "ApplyNATRulesFailed",

@@ -6,13 +6,14 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ..model.addresses import Address, AddressSet
+from ..model.addresses import Address, AddressSet, InterfaceAddress
 from ..model.cluster import Endpoints
 from ..model.memory import Pause
 from ..model.ownership import is_target_list
 from ..model.pf import Counters
 from ..resources.alias import Alias
 from ..resources.port_forward import PortForward
+from ..resources.virtual_ip import VirtualIP
 from .observation import Observation, is_left_out_on_purpose, is_well
 
 _INTERNET = (AddressSet.parse(["0.0.0.0/0"]), AddressSet.parse(["2000::/3"]))
@@ -25,6 +26,7 @@ class FrontendRow:
     interface: str
     also_on: tuple[str, ...]  # by hairpin
     address: Address | None  # None: an interface that has no address now
+    also_at: tuple[Address, ...]  # a forward on an interface's address also matches that interface's virtual IPs
     ports: tuple[str, ...]
     sources: tuple[str, ...] | None  # None: anyone
     public: bool  # it is on a WAN, and most of the internet may connect, or an edit hides who may
@@ -104,6 +106,7 @@ class _Rows:
         self._changing = {each.target.uuid for each in seen.plan.changes}
         self._changing_lists = {each.target.name for each in seen.plan.changes if isinstance(each.target, Alias)}
         self._changing_lists |= {each.name for each in seen.plan.pf.tables if each.needs_edit}
+        self._virtual_ips: dict[InterfaceAddress, tuple[Address, ...]] = {}
         self._counts: dict[Hashable, tuple[int, int]] = {}
 
     def row(self, forwards: Sequence[PortForward]) -> FrontendRow:
@@ -120,6 +123,7 @@ class _Rows:
             interface=interfaces[0],
             also_on=tuple(interfaces[1:]),
             address=address,
+            also_at=self._also_at(first.frontend) if isinstance(first.frontend, InterfaceAddress) else (),
             ports=tuple(dict.fromkeys(str(each.port) for each in forwards)),
             sources=seen.sources(first),
             public=is_on_a_wan and (edited or self._admits_most(first)),
@@ -136,6 +140,18 @@ class _Rows:
             changing=any(each.uuid in self._changing for each in forwards)
             or not self._changing_lists.isdisjoint((first.sources, first.backends)),
         )
+
+    def _also_at(self, frontend: InterfaceAddress) -> tuple[Address, ...]:
+        if frontend not in self._virtual_ips:
+            firewall, name = self._firewall, frontend.interface
+            ours = (each.address for each in firewall.of(VirtualIP) if each.address and each.interface == name)
+            # A whole network is proxy ARP, which puts no address on the interface.
+            theirs = (
+                vip.addresses for vip in firewall.foreign_vips if vip.interface == name and vip.addresses.size == 1
+            )
+            found = AddressSet.of([*ours, *theirs]) - AddressSet.of(firewall.interface(name).primary)
+            self._virtual_ips[frontend] = tuple(found.family(frontend.version).ascending())
+        return self._virtual_ips[frontend]
 
     def _admits_most(self, forward: PortForward) -> bool:
         """A list that only leaves a few out, as a Deny policy makes, protects as little as none."""
