@@ -98,7 +98,7 @@ class PfWriter:
                 self._states.clear(sweeps, confirm=False)
 
     def _clear(self, written: Written) -> None:
-        if not (sweeps := ready_sweeps(self._pf, written, tuple(self._uneditable))):
+        if not (sweeps := ready_sweeps(self._plan, written, tuple(self._uneditable))):
             return
         with self._client.for_a_share(_FOR_STATES):
             try:

@@ -169,6 +169,34 @@ def test_states_stay_while_the_forward_cannot_be_removed(world):
     assert left(world, state) == [False]
 
 
+@pytest.mark.parametrize("refused", ["another port", "its host name"])
+def test_a_dead_nodes_states_go_though_something_new_of_the_service_is_refused(world, refused):
+    world.use_the_lan()
+    state = connect(serving(world), TWO)
+    if refused == "another port":
+        world.edit("web", ports=[*world.services["web"]["spec"]["ports"], {"port": 8443, "protocol": "TCP"}])
+        world.firewall.refuse("d_nat/", naming="8443")
+    else:
+        world.edit("web", annotations={"opnsense.org/hostnames": "web.home.example"})
+        world.firewall.refuse("unbound/settings/", naming="home.example")
+    world.judge({"node-2": "dead"})
+    assert world.attempt()[1].refused
+    assert (world.backends("web"), left(world, state)) == ([ONE, THREE], [False])
+
+
+@pytest.mark.parametrize("by", ["the firewall", "the cluster"])
+def test_states_stay_while_a_move_to_another_address_is_refused(world, by):
+    state = connect(serving(world), ONE)
+    world.edit("web", annotations={"opnsense.org/addresses": "203.0.113.77"})
+    world.firewall.refuse("vip_settings/", naming="113.77") if by == "the firewall" else world.deny("PATCH", "/web")
+    world.attempt()
+    assert (world.forwards(), left(world, state)) == ([f"{WEB} 80/tcp"], [True])
+    world.firewall.behave()
+    world.cluster.intercept = None
+    world.settle()
+    assert left(world, state) == [False]
+
+
 @pytest.mark.parametrize("cause", ["a removed forward", "a deleted node"])
 def test_what_a_pass_that_died_left_is_not_forgotten_even_by_a_run_without_the_setting(world, cause):
     state = connect(serving(world), TWO)

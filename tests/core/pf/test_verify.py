@@ -56,6 +56,23 @@ def test_a_forward_that_never_loads_is_applied_twice_and_then_only_reported(worl
     assert (world.events("new")[-1].startswith("Synced"), world.summary.pf.unloaded_forwards) == (True, 0)
 
 
+@pytest.mark.parametrize("fault", ["its rule is refused", "it cannot be claimed"])
+def test_a_service_whose_changes_are_never_made_hides_no_other_forward_that_pf_lacks(world, fault):
+    unload(world)
+    world.firewall.faults.failed_loads = math.inf
+    world.reconcile()
+    world.create(service("bad"))
+    if fault == "its rule is refused":
+        world.firewall.refuse("d_nat/", naming="default/bad")
+    else:
+        world.deny("PATCH", "/services/bad")
+    for _ in range(3):
+        world.reset_counters()
+        world.attempt()
+        assert world.summary.degraded == {"default/old": ("ForwardNotLoaded",)}
+    assert world.firewall.reloads == 0
+
+
 @pytest.mark.parametrize("failed_loads", [0, math.inf])
 def test_a_forward_that_goes_between_passes_is_applied_once(world, failed_loads):
     unload(world)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from ..messages import listed
 from ..model.addresses import AddressSet
 from ..model.pf import Difference, PfMemory, PfOutcome, PfPlan, PfTable, PfWatch, Sweep
+from ..planning.diff import Change
 from ..planning.plan import Plan
 from ..planning.status import Written
 from ..planning.summary import ChangeRow, Summary
@@ -22,16 +23,22 @@ def rehearse_pf(plan: PfPlan) -> PfOutcome:
     return PfOutcome(edited, cleared=tuple(each.clearing.key for each in plan.sweeps))
 
 
-def ready_sweeps(plan: PfPlan, written: Written, uneditable: tuple[str, ...]) -> list[Sweep]:
-    """Those whose forward is as planned. A state that is deleted sooner just comes back."""
+def ready_sweeps(plan: Plan, written: Written, uneditable: tuple[str, ...]) -> list[Sweep]:
+    """Those whose forward is as planned. Any other still makes such states, and may be serving those clients."""
     if written.failure or not written.live:
         return []
-    refused = (each.change for each in written.refused)
-    failed = [each.services for each in refused if each.action != "delete" or each.target.carries_traffic]
+    failed = [each.services for each in set(plan.changes).difference(written.done) if _alters_a_forward(each)]
     failed += (each.services for each in written.warnings if each.event.reason == "ApplyNATRulesFailed")
-    failed += (each.services for each in plan.tables if each.name in uneditable)
+    failed += (each.services for each in plan.pf.tables if each.name in uneditable)
     blocked = {key for services in failed for key in services}
-    return [each for each in plan.sweeps if each.clearing.service not in blocked]
+    return [each for each in plan.pf.sweeps if each.clearing.service not in blocked]
+
+
+def _alters_a_forward(change: Change) -> bool:
+    """One that exists, or a list that it names. What is new does so only through another change."""
+    if change.action == "create" or change.target.setting:
+        return False
+    return change.action != "delete" or change.target.carries_traffic
 
 
 def memory_before(plan: PfPlan) -> PfMemory | None:

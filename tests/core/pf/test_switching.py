@@ -1,0 +1,77 @@
+"""Live tables are turned on and off with no gap in traffic, whoever does it and wherever the pass dies."""
+
+from contextlib import suppress
+from itertools import count
+
+import pytest
+import yaml
+from core.pf.test_live_tables import serving, types
+
+from compatibility.releases import recorded_releases
+from support import role
+from support.pf import ONE, THREE, TWO, after_each_request, move_pods, saved_backends
+from support.world import World
+
+
+class Killed(BaseException):
+    pass
+
+
+def in_pf(world):
+    return {name: world.firewall.tables.live.get(world.rules(name)[0]["target"]) for name in ("web", "local")}
+
+
+def check_no_table_is_empty(world):
+    assert all(in_pf(world).values())
+
+
+def kill_after(world, requests):
+    """Run a pass. Return whether it had that many requests to make."""
+    made = count(1)
+
+    def look():
+        check_no_table_is_empty(world)
+        if next(made) >= requests:
+            raise Killed
+
+    after_each_request(world, look)
+    with suppress(Killed):
+        world.attempt()
+    after_each_request(world, lambda: check_no_table_is_empty(world))
+    return next(made) > requests
+
+
+@pytest.mark.parametrize(("release", "turned_on"), [("26.7.2", True), ("26.1", False)])
+def test_a_switch_that_is_killed_at_any_request_survives_a_reboot_and_is_finished(release, turned_on):
+    for requests in count(5):
+        world = serving(World(release), live_tables=not turned_on)
+        move_pods(world, "local", "node-2")
+        world.reconcile()
+        world.set_ready("node-2", False)
+        move_pods(world, "local", "node-3")
+        world.settings["live_tables"] = turned_on
+        if not kill_after(world, requests):
+            break
+        if requests % 2:
+            world.firewall.reboot()
+        check_no_table_is_empty(world)
+        world.settle()
+        assert in_pf(world) == {"web": {ONE, THREE}, "local": {THREE}}
+        assert types(world).count("networkgroup") == 2 * turned_on
+    assert requests > 12
+
+
+@pytest.mark.parametrize("copied", recorded_releases(), ids=lambda each: each.name)
+def test_a_copy_of_a_released_role_switches_edits_and_clears(monkeypatch, copied):
+    monkeypatch.setattr(role, "_load", lambda name: yaml.safe_load((copied.role / name).read_text()))
+    world = serving(World())
+    after_each_request(world, lambda: check_no_table_is_empty(world))
+    world.settle(live_tables=True, clear_states=True, verify=True)
+    [rule] = world.rules("web")
+    state = world.firewall.states.connect("198.51.100.7", rule["destination.network"], 80, TWO, int(rule["local-port"]))
+    world.judge({"node-2": "dead"})
+    world.settle()
+    assert (world.backends("web"), saved_backends(world, "web")) == ([ONE, THREE], [ONE, TWO, THREE])
+    assert state not in world.firewall.states
+    world.settle(live_tables=False)
+    assert (in_pf(world)["web"], types(world)) == ({ONE, THREE}, ["host", "host"])
