@@ -1,6 +1,7 @@
 """Run the loop on a lab for many passes, and fail if its memory, open files or disk grow, or if the key shows.
 
-All the while it checks the health of 200 nodes on loopback, which must take under a tenth of a core.
+The four failover settings are on. So all the while the loop checks the health of 200 nodes on loopback, and watches a
+live table that differs from its saved list. That must take under a tenth of a core.
 """
 
 from __future__ import annotations
@@ -20,12 +21,15 @@ import psutil
 
 from opnsense_lab import Lab
 from opnsense_lab.health_ports import HealthPorts
-from opnsense_lab.manifests import node, service
+from opnsense_lab.manifests import endpoint_slice, node, service
+from opnsense_lab.simulator import FIREWALL_STATISTICS, PF_TABLES, SHOW_STATES
 from opnsense_lb.environment import forget_settings
 from opnsense_lb.terminal import table
 
 SERVICES = 20
 NODES, MOST_OF_A_CORE = 200, 0.1
+SETTINGS = ("health_checks", "live_tables", "clear_states", "verify")
+PRIVILEGES = (PF_TABLES, SHOW_STATES, FIREWALL_STATISTICS)
 CHANGE_EVERY = 4
 PATIENCE_SECONDS = 300
 REST_SECONDS = 8
@@ -108,7 +112,8 @@ def running(lab: Lab, health_port: int) -> Iterator[Run]:
     key = {"OPNSENSE_API_KEY": lab.user.key, "OPNSENSE_API_SECRET": lab.user.secret, "OPNSENSE_API_KEY_FILE": ""}
     environment = os.environ | lab.environment() | key | {"TMPDIR": str(directory), "HOME": str(directory)}
     config = lab.directory / "soak.yml"
-    config.write_text(f"opnsense_lb_health_checks: true\nopnsense_lb_health_check_port: {health_port}\n")
+    settings = dict.fromkeys(SETTINGS, True) | {"health_check_port": health_port}
+    config.write_text(json.dumps({f"opnsense_lb_{name}": value for name, value in settings.items()}))
     flags = ["--config", str(config), "--interval", "3600", "--verbose", "--log-format", "json"]
     flags += ["--probe-address", "127.0.0.1:0", "--metrics-address", "127.0.0.1:0"]
     with log.open("w") as output:
@@ -122,13 +127,16 @@ def running(lab: Lab, health_port: int) -> Iterator[Run]:
         process.wait()
 
 
-def soak(lab: Lab, run: Run, early: int, last: int) -> tuple[Use, Use]:
+def soak(lab: Lab, run: Run, pods: str, early: int, last: int) -> tuple[Use, Use]:
     uses, visitor = [], None
     for number in range(1, last + 1):
         run.wait_for_pass(number)
         if number in (early, last):
             uses.append(run.use())
-        if number % CHANGE_EVERY or {number + 1, number + 2} & {early, last}:
+        if number % CHANGE_EVERY == 1:
+            # Never back to the first node, which is the saved one.
+            lab.cluster.patch(pods, endpoint_slice("mover", f"node-{1 + number % (NODES - 1)}"))
+        elif number % CHANGE_EVERY or {number + 1, number + 2} & {early, last}:
             # It triggers a pass, which finds nothing to change.
             key = {"metadata": {"annotations": {"opnsense.org/sharing-key": str(number)}}}
             lab.cluster.patch("/api/v1/namespaces/default/services/resident-0", key)
@@ -150,12 +158,13 @@ def main() -> int:
     forget_settings()
     with (
         HealthPorts(NODES) as ports,
-        Lab(nodes=[node(f"node-{number}", address) for number, address in enumerate(ports.addresses)]) as lab,
+        Lab(nodes=[node(f"node-{n}", each) for n, each in enumerate(ports.addresses)], privileges=PRIVILEGES) as lab,
     ):
         lab.create(*(service(f"resident-{number}") for number in range(SERVICES)))
+        _, pods = lab.create(service("mover", externalTrafficPolicy="Local"), endpoint_slice("mover", "node-0"))
         with running(lab, ports.port) as run:
             started = time.monotonic()
-            before, after = soak(lab, run, early, last)
+            before, after = soak(lab, run, lab.cluster.path(pods), early, last)
             rate = ports.answered / (time.monotonic() - started)
         lines = run.lines()
     names = ("anonymous memory (KiB)", "open files", "threads", "child processes", "disk (bytes)")
@@ -167,7 +176,9 @@ def main() -> int:
     faults += [f"the key showed in {place}" for place in sorted(run.leaks)]
     faults += ["the probes took too much processor time"] if run.share_of_a_core >= MOST_OF_A_CORE else []
     faults += ["the nodes were not all probed"] if len(ports.requests) < NODES else []
-    faults += [line["message"] for line in lines if line["level"] == "error" or "node" in line]
+    faults += [] if any("update table" in line["message"] for line in lines) else ["no live table was edited"]
+    # A Warning would say that one of the four settings is not at work.
+    faults += [line["message"] for line in lines if line["level"] in ("error", "warning") or "node" in line]
     print("\n".join(f"FAILED: {fault}" for fault in faults) or "Nothing grew, and the key showed nowhere.")
     return 1 if faults else 0
 
