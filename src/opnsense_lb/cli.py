@@ -68,7 +68,7 @@ def _parser() -> ArgumentParser:
     command("resume", "end a pause", _EXIT_CODES, _target)
     command("teardown", "remove everything of ours from firewall and cluster", _EXIT_CODES, _target, _teardown)
     command("demo", "start a lab, serve sample Services, show the result and stop", "", _release)
-    command("lab", "keep a lab running, and print the environment that uses it", "", _release, _privileges)
+    command("lab", "keep a lab running, and print the environment that uses it", "", _release, _lab)
     command("simulate", "run the firewall simulator alone, on loopback", "", _simulate, _release)
     return parser
 
@@ -139,9 +139,14 @@ def _release(parser: ArgumentParser) -> None:
     parser.add_argument("--release", default="26.7.2", help="the OPNsense release to simulate: 26.7.2, 26.1.11 or 26.1")
 
 
-def _privileges(parser: ArgumentParser) -> None:
+def _lab(parser: ArgumentParser) -> None:
+    flag = parser.add_argument
     about = "let the key have this privilege besides the usual four; repeat it for more"
-    parser.add_argument("--privilege", action="append", default=[], metavar="NAME", help=about)
+    flag("--privilege", action="append", default=[], metavar="NAME", help=about)
+    about = "the firewall's outbound NAT mode; hairpin needs hybrid"
+    flag("--outbound-nat", choices=("automatic", "hybrid"), default="automatic", help=about)
+    about = "move the firewall's web interface to this port, which frees 80 and 443 on the LAN"
+    flag("--web-port", type=_port, metavar="PORT", help=about)
 
 
 def _reading(read: Callable[[str], object]) -> Callable[[str], object]:

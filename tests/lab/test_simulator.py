@@ -218,6 +218,15 @@ class TestSearching:
         assert (page["total"], page["rowCount"]) == (3, 1)
         assert api.get(f"{NAT}/search_rule?rowCount=2&current=2") == page
 
+    @pytest.mark.parametrize(("sim", "family"), [("26.1", "inet46"), ("26.7.2", "")], indirect=["sim"])
+    def test_lockout_rules_follow_the_web_interface(self, sim, api, family):
+        def lockout():
+            return [(row["destination.port"], row["ipprotocol"]) for row in api.post(f"{NAT}/search_rule")["rows"]]
+
+        assert lockout() == [("443", family), ("80", family)]
+        sim.admin.move_web_interface(8443)
+        assert lockout() == [("8443", family)]
+
     def test_built_in_aliases_are_counted(self, api):
         page = api.get(f"{ALIAS}/search_item")
         assert page["total"] == len(page["rows"]) > 0
@@ -230,3 +239,13 @@ class TestSearching:
         assert rows["wan"]["ipv4"][1:] == [{"ipaddr": f"{ADDRESS}/32", "vhid": "5", "status": "MASTER"}]
         assert "ipv6" not in rows["opt1"]
         assert "addr4" not in rows[""]
+
+
+def test_a_forwards_category_must_exist(sim, api):
+    assert refused_fields(api.set_rules({"new": rule(category="kubernetes")})) == {"category"}
+    sim.admin.add_category("kubernetes")
+    assert api.set_rules({"new": rule(category="kubernetes")}) == {"result": "saved"}
+
+
+def test_an_alias_may_follow_an_ipv6_prefix(api):
+    assert api.set_aliases({"new": alias(type="dynipv6host", content="::10", interface="lan")}) == {"result": "saved"}

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from opnsense_lab.errors import LabError
 from opnsense_lab.simulator import RELEASES, Simulator, State
 from opnsense_lab.simulator.configuration import Row
-from opnsense_lab.simulator.loaded_rules import ANTI_LOCKOUT
+from opnsense_lab.simulator.loaded_rules import anti_lockout
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
@@ -80,7 +80,7 @@ class Pf:
     def redirects(self) -> Iterator[Redirect]:
         """In the order in which pf tries them. The first match wins."""
         rules = sorted(self._simulator.applied.rules.values(), key=lambda rule: int(rule["sequence"]))
-        for rule in ANTI_LOCKOUT + rules:
+        for rule in anti_lockout(self._simulator.web_ports) + rules:
             if rule["disabled"] != "1" and rule["ipprotocol"] != {4: "inet6", 6: "inet"}[self.family]:
                 _require_known(rule)
                 for interface in rule["interface"].split(","):

@@ -88,6 +88,14 @@ class Admin:
             del defaults["target"]
         return self._add(RULE, defaults | given)
 
+    def add_category(self, name: str) -> None:
+        self._firewall.categories[str(uuid4())] = name
+
+    def move_web_interface(self, port: int) -> None:
+        """This also turns off its redirect from HTTP, so the anti-lockout rule is left with that one port."""
+        self._firewall.web_ports = (str(port),)
+        self._firewall.announce_apply()
+
     def add_source_nat(self, **fields: object) -> str:
         """Translate what leaves by wan to its address, unless `fields` say otherwise. The mode may hide the rule."""
         with self._firewall.lock:

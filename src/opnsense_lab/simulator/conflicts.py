@@ -30,8 +30,11 @@ def _leases(path: str, call: Call) -> Answer:
         interface = interfaces[lease["if_name"]]
         expiry = int(call.firewall.clock()) + _LEASE_SECONDS
         rows.append(lease | {"expire": expiry, "if": interface.device, "if_descr": interface.description})
+    is_counted = path.startswith("kea/") and call.firewall.release.counts_kea_leases
+    counts = {"stats": {"active": len(rows), "inactive": 0, "total": len(rows)}} if is_counted else {}
+    names = {row["if_name"]: row["if_descr"] for row in rows}
     # PHP writes an empty mapping as a list.
-    return search.among_records(call, rows) | {"interfaces": {row["if_name"]: row["if_descr"] for row in rows} or []}
+    return search.among_records(call, rows) | counts | {"interfaces": names or []}
 
 
 def _neighbours(path: str, call: Call) -> Answer:

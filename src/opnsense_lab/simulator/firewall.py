@@ -46,6 +46,8 @@ class Firewall:
         self.address_users = AddressUsers()
         self.name = "OPNsense.internal"
         self.outbound_mode = "automatic"
+        self.categories: dict[str, str] = {}  # names by uuid
+        self.web_ports: tuple[str, ...] = ("443", "80")  # the web interface's, and that of its redirect from HTTP
         self.unbound, self.dnsmasq = Unbound(), Resolver(enabled=True, port=53053)
         self.start_unbound()
         self.clock: Callable[[], float] = time.time

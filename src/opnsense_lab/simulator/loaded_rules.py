@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import ipaddress
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 
 from opnsense_lab.simulator.call import Answer, Call
@@ -19,12 +19,11 @@ _PORT_NAMES |= {"993": "imaps", "1194": "openvpn", "5060": "sip", "5432": "postg
 _PORT_NUMBERS = {name: number for number, name in _PORT_NAMES.items()}
 _SIDE = (("network", "net"), ("port", "port"), ("not", "not"))  # a forward's fields, and source NAT's
 
-# OPNsense puts these first, to keep its web interface reachable.
-ANTI_LOCKOUT = [
-    RULE.blank
-    | {"nordr": "1", "interface": "lan", "protocol": "tcp", "destination.network": "lanip", "destination.port": port}
-    for port in ("443", "80")
-]
+
+def anti_lockout(web_ports: Iterable[str]) -> list[Row]:
+    """OPNsense puts these first, to keep its web interface reachable."""
+    rule = RULE.blank | {"nordr": "1", "interface": "lan", "protocol": "tcp", "destination.network": "lanip"}
+    return [rule | {"destination.port": port} for port in web_ports]
 
 
 def statistics(call: Call) -> Answer:
@@ -32,7 +31,8 @@ def statistics(call: Call) -> Answer:
         return {}
     printer = _Printer(call.firewall)
     stored = sorted(call.firewall.applied.rules.values(), key=lambda rule: int(rule["sequence"]))
-    rules = [each for rule in ANTI_LOCKOUT + stored if rule["disabled"] != "1" for each in printer.expanded(rule)]
+    in_order = anti_lockout(call.firewall.web_ports) + stored
+    rules = [each for rule in in_order if rule["disabled"] != "1" for each in printer.expanded(rule)]
     forwards = [(text, printer.counters(rule)) for rule in rules for text in printer.forwards(rule)]
     passes = [(printer.pass_rule(rule), printer.counters(rule)) for rule in rules if printer.has_pass_rule(rule)]
     outbound = [(text, printer.counters(RULE.blank)) for text in printer.source_nat()]

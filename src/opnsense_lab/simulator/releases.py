@@ -35,6 +35,8 @@ class Release:
     joins_automatic_source_nat: bool = False
     source_nat_lacks: frozenset[str] = frozenset({"nosync", "staticnatport", "tag", "endpoint-independent"})
     nests_host_aliases: bool = False
+    counts_kea_leases: bool = False
+    lockout_family: str = "inet46"  # as a search shows the anti-lockout rules
 
 
 _26_1_10 = Release(
@@ -45,6 +47,7 @@ _26_1_10 = Release(
     registers_pass_rules=True,
     source_nat_lacks=frozenset({"nosync", "tag", "endpoint-independent"}),
     nests_host_aliases=True,
+    lockout_family="",
 )
 _26_1_11 = replace(
     _26_1_10,
@@ -53,6 +56,7 @@ _26_1_11 = replace(
     defines_tables_before_reload=False,
     groups_rules=True,
     outbound_mode_counts=True,
+    counts_kea_leases=True,
     source_nat_needs_target=False,
     source_nat_lacks=frozenset({"endpoint-independent"}),
 )

@@ -48,13 +48,14 @@ def rules(call: Call) -> Answer:
         return _rules_with_automatic(call)
     answer = _search(call, RULE, firewall.saved.rules)
     built_in = {"prio_group": "100000", "is_automatic": True} if firewall.release.groups_rules else {}
-    lockout = [_lockout_rule(f"lockout_{number}", port) | built_in for number, port in ((1, "80"), (0, "443"))]
-    return answer | {"rows": lockout + [_displayed(firewall, row) for row in answer["rows"]]}
+    built_in |= {"ipprotocol": firewall.release.lockout_family}
+    lockout = [_lockout_rule(f"lockout_{n}", port) | built_in for n, port in enumerate(reversed(firewall.web_ports))]
+    return answer | {"rows": lockout[::-1] + [_displayed(firewall, row) for row in answer["rows"]]}
 
 
 def _rules_with_automatic(call: Call) -> Answer:
     """Here the anti-lockout rules are counted and paged like the others, and the query string is ignored."""
-    rows = [_automatic_rule(1, "443"), _automatic_rule(2, "80")]
+    rows = [_automatic_rule(number, port) for number, port in enumerate(call.firewall.web_ports, 1)]
     stored = [_displayed(call.firewall, {"uuid": uuid, **rule}) for uuid, rule in call.firewall.saved.rules.items()]
     rows += sorted(stored, key=lambda row: (row["prio_group"], int(row["sequence"])))
     return among_records(call, rows)

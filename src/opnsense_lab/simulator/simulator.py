@@ -157,6 +157,10 @@ class Simulator(Server):
         return self._firewall.live_addresses
 
     @property
+    def web_ports(self) -> tuple[str, ...]:
+        return self._firewall.web_ports
+
+    @property
     def faults(self) -> Faults:
         return self._firewall.faults
 

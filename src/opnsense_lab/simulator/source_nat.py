@@ -100,7 +100,11 @@ def _form(firewall: Firewall, rule: Row) -> Answer:
         "protocol": ("any", "TCP", "UDP", "TCP/UDP", rule["protocol"]),
     }
     chosen = {name: search.options(values, rule[name]) for name, values in choices.items()}
-    return _shown(firewall, rule) | chosen | {"categories": []}
+    selected = rule["categories"].split(",")
+    categories = {
+        uuid: {"value": name, "selected": int(uuid in selected)} for uuid, name in firewall.categories.items()
+    }
+    return _shown(firewall, rule) | chosen | {"categories": categories or []}
 
 
 def _automatic_rules(firewall: Firewall) -> Iterator[Answer]:

@@ -28,10 +28,11 @@ def _flags(names: str) -> dict[str, set[str]]:
 
 _TRANSPORTS = {"tcp", "udp", "tcp/udp"}
 _POOL_OPTIONS = {"round-robin", "round-robin sticky-address", "random", "random sticky-address"}
+_ALIAS_TYPES = {"host", "network", "port", "url", "urltable", "geoip", "networkgroup", "mac", "asn", "external"}
+_ALIAS_TYPES |= {"dynipv6host"}
 _CHOICES = {
     "vips": _flags("noexpand nobind nosync") | {"mode": {"ipalias", "carp", "proxyarp"}},
-    "aliases": _flags("enabled counters")
-    | {"type": {"host", "network", "port", "url", "urltable", "geoip", "networkgroup", "mac", "asn", "external"}},
+    "aliases": _flags("enabled counters") | {"type": _ALIAS_TYPES},
     "rules": _flags("disabled nordr source.not destination.not log nosync")
     | {
         "ipprotocol": {"", "inet", "inet6", "inet46"},
@@ -59,6 +60,7 @@ class Validator:
         self._model = model
         self._release = firewall.release
         self._interfaces = set(firewall.network.interfaces)
+        self._categories = set(firewall.categories.values())
         self._addresses = Counter(vip["subnet"] for vip in future.vips.values())
         self._carp = Counter((vip["interface"], vip["vhid"]) for vip in future.vips.values() if vip["mode"] == "carp")
         self._alias_names = Counter(alias["name"] for alias in aliases)
@@ -153,6 +155,8 @@ class Validator:
             yield "sequence", "The sequence runs from 1 to 999999."
         if rule["interface"] and not self._interfaces.issuperset(rule["interface"].split(",")):
             yield "interface", f"There is no interface {rule['interface']!r}."
+        if rule.get("category") and not self._categories.issuperset(rule["category"].split(",")):
+            yield "category", f"There is no category {rule['category']!r}."
         for name in networks:
             if rule[name] and rule[name] not in self._network_names and not _is_literal(rule[name]):
                 yield name, f"{rule[name]!r} is neither an address, a network nor an alias."

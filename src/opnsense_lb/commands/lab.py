@@ -18,6 +18,9 @@ def main(arguments: Namespace) -> int:
     shutdown = Shutdown()
     kubectl = locate("kubectl")
     with Lab(arguments.release, privileges=arguments.privilege) as lab:
+        lab.firewall.admin.set_outbound_mode(arguments.outbound_nat)
+        if arguments.web_port:
+            lab.firewall.admin.move_web_interface(arguments.web_port)
         print("unset", *setting_names())
         for name, value in lab.environment().items():
             print(f"export {name}={shlex.quote(value)}")
