@@ -228,3 +228,7 @@ def test_a_list_that_is_refused_or_a_bad_setting_is_an_error(world):
         imported(world, metallb(), refusal=status(403, "forbidden"))
     with pytest.raises(PassError, match="opnsense_lb_url"):
         imported(world, metallb(), url="ftp://x")
+
+
+def test_a_pool_with_no_addresses_is_named(world):
+    assert imported(world, cilium(blocks=[])) == ([], 'Cilium\'s pool "home": It is left out, since it has no address.')

@@ -17,7 +17,7 @@ from .takeover import ingress_of
 def concerns_publishing(manifest: Manifest, settings: Settings) -> bool:
     """For a Service that is not of our class."""
     is_held = settings.publishing_finalizer in manifest["metadata"].get("finalizers", ())
-    return is_held or (_asks(manifest, _our_misreadings(manifest)) and _is_ours_to_publish(manifest, settings))
+    return is_held or _is_ours_to_publish(manifest, settings)
 
 
 def with_publishing(service: Service, manifest: Manifest, settings: Settings) -> Service:
@@ -58,18 +58,36 @@ def _asks(manifest: Manifest, misread: tuple[Misreading, ...]) -> bool:
     return names_a_pool or any(each.topic == "publish" for each in misread)
 
 
-def _is_ours_to_publish(manifest: Manifest, settings: Settings) -> bool:
+def is_taken_care_of(manifest: Manifest, settings: Settings) -> bool:
+    """For a Service that is not of our class: it asks to be published, and we or another instance see to that."""
+    finalizers = manifest["metadata"].get("finalizers", ())
+    is_held = any(each.startswith(publishing.FINALIZER_PREFIX) for each in finalizers)
+    is_known = is_held or _is_served_elsewhere(manifest, settings) or concerns_publishing(manifest, settings)
+    return is_known and bool(publisher_of(manifest))
+
+
+def publisher_of(manifest: Manifest) -> str:
+    """The class of the instance that publishes it unless one serves it, or "" if it does not ask."""
+    if not _asks(manifest, _our_misreadings(manifest)):
+        return ""
+    return first_of(manifest["metadata"].get("annotations") or {}, (PUBLISH_CLASS,)) or publishing.DEFAULT_CLASS
+
+
+def _is_served_elsewhere(manifest: Manifest, settings: Settings) -> bool:
     metadata = manifest["metadata"]
     written, finalizers = metadata.get("annotations") or {}, metadata.get("finalizers", ())
     its_class = manifest["spec"].get("loadBalancerClass", "")
     is_claimed = claims.read_claim(written.get(claims.ANNOTATION, ""), metadata["uid"])
     its_own = {finalizer_of(its_class), publishing_finalizer_of(its_class)} if its_class else set()
-    if (is_claimed and settings.finalizer not in finalizers) or not its_own.isdisjoint(finalizers):
-        return False  # Another instance serves it.
+    return bool(is_claimed and settings.finalizer not in finalizers) or not its_own.isdisjoint(finalizers)
+
+
+def _is_ours_to_publish(manifest: Manifest, settings: Settings) -> bool:
+    """Whether it asks for that, of this instance."""
+    if publisher_of(manifest) != settings.load_balancer_class or _is_served_elsewhere(manifest, settings):
+        return False
     # While its status is empty, it may yet turn out to be another instance's.
-    is_known = bool(ingress_of(manifest)) or settings.publishing_finalizer in finalizers
-    named = first_of(written, (PUBLISH_CLASS,)) or publishing.DEFAULT_CLASS
-    return is_known and named == settings.load_balancer_class
+    return bool(ingress_of(manifest)) or settings.publishing_finalizer in manifest["metadata"].get("finalizers", ())
 
 
 def _our_misreadings(manifest: Manifest) -> tuple[Misreading, ...]:

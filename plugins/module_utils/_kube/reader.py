@@ -17,7 +17,6 @@ from .._core.model.cluster import Cluster, Endpoints, Node, Service, Use
 from .._core.model.ownership import cluster_id
 from .._core.model.verdicts import with_verdicts
 from . import paths
-from .annotations import PUBLISH
 from .api import Api, ApiError, concurrently
 from .lock import read_notes
 from .memory import parse_memory, read_state
@@ -31,6 +30,7 @@ from .objects import (
     slice_nodes,
     slice_service,
 )
+from .publishing import is_taken_care_of, publisher_of
 from .takeover import class_of
 from .uses import node_uses, service_uses
 from .verdicts import current_verdicts, lapsed_verdicts
@@ -124,11 +124,12 @@ def read_strays(api: Api, settings: Settings) -> list[Stray]:
             manifest["spec"].get("loadBalancerClass", ""),
             any(name.startswith("opnsense.org/") for name in manifest["metadata"].get("annotations") or ()),
             class_of(manifest),
+            publisher_of(manifest),
         )
         for path in paths.services(settings)
         for manifest in api.items(path, "Service")
         if manifest["spec"].get("type") == "LoadBalancer" and not has_class(manifest, settings)
-        if PUBLISH not in (manifest["metadata"].get("annotations") or ())
+        if not is_taken_care_of(manifest, settings)
     ]
 
 

@@ -8,6 +8,7 @@ from opnsense_lab.manifests import endpoint_slice, service
 from support.publishing import (
     BACKUP,
     CLAIM,
+    CLASS,
     FINALIZER,
     LAN,
     PORTS,
@@ -222,6 +223,29 @@ def test_the_doctor_does_not_advise_a_published_service_to_change_its_class(worl
     world.reconcile()
     [line] = (line for line in world.doctor() if "services:" in line)
     assert "default/stray: PublishRefused" in line
+
+
+@pytest.mark.parametrize(
+    ("manifest", "settings", "advice"),
+    [
+        (theirs("web", annotations={CLASS: "opnsense-lb"}), {}, 'the instance of class "opnsense-lb" would do that'),
+        (theirs("web"), {"class": "example.org/lb"}, "set opnsense.org/publish-class to example.org/lb"),
+        (theirs("web", at=[]), {}, "has no address to forward to"),
+        (ours("web", loadBalancerClass="opnsense.org/opnsense_lb"), {}, "has the class opnsense.org/opnsense_lb, not"),
+    ],
+    ids=["a misspelt publish-class", "our class is not the default", "no address", "a misspelt class"],
+)
+def test_the_doctor_names_a_service_that_asks_and_that_nobody_publishes(world, manifest, settings, advice):
+    world.create(manifest)
+    [line] = (line for line in world.doctor(**settings) if "services:" in line)
+    assert "default/web asks to be published" in line
+    assert advice in line
+
+
+def test_the_doctor_leaves_a_service_to_the_instance_that_publishes_it(world):
+    world.create(theirs("web"))
+    world.settle()
+    assert [line for line in world.doctor(**{"class": "example.org/lb", "name": "other"}) if "services:" in line] == []
 
 
 def test_status_and_explain_know_another_balancers_service(world):

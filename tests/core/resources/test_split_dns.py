@@ -299,3 +299,26 @@ def test_a_misspelt_annotation_does_not_keep_a_service_from_being_published(worl
     world.create(theirs("web", annotations={"opnsense.org/hostname": "web.home.example"}))
     world.settle(pools=[LAN, WAN])
     assert (published(world), f"Write {HOSTNAMES}" in world.warnings("web")[0]) == ({"web": FIRST}, True)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        '["a.home.example", "b.home.example"]',
+        "[a.home.example b.home.example]",
+        '"a.home.example, b.home.example"',
+        "- a.home.example\n- 'b.home.example'\n",
+    ],
+    ids=["JSON", "a Helm list", "quoted twice", "a YAML list"],
+)
+def test_a_list_of_names_may_be_written_as_a_template_renders_it(world, typed):
+    world.create(named("web", typed))
+    world.settle()
+    assert (names(world), world.warnings("web")) == (["a.home.example", "b.home.example"], [])
+
+
+def test_a_name_with_other_letters_than_ascii_is_told_how_to_write_them(world):
+    world.create(named("web", "bücher.home.example, xn--mller-kva.home.example"))
+    world.settle()
+    assert names(world) == ["xn--mller-kva.home.example"]
+    assert "Punycode" in world.warnings("web")[0]

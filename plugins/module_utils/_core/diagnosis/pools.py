@@ -10,12 +10,14 @@ from ..messages import quoted
 from ..model.addresses import Address, AddressSet
 from ..model.cluster import Cluster, Node
 from ..model.pool import Pool
-from ..model.ports import PortRange, covered
+from ..model.ports import Port, PortRange, covered
 from ..resources.firewall import Firewall
 from ..resources.foreign import ForeignRule, Interface
 from ..resources.port_forward import PortForward
 from ..resources.virtual_ip import VirtualIP
 from .findings import Finding
+
+_WEB_PORTS = (Port(80, "tcp"), Port(443, "tcp"))
 
 
 def review_pool(
@@ -63,7 +65,7 @@ def _carp(pool: Pool, firewall: Firewall) -> Iterator[str]:
 
 
 def _shadows(topic: str, pool: Pool, firewall: Firewall) -> Iterator[Finding]:
-    """Once the pool's Services all use other ports, there is nothing left to do."""
+    """Nothing is left to do once the pool's Services all use other ports, or the web interface has moved."""
     forwards = firewall.of(PortForward)
     in_use = {each.port for each in forwards if isinstance(each.frontend, Address) and each.frontend in pool.addresses}
     for rule in firewall.foreign_rules if pool.mode == "alias" else ():
@@ -72,7 +74,8 @@ def _shadows(topic: str, pool: Pool, firewall: Firewall) -> Iterator[Finding]:
                 f"The rule {quoted(rule.description)} is on the address of {pool.interface}, which includes its "
                 "virtual IPs, so it takes its ports there too."
             )
-            if in_use and not any(covered(port, rule.ports) for port in in_use):
+            wanted = in_use or (_WEB_PORTS if rule.built_in else ())
+            if wanted and not any(covered(port, rule.ports) for port in wanted):
                 yield Finding("ok", topic, f"{fact} No Service has those ports.")
             else:
                 fix = "Move the firewall's own service to another port" if rule.built_in else "Narrow it to one address"

@@ -34,6 +34,7 @@ class Stray:
     load_balancer_class: str
     has_our_annotation: bool
     served_as: str = ""  # the class of the instance that has taken it over, if it has none of its own
+    publisher: str = ""  # the class of the instance that it asks to publish it, if it asks
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,9 @@ def review_strays(settings: Settings, strays: Sequence[Stray]) -> Iterator[Findi
     ours, pooled = settings.load_balancer_class, settings.pooled
     for stray in (each for each in strays if not each.service.deleting):
         current, other = stray.service.current, stray.load_balancer_class
+        if stray.publisher:
+            yield Finding("warning", "services", _why_not_published(settings, stray))
+            continue
         if not other and (stray.served_as or settings.default_class):
             if settings.default_class:
                 yield Finding("warning", "services", stray_advice(settings, stray))
@@ -106,6 +110,15 @@ def review_strays(settings: Settings, strays: Sequence[Stray]) -> Iterator[Findi
             continue
         if is_unserved or stray.has_our_annotation or any(address in pooled for address in asked):
             yield Finding("warning", "services", stray_advice(settings, stray))
+
+
+def _why_not_published(settings: Settings, stray: Stray) -> str:
+    ours, asks = settings.load_balancer_class, f"{stray.service.current.key} asks to be published"
+    if stray.publisher != ours:
+        fix = f"If there is no such instance, set opnsense.org/publish-class to {ours}."
+        return f"{asks}, and the instance of class {quoted(stray.publisher)} would do that. {fix}"
+    fix = f"Check its own load balancer. If that is meant to be this one: {stray_advice(settings, stray)}"
+    return f"{asks}, but has no address to forward to. {fix}"
 
 
 def stray_advice(settings: Settings, stray: Stray) -> str:

@@ -76,6 +76,8 @@ def _in_use(other: OtherPool, shown: Mapping[str, Sequence[Address]]) -> dict[Ad
 
 def _addresses(other: OtherPool, in_use: Mapping[Address, object], taken: AddressSet, notes: list[str]) -> AddressSet:
     addresses = other.addresses
+    if not addresses and not notes:
+        notes.append("It is left out, since it has no address.")
     if other.namespaces == ():
         notes.append("It is left out, since it is for no namespace that exists.")
         return AddressSet()

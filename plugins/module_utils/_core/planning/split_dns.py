@@ -79,6 +79,8 @@ def _addresses(serving: Serving, stored: Sequence[Address]) -> list[Address]:
         # Tenants can steer another load balancer's status, so only what has passed as a target counts.
         targets = (each.network_address for one in serving.exposure.frontends for each in one.backends.members)
         return list(dict.fromkeys(targets))
+    if serving.takeover and serving.takeover.is_held_back:
+        return [each for each in stored if each in serving.exposure.service.current.addresses]
     forwarded = {each.frontend.version for each in serving.exposure.frontends if each.name == PRIMARY}
     missing = forwarded - {each.version for each in serving.addresses}
     return [*serving.addresses, *(each for each in stored if each.version in missing)]
@@ -148,10 +150,10 @@ def _wanted(
     refused: dict[str, list[str]],
 ) -> list[str]:
     names = []
-    for name in dict.fromkeys(normalised(parsing.text(word)) for word in re.split(r"[\s,;]+", service.hostnames)):
-        if name and (cause := _why_unusable(name, service.current.namespace, domains)):
+    for name in _typed_names(service.hostnames):
+        if cause := _why_unusable(name, service.current.namespace, domains):
             refused[cause].append(name)
-        elif name:
+        else:
             names.append(name)
     names.sort(key=lambda name: (service.key, name) not in stored)
     if names[MOST_HOSTNAMES:]:
@@ -159,7 +161,15 @@ def _wanted(
     return names[:MOST_HOSTNAMES]
 
 
+def _typed_names(written: str) -> list[str]:
+    """A template may render a list with brackets and quotes, or with a dash before each entry."""
+    words = (normalised(parsing.text(word.strip("[]\"'"))) for word in re.split(r"[\s,;]+", written))
+    return [name for name in dict.fromkeys(words) if name not in ("", "-")]
+
+
 def _why_unusable(name: str, namespace: str, domains: Sequence[DnsDomain]) -> str:
+    if not name.isascii():
+        return "it is not a host name. Write letters outside ASCII in Punycode, as in xn--bcher-kva.home.example"
     if not is_dns_name(name.removeprefix(WILDCARD)):
         return "it is not a host name. Write letters, digits and -, as in web.home.example or *.apps.home.example"
     by_name = {each.name: each for each in domains}
