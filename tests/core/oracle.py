@@ -408,7 +408,10 @@ def check_only_what_may_be_is_taken_over(before, now, manifests_before, manifest
             and not may_be
             and not manifests_before[name]["metadata"]["finalizers"]
         ):
-            assert manifests[name] == manifests_before[name]
+            is_published = "opnsense.org/publish" in manifests_before[name]["metadata"]["annotations"]
+            for part in ("spec", "status") if is_published else manifests_before[name]:
+                assert manifests[name][part] == manifests_before[name][part]
+            assert not now.tenants[name].is_marked
             assert not now.watches(name) or now.places(name) <= before.places(name)
 
 
@@ -426,7 +429,7 @@ def check_only_false_gives_a_service_up(before, now):
 
 
 def check_nobody_without_a_class_is_on_a_wan_unasked(before, now):
-    for each in (each for each in now.forwards if each.row["interface"] == "wan" and now.watches(each.service)):
+    for each in (each for each in now.forwards if each.row["interface"][:3] == "wan" and now.watches(each.service)):
         was = before.tenants[each.service]
         if was.is_classless and not (was.pool or any(was.asked)):
             assert each.place in (*was.status, *was.claim.values()) or each.place in before.places(was.name), each.row

@@ -70,7 +70,8 @@ class TakeoverHistories(Histories):
                 world.attempt()
                 self.tenure.check_nobody_moved_without_cause(before, Moment(world))
             old.stop()
-            assert (old.rewrites, world.rules(name)) == (1, [])
+            assert old.rewrites <= 1  # none, if it had been there within the last hour
+            assert Moment(world).places(name) == set()
 
     def write_a_stray_status(self):
         """No rule here: on a Service with no class, several of those are another controller's work."""

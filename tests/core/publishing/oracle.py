@@ -38,7 +38,8 @@ def check_rules_open_only_what_is_asked_and_allowed(world, before, now):
         assert now.lists(each.place, each.port)
         earlier = [old for old in before.published if (old.service, old.published_in) == (each.service, pool["name"])]
         assert pool.get("publish") or each.port in {old.port for old in earlier}
-        if STRANGER in each.service:
+        if STRANGER in each.service or each.row["target"].endswith(("_t4", "_t6")):
+            assert STRANGER in each.service or (tenant.is_classless and not tenant.is_marked)
             assert each.row["local-port"] == each.row["destination.port"]
             assert set(targets) <= set(tenant.status) - set(now.own.values())
             assert not any(now.pool(target) or (target in now.nodes and not pool.get("ports")) for target in targets)
@@ -61,7 +62,8 @@ def check_annotations_tell_the_truth(world, now):
             assert set(filter(None, _annotation(manifest, SHOWN).split(","))) == {now.address(f.place) for f in own}
             tenant = Tenant(name, manifest)
             asked = set(filter(None, _annotation(manifest, PUBLISH).split(",")))
-            is_ours_to_answer = tenant.stays and (tenant.status or STRANGER not in name) and 4 in tenant.families
+            is_served = name in now.tenants and now.tenants[name].stays
+            is_ours_to_answer = tenant.stays and (tenant.status or is_served) and 4 in tenant.families
             assert asked <= {each.published_in for each in own} or name in warned or not is_ours_to_answer
             assert asked or FINALIZER not in manifest["metadata"]["finalizers"]
 

@@ -24,6 +24,8 @@ keys = pick(
 
 
 class PublishingHistories(Histories):
+    their_class = None
+
     def __init__(self):
         super().__init__()
         on = {"publish": True, "publish_targets": WHOLE_LAN}
@@ -40,7 +42,7 @@ class PublishingHistories(Histories):
 
     @rule(name=strangers, ports=ports, at=statuses, wishes=wishes, spec=stacks)
     def create_theirs(self, name, ports, at, wishes, spec):
-        self.world.create(theirs(name, *ports, **spec))
+        self.world.create(theirs(name, *ports, loadBalancerClass=self.their_class, **spec))
         self.world.edit(name, annotations=wishes)
         self.move_target(name, at)
 
