@@ -21,6 +21,8 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.e
 from opnsense_lab.manifests import service
 from opnsense_lab.programs import locate
 from opnsense_lb.cli import main
+from support.old_balancer import classless
+from support.publishing import theirs
 from support.scene import ROOT, SCRIPTS
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -41,6 +43,12 @@ COMMANDS = (
     "simulate",
 )
 
+# By heading, the Service as the other load balancer has left it.
+BEFORE_MIGRATING = {
+    "Publish: keep your load balancer": [theirs("web", 80, 443)],
+    "Take over": [classless("web", showing="192.0.2.245")],
+}
+
 
 def page(name):
     return next(path for path in PAGES if path.stem == name).read_text()
@@ -54,8 +62,10 @@ def sections_with_settings():
     for name in ("firewall", "recipes", "migrating"):
         for section in page(name).split("\n## "):
             documents = [each for block in blocks(section, "yaml") for each in yaml.safe_load_all(block)]
-            if any("opnsense_lb_pools" in each for each in documents):
-                yield pytest.param(documents, id=f"{name}: {section.splitlines()[0]}")
+            # The whole home needs a firewall that is prepared for it, and has tests of its own.
+            if any("opnsense_lb_pools" in each for each in documents) and not section.startswith("The whole home"):
+                heading = section.splitlines()[0]
+                yield pytest.param([*documents, *BEFORE_MIGRATING.get(heading, ())], id=f"{name}: {heading}")
 
 
 def test_the_reference_is_what_the_argument_specification_renders():
@@ -111,6 +121,8 @@ def test_the_settings_serve_the_manifests_beside_them(lab, documents):
     written = {name: value for each in documents if "kind" not in each for name, value in each.items()}
     settings = {name.removeprefix("opnsense_lb_"): value for name, value in written.items()}
     the_labs = {"url": lab.firewall.url, "api_key": lab.firewall.key, "api_secret": lab.firewall.secret}
+    if settings.get("hairpin"):
+        lab.firewall.admin.set_outbound_mode("hybrid")
     lab.create(*([each for each in documents if "kind" in each] or [service("web", 8080)]))
 
     summary = lab.reconcile(**settings | the_labs | {"fingerprint": lab.firewall.fingerprint})
@@ -146,7 +158,8 @@ def test_the_migration_and_the_commands_work_as_written(lab):
     lab.create(
         service("web", loadBalancerClass=None) | {"status": {"loadBalancer": {"ingress": [{"ip": "203.0.113.77"}]}}}
     )
-    shell(lab, "".join(blocks(page("migrating"), "sh")))
+    (settings := lab.directory / "settings.yml").write_text(blocks(page("migrating"), "yaml")[0])
+    shell(lab, "".join(blocks(page("migrating"), "sh")).replace(settings.name, str(settings)))
     assert lab.addresses() == {"web": ["203.0.113.77"]}
 
     shell(lab, "".join(blocks(page("commands"), "sh")))
