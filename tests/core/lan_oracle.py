@@ -6,7 +6,7 @@ from core.oracle import Forward, family_of
 
 from support.world import ID
 
-HOSTNAMES = "opnsense.org/hostnames"
+HOSTNAMES, KINDS = "opnsense.org/hostnames", "opnsense.org/kinds-in-use"
 
 
 def _is_ours(row):
@@ -21,12 +21,18 @@ def _owner(row):
     return row["description"].partition(" ")[2].removeprefix("default/")
 
 
+def kinds_in_use(world):
+    """A kind that is not on is read only while it is among these, whatever a restored backup has brought back."""
+    state = world.cluster.objects["Lease"].get("kube-system/opnsense-org-opnsense-lb-state", {"metadata": {}})
+    return (state["metadata"].get("annotations") or {}).get(KINDS) or ""
+
+
 def check_only_ours_is_touched(before, now):
     theirs = [{uuid: row for uuid, row in each.host_overrides.items() if not _is_ours(row)} for each in (before, now)]
     assert theirs[0] == theirs[1]
 
 
-def check_hairpin(world, before, now):
+def check_hairpin(world, before, now, kinds):
     setting, rules = now.settings["hairpin"], world.firewall.saved.source_nat
     forwards = [each for each in (*now.forwards, *now.published) if now.watches(each.service)]
     if setting is None:
@@ -53,7 +59,9 @@ def check_hairpin(world, before, now):
             assert {(name, each.row["ipprotocol"]) for name in {own, *further} & beside_nodes} <= translated
             has_rivals = any("nordr" in row and row["interface"] != "wan" for row in now.foreign.values())
             assert has_rivals or beside_nodes - {"wan"} <= {own, *further}
-    if all(now.watches(each.service) for each in (*now.forwards, *now.published)):
+    if not setting and "snat" not in kinds:
+        assert rules == before.source_nat
+    elif all(now.watches(each.service) for each in (*now.forwards, *now.published)):
         assert bool(rules) <= bool(setting and forwards)
         for row in rules.values():
             assert (row["tagged"], row["source_net"]) == (f"lb_{ID}", row["interface"])
@@ -76,8 +84,11 @@ def _interfaces_with_nodes(world, now, family):
     }
 
 
-def check_names(world, before, now):
+def check_names(world, before, now, kinds):
     domains, saved = now.settings["dns_domains"], world.firewall.saved.host_overrides
+    if not domains and "host" not in kinds:
+        assert saved == before.host_overrides
+        return
     ours = {uuid: row for uuid, row in saved.items() if _is_ours(row) and now.watches(_owner(row))}
     assert {_owner(row) for row in ours.values()} <= world.services.keys()
     if domains is None:

@@ -52,12 +52,12 @@ class LanHistories(PublishingHistories):
     @invariant()
     def run_a_pass(self):
         self.world.settings["pools"] = self._pools()
-        before = self.world.firewall.saved.copy()
+        before, kinds = self.world.firewall.saved.copy(), lan_oracle.kinds_in_use(self.world)
         super().run_a_pass()
         lan_oracle.check_only_ours_is_touched(before, self.world.firewall.saved)
         if self.is_settled:
-            lan_oracle.check_hairpin(self.world, before, Moment(self.world))
-            lan_oracle.check_names(self.world, before, Moment(self.world))
+            lan_oracle.check_hairpin(self.world, before, Moment(self.world), kinds)
+            lan_oracle.check_names(self.world, before, Moment(self.world), kinds)
 
 
 def test_the_promises_hold_on_the_lan_through_any_history(monkeypatch):
