@@ -60,7 +60,7 @@ def test_the_example_passes_helms_linter(mode):
 
 
 def test_an_install_without_values_names_all_that_is_missing_and_what_to_do():
-    done = helm("install", "lb", CHART, "--dry-run=client")
+    done = helm("template", "lb", CHART)
 
     assert done.returncode != 0
     assert "image.repository is not set. No image is published: build deploy/Containerfile" in done.stderr
