@@ -99,9 +99,11 @@ def test_the_interval_repairs_what_no_watch_shows_and_quiet_passes_log_nothing(l
 
 
 def test_a_pass_runs_when_a_node_that_has_flapped_has_waited_long_enough(lab):
-    lab.create(service("web"))
-    flapped = {"opnsense.org/flapping-nodes": f"node-3 departures=2 ready=yes since={int(time.time()) - 22}"}
-    state = {"name": "opnsense-org-opnsense-lb-state", "namespace": "kube-system", "annotations": flapped}
-    lab.create({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": state})
     with Replica(lab) as loop:
+        loop.settle()
+        flapped = {"opnsense.org/flapping-nodes": f"node-3 departures=2 ready=yes since={int(time.time()) - 18}"}
+        state = {"name": "opnsense-org-opnsense-lb-state", "namespace": "kube-system", "annotations": flapped}
+        lab.create({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": state}, service("web"))
         loop.wait_until(lambda: lab.rules("web") and "192.0.2.13" in lab.backends("web"))
+        assert loop.said("Node node-3 has flapped", "warning")
+        assert loop.causes()[-1] == "the interval is over"
