@@ -26,3 +26,17 @@ def test_a_node_that_is_cut_off_is_taken_out_for_every_runner_and_returns(lab):
             ports.mend(second)
             loop.wait_until(lambda: lab.backends("web") == ports.addresses)
             loop.wait_until(lambda: lab.node_events("node-2") == ["NodeUnhealthy", "NodeHealthy"])
+
+
+def test_when_the_leader_dies_with_its_node_the_standbys_first_pass_takes_that_node_out(lab):
+    with HealthPorts(3) as ports:
+        lab.replace_nodes(ports.addresses)
+        lab.create(service("web"))
+        settings = {"health_checks": True, "health_check_port": ports.port}
+        with Replica(lab, **settings) as leader:
+            leader.settle()
+            with Replica(lab, **settings) as standby:
+                standby.wait_until(lambda: standby.metric("node_health", node="node-1", state="alive"))
+                leader.process.kill()
+                ports.cut(ports.addresses[0])
+                assert (standby.settle(), lab.backends("web")) == (1, ports.addresses[1:])
