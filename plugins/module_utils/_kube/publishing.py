@@ -43,6 +43,8 @@ def with_publishing(service: Service, manifest: Manifest, settings: Settings) ->
     if current.has_class:
         return replace(service, publishing=asked)
     targets = tuple(dict.fromkeys(filter(None, (parse_address(each.get("ip", "")) for each in ingress_of(manifest)))))
+    if current.takeover and not current.has_anothers_status:
+        targets = ()  # We wrote that status, and are about to empty it.
     # How its own load balancer is asked for an address is not ours to judge. What restricts its sources is.
     for_us = (*(each for each in service.misreadings if each.topic == "sources"), *misread)
     return replace(

@@ -155,6 +155,19 @@ def test_a_reservation_of_a_held_address_disturbs_nobody_and_takes_effect_once_i
     assert world.addresses() == {"team/web": ["203.0.113.10"], "holder": ["203.0.113.11"]}
 
 
+@pytest.mark.parametrize("interface", ["opt1", "DMZ"])
+def test_a_service_waits_for_its_reserved_address_while_its_other_family_comes_from_another_pool(world, interface):
+    reserving = {"name": "a", "addresses": "198.51.100.10", "reservations": {"team/web": "198.51.100.10"}}
+    other = {"name": "b", "addresses": "198.51.100.20, 2001:db8:9::5", "interface": interface}
+    in_the_way = world.admin.add_vip("198.51.100.10", "opt1")
+    world.create(service("web", namespace="team", **PREFER))
+    world.settle(pools=[reserving | {"interface": "opt1"}, other])
+    assert world.addresses()["team/web"] == ["2001:db8:9::5"]
+    world.admin.delete(in_the_way)
+    world.settle()
+    assert world.addresses()["team/web"] == ["198.51.100.10", "2001:db8:9::5"]
+
+
 def test_a_new_reservation_moves_no_service_until_it_asks(world):
     world.create(service("web", namespace="team", loadBalancerIP="203.0.113.15"))
     world.reconcile(pools=[POOL])

@@ -58,3 +58,10 @@ def test_a_teardown_with_none_of_the_settings_leaves_nothing(world):
     metadata = world.services["web"]["metadata"]
     assert not any(vars(world.firewall.applied).values())
     assert (metadata["finalizers"], len(metadata["annotations"])) == ([], 2)
+
+
+def test_the_status_that_we_wrote_ourselves_is_no_target_once_it_is_given_up(world):
+    world.settle(**TAKING_OVER)
+    world.settle(default_class=False, pools=[LAN, WAN])
+    assert (routes(world), resolved(world)) == ([], [])
+    assert "shows no IP address" in world.warnings("web")[-1]

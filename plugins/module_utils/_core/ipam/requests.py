@@ -23,6 +23,7 @@ from ..resources.firewall import Firewall
 from ..resources.port_forward import PortForward
 from .backends import AddressLists, Backends
 from .classless import without_a_class
+from .pool_placement import placed
 from .port_selection import node_ports_of
 
 MOST_SOURCE_RANGES = 5000
@@ -91,7 +92,8 @@ def _with_reservations(requests: list[Request], settings: Settings, firewall: Fi
     """A reservation in a pool where its Service asks to be published is for that frontend."""
     reserved: dict[FrontendKey, list[tuple[Address, Pool]]] = defaultdict(list)
     keys = {(each.key.service, name) for each in requests for name in published_pools(each.service)}
-    for pool in settings.pools:
+    pools = [placed(pool, firewall) for pool in settings.pools]
+    for pool in pools:
         for each in pool.reservations:
             name = pool.name if (each.service, pool.name) in keys else PRIMARY
             reserved[FrontendKey(each.service, name)].append((each.address, pool))
@@ -99,13 +101,15 @@ def _with_reservations(requests: list[Request], settings: Settings, firewall: Fi
     for forward in firewall.of(PortForward) if reserved else ():
         forwarded[forward.key] += filter(None, [forward.frontend])
     for request in requests:
-        own = reserved.get(request.key)
-        yield (
-            _reserving(request, own, [*request.claim] or forwarded[request.key] or [*request.shown]) if own else request
-        )
+        if own := reserved.get(request.key):
+            yield _reserving(request, own, [*request.claim] or forwarded[request.key] or [*request.shown], pools)
+        else:
+            yield request
 
 
-def _reserving(request: Request, reserved: list[tuple[Address, Pool]], held: list[Frontend]) -> Request:
+def _reserving(
+    request: Request, reserved: list[tuple[Address, Pool]], held: list[Frontend], pools: list[Pool]
+) -> Request:
     """A reservation counts as the Service's own request, unless it asks for something else or is somewhere else."""
     addresses, events = dict(request.addresses), list(request.events)
     for address, pool in reserved:
@@ -113,8 +117,11 @@ def _reserving(request: Request, reserved: list[tuple[Address, Pool]], held: lis
         if not is_open or request.bad_request or request.pool not in ("", pool.name):
             continue
         in_its_family = [each for each in held if each.version == address.version]
+        # While it waits for the address, its other family may come from any pool on that interface.
+        near = [each.addresses for each in pools if each.interface == pool.interface]
         beside_it = all(
-            isinstance(each, Address) and (each in pool.addresses or each in dict(reserved)) for each in held
+            isinstance(each, Address) and (each in dict(reserved) or any(each in some for some in near))
+            for each in held
         )
         if address in held or (beside_it and not in_its_family):
             addresses[address.version] = address
