@@ -433,3 +433,9 @@ def check_nobody_without_a_class_is_on_a_wan_unasked(before, now):
         was = before.tenants[each.service]
         if was.is_classless and not (was.pool or any(was.asked)):
             assert each.place in (*was.status, *was.claim.values()) or each.place in before.places(was.name), each.row
+
+
+def check_a_takeover_is_refused_only_for_a_cause_that_is_told(world):
+    problems = world.summary.problems
+    for each in (each for each in problems if each.reason == "NotTakenOver" and "other Warnings" in each.message):
+        assert any(other.service == each.service and other != each for other in problems), each

@@ -6,7 +6,7 @@ from core.oracle import STRANGER, Moment
 from core.publishing.test_histories import PublishingHistories
 from core.test_random_histories import indexes, pick, run_histories
 from hypothesis import strategies as st
-from hypothesis.stateful import invariant, rule
+from hypothesis.stateful import initialize, invariant, rule
 
 from opnsense_lab.manifests import node
 
@@ -24,6 +24,11 @@ class LanHistories(PublishingHistories):
         super().__init__()
         self.world.use_the_lan()
         self.world.settings["dns_domains"] = DOMAINS
+
+    @initialize(names=st.lists(hostnames.filter(bool), min_size=5, max_size=5))
+    def start_with_names(self, names):
+        """They are given out at the first pass, when the first Services exist."""
+        self.first_names = names
 
     @rule(hairpin=pick(True, True, False, None), domains=pick(DOMAINS, DOMAINS, DOMAINS[:1], [], None))
     def switch_the_lan(self, hairpin, domains):
@@ -51,6 +56,8 @@ class LanHistories(PublishingHistories):
 
     @invariant()
     def run_a_pass(self):
+        self.ask_for_names(list(enumerate(self.first_names)))
+        self.first_names = []
         self.world.settings["pools"] = self._pools()
         before, kinds = self.world.firewall.saved.copy(), lan_oracle.kinds_in_use(self.world)
         super().run_a_pass()

@@ -90,6 +90,12 @@ drifts = pick(
 )
 
 
+def in_effect(configuration):
+    """A new mark on a host override is no reason to restart Unbound."""
+    overrides = {uuid: row | {"description": ""} for uuid, row in configuration.host_overrides.items()}
+    return replace(configuration, host_overrides=overrides)
+
+
 class Histories(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
@@ -325,7 +331,7 @@ class Histories(RuleBasedStateMachine):
             now = Moment(world)
             oracle.check_only_ours_is_touched(before, now)
             self.tenure.check_nobody_moved_without_cause(before, now)
-            assert world.firewall.saved == world.firewall.applied
+            assert in_effect(world.firewall.saved) == in_effect(world.firewall.applied)
             oracle.check_no_port_is_given_twice(now)
             oracle.check_rules_open_only_what_is_asked(world, before, now)
             oracle.check_nobody_is_on_an_interface_that_it_did_not_ask_for(before, now)

@@ -4,6 +4,7 @@ For a longer search: HISTORIES=5000 SEED=1 pytest tests/core/test_takeover_histo
 """
 
 from copy import deepcopy
+from itertools import chain, cycle
 
 from core import oracle
 from core import test_random_histories as base
@@ -39,9 +40,10 @@ class TakeoverHistories(Histories):
         self.world.create(classless(short, *ports, showing=showing, namespace=namespace or "default", **spec))
         self.world.edit(name, annotations=wishes)
 
-    @rule(value=pick(True, True, None, None, False))
-    def set_default_class(self, value):
-        self.world.settings["default_class"] = value
+    @initialize(values=st.permutations([None, True, False, True]), passes=st.integers(2, 5))
+    def plan_to_switch_the_setting(self, values, passes):
+        """As one rule among so many, a switch would hardly ever be drawn."""
+        self.default_classes = chain([True] * passes, cycle([each for each in values for _ in range(passes)]))
 
     @rule(
         pool=base.pool_names,
@@ -79,13 +81,14 @@ class TakeoverHistories(Histories):
     @invariant()
     def run_a_pass(self):
         world = self.world
-        world.settings["pools"] = self._pools()
+        world.settings |= {"pools": self._pools(), "default_class": next(self.default_classes)}
         before, manifests = Moment(world), deepcopy(world.services)
         super().run_a_pass()
         now = Moment(world)
         oracle.check_only_what_may_be_is_taken_over(before, now, manifests, world.services)
         oracle.check_a_takeover_costs_no_address(before, now)
         if self.is_settled:
+            oracle.check_a_takeover_is_refused_only_for_a_cause_that_is_told(world)
             oracle.check_only_false_gives_a_service_up(before, now)
             oracle.check_nobody_without_a_class_is_on_a_wan_unasked(before, now)
 
