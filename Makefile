@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # Tests spend much of their time waiting, so there are more workers than a small machine has cores.
 PYTEST = .venv/bin/pytest --numprocesses=3 --dist=worksteal -ra --release=$(RELEASE)
 
-.PHONY: venv demo dist test test-versions image-test alerts-test quick faults lint bench bench-against bench-traffic soak docs
+.PHONY: venv demo dist test test-versions image-test alerts-test quick histories faults lint bench bench-status bench-against bench-traffic soak docs
 
 venv: .venv/installed
 
@@ -41,9 +41,13 @@ image-test: venv
 alerts-test: venv
 	.venv/bin/pytest tests/alerts/with_promtool.py tests/alerts/with_prometheus.py
 
-# What needs no server and no playbook: about a minute.
+# What needs no server and no playbook: a few minutes.
 quick: venv
 	.venv/bin/pytest --numprocesses=2 --dist=worksteal tests/core
+
+HISTORIES ?= 60
+histories: venv
+	HISTORIES=$(HISTORIES) .venv/bin/pytest --numprocesses=2 --dist=worksteal -k histories tests/core
 
 faults: venv
 	$(PYTEST) tests/faults
@@ -58,6 +62,9 @@ lint: venv
 
 bench: venv
 	.venv/bin/python -m benchmarks.bench
+
+bench-status: venv
+	.venv/bin/python -m benchmarks.status
 
 # OTHER is another checkout, with its own .venv.
 bench-against: venv

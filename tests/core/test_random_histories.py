@@ -1,6 +1,6 @@
 """Random histories of a cluster and its firewall, with the promises checked after every pass.
 
-For a longer search: HISTORIES=5000 SEED=1 pytest tests/core/test_random_histories.py
+`make histories` runs more of them. For a longer search still: make histories HISTORIES=5000 SEED=1
 To cut a failed history down to its shortest form, which takes minutes, add SHRINK=1.
 """
 
@@ -395,7 +395,7 @@ def run_histories(monkeypatch, kind, share):
     for module in (admin, editing):
         monkeypatch.setattr(module, "uuid4", lambda: UUID(int=chance.getrandbits(128)))
     seeded = settings(
-        max_examples=int(os.environ.get("HISTORIES", 30)) // 2,
+        max_examples=int(os.environ.get("HISTORIES", 16)) // 2,
         stateful_step_count=25,
         database=None,
         deadline=None,

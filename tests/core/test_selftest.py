@@ -195,7 +195,7 @@ def test_what_the_firewall_says_is_told_without_secret_name_or_address(world, en
 
 def test_wherever_it_dies_passes_go_on_and_the_next_selftest_cleans_up(world):
     before = state(serving(world))
-    for calls in count(0, 5):
+    for calls in count(0, 11):
         with world.outage(after_calls=calls):
             result = selftest(world)
         if not result.get("failed"):

@@ -49,7 +49,8 @@ class States:
         page = 1
         while True:
             rows, total = self._client.patiently(partial(self._search, phrase, page))
-            states = filter(None, map(_forwarded, rows))
+            # A UDP flow is stuck until its state goes. A TCP client makes a new connection, whatever becomes of the old.
+            states = sorted(filter(None, map(_forwarded, rows)), key=lambda each: each.port.protocol != "udp")
             ending = [each.id for each in states if (sweep := sweeps.get(each.key)) and sweep.ends(each)]
             if not self.deleted.isdisjoint(ending):
                 raise OutageError("The firewall says that it deleted a state, but still holds it. Check its log.")

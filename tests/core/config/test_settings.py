@@ -45,7 +45,8 @@ def test_ansible_leaves_every_value_for_the_role_to_judge(typed):
 
 
 def test_every_declared_setting_is_read_and_the_other_way_round():
-    assert {name for name in declared() if not name.startswith(("teardown_", "pause_"))} == {*READERS, *SECRETS}
+    of_one_command = ("teardown_", "pause_", "explain_", "selftest_")
+    assert {name for name in declared() if not name.startswith(of_one_command)} == {*READERS, *SECRETS}
 
 
 def test_settings_survive_being_passed_between_tasks():

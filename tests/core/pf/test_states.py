@@ -1,5 +1,7 @@
 """Our own states go when what made them has gone, and nobody else's ever do."""
 
+import re
+
 import pytest
 
 from opnsense_lab.manifests import node, service
@@ -310,3 +312,21 @@ def test_a_teardown_ends_the_connections_too(world):
     state = connect(serving(world), TWO)
     assert world.play("teardown", teardown_confirmed=True).failed is None
     assert left(world, state) == [False]
+
+
+@pytest.mark.parametrize("affinity", ["None", "ClientIP"])
+def test_neither_a_udp_flow_nor_the_reload_for_sticky_clients_waits_for_tcp_states(world, affinity):
+    ports = [{"name": each, "port": 80, "protocol": each.upper(), "nodePort": NODE_PORT} for each in ("tcp", "udp")]
+    serving(world, service("web", ports=ports, sessionAffinity=affinity), live_tables=True)
+    tcp = connect(world, TWO, count=20)
+    flow = world.firewall.states.connect(CLIENT, WEB, 80, TWO, NODE_PORT, proto="udp")
+    world.judge({"node-2": "dead"})
+    world.reconcile()
+
+    order = [
+        path.partition("del_state/")[2] or "reload"
+        for _, path in world.firewall.requests
+        if re.search("del_state|/apply", path)
+    ]
+    expected = [flow, "reload", tcp] if affinity == "ClientIP" else [flow, tcp]
+    assert (order[: len(expected)], left(world, flow, tcp)) == (expected, [False, False])

@@ -23,7 +23,7 @@ def takeover_now(current: ServiceState, now: int) -> Takeover | None:
 
 def addresses_to_keep(settings: Settings, current: ServiceState) -> tuple[Address, ...]:
     """Those that it has from the other load balancer. It is served on these, or not at all."""
-    are_pooled = all(any(each in pool.addresses for pool in settings.pools) for each in current.addresses)
+    are_pooled = all(each in settings.pooled for each in current.addresses)
     return current.addresses if current.has_class and current.is_arriving and are_pooled else ()
 
 
