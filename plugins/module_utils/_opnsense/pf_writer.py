@@ -92,7 +92,7 @@ class PfWriter:
         return self._client.patiently(partial(self._client.search, ALIASES))
 
     def _clear_early(self) -> None:
-        """A reload takes seconds, and a dead node's UDP flows need not wait for it. The later sweep reports failures."""
+        """A reload takes seconds, and UDP flows to a dead node need not wait. The later sweep reports failures."""
         flows = (each for each in self._pf.sweeps if each.clearing.port.protocol == "udp")
         if sweeps := [each for each in flows if each.after_table in self._edited]:
             with self._client.for_a_share(_FOR_EARLY_STATES), suppress(PassError, RefusedError):

@@ -49,7 +49,7 @@ class States:
         page = 1
         while True:
             rows, total = self._client.patiently(partial(self._search, phrase, page))
-            # A UDP flow is stuck until its state goes. A TCP client makes a new connection, whatever becomes of the old.
+            # A UDP flow is stuck until its state goes. A TCP client connects anew, whatever becomes of its state.
             states = sorted(filter(None, map(_forwarded, rows)), key=lambda each: each.port.protocol != "udp")
             ending = [each.id for each in states if (sweep := sweeps.get(each.key)) and sweep.ends(each)]
             if not self.deleted.isdisjoint(ending):
