@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Mapping
@@ -60,6 +61,14 @@ class Target:
     @classmethod
     def of(cls, arguments: Namespace) -> Target:
         return cls(arguments.config, tuple(arguments.inventory), arguments.limit)
+
+    def command(self, *words: str) -> str:
+        """A command to paste that has these settings too. Without them it might open what they keep closed."""
+        typed = ["opnsense-lb", *words]
+        flags = [("--config", str(self.config or "")), *(("-i", each) for each in self.inventory)]
+        for flag, value in (*flags, ("--limit", self.limit)):
+            typed += [f"{flag}={value}"] if value.startswith("-") else [flag, value] if value else []
+        return shlex.join(typed)
 
     def keeping(self, clusters: Iterable[ClusterChoice | None]) -> Target:
         """The same, but settings that once led to these clusters still do, whatever the current context is by then."""

@@ -147,6 +147,11 @@ def test_an_address_that_is_not_free_is_refused(world, address, cause):
     assert (result["failure"]["kind"], cause in result["msg"]) == ("settings", True), result["msg"]
 
 
+def test_a_refusal_reads_well_without_the_address(world):
+    told = selftest(serving(world), "203.0.113.10")["msg"]
+    assert told.startswith("The selftest cannot use this address: it is ")
+
+
 def test_it_refuses_during_a_pause(world):
     serving(world).play("pause")
     with world.nothing_written():
@@ -189,7 +194,7 @@ def test_what_the_firewall_says_is_told_without_secret_name_or_address(world, en
     said = Response(500, {"errorMessage": f"Trouble with {' and '.join(private)}."})
     world.firewall.intercept = lambda request, proceed: said if endpoint in request.path else proceed()
     told = json.dumps(selftest(world))
-    assert "Trouble with" in told
+    assert "Trouble with [address] and" in told
     assert [each for each in (*private, "corp", "10.1.2", "db8") if each in told] == []
 
 

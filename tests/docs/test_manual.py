@@ -144,14 +144,17 @@ def shell(lab, script):
 
 def test_the_readmes_walk_works_with_what_the_lab_prints_whatever_was_set_before(tmp_path):
     [walk] = [block for block in blocks(page("README"), "sh") if "kubectl apply" in block]
+    walk += "".join(blocks(page("recipes").partition("## Pods and nodes in the lab")[2], "sh"))
     before = {"PATH": os.defpath, "HOME": str(tmp_path), "OPNSENSE_FINGERPRINT": "00" * 32, "VIP": "203.0.113.99"}
     with subprocess.Popen([SCRIPTS / "opnsense-lb", "lab"], stdout=subprocess.PIPE, text=True) as lab:
         try:
             pasted = "".join(takewhile(lambda line: not line.startswith("#"), lab.stdout))
-            assert re.search(r"web +LoadBalancer +\S+ +203\.0\.113\.10 ", bash(pasted + walk, before))
+            printed = bash(pasted + walk, before)
         finally:
             lab.terminate()
     assert lab.returncode == 0
+    assert re.search(r"web +LoadBalancer +\S+ +203\.0\.113\.10 ", printed)
+    assert re.search(r"No step is seen to be broken.*default/web +2/3", printed, re.DOTALL)
 
 
 def test_the_migration_and_the_commands_work_as_written(lab):

@@ -31,6 +31,7 @@ def test_it_opens_and_names_what_its_table_says_and_follows_the_wan_address(rele
         world.create(manifest)
 
     assert world.doctor() == []
+    assert """ok pool "lan": No Service's port clashes with the rule "Anti-Lockout Rule".""" in world.doctor(True)
     world.settle()
 
     assert (world.addresses(), world.summary.problems) == ({"ingress": [INGRESS], "pihole": [PIHOLE]}, ())
@@ -58,9 +59,12 @@ def test_it_works_in_the_lab_that_it_says_to_start(tmp_path):
     with subprocess.Popen([SCRIPTS / program, *arguments], stdout=subprocess.PIPE, text=True) as lab:
         try:
             pasted = "".join(takewhile(lambda line: not line.startswith("#"), lab.stdout))
-            printed = bash(f"{pasted}cd {tmp_path}\n{commands}", {"PATH": os.defpath, "HOME": str(tmp_path)})
+            printed = bash(
+                f"{pasted}cd {tmp_path}\nexec < <(yes)\n{commands}", {"PATH": os.defpath, "HOME": str(tmp_path)}
+            )
         finally:
             lab.terminate()
     assert "0 errors, 0 warnings." in printed
+    assert "The selftest passed." in printed
     for name, address in (("ingress", INGRESS), ("ingress", "203.0.113.2"), ("pihole", PIHOLE)):
         assert re.search(rf"^\w+ +{re.escape(address)} .* default/{name} +3/3$", printed, re.M), printed

@@ -79,7 +79,7 @@ def test_the_demo_shows_addresses_what_is_exposed_a_quiet_pass_and_a_cleanup(lab
     first, exposed, second, last = (" ".join(each.split()) for each in printed.stdout.split("\n# ")[2:])
     assert printed.returncode == 0
     assert "chat 192.0.2.240 db 203.0.113." in first
-    assert "5222/tcp ANYONE default/chat 192.0.2.240" in exposed
+    assert "5222/tcp ANYONE default/chat via 192.0.2.240" in exposed
     assert "0 saves and 0 applies" in second
     assert "release service default/web" in last
     assert lab.firewall.requests == lab.relay.requests == [], "the environment's firewall is not the demo's"

@@ -64,7 +64,7 @@ HONOURED: dict[str, Topic] = {
     **dict.fromkeys((*POOL, *ADDRESSES, *MORE_ADDRESSES, *SHARING), "address"),
     **dict.fromkeys((SOURCE_RANGES, SOURCE_POLICY, PORTS), "sources"),
     **dict.fromkeys((PUBLISH, PUBLISH_PORTS, PUBLISH_CLASS), "publish"),
-    HOSTNAMES: "extra",
+    HOSTNAMES: "hostnames",
 }
 
 _CLOUD = r"service\.(beta\.)?kubernetes\.io/"

@@ -59,13 +59,13 @@ def read_subject(api: Api, settings: Settings, name: str) -> Subject:
     return subject
 
 
-def _ready_endpoints(api: Api, settings: Settings, name: str) -> int:
-    """A pod with two families is in two slices, and counts once."""
-    counts = {"IPv4": 0, "IPv6": 0, "FQDN": 0}
+def _ready_endpoints(api: Api, settings: Settings, name: str) -> tuple[str, ...]:
+    """The node of each. A pod with two families is in two slices, and counts once."""
+    nodes: dict[str, list[str]] = {"IPv4": [], "IPv6": [], "FQDN": []}
     for each in api.items(paths.endpoint_slices(settings)[0], "EndpointSlice", labelSelector=f"{SERVICE_LABEL}={name}"):
-        conditions = (endpoint.get("conditions") or {} for endpoint in each.get("endpoints") or ())
-        counts[each["addressType"]] += sum(condition.get("ready", True) for condition in conditions)
-    return max(counts.values())
+        ready = (one for one in each.get("endpoints") or () if (one.get("conditions") or {}).get("ready", True))
+        nodes[each["addressType"]] += (one.get("nodeName") or "" for one in ready)
+    return tuple(max(nodes.values(), key=len))
 
 
 def _status_writer(manifest: Manifest) -> str:

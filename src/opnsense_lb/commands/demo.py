@@ -35,7 +35,7 @@ def main(arguments: Namespace) -> int:
         print(table(("SERVICE", "EXTERNAL-IP"), ((name, ", ".join(shown)) for name, shown in lab.addresses().items())))
 
         _say("opnsense-lb status")
-        print_overview(overview_of(_play("status", target, shutdown)))
+        print_overview(overview_of(_play("status", target, shutdown)), target)
 
         _say("A second pass")
         lab.firewall.reset_counters()

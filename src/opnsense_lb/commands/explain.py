@@ -51,7 +51,9 @@ def print_explanation(explanation: Explanation) -> None:
                 print(paint(f"{check.mark:8}", _COLOURS[check.mark]), f"{check.step:14} {_wrapped(check.message)}")
     if broken:
         reason = f" ({broken.reason})" if broken.reason else ""
-        print(f"\n{paint(f'The first broken step is: {broken.step}{reason}', 'red')}\n{printable(broken.message)}")
+        steps = dict.fromkeys(check.step for check in explanation.checks if check.mark == "broken")
+        print(f"\n{len(steps)} steps are broken: {', '.join(steps)}." if len(steps) > 1 else "")
+        print(f"{paint(f'The first broken step is: {broken.step}{reason}', 'red')}\n{printable(broken.message)}")
     else:
         print("\nNo step is seen to be broken. If it does not answer, check those marked warning or unknown.")
 

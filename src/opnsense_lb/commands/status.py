@@ -12,12 +12,12 @@ from opnsense_lb.shutdown import Shutdown
 from opnsense_lb.terminal import count, paint, print_cluster, print_failure, print_heading, printable, some, table
 
 _COLUMNS: dict[str, Callable[[FrontendRow], object]] = {
-    "INTERFACE": lambda row: ",".join((row.interface, *row.also_on)),
+    "INTERFACE": lambda row: _interfaces(row),
     "ADDRESS": lambda row: row.address or "",
     "PORTS": lambda row: some(row.ports, most=8),
     "FROM": lambda row: _who(row),
     "SERVICE": lambda row: row.service,
-    "BACKENDS": lambda row: f"via {some(row.targets)}" if row.targets else f"{row.healthy_backends}/{row.backends}",
+    "NODES": lambda row: f"via {some(row.targets)}" if row.targets else f"{row.healthy_backends}/{row.backends}",
 }
 # These are shown only if some row has something to say.
 _FURTHER_COLUMNS: dict[str, Callable[[FrontendRow], object]] = {
@@ -32,6 +32,7 @@ _STATES = {
     "gone": "its Service is gone",
     "unwatched": "its namespace is not watched",
 }
+_REFUSED = {"publish": "publish refused", "hostnames": "name refused"}
 _CLOSED = {
     "RuleDisabled": "Disabled on the firewall",
     "ForwardNotLoaded": "Not loaded by pf, which may still run an earlier form of the rule",
@@ -39,7 +40,8 @@ _CLOSED = {
 
 
 def main(arguments: Namespace) -> int:
-    outcomes = run_playbook("status", Target.of(arguments), should_stop=Shutdown().is_requested)
+    target = Target.of(arguments)
+    outcomes = run_playbook("status", target, should_stop=Shutdown().is_requested)
     if arguments.json:
         print(json.dumps({"clusters": [each.document(to_plain(overview_of(each))) for each in outcomes]}, indent=2))
     for outcome in outcomes:
@@ -47,7 +49,7 @@ def main(arguments: Namespace) -> int:
             print_heading(outcome, outcomes)
             print_cluster(outcome)
             if not outcome.failure:
-                print_overview(overview_of(outcome))
+                print_overview(overview_of(outcome), target)
         print_failure(outcome)
     return exit_code(outcomes)
 
@@ -56,28 +58,30 @@ def overview_of(outcome: Outcome) -> Overview:
     return from_plain(Overview, outcome.results.get("overview", {}))
 
 
-def print_overview(overview: Overview) -> None:
+def print_overview(overview: Overview, target: Target) -> None:
     rows = overview.frontends
     if rows:
         print(_table(rows), end="\n\n")
     public = sum(row.public for row in rows)
     exposed = f"{public} open to ANYONE" if public else "none open to anyone"
     print(f"{count(len(rows), 'frontend')}, {exposed} from a WAN.")
-    for line in _remarks(overview):
+    for line in _remarks(overview, target):
         print(printable(line))
 
 
-def _remarks(overview: Overview) -> Iterator[str]:
+def _remarks(overview: Overview, target: Target) -> Iterator[str]:
     for reason, heading in _CLOSED.items():
         if ports := [f"{each.service} {each.address} {each.port}" for each in overview.closed if each.reason == reason]:
             yield f"{heading}: {_few(ports)}."
     if overview.pending:
         yield f"Pending, with no forward: {_few(overview.pending)}."
     degraded = [row.service for row in overview.frontends if row.degraded]
-    if troubled := [*degraded, *(each.service for each in overview.closed), *overview.pending]:
-        yield f"To find out why, run: opnsense-lb explain {troubled[0]}"
+    refused = [row.service for row in overview.frontends if row.refused]
+    if troubled := [*degraded, *(each.service for each in overview.closed), *overview.pending, *refused]:
+        yield f"To find out why, run: {target.command('explain', troubled[0])}"
     if overview.waiting_changes:
-        yield f"The next pass makes {count(overview.waiting_changes, 'change')}. To see which, run: opnsense-lb plan"
+        changes = count(overview.waiting_changes, "change")
+        yield f"The next pass makes {changes}. To see which, run: {target.command('plan')}"
     yield from (f"Warning: {each}" for each in overview.warnings)
     if overview.pause:
         yield str(overview.pause)
@@ -87,9 +91,13 @@ def _few(names: Sequence[str]) -> str:
     return some(names, most=5).replace(",", ", ")
 
 
+def _interfaces(row: FrontendRow) -> str:
+    return ",".join((row.interface, *row.also_on))
+
+
 def _who(row: FrontendRow) -> str:
     if row.sources is None:
-        return "ANYONE" if row.public else "anyone"
+        return "ANYONE" if row.public else f"anyone on {_interfaces(row)}"
     if row.public:
         return "MAYBE ANYONE" if row.edited else "ALMOST ANYONE"
     return some(row.sources) or "nobody"
@@ -110,6 +118,7 @@ def _notes(row: FrontendRow) -> list[str]:
         *([f"also at {some(row.also_at, most=1)}"] if row.also_at else ()),
         *([_STATES[row.state]] if row.state in _STATES else ()),
         *([f"degraded: {','.join(row.degraded)}"] if row.degraded else ()),
+        *(_REFUSED[each] for each in row.refused),
         *(["edited on the firewall"] if row.edited else ()),
         *(["changes at the next pass"] if row.changing and row.state == "served" else ()),
     ]

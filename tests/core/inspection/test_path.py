@@ -43,6 +43,61 @@ def test_the_output_ends_with_the_first_broken_step_and_gives_what_it_skipped_on
     assert (lines[-2], "junk" in lines[-1]) == ("The first broken step is: request (NoVIP)", True)
 
 
+def test_the_other_broken_steps_are_named_before_the_first(world, capsys):
+    print_explanation(world.explain(arrives(loadBalancerIP="junk")(world)))
+    assert capsys.readouterr().out.splitlines()[-3] == ""
+    world.create(endpoint_slice("new", "node-1", ready=False))
+    print_explanation(world.explain("new"))
+    assert capsys.readouterr().out.splitlines()[-4:-1] == [
+        "",
+        "2 steps are broken: request, endpoints.",
+        "The first broken step is: request (NoVIP)",
+    ]
+
+
+def test_the_service_is_named_once(world, capsys):
+    print_explanation(world.explain(created(loadBalancerClass="example.org/lb")(world)))
+    assert capsys.readouterr().out.startswith("default/new: It has the class example.org/lb, not")
+
+
+def test_the_pass_that_it_suggests_is_one_with_the_same_settings(world):
+    assert world.explain(created()(world)).broken.message.endswith("`opnsense-lb once` with the same settings.")
+
+
+@pytest.mark.parametrize("make", [ours, theirs])
+def test_a_misspelt_annotation_for_host_names_breaks_that_step(world, make):
+    world.use_the_lan()
+    world.create(make("new", annotations={"opnsense.org/hostname": "new.home.example"}))
+    world.settle(pools=[LAN, WAN | {"name": "old"}, PUBLISHING | {"addresses": "203.0.113.40"}])
+    broken = world.explain("new").broken
+    assert (broken.step, "Write opnsense.org/hostnames" in broken.message) == ("host names", True)
+
+
+@pytest.mark.parametrize(
+    ("hosts", "told"),
+    [
+        ("1", "broken It has 1 ready endpoint, but it is on node-1, which is not Ready."),
+        ("2", "broken It has 1 ready endpoint, but it is on node-2, which does not answer"),
+        ("13", "broken It has 2 ready endpoints, but 1 of them is on node-1, which is not Ready."),
+        ("123", "broken It has 3 ready endpoints, but 2 of them are on nodes that are down: node-1, node-2."),
+        ("33", "ok It has 2 ready endpoints."),
+    ],
+)
+def test_a_ready_endpoint_on_a_node_that_is_down_loses_traffic(world, hosts, told):
+    world.create(endpoint_slice("web", *(f"node-{each}" for each in hosts)))
+    world.set_ready("node-1", False)
+    world.judge({"node-2": "dead"})
+    world.reconcile()
+    [line] = said(world.explain("web"), "endpoints")
+    assert line.startswith(told)
+
+
+def test_a_pod_still_answers_on_a_node_that_only_drains(world):
+    world.judge({"node-1": "draining"})
+    world.reconcile()
+    assert world.explain("web").broken is None
+
+
 def test_hairpin_and_host_names_are_told_from_the_firewall_whatever_the_settings_say(world):
     world.use_the_lan()
     arrives(8080, annotations=NAMED, settings={"pools": [LAN, WAN]})(world)
@@ -61,6 +116,7 @@ def test_a_key_with_no_optional_privilege_finds_nothing_broken(world):
     world.firewall.users["key"] = User("key", "secret", had - PF_PRIVILEGES - {SOURCE_NAT, UNBOUND})
     explained = world.explain("new")
     assert explained.broken is None
+    assert "cannot be created or changed" in said(explained, "host names")[0]
     assert [UNBOUND in each and each.startswith("unknown") for each in said(explained, "host names")] == [True]
 
 

@@ -1,13 +1,16 @@
 """`status` lists what the firewall has open now, whatever the cluster asks for."""
 
+from pathlib import Path
+
 import pytest
 
 from opnsense_lab.manifests import endpoint_slice, node, service
 from opnsense_lab.simulator import FIREWALL_STATISTICS, SOURCE_NAT, UNBOUND, User
 from opnsense_lb.commands.status import print_overview
+from opnsense_lb.playbooks import Target
 from support.breakage import flap
 from support.pf import PF_PRIVILEGES, TWO, asked, grant
-from support.publishing import LAN, WAN, ours, theirs
+from support.publishing import LAN, PORTS, WAN, ours, theirs
 
 POOLS = [
     {"name": "wan", "addresses": "203.0.113.10-203.0.113.19"},
@@ -21,9 +24,9 @@ def shown(world, capsys):
     """The lines that the command prints, with single spaces."""
     world.settings["pools"] = POOLS
 
-    def lines(**settings):
+    def lines(target=None, **settings):
         with world.nothing_written():
-            print_overview(world.status(**settings))
+            print_overview(world.status(**settings), target or Target())
         return [" ".join(line.split()) for line in capsys.readouterr().out.splitlines() if line]
 
     return lines
@@ -39,15 +42,50 @@ def test_what_anyone_can_reach_from_a_wan_comes_first_and_stands_out(world, show
     )
     world.settle()
     assert shown() == [
-        "INTERFACE ADDRESS PORTS FROM SERVICE BACKENDS NOTE",
+        "INTERFACE ADDRESS PORTS FROM SERVICE NODES NOTE",
         "wan 203.0.113.2 8000/tcp ANYONE default/game 3/3 also at 203.0.113.10 +1",
         "wan 203.0.113.11 80/tcp,443/tcp ANYONE default/web 3/3 -",
-        "lan 192.0.2.100 53/tcp,53/udp anyone default/dns 3/3 -",
+        "lan 192.0.2.100 53/tcp,53/udp anyone on lan default/dns 3/3 -",
         "wan 203.0.113.10 5432/tcp 10.0.0.0/8 default/db 3/3 -",
         "4 frontends, 2 open to ANYONE from a WAN.",
         "Pending, with no forward: default/stuck.",
         "To find out why, run: opnsense-lb explain default/stuck",
     ]
+
+
+@pytest.mark.parametrize(
+    ("target", "flags"),
+    [
+        (Target(Path("my home.yml")), "--config 'my home.yml'"),
+        (Target(None, ("a.yml", "b.yml"), "!edge"), "-i a.yml -i b.yml --limit '!edge'"),
+        (Target(Path("./-home.yml")), "--config=-home.yml"),
+    ],
+)
+def test_the_commands_that_it_suggests_have_the_same_settings(world, shown, target, flags):
+    world.create(service("new"))
+    assert [line.partition("run: ")[2] for line in shown(target)[-2:]] == [
+        f"opnsense-lb explain default/new {flags}",
+        f"opnsense-lb plan {flags}",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("annotations", "note"),
+    [
+        ({"opnsense.org/publish": "nowhere"}, "publish refused"),
+        ({"opnsense.org/publsh": "wan"}, "publish refused"),
+        ({"opnsense.org/publish": "wan"}, "publish refused"),
+        ({"opnsense.org/publish": "wan", PORTS: "9"}, "publish refused"),
+        ({"opnsense.org/hostnames": "web.example.org"}, "name refused"),
+        ({"opnsense.org/hostname": "web.home.example"}, "name refused"),
+    ],
+)
+def test_a_service_that_lacks_a_published_address_or_a_name_has_a_note(world, shown, annotations, note):
+    world.use_the_lan()
+    world.create(service("web", 8080, annotations=annotations))
+    world.settle(pools=[LAN, WAN | {"ports": 443}])
+    _, row, _, hint = shown()
+    assert (row.partition("3/3 ")[2], hint) == (note, "To find out why, run: opnsense-lb explain default/web")
 
 
 def test_it_goes_by_the_firewall_until_a_pass_has_run(world, shown):
@@ -115,10 +153,10 @@ def test_published_frontends_hairpin_and_host_names(world, shown):
     world.create(*(make(make.__name__, annotations=named(make.__name__)) for make in (ours, theirs)))
     world.settle(pools=[LAN, WAN])
     assert shown()[:4] == [
-        "INTERFACE ADDRESS PORTS FROM SERVICE BACKENDS NAMES NOTE",
+        "INTERFACE ADDRESS PORTS FROM SERVICE NODES NAMES NOTE",
         "wan,lan 203.0.113.10 8080/tcp ANYONE default/ours 3/3 - published",
         "wan,lan 203.0.113.11 8080/tcp ANYONE default/theirs via 192.0.2.200 theirs.home.example published",
-        "lan 192.0.2.240 8080/tcp anyone default/ours 3/3 ours.home.example -",
+        "lan 192.0.2.240 8080/tcp anyone on lan default/ours 3/3 ours.home.example -",
     ]
 
 

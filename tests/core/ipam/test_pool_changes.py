@@ -24,12 +24,27 @@ def test_pools_fill_in_their_order_and_only_for_those_they_admit(world):
     assert [(pool.size, pool.used) for pool in plan.pools] == [(1, 0), (1, 1), (2, 2), (10, 1)]
 
 
-def test_a_service_that_no_pool_assigns_to_is_told_to_ask(world):
+ASK_FOR_HOME = f'Pool "home" is given only on request: add the annotation {POOL}: home.'
+ON_REQUEST = MAIN | {"auto_assign": False}
+
+
+@pytest.mark.parametrize(
+    ("pools", "told"),
+    [
+        ([HOME], ASK_FOR_HOME),
+        ([ON_REQUEST, HOME], f'Pools "main", "home" are given only on request: add the annotation {POOL} with one of'),
+        ([ON_REQUEST | {"namespaces": "team"}, HOME], ASK_FOR_HOME),
+        ([ON_REQUEST | {"service_selector": "team=a"}, HOME], ASK_FOR_HOME),
+        ([ON_REQUEST | {"addresses": "2001:db8:1::10"}, HOME], ASK_FOR_HOME),
+        ([ON_REQUEST | {"ports": 25}, HOME], ASK_FOR_HOME),
+        ([HOME | {"namespaces": "team"}], "No pool assigns this namespace an IPv4 address. Ask for a pool that"),
+    ],
+)
+def test_a_service_that_no_pool_assigns_to_is_told_which_it_may_ask_for(world, pools, told):
     world.create(service("web"))
-    world.settle(pools=[MAIN | {"auto_assign": False}, HOME])
-    assert world.warnings("web") == [
-        "NoVIP: No pool assigns this namespace an IPv4 address. Ask for a pool that has one, or add one."
-    ]
+    world.settle(pools=pools)
+    [warning] = world.warnings("web")
+    assert warning.startswith(f"NoVIP: {told}")
 
 
 def test_a_full_pool_serves_the_oldest_waiting_service_once_an_address_is_free(world):

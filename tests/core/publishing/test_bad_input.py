@@ -31,7 +31,7 @@ def the_warning(world, name="web"):
 @pytest.mark.parametrize(
     ("pool", "told"),
     [
-        (UNSET, 'PublishRefused: Pool "wan" does not allow publishing. Have publish: true set on a pool, or name one '),
+        (UNSET, 'PublishRefused: Pool "wan" does not allow publishing. Have publish: true set on a pool.'),
         (WAN | {"publish": False}, 'Pool "wan" does not allow publishing.'),
         (WAN | {"name": "public"}, 'Pool "wan" does not exist. Have publish: true set on a pool, or name one that has'),
         (WAN | {"namespaces": "team"}, 'Publishing in pool "wan": Pool "wan" is closed to namespace default.'),

@@ -70,14 +70,14 @@ def _shadows(topic: str, pool: Pool, firewall: Firewall) -> Iterator[Finding]:
     in_use = {each.port for each in forwards if isinstance(each.frontend, Address) and each.frontend in pool.addresses}
     for rule in firewall.foreign_rules if pool.mode == "alias" else ():
         if pool.interface in rule.own_address_of and _takes_ports(rule, pool):
-            fact = (
-                f"The rule {quoted(rule.description)} is on the address of {pool.interface}, which includes its "
-                "virtual IPs, so it takes its ports there too."
-            )
             wanted = in_use or (_WEB_PORTS if rule.built_in else ())
             if wanted and not any(covered(port, rule.ports) for port in wanted):
-                yield Finding("ok", topic, f"{fact} No Service has those ports.")
+                yield Finding("ok", topic, f"No Service's port clashes with the rule {quoted(rule.description)}.")
             else:
+                fact = (
+                    f"The rule {quoted(rule.description)} is on the address of {pool.interface}, which includes its "
+                    "virtual IPs, so it takes its ports there too."
+                )
                 fix = "Move the firewall's own service to another port" if rule.built_in else "Narrow it to one address"
                 yield Finding("warning", topic, f"{fact} {fix}, or use other ports.")
 

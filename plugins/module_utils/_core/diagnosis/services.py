@@ -61,7 +61,7 @@ def review_services(plan: Plan) -> Iterator[Finding]:
     warnings += [event.message for event in plan.events if event.reason not in ("PoolUnusable", "HairpinOff")]
     for current in (each.current for each in plan.services if each.current.has_class):
         warnings += former_finalizers(current)
-    return first_warnings("services", warnings, "`opnsense-lb plan` lists them.")
+    return first_warnings("services", warnings, "`opnsense-lb plan` with the same settings lists them.")
 
 
 def former_finalizers(current: ServiceState) -> Iterator[str]:

@@ -8,11 +8,11 @@ from dataclasses import replace
 from ..config.settings import Settings
 from ..diagnosis.services import Stray, former_finalizers, stray_advice
 from ..ipam.address_space import AddressSpace
-from ..ipam.requests import published_pools
+from ..ipam.requests import unmet
 from ..messages import listed, quoted
 from ..model.cluster import Service
 from ..model.events import Event, Reason
-from ..planning.plan import SYNC, ServicePlan
+from ..planning.plan import SYNC
 from .client_steps import has_neighbours
 from .marks import Check, Mark, check_of
 from .observation import Observation
@@ -35,7 +35,9 @@ _OF_THE_RUNNER = (
     "VerifyUnavailable",
     "HealthChecksLapsed",
 )
-_START_A_PASS = "Check that the Deployment or CronJob runs and read its log, or run `opnsense-lb once`."
+_START_A_PASS = (
+    "Check that the Deployment or CronJob runs and read its log, or run `opnsense-lb once` with the same settings."
+)
 
 
 def why_not_ours(settings: Settings, subject: Subject, has_rules: bool) -> Check:
@@ -52,7 +54,9 @@ def why_not_ours(settings: Settings, subject: Subject, has_rules: bool) -> Check
     elif not service:
         message = f"There is no such Service.{perhaps}"
     elif service.deleting:
-        message = " ".join(former_finalizers(service.current)) or "It is being deleted."
+        message = (
+            " ".join(_as_it(service, each) for each in former_finalizers(service.current)) or "It is being deleted."
+        )
     elif subject.type != "LoadBalancer":
         message = f"Its type is {subject.type}. Set type: LoadBalancer and the class {settings.load_balancer_class}."
     elif subject.asks_to_be_published:
@@ -61,8 +65,14 @@ def why_not_ours(settings: Settings, subject: Subject, has_rules: bool) -> Check
             f"job. For this one to do it, set opnsense.org/publish-class to {settings.load_balancer_class}."
         )
     else:
-        message = stray_advice(settings, Stray(service, subject.load_balancer_class, False, subject.served_as))
+        stray = Stray(service, subject.load_balancer_class, False, subject.served_as)
+        message = _as_it(service, stray_advice(settings, stray))
     return Check("class", "broken", message)
+
+
+def _as_it(service: Service, finding: str) -> str:
+    """The doctor's findings start with the Service's name, which `explain` has just printed."""
+    return f"It{finding.removeprefix(service.key)}"
 
 
 def check_class(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
@@ -76,7 +86,7 @@ def check_class(seen: Observation, subject: Subject, service: Service) -> Iterat
     how = "is being deleted" if service.deleting else "is no longer a LoadBalancer of our class"
     yield Check("class", "warning", f"It {how}, so its rules go.")
     for message in former_finalizers(service.current) if service.deleting else ():
-        yield Check("class", "broken", message)
+        yield Check("class", "broken", _as_it(service, message))
 
 
 def check_firewall(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
@@ -101,13 +111,13 @@ def check_request(seen: Observation, subject: Subject, service: Service) -> Iter
 
 
 def check_events(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
-    report, publication = seen.reports[service.key], _planned(seen, service).publication
-    is_unpublished = not all(map(publication.addresses.get, published_pools(service)))
+    report, publication = seen.reports[service.key], seen.planned[service.key].publication
+    is_unpublished, misspelt_names = seen.is_unpublished(service), unmet(service, "hostnames")
     for event in report.events:
-        is_unread = any(event.message.endswith(why) for why in seen.firewall.unreadable_kinds.values())
-        if is_unread and event not in subject.standing_warnings:
-            # The runner has not complained, so its key may have a privilege that this one lacks.
+        if seen.is_about_unread_kind(event) and event not in subject.standing_warnings:
             yield replace(check_of(event), mark="unknown")
+        elif event in misspelt_names:
+            yield Check("host names", "broken", event.message, event.reason)
         elif event.reason == "HairpinFailed":
             yield check_of(event, is_stuck=has_neighbours(seen, service))
         elif event.reason in ("PublishRefused", "HostnameRefused"):
@@ -122,7 +132,7 @@ def check_events(seen: Observation, subject: Subject, service: Service) -> Itera
 
 def check_pass(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
     """If a pass has work left for it, find out why."""
-    report, key, is_to_claim = seen.reports[service.key], service.key, _planned(seen, service).is_to_claim
+    report, key, is_to_claim = seen.reports[service.key], service.key, seen.planned[service.key].is_to_claim
     changes = [each for each in seen.plan.changes if key in each.services]
     work = [f"{each.action} {each.target.kind} {each.target}" for each in changes]
     tables = [each.name for each in seen.plan.pf.tables if each.needs_edit and key in each.services]
@@ -154,10 +164,6 @@ def check_pass(seen: Observation, subject: Subject, service: Service) -> Iterato
         yield Check("pass", mark, f"{quoted(subject.lock_holder)} holds the lock. {fix}")
     else:
         yield Check("pass", mark, f"It waits for a pass{f' to {work[0]}' if work else ''}. {_START_A_PASS}")
-
-
-def _planned(seen: Observation, service: Service) -> ServicePlan:
-    return next(each for each in seen.plan.services if each.current.key == service.key)
 
 
 def check_status(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
+from ..ipam.requests import misread
 from ..model.addresses import Address, AddressSet, InterfaceAddress
 from ..model.cluster import Endpoints
 from ..model.memory import Pause
@@ -34,6 +35,7 @@ class FrontendRow:
     published_in: str  # the pool, or "" for the frontend in the Service's status
     state: str  # the Service's; "gone" if it no longer exists, and "unwatched" outside our namespaces
     degraded: tuple[str, ...]
+    refused: tuple[str, ...]  # "publish" and "hostnames", if its Service asks for more of that than it gets
     healthy_backends: int
     backends: int
     targets: tuple[Address, ...]  # if its traffic goes to another load balancer
@@ -131,6 +133,7 @@ class _Rows:
             published_in=first.frontend_name,
             state=report.state if report else "gone" if seen.settings.serves(first.service) else "unwatched",
             degraded=report.degraded if report else (),
+            refused=tuple(self._refused(first.service)),
             healthy_backends=healthy,
             backends=backends,
             targets=targets,
@@ -140,6 +143,16 @@ class _Rows:
             changing=any(each.uuid in self._changing for each in forwards)
             or not self._changing_lists.isdisjoint((first.sources, first.backends)),
         )
+
+    def _refused(self, key: str) -> Iterator[str]:
+        seen = self._seen
+        if not (service := seen.services.get(key)) or not service.stays or key not in seen.reports:
+            return
+        if seen.is_unpublished(service):
+            yield "publish"
+        refusals = (each for each in seen.reports[key].events if each.reason == "HostnameRefused")
+        if misread(service, "hostnames") or not all(map(seen.is_about_unread_kind, refusals)):
+            yield "hostnames"
 
     def _also_at(self, frontend: InterfaceAddress) -> tuple[Address, ...]:
         if frontend not in self._virtual_ips:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ..messages import listed
 from ..model.addresses import Address
-from ..model.cluster import Node, Service
+from ..model.cluster import NO_NETWORK, NOT_READY, Node, Service
 from ..model.ownership import is_target_list
 from .marks import Check, check_of
 from .observation import Observation, is_left_out_on_purpose, is_well
@@ -71,7 +71,30 @@ def check_endpoints(seen: Observation, subject: Subject, service: Service) -> It
     if (ready := subject.ready_endpoints) is None:
         yield Check("endpoints", "unknown", "You may not list its EndpointSlices.")
     elif ready:
-        yield Check("endpoints", "ok", f"It has {ready} ready endpoint{'s' * (ready > 1)}.")
+        yield _of_ready_endpoints(seen, service, ready)
     else:
         fix = "Check that its selector matches running pods, and that those pass their readiness probe."
         yield Check("endpoints", "broken", f"It has no ready endpoint. {fix}")
+
+
+def _of_ready_endpoints(seen: Observation, service: Service, hosts: Sequence[str]) -> Check:
+    """An endpoint stays ready for a while after its node has gone, and kube-proxy goes on sending it traffic."""
+    has = f"It has {len(hosts)} ready endpoint{'s' * (len(hosts) > 1)}"
+    down = {node.name: node.why_not for node in seen.node_at.values() if _is_down(node)}
+    # With policy Local the choice of nodes avoids such an endpoint, and the nodes' step tells of it.
+    if service.local or not (lost := sorted(each for each in hosts if each in down)):
+        return Check("endpoints", "ok", f"{has}.")
+    if len(set(lost)) > 1:
+        where = f"nodes that are down: {listed(sorted(set(lost)), most=_MOST_NODES)}"
+    else:
+        where = f"{lost[0]}, which {down[lost[0]]}"
+    which = "it is" if len(hosts) == 1 else f"{len(lost)} of them {'is' if len(lost) == 1 else 'are'}"
+    # Another load balancer may avoid them too.
+    is_broken = service.current.has_class or len(lost) == len(hosts)
+    return Check(
+        "endpoints", "broken" if is_broken else "warning", f"{has}, but {which} on {where}. Check nodes and pods."
+    )
+
+
+def _is_down(node: Node) -> bool:
+    return node.health == "dead" or node.why_not in (NOT_READY, NO_NETWORK)

@@ -9,13 +9,15 @@ from functools import cached_property
 
 from ..config.settings import Settings
 from ..ipam.live_lists import saved_members
+from ..ipam.requests import published_pools
 from ..model.addresses import Address, InterfaceAddress, Network, in_order, parse_network
 from ..model.cluster import Cluster, Node, Service
+from ..model.events import Event
 from ..model.pf import Counters
 from ..pf.loaded_rules import not_loaded
 from ..pf.plan import with_pf
 from ..planning.damping import damp
-from ..planning.plan import SYNC, Plan, Snapshot, make_plan
+from ..planning.plan import SYNC, Plan, ServicePlan, Snapshot, make_plan
 from ..planning.status import Claimed, Report, Written, conclude
 from ..resources.alias import Alias
 from ..resources.firewall import Firewall
@@ -40,6 +42,10 @@ class Observation:
     def plan(self) -> Plan:
         snapshot = Snapshot(self.cluster, self.firewall)
         return with_pf(make_plan(self.settings, snapshot), self.settings, snapshot)
+
+    @cached_property
+    def planned(self) -> dict[str, ServicePlan]:
+        return {each.current.key: each for each in self.plan.services}
 
     @cached_property
     def reports(self) -> dict[str, Report]:
@@ -83,6 +89,17 @@ class Observation:
     @cached_property
     def node_at(self) -> dict[Address, Node]:
         return {address: node for node in damp(self.cluster, self.firewall).nodes for address in node.addresses}
+
+    def is_unpublished(self, service: Service) -> bool:
+        """Whether a pass would leave it without a published address that it asks for, even by a misspelt annotation."""
+        if not service.publishing:
+            return False
+        pools = published_pools(service)
+        return not pools or not all(map(self.planned[service.key].publication.addresses.get, pools))
+
+    def is_about_unread_kind(self, event: Event) -> bool:
+        """The runner's key may have a privilege that this one lacks, so such an Event may not hold for a pass."""
+        return any(event.message.endswith(why) for why in self.firewall.unreadable_kinds.values())
 
     def is_open(self, forward: PortForward) -> bool:
         """pf has the last word, since what is saved may not have been applied. An edited rule cannot be found there."""

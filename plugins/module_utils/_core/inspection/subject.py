@@ -27,7 +27,7 @@ class Subject:
     load_balancer_class: str = ""
     served_as: str = ""  # the class of the instance that has taken it over
     asks_to_be_published: bool = False
-    ready_endpoints: int | None = None  # None: this user may not read them
+    ready_endpoints: tuple[str, ...] | None = None  # the node of each, or "". None: this user may not read them
     events: tuple[Event, ...] = ()  # ours, oldest first
     status_writer: str = ""  # who last wrote the addresses in its status, if not we
     lock_holder: str = ""

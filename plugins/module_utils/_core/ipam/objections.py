@@ -90,10 +90,8 @@ def why_none(allocations: Allocations, request: Request, choice: Choice, family:
         if pool.has_family(family):
             return Event("PoolUnusable", out_of_use(allocations.space, pool))
     if not pools:
-        return Event(
-            "NoVIP",
-            _why_unselected(allocations.space, request, choice, family) or _why_no_pool(request, choice, family),
-        )
+        passed_over = (why(allocations.space, request, choice, family) for why in (_why_unselected, _why_unasked))
+        return Event("NoVIP", " ".join(filter(None, passed_over)) or _why_no_pool(request, choice, family))
     for pool in pools:
         if allocations.is_at_quota(pool, request.key) and pool.allows_all(request.node_ports):
             return quota_reached(pool, request, family)
@@ -119,6 +117,20 @@ def _why_unselected(space: AddressSpace, request: Request, choice: Choice, famil
         if is_open and choice.allows(pool) and not pool.selects(request.service.matching_pools):
             return f"No pool assigns it an IPv{family} address: {for_other_labels(pool)}."
     return ""
+
+
+def _why_unasked(space: AddressSpace, request: Request, choice: Choice, family: int) -> str:
+    """Not where its other family or a sharing partner has a place, which naming a pool would give up."""
+    if request.pool or choice.anchors:
+        return ""
+    pools = [each for each in space.pools.values() if not each.auto_assign and each.has_family(family)]
+    pools = [each for each in pools if each.admits(request.key.namespace) and choice.allows(each)]
+    pools = [each for each in pools if each.selects(request.service.matching_pools)]
+    pools = [each for each in pools if each.allows_all(request.node_ports)] or pools
+    fix = "only on request: add the annotation opnsense.org/pool"
+    if len(pools) > 1:
+        return f"Pools {_names(pools)} are given {fix} with one of those names."
+    return f"Pool {_names(pools)} is given {fix}: {pools[0].name}." if pools else ""
 
 
 def _why_no_pool(request: Request, choice: Choice, family: int) -> str:

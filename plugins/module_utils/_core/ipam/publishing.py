@@ -20,7 +20,7 @@ from ..resources.firewall import Firewall
 from ..resources.port_forward import PortForward
 from .backends import AddressLists, Backends
 from .port_selection import node_ports_of
-from .requests import Request, misread, published_pools, routes_of
+from .requests import Request, misread, published_pools, routes_of, unmet
 from .targets import Targets
 
 MOST_POOLS = 4
@@ -57,7 +57,7 @@ class PublishedRequests:
             doubts.append(f"It names {len(names)} pools, more than the limit of {MOST_POOLS}. Name fewer")
         events += [Event("PublishRefused", f"It gets no new published address. {each}.") for each in doubts]
         if not service.current.has_class:  # A Service of ours is told with its primary frontend.
-            events += [Event("RequestUnmet", f"{each}.") for each in misread(service, "extra")]
+            events += unmet(service, "extra", "hostnames")
         claim = read_claim(service.current.published.claim, service.current.uid)
         # Each frontend takes the families that its pool has, since a WAN often has only one.
         service = replace(service, needs_all_families=False)
@@ -130,7 +130,7 @@ class PublishedRequests:
     def _refusal(self, key: FrontendKey) -> Event:
         others = listed([name for name, pool in self._pools.items() if pool.publish and pool.admits(key.namespace)])
         cause = "does not allow publishing" if key.name in self._pools else "does not exist"
-        fix = f"Have publish: true set on a pool, or name one that has it: {others or 'none'}."
+        fix = "Have publish: true set on a pool" + (f", or name one that has it: {others}." if others else ".")
         return Event("PublishRefused", f"Pool {quoted(key.name)} {cause}. {fix}")
 
     @cached_property

@@ -140,7 +140,7 @@ def _read_request(settings: Settings, service: Service, lists: AddressLists) -> 
         addresses, bad_request = _addresses(service, events), ""
     except ValueError as error:
         addresses, bad_request = {}, str(error)
-    events += [Event("RequestUnmet", f"{each}.") for each in misread(service, "sharing", "extra")]
+    events += unmet(service, "sharing", "extra", "hostnames")
     return Request(
         key=key,
         service=service,
@@ -162,6 +162,11 @@ def published_pools(service: Service) -> list[str]:
 
 def misread(service: Service, *topics: Topic) -> list[str]:
     return [each.message for each in service.misreadings if each.topic in topics]
+
+
+def unmet(service: Service, *topics: Topic) -> list[Event]:
+    """For the misreadings in spite of which it is served."""
+    return [Event("RequestUnmet", f"{each}.") for each in misread(service, *topics)]
 
 
 def routes_of(

@@ -74,7 +74,7 @@ class ServicePort:
         return Port(self.number, self.protocol)
 
 
-Topic = Literal["address", "sources", "sharing", "extra", "publish"]
+Topic = Literal["address", "sources", "sharing", "extra", "hostnames", "publish"]
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,8 @@ class Pause:
     def __str__(self) -> str:
         since = f" since {self.since}" if self.since else ""
         reason = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in self.reason)
-        return f"Paused{since}{f' ({reason})' if reason else ''}. Nothing is written until `opnsense-lb resume`."
+        until = "until `opnsense-lb resume` is run with the same settings"
+        return f"Paused{since}{f' ({reason})' if reason else ''}. Nothing is written {until}."
 
 
 @dataclass(frozen=True)

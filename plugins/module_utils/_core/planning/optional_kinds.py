@@ -51,7 +51,8 @@ def kind_events(exposures: Sequence[Exposure], context: Context, kept: Kept) -> 
     """By Service, or "" where none is concerned."""
     for name, why in context.firewall.unreadable_kinds.items():
         kind = KINDS[name]
-        event = Event(kind.refusal_reason, f"What {PREFIX}{kind.setting} makes is left as it is. {why}")
+        effect = f"The firewall's entries for {PREFIX}{kind.setting} cannot be created or changed."
+        event = Event(kind.refusal_reason, f"{effect} {why}")
         yield from ((key, event) for key in [each.service.key for each in exposures if kind.concerns(each)] or [""])
     for exposure in exposures:
         for kind in dict.fromkeys(map(type, kept.for_service(exposure))):

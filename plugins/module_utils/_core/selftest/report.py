@@ -41,7 +41,7 @@ def settings_in_force(settings: Settings) -> tuple[str, ...]:
 
 def redacted(text: str, names: Iterable[str]) -> str:
     """Without addresses, URLs and these names. The firewall's own messages may quote any of them."""
-    text = _URL.sub("<url>", text)
+    text = _URL.sub("[url]", text)
     for name in sorted(filter(None, names), key=len, reverse=True):
-        text = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w-])", "<name>", text, flags=re.IGNORECASE)
-    return _ADDRESS.sub("<address>", text)
+        text = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w-])", "[name]", text, flags=re.IGNORECASE)
+    return _ADDRESS.sub("[address]", text)

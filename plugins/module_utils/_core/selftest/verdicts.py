@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
@@ -18,7 +19,9 @@ _IN_WORDS = {"vip": "virtual IP", "rule": "port forward", "snat": "source NAT ru
 def refuse_unless_served(plan: Plan) -> None:
     for service in plan.services:
         if service.state != "served":
-            raise SettingsError(f"The selftest cannot use this address. {_told(service.events)}")
+            # The address would only be taken out again, as it is from all that the selftest says.
+            why, is_cause = re.subn(r"^\S+ cannot be used: ", "", _told(service.events))
+            raise SettingsError(f"The selftest cannot use this address{':' if is_cause else '.'} {why}")
 
 
 def what_it_makes(plan: Plan, firewall: Firewall) -> str:
