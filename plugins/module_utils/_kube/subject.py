@@ -65,7 +65,8 @@ def _ready_endpoints(api: Api, settings: Settings, name: str) -> tuple[str, ...]
     for each in api.items(paths.endpoint_slices(settings)[0], "EndpointSlice", labelSelector=f"{SERVICE_LABEL}={name}"):
         ready = (one for one in each.get("endpoints") or () if (one.get("conditions") or {}).get("ready", True))
         nodes[each["addressType"]] += (one.get("nodeName") or "" for one in ready)
-    return tuple(max(nodes.values(), key=len))
+    most = max(nodes.values(), key=len)
+    return tuple(most)
 
 
 def _status_writer(manifest: Manifest) -> str:
