@@ -67,4 +67,4 @@ def test_it_works_in_the_lab_that_it_says_to_start(tmp_path):
     assert "0 errors, 0 warnings." in printed
     assert "The selftest passed." in printed
     for name, address in (("ingress", INGRESS), ("ingress", "203.0.113.2"), ("pihole", PIHOLE)):
-        assert re.search(rf"^\w+ +{re.escape(address)} .* default/{name} +3/3$", printed, re.M), printed
+        assert re.search(rf"^[\w,]+ +{re.escape(address)} .* default/{name} +3/3 ", printed, re.M), printed

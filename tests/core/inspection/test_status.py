@@ -75,7 +75,7 @@ def test_the_commands_that_it_suggests_have_the_same_settings(world, shown, targ
         ({"opnsense.org/publish": "nowhere"}, "publish refused"),
         ({"opnsense.org/publsh": "wan"}, "publish refused"),
         ({"opnsense.org/publish": "wan"}, "publish refused"),
-        ({"opnsense.org/publish": "wan", PORTS: "9"}, "publish refused"),
+        ({"opnsense.org/publish": "wan", PORTS: "9"}, "degraded: PortRefused; publish refused"),
         ({"opnsense.org/hostnames": "web.example.org"}, "name refused"),
         ({"opnsense.org/hostname": "web.home.example"}, "name refused"),
     ],
