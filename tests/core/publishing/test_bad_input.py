@@ -31,7 +31,7 @@ def the_warning(world, name="web"):
 @pytest.mark.parametrize(
     ("pool", "told"),
     [
-        (UNSET, 'PublishRefused: Pool "wan" does not allow publishing. Have publish: true set on a pool.'),
+        (UNSET, 'PublishRefused: Pool "wan" does not allow publishing. Have publish: true set on a pool, or name one '),
         (WAN | {"publish": False}, 'Pool "wan" does not allow publishing.'),
         (WAN | {"name": "public"}, 'Pool "wan" does not exist. Have publish: true set on a pool, or name one that has'),
         (WAN | {"namespaces": "team"}, 'Publishing in pool "wan": Pool "wan" is closed to namespace default.'),
@@ -161,3 +161,9 @@ def test_a_published_rule_that_the_firewall_refuses_is_not_shown_and_costs_no_ot
     world.firewall.refuse("d_nat/set", "@wan")
     world.attempt(pools=[LAN, WAN, BACKUP])
     assert (world.addresses(), published(world)) == ({"web": ["192.0.2.240"]}, {"web": "198.51.100.1"})
+
+
+def test_no_other_pool_is_suggested_if_none_may_publish(world):
+    world.create(ours("web"))
+    world.settle(pools=[LAN, UNSET])
+    assert world.warnings("web")[0].endswith("does not allow publishing. Have publish: true set on a pool.")
