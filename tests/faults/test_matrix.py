@@ -172,19 +172,17 @@ class PfStory(Story):
     """The same with live tables, clearing and verifying, and with the node deleted. Only their requests are failed."""
 
     def __init__(self, lab, switch):
-        self._switch_on(lab)
         super().__init__(lab, switch)
         self.requests = [each for each in self.requests if re.search("alias_util|diagnostics|alias/|-state ", each)]
         assert self.end[-1] == [False, False, False, True]
 
-    @staticmethod
-    def _switch_on(lab):
-        lab.grant(*PF_PRIVILEGES)
-        lab.settings = {"live_tables": True, "clear_states": True, "verify": True}
+    def _prepare_firewall(self):
+        super()._prepare_firewall()
+        self.lab.grant(SOURCE_NAT, UNBOUND, *PF_PRIVILEGES)
+        self.lab.settings = {"live_tables": True, "clear_states": True, "verify": True}
 
     def _stage(self):
         shown, lab = super()._stage(), self.lab
-        self._switch_on(lab)
         lab.cluster.delete("/api/v1/nodes/node-3")
         self._states = [
             lab.firewall.states.connect("198.18.0.7", shown[name][0], 80, node, node_port)
