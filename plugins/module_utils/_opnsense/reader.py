@@ -18,7 +18,7 @@ from .._core.model.memory import Memory
 from .._core.model.ownership import Owner
 from .._core.resources.alias import Alias
 from .._core.resources.firewall import Firewall
-from .._core.resources.foreign import ForeignName, Interface
+from .._core.resources.foreign import ForeignName, ForeignRule, Interface
 from .._core.resources.host_override import HostOverride
 from .._core.resources.kinds import KINDS, is_absent, switched_on
 from .._core.resources.port_forward import PortForward
@@ -119,7 +119,7 @@ def sort_out(listing: Listing, owner: Owner) -> Firewall:
         optional_kinds=tuple(sorted(kind for kind in listing.rows if KINDS[kind].setting)),
         unreadable_kinds=listing.unreadable,
         foreign_vips=tuple(map(foreign.foreign_vip, vips)),
-        foreign_rules=tuple(sorted(map(read_rule, rules), key=lambda rule: (rule.position, rule.description))),
+        foreign_rules=tuple(sorted(map(read_rule, rules), key=_rule_order)),
         foreign_alias_names=tuple(name for row in aliases if (name := text(row, "name")).startswith("lb_")),
         foreign_names=(
             *unbound.overridden_names(listing.rows.get(HostOverride.kind, ()), others[HostOverride.kind]),
@@ -130,6 +130,11 @@ def sort_out(listing: Listing, owner: Owner) -> Firewall:
         pins=foreign.pins(rules, aliases, names),
         labels=listing.labels,
     )
+
+
+def _rule_order(rule: ForeignRule) -> tuple[int, str, list[int]]:
+    """The anti-lockout rules differ only in their ports."""
+    return rule.position, rule.description, [each.first for each in rule.ports]
 
 
 def read_interfaces(client: Client) -> tuple[Interface, ...]:
