@@ -432,7 +432,8 @@ def check_nobody_without_a_class_is_on_a_wan_unasked(before, now):
     for each in (each for each in now.forwards if each.row["interface"][:3] == "wan" and now.watches(each.service)):
         was = before.tenants[each.service]
         if was.is_classless and not (was.pool or any(was.asked)):
-            assert each.place in (*was.status, *was.claim.values()) or each.place in before.places(was.name), each.row
+            had = (*was.claim.values(), *before.places(was.name))
+            assert now.address(each.place) in was.status or each.place in had, each.row
 
 
 def check_a_takeover_is_refused_only_for_a_cause_that_is_told(world):

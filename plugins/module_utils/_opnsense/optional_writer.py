@@ -23,6 +23,9 @@ class OptionalWriter:
         store, progress = self._store, self._progress
         try:
             why_down = self._why_down()
+            if why_down and {"delete"} < {each.action for each in changes}:
+                why_down = self._delete_first(changes)
+                changes = [each for each in changes if each.action != "delete"]
             if why_down:
                 progress.refusals |= {each: why_down for each in changes if each.action != "delete"}
             try:
@@ -35,6 +38,12 @@ class OptionalWriter:
                 progress.warnings.append(Event(store.kind.refusal_reason, str(error)))
         undone = {*progress.refusals, *progress.reverted}
         progress.optional_done += (each for each in changes if each not in undone)
+
+    def _delete_first(self, changes: Sequence[Change]) -> str:
+        """What is to go may be why the service is down, as a wildcard over a new name is. Say if it stays down."""
+        self.write([each for each in changes if each.action == "delete"])
+        self._before = None
+        return self._stays_down()
 
     def _save(self, changes: Sequence[Change]) -> None:
         store, stored = self._store, self._store.read()

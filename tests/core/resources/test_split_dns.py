@@ -322,3 +322,12 @@ def test_a_name_with_other_letters_than_ascii_is_told_how_to_write_them(world):
     world.settle()
     assert names(world) == ["xn--mller-kva.home.example"]
     assert "Punycode" in world.warnings("web")[0]
+
+
+def test_names_that_a_wildcard_gives_way_to_are_made_in_the_pass_that_brings_unbound_back(world):
+    world.create(named("web", "*.apps.home.example, web.apps.home.example"))
+    world.settle()
+    world.admin.add_host_override("mine.apps.home.example", "192.0.2.50", description="mine")
+    assert not world.firewall.unbound.is_running
+    world.settle()
+    assert (names(world), world.firewall.unbound.is_running) == (["web.apps.home.example"], True)
