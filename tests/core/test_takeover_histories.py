@@ -78,6 +78,11 @@ class TakeoverHistories(Histories):
     def write_a_stray_status(self):
         """No rule here: on a Service with no class, several of those are another controller's work."""
 
+    def _check_it_costs_no_other_an_address(self, name, act):
+        """The pass that shows the cost keeps the setting as it is: false would give Services up by itself."""
+        self.default_classes = chain([self.world.settings["default_class"]], self.default_classes)
+        super()._check_it_costs_no_other_an_address(name, act)
+
     @invariant()
     def run_a_pass(self):
         world = self.world

@@ -13,6 +13,7 @@ from packaging.specifiers import SpecifierSet
 
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+TEST_TOOLS = [each for each in PROJECT["optional-dependencies"]["dev"] if each.startswith(("pytest", "hypothesis"))]
 TESTS = (
     "tests/connection",
     "tests/core/config",
@@ -46,7 +47,7 @@ def passes(python, pins, folder):
     channel = ("--override-channels", "--channel", "conda-forge")
     run("micromamba", "create", "--yes", "--quiet", "--prefix", folder / "python", *channel, python, "pip")
     # Compiling all of `ansible` would take minutes. What is used is compiled at its first import.
-    run(interpreter, "-m", "pip", "install", "--quiet", "--no-compile", ROOT, *pins, "pytest", "hypothesis", "PySocks")
+    run(interpreter, "-m", "pip", "install", "--quiet", "--no-compile", ROOT, *pins, *TEST_TOOLS, "PySocks")
     run(interpreter, "--version")
     listed = subprocess.check_output([interpreter, "-m", "pip", "list", "--format=freeze"], text=True).split()
     ours = {Requirement(each).name.lower() for each in PROJECT["dependencies"]}
