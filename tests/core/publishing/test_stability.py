@@ -166,3 +166,17 @@ def test_the_stored_forms(world):
     assert metadata["annotations"][CLAIM] == f"uid={metadata['uid']} addresses=203.0.113.10@wan"
     remembered = world.cluster.objects["Lease"][STATE]["metadata"]["annotations"]["opnsense.org/remembered-addresses"]
     assert remembered == f"default/web@wan since=1800001000 addresses=203.0.113.10 uid={metadata['uid']} ports=8080/tcp"
+
+
+@either
+@pytest.mark.parametrize("place", [{}, {"sequence": 1}])
+def test_a_hand_made_rule_in_place_of_its_forward_moves_it_no_more_than_a_primary_address(world, make, place):
+    world.create(service("primary", 8080, annotations={"opnsense.org/addresses": "203.0.113.15"}), make("web"))
+    world.settle(pools=[LAN, WAN])
+    world.edit("primary", annotations={"opnsense.org/addresses": None})
+    for uuid, row in list(world.firewall.saved.rules.items()):
+        if row["interface"] == "wan":
+            world.admin.delete(uuid)
+            world.admin.add_rule(destination=row["destination.network"], port=22, **place)
+    world.settle()
+    assert (world.addresses()["primary"], published(world)) == (["203.0.113.15"], {"web": "203.0.113.10"})

@@ -9,9 +9,9 @@ from functools import cached_property, partial
 
 from ..config.settings import Settings
 from ..messages import listed, quoted
-from ..model.addresses import Address
+from ..model.addresses import Address, Frontend
 from ..model.claims import Claim, read_claim
-from ..model.cluster import Cluster, Service
+from ..model.cluster import Cluster, Service, ServiceState
 from ..model.events import Event
 from ..model.exposure import FrontendKey
 from ..model.ownership import Owner
@@ -94,12 +94,10 @@ class PublishedRequests:
         # What was misspelt may have been meant to narrow the ports.
         ports = {} if misread(service, "publish") else node_ports_of(service, events, asked.only_ports)
         routes = routes_of(key, service, self._lists, backends, events) if ports else {}
-        forwarded = {each.frontend for each in self._forwards.get(key, ())}
         return Request(
             key=key,
             service=service,
-            # Not what the annotation shows: unlike a status, tenants can write that.
-            shown=tuple(each for each in claim if each in forwarded and isinstance(each, Address)),
+            shown=self._in_service(key, service.current, claim),
             claim=claim,
             has_our_finalizer=service.current.published.has_finalizer,
             node_ports=ports,
@@ -109,6 +107,13 @@ class PublishedRequests:
             bad_request="",
             events=tuple(events),
         )
+
+    def _in_service(self, key: FrontendKey, current: ServiceState, claim: Claim) -> tuple[Address, ...]:
+        """Unlike a status, tenants can write what the annotation shows. So that counts only where we remember it."""
+        remembered = self._remembered.get((key, current.uid), ())
+        known = {each.frontend for each in self._forwards.get(key, ())}
+        known |= {each for each in remembered if str(each) in current.published.shown.split(",")}
+        return tuple(each for each in claim if each in known and isinstance(each, Address))
 
     def _as_it_stands(self, key: FrontendKey, service: Service, asked: Publishing, claim: Claim) -> Request:
         """A run that lacks the pool's `publish` key takes nothing away, and opens nothing new."""
@@ -140,6 +145,12 @@ class PublishedRequests:
     @cached_property
     def _targets(self) -> Targets:
         return Targets(self._settings.pools, self._cluster, self._firewall)
+
+    @cached_property
+    def _remembered(self) -> dict[tuple[FrontendKey, str], tuple[Frontend, ...]]:
+        """By frontend and the Service's UID."""
+        entries = self._cluster.memory.addresses
+        return {(FrontendKey(each.service, each.frontend_name), each.uid): each.frontends for each in entries}
 
     @cached_property
     def _forwards(self) -> dict[FrontendKey, list[PortForward]]:
