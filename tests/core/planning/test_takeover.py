@@ -357,3 +357,11 @@ def test_a_second_instance_leaves_ours_alone(world):
     world.settle(**{"class": "example.org/second", "name": "second"})
     assert (str(world.services), len(world.rules("web"))) == (before, 1)
     assert 'class "opnsense.org/opnsense-lb" has taken it over' in str(world.doctor())
+
+
+def test_one_that_cannot_be_taken_over_is_told_nothing_about_the_address_of_an_earlier_namesake(world):
+    world.create(service("web", 8080, annotations={"opnsense.org/pool": "lan"}))
+    world.settle()
+    world.create(classless("web", 443, showing="2001:db8:1::10"))
+    world.settle()
+    assert [each.partition(":")[0] for each in world.warnings("web")] == ["NoVIP", "NotTakenOver"]

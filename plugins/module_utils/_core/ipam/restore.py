@@ -80,7 +80,11 @@ def _only_shown(allocations: Allocations, request: Request) -> Iterator[Frontend
 
 def _only_forwarded(allocations: Allocations, request: Request) -> Iterator[Frontend]:
     """A forward names no UID, so it may be that of an earlier Service of this name, which asked for something else."""
-    return (each for each in allocations.forwarded_frontends(request.key) if _fits_request(allocations, request, each))
+    current = request.service.current
+    brought = current.addresses if current.is_arriving and request.key.name == PRIMARY else ()
+    for each in allocations.forwarded_frontends(request.key):
+        if _fits_request(allocations, request, each) and (not brought or allocations.space.address_of(each) in brought):
+            yield each
 
 
 def _fits_request(allocations: Allocations, request: Request, frontend: Frontend) -> bool:
