@@ -213,7 +213,7 @@ class Moment:
         if strength == bare:
             if not admits(pool, tenant.namespace):
                 return "a bare claim on a closed pool"
-            if self._is_reserved(place, pool) or place in self.used:
+            if self.is_reserved(place, pool) or place in self.used:
                 return "a bare claim on a reserved address"
             if pool.get("max_per_namespace") or place in pool.get("reservations", {}).values():
                 return "a bare claim past a quota, or on what is reserved for another"
@@ -236,7 +236,7 @@ class Moment:
         shown = self.address(place) in tenant.status
         return shown, place in tenant.claim.values(), bool(self.ruled_ports(tenant.name, place))
 
-    def _is_reserved(self, place, pool):
+    def is_reserved(self, place, pool):
         if pool.get("mode", "alias") != "alias":
             return place in self.own.values()
         named = [row.get("subnet") or row.get("destination.network", "") for row in self.foreign.values()]

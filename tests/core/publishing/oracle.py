@@ -68,17 +68,23 @@ def check_annotations_tell_the_truth(world, now):
             assert asked or FINALIZER not in manifest["metadata"]["finalizers"]
 
 
+def _is_given_away(before, name, pool, place):
+    """The administrator uses the address, and the Service has no forward left there."""
+    has_forward = any((each.service, each.place) == (name, place) for each in before.published)
+    return not has_forward and before.is_reserved(place, _pool(before, pool))
+
+
 class Tenure:
     """Which published addresses each Service holds."""
 
     def __init__(self):
         self._places = {}  # by UID
 
-    def check_nobody_moved(self, world, now):
+    def check_nobody_moved(self, world, before, now):
         for name, manifest in world.services.items():
             if now.watches(name):
                 uid, claim = manifest["metadata"]["uid"], _claim(manifest)
                 for (pool, family), place in self._places.get(uid, {}).items():
                     if _is_wanted(now, name, manifest, pool) and family in Tenant(name, manifest).families:
-                        assert claim.get((pool, family)) == place, name
+                        assert claim.get((pool, family)) == place or _is_given_away(before, name, pool, place), name
                 self._places[uid] = claim

@@ -81,7 +81,7 @@ class PublishingHistories(Histories):
         for name in self.written.keys() & world.services.keys():
             assert world.services[name]["status"] == self.written[name]
         now = Moment(world)
-        self.published.check_nobody_moved(world, now)
+        self.published.check_nobody_moved(world, before, now)
         if self.is_settled:
             oracle.check_rules_open_only_what_is_asked_and_allowed(world, before, now)
             oracle.check_annotations_tell_the_truth(world, now)

@@ -180,3 +180,14 @@ def test_a_hand_made_rule_in_place_of_its_forward_moves_it_no_more_than_a_primar
             world.admin.add_rule(destination=row["destination.network"], port=22, **place)
     world.settle()
     assert (world.addresses()["primary"], published(world)) == (["203.0.113.15"], {"web": "203.0.113.10"})
+
+
+def test_an_address_whose_only_forward_the_administrator_adopts_is_given_up(world):
+    world.create(service("primary", 8080, annotations={"opnsense.org/pool": "wan"}), theirs("web"))
+    world.settle(pools=[LAN, WAN])
+    held = {*world.addresses()["primary"], published(world)["web"]}
+    for uuid in list(world.firewall.saved.rules):
+        world.admin.edit(uuid, {"descr": "now mine"})
+    world.settle()
+    assert held == {"203.0.113.10", "203.0.113.11"}
+    assert {*world.addresses()["primary"], published(world)["web"]} == {"203.0.113.12", "203.0.113.13"}
