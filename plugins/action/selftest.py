@@ -38,6 +38,6 @@ class ActionModule(Step):
 def _is_confirmed(variables: Variables) -> bool:
     given = variables.given("selftest_confirmed")
     try:
-        return bool(parsing.optional_flag(given.value))
+        return parsing.flag(given.value)
     except ValueError as error:
         raise SettingsError(f"{given.source}: {error}") from None

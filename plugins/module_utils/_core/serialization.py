@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from dataclasses import Field, fields, is_dataclass
+from dataclasses import fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 from .model.addresses import AddressSet, Frontend, Network, parse_frontend, parse_network
-from .resources.kinds import KINDS, kind_named
+from .resources.kinds import kind_named
 from .resources.resource import Resource
 
 T = TypeVar("T")
@@ -51,22 +51,8 @@ def _writer(kind: Any) -> _Convert:
 
 
 def _dataclass_writer(kind: Any) -> _Convert:
-    names = [(_public_name(each), each.name) for each in fields(kind) if each.name != _by_kind(kind)]
-    by_kind = _by_kind(kind)
-    optional = [(_public_name(each), each) for each in fields(kind) if each.metadata.get("omitted_if_default")]
-
-    def write(value: Any) -> dict[str, Any]:
-        data = {public: to_plain(getattr(value, name)) for public, name in names}
-        for public, each in optional:
-            if getattr(value, each.name) == each.default:
-                del data[public]
-        if by_kind:
-            data |= {each.plural: [] for each in KINDS.values()}
-            for resource in getattr(value, by_kind):
-                data[resource.plural].append(to_plain(resource))
-        return data
-
-    return write
+    names = [each.name for each in fields(kind)]
+    return lambda value: {name: to_plain(getattr(value, name)) for name in names}
 
 
 @cache
@@ -92,26 +78,8 @@ def _reader(kind: Any) -> _Convert:
 
 def _dataclass_reader(kind: Any) -> _Convert:
     hints = get_type_hints(kind)
-    names = {_public_name(each): each.name for each in fields(kind)}
-    readers = {public: _reader(hints[name]) for public, name in names.items()}
-
-    def read(data: dict[str, Any]) -> Any:
-        return kind(**{names[public]: readers[public](value) for public, value in data.items()})
-
-    def gather_and_read(data: dict[str, Any]) -> Any:
-        rest = dict(data)
-        gathered = [resource for each in KINDS.values() for resource in rest.pop(each.plural, ())]
-        return read({**rest, _by_kind(kind): gathered})
-
-    return gather_and_read if _by_kind(kind) else read
-
-
-def _by_kind(kind: Any) -> str:
-    return next((each.name for each in fields(kind) if each.metadata.get("by_kind")), "")
-
-
-def _public_name(field: Field[Any]) -> str:
-    return str(field.metadata.get("public", field.name))
+    readers = {each.name: _reader(hints[each.name]) for each in fields(kind)}
+    return lambda data: kind(**{name: readers[name](value) for name, value in data.items()})
 
 
 def _union_reader(members: frozenset[Any]) -> _Convert:

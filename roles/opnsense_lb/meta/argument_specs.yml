@@ -83,10 +83,10 @@ argument_specs:
         default: opnsense.org/opnsense-lb
       opnsense_lb_default_class:
         description: >-
-          Also serve LoadBalancer Services that have no class. Each keeps the address in its status. To stop, set it to
-          C(false).
+          Also serve LoadBalancer Services that have no class. Each keeps the address in its status.
         type: raw
         read_as: bool
+        default: false
       opnsense_lb_pools:
         description: >-
           The pools that addresses come from. At least one is needed, and their keys are listed below. If you give only
@@ -158,7 +158,7 @@ argument_specs:
           source_ranges:
             description: >-
               The clients that may reach the pool's Services. A Service's own ranges can only narrow these. If you list
-              no range for IPv4 or for IPv6, that family is closed. To undo it, set it to an empty list.
+              no range for IPv4 or for IPv6, that family is closed.
             type: list
             elements: str
           reservations:
@@ -168,9 +168,9 @@ argument_specs:
             type: dict
           publish:
             description: >-
-              Whether a Service of any class may get an extra address from the pool, with C(opnsense.org/publish). To
-              remove what is published, set it to V(false).
+              Whether a Service of any class may get an extra address from the pool, with C(opnsense.org/publish).
             type: bool
+            default: false
           publish_targets:
             description: >-
               The addresses that the firewall may forward to when it publishes another load balancer's Service. List
@@ -179,7 +179,7 @@ argument_specs:
             elements: str
           log:
             description: >-
-              Whether new port forwards log their packets. Afterwards you may change that on the firewall, rule by rule.
+              Whether the pool's port forwards log their packets. Without it, you may turn that on rule by rule.
             type: bool
             default: false
       opnsense_lb_renumber:
@@ -263,14 +263,15 @@ argument_specs:
       opnsense_lb_hairpin:
         description: >-
           Let clients and pods on the nodes' own subnet reach the Services' addresses. It needs the privilege "Firewall:
-          NAT: Source NAT". To undo it, set it to C(false).
+          NAT: Source NAT".
         type: raw
         read_as: bool
+        default: false
       opnsense_lb_dns_domains:
         description: >-
           The domains in which Services may get host names with C(opnsense.org/hostnames). The names become Unbound host
           overrides. An entry is a domain, or a mapping with C(name) and C(namespaces). It needs the privilege
-          "Services: Unbound". To undo it, set it to an empty list.
+          "Services: Unbound".
         type: raw
         read_as: list
       opnsense_lb_keep_address_in_outage:
@@ -283,21 +284,24 @@ argument_specs:
       opnsense_lb_live_tables:
         description: >-
           When a Service's nodes change, edit the running packet filter's table instead of saving and reloading. It
-          needs the privilege "Diagnostics: PF Table IP addresses". To undo it, set it to C(false).
+          needs the privilege "Diagnostics: PF Table IP addresses".
         type: raw
         read_as: bool
+        default: false
       opnsense_lb_clear_states:
         description: >-
           End open connections when their node dies, their port forward is removed, or their client is no longer
           allowed. It needs the privilege "Diagnostics: Show States".
         type: raw
         read_as: bool
+        default: false
       opnsense_lb_verify:
         description: >-
           Check that the packet filter has really loaded each port forward. It needs the privilege "Diagnostics:
           Firewall statistics".
         type: raw
         read_as: bool
+        default: false
       opnsense_lb_outage_seconds:
         description: >-
           How long the loop lets the firewall's API be down before it empties the Services' status. With 0, it does not

@@ -66,10 +66,6 @@ def flag(value: object) -> bool:
     return word in ("true", "yes", "y", "on", "1")
 
 
-def optional_flag(value: object) -> bool | None:
-    return None if value is None else flag(value)
-
-
 def seconds(value: object, least: int = 1) -> int:
     match = re.fullmatch(r"(\d{1,9})(?:\.0+)? ?([smh]?)", text(value).lower())
     total = int(match[1]) * {"m": 60, "h": 3600}.get(match[2], 1) if match else -1

@@ -75,15 +75,13 @@ class Settings:
     outage_seconds: int = 30
     health_checks: bool = False
     health_check_port: int = 10256
-    # For these three, None means that the setting is absent: nothing is done for it, and nothing is undone.
-    live_tables: bool | None = None
-    clear_states: bool | None = None
-    verify: bool | None = None
+    live_tables: bool = False
+    clear_states: bool = False
+    verify: bool = False
     cluster: ClusterChoice | None = None
-    # For these two None means absent, which leaves what is there. False or empty dismantles it.
-    hairpin: bool | None = None
-    dns_domains: tuple[DnsDomain, ...] | None = None
-    default_class: bool | None = None  # None: the Services that were taken over stay, and no others are
+    hairpin: bool = False
+    dns_domains: tuple[DnsDomain, ...] = ()
+    default_class: bool = False
 
     @cached_property
     def pooled(self) -> AddressSet:
@@ -247,7 +245,7 @@ READERS: dict[str, Callable[[object], Any]] = {
     "fingerprint": read_fingerprint,
     "validate_certs": parsing.flag,
     "class": _matching(LABEL, "a load balancer class; write one such as opnsense.org/opnsense-lb"),
-    "default_class": parsing.optional_flag,
+    "default_class": parsing.flag,
     "pools": _pools,
     "renumber": parsing.flag,
     "name": _matching(NAME, "a cluster's name; write up to 32 letters, digits, dots, - and _", lower=True),
@@ -264,15 +262,15 @@ READERS: dict[str, Callable[[object], Any]] = {
     "reflection": _reflection,
     "keep_address_in_outage": parsing.flag,
     "outage_seconds": lambda value: parsing.seconds(value, least=0),
-    "live_tables": parsing.optional_flag,
-    "clear_states": parsing.optional_flag,
-    "verify": parsing.optional_flag,
+    "live_tables": parsing.flag,
+    "clear_states": parsing.flag,
+    "verify": parsing.flag,
     "ready_condition": parsing.flag,
     "ha_sync": parsing.flag,
     "health_checks": parsing.flag,
     "health_check_port": parsing.port,
-    "hairpin": parsing.optional_flag,
-    "dns_domains": lambda value: None if value is None else read_dns_domains(value),
+    "hairpin": parsing.flag,
+    "dns_domains": lambda value: read_dns_domains(value or ()),
 }
 
 _TEARDOWN_READERS: dict[str, Callable[[object], Any]] = {

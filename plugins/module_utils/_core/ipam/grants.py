@@ -21,7 +21,7 @@ from .sources import Sources
 class Grant:
     ports: list[Port] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
-    sources: Sources = Sources(None)  # noqa: RUF009 (frozen)
+    sources: Sources = Sources(None)
 
 
 def grant(allocations: Allocations, allocation: Allocation) -> Grant:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from ..public_names import OMITTED_IF_DEFAULT, public_as
 from .addresses import Address, AddressSet
 from .memory import Memory
 from .ports import Port
@@ -36,8 +35,8 @@ class ServiceState:
     status_altered: bool = False
     condition_types: tuple[str, ...] = ()
     readiness: Readiness | None = None
-    published: PublishedState = field(default=PublishedState(), metadata=OMITTED_IF_DEFAULT)
-    takeover: Takeover | None = field(default=None, metadata=OMITTED_IF_DEFAULT)  # only if it has no class
+    published: PublishedState = PublishedState()
+    takeover: Takeover | None = None  # only if it has no class
 
     def shows(self, addresses: tuple[Address, ...]) -> bool:
         """Whether its status is just what we would write for these."""
@@ -67,7 +66,7 @@ class ServicePort:
     number: int
     protocol: str
     node_port: int | None
-    name: str = field(default="", metadata=OMITTED_IF_DEFAULT)  # only where the Service selects ports
+    name: str = ""  # only where the Service selects ports
 
     @property
     def port(self) -> Port:
@@ -96,7 +95,7 @@ class Endpoints:
 
 @dataclass(frozen=True)
 class Service:
-    current: ServiceState = field(metadata=public_as("record"))
+    current: ServiceState
     created: str
     ports: tuple[ServicePort, ...]
     deleting: bool = False
@@ -109,17 +108,17 @@ class Service:
     addresses: str = ""
     sharing_key: str = ""
     source_ranges: tuple[str, ...] = ()
-    source_policy: str = field(default="", metadata=OMITTED_IF_DEFAULT)
-    only_ports: str | None = field(default=None, metadata=OMITTED_IF_DEFAULT)
-    hostnames: str = field(default="", metadata=OMITTED_IF_DEFAULT)
-    misreadings: tuple[Misreading, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)
-    publishing: Publishing | None = field(default=None, metadata=OMITTED_IF_DEFAULT)
-    matching_pools: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # by their service_selector
+    source_policy: str = ""
+    only_ports: str | None = None
+    hostnames: str = ""
+    misreadings: tuple[Misreading, ...] = ()
+    publishing: Publishing | None = None
+    matching_pools: tuple[str, ...] = ()  # by their service_selector
     # Where its pods run. Read only for externalTrafficPolicy: Local.
     ready_nodes: tuple[str, ...] = ()
     draining_nodes: tuple[str, ...] = ()
     # For the families in which those differ.
-    family_endpoints: tuple[Endpoints, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)
+    family_endpoints: tuple[Endpoints, ...] = ()
     # By topic: who last set its address, its ports and its sources.
     managers: dict[str, str] = field(default_factory=dict, compare=False)
 
@@ -150,11 +149,11 @@ class Node:
     name: str
     addresses: tuple[Address, ...]  # the first InternalIP of each family
     eligible: bool = True
-    why_not: str = field(default="", metadata=OMITTED_IF_DEFAULT)  # such as "is not Ready"
+    why_not: str = ""  # such as "is not Ready"
     # What the health checks say. "draining" takes no new connections; "dead" has lost its running ones too.
-    health: Literal["alive", "draining", "dead"] = field(default="alive", metadata=OMITTED_IF_DEFAULT)
+    health: Literal["alive", "draining", "dead"] = "alive"
     # Kubernetes takes it to be fit, so it gets the traffic that no eligible node can take.
-    is_last_resort: bool = field(default=False, metadata=OMITTED_IF_DEFAULT)
+    is_last_resort: bool = False
 
     def held_back(self, why: str) -> Node:
         return replace(self, eligible=False, why_not=why, is_last_resort=True)
@@ -187,7 +186,7 @@ class Cluster:
     now: int = 0  # Unix time, by the API server's clock, which all runners share
     applied: tuple[str, ...] = ()  # the kinds that the flag leaves out, and "sync" if the backup firewall is up to date
     reverted: tuple[str, ...] = ()  # digests of the changes that were reverted, and are not to be tried again yet
-    lapsed_verdicts: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # the names of their nodes
+    lapsed_verdicts: tuple[str, ...] = ()  # the names of their nodes
 
     @property
     def node_addresses(self) -> AddressSet:

@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..public_names import OMITTED_IF_DEFAULT
-
 Reason = Literal[
     "Synced",
     "OrphansCleaned",
@@ -62,7 +60,7 @@ class Event:
     reason: Reason
     message: str
     # For a reason that has both harmless and harmful cases. The cluster's copy of an Event does not keep this.
-    loses_traffic: bool = field(default=False, compare=False, metadata=OMITTED_IF_DEFAULT)
+    loses_traffic: bool = field(default=False, compare=False)
 
     @property
     def degrades(self) -> bool:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from ..public_names import OMITTED_IF_DEFAULT
 from .addresses import Address, Frontend, Network
 from .pf import PfMemory
 from .ports import Port
@@ -67,4 +66,4 @@ class Memory:
     pause: Pause | None = None
     flapping: tuple[Flapping, ...] = ()
     node_subnets: tuple[NodeSubnet, ...] = ()  # for hairpin
-    pf: PfMemory = field(default=PfMemory(), metadata=OMITTED_IF_DEFAULT)  # it is written apart from the rest
+    pf: PfMemory = PfMemory()  # it is written apart from the rest

@@ -24,7 +24,7 @@ class Reservation:
 @dataclass(frozen=True)
 class Pool:
     name: str = "default"
-    addresses: AddressSet = AddressSet()  # noqa: RUF009 (frozen)
+    addresses: AddressSet = AddressSet()
     interface: str = "wan"
     mode: str = "alias"
     auto_assign: bool = True
@@ -34,11 +34,11 @@ class Pool:
     # Set by the environment's VIP, whose mode is `existing` if the administrator has made that virtual IP.
     may_exist: bool = False
     max_per_namespace: int | None = None
-    source_ranges: AddressSet | None = None  # None: not set. Empty: set to allow anyone.
+    source_ranges: AddressSet = AddressSet()  # none: anyone
     reservations: tuple[Reservation, ...] = ()
     log: bool = False
-    publish: bool | None = None  # None: not set
-    publish_targets: AddressSet | None = None
+    publish: bool = False
+    publish_targets: AddressSet = AddressSet()
     share_across_namespaces: bool = False
     service_selector: tuple[Selector, ...] = ()  # any of them may match
 

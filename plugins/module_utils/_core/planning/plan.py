@@ -24,7 +24,6 @@ from ..model.memory import Memory, NodeSubnet, Pause
 from ..model.ownership import Owner
 from ..model.pf import PfPlan
 from ..model.takeover import TakeoverStep
-from ..public_names import OMITTED_IF_DEFAULT, public_as
 from ..resources.firewall import Firewall
 from ..resources.kinds import KINDS, Kind, kinds_in_order
 from ..resources.resource import Context, Resource
@@ -61,15 +60,15 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class ServicePlan:
-    current: ServiceState = field(metadata=public_as("record"))
+    current: ServiceState
     state: ServingState
     claim: str | None = None  # the annotation to write along with the finalizer; None: both are as they should be
     addresses: tuple[Address, ...] = ()
     ports: tuple[str, ...] = ()
     backends: tuple[str, ...] = ()  # keys of Plan.backends
-    events: tuple[Event, ...] = field(default=(), metadata=public_as("notices"))
-    takeover: TakeoverStep | None = field(default=None, metadata=OMITTED_IF_DEFAULT)
-    publication: Publication = field(default=Publication(), metadata=OMITTED_IF_DEFAULT)
+    events: tuple[Event, ...] = ()
+    takeover: TakeoverStep | None = None
+    publication: Publication = Publication()
 
     @property
     def all_events(self) -> tuple[Event, ...]:
@@ -88,31 +87,42 @@ class PoolUse:
 
 
 @dataclass(frozen=True)
+class Surprise:
+    """These settings widen or close a served Service."""
+
+    service: str
+    widens: bool
+    why: str
+
+
+@dataclass(frozen=True)
 class Plan:
     owner: Owner | None = None
     services: tuple[ServicePlan, ...] = ()
     changes: tuple[Change, ...] = ()
-    optional_kinds: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # those that were read
+    optional_kinds: tuple[str, ...] = ()  # those that were read
     # Those that are in use and could not be read. An apply that they are owed waits.
-    unread_kinds: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)
-    emptied_kinds: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # to forget after the write
+    unread_kinds: tuple[str, ...] = ()
+    emptied_kinds: tuple[str, ...] = ()  # to forget after the write
     unapplied: bool = False  # apply even what this pass does not change
-    applied: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # what `unapplied` leaves out
-    reapply: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # kinds to apply though unchanged
+    applied: tuple[str, ...] = ()  # what `unapplied` leaves out
+    reapply: tuple[str, ...] = ()  # kinds to apply though unchanged
     # What says who reaches the Services that the changes concern, and who last set their fields.
-    reach: tuple[Resource, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)
+    reach: tuple[Resource, ...] = ()
     managers: dict[str, dict[str, str]] = field(default_factory=dict)
     orphans: tuple[str, ...] = ()
     pools: tuple[PoolUse, ...] = ()
     backends: dict[str, tuple[Address, ...]] = field(default_factory=dict)
-    events: tuple[Event, ...] = field(default=(), metadata=public_as("notices"))  # those that concern no Service
-    memory: Memory | None = field(default=None, metadata=OMITTED_IF_DEFAULT)  # None: it is as it should be
+    events: tuple[Event, ...] = ()  # those that concern no Service
+    memory: Memory | None = None  # None: it is as it should be
     failure: Failure | None = None  # nothing could be planned
-    error: Failure | None = field(default=None, metadata=OMITTED_IF_DEFAULT)  # fails the pass after its work
-    pause: Pause | None = field(default=None, metadata=OMITTED_IF_DEFAULT)  # all of this waits
-    blind_to_pause: bool = field(default=False, metadata=OMITTED_IF_DEFAULT)  # the state Lease may not be read
-    seconds_to_return: int = field(default=0, metadata=OMITTED_IF_DEFAULT)  # until a node that has flapped may return
-    pf: PfPlan = field(default=PfPlan(), metadata=OMITTED_IF_DEFAULT)
+    error: Failure | None = None  # fails the pass after its work
+    pause: Pause | None = None  # all of this waits
+    blind_to_pause: bool = False  # the state Lease may not be read
+    seconds_to_return: int = 0  # until a node that has flapped may return
+    too_old: str = ""  # why the firewall gets nothing but deletions
+    surprises: tuple[Surprise, ...] = ()
+    pf: PfPlan = PfPlan()
 
     @property
     def saves_or_applies(self) -> bool:
@@ -187,6 +197,7 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
     events[""] += node_events(cluster)
     events[""] += hairpin_advice(settings, cluster, firewall, allocations.space)
     with_traffic = {each.service for each in firewall.ours if each.carries_traffic}
+    too_old = "" if settings.teardown else firewall.too_old
     has_history = bool(firewall.ours or any(not service.stays for service in services.values()))
     return Plan(
         owner=owner,
@@ -220,7 +231,8 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
         events=tuple(sorted(set(events[""]), key=lambda event: event.message)),
         memory=_memory(settings, cluster, allocations, servings, damped, subnets),
         seconds_to_return=damped.seconds_to_return,
-        error=no_usable_pool(allocations.space),
+        error=Failure("settings", too_old) if too_old else no_usable_pool(allocations.space),
+        too_old=too_old,
     )
 
 

@@ -16,7 +16,6 @@ from ..model.events import Event, Reason
 from ..model.exposure import PRIMARY
 from ..model.pf import PfOutcome
 from ..model.publishing import PublishedState
-from ..public_names import OMITTED_IF_DEFAULT
 from .diff import Change
 from .plan import Plan, ServicePlan, ServingState, our_finalizers, standing, state_of
 from .publication import as_shown, shown_addresses
@@ -37,7 +36,7 @@ class Written:
     """How the firewall took a plan's changes."""
 
     done: tuple[Change, ...] = ()
-    unapplied: tuple[Change, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # saved, and live at the next apply
+    unapplied: tuple[Change, ...] = ()  # saved, and live at the next apply
     refused: tuple[Refusal, ...] = ()
     saves: int = 0
     applies: tuple[str, ...] = ()
@@ -47,8 +46,8 @@ class Written:
     owed: tuple[str, ...] = ()  # the kinds that the next pass has to apply, and "sync"
     setbacks: tuple[Setback, ...] = ()
     warnings: tuple[WriteWarning, ...] = ()
-    reverted: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # digests of changes that were undone
-    pf: PfOutcome = field(default=PfOutcome(), metadata=OMITTED_IF_DEFAULT)
+    reverted: tuple[str, ...] = ()  # digests of changes that were undone
+    pf: PfOutcome = PfOutcome()
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Claimed:
     left_out: dict[str, str] = field(default_factory=dict)  # why, by Service; "" for one that has just gone
     failure: Failure | None = None
     events: tuple[Event, ...] = ()  # those that concern no Service
-    contested: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # left out: their status did not stay
+    contested: tuple[str, ...] = ()  # left out: their status did not stay
 
 
 @dataclass(frozen=True)

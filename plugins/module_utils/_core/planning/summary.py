@@ -11,7 +11,6 @@ from ..messages import listed
 from ..model.addresses import Address
 from ..model.memory import Pause
 from ..model.pf import PfWatch
-from ..public_names import OMITTED_IF_DEFAULT
 from .plan import SYNC, Plan, PoolUse, ServingState
 from .reach import ExposureChange
 from .status import Claimed, Report, Written
@@ -65,7 +64,7 @@ class Summary:
     degraded: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the reasons, by Service
     seconds_to_outage: int = 0  # the firewall is away, and counts as down if it still is then
     seconds_to_return: int = 0  # a node that has flapped may return then
-    pf: PfWatch = field(default=PfWatch(), metadata=OMITTED_IF_DEFAULT)
+    pf: PfWatch = PfWatch()
 
     def own_problems(self) -> list[Problem]:
         """Without the one that every Service has when the whole pass fails."""

@@ -7,20 +7,18 @@ from dataclasses import dataclass, field, replace
 
 from ..model.addresses import AddressSet, Network
 from ..model.exposure import Exposure
-from ..public_names import OMITTED_IF_DEFAULT
 from .resource import Context, Reference, Resource
 
 
 @dataclass(frozen=True, kw_only=True)
 class Alias(Resource):
-    plural = "aliases"
     carries_traffic = False
     names_a_service = (False, True)
 
     name: str
     holds: str  # "addresses" or "networks"; for a live table, "a list", which holds "backends"
     members: tuple[Network, ...]
-    nests: str = field(default="", metadata=OMITTED_IF_DEFAULT)  # that list's name
+    nests: str = ""  # that list's name
     description: str
     altered: bool = False
     service: str = field(default="", compare=False)

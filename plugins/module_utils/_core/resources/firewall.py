@@ -12,7 +12,6 @@ from ..failures import ClusterError
 from ..model.addresses import Address, AddressSet
 from ..model.ownership import Mark
 from ..model.pf import PfView
-from ..public_names import BY_KIND, OMITTED_IF_DEFAULT
 from .alias import Alias
 from .foreign import ForeignName, ForeignRule, ForeignVirtualIP, Interface
 from .resource import Resource
@@ -23,20 +22,21 @@ _LONG = 100
 
 @dataclass(frozen=True)
 class Firewall:
-    ours: tuple[Resource, ...] = field(default=(), metadata=BY_KIND)
-    optional_kinds: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # those that were read
+    ours: tuple[Resource, ...] = ()
+    optional_kinds: tuple[str, ...] = ()  # those that were read
     unreadable_kinds: dict[str, str] = field(default_factory=dict)  # why, for optional kinds
     foreign_vips: tuple[ForeignVirtualIP, ...] = ()
     foreign_rules: tuple[ForeignRule, ...] = ()
     foreign_alias_names: tuple[str, ...] = ()
-    foreign_names: tuple[ForeignName, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)
+    foreign_names: tuple[ForeignName, ...] = ()
     other_clusters: tuple[Mark, ...] = ()
-    namesakes_services: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)  # with our name, not our ID
+    namesakes_services: tuple[str, ...] = ()  # with our name, not our ID
     # Our addresses and aliases that cannot be deleted, each with the foreign object that names it.
     pins: dict[str, str] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)  # by identifier
     interfaces: tuple[Interface, ...] | None = None  # None: not read, because that is slow
-    pf: PfView = field(default=PfView(), metadata=OMITTED_IF_DEFAULT)
+    too_old: str = ""  # why this release must not be given a forward, and the fix
+    pf: PfView = PfView()
 
     def of(self, kind: type[R]) -> list[R]:
         return self._by_kind[kind]

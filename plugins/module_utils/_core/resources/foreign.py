@@ -23,7 +23,7 @@ class ForeignRule:
     description: str
     ports: tuple[PortRange, ...]
     interfaces: tuple[str, ...] = ()  # none: all
-    addresses: AddressSet = AddressSet()  # noqa: RUF009 (frozen)
+    addresses: AddressSet = AddressSet()
     own_address_of: tuple[str, ...] = ()
     subnet_of: tuple[str, ...] = ()
     anywhere: bool = False
@@ -31,7 +31,7 @@ class ForeignRule:
     families: tuple[int, ...] = (4, 6)
     disabled: bool = False
     position: int = 0
-    targets: AddressSet = AddressSet()  # noqa: RUF009 (frozen)
+    targets: AddressSet = AddressSet()
     target_port: int = 0  # 0: not one number
     built_in: bool = False  # an anti-lockout rule, which cannot be edited
 

@@ -13,7 +13,6 @@ from .resource import Context, Resource
 
 @dataclass(frozen=True, kw_only=True)
 class HostOverride(Resource):
-    plural = "host_overrides"
     carries_traffic = False
     setting = "dns_domains"
     off = "[]"

@@ -10,7 +10,6 @@ from ..model.events import Event
 from ..model.exposure import PRIMARY, Exposure, FrontendKey, Hairpin
 from ..model.ownership import is_target_list
 from ..model.ports import Port
-from ..public_names import OMITTED_IF_DEFAULT, public_as
 from .alias import Alias
 from .resource import Context, Reference, Resource
 from .source_nat import SourceNat
@@ -27,16 +26,15 @@ def first_position(frontend: Frontend | None) -> int:
 
 @dataclass(frozen=True, kw_only=True)
 class PortForward(Resource):
-    plural = "rules"
     refers_to = (VirtualIP.kind, Alias.kind)
     carries_traffic = True
     names_a_service = (True,)
     names_a_frontend = True
 
     service: str
-    frontend_name: str = field(default=PRIMARY, metadata=OMITTED_IF_DEFAULT)
+    frontend_name: str = PRIMARY
     interface: str
-    frontend: Frontend | None = field(metadata={**public_as("place"), "label": "address"})
+    frontend: Frontend | None = field(metadata={"label": "address"})
     port: Port
     sources: str  # an alias, or "" for anyone
     backends: str  # an alias
@@ -46,14 +44,14 @@ class PortForward(Resource):
     reflection: str
     description: str
     # These two are for hairpin.
-    also_on: tuple[str, ...] = field(default=(), metadata=OMITTED_IF_DEFAULT)
-    tag: str = field(default="", metadata=OMITTED_IF_DEFAULT)
+    also_on: tuple[str, ...] = ()
+    tag: str = ""
     altered: bool = False
-    has_foreign_tag: bool = field(default=False, compare=False, metadata=OMITTED_IF_DEFAULT)
+    has_foreign_tag: bool = field(default=False, compare=False)
     # These three are the administrator's once the forward exists.
     position: int = field(default=0, compare=False)
     disabled: bool = field(default=False, compare=False)
-    log: bool = field(default=False, compare=False, metadata=OMITTED_IF_DEFAULT)
+    log: bool = field(default=False, compare=False)
     uuid: str = field(default="", compare=False)
     kind: str = "rule"
 

@@ -35,7 +35,6 @@ class Resource:
     write one way, such as a negated match.
     """
 
-    plural: ClassVar[str]  # its key in the snapshot
     refers_to: ClassVar[tuple[str, ...]] = ()  # the kinds that must be saved before it, and deleted after
     # It lets traffic in by itself. So it is deleted first, and a Service keeps its finalizer until it is gone.
     carries_traffic: ClassVar[bool]

@@ -13,7 +13,6 @@ from .resource import Context, Resource
 class SourceNat(Resource):
     """It translates only what comes from the interface's own subnets and bears the tag that our forwards set."""
 
-    plural = "source_nat_rules"
     carries_traffic = False
     setting = "hairpin"
     names_a_service = (False,)

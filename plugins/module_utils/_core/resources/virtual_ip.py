@@ -13,7 +13,6 @@ from .resource import Context, Resource
 
 @dataclass(frozen=True, kw_only=True)
 class VirtualIP(Resource):
-    plural = "vips"
     carries_traffic = False
     names_a_service = (False,)
     refusal_reason = "EnsureVIPFailed"

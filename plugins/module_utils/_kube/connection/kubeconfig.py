@@ -1,6 +1,5 @@
 """Read and merge kubeconfig files. A ValueError says what is wrong, but quotes no value: it may be a credential."""
 
-# ruff: noqa: RUF009 (`_key` makes a dataclass field)
 from __future__ import annotations
 
 import os
