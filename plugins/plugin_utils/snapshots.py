@@ -7,14 +7,14 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from ..module_utils._core.config.settings import Settings
-from ..module_utils._core.failures import PassError
+from ..module_utils._core.failures import ClusterError, PassError
 from ..module_utils._core.model.addresses import Address, AddressSet
 from ..module_utils._core.model.cluster import Cluster
-from ..module_utils._core.planning.plan import Snapshot
-from ..module_utils._core.planning.scope import readable
-from ..module_utils._core.planning.steady_state import needs_interfaces
+from ..module_utils._core.pf.plan import with_pf
+from ..module_utils._core.planning.plan import Snapshot, make_plan
 from ..module_utils._core.resources.firewall import Firewall
 from ..module_utils._core.resources.port_forward import PortForward
+from ..module_utils._core.resources.virtual_ip import VirtualIP
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.reader import read_cluster
 from ..module_utils._opnsense.client import Client
@@ -49,11 +49,26 @@ def take_snapshot(settings: Settings, variables: Variables, made_up: Cluster | N
             firewall = sort_out(listing, owner)
             with client.for_a_share(1 / 3):
                 firewall = replace(firewall, pf=read_pf(client, settings, owner, firewall))
-            if needs_interfaces(readable(settings, cluster), cluster, _trimmed(firewall, settings)):
+            if _needs_interfaces(settings, Snapshot(cluster, _trimmed(firewall, settings))):
                 firewall = replace(firewall, interfaces=read_interfaces(client))
             return Snapshot(cluster, _trimmed(firewall, settings))
     except PassError as error:
         return Snapshot(cluster, None, error.failure)
+
+
+def _needs_interfaces(settings: Settings, snapshot: Snapshot) -> bool:
+    """The overview is slow to read. A plan fails if it needs it, and one that moves an address must not do without."""
+    try:
+        plan = with_pf(make_plan(settings, snapshot), settings, snapshot)
+    except ClusterError:
+        return True
+    stored = snapshot.firewall.of(PortForward) if snapshot.firewall else ()
+    places = {(forward.service, forward.frontend, forward.interface) for forward in stored}
+    return bool(plan.failure) or any(
+        isinstance(new, VirtualIP)
+        or (isinstance(new, PortForward) and (new.service, new.frontend, new.interface) not in places)
+        for new in (change.target for change in plan.changes)
+    )
 
 
 def _trimmed(firewall: Firewall, settings: Settings) -> Firewall:

@@ -42,7 +42,7 @@ def key_of(manifest: Manifest) -> str:
 def has_class(manifest: Manifest, settings: Settings) -> bool:
     """Or it has none, and is served as if it had ours."""
     spec = manifest["spec"]
-    if settings.default_class is not False and takeover_of(manifest, settings):
+    if settings.default_class and takeover_of(manifest, settings):
         return True
     return bool(spec.get("type") == "LoadBalancer" and spec.get("loadBalancerClass") == settings.load_balancer_class)
 

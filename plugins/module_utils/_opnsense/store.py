@@ -73,11 +73,14 @@ class Store:
     def trespasses(self, changes: Sequence[Change], stored: Stored) -> dict[Change, str]:
         """Whatever the plan says, touch only what carries our mark now, and write only what will."""
         refused = {}
+        stopped = {key for uuid, own in stored.ours.items() if own.disabled for key in (uuid, own.identity)}
         for change in changes:
             target = change.target
             mark = self.table.read_mark(target.description)
             if target.uuid in stored.rows and target.uuid not in stored.ours:
                 refused[change] = "it no longer carries our mark."
+            elif not target.disabled and (target.uuid or target.identity) in stopped:
+                refused[change] = "it has just been disabled on the firewall."
             elif change.action != "delete" and not (mark and self._owner.owns(mark)):
                 refused[change] = "its description is not our mark."
         return refused

@@ -30,7 +30,6 @@ _FOUND_BY_WRITING: tuple[Reason, ...] = (
 # These name no Service, and concern each.
 _OF_THE_RUNNER = (
     "MemoryUnavailable",
-    "SettingAbsent",
     "LiveTablesUnavailable",
     "VerifyUnavailable",
     "HealthChecksLapsed",

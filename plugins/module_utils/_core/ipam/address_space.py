@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
+from itertools import dropwhile, islice, product
 
 from ..messages import quoted
 from ..model.address_map import AddressMap
@@ -32,11 +34,42 @@ class AddressSpace:
         }
         self._foreign_vips = AddressSet.of(vip.addresses for vip in firewall.foreign_vips)
         nodes = Use(AddressSet.of(address for node in cluster.nodes for address in node.addresses), "a node's address")
-        self._uses = AddressMap((use.addresses, use) for use in (nodes, *cluster.uses))
+        uses = (nodes, *(use for use in cluster.uses if not use.is_external_ip), *self._external_ips(cluster.uses))
+        self._uses = AddressMap((use.addresses, use) for use in uses)
         self._reserved: dict[Frontend, list[str]] = defaultdict(list)
         for each in (each for pool in self.pools.values() for each in pool.reservations):
             self._reserved[each.address].append(each.service)
         self._stocks: dict[tuple[str, int, frozenset[Rivals]], AddressSet] = {}
+
+    def _external_ips(self, uses: Iterable[Use]) -> Iterator[Use]:
+        """Any tenant can list any address there, so an entry blocks no more than a request could have got."""
+        listed_by: dict[str, list[Use]] = defaultdict(list)
+        for use in sorted((use for use in uses if use.is_external_ip), key=lambda use: use.service):
+            listed_by[use.service.partition("/")[0]].append(use)
+        for (namespace, own), pool in product(listed_by.items(), self.pools.values()):
+            if pool.admits(namespace) and (wanted := AddressSet.of(use.addresses for use in own) & pool.addresses):
+                wanted -= AddressSet.of(reservation.address for reservation in pool.reservations)
+                counted = AddressSet.of(islice(wanted.ascending(), pool.max_per_namespace))
+                yield from (replace(use, addresses=use.addresses & counted) for use in own)
+
+    def require_overview(self) -> None:
+        """Only the overview shows every reason why a pool is out of use, so no address is handed out without it."""
+        self._firewall.interface("")
+
+    def why_out_of_use(self, pool: Pool) -> str:
+        return f'Pool "{pool.name}" is out of use: {self.faults[pool.name]}.'
+
+    def assigns_unasked(self, pool: Pool) -> bool:
+        """An outside pool after an inside one must not catch what that leaves, unless it says whom it is for."""
+        return pool.auto_assign and (
+            bool(pool.namespaces or pool.service_selector) or pool.name not in self._behind_inside
+        )
+
+    @cached_property
+    def _behind_inside(self) -> set[str]:
+        assigning = [pool for pool in self.pools.values() if pool.auto_assign]
+        later = dropwhile(self.is_on_wan, assigning) if len(assigning) > 1 else ()
+        return {pool.name for pool in later if self.is_on_wan(pool)}
 
     def is_usable(self, pool: Pool) -> bool:
         return pool.name not in self.faults
@@ -46,6 +79,8 @@ class AddressSpace:
 
     def is_on_wan(self, pool: Pool) -> bool:
         """An interface that is waiting for its DHCP lease has no gateway yet, and may be a WAN too."""
+        if pool.interface == "wan":
+            return True
         interface = self._firewall.interface(pool.interface)
         return self.is_usable(pool) and bool(interface.gateways or not interface.primary)
 

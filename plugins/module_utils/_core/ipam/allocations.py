@@ -8,17 +8,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..model.addresses import Frontend, InterfaceAddress
-from ..model.exposure import AddressList, FrontendKey
+from ..model.exposure import FrontendKey
 from ..model.pool import Pool
 from ..model.ports import Port
 from ..resources.firewall import Firewall
 from ..resources.port_forward import PortForward
 from ..resources.virtual_ip import VirtualIP
 from .address_space import AddressSpace
+from .backends import AddressLists
 from .memory import AddressMemory
 from .pool_choice import Anchor, Anchors
 from .requests import Request, SharingKey
-from .sources import SourceLimits, Sources
+from .targets import Targets
 
 STATUS, CLAIM, FORWARD, NEW = range(4)
 """What an allocation rests on, strongest first."""
@@ -34,7 +35,8 @@ class Allocation:
     ports: Collection[Port]
     forwards: tuple[PortForward, ...]  # its stored ones at this frontend
     past_ports: frozenset[Port]  # what it was served here when it last had forwards
-    request: Request | None  # None: the Service is outside the watched namespaces
+    request: Request | None  # None: the Service is outside the watched namespaces, or only a stopped forward is left
+    is_frozen: bool  # no pool in use holds it, so it keeps what it has and can only narrow
 
     @property
     def sharing_key(self) -> SharingKey | None:
@@ -53,17 +55,21 @@ class Allocation:
     def forwarded_ports(self) -> frozenset[Port]:
         return frozenset(forward.port for forward in self.forwards)
 
+    @cached_property
+    def ports_on_interface(self) -> frozenset[Port]:
+        return frozenset(forward.port for forward in self.forwards if self.interface in forward.interfaces)
+
     @property
     def served_ports(self) -> frozenset[Port]:
         """What it has here, or last had. This is the evidence that a tenant cannot write."""
         return self.forwarded_ports or self.past_ports
 
-    def precedence(self, port: Port) -> tuple[int, bool, tuple[str, FrontendKey]]:
+    def precedence(self, port: Port) -> tuple[int, bool, bool, tuple[str, FrontendKey]]:
         if not self.request:
-            return STATUS - 1, False, ("", self.key)
-        has_it = port in self.forwarded_ports
-        # An outage empties a status. That must not hand a running Service's port to its neighbour.
-        return STATUS if self.rank == CLAIM and has_it else self.rank, not has_it, self.request.seniority
+            return STATUS - 1, False, False, ("", self.key)
+        has_it, had_it = port in self.forwarded_ports, port in self.served_ports
+        # An outage or a closed pool empties a status. That must not hand a Service's port to its neighbour.
+        return STATUS if self.rank == CLAIM and had_it else self.rank, not has_it, not had_it, self.request.seniority
 
 
 class Allocations:
@@ -74,10 +80,11 @@ class Allocations:
         space: AddressSpace,
         firewall: Firewall,
         memory: AddressMemory,
-        limits: SourceLimits,
+        lists: AddressLists,
+        targets: Targets,
         requests: Iterable[Request],
     ) -> None:
-        self.space, self.firewall, self.memory, self._limits = space, firewall, memory, limits
+        self.space, self.firewall, self.memory, self.lists, self.targets = space, firewall, memory, lists, targets
         self._of: dict[FrontendKey, dict[int, Allocation]] = defaultdict(dict)
         self._at: dict[Frontend, dict[SharingKey | None, dict[FrontendKey, Allocation]]] = defaultdict(dict)
         self._on_port: dict[tuple[Frontend, Port], list[Allocation]] = defaultdict(list)
@@ -94,8 +101,13 @@ class Allocations:
             for address in request.addresses.values():
                 self._asking[address].add(current.key)
         self._stored: dict[FrontendKey, dict[Frontend, list[PortForward]]] = defaultdict(dict)
+        # By family: claims in a pool that is closed to their Service, which we do not remember serving there.
+        # Tenants can write those, so they keep nobody off the address, and only keep their own Service in place.
+        self.parked: dict[FrontendKey, dict[int, Allocation]] = defaultdict(dict)
         self.bystanders: dict[Frontend, str] = {}  # for each frontend, one Service outside the watched namespaces
-        for each in sorted(firewall.of(PortForward), key=lambda each: (each.altered, str(each.frontend), each.uuid)):
+        for each in sorted(
+            firewall.of(PortForward), key=lambda each: (each.disabled, each.altered, str(each.frontend), each.uuid)
+        ):
             if each.frontend:
                 self._stored[each.key].setdefault(each.frontend, []).append(each)
 
@@ -111,17 +123,33 @@ class Allocations:
             self.bystanders.setdefault(frontend, key.service)
             self.add(self._allocation(key, frontend, STATUS, {each.port for each in forwards}, None))
 
+    def hold_for_stopped_forward(self, key: FrontendKey) -> None:
+        """Its Service has gone or asks for nothing. Newcomers keep off, and holders stay."""
+        for frontend, forwards in self._stored[key].items():
+            held = self._allocation(key, frontend, STATUS, {each.port for each in forwards if each.disabled}, None)
+            if held.ports and not any(self.strangers(held)) and not any(self.contenders(held, p) for p in held.ports):
+                self.add(held)
+
     def _allocation(
         self, key: FrontendKey, frontend: Frontend, rank: int, ports: Collection[Port], request: Request | None
     ) -> Allocation:
         forwards, pool = tuple(self._stored[key].get(frontend, ())), self.space.pool_of(frontend)
-        # A pool that is out of use moves nothing: what is on the firewall stays where it is.
-        usable = pool if pool and self.space.is_usable(pool) else None
-        home = frontend if isinstance(frontend, InterfaceAddress) else usable or self.firewall.find(VirtualIP, frontend)
-        interface = home.interface if home else min((each.interface for each in forwards), default="")
-        interface = interface if self.space.has_interface(interface) else ""
+        # Only the overview shows some faults, and not every pass reads it. They change nothing for what is in place.
+        is_in_place = pool and forwards and all(pool.interface in forward.interfaces for forward in forwards)
+        is_frozen = not pool or not (
+            self.space.is_usable(pool) or (is_in_place and self.space.has_interface(pool.interface))
+        )
+        interface = pool.interface if pool and not is_frozen else self._present_interface(frontend, forwards)
         past_ports = self.memory.ports_served(key, frontend)
-        return Allocation(key, frontend, pool, interface, rank, ports, forwards, past_ports, request)
+        return Allocation(key, frontend, pool, interface, rank, ports, forwards, past_ports, request, is_frozen)
+
+    def _present_interface(self, frontend: Frontend, forwards: Sequence[PortForward]) -> str:
+        """Where its forwards are. If those have several interfaces, the address itself says which is its own."""
+        home = frontend if isinstance(frontend, InterfaceAddress) else self.firewall.find(VirtualIP, frontend)
+        interface = min((forward.interface for forward in forwards), default="")
+        if home and (not forwards or any(home.interface in forward.interfaces for forward in forwards)):
+            interface = home.interface
+        return interface if self.space.has_interface(interface) else ""
 
     def add(self, allocation: Allocation) -> None:
         frontend, sharing_key = allocation.frontend, allocation.sharing_key
@@ -157,8 +185,8 @@ class Allocations:
                 del held[allocation.frontend]
 
     def _contests(self, allocation: Allocation) -> list[list[Allocation]]:
-        # With neither a pool nor a forward it gets no port, and so takes none from anyone.
-        ports = allocation.ports if allocation.pool or allocation.forwards else ()
+        # On an address that gets no new port, it takes none from anyone.
+        ports = [port for port in allocation.ports if not allocation.is_frozen or port in allocation.served_ports]
         return [self._wanting(allocation.frontend, port) for port in ports]
 
     def _wanting(self, frontend: Frontend, port: Port) -> list[Allocation]:
@@ -226,14 +254,6 @@ class Allocations:
 
     def is_at_quota(self, pool: Pool, key: FrontendKey) -> bool:
         return pool.max_per_namespace is not None and len(self.of_namespace(pool, key)) >= pool.max_per_namespace
-
-    def sources(self, request: Request, allocation: Allocation) -> Sources:
-        return self._limits.of(request, allocation.frontend, allocation.pool, bool(allocation.served_ports))
-
-    def kept_sources(self, allocation: Allocation) -> AddressList | None:
-        return self._limits.last_allowed(
-            allocation.key, allocation.frontend, allocation.pool, bool(allocation.served_ports)
-        )
 
     def used(self, pool: Pool) -> int:
         return self._used[pool.name]

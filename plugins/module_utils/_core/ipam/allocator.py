@@ -8,40 +8,45 @@ from itertools import permutations
 
 from ..config.settings import Settings
 from ..messages import quoted
-from ..model.addresses import Frontend
+from ..model.addresses import Frontend, InterfaceAddress
 from ..model.cluster import Cluster
 from ..model.events import Event
 from ..model.exposure import FrontendKey
-from ..model.ownership import Owner
 from ..resources.firewall import Firewall
 from ..resources.port_forward import PortForward
 from .address_space import AddressSpace
+from .admission import Standing, allowed_route, for_other_labels, refusal
 from .allocations import NEW, Allocation, Allocations
+from .backends import AddressLists
 from .free_list import FreeList
 from .memory import AddressMemory
-from .objections import for_other_labels, objection, quota_reached, why_none
-from .pool_choice import Anchor, Anchors, Choice, PoolChoice
+from .pool_choice import Anchors, Choice, PoolChoice
 from .requests import Request
 from .restore import restore_allocations
-from .sources import SourceLimits
+from .shortage import quota_reached, why_none
+from .targets import Targets
 
 Results = dict[int, Allocation | Event | None]
 """By family: what it can have, or why it cannot; None where it has no reason to expect anything."""
 
 
 def allocate(
-    settings: Settings, cluster: Cluster, firewall: Firewall, requests: Sequence[Request]
+    settings: Settings,
+    cluster: Cluster,
+    firewall: Firewall,
+    space: AddressSpace,
+    lists: AddressLists,
+    requests: Sequence[Request],
 ) -> tuple[Allocations, dict[FrontendKey, list[Event]]]:
     """Return who holds what after this pass, and why any request is not met. Holders come before newcomers."""
-    space, memory = (
-        AddressSpace(settings.pools, firewall, cluster),
-        AddressMemory(settings, cluster, firewall, requests),
-    )
-    limits = SourceLimits(Owner(settings.name, cluster.id), firewall)
-    allocations = Allocations(space, firewall, memory, limits, requests)
-    for key in sorted({each.key for each in firewall.of(PortForward) if not settings.serves(each.service)}):
+    memory, targets = AddressMemory(settings, cluster, firewall, requests), Targets(settings.pooled, cluster, firewall)
+    allocations, forwards = Allocations(space, firewall, memory, lists, targets, requests), firewall.of(PortForward)
+    for key in sorted({forward.key for forward in forwards if not settings.serves(forward.service)}):
         allocations.add_bystander(key)
     restore_allocations(allocations, requests)
+    stopped = {forward.key for forward in forwards if forward.disabled and settings.serves(forward.service)}
+    for key in sorted(stopped - {request.key for request in requests}):
+        allocations.hold_for_stopped_forward(key)
     return allocations, _Allocator(allocations, PoolChoice(space, requests), settings.renumber).settle(requests)
 
 
@@ -122,7 +127,7 @@ class _Allocator:
         return bool(request.pool) and pool_asked_for(request, held) == request.pool
 
     def _open_families(self, request: Request) -> list[int]:
-        held = self._allocations.of(request.key)
+        held = self._allocations.parked[request.key] | self._allocations.of(request.key)
         families = () if request.is_fixed else request.routes
         return [family for family in families if family not in held or self._wants_to_move(request, held[family])]
 
@@ -147,11 +152,10 @@ class _Allocator:
     def _weigh(self, request: Request, free_list: FreeList) -> list[Allocation]:
         """Return what it can have now, and note why it cannot have the rest."""
         held = self._allocations.of(request.key)
-        results = self._find_all(request, free_list, frozenset())
+        results = self._find_all(request, free_list)
         offers = [result for result in results.values() if isinstance(result, Allocation)]
         if request.service.needs_all_families and not held and len(offers) < len(request.service.families):
-            offers = self._find_together_elsewhere(request, free_list)
-            results = {} if offers else results
+            offers = []
         elif request.service.needs_all_families and len(offers) == 1 and len(request.routes) == 2:
             results |= self._bring_along(request, offers[0], free_list)
             offers = [each for each in results.values() if isinstance(each, Allocation)]
@@ -160,6 +164,7 @@ class _Allocator:
             for family, result in results.items()
             if isinstance(result, Event)
         ]
+        self._events[request.key] += self._lost_addresses(request, results)
         return offers
 
     def _bring_along(self, request: Request, offer: Allocation, free_list: FreeList) -> Results:
@@ -168,31 +173,21 @@ class _Allocator:
         other = self._allocations.of(request.key).get(family)
         if not other or not self._is_unasked(request, other, beside=offer):
             return {}
-        result = self._find(request, family, self._pools.choose(request, frozenset([offer.anchor])), free_list)
-        result = self._vetted(request, result, [offer]) if isinstance(result, Allocation) else result
+        choice = self._pools.choose(request, family, frozenset([offer.anchor]))
+        result = self._find(request, family, choice, free_list, [offer])
         return {family: result} if isinstance(result, Allocation) else {family: result, offer.frontend.version: None}
 
-    def _find_together_elsewhere(self, request: Request, free_list: FreeList) -> list[Allocation]:
-        """The first pool that has one family may be on an interface that lacks the other."""
-        is_free = not self._anchors(request, []) and len(request.routes) == len(request.service.families)
-        for interface in dict.fromkeys(pool.interface for pool in self._pools.choose(request).pools) if is_free else ():
-            results = self._find_all(request, free_list, frozenset([Anchor(interface)])).values()
-            if len(offers := [each for each in results if isinstance(each, Allocation)]) == len(results):
-                return offers
-        return []
-
-    def _find_all(self, request: Request, free_list: FreeList, within: Anchors) -> Results:
+    def _find_all(self, request: Request, free_list: FreeList) -> Results:
         families = self._open_families(request)
         held = self._allocations.of(request.key)
         staying = [each for family, each in held.items() if family not in families]
         results: Results = {}
-        choices = {}
+        choices: dict[int, Choice] = {}
         for family in sorted(families, key=lambda family: family not in request.addresses):
-            choices[family] = self._pools.choose(request, self._anchors(request, staying) or within)
-            result = self._find(request, family, choices[family], free_list)
-            results[family] = result = (
-                self._vetted(request, result, staying) if isinstance(result, Allocation) else result
-            )
+            # A family that finds nothing in the Service's pool does not free the other to go elsewhere.
+            first = frozenset(anchor for choice in choices.values() for anchor in choice.first)
+            choices[family] = self._pools.choose(request, family, self._anchors(request, staying) or first)
+            results[family] = result = self._find(request, family, choices[family], free_list, staying)
             if isinstance(result, Allocation):
                 staying.append(result)
         for family in families:
@@ -203,12 +198,33 @@ class _Allocator:
 
     def _vetted(self, request: Request, offer: Allocation, others: list[Allocation]) -> Allocation | Event:
         """A Service that its pool would keep closed does not go on to the next pool, which may be wider open."""
-        if (sources := self._allocations.sources(request, offer)).is_closed:
-            return sources.events[0]
+        self._space.require_overview()
+        if closed := self._why_closed(request, offer):
+            return closed
         together = [each.frontend for each in (*others, offer) if each.pool is offer.pool]
         if offer.pool and self._allocations.exceeds_quota(offer.pool, request.key, together):
             return quota_reached(offer.pool, request, offer.frontend.version)
         return offer
+
+    def _why_closed(self, request: Request, offer: Allocation) -> Event | None:
+        events: list[Event] = []
+        return None if allowed_route(self._allocations, request, offer, events) else events[0]
+
+    def _lost_addresses(self, request: Request, results: Results) -> Iterator[Event]:
+        """For a Service that has come back within the week, and finds its address taken."""
+        for former in self._allocations.memory.of(request.key):
+            result, family = results.get(former.version), former.version
+            if not result or family in self._allocations.of(request.key) or family in request.addresses:
+                continue
+            offer = self._allocations.offer(request, former, NEW)
+            if isinstance(result, Allocation) and result.frontend == former:
+                continue
+            contenders = (other for port in offer.ports for other in self._allocations.contenders(offer, port))
+            if holder := min(
+                (other.key.service for other in (*self._allocations.strangers(offer), *contenders)), default=""
+            ):
+                fix = "Change the DNS records that point there, or free it and request it."
+                yield Event("AddressLost", f"It had {former} before, and {holder} holds that now. {fix}")
 
     def _anchors(self, request: Request, staying: list[Allocation]) -> Anchors:
         """What it asks for counts first, then where it is, then what its sharing partners ask for or have."""
@@ -217,7 +233,9 @@ class _Allocator:
             return self._pools.asked_by(request)
         return here or self._pools.asked_by_partners(request) | self._allocations.anchors_of_partners(request)
 
-    def _find(self, request: Request, family: int, choice: Choice, free_list: FreeList) -> Allocation | Event:
+    def _find(
+        self, request: Request, family: int, choice: Choice, free_list: FreeList, others: list[Allocation]
+    ) -> Allocation | Event:
         if request.bad_request:
             return Event("NoVIP", request.bad_request)
         namespace, named = request.service.current.namespace, self._space.pools.get(request.pool)
@@ -227,14 +245,22 @@ class _Allocator:
             return Event("NoVIP", f"Pool {quoted(request.pool)} {state}. Ask for one that is open to it: {known}.")
         if asked := request.addresses.get(family):
             offer = self._allocations.offer(request, self._space.frontend_of(asked), NEW)
-            cause = objection(self._allocations, request, offer)
-            return Event("NoVIP", f"{asked} cannot be used: {cause}.") if cause else offer
+            if cause := refusal(self._allocations, offer, Standing.NEWCOMER):
+                return Event("NoVIP", f"{asked} cannot be used: {cause}.")
+            return self._vetted(request, offer, others)
         if named and not named.selects(request.service.matching_pools):
             return Event("NoVIP", f"It gets no IPv{family} address: {for_other_labels(named)}.")
+        if named and choice.pools:
+            # No address of that pool would do, so there is no need to search it, or to read the overview.
+            any_one = next(named.addresses.family(family).ascending(), InterfaceAddress(named.interface, family))
+            if closed := self._why_closed(request, self._allocations.offer(request, any_one, NEW)):
+                return closed
+        if choice.pools:
+            self._space.require_overview()
         for frontend in self._candidates(request, family, choice, free_list):
             offer = self._allocations.offer(request, frontend, NEW)
-            if not objection(self._allocations, request, offer):
-                return offer
+            if not refusal(self._allocations, offer, Standing.NEWCOMER):
+                return self._vetted(request, offer, others)
         if (search := (choice, family, request.sharing_key, frozenset(request.node_ports))) not in self._refusals:
             self._refusals[search] = why_none(self._allocations, request, choice, family)
         return self._refusals[search]
@@ -251,5 +277,5 @@ class _Allocator:
 
 def _expects(request: Request, family: int, choice: Choice) -> bool:
     """PreferDualStack is content with one family where no pool has the other."""
-    on_offer = any(pool.addresses.family(family) for pool in (*choice.pools, *choice.out_of_use))
+    on_offer = any(pool.addresses for pool in (*choice.pools, *choice.out_of_use))
     return on_offer or family in request.addresses or request.service.needs_all_families or bool(request.bad_request)

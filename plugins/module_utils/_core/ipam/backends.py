@@ -72,11 +72,11 @@ class AddressLists:
     def targets(self, key: FrontendKey, addresses: Iterable[Address], family: int) -> Backends:
         """Other addresses get another name, so that a forward that cannot follow them is closed like any stale one."""
         members = in_order(network_of_one(each) for each in addresses if each.version == family)
-        name = self._name("targets", family, " ".join(map(str, (key, *(each.network_address for each in members)))))
+        name = self.name("targets", family, " ".join(map(str, (key, *(each.network_address for each in members)))))
         return Backends(AddressList(name, "addresses", members, key.service) if members else None)
 
     def sources(self, key: FrontendKey, family: int, ranges: Iterable[Network]) -> AddressList:
-        return AddressList(self._name("sources", family, str(key)), "networks", in_order(ranges), key.service)
+        return AddressList(self.name("sources", family, str(key)), "networks", in_order(ranges), key.service)
 
     def _best(
         self, service: str, family: int, choices: Sequence[Sequence[str]], verdicts: Sequence[str], why_none: str
@@ -96,7 +96,7 @@ class AddressLists:
 
     def _backends(self, service: str, family: int, candidates: Iterable[Network], why_none: str) -> Backends:
         """A list is never empty: a control plane that has lost sight of its nodes must not stop their traffic."""
-        name, members, event = self._name("nodes", family, service), list(candidates), None
+        name, members, event = self.name("nodes", family, service), list(candidates), None
         if not members:
             stored = members_in_force(self._firewall, name)
             hosts = (member for member in stored if member.version == family and member.num_addresses == 1)
@@ -108,10 +108,10 @@ class AddressLists:
         if not members:
             fix = "Check the nodes' addresses and the node selector."
             return Backends(None, Event("NoBackends", f"No node has an IPv{family} InternalIP to forward to. {fix}"))
-        saved_in = self._name("list", family, service) if self._live.includes(name, members) else ""
+        saved_in = self.name("list", family, service) if self._live.includes(name, members) else ""
         return Backends(AddressList(name, "addresses", in_order(members), service, saved_in), event)
 
-    def _name(self, purpose: str, family: int, service: str) -> str:
+    def name(self, purpose: str, family: int, service: str) -> str:
         return free_name(self._owner.alias_name(purpose, family, service), self._firewall)
 
 

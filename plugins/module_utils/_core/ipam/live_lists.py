@@ -13,14 +13,14 @@ from ..resources.firewall import Firewall
 
 class LiveLists:
     def __init__(self, settings: Settings, cluster: Cluster, firewall: Firewall) -> None:
-        self._setting, self._memory, self._firewall = settings.live_tables, cluster.memory.pf, firewall
+        self._is_on, self._memory, self._firewall = settings.live_tables, cluster.memory.pf, firewall
 
     def includes(self, name: str, nodes: Collection[Network]) -> bool:
         firewall, stored = self._firewall, self._firewall.find(Alias, name)
-        if self._setting is False:
+        if not self._is_on:
             return False
         if not stored or not stored.nests:
-            return bool(self._setting) and not firewall.pf.tables_error
+            return not firewall.pf.tables_error
         difference = self._memory.difference_of(name)
         if not difference or set(nodes) != set(saved_members(firewall, name)):
             return True

@@ -30,7 +30,8 @@ class AddressMemory:
         self._uids = {request.key: request.service.current.uid for request in requests}
         self._forwards: dict[FrontendKey, list[PortForward]] = defaultdict(list)
         for forward in firewall.of(PortForward):
-            if forward.frontend and settings.serves(forward.service):
+            # A stopped forward stays on the firewall, and is its own record of the address.
+            if forward.frontend and settings.serves(forward.service) and not forward.disabled:
                 self._forwards[forward.key].append(forward)
         self._entries: dict[FrontendKey, Remembered] = {}
         for entry in self._stored:

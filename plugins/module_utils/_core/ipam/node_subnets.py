@@ -15,7 +15,7 @@ from ..resources.source_nat import SourceNat
 
 def node_subnets(settings: Settings, cluster: Cluster, firewall: Firewall) -> tuple[NodeSubnet, ...]:
     if not is_managed(SourceNat, settings, firewall):
-        return () if settings.hairpin is False else cluster.memory.node_subnets
+        return cluster.memory.node_subnets if settings.hairpin else ()
     if firewall.interfaces is None and are_remembered(cluster, firewall):
         return cluster.memory.node_subnets
     usable = (each for each in firewall.overview.values() if each.identifier in firewall.labels)

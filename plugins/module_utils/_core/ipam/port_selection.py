@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 
 from ..config import parsing
@@ -41,8 +42,9 @@ def node_ports_of(service: Service, events: list[Event], published: str | None =
 
 def _selected(service: Service, annotation: str, written: str, events: list[Event]) -> set[ServicePort]:
     """An entry that is not understood selects nothing."""
-    entries = dict.fromkeys(parsing.words(written.lower()))
-    fix = "List ports of the Service by number or name, such as 443, 53/udp, https."
+    # A mapping such as "80: 3000" stays one entry, or half of it would select a port.
+    entries = dict.fromkeys(parsing.words(re.sub(r" ?([:=>\u2192]) ?", r"\1", " ".join(written.lower().split()))))
+    fix = "List ports of the Service by number or name, such as 443, 53/udp, 8000-8010, https."
     if not 0 < len(entries) <= MOST_SELECTIONS:
         count = f"more entries than the limit of {MOST_SELECTIONS}" if entries else "no entry"
         events.append(Event("PortRefused", f"No port is selected: {annotation} has {count}. {fix}"))

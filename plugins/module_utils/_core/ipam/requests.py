@@ -16,7 +16,6 @@ from ..model.claims import Claim, read_claim
 from ..model.cluster import Cluster, Service, Topic
 from ..model.events import Event
 from ..model.exposure import PRIMARY, AddressList, FrontendKey
-from ..model.ownership import Owner
 from ..model.pool import Pool
 from ..model.ports import Port
 from ..resources.firewall import Firewall
@@ -76,10 +75,9 @@ class Request:
 
 
 def read_requests(
-    settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall, published: Sequence[Request] = ()
+    settings: Settings, cluster: Cluster, firewall: Firewall, lists: AddressLists, published: Sequence[Request]
 ) -> list[Request]:
     """Those for the primary frontends of the Services that stay, along with the `published` ones, oldest first."""
-    lists = AddressLists(settings, owner, cluster, firewall)
     staying = [] if settings.teardown else [service for service in cluster.services if not service.leaving]
     requests = [*(_read_request(settings, service, lists) for service in staying), *published]
     requests = [

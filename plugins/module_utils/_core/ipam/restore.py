@@ -8,8 +8,8 @@ from functools import partial
 
 from ..model.addresses import Frontend, InterfaceAddress
 from ..model.exposure import PRIMARY
+from .admission import Standing, admit, closure, refusal
 from .allocations import CLAIM, FORWARD, STATUS, Allocation, Allocations
-from .grants import grant
 from .requests import Request
 
 Evidence = Callable[[Allocations, Request], Iterator[Frontend]]
@@ -38,6 +38,8 @@ def restore_allocations(allocations: Allocations, requests: Sequence[Request]) -
             if offer.frontend.version not in allocations.of(offer.key) and _may_keep(allocations, offer):
                 allocations.add(offer)
     _review_idle(allocations, requests)
+    for request in requests:
+        _park_closed_claims(allocations, request)
 
 
 def _shown_and_confirmed(allocations: Allocations, request: Request) -> Iterator[Frontend]:
@@ -116,8 +118,6 @@ def _interface_held(allocations: Allocations, request: Request, family: int) -> 
 def _may_keep(allocations: Allocations, offer: Allocation) -> bool:
     if not offer.pool:
         return True
-    if offer.key.name not in (PRIMARY, offer.pool.name) and not offer.served_ports:
-        return False  # A claim that a tenant wrote must not publish in a pool that was never asked.
     if offer.rank == CLAIM and not offer.forwards and not _passes_policy(allocations, offer):
         return False
     if any(allocations.strangers(offer)):
@@ -133,16 +133,15 @@ def _may_keep(allocations: Allocations, offer: Allocation) -> bool:
 
 
 def _passes_policy(allocations: Allocations, offer: Allocation) -> bool:
-    """Tenants can write a claim, so unless we remember serving it there, it gets no more than a request would."""
-    if not offer.pool or not offer.request:
-        return True
-    gets_forwards = offer.frontend.version in offer.request.routes
-    if gets_forwards and allocations.space.firewall_use(offer.frontend, offer.pool):
-        return False
-    is_open = offer.pool.admits(offer.request.service.current.namespace)
-    is_open = is_open and not allocations.space.reserved_for_others(offer.frontend, offer.key.service)
-    is_open = is_open and not allocations.exceeds_quota(offer.pool, offer.key, [offer.frontend])
-    return bool(offer.past_ports) or (is_open and not (gets_forwards and allocations.other_use(offer)))
+    return not refusal(allocations, offer, Standing.IDLE if offer.past_ports else Standing.CLAIMANT)
+
+
+def _park_closed_claims(allocations: Allocations, request: Request) -> None:
+    for frontend in request.claim if request.has_our_finalizer else ():
+        if frontend.version in request.service.families and frontend.version not in allocations.of(request.key):
+            offer = allocations.offer(request, frontend, CLAIM)
+            if closure(allocations, request, offer):
+                allocations.parked[request.key][frontend.version] = offer
 
 
 def _review_idle(allocations: Allocations, requests: Sequence[Request]) -> None:
@@ -150,11 +149,12 @@ def _review_idle(allocations: Allocations, requests: Sequence[Request]) -> None:
 
     Judging it as the next pass will is what lets one pass converge.
     """
-    held = [allocation for request in requests for allocation in allocations.of(request.key).values()]
-    idle = [allocation for allocation in held if not grant(allocations, allocation).ports]
+    held = [(request, allocation) for request in requests for allocation in allocations.of(request.key).values()]
+    idle = [allocation for request, allocation in held if not admit(allocations, request, allocation).ports]
     for allocation in idle:
         allocations.remove(allocation)
     for allocation in idle:
         past_ports = allocation.served_ports if allocations.memory.is_kept else frozenset()
-        if _may_keep(allocations, bare := replace(allocation, rank=CLAIM, forwards=(), past_ports=past_ports)):
+        stopped = tuple(forward for forward in allocation.forwards if forward.disabled)
+        if _may_keep(allocations, bare := replace(allocation, rank=CLAIM, forwards=stopped, past_ports=past_ports)):
             allocations.add(bare)

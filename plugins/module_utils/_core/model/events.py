@@ -16,7 +16,8 @@ Reason = Literal[
     "AddressInUse",
     "RequestUnmet",
     "QuotaReached",
-    "SettingAbsent",
+    "NotAllowed",
+    "AddressLost",
     "NotTakenOver",
     "StatusConflict",
     "HairpinOff",
@@ -50,7 +51,7 @@ Reason = Literal[
     "VerifyUnavailable",
 ]
 
-_DEGRADING: tuple[Reason, ...] = ("PortRefused", "RuleDisabled", "EnsureVIPFailed", "ForwardNotLoaded")
+_DEGRADING: tuple[Reason, ...] = ("PortRefused", "EnsureVIPFailed", "ForwardNotLoaded")
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,7 @@ class ExposedFrontend:
     sources: AddressList | None  # None: anyone
     backends: AddressList
     log: bool
+    is_frozen: bool  # it can only narrow
     hairpins: Mapping[Port, Hairpin] = field(default_factory=dict)
 
 
@@ -64,6 +65,6 @@ class ExposedFrontend:
 class Exposure:
     service: Service
     frontends: tuple[ExposedFrontend, ...]
-    # These stay even if unused, since they are all that is known: of a family that no node has, or of a pool's limit.
+    # These stay even if unused, since they are all that is known of a family that no node has.
     remembered_lists: tuple[AddressList, ...] = ()
     records: tuple[tuple[str, Address], ...] = ()  # for split DNS: each host name with each of its addresses

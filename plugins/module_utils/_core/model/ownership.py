@@ -36,6 +36,11 @@ def is_target_list(alias: str) -> bool:
     return bool(_TARGET_LIST.fullmatch(alias))
 
 
+def is_pool_limit(alias: str) -> bool:
+    """Whether an alias of this name lists sources that a pool's source_ranges have narrowed."""
+    return bool(re.search(r"_p[46](_\d+)?$", alias))
+
+
 def cluster_id(kube_system_uid: str, load_balancer_class: str) -> str:
     digest = sha256(f"{kube_system_uid} {load_balancer_class}".encode())
     # A letter first, so that YAML never reads an ID as a number.

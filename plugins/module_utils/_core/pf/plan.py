@@ -23,7 +23,7 @@ from .tables import (
     postpone_saves,
     releases_sticky_clients,
     table_goals,
-    table_warnings,
+    tables_unavailable,
 )
 
 
@@ -51,9 +51,9 @@ def with_pf(plan: Plan, settings: Settings, snapshot: Snapshot) -> Plan:
 
 
 def _with_verification(plan: Plan, settings: Settings, firewall: Firewall, planned: Firewall) -> Plan:
-    if settings.verify is False:
+    if not settings.verify:
         return _remembering(plan, unloaded=(), load_error="")
-    if not settings.verify or settings.teardown:
+    if settings.teardown:
         return plan
     if firewall.pf.unloaded is None:
         return _told(plan, [("", unverified(firewall.pf.rules_error))])
@@ -72,7 +72,8 @@ def _with_verification(plan: Plan, settings: Settings, firewall: Firewall, plann
 def _with_tables(plan: Plan, settings: Settings, cluster: Cluster, firewall: Firewall, planned: Firewall) -> Plan:
     goals = table_goals(plan, firewall, planned)
     known = tuple(sorted(differences(goals, cluster, firewall), key=lambda each: each.table))
-    plan = _told(plan, (("", each) for each in table_warnings(settings, goals, firewall)))
+    if settings.live_tables and firewall.pf.tables_error:
+        plan = _told(plan, [("", tables_unavailable(firewall.pf.tables_error))])
     changes = postpone_saves(plan, goals, known, cluster, firewall)
     return _remembering(replace(plan, changes=changes, pf=replace(plan.pf, tables=tuple(goals))), differences=known)
 
@@ -89,9 +90,9 @@ def _with_standing_warnings(plan: Plan, settings: Settings, firewall: Firewall) 
 
 def _with_states(plan: Plan, settings: Settings, cluster: Cluster, review: StateReview) -> Plan:
     memory = plan.pf.memory
-    if settings.clear_states is False:
+    if not settings.clear_states:
         return _remembering(plan, nodes=PfMemory().nodes, clearings=(), clear_after=0)
-    if not settings.clear_states or not settings.has_firewall:
+    if not settings.has_firewall:
         return plan
     new = list(review.new_clearings())
     sweeps = [sweep for each in merged([*memory.clearings, *new]) if (sweep := review.sweep(each))]

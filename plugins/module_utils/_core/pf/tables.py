@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from hashlib import sha256
 
-from ..config.settings import Settings
 from ..ipam.live_lists import members_in_force, saved_members
 from ..model.addresses import AddressSet, Network
 from ..model.cluster import Cluster
@@ -105,17 +104,6 @@ def releases_sticky_clients(plan: Plan, firewall: Firewall, planned: Firewall) -
         if is_live and AddressSet.of(members_in_force(firewall, name)) - AddressSet.of(plan.backends[name]):
             return True
     return False
-
-
-def table_warnings(settings: Settings, goals: Sequence[TableGoal], firewall: Firewall) -> Iterator[Event]:
-    if settings.live_tables is None and goals:
-        yield Event(
-            "SettingAbsent",
-            "The firewall has live tables, and keeps them, but opnsense_lb_live_tables is not set. "
-            "Set it to true, or to false to remove them.",
-        )
-    if firewall.pf.tables_error and settings.live_tables is not False:
-        yield tables_unavailable(firewall.pf.tables_error)
 
 
 def tables_unavailable(why: str) -> Event:

@@ -137,5 +137,5 @@ def _closings(failed: Collection[Change], stored: Collection[Resource], unloaded
         is_outdated = each.uuid in updates and not each.stands_in_for(updates[each.uuid])
         return "its interface or port cannot be changed" if is_outdated else ""
 
-    forwards = (each for each in stored if each.carries_traffic)
+    forwards = (each for each in stored if each.carries_traffic and not each.disabled)
     return [Change("delete", each, why, (each.service,)) for each in forwards if (why := why_close(each))]

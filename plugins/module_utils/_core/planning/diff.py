@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
+from ..config.settings import Settings
 from ..messages import listed
 from ..model.events import Event
 from ..resources.firewall import Firewall
@@ -33,21 +34,24 @@ class Diff:
     events: dict[str, list[Event]]  # by Service, or "" where there is none
 
 
-def compare(
-    desired: Desired, firewall: Firewall, serves: Callable[[str], bool], why_gone: Callable[[str], str]
-) -> Diff:
+def compare(desired: Desired, firewall: Firewall, settings: Settings, why_gone: Callable[[str], str]) -> Diff:
+    stopped = {} if settings.teardown else {each.reference: each for each in firewall.ours if each.disabled}
+    named_by_stopped = firewall.named_by_stopped if stopped else frozenset()
     changes: list[Change] = []
     events: dict[str, list[Event]] = defaultdict(list)
     replaced: dict[Reference, str] = {}
     unused: list[Resource] = []
     kinds = kinds_in_order(firewall.optional_kinds)
     for kind in kinds:
-        wanted = [each for each in desired.resources.values() if type(each) is kind]
-        pairs, spare = _pair(wanted, [each for each in firewall.of(kind) if serves(each.service)])
-        unused += spare
+        wanted = [
+            each for reference, each in desired.resources.items() if type(each) is kind and reference not in stopped
+        ]
+        stored = [
+            each for each in firewall.of(kind) if settings.serves(each.service) and not (stopped and each.disabled)
+        ]
+        pairs, spare = _pair(wanted, stored)
+        unused += (each for each in spare if each.reference not in named_by_stopped)
         for new, old in pairs:
-            if old and (warning := new.warning(old)):
-                events[new.service].append(warning)
             if old and (why := new.why_replace(old) or _first_replaced(old, replaced)):
                 replaced[new.reference] = why
                 changes.append(_edit("replace", new, old, desired, why))
@@ -56,7 +60,7 @@ def compare(
                 changes.append(Change("create", new, new.purpose(users), users))
             elif old != new:
                 changes.append(_edit("update", new, old, desired))
-    for outcome in _remove(unused, desired, firewall, serves, why_gone):
+    for outcome in _remove(unused, desired, firewall, settings.serves, why_gone):
         if isinstance(outcome, Change):
             changes.append(outcome)
         else:

@@ -24,9 +24,9 @@ from .serving import Serving
 def with_hairpins(
     servings: dict[str, Serving], context: Context, space: AddressSpace, subnets: Sequence[NodeSubnet]
 ) -> dict[str, Serving]:
-    is_on = is_managed(SourceNat, context.settings, context.firewall)
-    if context.settings.hairpin is False or not (is_on or any(each.tag for each in context.firewall.of(PortForward))):
+    if not context.settings.hairpin:
         return servings
+    is_on = is_managed(SourceNat, context.settings, context.firewall)
     hairpins = _Hairpins(context, space, subnets, is_on)
     return {key: hairpins.added_to(serving) for key, serving in servings.items()}
 
@@ -53,6 +53,9 @@ class _Hairpins:
             for port in each.node_ports:
                 stored = self._by_port.get((service, each.name, each.frontend.version, port))
                 hairpin = self._made(each, port, stored, events) if self._is_on else self._kept(each, port, stored)
+                if hairpin and each.is_frozen:
+                    present = stored.interfaces if stored else ()
+                    hairpin = replace(hairpin, also_on=tuple(name for name in hairpin.also_on if name in present))
                 if hairpin:
                     hairpins[port] = hairpin
             frontends.append(replace(each, hairpins=hairpins))
@@ -61,6 +64,7 @@ class _Hairpins:
         return replace(serving, exposure=exposure, events=(*serving.events, *dict.fromkeys(events)))
 
     def _kept(self, exposed: ExposedFrontend, port: Port, stored: PortForward | None) -> Hairpin | None:
+        """While the source NAT rules cannot be read, a forward keeps what it has."""
         if not stored or not stored.tag:
             return None
         # The web interface may have put them in another order.

@@ -1,10 +1,6 @@
 """The rule for every kind that a setting turns on.
 
-| The setting is | Its objects |
-| on | are made, repaired and deleted |
-| absent | stay as they are, with a Warning, and go with their Service |
-| false or empty | are deleted |
-
+While the setting is on, its objects are made and repaired. Otherwise they are deleted.
 A kind that cannot be read is left alone, with a Warning, and nothing else waits for it.
 """
 
@@ -12,7 +8,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from hashlib import sha256
 
 from ..config.settings import PREFIX, Settings
@@ -20,48 +15,20 @@ from ..model.cluster import Cluster
 from ..model.events import Event
 from ..model.exposure import Exposure
 from ..resources.firewall import Firewall
-from ..resources.kinds import KINDS, Kind, is_absent, switched_on
-from ..resources.resource import Context, Resource
+from ..resources.kinds import KINDS, Kind, switched_on
+from ..resources.resource import Context
 from .diff import Change, Diff
 
 RETRY_SECONDS = 3600
 
 
-class Kept:
-    """The stored objects of the kinds whose setting is absent."""
-
-    def __init__(self, context: Context) -> None:
-        self._by_service: dict[str, list[Resource]] = defaultdict(list)
-        for kind in (each for each in KINDS.values() if is_absent(each, context.settings)):
-            for each in sorted(context.firewall.of(kind), key=lambda each: each.preference(), reverse=True):
-                self._by_service[each.service].append(_marked(each, context))
-
-    def for_service(self, exposure: Exposure) -> list[Resource]:
-        """Its own, and those that all Services share."""
-        return [*self._by_service.get(exposure.service.key, ()), *self._by_service.get("", ())]
-
-
-def _marked(resource: Resource, context: Context) -> Resource:
-    """After an adoption or a new name, the old mark would soon be a stranger's. An edited one waits for its repair."""
-    mark = resource.description if resource.altered else context.owner.mark(resource.service)
-    return replace(resource, description=mark)  # type: ignore[type-var]
-
-
-def kind_events(exposures: Sequence[Exposure], context: Context, kept: Kept) -> Iterator[tuple[str, Event]]:
+def kind_events(exposures: Sequence[Exposure], context: Context) -> Iterator[tuple[str, Event]]:
     """By Service, or "" where none is concerned."""
     for name, why in context.firewall.unreadable_kinds.items():
         kind = KINDS[name]
         effect = f"The firewall's entries for {PREFIX}{kind.setting} cannot be created or changed."
         event = Event(kind.refusal_reason, f"{effect} {why}")
         yield from ((key, event) for key in [each.service.key for each in exposures if kind.concerns(each)] or [""])
-    for exposure in exposures:
-        for kind in dict.fromkeys(map(type, kept.for_service(exposure))):
-            yield exposure.service.key, _absent(kind)
-
-
-def _absent(kind: Kind) -> Event:
-    fix = f"Put the setting back, or set it to {kind.off} to remove that."
-    return Event("SettingAbsent", f"{PREFIX}{kind.setting} is not set, so what it made stays as it is. {fix}")
 
 
 def kinds_in_use(settings: Settings, cluster: Cluster, firewall: Firewall) -> tuple[str, ...]:

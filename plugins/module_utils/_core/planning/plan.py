@@ -9,11 +9,14 @@ from typing import Literal
 
 from ..config.settings import Settings
 from ..failures import Failure, PassError
+from ..ipam.address_space import AddressSpace
 from ..ipam.allocations import Allocations
 from ..ipam.allocator import allocate
+from ..ipam.backends import AddressLists
 from ..ipam.memory import before_an_outage
 from ..ipam.node_subnets import node_subnets
 from ..ipam.publishing import PublishedRequests
+from ..ipam.renaming import FrontendNames
 from ..ipam.requests import read_requests
 from ..model.addresses import Address
 from ..model.claims import read_claim
@@ -32,14 +35,15 @@ from .damping import Damped, damp, node_events
 from .desired import desire
 from .diff import Change, compare
 from .hairpin import with_hairpins
-from .optional_kinds import Kept, emptied_kinds, kind_events, kinds_in_use, without_reverted
+from .optional_kinds import emptied_kinds, kind_events, kinds_in_use, without_reverted
 from .publication import Publication, shown_addresses
 from .reach import deciding_reach
 from .scope import readable, refuse_other_owners
 from .serving import Serving, serve
 from .split_dns import with_records
+from .surprises import Surprise, find_surprises
 from .takeover import hairpin_advice, take_over
-from .warnings import no_usable_pool, runner_events, unserved_external_ips
+from .warnings import no_usable_pool, runner_events, stopped_forwards, unserved_external_ips
 
 # The Go opnsense-lb-controller uses this finalizer whatever its class.
 INHERITED_FINALIZER = "opnsense.org/opnsense-lb"
@@ -84,15 +88,6 @@ class PoolUse:
     name: str
     size: int
     used: int
-
-
-@dataclass(frozen=True)
-class Surprise:
-    """These settings widen or close a served Service."""
-
-    service: str
-    widens: bool
-    why: str
 
 
 @dataclass(frozen=True)
@@ -177,26 +172,30 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
     damped = damp(cluster, firewall)
     cluster = replace(cluster, nodes=damped.nodes)
     services = {service.key: service for service in sorted(cluster.services, key=lambda service: service.key)}
-    published, unpublished = PublishedRequests(settings, owner, cluster, firewall).read()
-    requests = read_requests(settings, owner, cluster, firewall, published)
-    allocations, unmet = allocate(settings, cluster, firewall, requests)
+    space, lists = AddressSpace(settings.pools, firewall, cluster), AddressLists(settings, owner, cluster, firewall)
+    names = FrontendNames(space, cluster.services)
+    cluster, firewall = names.in_memory(cluster), names.in_firewall(firewall)
+    published, unpublished = PublishedRequests(settings, cluster, firewall, lists, names).read()
+    requests = read_requests(settings, cluster, firewall, lists, published)
+    allocations, unmet = allocate(settings, cluster, firewall, space, lists, requests)
     staying = [] if settings.teardown else [service for service in cluster.services if service.stays]
     context, subnets = Context(settings, owner, firewall), node_subnets(settings, cluster, firewall)
     servings = take_over(settings, cluster, serve(staying, requests, allocations, unmet))
     servings = with_records(with_hairpins(servings, context, allocations.space, subnets), context, cluster)
-    exposures, kept = [serving.exposure for serving in servings.values()], Kept(context)
-    desired = desire(exposures, context, kept.for_service)
-    diff = without_reverted(compare(desired, firewall, settings.serves, _why_gone(services, servings)), cluster)
+    exposures = [serving.exposure for serving in servings.values()]
+    desired = desire(exposures, context)
+    diff = without_reverted(compare(desired, firewall, settings, _why_gone(services, servings)), cluster)
 
     events: dict[str, list[Event]] = defaultdict(list)
     for key, each in diff.events.items():
         events[key if key in services else ""] += each
-    for key, event in (*unserved_external_ips(cluster, servings), *kind_events(exposures, context, kept)):
+    stops = stopped_forwards(firewall, desired, servings)
+    for key, event in (*stops, *unserved_external_ips(cluster, servings), *kind_events(exposures, context)):
         events[key].append(event)
     events[""] += runner_events(settings, cluster, allocations.space)
     events[""] += node_events(cluster)
     events[""] += hairpin_advice(settings, cluster, firewall, allocations.space)
-    with_traffic = {each.service for each in firewall.ours if each.carries_traffic}
+    with_traffic = {each.service for each in firewall.ours if each.carries_traffic and not each.disabled}
     too_old = "" if settings.teardown else firewall.too_old
     has_history = bool(firewall.ours or any(not service.stays for service in services.values()))
     return Plan(
@@ -233,6 +232,7 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
         seconds_to_return=damped.seconds_to_return,
         error=Failure("settings", too_old) if too_old else no_usable_pool(allocations.space),
         too_old=too_old,
+        surprises=find_surprises(settings, cluster, firewall, servings, diff.changes),
     )
 
 

@@ -46,11 +46,10 @@ def exposure_changes(
     """`stored` is what `deciding_reach` returned, and `managers` has each Service's field managers by topic."""
     if not done:
         return []
-    disabled = {each.uuid for each in stored if isinstance(each, PortForward) and each.disabled}
     changed = {change.target.uuid for change in done}
     written = (change.target for change in done if change.action != "delete" and _decides_reach(change.target))
-    before = _reach(stored, disabled)
-    after = _reach([*(each for each in stored if each.uuid not in changed), *written], disabled)
+    before = _reach(stored)
+    after = _reach([*(each for each in stored if each.uuid not in changed), *written])
     return [
         _describe(service, before[service], after[service], managers.get(service, {}))
         for service in sorted({*before, *after})
@@ -62,11 +61,11 @@ def _decides_reach(resource: Resource) -> bool:
     return isinstance(resource, PortForward) or (isinstance(resource, Alias) and resource.holds == "networks")
 
 
-def _reach(resources: Sequence[Resource], disabled: set[str]) -> dict[str, Reach]:
+def _reach(resources: Sequence[Resource]) -> dict[str, Reach]:
     lists = {each.name: tuple(map(str, each.members)) for each in resources if isinstance(each, Alias)}
     reach: dict[str, Reach] = defaultdict(dict)
     for each in resources:
-        if isinstance(each, PortForward) and each.uuid not in disabled:
+        if isinstance(each, PortForward) and not each.disabled:
             who = lists.get(each.sources, (each.sources or "anyone",))
             where = f"{each.frontend} on {' and '.join(sorted(each.interfaces))}"
             reach[each.service].setdefault((where, who), set()).add(each.port)

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..ipam.address_space import AddressSpace
+from ..ipam.admission import admit
 from ..ipam.allocations import Allocation, Allocations
 from ..ipam.allocator import pool_asked_for
-from ..ipam.grants import Grant, grant
-from ..ipam.requests import Request
+from ..ipam.requests import Request, Route
 from ..messages import quoted
 from ..model.addresses import Address, Frontend, InterfaceAddress
 from ..model.claims import write_claim
@@ -20,7 +20,7 @@ from ..model.exposure import PRIMARY, ExposedFrontend, Exposure, FrontendKey
 from ..model.ports import Port
 from ..model.takeover import TakeoverStep
 from ..resources.firewall import Firewall
-from ..resources.port_forward import first_position
+from ..resources.port_forward import PortForward, first_position
 from ..resources.virtual_ip import VirtualIP
 from .publication import Publication
 
@@ -37,6 +37,7 @@ class Serving:
     addresses: tuple[Address, ...]
     events: tuple[Event, ...]
     publication: Publication
+    closed: tuple[str, ...]  # why forwards go that it still asks for
     takeover: TakeoverStep | None = None
 
 
@@ -60,19 +61,24 @@ def _serving(
     frontends: list[ExposedFrontend] = []
     remembered = [route.backends for each in requests for route in each.routes.values() if route.from_memory]
     claim, published, events, published_events = "", dict[Frontend, str](), list[Event](), list[Event]()
+    closed: list[str] = []
     for request in requests:
         by_family, name = allocations.of(request.key), request.key.name
-        held = [by_family[family] for family in service.families if family in by_family]
+        parked = {family: kept for family, kept in allocations.parked[request.key].items() if family not in by_family}
+        held = list(filter(None, map((parked | by_family).get, service.families)))
         told = list(request.events)
         for allocation in held:
-            granted = grant(allocations, allocation)
-            told += granted.events
-            if granted.ports:
-                exposed, warnings = _expose(request, allocation, granted, allocations)
+            admission = admit(allocations, request, allocation)
+            told += admission.events
+            if admission.route and admission.ports:
+                exposed, warnings = _expose(request, allocation, admission.ports, admission.route, allocations)
                 frontends.append(exposed)
                 told += warnings
-            elif kept := allocations.kept_sources(allocation):
-                remembered.append(kept)
+            was_open = {
+                f.port for f in allocations.firewall.of_service(PortForward, service.key) if _is_open_at(f, allocation)
+            }
+            if was_open.intersection(allocation.ports).difference(admission.ports):
+                closed += (event.message for event in admission.events)
         if name == PRIMARY:
             claim, events = _claim(request, held, allocations.space), [*told, *refusals.get(request.key, ())]
         else:
@@ -84,10 +90,17 @@ def _serving(
         addresses[each.name] += tuple(filter(None, [allocations.space.address_of(each.frontend)]))
     shown = addresses.pop(PRIMARY, ())
     publication = Publication(write_claim(published, service.current.uid), dict(addresses), tuple(published_events))
-    return Serving(Exposure(service, tuple(frontends), tuple(remembered)), claim, shown, tuple(events), publication)
+    exposure = Exposure(service, tuple(frontends), tuple(remembered))
+    return Serving(exposure, claim, shown, tuple(events), publication, tuple(closed))
+
+
+def _is_open_at(forward: PortForward, allocation: Allocation) -> bool:
+    return (forward.key, forward.frontend) == (allocation.key, allocation.frontend) and not forward.disabled
 
 
 def _not_published(request: Request, refusal: Event, space: AddressSpace) -> Event:
+    if refusal.reason == "PublishRefused":
+        return refusal
     fits = space.pools[request.pool].allows_all(request.node_ports)
     hint = "" if fits else " To publish only some ports, list them in opnsense.org/publish-ports."
     return replace(refusal, message=f'Publishing in pool "{request.pool}": {refusal.message}{hint}')
@@ -101,22 +114,22 @@ def _claim(request: Request, held: list[Allocation], space: AddressSpace) -> str
 
 
 def _expose(
-    request: Request, allocation: Allocation, granted: Grant, allocations: Allocations
+    request: Request, allocation: Allocation, ports: Sequence[Port], route: Route, allocations: Allocations
 ) -> tuple[ExposedFrontend, list[Event]]:
     frontend, interface, space = allocation.frontend, allocation.interface, allocations.space
     firewall, needs_virtual_ip, events = allocations.firewall, False, []
-    if allocation.pool and allocation.pool.mode == "alias" and not isinstance(frontend, InterfaceAddress):
+    makes_addresses = allocation.pool and allocation.pool.mode == "alias" and not allocation.is_frozen
+    if makes_addresses and not isinstance(frontend, InterfaceAddress):
         stored = firewall.find(VirtualIP, frontend)
         needs_virtual_ip = bool(stored) or not space.has_foreign_vip(frontend)
         if stored and stored.interface != interface and (pin := _pin(frontend, allocations, firewall)):
-            message = f"{frontend} stays on {stored.interface}, because {pin} uses it. Move or remove that first."
-            events.append(Event("LeftOnFirewall", message))
-            interface = stored.interface
-    events += _foreign_events(allocation, interface, granted.ports, space)
+            message = f"The virtual IP {frontend} stays on {stored.interface}, because {pin} uses it."
+            events.append(Event("LeftOnFirewall", f"{message} Move or remove that first.", loses_traffic=True))
+            needs_virtual_ip = False
+    events += _foreign_events(allocation, interface, ports, space)
     if not space.address_of(frontend):
         events.append(Event("NoVIP", f"{interface} has no IPv{frontend.version} address now. Check its link."))
-    route = request.routes[frontend.version]
-    node_ports = {port: request.node_ports[port] for port in granted.ports}
+    node_ports = {port: request.node_ports[port] for port in ports}
     log = bool(allocation.pool and allocation.pool.log)
     return ExposedFrontend(
         request.key.name,
@@ -124,18 +137,21 @@ def _expose(
         interface,
         needs_virtual_ip,
         node_ports,
-        granted.sources.allowed,
+        route.sources,
         route.backends,
         log,
+        allocation.is_frozen,
     ), events
 
 
 def _pin(address: Address, allocations: Allocations, firewall: Firewall) -> str:
+    if (VirtualIP.kind, address) in firewall.named_by_stopped:
+        return "a disabled rule"
     own = "the firewall itself" if firewall.is_primary(address) else ""
     return firewall.pins.get(str(address)) or allocations.bystanders.get(address, own)
 
 
-def _foreign_events(allocation: Allocation, interface: str, ports: list[Port], space: AddressSpace) -> list[Event]:
+def _foreign_events(allocation: Allocation, interface: str, ports: Sequence[Port], space: AddressSpace) -> list[Event]:
     frontend, messages, winners = allocation.frontend, {}, set()
     if allocation.pool and allocation.pool.mode == "alias" and not isinstance(frontend, InterfaceAddress):
         for rule in space.rules.naming[frontend]:

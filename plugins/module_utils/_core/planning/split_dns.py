@@ -61,9 +61,8 @@ def with_records(servings: dict[str, Serving], context: Context, cluster: Cluste
     elif context.settings.dns_domains:
         return servings  # The overrides cannot be read, which each Service is told.
     else:
-        holders = {key for key, _ in stored} if context.settings.dns_domains is None else set()
         off = Event("HostnameRefused", "It gets no host name, since opnsense_lb_dns_domains lists no domain. Set that.")
-        granted, events = {}, {each.key: [off] for each in asking if each.key not in holders}
+        granted, events = {}, {each.key: [off] for each in asking}
 
     def updated(key: str, serving: Serving) -> Serving:
         records = [(name, each) for name in granted.get(key, ()) for each in _addresses(serving, stored[key, name])]
@@ -98,7 +97,7 @@ def _share_out(
     wanted = [
         (service, name)
         for service in sorted(asking, key=lambda each: (each.created, each.key))
-        for name in _wanted(service, context.settings.dns_domains or (), stored, refused[service.key])
+        for name in _wanted(service, context.settings.dns_domains, stored, refused[service.key])
         if _addresses(servings[service.key], stored.get((service.key, name), ()))
     ]
     taken, running = _taken_by_others(servings, context, {(service.key, name) for service, name in wanted})

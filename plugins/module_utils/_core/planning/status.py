@@ -102,8 +102,8 @@ class Report:
     def news(self, earlier: Sequence[Event]) -> tuple[Event, ...]:
         """The Events to write after these, oldest first. Standing problems are not repeated."""
         events = self.events[:MOST_EVENTS]
-        # What a Service has left behind is said once, and its passing is no news.
-        lasting = [each for each in earlier if each.reason != "LeftOnFirewall" or each in events]
+        # What a Service has left behind or lost is said once, and its passing is no news.
+        lasting = [each for each in earlier if each.reason not in ("LeftOnFirewall", "AddressLost") or each in events]
         recovered = not events and not self.frozen and bool(lasting) and lasting[-1].is_warning
         if self.state == "served" and (self.touched or self.addresses_change or recovered):
             events = (_synced((*self.addresses, *self.published)), *events)

@@ -17,12 +17,6 @@ from ..model.takeover import REWRITES, Takeover, TakeoverStep
 from ..resources.firewall import Firewall
 from .serving import Serving
 
-_SETTING_ABSENT = Event(
-    "SettingAbsent",
-    "It has no class, and opnsense_lb_default_class is missing from the settings. It stays ours. "
-    "Put the setting back, or set it to false to give the Service up.",
-)
-
 
 def take_over(settings: Settings, cluster: Cluster, servings: Mapping[str, Serving]) -> dict[str, Serving]:
     """The servings, with a step for each Service that has no class, and without what is held back."""
@@ -41,7 +35,7 @@ def _with_step(settings: Settings, serving: Serving, now: int) -> Serving:
     else:
         trial = _trial(current, record, record.shown or kept or serving.addresses)
         serving = replace(serving, takeover=TakeoverStep(record, trial))
-    return replace(serving, events=(*serving.events, _SETTING_ABSENT)) if settings.default_class is None else serving
+    return serving
 
 
 def status_conflict(current: ServiceState) -> Event:

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 
 from ..config.settings import Settings
 from ..failures import Failure
 from ..ipam.address_space import AddressSpace
-from ..ipam.objections import out_of_use
+from ..messages import listed
 from ..model.addresses import AddressSet
 from ..model.cluster import Cluster
 from ..model.events import Event
+from ..resources.firewall import Firewall
+from ..resources.port_forward import PortForward
+from ..resources.resource import Reference
+from .desired import Desired
 from .serving import Serving
 
 
@@ -30,6 +35,19 @@ def unserved_external_ips(cluster: Cluster, servings: dict[str, Serving]) -> Ite
             yield use.service, Event("RequestUnmet", external_ips_advice(unserved))
 
 
+def stopped_forwards(firewall: Firewall, desired: Desired, servings: Collection[str]) -> Iterator[tuple[str, Event]]:
+    """By Service."""
+    stopped: dict[str, dict[Reference, PortForward]] = defaultdict(dict)
+    for forward in (*firewall.ours, *desired.resources.values()):
+        if isinstance(forward, PortForward) and forward.disabled and forward.service in servings:
+            stopped[forward.service][forward.reference] = forward
+    for service, forwards in stopped.items():
+        places = sorted(f"{forward.port} on {forward.frontend}" for forward in forwards.values())
+        message = f"The rule for {listed(places, most=5)} is disabled on the firewall, and stays so."
+        fix = "Its new rules start disabled too. Enable them there to serve it."
+        yield service, Event("RuleDisabled", f"{message} {fix}", any(map(desired.resources.get, forwards)))
+
+
 def external_ips_advice(addresses: AddressSet) -> str:
     return (
         f"Its externalIPs list {addresses}, which a pool holds, but the firewall does not serve externalIPs. "
@@ -41,7 +59,7 @@ def runner_events(settings: Settings, cluster: Cluster, space: AddressSpace) -> 
     if cluster.memory.forbidden and not settings.teardown:
         yield memory_unavailable(settings)
     for name in space.faults:
-        yield Event("PoolUnusable", out_of_use(space, space.pools[name]))
+        yield Event("PoolUnusable", space.why_out_of_use(space.pools[name]))
     for namespace, why in cluster.unreadable.items():
         fix = "If it is gone for good, take it off opnsense_lb_namespaces, and run doctor."
         yield Event("NamespaceUnreadable", f"Nothing is changed for namespace {namespace}. {why} {fix}")

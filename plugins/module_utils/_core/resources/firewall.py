@@ -14,7 +14,7 @@ from ..model.ownership import Mark
 from ..model.pf import PfView
 from .alias import Alias
 from .foreign import ForeignName, ForeignRule, ForeignVirtualIP, Interface
-from .resource import Resource
+from .resource import Reference, Resource
 
 R = TypeVar("R", bound=Resource)
 _LONG = 100
@@ -48,6 +48,9 @@ class Firewall:
         found: R | None = self._by_identity[kind].get(identity)
         return found
 
+    def of_service(self, kind: type[R], service: str) -> list[R]:
+        return self._by_service.get((kind, service), [])
+
     def trimmed_to(self, relevant: AddressSet) -> Firewall:
         """With only the relevant part of each long list of foreign addresses. Those would slow every later step."""
 
@@ -63,6 +66,18 @@ class Firewall:
 
     def interface(self, identifier: str) -> Interface:
         return self.overview.get(identifier) or Interface(identifier)
+
+    @cached_property
+    def named_by_stopped(self) -> frozenset[Reference]:
+        """The firewall refuses to delete what a rule names, even a disabled one."""
+        return frozenset(reference for own in self.ours if own.disabled for reference in own.references)
+
+    @cached_property
+    def _by_service(self) -> dict[tuple[type, str], list[Any]]:
+        grouped = defaultdict(list)
+        for resource in self.ours:
+            grouped[type(resource), resource.service].append(resource)
+        return grouped
 
     @cached_property
     def groups(self) -> list[Alias]:

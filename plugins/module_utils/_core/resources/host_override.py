@@ -15,7 +15,6 @@ from .resource import Context, Resource
 class HostOverride(Resource):
     carries_traffic = False
     setting = "dns_domains"
-    off = "[]"
     served_by = "Unbound"
     names_a_service = (True,)
     refusal_reason = "HostnameRefused"

@@ -6,7 +6,6 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ..model.addresses import Frontend, InterfaceAddress
-from ..model.events import Event
 from ..model.exposure import PRIMARY, Exposure, FrontendKey, Hairpin
 from ..model.ownership import is_target_list
 from ..model.ports import Port
@@ -14,6 +13,9 @@ from .alias import Alias
 from .resource import Context, Reference, Resource
 from .source_nat import SourceNat
 from .virtual_ip import VirtualIP
+
+# Forwards that start disabled are never deleted, so a Service that keeps changing its ports must not pile them up.
+MOST_STOPPED = 1000
 
 
 def first_position(frontend: Frontend | None) -> int:
@@ -48,10 +50,10 @@ class PortForward(Resource):
     tag: str = ""
     altered: bool = False
     has_foreign_tag: bool = field(default=False, compare=False)
-    # These three are the administrator's once the forward exists.
+    log: bool = False
+    # These two are the administrator's once the forward exists.
     position: int = field(default=0, compare=False)
     disabled: bool = field(default=False, compare=False)
-    log: bool = field(default=False, compare=False)
     uuid: str = field(default="", compare=False)
     kind: str = "rule"
 
@@ -61,9 +63,13 @@ class PortForward(Resource):
     @classmethod
     def desire(cls, exposure: Exposure, context: Context) -> Iterator[PortForward]:
         service = exposure.service
+        stops = sum(forward.disabled for forward in context.firewall.of_service(PortForward, service.key))
         for each in exposure.frontends:
             for port, node_port in each.node_ports.items():
                 hairpin = each.hairpins.get(port, Hairpin())
+                stored = context.firewall.find(cls, (service.key, each.frontend, port))
+                if not stored and stops >= MOST_STOPPED:
+                    continue
                 yield cls(
                     service=service.key,
                     frontend_name=each.name,
@@ -80,7 +86,8 @@ class PortForward(Resource):
                     also_on=hairpin.also_on,
                     tag=hairpin.tag,
                     position=first_position(each.frontend),
-                    log=each.log,
+                    disabled=stored.disabled if stored else bool(stops),
+                    log=each.log or bool(stored and stored.log and not context.stops_logging(each.frontend)),
                 )
 
     @property
@@ -93,7 +100,7 @@ class PortForward(Resource):
 
     @property
     def identity(self) -> Hashable:
-        return self.service, self.frontend_name, self.frontend, self.port
+        return self.service, self.frontend, self.port
 
     @property
     def references(self) -> tuple[Reference, ...]:
@@ -115,15 +122,14 @@ class PortForward(Resource):
 
     @property
     def occupies(self) -> Hashable:
-        return self.frontend, self.port
+        return None if self.disabled else (self.frontend, self.port)
 
     def likenesses(self) -> Sequence[Hashable]:
         """Any forward of the same frontend will do: that saves a revision, and keeps what the administrator set."""
-        key = self.service, self.frontend_name
+        key = self.service, self.frontend_name, self.disabled
         return self, self.identity, (key, self.frontend and self.frontend.version, self.port), key
 
     def preference(self) -> tuple[bool, bool, str]:
-        # Of two copies keep a disabled one, which is someone's emergency stop.
         return not self.disabled, self.altered, self.uuid
 
     def stands_in_for(self, planned: PortForward) -> bool:
@@ -137,9 +143,3 @@ class PortForward(Resource):
 
     def purpose(self, users: Sequence[str]) -> str:
         return "to its own load balancer" if is_target_list(self.backends) else f"to node port {self.node_port}"
-
-    def warning(self, stored: PortForward) -> Event | None:
-        if not stored.disabled:
-            return None
-        message = f"The rule for {self.port} on {self.frontend} is disabled on the firewall, and stays so."
-        return Event("RuleDisabled", f"{message} Enable it there to serve it.")

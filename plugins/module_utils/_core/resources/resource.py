@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from ..config.settings import Settings
 from ..messages import listed
-from ..model.events import Event, Reason
+from ..model.addresses import Frontend
+from ..model.events import Reason
 from ..model.exposure import Exposure
 from ..model.ownership import Owner
 
@@ -27,6 +28,10 @@ class Context:
     owner: Owner
     firewall: Firewall
 
+    def stops_logging(self, frontend: Frontend) -> bool:
+        """Whether its forwards logged for their pool. Otherwise the administrator has turned that on, rule by rule."""
+        return False
+
 
 class Resource:
     """One of our objects on the firewall. A subclass, which is a frozen dataclass, is a kind.
@@ -39,7 +44,6 @@ class Resource:
     # It lets traffic in by itself. So it is deleted first, and a Service keeps its finalizer until it is gone.
     carries_traffic: ClassVar[bool]
     setting: ClassVar[str] = ""  # the setting that turns it on; "" if it is always on
-    off: ClassVar[str] = "false"  # the value of that setting which removes it
     served_by: ClassVar[str] = ""  # the firewall's service that an apply restarts, if any
     names_a_service: ClassVar[tuple[bool, ...]]  # whether its mark does
     names_a_frontend: ClassVar[bool] = False  # whether its mark may
@@ -49,6 +53,7 @@ class Resource:
     description: str
     altered: bool
     uuid: str
+    disabled: bool = False  # the administrator has stopped it, so only a teardown may delete or rewrite it
     service: str = ""  # "" for one that several Services may use
 
     @classmethod
@@ -121,10 +126,6 @@ class Resource:
     def purpose(self, users: Sequence[str]) -> str:
         """Why it is created."""
         return f"for {listed(users, most=1)}"
-
-    def warning(self, stored: Self) -> Event | None:
-        """What its Service should know about the stored object that stands for it."""
-        return None
 
     def pinned_by(self, firewall: Firewall) -> str:
         """What, of the administrator's, keeps it from being deleted."""

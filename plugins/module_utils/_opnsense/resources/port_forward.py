@@ -14,7 +14,7 @@ from .table import Table
 _PASS = {"rule": "rule", "pass": "pass", "manual": ""}
 _REFLECTION = {"default": "", "enable": "purenat", "disable": "disable"}
 _STICKY = "round-robin sticky-address"
-_ADMINISTRATORS_FIELDS = ("sequence", "log", "category", "disabled")
+_ADMINISTRATORS_FIELDS = ("sequence", "category")
 _NEVER_SET = ("nordr", "source.port", "source.not", "destination.not", "tagged")
 
 
@@ -49,6 +49,7 @@ class PortForwards(Table[PortForward]):
             "poolopts": _STICKY if resource.sticky else "round-robin",
             "natreflection": _REFLECTION[resource.reflection],
             "pass": _PASS[resource.firewall_pass],
+            "log": str(int(resource.log)),
             "descr": resource.description,
             **({"tag": resource.tag} if resource.tag else {}),
         }
@@ -61,7 +62,12 @@ class PortForwards(Table[PortForward]):
             return moved | ({"tag": ""} if stored.tag and not resource.tag else {})
         if predecessor:
             return {field: text(predecessor, field) for field in _ADMINISTRATORS_FIELDS}
-        return {"sequence": str(position), "log": str(int(resource.log))}
+        return {"sequence": str(position), "disabled": str(int(resource.disabled))}
+
+    def mark_of(self, row: Row) -> Mark | None:
+        """Whoever stops a forward may add a note to its description."""
+        mark = " ".join(description(row).split(" ")[:2])
+        return super().mark_of(row | {"descr": mark} if is_set(row, "disabled") else row)
 
     def decode(self, row: Row, mark: Mark) -> PortForward:
         family = family_of(row)
@@ -96,6 +102,7 @@ class PortForwards(Table[PortForward]):
             description=description(row),
             altered=not (is_plain and firewall_pass and reflection),
             position=number(row, "sequence"),
+            log=is_set(row, "log"),
             disabled=is_set(row, "disabled"),
             uuid=row["uuid"],
         )

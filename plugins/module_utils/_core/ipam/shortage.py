@@ -1,4 +1,4 @@
-"""Why a Service cannot have a frontend, or any of a pool's. Each answer names the cause and the fix."""
+"""Why no pool has an address for a Service. Each answer names the cause and the fix."""
 
 from __future__ import annotations
 
@@ -9,86 +9,20 @@ from ..model.addresses import InterfaceAddress
 from ..model.events import Event
 from ..model.pool import Pool
 from .address_space import AddressSpace
-from .allocations import NEW, Allocation, Allocations
+from .admission import Standing, for_other_labels, over_quota, refusal
+from .allocations import NEW, Allocations
 from .pool_choice import Choice
 from .requests import Request
 
 
-def objection(allocations: Allocations, request: Request, offer: Allocation) -> str:
-    """Why a newcomer cannot have this frontend, or "" if it can."""
-    space, pool, frontend = allocations.space, offer.pool, offer.frontend
-    namespace = request.service.current.namespace
-    if not pool:
-        return "it is in no pool. Request another address, or add it to a pool"
-    if request.pool and pool.name != request.pool:
-        return f"it is not in pool {quoted(request.pool)}. Request another address or pool"
-    if not pool.admits(namespace):
-        return f'its pool "{pool.name}" is closed to namespace {namespace}. Request another address'
-    if not pool.selects(request.service.matching_pools) and not _is_its_own(request, offer, pool):
-        return f"its {for_other_labels(pool)}"
-    if not space.is_usable(pool):
-        return f'its pool "{pool.name}" is out of use: {space.faults[pool.name]}'
-    if unlisted := [port for port in offer.ports if not pool.allows(port)]:
-        return f'pool "{pool.name}" does not list {unlisted[0]} in its ports. Use another port, or list that one'
-    if reservation := space.reserved_for_others(frontend, offer.key.service):
-        return f"it is {reservation}. Use another address"
-    if stranger := min(allocations.strangers(offer), key=lambda other: other.key, default=None):
-        return f"{stranger.key.service} holds it. {_how_to_share(allocations, offer, stranger, pool)}"
-    for port in offer.ports:
-        if holder := min((other.key.service for other in allocations.contenders(offer, port)), default=""):
-            return f"{holder} has {port} on it. Use another port or address"
-    if use := space.firewall_use(frontend, pool) or allocations.other_use(offer):
-        return f"it is {use}. Use another address"
-    if allocations.exceeds_quota(pool, offer.key, [frontend]):
-        return _quota(pool, namespace)
-    for port in offer.ports:
-        for rule in space.conflicts(frontend, pool.interface, port):
-            return f"the firewall's rule {quoted(rule.description)} has {port} on it. Use another port or address"
-    if not space.address_of(frontend):
-        return f"{pool.interface} has no IPv{frontend.version} address. Check its link"
-    return ""
-
-
-def _is_its_own(request: Request, offer: Allocation, pool: Pool) -> bool:
-    """It is being taken over there, or the address is reserved for it."""
-    is_reserved = any((each.service, each.address) == (offer.key.service, offer.frontend) for each in pool.reservations)
-    return is_reserved or offer.frontend in request.service.current.addresses
-
-
-def for_other_labels(pool: Pool) -> str:
-    labels = listed([quoted(each) for each in pool.service_selector], most=3, between=" or ")
-    return f'pool "{pool.name}" is for Services whose labels match {labels}. Label the Service, or use another pool'
-
-
-def _how_to_share(allocations: Allocations, offer: Allocation, holder: Allocation, pool: Pool) -> str:
-    if any(allocations.contenders(offer, port) for port in offer.ports):
-        return "Use another address, or free that one"
-    if holder.key.namespace != offer.key.namespace and not pool.share_across_namespaces:
-        fix = f'set shared: true on pool "{pool.name}", or share_across_namespaces: true to require the key'
-        return f"A sharing key counts only within its namespace. To share it, {fix}"
-    return "To share it, give both Services the annotation opnsense.org/sharing-key, with one value"
-
-
-def _quota(pool: Pool, namespace: str) -> str:
-    return (
-        f'namespace {namespace} may hold no more than {pool.max_per_namespace} of the addresses of pool "{pool.name}". '
-        "Share or free one, or have max_per_namespace raised"
-    )
-
-
 def quota_reached(pool: Pool, request: Request, family: int) -> Event:
-    return Event("QuotaReached", f"It gets no IPv{family} address: {_quota(pool, request.key.namespace)}.")
-
-
-def out_of_use(space: AddressSpace, pool: Pool) -> str:
-    return f'Pool "{pool.name}" is out of use: {space.faults[pool.name]}.'
+    return Event("QuotaReached", f"It gets no IPv{family} address: {over_quota(pool, request.key.namespace)}.")
 
 
 def why_none(allocations: Allocations, request: Request, choice: Choice, family: int) -> Event:
-    pools = [pool for pool in choice.pools if pool.has_family(family)]
+    pools = choice.pools
     for pool in choice.out_of_use:
-        if pool.has_family(family):
-            return Event("PoolUnusable", out_of_use(allocations.space, pool))
+        return Event("PoolUnusable", allocations.space.why_out_of_use(pool))
     if not pools:
         passed_over = (why(allocations.space, request, choice, family) for why in (_why_unselected, _why_unasked))
         return Event("NoVIP", " ".join(filter(None, passed_over)) or _why_no_pool(request, choice, family))
@@ -98,9 +32,8 @@ def why_none(allocations: Allocations, request: Request, choice: Choice, family:
     if len(pools) == 1 and pools[0].addresses.family(family).size <= 1:
         pool = pools[0]
         frontend = next(pool.addresses.family(family).ascending(), InterfaceAddress(pool.interface, family))
-        cause = (
-            objection(allocations, request, allocations.offer(request, frontend, NEW)) or "another Service asks for it"
-        )
+        offer = allocations.offer(request, frontend, NEW)
+        cause = refusal(allocations, offer, Standing.NEWCOMER) or "another Service asks for it"
         message = f'The only IPv{family} address of pool "{pool.name}", {frontend}, cannot be used: {cause}.'
         return Event("PoolFull" if pool.addresses else "NoVIP", message)
     if not (fitting := [pool for pool in pools if pool.allows_all(request.node_ports)]):
@@ -123,7 +56,7 @@ def _why_unasked(space: AddressSpace, request: Request, choice: Choice, family: 
     """Not where its other family or a sharing partner has a place, which naming a pool would give up."""
     if request.pool or choice.anchors:
         return ""
-    pools = [each for each in space.pools.values() if not each.auto_assign and each.has_family(family)]
+    pools = [each for each in space.pools.values() if not space.assigns_unasked(each) and each.has_family(family)]
     pools = [each for each in pools if each.admits(request.key.namespace) and choice.allows(each)]
     pools = [each for each in pools if each.selects(request.service.matching_pools)]
     pools = [each for each in pools if each.allows_all(request.node_ports)] or pools
