@@ -14,7 +14,6 @@ from ..module_utils._core.pf.plan import with_pf
 from ..module_utils._core.planning.plan import Snapshot, make_plan
 from ..module_utils._core.resources.firewall import Firewall
 from ..module_utils._core.resources.port_forward import PortForward
-from ..module_utils._core.resources.virtual_ip import VirtualIP
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.reader import read_cluster
 from ..module_utils._opnsense.client import Client
@@ -64,11 +63,9 @@ def _needs_interfaces(settings: Settings, snapshot: Snapshot) -> bool:
         return True
     stored = snapshot.firewall.of(PortForward) if snapshot.firewall else ()
     places = {(forward.service, forward.frontend, forward.interface) for forward in stored}
-    return bool(plan.failure) or any(
-        isinstance(new, VirtualIP)
-        or (isinstance(new, PortForward) and (new.service, new.frontend, new.interface) not in places)
-        for new in (change.target for change in plan.changes)
-    )
+    planned = (change.target for change in plan.changes if change.action != "delete")
+    forwards = (new for new in planned if isinstance(new, PortForward))
+    return bool(plan.failure) or any((new.service, new.frontend, new.interface) not in places for new in forwards)
 
 
 def _trimmed(firewall: Firewall, settings: Settings) -> Firewall:

@@ -6,7 +6,7 @@ from opnsense_lab.simulator import SOURCE_NAT, UNBOUND
 HOSTNAMES = "opnsense.org/hostnames"
 
 
-def test_hairpin_and_host_names_are_made_kept_without_their_settings_and_removed(lab):
+def test_hairpin_and_host_names_are_made_and_go_with_their_settings(lab):
     lab.grant(SOURCE_NAT, UNBOUND)
     lab.firewall.admin.set_outbound_mode("hybrid")
     lab.create(service("web", annotations={HOSTNAMES: "Web.Home.Example., {{7*7}}.home.example"}))
@@ -16,10 +16,6 @@ def test_hairpin_and_host_names_are_made_kept_without_their_settings_and_removed
     assert lab.firewall.unbound.resolve("web.home.example") == {"203.0.113.10"}
     assert '"{{7*7}}.home.example": it is not a host name' in lab.warnings("web")[0]
 
-    before = lab.firewall.backup()
-    assert [each.reason for each in lab.reconcile().problems] == ["SettingAbsent"] * 2
-    assert lab.firewall.applied == before
-
-    lab.reconcile(hairpin=False, dns_domains=[])
+    lab.reconcile()
     assert [(rule["interface"], rule["tag"]) for rule in lab.rules("web")] == [("wan", "")]
     assert (lab.firewall.applied.source_nat, lab.firewall.applied.host_overrides) == ({}, {})

@@ -57,6 +57,15 @@ def world(world):
     return world
 
 
+def come_back_too_late(world):
+    arrives()(world)
+    world.delete("new")
+    world.settle()
+    world.create(service("other", loadBalancerIP="203.0.113.11"))
+    world.settle()
+    return arrives()(world)
+
+
 # By Event reason: how to break a Service that way, its step, and words of the cause or the fix.
 BREAKS = {
     "NoVIP": (arrives(loadBalancerIP="junk"), "request", '"junk" is not an IP address'),
@@ -80,6 +89,8 @@ BREAKS = {
         '"Intranet" comes first',
     ),
     "RuleDisabled": (then(edit_rule(disabled="1"), a_pass()), "forward", "Enable it"),
+    "NotAllowed": (then(a_pass(), a_pass(pools=[WAN | {"namespaces": "team"}])), "pool", "closed to namespace"),
+    "LeftOnFirewall": (move_a_pool_whose_address_is_in_use, "virtual IP", "stays on wan"),
     "ClaimFailed": (then(deny("PATCH", "/services/new"), arrives()), "pass", "A policy denies it"),
     "StatusPatchFailed": (then(deny("PATCH", "/new/status"), arrives()), "status", "A policy denies it"),
     "EnsureVIPFailed": (then(firewall("refuse", "vip_settings/set"), arrives()), "virtual IP", "Not now"),
@@ -125,12 +136,7 @@ MENTIONS = {
         "default/old",
     ),
     "RequestUnmet": (arrives(externalIPs=["203.0.113.12"]), "request", "externalIPs"),
-    "SettingAbsent": (
-        then(a_pass(pools=[WAN | {"source_ranges": "10.0.0.0/8"}]), a_pass(pools=[WAN])),
-        "pass",
-        "source_ranges",
-    ),
-    "LeftOnFirewall": (move_a_pool_whose_address_is_in_use, "virtual IP", "stays on wan"),
+    "AddressLost": (come_back_too_late, "pool", "default/other holds that now"),
     "MemoryUnavailable": (then(deny("GET", "-state"), a_pass()), "pass", "Grant get, create and update"),
     "SyncFailed": (
         then(firewall("fail", "hasync_status"), arrives(settings={"ha_sync": True})),

@@ -98,10 +98,9 @@ def test_a_pod_still_answers_on_a_node_that_only_drains(world):
     assert world.explain("web").broken is None
 
 
-def test_hairpin_and_host_names_are_told_from_the_firewall_whatever_the_settings_say(world):
+def test_hairpin_and_host_names_are_told_from_the_firewall(world):
     world.use_the_lan()
     arrives(8080, annotations=NAMED, settings={"pools": [LAN, WAN]})(world)
-    del world.settings["hairpin"], world.settings["dns_domains"]
     explained = world.explain("new")
     assert explained.broken is None
     assert said(explained, "host names") == ["ok The firewall resolves new.home.example to 192.0.2.100."]

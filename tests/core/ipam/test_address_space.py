@@ -88,7 +88,7 @@ def test_in_an_existing_pool_only_a_rule_on_the_same_address_protocol_and_port_c
     world.admin.add_rule(**{"destination": "203.0.113.10", "port": 80, "descr": "Intranet"} | rule)
     world.create(service("web", 80, loadBalancerIP="203.0.113.10"))
     world.settle(pools=EXISTING)
-    refusal = 'the firewall\'s rule "Intranet" has 80/tcp on it. Use another port or address'
+    refusal = '80/tcp is refused, since the firewall\'s rule "Intranet" has it. Use another port or address'
     assert world.warnings("web") == ([f"NoVIP: 203.0.113.10 cannot be used: {refusal}."] if conflicts else [])
     assert world.forwards() == ([] if conflicts else ["203.0.113.10 80/tcp"])
 
@@ -176,11 +176,13 @@ def test_a_pinned_virtual_ip_changes_interface_only_once_it_is_free(world):
     world.create(service("web", 8080))
     world.reconcile(pools="10.9.0.1")
     rule = world.admin.add_rule(source="10.9.0.1", destination="203.0.113.99", descr="Odd")
-    assert world.settle(pools=[{"addresses": "10.9.0.1", "interface": "lan"}]).changes == ()
+    world.settle(pools=[{"addresses": "10.9.0.1", "interface": "lan"}])
+    assert [rule["interface"] for rule in world.rules()] == ["lan"]
     assert 'stays on wan, because the rule "Odd" uses it' in world.events("web")[-1]
     world.admin.delete(rule)
     world.settle()
-    assert ([rule["interface"] for rule in world.rules()], world.events("web")[-1][:6]) == (["lan"], "Synced")
+    assert [vip["interface"] for vip in world.firewall.applied.vips.values()] == ["lan"]
+    assert world.events("web")[-1].startswith("Synced")
 
 
 def test_a_virtual_ip_that_has_become_the_interfaces_own_address_is_not_deleted(world):

@@ -121,7 +121,7 @@ def test_a_typo_that_closes_a_service_does_not_cost_it_its_address_however_long_
     world.forge_claim("team/forger", "203.0.113.11")
     world.settle()
     world.edit("b", loadBalancerSourceRanges=["10.0.0.0/8"])
-    world.settle()
+    world.settle(pools="203.0.113.10-203.0.113.13")
     assert (address(world, "b"), address(world, "team/forger")) == (11, 13)
 
 

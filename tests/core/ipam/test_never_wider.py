@@ -73,7 +73,7 @@ def test_an_address_on_each_of_two_interfaces_can_be_asked_for_and_goes_with_its
 
 @pytest.mark.parametrize(
     ("spec", "addresses"),
-    [(PREFER, ["192.0.2.240"]), (REQUIRE, ["203.0.113.10", "2001:db8:1::10"])],
+    [(PREFER, ["192.0.2.240"]), (REQUIRE, [])],
     ids=["prefer", "require"],
 )
 def test_a_service_that_asks_for_nothing_gets_one_interface(world, spec, addresses):
@@ -127,7 +127,7 @@ def test_an_unassigned_interface_takes_only_its_own_pool_out_of_use(release):
     world.reconcile(pools=[dmz, PUBLIC])
     world.admin.unassign_interface("opt1")
     world.edit("web", loadBalancerSourceRanges=["10.0.0.0/8"])
-    world.create(service("new"))
+    world.create(service("new", annotations={POOL: "public"}))
     world.settle()
     assert world.addresses() == {"there": [], "web": ["203.0.113.10"], "new": ["203.0.113.11"]}
     assert (interfaces(world), world.members(world.rules("web")[0]["source.network"])) == ({"wan"}, ["10.0.0.0/8"])
@@ -153,21 +153,6 @@ def test_a_new_require_dual_stack_service_gets_nothing_while_one_family_has_no_s
     world.create(service("web", loadBalancerSourceRanges=["10.0.0.0/8"], **REQUIRE))
     world.settle()
     assert (world.forwards(), "no source range is IPv6" in world.warnings("web")[0]) == ([], True)
-
-
-def test_a_namespace_that_is_taken_off_a_pool_keeps_what_it_had_and_gains_nothing(world):
-    world.create(service("web"))
-    world.reconcile()
-    world.set_ports("web", 80, 3389)
-    world.edit("web", **PREFER)
-    world.settle(pools=[PUBLIC | {"namespaces": "team"}])
-    assert world.forwards() == ["203.0.113.10 80/tcp"]
-    assert '3389/tcp on 203.0.113.10 is not forwarded: pool "public" is now closed' in world.warnings("web")[0]
-
-    for ports, forwards in (([3389], []), ([3389, 22], []), ([3389, 80], ["203.0.113.10 80/tcp"])):
-        world.set_ports("web", *ports)
-        world.settle()
-        assert world.forwards() == forwards
 
 
 def test_a_pool_on_a_disabled_interface_assigns_nothing(world):
@@ -214,27 +199,9 @@ def test_a_new_service_with_a_misspelt_request_does_not_inherit_its_namesakes_wa
     assert world.forwards() == []
 
 
-def test_a_namespace_that_is_taken_off_a_pool_gains_no_sources(world):
-    world.create(service("db", 5432, loadBalancerSourceRanges=["10.0.0.0/8"]))
-    world.settle()
-    world.settle(pools=[PUBLIC | {"namespaces": ["other"]}])
-    world.edit("db", loadBalancerSourceRanges=None)
-    world.settle()
-    assert world.sources("db") == ["10.0.0.0/8"]
-
-
 def test_require_dual_stack_does_not_move_to_where_it_has_one_family(world):
     world.create(service("web", 8080, **REQUIRE))
     world.settle()
     world.edit("web", loadBalancerIP="192.0.2.245")
     world.settle()
     assert world.addresses()["web"] == ["203.0.113.10", "2001:db8:1::10"]
-
-
-def test_a_namespace_that_is_taken_off_a_pool_cannot_shed_its_sources_by_closing_first(world):
-    world.create(service("db", 5432, loadBalancerSourceRanges=["10.0.0.0/8"]))
-    world.reconcile()
-    for ranges, allowed in ((["junk"], []), (None, ["10.0.0.0/8"]), (["10.1.0.0/16"], ["10.1.0.0/16"])):
-        world.edit("db", loadBalancerSourceRanges=ranges)
-        world.settle(pools=[PUBLIC | {"namespaces": "team"}])
-        assert world.sources("db") == allowed

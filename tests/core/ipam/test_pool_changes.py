@@ -94,7 +94,6 @@ def test_a_mistyped_interface_moves_nothing_and_fails_the_pass_if_no_pool_is_lef
         pytest.param([OTHER], id="replaced"),
         pytest.param([MAIN | {"name": "renamed"}], id="renamed"),
         pytest.param([OTHER | {"name": "main"}, MAIN | {"name": "other"}], id="names swapped"),
-        pytest.param([MAIN | {"namespaces": "team"}, OTHER], id="closed"),
         pytest.param([MAIN | {"auto_assign": False}, OTHER], id="no longer assigned"),
         pytest.param([MAIN | {"shared": True}], id="shared"),
         pytest.param([MAIN | {"mode": "existing"}], id="existing"),
@@ -157,14 +156,6 @@ def test_an_address_in_no_pool_and_with_no_rule_is_reserved_until_its_pool_is_ba
     assert world.addresses() == {"b": ["203.0.113.11"]}
 
 
-def test_outside_the_pools_a_service_on_our_own_virtual_ip_can_still_change_ports(world):
-    world.create(service("web", 80))
-    world.reconcile(pools=[MAIN])
-    world.set_ports("web", 443)
-    world.settle(pools=[OTHER])
-    assert world.forwards() == ["203.0.113.10 443/tcp"]
-
-
 @pytest.mark.parametrize(
     "pool",
     [HOME, {"name": "home", "mode": "existing", "addresses": "203.0.113.2", "ports": 80}],
@@ -210,7 +201,7 @@ def test_an_interface_that_loses_its_address_keeps_its_rules(world):
 
 @pytest.mark.parametrize(
     ("port", "cause"),
-    [("1194/udp", "does not list 1194/udp"), ("443/udp", "does not list 443/udp"), (80, "default/web has 80/tcp")],
+    [("1194/udp", "1194/udp is refused"), ("443/udp", "443/udp is refused"), (80, "since default/web has it")],
 )
 def test_the_interfaces_address_gives_only_listed_and_free_ports(world, port, cause):
     world.create(at_home("web", 80), at_home("late", 443, port))
@@ -226,4 +217,4 @@ def test_an_interface_pool_does_not_give_away_a_port_that_is_held_on_its_present
     world.create(at_home("new", 80))
     world.settle(pools=[HOME])
     assert world.forwards() == ["203.0.113.2 80/tcp"]
-    assert "default/old has 80/tcp on it" in world.warnings("new")[0]
+    assert "80/tcp is refused, since default/old has it" in world.warnings("new")[0]

@@ -68,7 +68,7 @@ UNMEETABLE = [
     ({ADDRESSES: "203.0.113.2"}, "it is the firewall's own address", "Use another address"),
     ({ADDRESSES: "203.0.113.3"}, "default/other holds it", "Use another address"),
     ({ADDRESSES: "203.0.113.45"}, 'pool "team" is closed to namespace default', "Request another address"),
-    ({ADDRESSES: "203.0.113.55"}, 'pool "web" does not list 80/tcp', "Use another port"),
+    ({ADDRESSES: "203.0.113.55"}, '80/tcp is refused, since pool "web" does not list', "Use another port"),
     ({ADDRESSES: "203.0.113.15", POOL: "spare"}, 'it is not in pool "spare"', "Request another address or pool"),
     ({"kube-vip.io/loadbalancerIPs": "0.0.0.0"}, "asks for DHCP", "Request an address or a pool"),
     ({"opnsense.org/address": "203.0.113.15"}, '"opnsense.org/address" is not known', f"Write {ADDRESSES}"),

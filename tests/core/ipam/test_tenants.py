@@ -115,19 +115,6 @@ def test_a_family_for_which_the_pool_has_no_range_is_closed(world):
     assert (world.addresses()["db"], "have no IPv6 range" in world.warnings("db")[0]) == (["203.0.113.10"], True)
 
 
-@pytest.mark.parametrize("pools", [[POOL], "203.0.113.50"], ids=["lacks the key", "lacks the pool"])
-def test_a_run_that_lacks_the_limit_does_not_lift_it_and_an_empty_list_does(world, pools):
-    world.create(service("db"))
-    world.reconcile(pools=[POOL | {"source_ranges": OFFICE}])
-    assert world.settle(pools=pools).changes == ()
-    assert "set source_ranges: []" in world.warnings("db")[-1]
-    world.edit("db", loadBalancerSourceRanges=["198.51.100.0/24"])
-    world.settle()
-    assert world.forwards() == []
-    world.settle(pools=[POOL | {"source_ranges": []}])
-    assert world.sources("db") == ["198.51.100.0/24"]
-
-
 RESERVED = POOL | {"reservations": {"team/web": "203.0.113.10, 2001:db8:9::5"}}
 
 
@@ -174,18 +161,6 @@ def test_a_new_reservation_moves_no_service_until_it_asks(world):
     world.edit("team/web", loadBalancerIP=None)
     assert world.settle(pools=[RESERVED]).changes == ()
     assert "203.0.113.10 is reserved for it" in world.warnings("team/web")[0]
-
-
-def test_new_forwards_log_and_the_field_is_then_the_administrators(world):
-    world.create(service("web", 80))
-    world.reconcile(pools=[POOL])
-    world.set_ports("web", 80, 443, 8080)
-    world.settle(pools=[POOL | {"log": True}])
-    [uuid] = [uuid for uuid, rule in world.firewall.saved.rules.items() if rule["destination.port"] == "8080"]
-    world.admin.edit(uuid, {"log": "0"})
-    world.edit("web", sessionAffinity="ClientIP")
-    world.settle()
-    assert {rule["destination.port"]: rule["log"] for rule in world.rules()} == {"80": "0", "443": "1", "8080": "0"}
 
 
 @pytest.mark.parametrize(

@@ -210,12 +210,11 @@ def test_turning_it_off_saves_what_is_live(world):
     assert asked(world, "alias_util") == []
 
 
-def test_a_run_that_lacks_the_setting_undoes_nothing(world):
+def test_without_the_setting_the_tables_become_plain_lists(world):
     world.set_ready("node-2", False)
     world.reconcile()
-    with world.nothing_written():
-        world.reconcile(live_tables=None)
-    assert (world.backends("web"), reasons(world)) == ([ONE, THREE], ["SettingAbsent"])
+    world.settle(live_tables=None)
+    assert (world.backends("web"), set(types(world))) == ([ONE, THREE], {"host"})
 
 
 def test_with_no_pod_left_the_last_known_nodes_are_the_live_ones(world):
@@ -293,7 +292,7 @@ def test_a_group_that_someone_else_uses_keeps_its_list(world):
 def test_groups_and_lists_go_with_their_service_and_in_a_teardown(release):
     world = serving(World(release), live_tables=True)
     world.delete("local")
-    world.settle(live_tables=None)
+    world.settle()
     assert types(world) == ["network", "networkgroup"]
     assert world.play("teardown", teardown_confirmed=True).failed is None
     assert types(world) == []

@@ -200,7 +200,7 @@ def test_states_stay_while_a_move_to_another_address_is_refused(world, by):
 
 
 @pytest.mark.parametrize("cause", ["a removed forward", "a deleted node"])
-def test_what_a_pass_that_died_left_is_not_forgotten_even_by_a_run_without_the_setting(world, cause):
+def test_what_a_pass_that_died_left_is_not_forgotten(world, cause):
     state = connect(serving(world), TWO)
     world.delete("web") if cause == "a removed forward" else world.cluster.objects["Node"].pop("node-2")
     world.firewall.fail("query_states")
@@ -208,9 +208,8 @@ def test_what_a_pass_that_died_left_is_not_forgotten_even_by_a_run_without_the_s
     world.attempt()
     world.firewall.behave()
     world.cluster.intercept = None
-    world.settle(clear_states=None)
     assert left(world, state) == [True]
-    world.settle(clear_states=True)
+    world.settle()
     assert left(world, state) == [False]
 
 

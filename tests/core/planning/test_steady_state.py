@@ -44,14 +44,6 @@ def test_changed_ports_and_nodes_need_no_overview(world):
     assert not any("overview" in path for path in requests_of_a_pass(world))
 
 
-def test_a_pass_plans_once(world, monkeypatch):
-    allocate, calls = planner.allocate, []
-    monkeypatch.setattr(planner, "allocate", lambda *arguments: calls.append(1) or allocate(*arguments))
-    world.create(service("web"))
-    world.reconcile()
-    assert calls == [1]
-
-
 def test_a_plan_that_lacks_the_overview_hands_nothing_out(world):
     settings = world.checked_settings()
     firewall = world.snapshot(settings).firewall

@@ -110,7 +110,7 @@ def test_the_status_stays_if_the_firewall_refuses(world, way, endpoint, what):
         ({"annotations": {"metallb.io/address-pool": "wan"}}, {}, "it is not in pool"),
         ({"annotations": {"metallb.io/loadBalancerIP": OLD}}, {}, "is not known"),
         ({}, {"namespaces": "team"}, "closed to namespace default"),
-        ({}, {"ports": 443}, "does not list 8080/tcp"),
+        ({}, {"ports": 443}, "8080/tcp is refused"),
         ({}, {"reservations": {"team/a": OLD}}, "reserved for team/a"),
         ({}, {"interface": "opt1"}, "out of use"),
         ({"showing": [OLD, "192.0.2.246"]}, {}, "one address of each"),
@@ -298,19 +298,11 @@ def test_plan_rehearses_it_while_the_old_balancer_runs(world):
     assert "HairpinOff" not in str(rehearse(hairpin=True))
 
 
-def test_a_run_that_lacks_the_setting_undoes_nothing(world):
+def test_without_the_setting_it_is_given_up(world):
     served(world)
-    world.create(classless("new"), classless("theirs", showing=FIRST))
-    assert world.settle(default_class=None).changes == ()
-    assert (world.addresses(), reasons(world)) == ({"web": [OLD], "new": [], "theirs": [FIRST]}, ["SettingAbsent"])
-    assert (is_untouched(world, "new"), is_untouched(world, "theirs")) == (True, True)
-
-    world.set_ports("web", 8080, 8443)
-    world.settle()
-    assert len(world.rules("web")) == 2
-    world.delete("web")
-    world.settle()
-    assert ("web" in world.services, world.vips()) == (False, [])
+    plan = world.settle(default_class=None)
+    assert (world.addresses(), world.rules()) == ({"web": []}, [])
+    assert "opnsense_lb_default_class is off" in plan.surprises[0].why
 
 
 def test_one_that_drops_our_class_still_leaves_without_the_setting(world):

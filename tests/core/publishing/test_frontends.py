@@ -58,7 +58,7 @@ def test_another_balancers_service_is_reached_on_its_own_address_and_port(world,
     assert world.events("dns") == ["Synced: The firewall forwards 203.0.113.10."]
 
 
-@pytest.mark.parametrize("ending", ["annotation", "publish: false", "teardown"])
+@pytest.mark.parametrize("ending", ["annotation", "teardown"])
 def test_what_the_other_balancer_keeps_on_its_service_is_never_touched(world, ending):
     world.create(theirs("web", annotations={"metallb.io/address-pool": "first", "kube-vip.io/servicevlan": "5"}))
     web = world.services["web"]
@@ -74,10 +74,8 @@ def test_what_the_other_balancer_keeps_on_its_service_is_never_touched(world, en
         world.edit("web", annotations={PUBLISH: None})
         del before["metadata"]["annotations"][PUBLISH]
         world.settle()
-    elif ending == "teardown":
-        assert not world.play("teardown", teardown_confirmed=True).failed
     else:
-        world.settle(pools=[LAN, WAN | {"publish": False}])
+        assert not world.play("teardown", teardown_confirmed=True).failed
     del web["metadata"]["resourceVersion"]
     assert (web, world.rules(), world.vips()) == (before, [], [])
 

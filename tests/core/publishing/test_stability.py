@@ -1,6 +1,7 @@
 """A published address stays, is never taken for the Service's own, and goes only when that is asked for."""
 
 from hashlib import sha256
+from itertools import product
 
 import pytest
 
@@ -88,48 +89,79 @@ def test_it_is_never_restored_into_the_status(world):
     assert world.addresses() == {"web": ["203.0.113.10"]}
 
 
-@either
-@pytest.mark.parametrize("pools", [[LAN, UNSET], [LAN]], ids=["the key", "the pool"])
-def test_a_run_that_lacks_the_setting_undoes_nothing_and_opens_nothing(world, make, pools):
+@pytest.mark.parametrize("lost", ["", "memory"])
+@pytest.mark.parametrize(
+    ("make", "pools"),
+    [
+        *product([ours, theirs], [[LAN, UNSET], [LAN], [LAN, WAN | {"addresses": "203.0.113.10"}]]),
+        (ours, [LAN, WAN | {"publish": False}]),
+        (theirs, [LAN, WAN | {"namespaces": "team"}]),
+        (theirs, [LAN, UNSET | {"publish": True}]),
+    ],
+)
+def test_it_closes_with_its_setting_and_comes_back_on_its_address(world, make, pools, lost):
     publish_on_the_second_address(world, make)
-    before = routes(world)
-    plan = world.settle(pools=pools, renumber=True)
-    assert (plan.changes, published(world)) == ((), {"web": "203.0.113.11"})
-    assert world.warnings("web")[0].startswith('SettingAbsent: The settings do not say whether pool "wan" may publish')
-    world.set_ports("web", 8080, 22)
-    world.create(make("new"))
-    world.settle()
-    assert routes(world) == before
-    world.delete("web")
-    world.settle()
-    assert (routes(world), "web" in world.services, "203.0.113.11" in world.vips()) == ([], False, False)
-
-
-@pytest.mark.parametrize("pool", [UNSET, UNSET | {"publish": True}], ids=["publish", "publish_targets"])
-def test_without_the_setting_a_forward_does_not_outlive_its_target(world, pool):
-    publish_on_the_second_address(world, theirs)
-    assert world.settle(pools=[pool]).changes == ()
-    assert world.warnings("web")[-1].startswith("SettingAbsent")
-    world.services["web"]["status"] = showing("192.0.2.201")
-    world.settle()
-    assert world.rules() == []
-    world.settle(pools=[WAN])
-    assert routes(world) == ["203.0.113.11 8080/tcp -> 192.0.2.201 8080"]
-
-
-@pytest.mark.parametrize("key", [{"publish": False}, {"publish_targets": []}], ids=str)
-def test_an_explicit_setting_removes_it_and_it_comes_back_on_its_address(world, key):
-    publish_on_the_second_address(world, theirs)
-    world.settle(pools=[WAN | key])
-    assert (world.rules(), world.vips(), published(world)) == ([], [], {})
-    world.settle(pools=[WAN])
+    lose(world, lost)
+    plan = world.settle(pools=pools)
+    assert (routes(world), published(world), "203.0.113.11" in world.vips()) == ([], {}, False)
+    assert [(surprise.service, surprise.widens) for surprise in plan.surprises] == [("default/web", False)]
+    world.settle(pools=[LAN, WAN])
     assert published(world) == {"web": "203.0.113.11"}
 
 
-def test_a_run_that_lacks_source_ranges_keeps_those_of_each_frontend(world):
-    world.create(ours("web"))
-    world.settle(pools=[LAN | {"source_ranges": "10.1.0.0/16"}, WAN | {"source_ranges": "10.2.0.0/16"}])
-    assert world.settle(pools=[LAN, UNSET]).changes == ()
+def rename_the_pool(world):
+    world.settings["pools"] = [LAN, WAN | {"name": "public", "addresses": "203.0.113.10-203.0.113.11"}]
+
+
+def rename_the_annotations(world):
+    for name in world.services:
+        world.edit(name, annotations={PUBLISH: "public"})
+
+
+@either
+@pytest.mark.parametrize("first", [None, rename_the_pool, rename_the_annotations])
+def test_renaming_a_full_pool_moves_no_address(world, make, first):
+    world.create(make("admin", annotations={PUBLISH: ""}), make("shop"))
+    world.settle(pools=[LAN, WAN | {"addresses": "203.0.113.10-203.0.113.11"}])
+    world.edit("admin", annotations={PUBLISH: "wan"})
+    world.settle()
+    before, uuids = routes(world), set(world.firewall.saved.rules)
+    if first:
+        first(world)
+        world.settle()
+        assert routes(world) == (before if first is rename_the_pool else [])
+    rename_the_pool(world)
+    rename_the_annotations(world)
+    world.settle()
+    assert (published(world), routes(world)) == ({"shop": "203.0.113.10", "admin": "203.0.113.11"}, before)
+    assert {rule["descr"].partition("@")[2] for rule in world.rules()} - {""} == {"public"}
+    assert first is rename_the_annotations or set(world.firewall.saved.rules) == uuids
+
+
+def test_a_service_that_comes_back_to_a_renamed_pool_gets_its_address(world):
+    publish_on_the_second_address(world, theirs)
+    world.delete("web")
+    world.settle()
+    rename_the_pool(world)
+    world.create(theirs("web", annotations={PUBLISH: "public"}))
+    world.settle()
+    assert published(world) == {"web": "203.0.113.11"}
+
+
+def test_the_pool_that_holds_the_address_judges_it_whatever_its_name(world):
+    publish_on_the_second_address(world, theirs)
+    other = WAN | {"name": "other", "addresses": "203.0.113.11", "publish_targets": "192.0.2.210"}
+    world.settle(pools=[WAN | {"addresses": "203.0.113.10"}, other])
+    assert (world.rules(), published(world)) == ([], {})
+
+
+@pytest.mark.parametrize("written", ["80:3000", "80: 3000", "80 : 3000/tcp", "80 -> 3000", "80=3000"])
+@pytest.mark.parametrize("annotation", ["opnsense.org/publish-ports", "opnsense.org/ports"])
+def test_a_mapping_of_ports_is_not_taken_for_a_range(world, annotation, written):
+    world.create(theirs("web", 443, 3000, annotations={annotation: written}))
+    world.settle(pools=[WAN])
+    assert world.rules() == []
+    assert f"in {annotation} matches no port" in world.warnings("web")[0]
 
 
 def test_a_service_that_asks_for_the_address_does_not_get_it(world):

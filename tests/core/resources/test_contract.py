@@ -1,7 +1,6 @@
 """What holds for every kind of firewall object. A new kind is tested here as soon as it is registered."""
 
 import pytest
-import yaml
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.failures import SetupError
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.diff import Change
@@ -173,40 +172,25 @@ def saved_rows(world):
     return sum(map(len, vars(world.firewall.saved).values()))
 
 
-def switch_off(kind):
-    return {kind.setting: yaml.safe_load(kind.off)}
-
-
 @OPTIONAL
-@pytest.mark.parametrize("off", [True, False], ids=["off", "absent"])
-def test_an_optional_kind_that_was_never_on_costs_no_request(world, kind, table, off):
-    world.settings |= switch_off(kind) if off else {kind.setting: None}
+def test_an_optional_kind_that_was_never_on_costs_no_request(world, kind, table):
+    world.settings |= {kind.setting: None}
+    world.edit("web", annotations={"opnsense.org/hostnames": None})
     world.reconcile()
     assert requests_to(world, table) == []
 
 
 @OPTIONAL
-def test_with_its_setting_absent_it_stays_with_a_warning_and_goes_with_its_service(world, kind, table):
-    world.settle()
-    before = world.firewall.saved.copy()
-    world.settle(**{kind.setting: None})
-    assert world.firewall.saved == before
-    assert world.warnings("web")[-1].startswith(f"SettingAbsent: opnsense_lb_{kind.setting} is not set")
-
-    world.delete("web")
-    world.settle()
-    assert (saved_rows(world), world.firewall.applied) == (0, world.firewall.saved)
-    assert requests_to(world, table) == []
-
-
-@OPTIONAL
-@pytest.mark.parametrize("has_memory", [True, False])
-def test_switched_off_it_is_dismantled(world, kind, has_memory):
-    if not has_memory:
+@pytest.mark.parametrize("off", [False, None], ids=["off", "deleted"])
+@pytest.mark.parametrize("memory", ["kept", "forbidden", "lost"])
+def test_switched_off_it_is_dismantled(world, kind, memory, off):
+    if memory == "forbidden":
         world.deny("GET", "-state")
     world.settle()
     on = world.checked_settings()
-    world.settle(**switch_off(kind))
+    if memory == "lost":
+        del world.cluster.objects["Lease"]["kube-system/opnsense-org-opnsense-lb-state"]
+    world.settle(**{kind.setting: off})
     assert (world.snapshot(on).firewall.of(kind), world.firewall.applied) == ([], world.firewall.saved)
 
 

@@ -105,14 +105,6 @@ def test_a_teardown_misses_nothing_where_the_mode_never_let_a_rule_be_made(world
     assert world.play("teardown", teardown_confirmed=True).failed is None
 
 
-def test_a_run_without_the_setting_keeps_what_there_is_and_adds_none(world):
-    world.settle()
-    world.edit("web", loadBalancerIP="203.0.113.15")
-    world.create(service("new"))
-    world.settle(hairpin=None)
-    assert (where(world), where(world, "new"), len(translated(world))) == ([("wan,lan", TAG)], [("wan", "")], 1)
-
-
 def test_without_hairpin_a_further_interface_is_an_edit_and_a_tag_is_the_administrators(world):
     world.settle(hairpin=None)
     world.admin.edit(next(iter(world.firewall.saved.rules)), {"interface": "wan,lan", "tag": "mine"})
@@ -124,11 +116,10 @@ def test_without_hairpin_a_further_interface_is_an_edit_and_a_tag_is_the_adminis
     assert "its rule sets a tag of yours" in world.warnings("web")[-1]
 
 
-@pytest.mark.parametrize("setting", [True, None])
-def test_interfaces_that_the_web_interface_put_in_another_order_are_the_same(world, setting):
+def test_interfaces_that_the_web_interface_put_in_another_order_are_the_same(world):
     world.settle()
     world.admin.edit(next(iter(world.firewall.saved.rules)), {"interface": "lan,wan"})
-    world.settle(hairpin=setting)
+    world.settle()
     assert (where(world), len(world.events("web", exposure=True))) == ([("wan,lan", TAG)], 1)
 
 

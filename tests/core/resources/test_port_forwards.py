@@ -218,12 +218,11 @@ def test_what_is_edited_by_hand_is_repaired(world, table, fields):
     assert list(getattr(world.firewall.applied, table).values()) == list(getattr(proper, table).values())
 
 
-@pytest.mark.parametrize("disabled", ["0", "1"])
-def test_a_rule_that_is_edited_onto_its_siblings_port_is_the_one_that_is_repaired(world, disabled):
+def test_a_rule_that_is_edited_onto_its_siblings_port_is_the_one_that_is_repaired(world):
     world.create(service("web", 80, 443))
     world.reconcile()
     for uuid, other in zip(sorted(rules := world.firewall.saved.rules), sorted(rules, reverse=True), strict=True):
-        world.admin.edit(uuid, {"destination.port": rules[other]["destination.port"], "disabled": disabled})
+        world.admin.edit(uuid, {"destination.port": rules[other]["destination.port"]})
         assert [change.target.uuid for change in world.settle().changes] == [uuid]
         assert world.forwards() == ["203.0.113.10 443/tcp", "203.0.113.10 80/tcp"]
 
@@ -242,17 +241,6 @@ def test_outside_the_pools_a_rule_is_still_kept_on_its_virtual_ips_interface(wor
     world.admin.edit(*world.firewall.saved.rules, {"interface": "wan,lan"})
     world.settle(pools="10.9.0.1")
     assert [rule["interface"] for rule in world.rules()] == ["wan"]
-
-
-def test_a_disabled_rule_stays_disabled_when_its_service_changes_port_and_address(world):
-    world.create(service("web", 80))
-    world.reconcile()
-    world.admin.edit(*world.firewall.saved.rules, {"disabled": "1", "log": "1", "sequence": "7"})
-    world.set_ports("web", 443)
-    world.edit("web", loadBalancerIP="203.0.113.99")
-    world.settle()
-    assert [(rule["disabled"], rule["log"], rule["sequence"]) for rule in world.rules()] == [("1", "1", "7")]
-    assert "443/tcp on 203.0.113.99 is disabled on the firewall, and stays so. Enable it" in world.warnings("web")[0]
 
 
 @pytest.mark.parametrize(

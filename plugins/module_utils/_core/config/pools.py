@@ -160,7 +160,7 @@ def _span(entry: str) -> AddressSet:
 
 
 def read_port_range(entry: str) -> PortRange:
-    match = re.fullmatch(r"(\d{1,5})(?:-(\d{1,5}))?(?:/(tcp|udp|tcp/udp))?", entry.lower())
+    match = re.fullmatch(r"(\d{1,5})(?:[-:](\d{1,5}))?(?:/(tcp|udp|tcp/udp))?", entry.lower())
     if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]) <= 65535:
         raise ValueError(f"{quoted(entry)} is not a port or a range of ports; write 80, 53/udp or 27000-27020/udp")
     return PortRange(int(match[1]), int(match[2] or match[1]), tuple((match[3] or "tcp/udp").split("/")))

@@ -125,6 +125,8 @@ def check_events(seen: Observation, subject: Subject, service: Service) -> Itera
             yield check_of(event, report.state == "pending" or (is_unpublished and event in publication.events))
     concerning = (*_OF_THE_RUNNER, "HairpinOff") if service.current.is_arriving else _OF_THE_RUNNER
     yield from (check_of(event) for event in seen.plan.events if event.reason in concerning)
+    # Only the pass that gave it another address could tell.
+    yield from map(check_of, [event for event in subject.events if event.reason == "AddressLost"][-1:])
     if any(each.service == service.key for each in seen.cluster.memory.pf.clearings):
         yield from map(check_of, [each for each in subject.standing_warnings if each.reason == "StatesLeft"][:1])
 

@@ -119,7 +119,7 @@ class Observation:
 
     def interfaces_of(self, forward: PortForward) -> list[str]:
         """Someone may have given it several, or none, which means all."""
-        return [name for each in forward.interfaces for name in each.split(",") if name] or list(self.firewall.overview)
+        return list(filter(None, forward.interfaces)) or list(self.firewall.overview)
 
     def targets(self, forward: PortForward) -> tuple[Address, ...]:
         """Where the firewall sends its traffic now."""

@@ -56,6 +56,8 @@ def _selected(service: Service, annotation: str, written: str, events: list[Even
 
 
 def _matching(service: Service, entry: str) -> list[ServicePort]:
+    if ":" in entry:  # Docker means OUTER:INNER by it, and OPNsense a range.
+        return []
     with suppress(ValueError):
         ports = read_port_range(entry)
         return [each for each in service.ports if ports.first <= each.number <= ports.last and each.port in ports]

@@ -56,7 +56,7 @@ def _closed(settings: Settings, service: Service, deleted: Resource) -> Iterator
 def _edited(settings: Settings, old: PortForward, new: PortForward) -> Iterator[Surprise]:
     if old.tag and not settings.hairpin:
         yield Surprise(new.service, False, "Clients beside the nodes lose it, since opnsense_lb_hairpin is off.")
-    if new.interface not in ",".join(old.interfaces).split(","):
+    if new.interface not in old.interfaces:
         yield Surprise(new.service, True, f"{new.frontend} opens on {new.interface}, where its pool is.")
     by_width = ("manual", "rule", "pass")
     if by_width.index(new.firewall_pass) > by_width.index(old.firewall_pass):

@@ -44,7 +44,7 @@ def stopped_forwards(firewall: Firewall, desired: Desired, servings: Collection[
     for service, forwards in stopped.items():
         places = sorted(f"{forward.port} on {forward.frontend}" for forward in forwards.values())
         message = f"The rule for {listed(places, most=5)} is disabled on the firewall, and stays so."
-        fix = "Its new rules start disabled too. Enable them there to serve it."
+        fix = "Enable it there to serve it. Until then, new rules of this Service start disabled too."
         yield service, Event("RuleDisabled", f"{message} {fix}", any(map(desired.resources.get, forwards)))
 
 

@@ -83,7 +83,7 @@ class PortForwards(Table[PortForward]):
             and not any(is_set(row, field) for field in _NEVER_SET)
         )
         tag = text(row, "tag") if re.fullmatch(TAG, text(row, "tag")) else ""
-        interface, *also_on = text(row, "interface").split(",") if tag else [text(row, "interface")]
+        interface, *also_on = text(row, "interface").split(",")
         return PortForward(
             service=mark.service,
             frontend_name=mark.frontend_name,
