@@ -8,7 +8,7 @@ pytest.register_assert_rewrite("support")
 
 from support.scene import Scene  # noqa: E402
 
-RELEASES = ("26.7.2", "26.1")
+RELEASES = ("26.7.2", "26.1.6")
 
 
 def pytest_addoption(parser):

@@ -15,7 +15,7 @@ UNKNOWN = "00000000-0000-4000-8000-000000000000"
 ADDRESS = "203.0.113.40"
 
 on_26_1 = pytest.mark.parametrize("sim", ["26.1"], indirect=True)
-on_both = pytest.mark.parametrize("sim", ["26.1", "26.7.2"], indirect=True)
+on_both = pytest.mark.parametrize("sim", ["26.1.6", "26.7.2"], indirect=True)
 
 
 class Client:
@@ -54,8 +54,8 @@ class MemoryClient(Client):
         self.firewall.users["key"] = User("key", "secret", frozenset({ALL_PRIVILEGES}))
         self.admin = Admin(self.firewall)
 
-    def grant_only(self, *privileges, read_only=False):
-        self.firewall.users["key"] = User("key", "secret", frozenset(privileges), read_only)
+    def grant_only(self, *privileges, read_only=False, through_group=True):
+        self.firewall.users["key"] = User("key", "secret", frozenset(privileges), read_only, through_group)
 
     def send(self, path, body=None):
         login = base64.b64encode(b"key:secret").decode()

@@ -107,7 +107,7 @@ def test_an_alias_made_again_before_a_refresh_shows_the_old_table(api):
 @pytest.mark.parametrize(
     ("api", "endpoint", "steps"),
     [
-        ("26.1", RECONFIGURE, ["definitions", "filter", "tables"]),
+        ("26.1.6", RECONFIGURE, ["definitions", "filter", "tables"]),
         ("26.1.10", RECONFIGURE, ["definitions", "filter", "tables"]),
         ("26.1.11", RECONFIGURE, ["filter", "definitions", "tables"]),
         ("26.7.2", RECONFIGURE, ["filter", "definitions", "tables"]),
@@ -125,7 +125,7 @@ def test_the_filter_is_reloaded_before_the_tables_change(api, endpoint, steps):
     assert api.firewall.steps[-1] == "tables unchanged"
 
 
-@pytest.mark.parametrize(("api", "more"), [("26.1", {}), ("26.7.2", {"errorLevel": "error"})], indirect=["api"])
+@pytest.mark.parametrize(("api", "more"), [("26.1.6", {}), ("26.7.2", {"errorLevel": "error"})], indirect=["api"])
 def test_an_alias_that_cannot_load_fails_each_apply_after_all_else_is_loaded(api, more):
     api.admin.add_unloadable_alias("Countries")
     api.set_aliases({"new": alias()})

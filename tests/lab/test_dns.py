@@ -63,7 +63,7 @@ def test_one_bad_field_refuses_the_whole_set(fields):
     assert not api.firewall.saved.host_overrides
 
 
-@pytest.mark.parametrize(("release", "result", "left"), [("26.1", "not found", 2), ("26.1.11", "deleted", 0)])
+@pytest.mark.parametrize(("release", "result", "left"), [("26.1", "not found", 2), ("26.1.6", "deleted", 0)])
 def test_later_releases_delete_a_list(release, result, left):
     api = MemoryClient(release)
     save(api, host(), host())
@@ -71,7 +71,7 @@ def test_later_releases_delete_a_list(release, result, left):
     assert (answer["result"], len(api.firewall.saved.host_overrides)) == (result, left)
 
 
-@pytest.mark.parametrize(("release", "children"), [("26.1", []), ("26.7.2", ["www"])])
+@pytest.mark.parametrize(("release", "children"), [("26.1", []), ("26.1.6", ["www"])])
 def test_an_alias_follows_its_host(release, children):
     api = MemoryClient(release)
     uuid = api.admin.add_host_override("web.home.example", WEB)
@@ -101,7 +101,7 @@ def test_the_settings_show_which_resolver_is_in_use():
     ("privilege", "statuses"),
     [
         (access.UNBOUND, [200, 200, 200]),
-        (access.UNBOUND_ON_26_1, [200, 200, 200]),
+        (access.UNBOUND_MVC, [200, 200, 200]),
         (access.UNBOUND_OVERRIDES, [200, 403, 403]),
         (access.DNSMASQ, [403, 403, 403]),
     ],

@@ -19,6 +19,7 @@ def loaded(api, section="nat rules"):
     ("release", "fields", "texts"),
     [
         ("26.7.2", {"pass_": "rule"}, [f"rdr on vtnet0 inet {TO_NODES}"]),
+        ("26.1.6", {"pass_": "rule"}, [f"rdr on vtnet0 inet {TO_NODES}"]),
         ("26.1", {"pass_": "rule"}, [f"rdr pass on vtnet0 inet {TO_NODES}"]),
         ("26.7.2", {"pass_": "pass", "log": True}, [f"rdr pass log on vtnet0 inet {TO_NODES}"]),
         ("26.7.2", {"interface": "wan,opt1"}, [f"rdr on vtnet{number} inet {TO_NODES}" for number in (0, 2)]),
@@ -39,6 +40,13 @@ def test_forwards_are_shown_in_the_words_of_pf(release, fields, texts):
     api.admin.add_alias("nodes", ["192.0.2.11", "192.0.2.12"])
     api.admin.add_rule(**WEB | fields)
     assert list(loaded(api)) == texts
+
+
+def test_the_pass_rule_of_a_rule_that_does_not_redirect_is_for_every_destination():
+    api = MemoryClient()
+    api.admin.add_rule(destination=ADDRESS, port=443, nordr=True, pass_="rule")
+    (text,) = loaded(api, "filter rules")
+    assert "inet proto tcp from any to any port = https" in text
 
 
 def test_a_pass_rule_names_the_target():

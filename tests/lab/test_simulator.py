@@ -11,6 +11,7 @@ from lab.client import (
     UNKNOWN,
     VIPS,
     Client,
+    MemoryClient,
     alias,
     on_26_1,
     on_both,
@@ -51,6 +52,14 @@ class TestAccess:
         assert api.send(f"{NAT}/del_rule/{uuid}", {}).status_code == 500
         assert api.post(f"{NAT}/apply") == {"status": "OK\n\n"}
         assert (sim.saved, sim.saves) == (before, 0)
+
+    @pytest.mark.parametrize(("release", "on_the_user"), [("26.1.6", 200), ("26.1.11", 200), ("26.7.2", 500)])
+    def test_before_26_7_a_user_is_read_only_only_through_a_group(self, release, on_the_user):
+        api = MemoryClient(release)
+        for through_group, status in ((True, 500), (False, on_the_user)):
+            api.grant_only(*FOUR_PRIVILEGES, read_only=True, through_group=through_group)
+            assert api.send(f"{VIPS}/set", {"vip": {"vip": {"new": vip()}}}).status == status
+            assert len(api.firewall.saved.vips) == (status == 200)
 
     @pytest.mark.parametrize("sim", ["25.7"], indirect=True)
     def test_an_old_release_has_no_nat_api_whoever_asks(self, api):
@@ -150,6 +159,17 @@ class TestDeleting:
         assert api.post(f"{NAT}/del_rule/{','.join(uuids)}") == {"result": "not found"}
         assert (sim.saved.rules, sim.saves) == ({}, 1)
 
+    @pytest.mark.parametrize(("release", "is_checked"), [("26.1.6", False), ("26.1.10", True)])
+    def test_a_list_is_checked_and_taken_down_only_by_later_releases(self, release, is_checked):
+        api = MemoryClient(release)
+        aliases = [api.admin.add_alias(name, "192.0.2.21") for name in ("used", "unused")]
+        vips = [api.admin.add_vip(address) for address in (ADDRESS, "203.0.113.41")]
+        api.admin.add_rule(target="used")
+        assert api.send(f"{ALIAS}/del_item/{','.join(aliases)}", {}).status == (500 if is_checked else 200)
+        assert api.post(f"{VIPS}/del_item/{','.join(vips)}") == {"result": "deleted"}
+        api.post(f"{VIPS}/reconfigure")
+        assert (ADDRESS in str(api.firewall.network.live())) != is_checked
+
     @on_26_1
     def test_the_older_release_deletes_no_lists(self, sim, api):
         uuids = [sim.admin.add_rule(), sim.admin.add_rule()]
@@ -164,7 +184,7 @@ class TestApplying:
             ("26.7.2", f"{VIPS}/reconfigure", {"vips"}),
             ("26.7.2", f"{ALIAS}/reconfigure", {"aliases", "rules"}),
             ("26.7.2", f"{NAT}/apply", {"rules"}),
-            ("26.1", f"{NAT}/apply", {"aliases", "rules"}),
+            ("26.1.6", f"{NAT}/apply", {"aliases", "rules"}),
         ],
         indirect=["sim"],
     )
@@ -218,14 +238,20 @@ class TestSearching:
         assert (page["total"], page["rowCount"]) == (3, 1)
         assert api.get(f"{NAT}/search_rule?rowCount=2&current=2") == page
 
-    @pytest.mark.parametrize(("sim", "family"), [("26.1", "inet46"), ("26.7.2", "")], indirect=["sim"])
-    def test_lockout_rules_follow_the_web_interface(self, sim, api, family):
+    def test_lockout_rules_follow_the_web_interface(self, sim, api):
         def lockout():
-            return [(row["destination.port"], row["ipprotocol"]) for row in api.post(f"{NAT}/search_rule")["rows"]]
+            return [row["destination.port"] for row in api.post(f"{NAT}/search_rule")["rows"]]
 
-        assert lockout() == [("443", family), ("80", family)]
+        assert lockout() == ["443", "80"]
         sim.admin.move_web_interface(8443)
-        assert lockout() == [("8443", family)]
+        assert lockout() == ["8443"]
+
+    @pytest.mark.parametrize(
+        ("sim", "label"), [("26.1", "LAN net"), ("26.1.6", "LAN network"), ("26.7.2", "LAN network")], indirect=["sim"]
+    )
+    def test_the_label_of_a_network_shows_the_release(self, api, label):
+        networks = api.get(f"{NAT}/list_network_select_options")["networks"]["items"]
+        assert (networks["lan"], networks["lanip"]) == (label, "LAN address")
 
     def test_built_in_aliases_are_counted(self, api):
         page = api.get(f"{ALIAS}/search_item")

@@ -20,7 +20,7 @@ def upload(api, *lines):
 @pytest.mark.parametrize(
     ("release", "modes"),
     [
-        ("26.1", {"automatic", "hybrid", "advanced", "disabled"}),
+        ("26.1.6", {"automatic", "hybrid", "advanced", "disabled"}),
         ("26.1.11", {"hybrid", "advanced"}),
         ("26.7.2", {"hybrid", "advanced"}),
     ],
@@ -39,7 +39,7 @@ def test_the_mode_decides_whether_a_rule_is_listed_and_loaded(release, modes, mo
 @pytest.mark.parametrize(
     ("release", "names"),
     [
-        ("26.1", []),
+        ("26.1.6", []),
         ("26.1.11", ["isakmp_wan_lan", "wan_lan", "isakmp_wan_opt1", "wan_opt1"]),
         ("26.7.2", ["isakmp_wan", "wan"]),
     ],
@@ -52,7 +52,7 @@ def test_automatic_rows_are_listed_unless_the_mode_is_manual(release, names):
 
 
 @pytest.mark.parametrize(
-    ("release", "rules", "mode"), [("26.1", 2, "automatic"), ("26.1.11", 2, "hybrid"), ("26.7.2", 0, "hybrid")]
+    ("release", "rules", "mode"), [("26.1.6", 2, "automatic"), ("26.1.11", 2, "hybrid"), ("26.7.2", 0, "hybrid")]
 )
 def test_set_says_saved_and_keeps_what_the_release_takes(release, rules, mode):
     api = MemoryClient(release)
@@ -60,7 +60,7 @@ def test_set_says_saved_and_keeps_what_the_release_takes(release, rules, mode):
     assert api.post(f"{BASE}/set", filter=sent) == {"result": "saved"}
     assert (api.firewall.saves, len(api.firewall.saved.source_nat), api.firewall.outbound_mode) == (1, rules, mode)
     shown = api.get(f"{BASE}/get")["filter"].get("general", {}).get("snat_mode", {})
-    assert [name for name, each in shown.items() if each["selected"]] == ([] if release == "26.1" else ["hybrid"])
+    assert [name for name, each in shown.items() if each["selected"]] == ([] if release == "26.1.6" else ["hybrid"])
 
 
 def test_an_upload_creates_and_updates_by_uuid_and_skips_bad_lines():
@@ -70,7 +70,7 @@ def test_an_upload_creates_and_updates_by_uuid_and_skips_bad_lines():
     assert {(each["sequence"], each["field"]) for each in answer["validations"]} == {(1, "interface"), (2, "@uuid")}
     assert (list(api.firewall.saved.source_nat), api.firewall.saves) == ([UNKNOWN], 2)
     assert only(api.firewall.saved.source_nat)["tagged"] == "new"
-    assert MemoryClient("26.1").send(f"{BASE}/upload_rules", {"payload": ""}).status == 404
+    assert MemoryClient("26.1.6").send(f"{BASE}/upload_rules", {"payload": ""}).status == 404
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_a_rule_is_changed_and_deleted_while_hidden_and_holds_on_to_its_alias():
 
 
 def test_one_reload_loads_source_nat_and_a_tagged_forward_on_two_interfaces():
-    api = MemoryClient("26.1")
+    api = MemoryClient("26.1.6")
     api.post(f"{BASE}/add_rule", rule=HAIRPIN)
     api.set_rules({"new": rule(interface="wan,lan", tag="lb")})
     api.post(f"{NAT}/apply")

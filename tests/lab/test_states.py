@@ -9,9 +9,9 @@ DIAGNOSTICS = "diagnostics/firewall"
 VIP, NODE = "203.0.113.15", "192.0.2.11"
 
 
-def with_states(release="26.7.2"):
+def with_states():
     """The states are numbered from 1, and a connection has two."""
-    api = MemoryClient(release)
+    api = MemoryClient()
     api.grant_only(SHOW_STATES, *FOUR_PRIVILEGES)
     states = api.firewall.states
     states.connect("198.18.0.7", VIP, 443, NODE, 31165)
@@ -31,22 +31,22 @@ def numbers(answer):
 
 
 @pytest.mark.parametrize(
-    ("phrase", "found", "on_26_1"),
+    ("phrase", "found"),
     [
-        (VIP, [1, 3], [1, 3]),
-        (NODE, [1, 2, 7], [1, 2, 7]),
-        (f"{VIP} {NODE}", [1], [1]),
-        (f"{NODE} 31165", [1, 2], [1, 2]),
-        (f"{VIP}:443", [1, 3], []),
-        (f"{VIP}:80", [], []),
-        (f"{VIP} 198.18.0.0/29", [1], []),
-        ("2001:db8:1::10", [5], []),
-        ("[2001:db8:1::10]:80", [], []),
-        ("ipv6", [5, 6], []),
+        (VIP, [1, 3]),
+        (NODE, [1, 2, 7]),
+        (f"{VIP} {NODE}", [1]),
+        (f"{NODE} 31165", [1, 2]),
+        (f"{VIP}:443", [1, 3]),
+        (f"{VIP}:80", []),
+        (f"{VIP} 198.18.0.0/29", [1]),
+        ("2001:db8:1::10", [5]),
+        ("[2001:db8:1::10]:80", []),
+        ("ipv6", [5, 6]),
     ],
 )
-def test_a_search(phrase, found, on_26_1):
-    assert [numbers(query(with_states(release), phrase)) for release in ("26.7.2", "26.1")] == [found, on_26_1]
+def test_a_search(phrase, found):
+    assert numbers(query(with_states(), phrase)) == found
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ SYSTEM_STATUS = "System: Status"
 FIREWALL_LOG = "Diagnostics: Log: Firewall: General"
 SOURCE_NAT = "Firewall: NAT: Source NAT"
 UNBOUND = "Services: Unbound"
-UNBOUND_ON_26_1 = "Services: Unbound (MVC)"
+UNBOUND_MVC = "Services: Unbound (MVC)"  # its name up to 26.1.7
 UNBOUND_OVERRIDES = "Services: Unbound DNS: Edit Host and Domain Override"
 DNSMASQ = "Services: Dnsmasq DNS/DHCP: Settings"
 KEA_V4 = "Services: DHCP: Kea(v4)"
@@ -46,7 +46,7 @@ URL_PREFIXES: dict[str, str | tuple[str, ...]] = {
     VIRTUAL_IPS: "/api/interfaces/vip_settings/",
     SOURCE_NAT: "/api/firewall/source_nat/",
     UNBOUND: "/api/unbound/",
-    UNBOUND_ON_26_1: "/api/unbound/",
+    UNBOUND_MVC: "/api/unbound/",
     UNBOUND_OVERRIDES: tuple(
         f"/api/unbound/settings/{verb}_host_{noun}"
         for verb in ("search", "add", "set", "del")
@@ -69,7 +69,8 @@ class User:
     key: str
     secret: str = field(repr=False)
     privileges: frozenset[str]
-    read_only: bool = False
+    read_only: bool = False  # it has "System: Deny config write",
+    through_group: bool = True  # from a group, or else among its own privileges
 
     def may_open(self, path: str) -> bool:
         """Privileges match the URL as it is spelt, so they do not cover the camelCase form of an endpoint."""

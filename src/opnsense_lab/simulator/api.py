@@ -97,6 +97,7 @@ _ENDPOINTS: dict[str, Endpoint] = {
     "core/system/status": system_status.status,
     "firewall/d_nat/search_rule": search.rules,
     "firewall/d_nat/get_rule": search.rule_form,
+    "firewall/d_nat/list_network_select_options": search.network_choices,
     "firewall/d_nat/set": partial(editing.set_many, RULE),
     "firewall/d_nat/add_rule": partial(editing.add, RULE),
     "firewall/d_nat/set_rule": partial(editing.set_one, RULE),

@@ -75,14 +75,16 @@ def delete(model: Model, call: Call) -> Answer:
     firewall, stored = call.firewall, call.firewall.saved.table(model)
     uuids = call.argument.split(",") if firewall.release.deletes_lists else [call.argument]
     doomed = {uuid: stored[uuid] for uuid in uuids if uuid in stored}
-    _refuse_if_in_use(model, doomed, firewall.saved)
+    is_checked = len(uuids) == 1 or firewall.release.checks_deleted_lists
+    if is_checked:
+        _refuse_if_in_use(model, doomed, firewall.saved)
     if doomed:
         firewall.begin_save(call.user)
     for uuid in doomed:
         del stored[uuid]
     if uuids[-1] not in doomed or uuids[-1] in uuids[:-1]:
         return {"result": "not found"}
-    if model is VIP:
+    if model is VIP and is_checked:
         firewall.network.to_remove.update(vip["subnet"] for vip in doomed.values())
     return {"result": "deleted"}
 

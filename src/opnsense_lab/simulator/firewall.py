@@ -76,7 +76,7 @@ class Firewall:
         self.saves += 1
 
     def refuse_read_only(self, user: User) -> None:
-        if user.read_only:
+        if user.read_only and (user.through_group or not self.release.read_only_needs_group):
             raise RefusedError("General access", "This user may not change the configuration (user-config-readonly)")
 
     def apply_vips(self) -> None:

@@ -111,7 +111,7 @@ class _Printer:
                 )
 
     def has_pass_rule(self, rule: Row) -> bool:
-        return rule["pass"] == "rule" and rule["nordr"] != "1"
+        return rule["pass"] == "rule"
 
     def pass_rule(self, rule: Row) -> str:
         interface = self._interfaces.get(rule["interface"])

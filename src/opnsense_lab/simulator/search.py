@@ -48,7 +48,6 @@ def rules(call: Call) -> Answer:
         return _rules_with_automatic(call)
     answer = _search(call, RULE, firewall.saved.rules)
     built_in = {"prio_group": "100000", "is_automatic": True} if firewall.release.groups_rules else {}
-    built_in |= {"ipprotocol": firewall.release.lockout_family}
     lockout = [_lockout_rule(f"lockout_{n}", port) | built_in for n, port in enumerate(reversed(firewall.web_ports))]
     return answer | {"rows": lockout[::-1] + [_displayed(firewall, row) for row in answer["rows"]]}
 
@@ -95,6 +94,23 @@ def rule_form(call: Call) -> Answer:
         for identifier, interface in call.firewall.network.interfaces.items()
     }
     return {"rule": form}
+
+
+def network_choices(call: Call) -> Answer:
+    """What a rule's form offers as source and destination."""
+    firewall = call.firewall
+    label = firewall.release.network_label
+    networks = {"any": "any", "(self)": "This Firewall", "lo0": f"Loopback {label}"}
+    for identifier, interface in firewall.network.interfaces.items():
+        networks[identifier] = f"{interface.description} {label}"
+        networks[f"{identifier}ip"] = f"{interface.description} address"
+    stored = (built_in_aliases(firewall) | firewall.saved.aliases).values()
+    names = [alias["name"] for alias in stored if alias["type"] not in ("internal", "port")]
+    return {
+        "single": {"label": "Single host or Network"},
+        "aliases": {"label": "Aliases", "items": {name: name for name in names}},
+        "networks": {"label": "Networks", "items": networks},
+    }
 
 
 def built_in_aliases(firewall: Firewall) -> Table:

@@ -79,6 +79,7 @@ class Simulator(Server):
         self.requests.clear()
 
     def add_user(self, privileges: Iterable[str] = FOUR_PRIVILEGES, read_only: bool = False) -> User:
+        """With `read_only`, it is in a group that has "System: Deny config write"."""
         user = User(_credential(), _credential(), known(privileges), read_only)
         self._firewall.users[user.key] = user
         return user

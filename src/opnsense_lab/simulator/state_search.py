@@ -18,8 +18,7 @@ _Found = list[tuple[Run, Sequence[int]]]
 def query(call: Call) -> Answer:
     if not call.is_post:
         return {"rows": [], "rowCount": 0, "total": 0, "current": 0}
-    phrase = str(call.body.get("searchPhrase", ""))
-    found = _find(call, phrase if call.firewall.release.searches_states_exactly else _stripped(phrase))
+    found = _find(call, str(call.body.get("searchPhrase", "")))
     size, current = integer(call.body.get("rowCount", 9999)), integer(call.body.get("current", 1))
     start = max((current - 1) * size, 0)
     page = islice(_each(found), start, None if size < 0 else start + size)
@@ -72,8 +71,6 @@ def _find(call: Call, phrase: str) -> _Found:
     firewall.wait(firewall.faults.state_query_seconds)
     parsed = {word: _place(word) for word in phrase.split()}
     places, words = list(filter(None, parsed.values())), [word for word, place in parsed.items() if not place]
-    if words and not places and not firewall.release.searches_states_exactly:
-        return []
     found: _Found = []
     with firewall.lock:
         for run in firewall.states.runs():
