@@ -8,7 +8,7 @@ from functools import cache
 from ..module_utils._core.config.settings import Settings
 from ..module_utils._core.diagnosis.address_users import answering, review_neighbours, review_other_uses, review_survey
 from ..module_utils._core.diagnosis.findings import Finding
-from ..module_utils._core.diagnosis.hand_made import HandMadeReview
+from ..module_utils._core.diagnosis.hand_made import HandMadeReview, review_no_redirects
 from ..module_utils._core.diagnosis.services import Reachable
 from ..module_utils._core.ipam.pool_placement import placed
 from ..module_utils._core.model.addresses import AddressSet
@@ -16,7 +16,7 @@ from ..module_utils._core.model.cluster import Node
 from ..module_utils._core.resources.firewall import Firewall
 from ..module_utils._opnsense.address_users import read_survey
 from ..module_utils._opnsense.client import Client
-from ..module_utils._opnsense.hand_made import hand_made
+from ..module_utils._opnsense.hand_made import hand_made, passing_no_redirects
 from ..module_utils._opnsense.reader import Listing
 
 
@@ -38,5 +38,6 @@ def review_surroundings(
             yield from review_other_uses(pool, survey)
             if pool.addresses.meets(AddressSet.of(answers)):
                 yield from review_neighbours(pool, answers, services())
+    yield from review_no_redirects(passing_no_redirects(listing))
     if forwards := list(hand_made(listing)):
         yield from HandMadeReview(pools, firewall, nodes, services()).review(forwards)

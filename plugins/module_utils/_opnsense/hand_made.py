@@ -1,4 +1,4 @@
-"""The port forwards that no load balancer made, with what only the doctor needs of them."""
+"""The port forwards that someone made or edited by hand, with what only the doctor needs of them."""
 
 from __future__ import annotations
 
@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from .._core.diagnosis.hand_made import HandMade
 from .._core.diagnosis.setup import FORMER_MARK
 from .._core.model.ports import PortRange
+from .._core.resources.foreign import ForeignRule
 from .endpoints import ALIASES, RULES
 from .foreign import RuleReader
 from .reader import Listing
-from .rows import Row, description, text
+from .rows import Row, description, is_set, text
 
 
 def hand_made(listing: Listing) -> Iterator[HandMade]:
@@ -22,6 +23,14 @@ def hand_made(listing: Listing) -> Iterator[HandMade]:
             if rule.targets and not rule.disabled:
                 limits_sources = text(row, "source.network") not in ("", "any")
                 yield HandMade(rule, _target_ports(reader, row, rule.ports), limits_sources)
+
+
+def passing_no_redirects(listing: Listing) -> Iterator[ForeignRule]:
+    """The enabled "No RDR" rules, whoever's they are, for which the firewall generates a pass rule."""
+    reader = RuleReader(listing.rows.get(ALIASES.kind.kind, ()), listing.labels)
+    for row in listing.rows.get(RULES.kind.kind, ()):
+        if is_set(row, "nordr") and text(row, "pass") == "rule" and not is_set(row, "disabled"):
+            yield reader.read(row)
 
 
 def _target_ports(reader: RuleReader, row: Row, ports: tuple[PortRange, ...]) -> tuple[PortRange, ...]:

@@ -22,6 +22,25 @@ def forwards(world, **settings):
     return [line for line in world.doctor(**settings) if line.startswith("warning forwards: ")]
 
 
+@pytest.mark.parametrize("is_ours", [False, True])
+@pytest.mark.parametrize("mend", [{"pass": ""}, {"disabled": "1"}])
+def test_a_no_rdr_rule_that_registers_a_pass_rule_is_an_error_until_it_is_mended(world, is_ours, mend):
+    def errors():
+        return [line for line in world.doctor() if line.startswith("error")]
+
+    world.create(service("web"))
+    world.reconcile()
+    assert errors() == []
+    [ours] = world.firewall.saved.rules
+    rule = ours if is_ours else world.admin.add_rule(destination="203.0.113.10", port=80, pass_="rule", descr="stop")
+    world.admin.edit(rule, {"nordr": "1", "target": "", "local-port": ""})
+    [error] = errors()
+    assert ("default/web" if is_ours else '"stop"') in error
+    assert error.endswith('set its "Firewall rule" to "Manual".')
+    world.admin.edit(rule, mend)
+    assert errors() == []
+
+
 def test_each_step_of_the_advice_goes_once_it_is_taken_and_the_service_is_then_published(home):
     rule = home.admin.add_rule(port="https", target=METALLB, source="198.18.0.0/24", descr="web")
     allowed = HOME | {"publish": True}

@@ -1,8 +1,8 @@
-"""The doctor's view of port forwards that the administrator made by hand, and that lead into the cluster."""
+"""The doctor's view of port forwards that the administrator made by hand, and that are a risk or lead to us."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -26,6 +26,17 @@ class HandMade:
     rule: ForeignRule
     target_ports: tuple[PortRange, ...]
     limits_sources: bool
+
+
+def review_no_redirects(rules: Iterable[ForeignRule]) -> Iterator[Finding]:
+    """A generated pass rule is for the forward's target. These rules have none, so it is for every destination."""
+    for rule in rules:
+        yield Finding(
+            "error",
+            "forwards",
+            f'The "No RDR" rule {quoted(rule.description)} registers a firewall rule, which lets its traffic pass to '
+            'every destination. Under Firewall: NAT: Destination NAT, set its "Firewall rule" to "Manual".',
+        )
 
 
 class HandMadeReview:
