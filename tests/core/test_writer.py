@@ -148,7 +148,7 @@ def test_a_virtual_ip_that_is_moved_after_the_plan_is_not_edited_back_which_woul
     assert [interface for interface, address in world.firewall.network.live() if address == "203.0.113.10"] == ["wan"]
 
 
-@pytest.mark.parametrize("release", ["26.1", "26.7.2"])
+@pytest.mark.parametrize("release", ["26.1.6", "26.7.2"])
 def test_no_address_stays_live_when_someone_deletes_the_last_of_our_list_first(release):
     world = World(release)
     live = set(world.firewall.network.live())

@@ -22,7 +22,7 @@ from .._retries import retrying
 from .._tls import client_context
 from .access import Access
 from .deadline import Deadline
-from .endpoints import RULES, SYNC_BACKUP, as_shown, privileges
+from .endpoints import OLDEST_RELEASE, RULES, SYNC_BACKUP, as_shown, privileges
 from .resources.table import Table
 from .rows import Row, is_counted
 
@@ -121,7 +121,7 @@ class Client:
         return rows
 
     def may_delete_a_list(self, table: Table[Any]) -> bool:
-        """26.1.3 to 26.1.8 take a list, but then neither check that an alias is unused nor take an address down.
+        """Up to 26.1.8, deleting a list neither checks that an alias is unused nor takes an address down.
 
         The release is hidden from our user. Rules have shown a `prio_group` since 26.1.11, which is late enough.
         """
@@ -233,9 +233,11 @@ class Client:
                 f"The API user lacks the privilege {as_shown(needed)}. Grant it under System: Access: Users."
             )
         if status == 404 and answer is not None and controller == RULES.controller:
-            return TooOldError(f"The firewall at {url} has no destination NAT API. Upgrade to OPNsense 26.1 or later.")
+            return TooOldError(
+                f"The firewall at {url} has no destination NAT API. Upgrade to OPNsense {OLDEST_RELEASE} or later."
+            )
         if "user-config-readonly" in said:
-            return SetupError('The API user is read-only. Take away its privilege "System: Deny config write".')
+            return SetupError('The API user is read-only. Take "System: Deny config write" from it and its groups.')
         if status == 500 and answer and answer.get("errorTitle") and "search" not in path:
             return RefusedError(said, said=str(answer.get("errorMessage", "")))
         cut_short = status == 200 and response.content.lstrip()[:1] in (b"{", b"[", b"")

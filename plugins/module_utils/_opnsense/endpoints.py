@@ -18,7 +18,10 @@ TABLES: dict[str, Table[Any]] = {
     table.kind.kind: table for table in (VIPS, ALIASES, RULES, SourceNats(), HostOverrides())
 }
 
+OLDEST_RELEASE = "26.1.6"
+
 RULE_FORM = "firewall/d_nat/get_rule"
+NETWORK_CHOICES = "firewall/d_nat/list_network_select_options"
 OVERVIEW = "interfaces/overview/interfaces_info"
 TABLE_SIZES = "firewall/alias/get_table_size"
 SYNC_BACKUP = "core/hasync_status/restart/pf"
@@ -57,7 +60,7 @@ def tables_in_order(optional_kinds: Collection[str]) -> list[Table[Any]]:
 def as_shown(privilege: str) -> str:
     """In quotes, with the name that the web interface of an earlier release has for it."""
     return f'"{privilege}"' + (
-        f' ("{privilege} (MVC)" on early 26.1 releases)' if privilege == HostOverrides.privilege else ""
+        f' ("{privilege} (MVC)" up to OPNsense 26.1.7)' if privilege == HostOverrides.privilege else ""
     )
 
 

@@ -41,9 +41,11 @@ def read_tables(client: Client, names: Sequence[str]) -> tuple[tuple[PfTable, ..
     return tuple(sorted(tables, key=lambda each: each.name)), min(failures, default="")
 
 
-def edit_table(client: Client, goal: TableGoal, seen: Sequence[str] | None = None) -> bool:
+def edit_table(client: Client, goal: TableGoal, seen: Sequence[str] | None, may_add: bool) -> bool:
     """Bring it to the goal, and see that it is there. Return whether anything had to change."""
     wanted, held = set(goal.backends), set(read_table(client, goal.name) if seen is None else seen)
+    if not may_add:
+        wanted = wanted & held or held
     if held == wanted:
         return False
     for _ in range(_ROUNDS):

@@ -34,7 +34,7 @@ _FOR_TABLES, _FOR_STATES, _FOR_EARLY_STATES = 1 / 2, 1 / 4, 1 / 30
 class PfWriter:
     def __init__(self, client: Client, owner: Owner, plan: Plan) -> None:
         self._client, self._owner, self._plan, self._pf = client, owner, plan, plan.pf
-        self._states = States(client, plan.pf.is_old)
+        self._states = States(client)
         self._edited: set[str] = set()
         self._uneditable: dict[str, str] = {}
         self._outcome = PfOutcome()
@@ -76,7 +76,9 @@ class PfWriter:
         def edit(goal: TableGoal) -> None:
             seen = [goal.seen] if is_as_seen else []  # A second try looks afresh.
             try:
-                if self._client.patiently(lambda: edit_table(self._client, goal, seen.pop() if seen else None)):
+                if self._client.patiently(
+                    lambda: edit_table(self._client, goal, seen.pop() if seen else None, may_add=not self._plan.too_old)
+                ):
                     self._edited.add(goal.name)
                 self._uneditable.pop(goal.name, None)
             except PassError as error:

@@ -28,6 +28,7 @@ from . import foreign, unbound
 from .client import Client
 from .deadline import Deadline
 from .endpoints import OVERVIEW, RULE_FORM, TABLES, tables_in_order
+from .release import why_too_old
 from .rows import Row, text
 
 _OPTIONAL_READS_A_LOCK = 8
@@ -41,6 +42,7 @@ class Listing:
     labels: dict[str, str]
     unreadable: dict[str, str] = field(default_factory=dict)  # why, for optional kinds
     resolver_names: tuple[ForeignName, ...] = ()  # beyond those of the saved overrides
+    too_old: str = ""
 
 
 def fetch(client: Client, settings: Settings) -> Listing:
@@ -50,7 +52,9 @@ def fetch(client: Client, settings: Settings) -> Listing:
         found = pool.map(lambda table: client.patiently(partial(client.search, table)), tables)
         labels = pool.submit(client.patiently, partial(read_labels, client))
         listing = Listing({table.kind.kind: each for table, each in zip(tables, found, strict=True)}, labels.result())
-    return with_optional(listing, client, settings, () if settings.teardown else switched_on(settings))
+    if settings.teardown:
+        return listing
+    return with_optional(replace(listing, too_old=why_too_old(client)), client, settings, switched_on(settings))
 
 
 def with_kinds_in_use(listing: Listing, client: Client, settings: Settings, memory: Memory) -> Listing:
@@ -129,6 +133,7 @@ def sort_out(listing: Listing, owner: Owner) -> Firewall:
         namesakes_services=tuple(sorted(namesakes - {""})),
         pins=foreign.pins(rules, aliases, names),
         labels=listing.labels,
+        too_old=listing.too_old,
     )
 
 

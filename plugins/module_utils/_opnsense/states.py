@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from .._core.failures import OutageError
-from .._core.model.addresses import Address, parse_address
+from .._core.model.addresses import parse_address
 from .._core.model.pf import State, Sweep
 from .._core.model.ports import Port
 from .._core.pf.states import searches
@@ -25,8 +25,8 @@ _ID = re.compile(r"[0-9a-f]+/[0-9a-f]+")
 class States:
     """Its progress outlasts an error."""
 
-    def __init__(self, client: Client, is_old: bool) -> None:
-        self._client, self._is_old = client, is_old
+    def __init__(self, client: Client) -> None:
+        self._client = client
         self.deleted: set[str] = set()
         self.cleared: set[str] = set()  # the keys of clearings
 
@@ -34,16 +34,12 @@ class States:
         """Without `confirm`, delete what one look finds, and count nothing as cleared."""
         phrases: dict[str, list[Sweep]] = {}
         for (address, port), found in searches(sweeps).items():
-            phrases.setdefault(self._phrase(address, port), []).extend(found)
+            phrases.setdefault(f"{address} {port or ''}".strip(), []).extend(found)
         searches_left = Counter(each.clearing.key for found in phrases.values() for each in found)
         for phrase, found in phrases.items():
             self._clear(phrase, {each.clearing.key: each for each in found}, confirm)
             searches_left.subtract(each.clearing.key for each in found)
             self.cleared |= {each.clearing.key for each in found if confirm and not searches_left[each.clearing.key]}
-
-    def _phrase(self, address: Address, port: int) -> str:
-        # 26.1 strips the colons, and then finds nothing.
-        return "" if address.version == 6 and self._is_old else f"{address} {port or ''}".strip()
 
     def _clear(self, phrase: str, sweeps: dict[str, Sweep], confirm: bool) -> None:
         page = 1

@@ -16,6 +16,7 @@ from .._core.planning.optional_kinds import by_attempt, reverted_event
 from .._core.planning.plan import SYNC, Plan
 from .._core.planning.setbacks import Setback, WriteWarning, find_setbacks, unloaded_warnings
 from .._core.planning.status import Refusal, Written
+from .._core.planning.too_old import split_off_refused
 from .._core.resources.resource import Resource
 from .client import Client
 from .endpoints import TABLES
@@ -25,14 +26,16 @@ from .store import Progress, Store
 
 def rehearse(plan: Plan, unclaimed: Collection[str]) -> Written:
     """What `Writer.write` returns if the firewall takes everything."""
+    plan, refused = split_off_refused(plan)
     changes = amend(plan.changes, {}, unclaimed=unclaimed).changes
     due = {*plan.owed, *plan.reapply, *(change.target.kind for change in changes)}
-    return Written(tuple(changes), applies=tuple(each.kind for each in plan.kinds if each.kind in due))
+    return replace(refused, done=tuple(changes), applies=tuple(each.kind for each in plan.kinds if each.kind in due))
 
 
 class Writer:
     def __init__(self, client: Client, owner: Owner, plan: Plan, unclaimed: Collection[str], ha_sync: bool) -> None:
         self._client, self._unclaimed, self._ha_sync = client, unclaimed, ha_sync
+        plan, self._refused = split_off_refused(plan)
         # No forward waits for an optional kind, so those are written afterwards, by themselves.
         self._plan = replace(plan, changes=tuple(each for each in plan.changes if not each.target.setting))
         self._optional_changes = [each for each in plan.changes if each.target.setting]
@@ -78,14 +81,14 @@ class Writer:
             reverted=tuple(reverted),
             done=(*saved, *progress.optional_done) if live else (),
             unapplied=() if live else saved,
-            refused=tuple(Refusal(change, why) for change, why in progress.refusals.items()),
+            refused=(*self._refused.refused, *(Refusal(change, why) for change, why in progress.refusals.items())),
             saves=progress.saves,
             applies=tuple(store.name for store in (*self._stores, *self._optional) if store.name in progress.applied),
             live=live,
             failure=self._failure,
             answering=answering and not live,
             owed=tuple(sorted(self._left_over())),
-            setbacks=self._setbacks(),
+            setbacks=(*self._setbacks(), *self._refused.setbacks),
             warnings=(
                 *unloaded_warnings(self._plan.changes, self._forwards(), self._unloaded()),
                 *(WriteWarning(reverted_event(type(each[0].target)), each[0].services) for each in reverted.values()),

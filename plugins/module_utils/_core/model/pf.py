@@ -53,7 +53,7 @@ class PfView:
     tables_error: str = ""  # why one or all of them could not be read
     unloaded: tuple[str, ...] | None = None  # the uuids of our forwards that pf lacks; None: not read
     rules_error: str = ""
-    is_old: bool = False  # before 26.1.11, so that a rule apply resets tables, and IPv6 states may not be searchable
+    is_old: bool = False  # before 26.1.11, so that a rule apply resets tables
 
 
 @dataclass(frozen=True)

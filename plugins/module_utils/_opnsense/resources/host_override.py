@@ -43,6 +43,7 @@ class HostOverrides(Table[HostOverride]):
             address=address,
             description=description(row),
             altered=not (address and text(row, "rr") == _RECORD_TYPES[address.version] and is_set(row, "enabled")),
+            # Only releases before 26.1.6 have `aliascount`. A teardown there must spare such an override too.
             has_aliases=is_set(row, "aliascount") or is_set(row, "_children"),
             uuid=row["uuid"],
         )
