@@ -56,7 +56,7 @@ def kill_at(world, endpoint):
     world.firewall.intercept, world.firewall.calls_left = None, float("inf")
 
 
-@pytest.mark.parametrize("release", ["26.1", "26.1.11", "26.7.2"])
+@pytest.mark.parametrize("release", ["26.1.6", "26.1.11", "26.7.2"])
 @pytest.mark.parametrize("address", [SPARE, "2001:db8:1::99"])
 def test_it_makes_each_enabled_kind_and_leaves_everything_as_it_was(release, address):
     world = serving(World(release))
@@ -67,7 +67,7 @@ def test_it_makes_each_enabled_kind_and_leaves_everything_as_it_was(release, add
         assert kind in result["steps"][1]["detail"]
     assert result["steps"][2]["detail"] == "table edits: 1"
     assert "searches for states: 1" in result["steps"][3]["detail"]
-    assert (result["release"] == "before 26.1.11") == (release == "26.1")
+    assert (result["release"] == "before 26.1.11") == (release == "26.1.6")
     assert state(world) == before
     with world.nothing_written():
         world.reconcile()

@@ -19,7 +19,7 @@ SETTINGS, SERVICES = blocks(RECIPE, "yaml")
 INGRESS, PIHOLE = "192.0.2.240", "192.0.2.250"
 
 
-@pytest.mark.parametrize("release", ["26.1", "26.1.11", "26.7.2"])
+@pytest.mark.parametrize("release", ["26.1.6", "26.1.11", "26.7.2"])
 def test_it_opens_and_names_what_its_table_says_and_follows_the_wan_address(release):
     world = World(release)
     world.use_the_lan()

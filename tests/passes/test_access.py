@@ -46,7 +46,7 @@ def test_a_runner_that_is_set_up_wrongly_says_why_and_clears_nothing(lab):
     with lab.nothing_written():
         assert "rejects the API key" in complaint(lab, 1, env=key_of(lab.user) | {"OPNSENSE_API_SECRET": "wrong"})
         lab.firewall.install("25.7")
-        assert "OPNsense 26.1 or later" in complaint(lab, 1)
+        assert "OPNsense 26.1.6 or later" in complaint(lab, 1)
         lab.firewall.intercept = lambda *_: Response(200, "<html><title>Login</title></html>")
         assert "an HTML page" in complaint(lab, 1)
 

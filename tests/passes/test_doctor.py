@@ -59,7 +59,7 @@ def test_each_way_of_not_reaching_the_firewall_is_named(lab):
     )
     assert not missing(error(api_key="a", api_secret="b"), ("rejects the API key", "System: Access: Users"))
     lab.firewall.install("25.7")
-    assert not missing(error(), ("no destination NAT API", "Upgrade to OPNsense 26.1"))
+    assert not missing(error(), ("no destination NAT API", "Upgrade to OPNsense 26.1.6"))
     lab.firewall.stop()
     lab.relay.stop()
     assert not missing(

@@ -43,7 +43,7 @@ def test_a_hundred_services_take_one_pass_and_three_saves(lab_of_each_release):
     lab.reconcile()
     assert (lab.addresses(), lab.rules(), lab.vips()) == ({}, [], [])
     in_one_list = any("vip_settings/del_item" in path and "," in path for _, path in lab.firewall.requests)
-    assert in_one_list == (lab.firewall.release != "26.1"), "early releases leave listed addresses live"
+    assert in_one_list == (lab.firewall.release != "26.1.6"), "early releases leave listed addresses live"
 
 
 def test_a_service_that_changes_type_is_released_and_keeps_other_peoples_finalizers(lab):

@@ -120,7 +120,7 @@ def test_a_lan_range_given_as_the_only_pool_is_an_error(world):
     assert "subnet of lan (LAN)" in world.summary.failure.message
 
 
-@pytest.mark.parametrize("release", ["26.1", "26.7.2"])
+@pytest.mark.parametrize("release", ["26.1.6", "26.7.2"])
 def test_an_unassigned_interface_takes_only_its_own_pool_out_of_use(release):
     world, dmz = World(release), {"name": "dmz", "addresses": "198.51.100.64/28", "interface": "opt1"}
     world.create(service("there"), service("web", annotations={POOL: "public"}))

@@ -9,7 +9,7 @@ from opnsense_lab.simulator import PF_TABLES
 from support.pf import ONE, THREE, TWO, after_each_request, asked, grant, move_pods, reasons, saved_backends
 from support.world import ID, World
 
-RELEASES = ["26.1", "26.7.2"]
+RELEASES = ["26.1.6", "26.7.2"]
 NODES = f"lb_{ID}_nodes4"
 
 
@@ -155,7 +155,7 @@ def test_a_reset_falls_back_to_the_saved_list_and_a_pass_trims_it_again(world, r
     [
         ("26.7.2", {"loadBalancerSourceRanges": ["198.51.100.0/24"]}, True),
         ("26.7.2", {"sessionAffinity": "ClientIP"}, False),
-        ("26.1", {"sessionAffinity": "ClientIP"}, True),
+        ("26.1.6", {"sessionAffinity": "ClientIP"}, True),
     ],
 )
 def test_our_own_apply_never_brings_a_node_back(release, edit, is_saved):

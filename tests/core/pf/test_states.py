@@ -135,7 +135,7 @@ def test_a_state_that_someone_elses_rule_may_have_made_stays(world, their_port, 
     assert left(world, *states) == [stays, False]
 
 
-@pytest.mark.parametrize("release", ["26.1", "26.7.2"])
+@pytest.mark.parametrize("release", ["26.1.6", "26.7.2"])
 def test_ipv6_states_are_found_on_every_release(release):
     world = serving(World(release), web(ipFamilies=["IPv6"]), pools="2001:db8:1::10")
     states = [connect(world, f"2001:db8:2::1{n}", "2001:db8:99::7", "2001:db8:1::10") for n in (1, 2)]

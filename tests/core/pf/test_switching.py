@@ -41,7 +41,7 @@ def kill_after(world, requests):
     return next(made) > requests
 
 
-@pytest.mark.parametrize(("release", "turned_on"), [("26.7.2", True), ("26.1", False)])
+@pytest.mark.parametrize(("release", "turned_on"), [("26.7.2", True), ("26.1.6", False)])
 def test_a_switch_that_is_killed_at_any_request_survives_a_reboot_and_is_finished(release, turned_on):
     for requests in count(5):
         world = serving(World(release), live_tables=not turned_on)

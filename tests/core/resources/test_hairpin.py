@@ -15,7 +15,7 @@ POOLS = [
     {"name": "home", "mode": "interface", "ports": [80, 443]},
 ]
 INSIDE, HOME = {"opnsense.org/pool": "inside"}, {"opnsense.org/pool": "home"}
-EACH_RELEASE = pytest.mark.parametrize("release", ["26.1", "26.1.11", "26.7.2"])
+EACH_RELEASE = pytest.mark.parametrize("release", ["26.1.6", "26.1.11", "26.7.2"])
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def test_a_mode_that_ignores_the_rule_gets_a_warning_and_nothing_is_opened_or_ma
         assert (where(world), len(world.firewall.saved.source_nat)) == ([("wan,lan", TAG)], 1)
 
 
-@pytest.mark.parametrize("release", ["26.1"])
+@pytest.mark.parametrize("release", ["26.1.6"])
 def test_an_early_release_loads_the_rule_in_the_factory_mode(world):
     world.admin.set_outbound_mode("automatic")
     world.settle()

@@ -45,7 +45,7 @@ def cost_of_a_pass(world, **settings):
     return world.firewall.saves, world.firewall.unbound_restarts
 
 
-@pytest.mark.parametrize("release", ["26.1", "26.1.11", "26.7.2"])
+@pytest.mark.parametrize("release", ["26.1.6", "26.1.11", "26.7.2"])
 def test_names_as_people_type_them_follow_the_services_addresses(world):
     world.create(named("web", ' Web.Home.Example. ,\n"*.apps.home.example"; web.home.example', **DUAL))
     world.settle(pools=[f"{FIRST}-203.0.113.20", "2001:db8:1::10"])
@@ -126,7 +126,7 @@ def test_someone_elses_override_wins(world, theirs, asked, cause):
     assert (names(world), cause in world.warnings("web")[0], world.firewall.unbound.is_running) == ([], True, True)
 
 
-@pytest.mark.parametrize("release", ["26.1", "26.7.2"])
+@pytest.mark.parametrize("release", ["26.1.6", "26.7.2"])
 @pytest.mark.parametrize("how", ["an override", "an alias", "the firewall's name"])
 def test_a_name_that_the_administrator_takes_later_is_given_up(world, how):
     world.create(named("web", "web.home.example"))
@@ -182,7 +182,7 @@ def test_a_services_own_wildcard_stands_for_its_names_below_it(world):
     assert resolve(world, "a.apps.home.example") == [FIRST]
 
 
-@pytest.mark.parametrize("release", ["26.1", "26.7.2"])
+@pytest.mark.parametrize("release", ["26.1.6", "26.7.2"])
 def test_an_override_that_the_administrator_gave_an_alias_is_not_deleted(world):
     world.create(named("web", "web.home.example"))
     world.settle()
