@@ -40,6 +40,7 @@ from ..module_utils._opnsense.deadline import Deadline
 from ..module_utils._opnsense.optional_review import review_optional_kinds
 from ..module_utils._opnsense.pf_privileges import recommend_pf_settings, review_pf_privileges
 from ..module_utils._opnsense.reader import Listing, read_interfaces, read_labels, sort_out, with_optional
+from ..module_utils._opnsense.release import why_too_old
 from ..module_utils._opnsense.table_sizes import review_table_sizes
 from .cluster_choice import with_cluster
 from .credentials import check_access, find_access
@@ -118,6 +119,8 @@ class Examination:
         tables = reversed(endpoints.tables_in_order(()))
         found = {table.kind.kind: self._granted(partial(client.search, table)) for table in tables}
         rows = {kind: each for kind, each in found.items() if each is not None}
+        if PortForward.kind in rows and (too_old := why_too_old(client)):
+            self.findings.append(Finding("error", "firewall", too_old))
         interfaces = self._granted(partial(read_interfaces, client))
         if self._settings.ha_sync:
             self._granted(partial(client.call, endpoints.SYNC_BACKUP))  # By GET it does nothing.
@@ -127,7 +130,7 @@ class Examination:
         with self._checking("firewall"):
             self.findings += review_optional_kinds(client, self._settings, listing)
         is_sound = all(each.level == "ok" for each in self.findings[before:])
-        rest = ", runs OPNsense 26.1 or later and grants every privilege" if is_sound else ""
+        rest = f", runs OPNsense {endpoints.OLDEST_RELEASE} or later and grants every privilege" if is_sound else ""
         self.findings.append(Finding("ok", "firewall", f"{url} answers, accepts the key{rest}."))
         if endpoints.ALIASES.kind.kind in rows:
             self.findings += review_table_sizes(client)

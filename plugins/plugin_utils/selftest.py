@@ -9,7 +9,7 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from ..module_utils._core.config.settings import Settings
-from ..module_utils._core.failures import ClusterError, PassError, error_of
+from ..module_utils._core.failures import ClusterError, PassError, SettingsError, error_of
 from ..module_utils._core.model.addresses import Address
 from ..module_utils._core.model.cluster import Cluster
 from ..module_utils._core.pf.plan import with_pf
@@ -69,6 +69,8 @@ class Selftest:
 
     def _prepare(self) -> tuple[Trial, SelftestReport, bool]:
         cluster, firewall = _complete(take_snapshot(self._settings, self._variables))
+        if firewall.too_old:
+            raise SettingsError(firewall.too_old)
         if cluster.memory.pause:
             raise ClusterError(f"The selftest does not run during a pause. {cluster.memory.pause}")
         with closing(Client(self._access, Deadline(self._settings.lock_seconds / 2))) as client:

@@ -136,7 +136,9 @@ def _simulate(parser: ArgumentParser) -> None:
 
 
 def _release(parser: ArgumentParser) -> None:
-    parser.add_argument("--release", default="26.7.2", help="the OPNsense release to simulate: 26.7.2, 26.1.11 or 26.1")
+    parser.add_argument(
+        "--release", default="26.7.2", help="the OPNsense release to simulate: 26.7.2, 26.1.11 or 26.1.6"
+    )
 
 
 def _lab(parser: ArgumentParser) -> None:

@@ -121,8 +121,8 @@ def test_served_services_stay_as_they_are(edit, live_tables):
 
 
 def test_a_saved_list_of_nodes_is_not_updated():
-    world = serving()
-    world.set_ready("node-2", False)
+    world = serving(clear_states=True)
+    world.judge({"node-2": "dead"})
     run_pass(world)
     assert (world.backends("a"), world.addresses()["a"]) == ([ONE, TWO, THREE], [FIRST])
 
@@ -175,6 +175,23 @@ def test_a_live_table_loses_a_node_and_gains_none():
     world.delete("b")
     run_pass(world)
     assert world.backends("a") == [ONE, THREE]
+
+
+def test_a_node_that_cannot_join_a_live_table_is_neither_shown_nor_waited_for():
+    world = serving(live_tables=True)
+    world.create(node("node-4", "192.0.2.14"))
+    run_pass(world)
+    assert (world.backends("a"), world.summary.pf.tables) == ([ONE, TWO, THREE], ())
+
+
+def test_doctor_and_selftest_name_the_release_needed():
+    world = serving()
+    [error] = [line for line in world.doctor() if line.startswith("error")]
+    assert error.endswith(NEEDED)
+    assert "runs OPNsense" not in str(world.doctor(with_ok=True))
+    world.reset_counters()
+    play = world.play("selftest", selftest_address="203.0.113.99", selftest_confirmed=True)
+    assert (play.variables["_opnsense_lb_selftest"]["msg"], world.firewall.saves) == (error.partition(": ")[2], 0)
 
 
 def test_a_teardown_removes_everything():

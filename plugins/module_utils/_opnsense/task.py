@@ -60,7 +60,8 @@ def run(arguments: Mapping[str, Any], check_mode: bool, diff_mode: bool, lock: L
         plan = from_plain(Plan, arguments["plan"])
         if plan.pause and not check_mode:
             return {"changed": False, "written": to_text(Written())}
-        rehearsal = replace(rehearse(plan, arguments["leave_out"]), pf=rehearse_pf(plan.pf))
+        rehearsal = rehearse(plan, arguments["leave_out"])
+        rehearsal = replace(rehearsal, pf=rehearse_pf(plan, rehearsal))
         given = arguments["deadline"]
         seconds = lock.seconds if lock else given - time.time() if given else _DEFAULT_SECONDS
         with closing(Client(_access(arguments["access"]), Deadline(seconds))) as client:

@@ -18,9 +18,9 @@ MOST_CLEARINGS = 300
 _SECONDS_AFTER_A_SLOW_SEARCH = 300
 
 
-def rehearse_pf(plan: PfPlan) -> PfOutcome:
-    edited = tuple(each.name for each in plan.tables if each.needs_edit)
-    return PfOutcome(edited, cleared=tuple(each.clearing.key for each in plan.sweeps))
+def rehearse_pf(plan: Plan, rehearsal: Written) -> PfOutcome:
+    edited = tuple(each.name for each in plan.pf.tables if each.needs_edit)
+    return PfOutcome(edited, cleared=tuple(sweep.clearing.key for sweep in ready_sweeps(plan, rehearsal, ())))
 
 
 def ready_sweeps(plan: Plan, written: Written, uneditable: tuple[str, ...]) -> list[Sweep]:

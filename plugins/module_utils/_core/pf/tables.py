@@ -36,6 +36,8 @@ def table_goals(plan: Plan, firewall: Firewall, planned: Firewall) -> list[Table
             seen = firewall.tables.get(name)
             is_usable = seen is not None or not firewall.pf.tables_error
             wanted = tuple(map(str, backends))
+            if plan.too_old and seen is not None:
+                wanted = tuple(address for address in wanted if address in seen) or seen
             goals.append(TableGoal(name, group.nests, wanted, saved, seen, tuple(users[name]), is_usable))
     return goals
 

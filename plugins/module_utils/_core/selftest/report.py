@@ -10,6 +10,7 @@ from ..config.settings import Settings
 
 # Wider than an address, so that one with a port, a prefix or a zone, or one cut short, goes too.
 _ADDRESS = re.compile(r"\d{1,3}(?:\.\d{1,3}){2,3}|(?<![\w:])[0-9a-f]*(?::[0-9a-f]*){2,}(?![\w:])", re.IGNORECASE)
+_RELEASE = re.compile(r"(OPNsense \d+\.\d+\.\d+(?!\.?\d))")  # which looks like an address that is cut short
 _URL = re.compile(r"\b[a-z]+://[^\s\"']*[^\s\"'.,:]", re.IGNORECASE)
 
 
@@ -44,4 +45,5 @@ def redacted(text: str, names: Iterable[str]) -> str:
     text = _URL.sub("[url]", text)
     for name in sorted(filter(None, names), key=len, reverse=True):
         text = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w-])", "[name]", text, flags=re.IGNORECASE)
-    return _ADDRESS.sub("[address]", text)
+    parts = _RELEASE.split(text)
+    return "".join(part if _RELEASE.fullmatch(part) else _ADDRESS.sub("[address]", part) for part in parts)
