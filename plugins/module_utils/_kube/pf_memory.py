@@ -14,6 +14,7 @@ TABLES = "opnsense.org/live-tables"
 NODES = "opnsense.org/nodes-with-states"
 CLEARINGS = "opnsense.org/states-to-clear"
 UNLOADED = "opnsense.org/forwards-not-loaded"
+STOPPED = "opnsense.org/stopped-forwards"
 _MOST_ADDRESSES = 100_000  # More is no list of nodes, and each would be searched for.
 _TABLE = re.compile(r"^(\w+) since=(\d{1,12}) changed=(\d{1,12}) backends=(\w*)$", re.MULTILINE)
 _CLEARING = re.compile(r"^(\S+/\S+) (\S+) (\d{1,5})/(\w+) (\d{1,5}) lost=(\S*)( narrowed)?$", re.MULTILINE)
@@ -32,6 +33,7 @@ def parse_pf_memory(annotations: Mapping[str, str]) -> PfMemory:
         clear_after=int(after[1]) if after else 0,
         unloaded=tuple(unloaded.split()),
         load_error=load_error,
+        stopped=tuple(annotations.get(STOPPED, "").split()),
     )
 
 
@@ -45,6 +47,7 @@ def pf_annotations(memory: PfMemory) -> Annotations:
         TABLES: "\n".join(tables),
         NODES: ",".join(memory.nodes.entries()),
         CLEARINGS: "\n".join(clearings + [f"after={memory.clear_after}"] * bool(memory.clear_after)),
+        STOPPED: " ".join(memory.stopped),
         UNLOADED: f"{' '.join(memory.unloaded)}\n{memory.load_error}".strip(),
     }
 

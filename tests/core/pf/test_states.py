@@ -329,3 +329,13 @@ def test_neither_a_udp_flow_nor_the_reload_for_sticky_clients_waits_for_tcp_stat
     ]
     expected = [flow, "reload", tcp] if affinity == "ClientIP" else [flow, tcp]
     assert (order[: len(expected)], left(world, flow, tcp)) == (expected, [False, False])
+
+
+def test_a_disabled_forwards_connections_end_once(world):
+    state = connect(serving(world), TWO)
+    world.admin.edit(*world.firewall.saved.rules, {"disabled": "1"})
+    world.reconcile()
+    assert left(world, state) == [False]
+    with world.nothing_written():
+        world.reconcile()
+    assert not asked(world, "query_states")

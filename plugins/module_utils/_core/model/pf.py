@@ -94,6 +94,7 @@ class PfMemory:
     clear_after: int = 0  # until then the states are not searched again for those, since the search was too slow
     unloaded: tuple[str, ...] = ()  # digests of the forwards that pf lacks even after another apply
     load_error: str = ""
+    stopped: tuple[str, ...] = ()  # digests of the disabled forwards whose states have been seen to
 
     def difference_of(self, table: str) -> Difference | None:
         return self._differences.get(table)

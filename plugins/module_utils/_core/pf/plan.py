@@ -91,7 +91,7 @@ def _with_standing_warnings(plan: Plan, settings: Settings, firewall: Firewall) 
 def _with_states(plan: Plan, settings: Settings, cluster: Cluster, review: StateReview) -> Plan:
     memory = plan.pf.memory
     if not settings.clear_states:
-        return _remembering(plan, nodes=PfMemory().nodes, clearings=(), clear_after=0)
+        return _remembering(plan, nodes=PfMemory().nodes, clearings=(), clear_after=0, stopped=())
     if not settings.has_firewall:
         return plan
     new = list(review.new_clearings())
@@ -102,6 +102,9 @@ def _with_states(plan: Plan, settings: Settings, cluster: Cluster, review: State
     plan = _remembering(
         plan, nodes=living_nodes(cluster), clearings=left, clear_after=memory.clear_after if left else 0
     )
+    plan = _remembering(plan, stopped=review.stopped)
+    if review.new_stops:
+        plan = _reapplying(plan)  # If the administrator has not applied it yet, the clients would connect again.
     if cluster.now < memory.clear_after:
         fresh = {each.key for each in new}
         plan = _told(plan, states_left([each for each in left if each.key not in fresh], SLOW_SEARCH))

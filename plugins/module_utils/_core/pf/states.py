@@ -17,6 +17,7 @@ from ..model.ownership import is_target_list
 from ..model.pf import Clearing, Sweep
 from ..resources.firewall import Firewall
 from ..resources.port_forward import PortForward
+from .loaded_rules import digest
 
 SLOW_SEARCH = "The firewall's states take too long to search or delete. Later passes go on."
 _SEARCHES_AN_ADDRESS = 3
@@ -35,7 +36,15 @@ class StateReview:
         self._living = living_nodes(cluster)
         self._had = cache(lambda name: _listed(name, AddressSet.of(members_in_force(firewall, name))))
         self._has = cache(lambda name: _listed(name, AddressSet.of(saved_members(planned, name))))
-        self._planned = {own.key: each for each in planned.of(PortForward) if (own := self._clearing(each))}
+        enabled = (forward for forward in planned.of(PortForward) if not forward.disabled)
+        self._planned = {own.key: forward for forward in enabled if (own := self._clearing(forward))}
+        self.stopped = tuple(sorted({digest(forward) for forward in planned.of(PortForward) if forward.disabled}))
+        # A runner with no memory would take each stop for a new one at every pass.
+        known = {*self.stopped} if cluster.memory.forbidden else {*self._memory.stopped}
+        stops = (
+            forward for forward in firewall.of(PortForward) if forward.disabled and settings.serves(forward.service)
+        )
+        self.new_stops = {forward.uuid for forward in stops if digest(forward) not in known}
 
     def new_clearings(self) -> Iterator[Clearing]:
         gone = self._memory.nodes - self._living
@@ -47,6 +56,8 @@ class StateReview:
 
         for old in self._firewall.of(PortForward):
             if not self._settings.serves(old.service) or not (own := self._clearing(old)):
+                continue
+            if old.disabled and old.uuid not in self.new_stops:
                 continue
             new = self._planned.get(own.key)
             backends = lost(old.backends, new.backends if new else "", own.address.version)
