@@ -22,6 +22,7 @@ class MemoryCluster:
     def __init__(self):
         self.objects = defaultdict(dict)
         self.uid, self.intercept, self.requests = KUBE_SYSTEM_UID, None, []
+        self.renewed = set()  # the keys of Leases whose holder is alive
         self._serial, self._versions, self._node_ports = count(1), count(1), count(30000)
 
     def create(self, manifest):
@@ -64,6 +65,8 @@ class MemoryCluster:
         namespace, (resource, *rest) = (parts[1], parts[2:]) if parts[0] == "namespaces" else ("", parts)
         if resource == "leases":
             return self._lease(request, namespace, *rest)
+        if resource == "configmaps":
+            return self._config_map(request, namespace, *rest)
         if request.method == "GET":
             return self._list(KINDS[resource], namespace, self.objects[KINDS[resource]], dict(parse_qsl(query)))
         if resource == "events":
@@ -89,6 +92,8 @@ class MemoryCluster:
         stored = leases.get(key := f"{namespace}/{name}")
         if not name:
             return self._list("Lease", namespace, deepcopy(leases), {})
+        if stored and key in self.renewed:
+            stored["metadata"]["resourceVersion"] = str(next(self._versions))
         if request.method == "PUT":
             lease = request.json()
             if lease["metadata"].get("resourceVersion") != (stored and stored["metadata"]["resourceVersion"]):
@@ -97,6 +102,14 @@ class MemoryCluster:
             stored = leases[key] = lease
         elif request.method == "DELETE":
             leases.pop(key, None)
+        return Response(200, deepcopy(stored)) if stored else status(404, "not found")
+
+    def _config_map(self, request, namespace, name):
+        maps, key = self.objects["ConfigMap"], f"{namespace}/{name}"
+        if request.method == "PATCH":  # a server-side apply
+            applied = request.json()
+            maps[key] = applied | {"data": maps.get(key, {}).get("data", {}) | applied["data"]}
+        stored = maps.pop(key, None) if request.method == "DELETE" else maps.get(key)
         return Response(200, deepcopy(stored)) if stored else status(404, "not found")
 
     def _patch(self, name, patch):

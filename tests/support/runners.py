@@ -1,18 +1,54 @@
 """Other runners in a World: the loop's passes, its leader Lease, and whoever else holds the lock."""
 
+import json
 import os
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.loop_pass import LoopPass
 
 LOCK, STATE, LEADER = (f"kube-system/opnsense-org-opnsense-lb-{purpose}" for purpose in ("lock", "state", "leader"))
+RECORD = "kube-system/opnsense-org-opnsense-lb-settings"
 
 
 @contextmanager
 def under_loop(identity="loop-1", interval=60, predecessor=""):
     with patch.dict(os.environ, LoopPass(identity, interval, predecessor).environment()):
         yield
+
+
+@contextmanager
+def as_runner(world, origin, **settings):
+    """Within this block, the World's passes have just these settings, and come from this origin.
+
+    It is "chart", "loop", "file" (as any other pass of a World) or "environment", which takes only `pools`.
+    With no settings, the runner has no policy of its own. A loop goes on leading until `stop_loop`.
+    """
+    with ExitStack() as stack:
+        environment = {"OPNSENSE_LB_CHART": "true"} if origin == "chart" else {}
+        if origin == "environment":
+            pools = settings.pop("pools")
+            environment["VIP_POOL"] = pools if isinstance(pools, str) else json.dumps(pools)
+        if origin == "loop":
+            stack.enter_context(under_loop())
+            namespace, name = LEADER.split("/")
+            metadata = {"namespace": namespace, "name": name, "resourceVersion": "taken"}
+            world.cluster.objects["Lease"][LEADER] = {"metadata": metadata, "spec": {"holderIdentity": "loop-1"}}
+            world.cluster.renewed.add(LEADER)
+        stack.enter_context(patch.dict(os.environ, environment))
+        stack.enter_context(patch.object(world, "settings", settings))
+        yield
+
+
+def stop_loop(world):
+    """It is killed, so its name stays on the Lease."""
+    world.cluster.renewed.discard(LEADER)
+
+
+def refusal(world, **settings):
+    """Run one pass. Return why its settings were refused, or "" if they were not."""
+    failed = world.play(**settings).failed or {}
+    return failed.get("refusal", "")
 
 
 def lease(world, key):
