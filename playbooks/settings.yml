@@ -1,5 +1,5 @@
 ---
-- name: Check the settings, and ask neither cluster nor firewall
+- name: Check the settings, without asking the firewall
   hosts: "{{ 'opnsense_lb' if 'opnsense_lb' in groups else 'all' if groups.all else 'localhost' }}"
   connection: local
   gather_facts: false

@@ -1,4 +1,4 @@
-"""Check that no loop runs, or remove our Leases. Documented in modules/leases.py."""
+"""Check that no loop runs, or remove our Leases and the recorded settings. Documented in modules/leases.py."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from ..module_utils._core.config.settings import Settings
 from ..module_utils._core.serialization import from_plain
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.leaders import refuse_while_led, remove_leases
+from ..module_utils._kube.record import remove_record
 from ..plugin_utils.step import REQUIRED, Result, Step
 from ..plugin_utils.variables import Variables
 
@@ -24,4 +25,6 @@ class ActionModule(Step):
             if arguments["state"] == "idle":
                 refuse_while_led(api, settings)
                 return {}
-            return {"changed": self._task.check_mode or bool(remove_leases(api, settings))}
+            if self._task.check_mode:
+                return {"changed": True}
+            return {"changed": any((remove_record(api, settings), remove_leases(api, settings)))}

@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from ..module_utils._core.config.settings import Settings
-from ..module_utils._core.serialization import from_plain
+from ..module_utils._core.failures import PassError, SettingsError
+from ..module_utils._core.serialization import from_plain, to_plain
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.lease import new_identity
 from ..module_utils._kube.lock import Lock
-from ..module_utils._kube.loop_pass import this_loop_pass
-from ..plugin_utils.step import REQUIRED, Result, Step
+from ..module_utils._kube.loop_pass import LoopPass, this_loop_pass
+from ..plugin_utils.in_force import InForce
+from ..plugin_utils.step import REQUIRED, Result, Step, refused
 from ..plugin_utils.variables import Variables
 
 
@@ -28,13 +30,28 @@ class ActionModule(Step):
         # A writer on another host, or of another user, may outlive its pass. Its lock must be left to expire.
         ends_with_pass = self._connection.transport == "local" and not self._task.become
         holder = arguments["holder"] or (loop.new_holder() if loop and ends_with_pass else new_identity())
-        if self._task.check_mode or not settings.has_cluster:
-            return {"holder": ""}
+        if not settings.has_cluster:
+            return {"holder": "", "settings": arguments["settings"]}
         with Api(settings) as api:
             lock = Lock(api, settings, holder)
-            if arguments["state"] == "held":
-                lock.take(self._display.display, loop)
-            else:
-                # A name, not a flag: a play that runs the role twice still has the first pass's result.
-                lock.release(all_applied=arguments["applied_by"] == holder)
-        return {"holder": holder}
+            if arguments["state"] == "released":
+                if not self._task.check_mode:
+                    # A name, not a flag: a play that runs the role twice still has the first pass's result.
+                    lock.release(all_applied=arguments["applied_by"] == holder)
+                return {"holder": arguments["holder"]}
+            try:
+                if self._task.check_mode:
+                    return {"holder": "", "settings": to_plain(InForce(api, settings, loop).judged())}
+                return {"holder": holder, "settings": to_plain(self._take(lock, InForce(api, settings, loop), loop))}
+            except SettingsError as error:
+                return refused(str(error))
+
+    def _take(self, lock: Lock, in_force: InForce, loop: LoopPass | None) -> Settings:
+        """Look first, so that a runner that is refused writes nothing. What counts is the record under the lock."""
+        in_force.admitted()
+        lock.take(self._display.display, loop)
+        try:
+            return in_force.admitted()
+        except PassError:
+            lock.release(all_applied=False)
+            raise

@@ -5,25 +5,25 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from ..module_utils._core.config.settings import CLUSTER_SETTINGS
 from ..module_utils._core.failures import SettingsError
 from ..module_utils._core.model.memory import MOST_REASON
 from ..module_utils._core.serialization import to_plain
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.pause import pause, resume
+from ..plugin_utils.cluster_choice import with_cluster
 from ..plugin_utils.step import Result, Step
-from ..plugin_utils.variables import Variables, declared
+from ..plugin_utils.variables import Variables
 
 # A mistake in any other setting must not stand between an administrator and a pause.
-_USED = ("class", "kubeconfig", "context", "lock_seconds", "lease_namespace", "lease_name")
+_USED = (*CLUSTER_SETTINGS, "lock_seconds")
 
 
 class ActionModule(Step):
     ARGUMENTS: ClassVar = {"state": {"choices": ["paused", "resumed"], "default": "paused"}}
 
     def perform(self, arguments: Mapping[str, Any], variables: Variables) -> Result:
-        settings, bad = variables.usable_settings()
-        if errors := [error for name, error in bad.items() if name in _USED or name not in declared()]:
-            raise SettingsError("\n".join(errors))
+        settings = with_cluster(variables.only(_USED), variables)
         with Api(settings) as api:
             if arguments["state"] == "paused":
                 switched = pause(api, settings, _reason(variables), self._display.display, self._task.check_mode)

@@ -28,12 +28,12 @@ from ..module_utils._core.planning.summary import service_rows, summarise
 from ..module_utils._core.serialization import from_plain, to_plain, to_text
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.events import announce
-from ..module_utils._kube.lease import OBEYS_PAUSE
 from ..module_utils._kube.lock import FIREWALL_AWAY, Lock
 from ..module_utils._kube.loop_pass import this_loop_pass
 from ..module_utils._kube.memory import forget_kinds
 from ..module_utils._kube.outage import Verdict, judge_outage
 from ..module_utils._kube.patches import Patcher
+from ..plugin_utils.in_force import WOULD_BE_REFUSED, with_comparison
 from ..plugin_utils.step import REQUIRED, Result, Step, failed
 from ..plugin_utils.variables import Variables
 
@@ -73,13 +73,15 @@ class ActionModule(Step):
             reports, failure, versions = self._publish(settings, arguments["holder"], reports, orphans, exposures)
         summary = with_pf_summary(summarise(plan, claimed, written, reports), plan, written)
         summary = replace(
-            summary,
+            with_comparison(summary, settings, plan, this_loop_pass()),
             failure=summary.failure or failure,
             exposures=tuple(exposures),
             seconds_to_outage=verdict.seconds_left,
         )
         if self._task.check_mode:
-            summary = replace(summary, services=service_rows(plan, reports))
+            summary = replace(summary, services=service_rows(plan, reports), surprises=plan.surprises)
+            if summary.comparison and summary.comparison.refusal:
+                self._display.warning(f"{WOULD_BE_REFUSED} {summary.comparison.refusal}")
         for problem in () if summary.failure else summary.problems[:_MOST_WARNINGS]:
             self._display.warning(str(problem))
         on_services = [f"{step}\n" for step in summary.changes if step.kind in ("service", "status")]
@@ -143,10 +145,7 @@ def _note_on_lock(settings: Settings, holder: str, plan: Plan, written: Written)
             lock.keep(written.owed)
             if not failure and this_loop_pass():
                 lock.annotate({FIREWALL_AWAY: None})  # Only a release that owes nothing would do this.
-    if not is_away and not plan.blind_to_pause:
+    if not is_away:
         return Verdict()
     with Api(settings) as api:
-        lock = Lock(api, settings, holder)
-        if plan.blind_to_pause:
-            lock.annotate({OBEYS_PAUSE: None})
-        return judge_outage(api, settings, lock, this_loop_pass()) if is_away else Verdict()
+        return judge_outage(api, settings, Lock(api, settings, holder), this_loop_pass())

@@ -5,13 +5,15 @@ module: claim
 short_description: Put the finalizer and the claim on Services, before anything exists on the firewall
 description:
   - Patches only the Services whose claim changes, concurrently, each guarded by its UID.
+  - First records the policy as the one in force, if M(opnsense_lb.kubernetes.lock) found that it has changed.
+  - If none is recorded yet, it fails instead if the settings would widen or close a Service that is served.
   - Before a write, renews the lock and flags it, so that the next pass applies what a killed one saved.
 author: The opnsense-lb maintainers
 attributes:
   check_mode: {description: It patches nothing., support: full}
 options:
   settings:
-    description: What M(opnsense_lb.kubernetes.settings) returned.
+    description: The settings that M(opnsense_lb.kubernetes.lock) returned.
     type: raw
     required: true
   plan:
@@ -48,6 +50,10 @@ claimed:
   description: C(left_out), the Services whose claim failed, with why; and C(failure), if the cluster is at fault.
   type: dict
   returned: success
+in_force:
+  description: Whether this pass goes on to use its policy.
+  type: bool
+  returned: unless paused
 to_write:
   description: Whether the firewall has anything to save or apply.
   type: bool

@@ -16,7 +16,7 @@ options:
   state:
     description:
       - V(idle) fails if a leader Lease is being renewed, which can take its duration of 15 seconds to tell.
-      - V(absent) removes the leader Leases, the state Lease and the lock.
+      - V(absent) removes the leader Leases, the state Lease, the lock, and the record of the settings in force.
     type: str
     choices: [idle, absent]
     required: true

@@ -6,9 +6,10 @@ short_description: Take or release the lock that keeps passes from interleaving
 description:
   - The lock is a Lease in C(kube-system), named after the class.
   - A waiter takes over a lock that was not renewed for its whole duration, and gives up after 15 times that.
+  - Taking it fails if the settings differ from those in force, and come from an origin that ranks lower.
 author: The opnsense-lb maintainers
 attributes:
-  check_mode: {description: It takes no lock., support: full}
+  check_mode: {description: It takes no lock and refuses no settings., support: full}
 options:
   settings:
     description: What M(opnsense_lb.kubernetes.settings) returned.
@@ -53,4 +54,8 @@ holder:
   description: The name under which this pass holds the lock.
   type: str
   returned: success
+settings:
+  description: The settings for the rest of the pass, compared with those in force while the lock was held.
+  type: dict
+  returned: when it is taken
 """

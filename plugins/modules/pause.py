@@ -5,7 +5,7 @@ module: pause
 short_description: Pause or resume every runner of the class
 description:
   - While paused, no pass writes to the firewall or to a Service. The pause is kept on a Lease in C(kube-system).
-  - Pausing waits for the lock, so no pass is writing when it returns. It warns of runners that would not obey.
+  - Pausing waits for the lock, so no pass is writing when it returns. It warns if no pass has run for the class.
   - It reads the role's variables, and the reason from C(opnsense_lb_pause_reason). It needs no pool and no firewall.
 author: The opnsense-lb maintainers
 attributes:
@@ -33,7 +33,7 @@ RETURN = r"""
 switched:
   description:
     - The pause as it C(was) and is C(now), each null or with C(since) and C(reason); a C(message) that says so; and
-      C(doubts) about runners that would not obey.
+      C(doubts) such as that no pass has run for the class.
   type: dict
   returned: success
 """

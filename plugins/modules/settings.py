@@ -5,7 +5,8 @@ module: settings
 short_description: Check the opnsense_lb_* variables
 description:
   - Reads the variables of the role C(opnsense_lb.kubernetes.opnsense_lb), falling back on the environment.
-  - Fails with one message that names each value that cannot be used, and the fix. It asks no server.
+  - Fails with one message that names each value that cannot be used, and the fix.
+  - If no pools are set, it takes the policy from the settings in force in the cluster. Otherwise it asks no server.
 author: The opnsense-lb maintainers
 attributes:
   check_mode: {description: It never writes., support: full}
@@ -15,7 +16,9 @@ options:
     type: bool
     default: false
   access:
-    description: Also check that there is a URL and a key, and that the key file and the CA file can be used.
+    description:
+      - Also check that there is a URL and a key, and that the key file and the CA file can be used.
+      - Without it, no server is asked, so settings that have no pools are returned with none.
     type: bool
     default: true
 """

@@ -44,6 +44,7 @@ from ..module_utils._opnsense.release import why_too_old
 from ..module_utils._opnsense.table_sizes import review_table_sizes
 from .cluster_choice import with_cluster
 from .credentials import check_access, find_access
+from .in_force import WOULD_BE_REFUSED, InForce, review_comparison, upgrade_refusal
 from .surroundings import review_surroundings
 from .variables import Variables
 
@@ -84,6 +85,9 @@ class Examination:
             )
 
     def _examine_cluster(self, api: Api) -> None:
+        # Bad settings have defaults in their place, so a comparison would mislead.
+        if not self._bad:
+            self._examine_record(api)
         rights = Rights(api, self._settings)
         self.findings += rights.review()
         settings = self._settings
@@ -100,6 +104,15 @@ class Examination:
                 self.findings += recommend_health_checks(settings, self._cluster.nodes)
         if self._has_services:
             self.findings += review_strays(settings, read_strays(api, readable(settings, self._cluster)))
+
+    def _examine_record(self, api: Api) -> None:
+        try:
+            self._settings = InForce(api, self._settings).judged()
+        except SettingsError as error:
+            self._bad["pools"] = str(error)
+            self.findings.append(Finding("error", "settings", str(error)))
+        else:
+            self.findings += review_comparison(self._settings)
 
     def _read_without_services(self, api: Api, rights: Rights) -> None:
         if rights.allow("get", "namespaces"):
@@ -152,7 +165,10 @@ class Examination:
             services = partial(self._read_reachable, api)
             self.findings += review_surroundings(settings, client, listing, firewall, cluster.nodes, services)
         if self._has_services and not self._bad and interfaces and len(rows) == len(found):
-            self.findings += review_services(make_plan(settings, Snapshot(cluster, firewall)))
+            plan = make_plan(settings, Snapshot(cluster, firewall))
+            if refusal := upgrade_refusal(settings, plan, None):
+                self.findings.append(Finding("error", "settings", f"{WOULD_BE_REFUSED} {refusal}"))
+            self.findings += review_services(plan)
             self.findings += review_external_ips(cluster)
             self.findings += review_unwatched(settings, cluster, firewall)
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from contextlib import closing
 from functools import cache, partial
 
-from ..module_utils._core.config.settings import Settings
-from ..module_utils._core.failures import SettingsError
+from ..module_utils._core.config.settings import ACCESS_SETTINGS, CLUSTER_SETTINGS, Settings
 from ..module_utils._core.migration.importing import Imported, import_pools
 from ..module_utils._core.model.addresses import Address, AddressSet
 from ..module_utils._kube import paths
@@ -23,12 +22,11 @@ from .cluster_choice import with_cluster
 from .credentials import check_access, find_access
 from .variables import Variables
 
+_USED = (*CLUSTER_SETTINGS, *ACCESS_SETTINGS, "default_class", "namespaces", "node_selector", "lock_seconds")
+
 
 def find_pools(variables: Variables) -> Imported:
-    settings, bad = variables.usable_settings()
-    if errors := [error for name, error in bad.items() if name != "pools"]:
-        raise SettingsError("\n".join(errors))
-    settings = with_cluster(settings, variables)
+    settings = with_cluster(variables.only(_USED), variables)
     check_access(settings, variables)
     with Api(settings) as api:
         shown, namespaces = _shown(api, settings), cache(partial(read_namespace_labels, api))

@@ -52,7 +52,7 @@ class Selftest:
         return self._prepare()[1]
 
     def run(self, say: Callable[[str], None]) -> SelftestReport:
-        self._lock.take(say, for_pass=False)
+        self._lock.take(say)
         is_all_applied = False
         try:
             trial, report, was_all_applied = self._prepare()

@@ -33,5 +33,10 @@ class Step(ActionBase):
             return failed(error.failure)
 
 
+def refused(refusal: str) -> Result:
+    """A failure that the loop can tell from others, since it must then give up the lead."""
+    return {**failed(Failure("settings", refusal)), "refusal": refusal}
+
+
 def failed(failure: Failure | None) -> Result:
     return {"failed": True, "msg": failure.message, "failure": to_plain(failure)} if failure else {}

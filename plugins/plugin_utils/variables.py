@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,13 @@ from ansible.module_utils.common.yaml import yaml_load
 
 from ..module_utils._core.config import parsing
 from ..module_utils._core.config.settings import (
+    ACCESS_SETTINGS,
+    NOT_FOR_TEARDOWN,
     PREFIX,
+    READERS,
     SECRETS,
     Given,
     Settings,
-    read_settings,
     read_values,
     settings_of,
 )
@@ -27,7 +30,7 @@ from ..module_utils._core.failures import SettingsError
 LOCKED = "is encrypted, and no vault password opens it; give Ansible the right one, as with ANSIBLE_VAULT_PASSWORD_FILE"
 _SPECS = Path(__file__).parents[2] / "roles/opnsense_lb/meta/argument_specs.yml"
 _RESULT = f"{PREFIX}result"  # An earlier run of the role leaves it.
-_KEY_NAMES = (*SECRETS, "api_key_file")
+_CHART = "OPNSENSE_LB_CHART"  # The chart sets it in its pods. In their settings file, it would be copied with that.
 
 
 @cache
@@ -35,6 +38,10 @@ def declared() -> dict[str, dict[str, Any]]:
     """Every variable of every entry point, by its name without the prefix."""
     entry_points = yaml_load(_SPECS.read_text(encoding="utf-8"))["argument_specs"].values()
     return {name.removeprefix(PREFIX): spec for each in entry_points for name, spec in each["options"].items()}
+
+
+def defaults() -> dict[str, Any]:
+    return {name: spec.get("default") for name, spec in declared().items()}
 
 
 def environment_names(name: str) -> list[str]:
@@ -46,17 +53,37 @@ class Variables:
         self._variables, self._templar = variables, templar
 
     def settings(self, teardown: bool = False, with_key: bool = True) -> Settings:
-        """Without the key, its variables are not even templated, since they may be in a vault that is locked."""
-        if unknown := self._unknown():
-            raise SettingsError("\n".join(unknown.values()))
-        given = {name: self.given(name) for name in declared() if with_key or name not in _KEY_NAMES}
-        return read_settings(dict.fromkeys(_KEY_NAMES, Given(None, "")) | given, teardown)
+        """A variable that is not needed is not even templated. The key's may be in a vault that is locked."""
+        names = {*READERS, *SECRETS} if with_key else READERS.keys() - {"api_key_file"}
+        if teardown:
+            own = {name for name in declared() if name.startswith("teardown_")}
+            has_firewall = self._read(own, teardown)[0].has_firewall
+            names = (names | own).difference(NOT_FOR_TEARDOWN, () if has_firewall else (*ACCESS_SETTINGS, *SECRETS))
+        return _unless_bad(*self._read(names, teardown))
+
+    def only(self, names: Collection[str]) -> Settings:
+        """Every other setting has its default, so a mistake in one stops nothing."""
+        settings, errors = self._read(names)
+        errors.pop("pools", None)  # No pool is needed, even beside other settings of the policy.
+        return _unless_bad(settings, errors)
 
     def usable_settings(self) -> tuple[Settings, dict[str, str]]:
         """Settings with defaults in place of bad values, and the errors by name."""
-        values, errors = read_values({name: self.given(name) for name in declared()})
-        defaults, _ = read_values({name: Given(spec.get("default"), "") for name, spec in declared().items()})
-        return settings_of({"pools": (), **defaults, **values}), self._unknown() | errors
+        return self._read(READERS)
+
+    def _read(self, names: Collection[str], teardown: bool = False) -> tuple[Settings, dict[str, str]]:
+        unset = {name: Given(value, PREFIX + name, is_default=True) for name, value in defaults().items()}
+        given, failed = dict(unset), {}
+        for name in filter(names.__contains__, unset):
+            try:
+                given[name] = self.given(name)
+            except SettingsError as error:
+                failed[name] = str(error)
+        values, errors = read_values(given, teardown)
+        settings = settings_of(read_values(unset, teardown)[0] | values, given, teardown)
+        if settings.origin == "file" and os.environ.get(_CHART):
+            settings = replace(settings, origin="chart")
+        return settings, self._unknown() | errors | failed
 
     def _unknown(self) -> dict[str, str]:
         known = [PREFIX + name for name in declared()]
@@ -82,4 +109,10 @@ class Variables:
         for source, found in sources:
             if found is not None and not (isinstance(found, str) and not parsing.text(found)):
                 return Given(found, source)
-        return Given(declared()[name].get("default"), variable)
+        return Given(declared()[name].get("default"), variable, is_default=True)
+
+
+def _unless_bad(settings: Settings, errors: Mapping[str, str]) -> Settings:
+    if errors:
+        raise SettingsError("\n".join(errors.values()))
+    return settings

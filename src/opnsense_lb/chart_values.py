@@ -126,7 +126,7 @@ def _refusals(values: Values) -> Iterator[str]:
 
 
 def _pod_refusals(values: Values) -> Iterator[str]:
-    own = {"TMPDIR": "remove it, since only /tmp is writable"}
+    own = {"TMPDIR": "remove it, since only /tmp is writable", "OPNSENSE_LB_CHART": "remove it"}
     if values.get("caCertificate"):
         own["OPNSENSE_CA_FILE"] = "remove it, or remove caCertificate"
     for variable in values.get("extraEnv", ()):

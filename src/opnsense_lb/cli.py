@@ -13,6 +13,8 @@ from opnsense_lb.shutdown import TERMINATED, ending_at_once
 
 _UNTIL_STOPPED = ("run", "lab", "simulate")
 _EXIT_CODES = "Exit status: 0 if it completed, 1 if it failed, 2 for bad settings."
+_OWN_PROBLEMS = "Services with a problem of their own are listed."
+_ONE_HOST = "It serves one inventory host."
 _CHECK_CODES = "Exit status: 0 if it found warnings at most, 2 for bad settings."
 _EXPLAIN_CODES = "It writes nothing. Exit status: 0 if no step is broken, 1 if one is, 2 for bad settings."
 _DOCTOR_CODES = "Exit status: 0 if it found warnings at most, 1 for an error, 2 for bad settings."
@@ -55,11 +57,12 @@ def _parser() -> ArgumentParser:
         for add_flags in adders:
             add_flags(added)
 
-    command("once", "run one pass", f"Services with a problem of their own are listed. {_EXIT_CODES}", _target)
-    command("run", "run a pass at every change and every interval", "It serves one inventory host.", _target, _run)
+    command("once", "run one pass", f"{_OWN_PROBLEMS} {_EXIT_CODES}", _target, _replace)
+    command("run", "run a pass at every change and every interval", _ONE_HOST, _target, _replace, _run)
     command("plan", "show what a pass would do", f"It writes nothing. {_EXIT_CODES}", _target, _json, _plan)
     command("status", "list what the firewall exposes", f"It writes nothing. {_EXIT_CODES}", _target, _json)
     command("explain", "find out why a Service does not answer", _EXPLAIN_CODES, _explain, _target, _json)
+    command("settings", "print the settings in force as a settings file", f"It writes nothing. {_EXIT_CODES}", _target)
     command("check", "check a settings file or the chart's values", f"It asks no server. {_CHECK_CODES}", _check)
     command("doctor", "check settings, access, privileges and pools", f"It writes nothing. {_DOCTOR_CODES}", _target)
     command("selftest", "try the firewall with objects that it removes again", _EXIT_CODES, _selftest, _target)
@@ -78,6 +81,11 @@ def _target(parser: ArgumentParser) -> None:
     flag("--config", type=Path, metavar="FILE", help="a YAML file of opnsense_lb_* settings")
     flag("-i", "--inventory", action="append", default=[], help="an Ansible inventory: one host for each cluster")
     flag("-l", "--limit", default="", metavar="HOSTS", help="only these hosts of the inventory")
+
+
+def _replace(parser: ArgumentParser) -> None:
+    about = "put these settings in force even if they would be refused"
+    parser.add_argument("--replace-settings", action="store_true", help=about)
 
 
 def _run(parser: ArgumentParser) -> None:
@@ -136,9 +144,8 @@ def _simulate(parser: ArgumentParser) -> None:
 
 
 def _release(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--release", default="26.7.2", help="the OPNsense release to simulate: 26.7.2, 26.1.11 or 26.1.6"
-    )
+    about = "the OPNsense release to simulate: 26.7.2, 26.1.11, 26.1.6 or 26.1"
+    parser.add_argument("--release", default="26.7.2", help=about)
 
 
 def _lab(parser: ArgumentParser) -> None:

@@ -8,6 +8,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.confi
     KEPT_CHOICES,
     ClusterChoice,
 )
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.policy import ORIGINS
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.settings import (
     PREFIX,
     Settings,
@@ -26,7 +27,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.inspe
     FrontendRow,
     Overview,
 )
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.messages import WAITING, quoted
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.messages import WAITING, listed, quoted
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.migration.importing import Imported
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.cluster import ServiceState
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.summary import Problem, Summary
@@ -36,6 +37,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.seria
 __all__ = [
     "COLLECTIONS",
     "KEPT_CHOICES",
+    "ORIGINS",
     "PREFIX",
     "WAITING",
     "ClusterChoice",
@@ -54,6 +56,7 @@ __all__ = [
     "SetupError",
     "Summary",
     "from_plain",
+    "listed",
     "parsing",
     "quoted",
     "read_id",

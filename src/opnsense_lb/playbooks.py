@@ -17,6 +17,7 @@ from opnsense_lb import runner, settings_file, yaml_values
 from opnsense_lb.ansible_environment import ansible_environment
 from opnsense_lb.collection import (
     KEPT_CHOICES,
+    PREFIX,
     WAITING,
     ClusterChoice,
     Failure,
@@ -34,13 +35,21 @@ _PROMISED = {
     "teardown": "summary",
     "doctor": "findings",
     "import": "imported",
+    "policy": "policy",
     "pause": "switched",
     "resume": "switched",
     "status": "overview",
     "explain": "explanation",
     "selftest": "selftest",
 }
-_RESULTS = (*dict.fromkeys(_PROMISED.values()), "claimed_versions", "reported_versions")
+_RESULTS = (
+    *dict.fromkeys(_PROMISED.values()),
+    "claimed_versions",
+    "reported_versions",
+    "origin",
+    "in_force",
+    "refusal",
+)
 _KEPT = (*_RESULTS, "failure", "msg")
 _NO_RESULT = (
     "Ansible ended without a result, so it is not known what was done. "
@@ -57,10 +66,12 @@ class Target:
     inventory: tuple[str, ...] = ()
     limit: str = ""
     environment: Mapping[str, str] = field(default_factory=dict)
+    replace_settings: bool = False
 
     @classmethod
     def of(cls, arguments: Namespace) -> Target:
-        return cls(arguments.config, tuple(arguments.inventory), arguments.limit)
+        replace_settings = getattr(arguments, "replace_settings", False)
+        return cls(arguments.config, tuple(arguments.inventory), arguments.limit, replace_settings=replace_settings)
 
     def command(self, *words: str) -> str:
         """A command to paste that has these settings too. Without them it might open what they keep closed."""
@@ -87,6 +98,12 @@ class Outcome:
     @cached_property
     def summary(self) -> Summary:
         return from_plain(Summary, self.results.get("summary", {}))
+
+    @property
+    def refusal(self) -> str:
+        """Why the settings were refused, or in check mode would be."""
+        comparison = self.summary.comparison
+        return str(self.results.get("refusal") or (comparison.refusal if comparison else ""))
 
     @property
     def cluster(self) -> ClusterChoice | None:
@@ -173,6 +190,8 @@ def _arguments(target: Target, scratch: Path, variables: Mapping[str, Any]) -> l
         arguments += ["--limit", target.limit]
     if target.config:
         arguments += ["--extra-vars", f"@{settings_file.prepare(target.config, scratch)}"]
+    if target.replace_settings:
+        variables = {**variables, f"{PREFIX}replace_settings": True}
     if variables:
         texts = {name: {"__ansible_unsafe": v} if isinstance(v, str) else v for name, v in variables.items()}
         arguments += ["--extra-vars", json.dumps(texts)]

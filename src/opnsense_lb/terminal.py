@@ -61,6 +61,13 @@ def print_cluster(outcome: Outcome) -> None:
         print(printable(f"Using {outcome.cluster}."), end="\n\n")
 
 
+def print_differences(outcome: Outcome) -> None:
+    comparison = outcome.summary.comparison
+    if comparison and comparison.differences:
+        print("These settings differ from those that were in force (in force -> given):")
+        print(*(f"  {printable(difference)}" for difference in comparison.differences), sep="\n", end="\n\n")
+
+
 def print_changes(outcome: Outcome) -> None:
     summary = outcome.summary
     for step in summary.changes:

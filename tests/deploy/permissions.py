@@ -52,7 +52,7 @@ class Audit:
             self.refused.append(f"{request.method} {request.path}")
         elif response.status < 300 or (request.method, response.status) == ("GET", 404):
             self._needed.append(_needed_by(request))
-            if request.method == "PUT" and response.status == 201:
+            if request.method in ("PUT", "PATCH") and response.status == 201:
                 self._needed.append(_needed_by(request)._replace(verb="create"))
         return response
 

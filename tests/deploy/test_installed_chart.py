@@ -1,9 +1,11 @@
 """The chart on the real API server, and its pods under their own ServiceAccount."""
 
 import copy
+import json
 import re
 
 import pytest
+import requests
 from deploy.permissions import Audit, granted
 from deploy.pod import Pod
 from deploy.release import NAMESPACE, only, pod_template, render
@@ -13,6 +15,7 @@ from opnsense_lab.health_ports import UNAVAILABLE, HealthPorts
 from opnsense_lab.manifests import endpoint_slice, service
 from opnsense_lab.rest import RestClient
 from support.loop import wait_until
+from support.scene import RECORDS
 
 MODES = ("Deployment", "CronJob")
 EVERYWHERE = {}
@@ -82,6 +85,56 @@ def test_a_job_serves_services_with_all_of_its_permissions_and_no_more(lab, rele
 
     assert audit.refused == []
     assert audit.unused(release.objects) == set()
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_the_charts_settings_are_in_force_for_every_other_runner(lab, release, mode):
+    expected = serve_a_service_in_each_namespace(lab, release, mode, EVERYWHERE)
+    with Pod(lab, release) as pod:
+        if mode == "CronJob":
+            assert pod.exit_status() == 0, pod.log()
+        else:
+            pod.wait_until(lambda: 'result="success"} 0' not in pod.get("metrics", "/metrics").text)
+            assert pod.terminate() == 0
+    assert lab.addresses() == expected
+
+    lab.reset_counters()
+    stale = lab.config(pools="203.0.113.100-203.0.113.110")
+    played = lab.run("ansible-playbook", "playbooks/reconcile.yml", "-e", f"@{stale}")
+    status = lab.run("opnsense-lb", "status", env={"VIP_POOL": ""})
+    assert (played.returncode, "come from the Helm chart" in played.stdout) == (2, True), played.stdout
+    assert (status.returncode, "203.0.113.10" in status.stdout) == (0, True), status.stderr
+    assert ({method for method, _ in lab.relay.requests}, lab.firewall.saves) == ({"GET"}, 0)
+
+    with lab.nothing_written(), Pod(lab, release) as pod:
+        if mode == "CronJob":
+            assert pod.exit_status() == 0, pod.log()
+        else:
+            pod.wait_until(lambda: 'result="success"} 0' not in pod.get("metrics", "/metrics").text)
+    written = {path.rpartition("-")[2] for method, path in lab.relay.requests if method != "GET"}
+    assert written - {"leader"} == {"lock"}
+
+
+def test_the_account_may_make_no_other_config_map(lab, release):
+    release.install(mode="CronJob")
+    token, session = release.token(), requests.Session()
+    session.trust_env = False
+
+    def status(method, name):
+        manifest = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}}
+        path = RECORDS if method == "POST" else f"{RECORDS}/{name}"
+        media = "application/apply-patch+yaml" if method == "PATCH" else "application/json"
+        return session.request(
+            method,
+            f"{lab.cluster.url}{path}?fieldManager=test&dryRun=All",
+            data=json.dumps(manifest),
+            headers={"Authorization": f"Bearer {token}", "Content-Type": media},
+            verify=lab.cluster.ca_file,
+            timeout=60,
+        ).status_code
+
+    wait_until(lambda: status("PATCH", "opnsense-org-opnsense-lb-settings") == 201)
+    assert [status(method, "coredns") for method in ("PATCH", "POST", "GET")] == [403] * 3
 
 
 def test_doctor_under_a_cronjobs_account_misses_nothing_until_it_has_a_part_of_the_loops_rights(lab, release):

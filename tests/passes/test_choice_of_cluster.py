@@ -98,3 +98,15 @@ def test_a_busy_server_is_waited_for(lab):
     lab.create(service("web"))
     lab.reconcile()
     assert (refusals, lab.addresses()) == ([], {"web": ["203.0.113.10"]})
+
+
+def test_pause_and_settings_pick_the_cluster_of_a_pass_and_read_only_what_they_need(lab, laptop):
+    shell = {"K8S_AUTH_HOST": laptop.other, "K8S_AUTH_API_KEY": "x"}
+    lab.settings = {"kubeconfig": laptop.env["KUBECONFIG"]}
+    lab.reconcile(env=shell)
+    config = lab.config(pools="{{ undefined }}", url="{{ undefined }}")
+
+    paused, shown = (lab.run("opnsense-lb", name, "--config", config, env=shell) for name in ("pause", "settings"))
+
+    assert (paused.returncode, shown.returncode) == (0, 0), paused.stderr + shown.stderr
+    assert lab.reconcile(env=shell).pause

@@ -100,3 +100,25 @@ def test_a_strict_plan_fails_for_a_service_that_would_be_pending_or_get_a_warnin
     lab.create(service("stuck", loadBalancerIP="junk"))
     code, said = strict("--json")
     assert (code, "default/stuck would be pending" in said) == (1, True)
+
+
+def test_settings_prints_a_file_that_makes_no_difference_and_plan_starts_with_one(lab, tmp_path):
+    lab.firewall.interfaces["wan"].description = "{{ 1 + 1 }}"
+    lab.create(service("web"))
+    given = tmp_path / "given.yml"
+    given.write_text("opnsense_lb_pools: [{name: '010', addresses: 203.0.113.64/28, interface: !unsafe '{{ 1 + 1 }}'}]")
+    assert lab.run("opnsense-lb", "once", "--config", given).returncode == 0
+
+    printed = tmp_path / "printed.yml"
+    printed.write_text(lab.run("opnsense-lb", "settings").stdout)
+    with lab.nothing_written():
+        again = lab.run("opnsense-lb", "once", "--config", printed)
+        without = lab.run("opnsense-lb", "once", env={"VIP_POOL": ""})
+        refused, planned = (lab.run("opnsense-lb", name) for name in ("once", "plan"))
+        [document] = json.loads(lab.run("opnsense-lb", "plan", "--json").stdout)["clusters"]
+
+    assert again.stdout == without.stdout == "1 Service served, 0 pending. Nothing to change.\n"
+    assert (refused.returncode, planned.returncode) == (2, 0)
+    assert "pools: 010 -> default" in refused.stderr
+    assert "pools: 010 -> default" in planned.stdout.partition("SERVICE")[0]
+    assert document["settings"]["differences"][0] == {"setting": "pools", "in_force": "010", "given": "default"}

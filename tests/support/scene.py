@@ -21,6 +21,7 @@ FINALIZER = "opnsense.org/opnsense-lb"
 CLAIM = "opnsense.org/assigned-addresses"
 NO_KEY_FILE = {"OPNSENSE_API_KEY_FILE": ""}
 LOCK = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/opnsense-org-opnsense-lb-lock"
+RECORDS = "/api/v1/namespaces/kube-system/configmaps"
 
 
 class Scene(Lab):
@@ -34,6 +35,7 @@ class Scene(Lab):
 
     def reset(self):
         super().reset()
+        self.cluster.delete(f"{RECORDS}?labelSelector=app.kubernetes.io/managed-by=opnsense-lb")
         self.relay.reset()
         self.settings = {}
 

@@ -36,6 +36,9 @@ spec:
       env:
         - name: TMPDIR
           value: /tmp
+        {{- /* It gives these settings the highest rank. */}}
+        - name: OPNSENSE_LB_CHART
+          value: "true"
         {{- if .Values.caCertificate }}
         - name: OPNSENSE_CA_FILE
           value: /etc/opnsense-lb/ca.pem

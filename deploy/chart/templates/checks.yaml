@@ -30,7 +30,7 @@
   {{- end }}
 {{- end }}
 
-{{- $ownVariables := dict "TMPDIR" "Remove it: only /tmp is writable." }}
+{{- $ownVariables := dict "TMPDIR" "Remove it: only /tmp is writable." "OPNSENSE_LB_CHART" "Remove it." }}
 {{- if .Values.caCertificate }}
   {{- $_ := set $ownVariables "OPNSENSE_CA_FILE" "Remove it, or remove caCertificate." }}
 {{- end }}

@@ -49,6 +49,14 @@
   verbs: [get, create, update]
 {{- end }}
 
+{{- /* The settings in force. Server-side apply creates them, so here too `create` can be limited to the name. */}}
+{{- define "opnsense-lb.rules.record" }}
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [{{ quote . }}]
+  verbs: [get, create, patch]
+{{- end }}
+
 {{- /* The loop runs a pass as soon as a pause ends. */}}
 {{- define "opnsense-lb.rules.pause" }}
 - apiGroups: [coordination.k8s.io]
@@ -82,6 +90,7 @@ metadata:
 {{- include "opnsense-lb.grant" (dict "root" . "purpose" "secret" "namespace" (include "opnsense-lb.secretNamespace" .) "rules" $rules) }}
 
 {{- $rules = include "opnsense-lb.rules.lease" (list (print $class "-lock") (print $class "-state")) }}
+{{- $rules = print $rules (include "opnsense-lb.rules.record" (print $class "-settings")) }}
 {{- if eq .Values.mode "Deployment" }}
 {{- $rules = print $rules (include "opnsense-lb.rules.pause" (print $class "-state")) }}
 {{- end }}

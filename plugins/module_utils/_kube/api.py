@@ -70,6 +70,16 @@ class Api:
                 return None
             raise
 
+    def delete(self, path: str) -> bool:
+        """Return whether it was still there."""
+        try:
+            self.request("DELETE", path)
+        except ApiError as error:
+            if error.status == 404:
+                return False
+            raise
+        return True
+
     def items(self, path: str, kind: str, **query: str) -> Iterator[Manifest]:
         """Yield a whole list, a page at a time, or raise. A failed or partial list is never an empty one."""
         for page in self.pages(path, kind, **query):
@@ -90,7 +100,7 @@ class Api:
             query["continue"] = metadata["continue"]
 
     def request(self, method: str, path: str, body: Manifest | None = None) -> Manifest:
-        """A blip is retried, so every write must be safe to repeat. A patch is a strategic merge."""
+        """A blip is retried, so every write must be safe to repeat."""
         waited = 0
         while True:
             try:
@@ -110,10 +120,9 @@ class Api:
 
     def open(self, method: str, path: str, body: Manifest | None = None, **options: Any) -> Any:
         """Return urllib3's response, if its status is a success."""
-        media = "application/strategic-merge-patch+json" if method == "PATCH" else "application/json"
         options = {"timeout": urllib3.Timeout(connect=min(5, self._seconds), read=self._seconds), **options}
         payload = None if body is None else json.dumps(body).encode()
-        headers = {"Accept": "application/json", "Content-Type": media, "User-Agent": USER_AGENT}
+        headers = {"Accept": "application/json", "Content-Type": _media(method, body), "User-Agent": USER_AGENT}
         try:
             response = self._session.send(method, path, headers, body=payload, **options)
             if date := parsedate_tz(response.headers.get("Date")):
@@ -136,6 +145,13 @@ class Api:
 def concurrently(work: Callable[[T], R], inputs: Iterable[T]) -> list[R]:
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         return list(pool.map(work, inputs))
+
+
+def _media(method: str, body: Manifest | None) -> str:
+    """A patch that is a whole manifest is applied on the server. Any other is a strategic merge."""
+    if method != "PATCH":
+        return "application/json"
+    return "application/apply-patch+yaml" if body and "kind" in body else "application/strategic-merge-patch+json"
 
 
 def _is_a_blip(error: ApiError, _pause: float) -> bool:

@@ -16,6 +16,32 @@ CLASS_ANNOTATION = "opnsense.org/leads-class"
 LEASE_SECONDS = 15
 
 
+class Leader:
+    """The loop whose pass last took the lock."""
+
+    def __init__(self, api: Api, settings: Settings) -> None:
+        self._api, self._settings = api, settings
+        self._dead: Manifest | None = None  # its Lease, once that has been watched in vain
+
+    def lives(self, lock_lease: Manifest | None) -> bool:
+        path, next_pass_by = last_loop(self._settings, lock_lease)
+        try:
+            seen = self._api.get(path)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return self._api.server_time < next_pass_by  # A CronJob may not read the leader's Lease.
+        if seen and seen != self._dead and living_leader(self._api, path, seen):
+            return True
+        self._dead = seen
+        return False
+
+    def has_a_file(self) -> bool:
+        """Whether it still leads, and has its own policy from a settings file or an inventory."""
+        lock_lease = self._api.get(lease_path(lock.NAMESPACE, self._settings.lock_name))
+        return annotations_of(lock_lease).get(lock.LOOP_ORIGIN) == "file" and self.lives(lock_lease)
+
+
 def refuse_while_led(api: Api, settings: Settings) -> None:
     for path, seen in leader_leases(api, settings).items():
         if holder := living_leader(api, path, seen):
@@ -53,11 +79,7 @@ def remove_leases(api: Api, settings: Settings) -> list[str]:
     ]
     present = [path for path in paths if api.get(path)]
     for path in present:
-        try:
-            api.request("DELETE", path)
-        except ApiError as error:
-            if error.status != 404:
-                raise
+        api.delete(path)
     return present
 
 

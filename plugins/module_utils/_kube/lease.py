@@ -14,9 +14,6 @@ from .api import Api, ApiError, Manifest
 Annotations = Mapping[str, str | None]
 """None removes one."""
 
-# It repeats acquireTime. A release that knows no pause keeps every annotation, but does not renew this one.
-OBEYS_PAUSE = "opnsense.org/obeys-pause"
-
 
 def new_identity() -> str:
     return f"{socket.gethostname()}_{os.getpid()}_{secrets.token_hex(4)}"
@@ -32,11 +29,6 @@ def holder_of(lease: Manifest) -> str:
 
 def annotations_of(lease: Manifest | None) -> Mapping[str, str]:
     return (lease["metadata"].get("annotations") or {}) if lease else {}
-
-
-def last_holder_obeys_pause(lease: Manifest) -> bool:
-    acquired = (lease.get("spec") or {}).get("acquireTime")
-    return bool(acquired) and annotations_of(lease).get(OBEYS_PAUSE) == acquired
 
 
 class Lease:
@@ -87,7 +79,7 @@ class Lease:
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         spec = stored.get("spec") or {}
         if holder and holder != spec.get("holderIdentity"):
-            spec, annotations = {**spec, "acquireTime": now}, {OBEYS_PAUSE: now, **annotations}
+            spec = {**spec, "acquireTime": now}
         merged = {**(stored["metadata"].get("annotations") or {}), **annotations}
         kept = {name: value for name, value in merged.items() if value is not None}
         lease = {

@@ -14,7 +14,7 @@ from .._core.planning.optional_kinds import RETRY_SECONDS
 from .._core.planning.plan import SYNC
 from .._core.resources.kinds import KINDS
 from .api import Api, ApiError, Manifest
-from .lease import OBEYS_PAUSE, Annotations, Lease, last_holder_obeys_pause, lease_path
+from .lease import Annotations, Lease, lease_path
 from .loop_pass import LoopPass
 
 NAMESPACE = "kube-system"
@@ -24,6 +24,7 @@ UNAPPLIED = "opnsense.org/unapplied"
 APPLIED = "opnsense.org/applied-"
 REVERTED = "opnsense.org/reverted"
 LOOP = "opnsense.org/loop"
+LOOP_ORIGIN = "opnsense.org/loop-origin"
 FIREWALL_AWAY = "opnsense.org/firewall-away"
 # A pass renews the lock while it makes progress, so it may rightly last many times the lock's duration.
 LOCKS_A_PASS = 15
@@ -39,12 +40,12 @@ class Lock:
         self._renewed_at = -math.inf
         self._recorded: set[str] | None = None  # what the flag was last said to cover
 
-    def take(self, say: Callable[[str], None], loop: LoopPass | None = None, for_pass: bool = True) -> Manifest:
+    def take(self, say: Callable[[str], None], loop: LoopPass | None = None) -> Manifest:
         """Return the Lease as it was found. `say` is told of each holder that is waited for."""
         started, waited_for = time.monotonic(), ""
         while True:
             free = self._lease.if_free(lambda holder: bool(loop and loop.has_outlived(holder)))
-            if free and self._lease.acquire(free, self._annotations_for(free, loop, for_pass)):
+            if free and self._lease.acquire(free, self._annotations_for(free, loop)):
                 return free
             rival, seconds = self._lease.rival, self._lease.rival_seconds
             if rival != waited_for:
@@ -57,16 +58,15 @@ class Lock:
                 )
             time.sleep(_POLL_SECONDS)
 
-    def _annotations_for(self, free: Manifest, loop: LoopPass | None, for_pass: bool) -> Annotations:
+    def _annotations_for(self, free: Manifest, loop: LoopPass | None) -> Annotations:
         annotations: dict[str, str | None] = {}
         if "resourceVersion" not in free["metadata"]:
             annotations[UNAPPLIED] = "unknown"  # Whoever deleted the Lease deleted its flag with it.
-        if not for_pass and not last_holder_obeys_pause(free):
-            annotations[OBEYS_PAUSE] = None  # It goes on speaking of the last pass.
         if loop:
             settings = self._settings
             until = self._api.server_time + loop.interval + 2 * settings.lock_seconds
             annotations[LOOP] = f"lease={settings.lease_namespace}/{settings.leader_name} until={until}"
+            annotations[LOOP_ORIGIN] = settings.origin
         return annotations
 
     def annotate(self, annotations: Annotations) -> None:

@@ -16,6 +16,7 @@ class LoopPass:
     identity: str  # the loop's, as on the leader's Lease
     interval: int
     predecessor: str = ""  # the leader whose Lease the loop saw expire
+    has_been_in_force: bool = False  # whether one of its passes has used its policy
 
     def environment(self) -> dict[str, str]:
         return {_VARIABLE: to_text(self)}

@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 
 from .._core.config.settings import Settings
-from .api import Api, ApiError, Manifest
-from .leaders import last_loop, living_leader
+from .api import Api
+from .leaders import Leader
 from .lease import annotations_of, lease_path
 from .lock import FIREWALL_AWAY, NAMESPACE, Lock
 from .loop_pass import LoopPass
@@ -25,7 +25,7 @@ def judge_outage(api: Api, settings: Settings, lock: Lock, loop: LoopPass | None
     """The loop counts how long the firewall has been away. A single pass leaves that to a loop, if one leads."""
     lock_lease = api.get(lease_path(NAMESPACE, settings.lock_name))
     if not loop:
-        return Verdict(is_outage=not _is_led(api, settings, lock_lease))
+        return Verdict(is_outage=not Leader(api, settings).lives(lock_lease))
     now = since = api.server_time
     noted = re.fullmatch(r"since=(\d{1,12}) last=(\d{1,12})", annotations_of(lock_lease).get(FIREWALL_AWAY, ""))
     # After a longer gap, as in a pause, nobody knows that the firewall was away all the time.
@@ -35,14 +35,3 @@ def judge_outage(api: Api, settings: Settings, lock: Lock, loop: LoopPass | None
     # One second more, since the API server's time has no fractions.
     left = max(0, since + settings.outage_seconds + 1 - now) if settings.outage_seconds else 0
     return Verdict(not left, left)
-
-
-def _is_led(api: Api, settings: Settings, lock_lease: Manifest | None) -> bool:
-    path, next_pass_by = last_loop(settings, lock_lease)
-    try:
-        seen = api.get(path)
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        return api.server_time < next_pass_by  # A CronJob may not read the leader's Lease.
-    return bool(seen and living_leader(api, path, seen))

@@ -1,18 +1,16 @@
-"""Pause and resume, and what can be seen of runners that would not obey."""
+"""Pause and resume."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from .._core.config.settings import Settings
 from .._core.failures import ClusterError
 from .._core.model.memory import Pause
-from .api import Api, ApiError, Manifest
-from .leaders import last_loop, leader_leases, living_leader
-from .lease import holder_of, last_holder_obeys_pause, lease_path, new_identity
+from .api import Api, Manifest
+from .lease import lease_path, new_identity
 from .lock import NAMESPACE, Lock
 from .memory import read_memory, write_pause
 
@@ -21,7 +19,7 @@ from .memory import read_memory, write_pause
 class Switched:
     was: Pause | None
     now: Pause | None
-    doubts: tuple[str, ...] = ()  # about runners that may write all the same
+    doubts: tuple[str, ...] = ()  # that it was the wrong class or cluster
 
 
 def pause(api: Api, settings: Settings, reason: str, say: Callable[[str], None], check_mode: bool) -> Switched:
@@ -33,7 +31,7 @@ def pause(api: Api, settings: Settings, reason: str, say: Callable[[str], None],
         found = api.get(lease_path(NAMESPACE, settings.lock_name))
     else:
         lock = Lock(api, settings, new_identity())
-        found = lock.take(say, for_pass=False)
+        found = lock.take(say)
         try:
             if now.since:  # Without a time it was written by hand, and stays as it is.
                 write_pause(api, settings, now)
@@ -65,30 +63,3 @@ def _doubts(api: Api, settings: Settings, lock_lease: Manifest | None) -> Iterat
             f"No pass has run for the class {settings.load_balancer_class} in {api.host}. "
             "If one should have, give this command the runner's kubeconfig and opnsense_lb_class."
         )
-    elif not last_holder_obeys_pause(lock_lease):
-        yield (
-            "The runner of the last pass will not obey the pause: it is too old, or may not get the Lease "
-            f"{NAMESPACE}/{settings.state_name}. Stop it, or upgrade it together with its permissions."
-        )
-    for path, seen in _visible_leaders(api, settings, lock_lease).items():
-        if holder_of(seen) and not last_holder_obeys_pause(seen) and (holder := living_leader(api, path, seen)):
-            yield f"The loop {holder} is too old to obey the pause. Stop it, or upgrade it."
-
-
-def _visible_leaders(api: Api, settings: Settings, lock_lease: Manifest | None) -> dict[str, Manifest]:
-    """An administrator may list every Lease, a loop may get its own, and a CronJob may do neither."""
-    with _unless_forbidden():
-        return leader_leases(api, settings)
-    with _unless_forbidden():
-        path, _ = last_loop(settings, lock_lease)
-        return {path: seen} if (seen := api.get(path)) else {}
-    return {}
-
-
-@contextmanager
-def _unless_forbidden() -> Iterator[None]:
-    try:
-        yield
-    except ApiError as error:
-        if error.status != 403:
-            raise

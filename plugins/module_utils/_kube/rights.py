@@ -72,6 +72,8 @@ def _needed(settings: Settings) -> Iterator[Right]:
         yield Right(verb, "leases.coordination.k8s.io", lock.NAMESPACE, settings.lock_name)
         yield Right(verb, "leases.coordination.k8s.io", lock.NAMESPACE, settings.state_name)
         yield Right(verb, "leases.coordination.k8s.io", settings.lease_namespace, settings.leader_name, True)
+    for verb in ("get", "create", "patch"):
+        yield Right(verb, "configmaps", lock.NAMESPACE, settings.record_name)
     for verb in ("list", "watch"):
         yield Right(verb, "leases.coordination.k8s.io", lock.NAMESPACE, settings.state_name, True)
     for verb in ("get", "list", "watch") if settings.secret_name else ():

@@ -89,10 +89,10 @@ argument_specs:
         default: false
       opnsense_lb_pools:
         description: >-
-          The pools that addresses come from. At least one is needed, and their keys are listed below. If you give only
-          addresses, as in C(VIP_POOL), they make one pool named C(default) on C(wan). C(VIP) instead gives one address
-          that all Services share, and wins over C(VIP_POOL). If you have made that virtual IP yourself, it is used in
-          mode V(existing).
+          The pools that addresses come from. Their keys are listed below. With no pools, the settings in force are used.
+          If you give only addresses, as in C(VIP_POOL), they make one pool named C(default) on C(wan). C(VIP) instead
+          gives one address that all Services share, and wins over C(VIP_POOL). If you have made that virtual IP
+          yourself, it is used in mode V(existing). In a file, write that as C({vip: ADDRESS}).
         type: raw
         read_as: list
         env: [{name: VIP}, {name: VIP_POOL}]
@@ -182,6 +182,13 @@ argument_specs:
               Whether the pool's port forwards log their packets. Without it, you may turn that on rule by rule.
             type: bool
             default: false
+      opnsense_lb_replace_settings:
+        description: >-
+          Put these settings in force even if they would be refused, as C(--replace-settings) does. A loop does so only
+          once each time that it starts.
+        type: raw
+        read_as: bool
+        default: false
       opnsense_lb_renumber:
         description: Give a Service a new address if its present one is no longer in any pool.
         type: raw

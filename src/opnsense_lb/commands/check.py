@@ -68,4 +68,5 @@ def _read_through_ansible(path: Path, saved: bytes) -> Settings:
 def _review(topic: str, settings: Settings) -> list[Finding]:
     pools = f"{count(len(settings.pools), 'pool')}: {', '.join(pool.name for pool in settings.pools)}"
     warnings = [replace(finding, topic=topic) for finding in review_settings(settings, settings.url)]
+    pools = pools if settings.pools else "no pools, so a runner uses the settings in force"
     return [*warnings, Finding("ok", topic, f"The settings are understood, with {pools}.")]

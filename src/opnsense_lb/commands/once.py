@@ -7,13 +7,15 @@ from argparse import Namespace
 from opnsense_lb.collection import Summary
 from opnsense_lb.playbooks import Target, exit_code, run_playbook
 from opnsense_lb.shutdown import Shutdown
-from opnsense_lb.terminal import count, print_changes, print_failure, print_heading, tally
+from opnsense_lb.terminal import count, print_changes, print_differences, print_failure, print_heading, tally
 
 
 def main(arguments: Namespace) -> int:
     outcomes = run_playbook("reconcile", Target.of(arguments), should_stop=Shutdown().is_overdue)
     for outcome in outcomes:
         print_heading(outcome, outcomes)
+        if outcome.results.get("in_force"):
+            print_differences(outcome)
         print_changes(outcome)
         print_failure(outcome)
         if outcome.summary.pause:

@@ -8,7 +8,18 @@ from argparse import Namespace
 from opnsense_lb.collection import Failure, Summary, to_plain
 from opnsense_lb.playbooks import Outcome, Target, exit_code, run_playbook
 from opnsense_lb.shutdown import Shutdown
-from opnsense_lb.terminal import count, print_changes, print_cluster, print_failure, print_heading, some, table
+from opnsense_lb.terminal import (
+    count,
+    paint,
+    print_changes,
+    print_cluster,
+    print_differences,
+    print_failure,
+    print_heading,
+    printable,
+    some,
+    table,
+)
 
 
 def main(arguments: Namespace) -> int:
@@ -19,6 +30,7 @@ def main(arguments: Namespace) -> int:
         if not arguments.json:
             print_heading(outcome, outcomes)
             print_cluster(outcome)
+            _print_comparison(outcome)
             if not outcome.failure:
                 _print_plan(outcome)
             if outcome.summary.pause:
@@ -45,8 +57,15 @@ def _objection(summary: Summary) -> str:
 
 def _document(outcome: Outcome) -> dict[str, object]:
     summary = to_plain(outcome.summary)
-    shown = ("id", "services", "pools", "changes", "exposures", "problems", "pause")
-    return outcome.document({key: summary[key] for key in shown})
+    shown = ("id", "surprises", "services", "pools", "changes", "exposures", "problems", "pause")
+    return outcome.document({"settings": summary["comparison"], **{key: summary[key] for key in shown}})
+
+
+def _print_comparison(outcome: Outcome) -> None:
+    if outcome.refusal and not outcome.failure:
+        print(paint("A pass would be refused.", "red"), printable(outcome.refusal), end="\n\n")
+    else:
+        print_differences(outcome)
 
 
 def _print_plan(outcome: Outcome) -> None:
@@ -54,6 +73,9 @@ def _print_plan(outcome: Outcome) -> None:
     print(_services(summary) if summary.services else "No Service has our class.", end="\n\n")
     print(table(("POOL", "USED", "SIZE"), ((pool.name, pool.used, pool.size) for pool in summary.pools)), end="\n\n")
     print_changes(outcome)
+    for surprise in summary.surprises:
+        line = f"{surprise.service} would {'widen' if surprise.widens else 'close'}: {surprise.why}"
+        print(paint(printable(line), "bold"))
     print(f"A pass would make {count(len(summary.changes), 'change')}." if summary.changes else "Nothing to change.")
 
 

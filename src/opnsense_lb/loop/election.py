@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
 
@@ -23,7 +24,16 @@ LATE_SECONDS = 5
 
 
 class Election:
-    def __init__(self, api: Api, settings: Settings, identity: str, standing: Standing) -> None:
+    def __init__(
+        self,
+        api: Api,
+        settings: Settings,
+        identity: str,
+        standing: Standing,
+        may_lead: Callable[[], bool] = lambda: True,
+    ) -> None:
+        """`may_lead` is asked at the start, and each time that the Lease could be taken."""
+        self._may_lead = may_lead
         self._lease = Lease(api, settings.lease_namespace, settings.leader_name, identity, LEASE_SECONDS)
         self._name, self._standing = f"{settings.lease_namespace}/{settings.leader_name}", standing
         self._leads_until, self._answered_at = -math.inf, time.monotonic()
@@ -82,7 +92,9 @@ class Election:
             log.info(f"Standing by: {self._rival} holds the Lease {self._name}.")
 
     def _take(self) -> bool:
-        if not (free := self._lease.if_free()):
+        free = self._lease.if_free()
+        is_refused = (free or not self.has_answer) and not self._may_lead()
+        if is_refused or not free:
             return False
         # Noted first, since the answer may be lost and the Lease be ours all the same.
         if holder_of(free) != self._lease.identity:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 
-from opnsense_lb.collection import Failure, Problem, Summary, to_plain
+from opnsense_lb.collection import Failure, Problem, Summary, listed, to_plain
 from opnsense_lb.loop.logs import Standing, log
 from opnsense_lb.terminal import tally
 
@@ -15,6 +15,9 @@ class Journal:
         self._problems: set[Problem] = set()
 
     def record(self, summary: Summary, failure: Failure | None, seconds: float) -> None:
+        if summary.comparison and (differences := summary.comparison.differences):
+            changes = listed(differences, between="; ")
+            self._standing.report("settings", f"The settings have changed: {changes}.", logging.INFO)
         for step in summary.changes:
             log.info(str(step), extra={"fields": to_plain(step)})
         for change in summary.exposures:

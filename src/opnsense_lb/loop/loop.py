@@ -8,12 +8,16 @@ import os
 import time
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api, ApiError
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lease import new_identity
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lock import LOCKS_A_PASS
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.loop_pass import LoopPass
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.outage import LONGEST_RETRY_SECONDS
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.in_force import InForce
 from opnsense_lb.collection import Failure, Settings, SettingsError, from_plain
+from opnsense_lb.loop.backoff import Backoff
 from opnsense_lb.loop.drift import Drift, own_access
 from opnsense_lb.loop.election import ANSWER_SECONDS, RETRY_SECONDS, Election
 from opnsense_lb.loop.health import Health
@@ -23,9 +27,9 @@ from opnsense_lb.loop.metrics import Metrics
 from opnsense_lb.loop.nodes.checks import HealthChecks
 from opnsense_lb.loop.priming import Passes
 from opnsense_lb.loop.repairs import Repairs
-from opnsense_lb.loop.schedule import Schedule, Urgency
+from opnsense_lb.loop.schedule import FIRST_RETRY_SECONDS, Schedule, Urgency
 from opnsense_lb.loop.watchers import Watchers
-from opnsense_lb.playbooks import Outcome, Target
+from opnsense_lb.playbooks import Outcome, Target, run_playbook
 from opnsense_lb.shutdown import Shutdown
 
 _TURN_SECONDS = 0.1
@@ -61,32 +65,42 @@ class Loop:
         self._identity, self._leads, self._repairs = new_identity(), False, Repairs()
         self._checks = HealthChecks(self._schedule.trigger, metrics, self._standing)
         self._drift = Drift(self._schedule.trigger, self._standing)
+        self._refusal, self._has_been_in_force = "", False
+        self._previews = Backoff(FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS)
 
     def run(self) -> None:
         """Return once a shutdown is requested and the pass under way has ended."""
         while not self._shutdown.is_requested():
             self._health.turn()
             try:
-                self._serve()
+                if self._refusal:
+                    self._wait_and_preview()
+                else:
+                    self._serve()
             except SettingsError as error:
                 self._standing.report("kubeconfig", str(error), logging.ERROR)
                 time.sleep(RETRY_SECONDS)
 
     def _serve(self) -> None:
-        """Return when it is time to connect afresh: the wiring has changed, or the kubeconfig may have."""
+        """Return when it is time to connect afresh: the wiring has changed, or the kubeconfig may have.
+
+        Also return, and so give up the lead, if the settings are refused.
+        """
         settings = self._settings
         self._passes = Passes(self._target.keeping([settings.cluster]))
         with (
             Api(settings) as api,
             Api(settings, ANSWER_SECONDS) as impatient_api,
             Watchers(api, settings, self._schedule.trigger, self._standing, self._repairs.note) as watchers,
-            Election(impatient_api, settings, self._identity, self._standing) as election,
+            Election(
+                impatient_api, settings, self._identity, self._standing, partial(self._may_lead, impatient_api)
+            ) as election,
             self._checks.running(impatient_api, settings, watchers.nodes.listed, election.is_leader),
             self._drift.watching(lambda: own_access(self._settings, impatient_api)),
             closing(self._passes),
         ):
             self._standing.resolve("kubeconfig", "The kubeconfig can be used again.")
-            while not self._shutdown.is_requested() and not election.is_cut_off():
+            while not self._shutdown.is_requested() and not election.is_cut_off() and not self._refusal:
                 self._health.turn()
                 self._health.is_ready |= election.has_answer
                 self._note_lead(election.is_leader())
@@ -105,6 +119,45 @@ class Loop:
                     break
         if not self._shutdown.is_requested():
             self._note_lead(False)
+
+    def _may_lead(self, api: Api) -> bool:
+        try:
+            InForce(api, self._settings, self._told()).admitted()
+        except SettingsError as error:
+            self._refusal = str(error)
+        except ApiError:
+            pass  # The pass asks again, and reports it.
+        return not self._refusal
+
+    def _wait_and_preview(self) -> None:
+        """A pass in check mode needs no lead, and reads the settings, the record and the firewall afresh."""
+        self._health.is_ready = False
+        self._standing.report("refusal", f"Not leading: the settings are refused. {self._refusal}", logging.ERROR)
+
+        def should_stop() -> bool:
+            self._health.turn()
+            return self._shutdown.is_requested()
+
+        due = time.monotonic() + self._previews.pause()
+        while time.monotonic() < due:
+            if should_stop():
+                return
+            time.sleep(_TURN_SECONDS)
+        target = self._target.keeping([self._settings.cluster])
+        target = replace(target, environment={**target.environment, **self._told().environment()})
+        with suppress(OSError):  # A full disk, say. The next preview may work.
+            outcome = run_playbook("reconcile", target, check=True, should_stop=should_stop)[0]
+            self._note_settings(outcome)
+            if outcome.refusal or "summary" in outcome.results:
+                self._refusal = outcome.refusal
+            elif outcome.failure and outcome.failure.kind == "settings":
+                self._refusal = outcome.failure.message
+        if not self._refusal:
+            self._standing.resolve("refusal", "The settings are no longer refused.")
+
+    def _note_settings(self, outcome: Outcome) -> None:
+        if "settings" in outcome.results:
+            self._settings = from_plain(Settings, outcome.results["settings"])
 
     def _stand_by(self, election: Election) -> None:
         """A leader that is late may have died with its node. Then the first pass here should not wait for Ansible."""
@@ -125,8 +178,9 @@ class Loop:
                 self._drift.expect()
                 self._passes.close()
 
-    def _told(self, election: Election) -> LoopPass:
-        return LoopPass(self._identity, self._interval or self._settings.interval, election.predecessor)
+    def _told(self, election: Election | None = None) -> LoopPass:
+        predecessor = election.predecessor if election else ""
+        return LoopPass(self._identity, self._interval or self._settings.interval, predecessor, self._has_been_in_force)
 
     def _pass(self, cause: str, election: Election) -> None:
         log.debug(f"A pass starts: {cause}.", extra={"fields": {"cause": cause}})
@@ -135,9 +189,13 @@ class Loop:
         outcome = self._reconcile(election, started)
         seconds, summary = time.monotonic() - started, outcome.summary
         self._drift.expect(summary.pf.tables)
-        if "settings" in outcome.results:
-            self._settings = from_plain(Settings, outcome.results["settings"])
-        self._journal.record(summary, outcome.failure, seconds)
+        self._note_settings(outcome)
+        self._refusal = outcome.refusal
+        if outcome.results.get("in_force"):
+            self._has_been_in_force = True
+            self._previews.reset()
+        if not outcome.refusal:
+            self._journal.record(summary, outcome.failure, seconds)
         self._metrics.record(summary, outcome.failure, seconds)
         self._repairs.pass_wrote(" ".join(outcome.results.get(name, "") for name in _VERSIONS).split())
         if repair := self._repairs.due():

@@ -1,12 +1,10 @@
 """While paused, everything waits."""
 
-import math
-
 import pytest
 
 from opnsense_lab.manifests import service
 from opnsense_lb.collection import Summary, from_plain
-from support.runners import LEADER, LOCK, STATE, hold, lease, seconds_for
+from support.runners import LOCK, STATE, hold, lease, seconds_for
 
 PAUSED = "opnsense.org/paused"
 
@@ -148,32 +146,12 @@ def test_it_warns_of_a_class_that_nothing_has_served(world):
     assert "No pass has run for the class example.org/typo" in doubts(world)
 
 
-def test_it_warns_each_time_that_the_last_pass_was_of_an_older_release(world):
-    hold(world, LOCK, "")
-    assert ["too old" in doubts(world) for _ in range(2)] == [True, True]
-    world.reconcile()
-    assert doubts(world) == ""
-
-
-def test_it_warns_that_the_last_runner_may_not_read_the_pause(world):
+def test_a_user_who_may_not_read_the_pause_is_told_what_to_grant(world):
     world.deny("GET", "-state")
-    world.attempt()
     assert "Grant get, create and update" in world.play("pause").failed["msg"]
-    world.cluster.intercept = None
-    assert "may not get the Lease" in doubts(world)
 
 
-@pytest.mark.parametrize(("renewed_for", "warned"), [(math.inf, True), (0, False)])
-def test_it_warns_of_an_older_loop_if_that_is_alive(world, renewed_for, warned):
-    hold(world, LEADER, "old-loop", renewed_for=renewed_for)
-    assert ("old-loop is too old" in doubts(world)) == warned
-
-
-def test_it_works_for_a_user_who_may_not_see_leaders(world):
-    answer = world.cluster._answer
-    world.deny("GET", "lease")
-    refuse = world.cluster.intercept
-    world.cluster.intercept = lambda request, proceed: (
-        answer(request) if request.path.endswith(("-lock", "-state")) else refuse(request, proceed)
-    )
+def test_a_lock_with_an_annotation_of_an_earlier_release_is_used(world):
+    lease(world, LOCK)["metadata"]["annotations"]["opnsense.org/obeys-pause"] = "2026-01-01T00:00:00.000000Z"
+    world.settle()
     assert doubts(world) == ""

@@ -5,26 +5,28 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
 from ..failures import SettingsError
 from ..messages import quoted
-from ..model.addresses import AddressSet
-from ..model.hostnames import DnsDomain
 from ..model.ownership import ID, NAME, Owner, selftest_owner
 from ..model.pool import Pool
 from ..model.publishing import FINALIZER_PREFIX
 from . import parsing
 from .cluster_choice import ClusterChoice
 from .dns_domains import read_dns_domains
+from .policy import POLICY_NAMES, SHARED_ADDRESS, Comparison, Origin, Policy
 from .pools import read_namespaces, read_pools, single_address_pool
 from .selectors import DNS_NAME, LABEL, selector_text
 from .size import check_size
 
 PREFIX = "opnsense_lb_"
 SECRETS = ("api_key", "api_secret")
+CLUSTER_SETTINGS = ("class", "kubeconfig", "context")  # They lead to our objects in the cluster.
+ACCESS_SETTINGS = ("url", "api_key_file", "secret_name", "secret_namespace", "ca_file", "fingerprint", "validate_certs")
+NOT_FOR_TEARDOWN = ("pools", "namespaces")  # It hands nothing out, and leaves no namespace behind.
+NO_POOL = "there is no pool; list one, or set VIP_POOL=203.0.113.10-203.0.113.20"
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Given:
 
     value: object
     source: str
+    is_default: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,9 +45,9 @@ class Teardown:
     without_firewall: bool
 
 
-@dataclass(frozen=True)
-class Settings:
-    """Holds no secret, so it is safe in a fact or a log."""
+@dataclass(frozen=True, kw_only=True)
+class Settings(Policy):
+    """The policy, and what concerns this runner alone. Holds no secret, so it is safe in a fact or a log."""
 
     url: str
     api_key_file: str
@@ -54,39 +57,19 @@ class Settings:
     fingerprint: str
     validate_certs: bool
     load_balancer_class: str
-    pools: tuple[Pool, ...]
-    renumber: bool
-    name: str
-    adopt: tuple[str, ...]
-    namespaces: tuple[str, ...]
-    node_selector: str
     kubeconfig: str
     context: str
     lease_namespace: str
     lease_name: str
     lock_seconds: int
     interval: int
-    firewall_pass: str
-    reflection: str
-    keep_address_in_outage: bool
-    ready_condition: bool
-    ha_sync: bool
+    replace_settings: bool
     teardown: Teardown | None = None
-    outage_seconds: int = 30
-    health_checks: bool = False
-    health_check_port: int = 10256
-    live_tables: bool = False
-    clear_states: bool = False
-    verify: bool = False
     cluster: ClusterChoice | None = None
-    hairpin: bool = False
-    dns_domains: tuple[DnsDomain, ...] = ()
-    default_class: bool = False
-
-    @cached_property
-    def pooled(self) -> AddressSet:
-        """The addresses of all pools."""
-        return AddressSet.of(pool.addresses for pool in self.pools)
+    origin: Origin | None = None  # None: the runner has no policy of its own
+    left_to_record: tuple[str, ...] = ()  # the names of the settings that it takes from the recorded policy
+    comparison: Comparison | None = None  # known once a pass has read the record
+    previous_policy: Policy | None = None  # what was recorded before this pass, if that differs
 
     @property
     def has_cluster(self) -> bool:
@@ -106,15 +89,19 @@ class Settings:
 
     @property
     def lock_name(self) -> str:
-        return _lease_name(self.load_balancer_class, "lock")
+        return _object_for(self.load_balancer_class, "lock")
 
     @property
     def state_name(self) -> str:
-        return _lease_name(self.load_balancer_class, "state")
+        return _object_for(self.load_balancer_class, "state")
+
+    @property
+    def record_name(self) -> str:
+        return _object_for(self.load_balancer_class, "settings")
 
     @property
     def leader_name(self) -> str:
-        return self.lease_name or _lease_name(self.load_balancer_class, "leader")
+        return self.lease_name or _object_for(self.load_balancer_class, "leader")
 
     def owner(self, cluster_id: str) -> Owner:
         """A teardown also removes what a killed selftest left."""
@@ -132,12 +119,27 @@ def read_settings(given: Mapping[str, Given], teardown: bool = False) -> Setting
     values, errors = read_values(given, teardown)
     if errors:
         raise SettingsError("\n".join(errors.values()))
-    return settings_of(values, teardown)
+    return settings_of(values, given, teardown)
+
+
+def read_policy(recorded: Mapping[str, object], defaults: Mapping[str, object]) -> Policy:
+    """From what `spelled` gave. Raise ValueError."""
+    if unknown := sorted(recorded.keys() - POLICY_NAMES):
+        raise ValueError(f"{quoted(unknown[0])} is no setting that this version of opnsense-lb records")
+    values = {}
+    for name in POLICY_NAMES:
+        try:
+            check_size(recorded.get(name))
+            values[name] = READERS[name](recorded.get(name, defaults[name]))
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}") from None
+    return Policy(**values)
 
 
 def read_values(given: Mapping[str, Given], teardown: bool = False) -> tuple[dict[str, Any], dict[str, str]]:
     """The values that can be used and the errors for those that cannot, both by name."""
     readers = READERS | ({"pools": single_address_pool} if given["pools"].source == "VIP" else {})
+    readers |= {"pools": lambda _: ()} if given["pools"].is_default else {}
     readers |= _TEARDOWN_READERS if teardown else {}
     values: dict[str, Any] = {}
     errors = {}
@@ -147,19 +149,31 @@ def read_values(given: Mapping[str, Given], teardown: bool = False) -> tuple[dic
             values[name] = read(given[name].value)
         except ValueError as error:
             errors[name] = f"{given[name].source}: {error}"
+    if given["pools"].is_default and not teardown and (sources := _policy_sources(given)):
+        errors["pools"] = f"{PREFIX}pools: {NO_POOL}. Or, to use the settings in force, unset {', '.join(sources)}"
     if values.get("teardown_id") and values.get("teardown_without_firewall"):
         errors["teardown_id"] = "with both the cluster and the firewall gone there is nothing to remove; name one"
     for purpose in ("lock", "state") if "class" in values else ():
-        if values.get("lease_name") == _lease_name(values["class"], purpose):
+        if values.get("lease_name") == _object_for(values["class"], purpose):
             source, name = given["lease_name"].source, values.pop("lease_name")
             errors["lease_name"] = f'{source}: "{name}" is the {purpose} Lease; choose another'
     return values, errors
 
 
-def settings_of(values: Mapping[str, Any], teardown: bool = False) -> Settings:
+def settings_of(values: Mapping[str, Any], given: Mapping[str, Given], teardown: bool = False) -> Settings:
     named = {"load_balancer_class" if name == "class" else name: values[name] for name in READERS}
-    asked = (values[f"teardown_{field.name}"] for field in fields(Teardown))
-    return Settings(**named, teardown=Teardown(*asked) if teardown else None)
+    if teardown:
+        asked = (values[f"teardown_{field.name}"] for field in fields(Teardown))
+        unset = tuple(name for name in POLICY_NAMES if given[name].is_default and name not in NOT_FOR_TEARDOWN)
+        return Settings(**named, teardown=Teardown(*asked), left_to_record=unset)
+    if given["pools"].is_default:
+        return Settings(**named, left_to_record=POLICY_NAMES)
+    is_by_variable = any(source.startswith(PREFIX) for source in _policy_sources(given))
+    return Settings(**named, origin="file" if is_by_variable else "environment")
+
+
+def _policy_sources(given: Mapping[str, Given]) -> list[str]:
+    return [given[name].source for name in POLICY_NAMES if not given[name].is_default]
 
 
 def finalizer_of(load_balancer_class: str) -> str:
@@ -171,7 +185,7 @@ def publishing_finalizer_of(load_balancer_class: str) -> str:
     return FINALIZER_PREFIX + _as_name(load_balancer_class)[-63:].lstrip("-")
 
 
-def _lease_name(load_balancer_class: str, purpose: str) -> str:
+def _object_for(load_balancer_class: str, purpose: str) -> str:
     return f"{_as_name(load_balancer_class)}-{purpose}"
 
 
@@ -223,7 +237,9 @@ def _matching(pattern: str, what: str, lower: bool = False) -> Callable[[object]
 
 def _pools(value: object) -> tuple[Pool, ...]:
     if not value:
-        raise ValueError("there is no pool; list one, or set VIP_POOL=203.0.113.10-203.0.113.20")
+        raise ValueError(NO_POOL)
+    if isinstance(value, Mapping) and list(value) == [SHARED_ADDRESS] and isinstance(value[SHARED_ADDRESS], str):
+        return single_address_pool(value[SHARED_ADDRESS])
     return read_pools(value)
 
 
@@ -247,6 +263,7 @@ READERS: dict[str, Callable[[object], Any]] = {
     "class": _matching(LABEL, "a load balancer class; write one such as opnsense.org/opnsense-lb"),
     "default_class": parsing.flag,
     "pools": _pools,
+    "replace_settings": parsing.flag,
     "renumber": parsing.flag,
     "name": _matching(NAME, "a cluster's name; write up to 32 letters, digits, dots, - and _", lower=True),
     "adopt": lambda value: tuple(sorted(set(map(read_id, parsing.words(value))))),
@@ -274,9 +291,7 @@ READERS: dict[str, Callable[[object], Any]] = {
 }
 
 _TEARDOWN_READERS: dict[str, Callable[[object], Any]] = {
-    # A teardown hands nothing out, and leaves no namespace behind.
-    "pools": lambda _: (),
-    "namespaces": lambda _: (),
+    **{name: lambda _: () for name in NOT_FOR_TEARDOWN},
     "teardown_confirmed": parsing.flag,
     "teardown_id": read_id,
     "teardown_without_firewall": parsing.flag,

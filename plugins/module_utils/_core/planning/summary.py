@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import get_args
 
+from ..config.policy import Comparison
 from ..failures import Failure
 from ..messages import listed
 from ..model.addresses import Address
 from ..model.memory import Pause
 from ..model.pf import PfWatch
-from .plan import SYNC, Plan, PoolUse, ServingState
+from .plan import SYNC, Plan, PoolUse, ServingState, Surprise
 from .reach import ExposureChange
 from .status import Claimed, Report, Written
 
@@ -65,6 +66,8 @@ class Summary:
     seconds_to_outage: int = 0  # the firewall is away, and counts as down if it still is then
     seconds_to_return: int = 0  # a node that has flapped may return then
     pf: PfWatch = PfWatch()
+    comparison: Comparison | None = None  # None: the runner has no policy of its own
+    surprises: tuple[Surprise, ...] = ()  # in check mode only
 
     def own_problems(self) -> list[Problem]:
         """Without the one that every Service has when the whole pass fails."""
