@@ -170,7 +170,7 @@ def test_a_runner_with_no_pools_uses_the_record_in_every_command(world):
     with as_runner(world, "file"):
         world.reconcile()
         assert world.rules("web")[0]["descr"].startswith("opnsense-lb:prod:")
-        assert "lan" in [row.pool for row in world.status().frontends]
+        assert [row.service for row in world.status().frontends] == ["default/web"]
         assert "192.0.2.200" in str(world.explain("default/web"))
         assert "ok policy: No pools are set, so the settings in force are used." in world.doctor(with_ok=True)
     assert (record(world)["origin"], world.addresses()) == ("chart", {"web": ["192.0.2.200"]})
