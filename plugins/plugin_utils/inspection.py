@@ -36,7 +36,7 @@ def observe(settings: Settings, variables: Variables, check_loading: bool) -> Ob
             pool = stack.enter_context(ThreadPoolExecutor(2))
             interfaces = pool.submit(read_interfaces, client)
             rules = pool.submit(read_loaded_rules, client) if settings.verify else None
-            snapshot = take_snapshot(replace(settings, verify=None), variables)
+            snapshot = take_snapshot(replace(settings, verify=False), variables)
             if not (snapshot.cluster and snapshot.firewall):
                 return snapshot.failure or Failure("cluster", "The snapshot is incomplete.")
             firewall = replace(snapshot.firewall, interfaces=snapshot.firewall.interfaces or interfaces.result())

@@ -51,6 +51,8 @@ class Scene(Lab):
 
     def attempt(self, *, check=False, env=None, **settings):
         """Run one pass and return its Outcome, failed or not."""
+        # With one setting of the policy in the file, all of a test's passes have the same rank.
+        settings = {"renumber": False, **self.settings, **settings}
         target = Target(self.config(**settings), environment=self.environment() | (env or {}))
         [outcome] = run_playbook("reconcile", target, check=check)
         return outcome

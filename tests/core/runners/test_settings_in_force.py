@@ -1,12 +1,9 @@
 """The recorded policy: who may replace it, and who uses it."""
 
 import json
-from dataclasses import replace
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.filter import plan as plan_filter
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.plan import Surprise
 from opnsense_lab.manifests import service
 from opnsense_lb.collection import Settings, Summary, from_plain
 from support.runners import LOCK, RECORD, as_runner, hold, lease, refusal, seconds_for, stop_loop, under_loop
@@ -14,6 +11,8 @@ from support.runners import LOCK, RECORD, as_runner, hold, lease, refusal, secon
 LAN = [{"name": "lan", "addresses": "192.0.2.200-192.0.2.209", "interface": "lan"}]
 WAN = "203.0.113.10-203.0.113.20"
 OTHER = "203.0.113.10-203.0.113.30"
+LIMITED = {"addresses": WAN, "source_ranges": "198.51.100.0/24"}
+WIDER, CLOSED = {"addresses": WAN}, LIMITED | {"namespaces": "edge"}
 RANKS = ("environment", "file", "loop", "chart")
 
 
@@ -68,6 +67,16 @@ def test_a_different_policy_needs_a_rank_that_is_at_least_as_high(world, first, 
         was_refused = bool(refusal(world))
     assert was_refused == (RANKS.index(second) < RANKS.index(first))
     assert recorded(world)["pools"][0]["addresses"] == [WAN if was_refused else OTHER]
+
+
+def test_with_no_chart_or_loop_the_next_right_pass_closes_what_an_older_file_opened(world):
+    right = [{"addresses": WAN, "namespaces": ["edge"]}]
+    world.create(service("web"))
+    serve(world, "file", pools=right)
+    serve(world, "file", pools=WAN)
+    assert world.forwards("web")
+    serve(world, "file", pools=right)
+    assert (world.forwards("web"), world.addresses()) == ([], {"web": []})
 
 
 def test_an_equal_policy_raises_the_origin_and_never_lowers_it(world):
@@ -251,41 +260,42 @@ def test_only_a_loop_goes_on_without_the_right_to_the_record(world, method):
 def upgraded(world):
     """A served Service and no record, as an earlier release leaves them."""
     world.create(service("web"))
-    world.reconcile(pools=WAN)
+    world.reconcile(pools=[LIMITED])
     del world.cluster.objects["ConfigMap"][RECORD]
     return world
 
 
-def surprise(monkeypatch, widens):
-    make_plan, surprises = plan_filter.make_plan, (Surprise("default/web", widens, "for this reason"),)
-    monkeypatch.setattr(plan_filter, "make_plan", lambda *given: replace(make_plan(*given), surprises=surprises))
-
-
-@pytest.mark.parametrize("widens", [True, False])
-def test_with_no_record_a_surprise_is_refused_until_it_is_overruled(upgraded, monkeypatch, widens):
-    surprise(monkeypatch, widens)
+@pytest.mark.parametrize("pool", [WIDER, CLOSED], ids=["wider", "closed"])
+def test_with_no_record_a_surprise_is_refused_until_it_is_overruled(upgraded, pool):
     upgraded.create(service("new"))
-    assert_refused(upgraded, "chart", "default/web: for this reason", pools=WAN)
-    summary = preview(upgraded, "chart", pools=WAN)
-    assert (summary.surprises[0].why, "for this reason" in summary.comparison.refusal) == ("for this reason", True)
+    summary = preview(upgraded, "chart", pools=[pool])
+    [surprise] = summary.surprises
+    assert surprise.why in summary.comparison.refusal
+    assert_refused(upgraded, "chart", f"default/web: {surprise.why}", pools=[pool])
 
-    serve(upgraded, "chart", pools=WAN, replace_settings=True)
-    serve(upgraded, "chart", pools=WAN)
+    serve(upgraded, "chart", pools=[pool], replace_settings=True)
+    serve(upgraded, "chart", pools=[pool])
+    assert upgraded.sources("web") == (["any"] if pool is WIDER else [])
 
 
-@pytest.mark.parametrize("widens", [True, False])
-def test_a_loop_that_may_not_read_the_record_never_widens(upgraded, monkeypatch, widens):
-    surprise(monkeypatch, widens)
+def test_with_no_record_settings_that_surprise_nobody_are_recorded(upgraded):
+    assert serve(upgraded, "chart", pools=[LIMITED]).changes == ()
+    assert record(upgraded)["origin"] == "chart"
+
+
+@pytest.mark.parametrize("pool", [WIDER, CLOSED], ids=["wider", "closed"])
+def test_a_loop_that_may_not_read_the_record_closes_but_never_widens(upgraded, pool):
     upgraded.deny("GET", "/configmaps/")
     with under_loop():
-        assert bool(refusal(upgraded)) == widens
+        assert bool(refusal(upgraded, pools=[pool])) == (pool is WIDER)
+    assert upgraded.sources("web") == (["198.51.100.0/24"] if pool is WIDER else [])
 
 
 def test_with_no_record_the_environment_must_hold_the_served_addresses(upgraded):
     assert_refused(upgraded, "environment", "default/web: no pool holds 203.0.113.10", pools="203.0.113.50")
     with as_runner(upgraded, "environment", pools="203.0.113.50"):
         assert "error settings: A pass would be refused. No settings are recorded" in " ".join(upgraded.doctor())
-    serve(upgraded, "environment", pools=OTHER)
+    serve(upgraded, "environment", pools=[LIMITED | {"addresses": OTHER}])
 
 
 def test_doctor_says_whether_a_pass_would_be_refused(world):

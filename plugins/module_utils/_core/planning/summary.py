@@ -12,9 +12,10 @@ from ..messages import listed
 from ..model.addresses import Address
 from ..model.memory import Pause
 from ..model.pf import PfWatch
-from .plan import SYNC, Plan, PoolUse, ServingState, Surprise
+from .plan import SYNC, Plan, PoolUse, ServingState
 from .reach import ExposureChange
 from .status import Claimed, Report, Written
+from .surprises import Surprise
 
 
 @dataclass(frozen=True)
