@@ -21,6 +21,7 @@ FINALIZER = "opnsense.org/opnsense-lb"
 CLAIM = "opnsense.org/assigned-addresses"
 NO_KEY_FILE = {"OPNSENSE_API_KEY_FILE": ""}
 LOCK = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/opnsense-org-opnsense-lb-lock"
+RECORDS = "/api/v1/namespaces/kube-system/configmaps"
 
 
 class Scene(Lab):
@@ -34,6 +35,7 @@ class Scene(Lab):
 
     def reset(self):
         super().reset()
+        self.cluster.delete(f"{RECORDS}?labelSelector=app.kubernetes.io/managed-by=opnsense-lb")
         self.relay.reset()
         self.settings = {}
 
@@ -49,6 +51,8 @@ class Scene(Lab):
 
     def attempt(self, *, check=False, env=None, **settings):
         """Run one pass and return its Outcome, failed or not."""
+        # With one setting of the policy in the file, all of a test's passes have the same rank.
+        settings = {"renumber": False, **self.settings, **settings}
         target = Target(self.config(**settings), environment=self.environment() | (env or {}))
         [outcome] = run_playbook("reconcile", target, check=check)
         return outcome

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import get_args
 
+from ..config.policy import Comparison
 from ..failures import Failure
 from ..messages import listed
 from ..model.addresses import Address
@@ -14,6 +15,7 @@ from ..model.pf import PfWatch
 from .plan import SYNC, Plan, PoolUse, ServingState
 from .reach import ExposureChange
 from .status import Claimed, Report, Written
+from .surprises import Surprise
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ class Summary:
     seconds_to_outage: int = 0  # the firewall is away, and counts as down if it still is then
     seconds_to_return: int = 0  # a node that has flapped may return then
     pf: PfWatch = PfWatch()
+    comparison: Comparison | None = None  # None: the runner has no policy of its own
+    surprises: tuple[Surprise, ...] = ()  # in check mode only
 
     def own_problems(self) -> list[Problem]:
         """Without the one that every Service has when the whole pass fails."""
