@@ -1,12 +1,9 @@
-"""Run the firewall module. Documented in modules/firewall.py."""
+"""Write a plan to the firewall. Documented in modules/firewall.py."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
-
-from ansible.module_utils.parsing.convert_bool import boolean
-from ansible.plugins.action.normal import ActionModule as RunModule
+from typing import Any, ClassVar
 
 from ..module_utils._core.config.settings import Settings
 from ..module_utils._core.failures import PassError
@@ -15,30 +12,43 @@ from ..module_utils._core.serialization import from_plain
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.lock import Lock
 from ..module_utils._opnsense import task
-from ..plugin_utils.task_environment import task_environment
+from ..plugin_utils.step import REQUIRED, Result, Step
+from ..plugin_utils.variables import Variables
 
 _RENEWAL_SECONDS = 5
+_SECONDS_WITHOUT_SETTINGS = 60
 
 
-class ActionModule(RunModule):
-    _requires_connection = False  # Or a network device's connection would be opened, and never used.
+class ActionModule(Step):
+    ARGUMENTS: ClassVar = {
+        "access": {
+            "type": "dict",
+            "required": True,
+            "options": {
+                "url": {"type": "str", "required": True},
+                "api_key": {"type": "str", "required": True, "no_log": True},
+                "api_secret": {"type": "str", "required": True, "no_log": True},
+                "ca_file": {"type": "str", "default": ""},
+                "fingerprint": {"type": "str", "default": ""},
+                "validate_certs": {"type": "bool", "default": True},
+            },
+        },
+        "plan": REQUIRED,
+        "leave_out": {"type": "list", "elements": "str", "default": []},
+        "ha_sync": {"type": "bool", "default": False},
+        "settings": {"type": "raw"},
+        "holder": {"type": "str", "default": ""},
+    }
 
-    def run(self, tmp: None = None, task_vars: Mapping[str, Any] | None = None) -> Any:
-        is_elsewhere = self._connection.transport != "local" or self._task.become
-        if self._task.async_val or (is_elsewhere and not boolean(self._task.args.get("on_controller", False))):
-            return super().run(tmp, task_vars)
-        # Packing and starting the module would take half a second, and put the key in a temporary file.
-        _, arguments = self.validate_argument_spec(task.ARGUMENTS)
-        with task_environment(task_vars or {}, self._templar):
-            return self._write(arguments)
-
-    def _write(self, arguments: Mapping[str, Any]) -> Any:
-        if not (arguments["holder"] and arguments["settings"]):
-            return task.run(arguments, self._task.check_mode, self._task.diff)
-        settings = from_plain(Settings, arguments["settings"])
+    def perform(self, arguments: Mapping[str, Any], variables: Variables) -> Result:
+        check_mode, diff_mode = self._task.check_mode, self._task.diff
+        settings = from_plain(Settings, arguments["settings"]) if arguments["settings"] else None
+        seconds = settings.lock_seconds if settings else _SECONDS_WITHOUT_SETTINGS
+        if not (settings and arguments["holder"]):
+            return task.run(arguments, check_mode, diff_mode, seconds)
         try:
             with Api(settings, _RENEWAL_SECONDS) as api:
                 lock = Lock(api, settings, arguments["holder"])
-                return task.run(arguments, self._task.check_mode, self._task.diff, lock)
+                return task.run(arguments, check_mode, diff_mode, seconds, lock.keep)
         except PassError as error:
             return task.result_of(Written(live=False, failure=error.failure))

@@ -1,10 +1,4 @@
-"""Write a plan's virtual IPs, aliases and rules to OPNsense."""
-
-from __future__ import annotations
-
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils._opnsense import task
+"""Documentation only. The work is in action/firewall.py."""
 
 DOCUMENTATION = r"""
 module: firewall
@@ -13,9 +7,9 @@ description:
   - Saves each kind of object in one revision, reads it back, and applies what changed.
   - Checks the mark again before each change or delete, whatever the plan says.
   - If the firewall refuses a batch, finds the object at fault and writes the rest.
-  - On a local connection it runs inside Ansible's own process.
+  - It runs inside Ansible's own process, whatever the connection and C(become) are.
 author: The opnsense-lb maintainers
-requirements: [Python 3.11, requests, OPNsense 26.1]
+requirements: [Python 3.11, requests, OPNsense 26.1.6]
 attributes:
   check_mode: {description: Returns what it would do., support: full}
   diff_mode: {description: Shows the fields of each object that changes., support: full}
@@ -40,26 +34,19 @@ options:
     type: list
     elements: str
     default: []
-  deadline:
-    description:
-      - The Unix time after which no request starts or is waited for. A minute from now if not given.
-      - It is not used while the lock is renewed.
-    type: float
   holder:
     description:
       - Who holds the lock, as M(opnsense_lb.kubernetes.lock) returned it.
-      - With O(settings), and inside Ansible's own process, the lock is renewed for as long as the firewall answers.
+      - With O(settings), the lock is renewed for as long as the firewall answers.
     type: str
     default: ""
   settings:
-    description: What M(opnsense_lb.kubernetes.settings) returned. Needed only with O(holder).
+    description:
+      - What M(opnsense_lb.kubernetes.settings) returned.
+      - Its C(lock_seconds) limits each request. Without it, the limit is a minute.
     type: raw
   ha_sync:
     description: Sync the backup firewall after a change.
-    type: bool
-    default: false
-  on_controller:
-    description: Run inside Ansible's own process, as the other steps do, whatever the connection and C(become) are.
     type: bool
     default: false
 """
@@ -87,13 +74,3 @@ written:
   type: str
   returned: always
 """
-
-
-def main() -> None:
-    module = AnsibleModule(task.ARGUMENTS, supports_check_mode=True)
-    result = task.run(module.params, module.check_mode, module._diff)
-    (module.fail_json if result.pop("failed", False) else module.exit_json)(**result)
-
-
-if __name__ == "__main__":
-    main()

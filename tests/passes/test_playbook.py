@@ -48,9 +48,11 @@ def test_once_serves_each_cluster_of_an_inventory_even_if_one_fails(lab, tmp_pat
         assert lab.forwards("web") == ["203.0.113.10 80/tcp", "203.0.113.20 80/tcp"]
 
 
-PACKED_MODULE = """
+OWN_TASKS = """
 - hosts: localhost
   connection: local
+  become: true
+  become_exe: /nonexistent/sudo
   gather_facts: false
   tasks:
     - opnsense_lb.kubernetes.settings:
@@ -59,18 +61,13 @@ PACKED_MODULE = """
         access: "{{ lookup('opnsense_lb.kubernetes.access', checked.settings) }}"
         plan: "{{ lookup('opnsense_lb.kubernetes.snapshot', checked.settings)
                   | opnsense_lb.kubernetes.plan(checked.settings) }}"
-      async: 120
-      poll: 1
-      vars:
-        ansible_python_interpreter: "{{ ansible_playbook_python }}"
 """
 
 
-def test_the_firewall_module_also_runs_as_a_process_of_its_own(lab, tmp_path):
-    (tmp_path / "play.yml").write_text(PACKED_MODULE)
+def test_the_firewall_module_runs_inside_ansible_even_with_become(lab, tmp_path):
+    (tmp_path / "play.yml").write_text(OWN_TASKS)
     lab.create(service("web"))
-    env = {"ANSIBLE_ASYNC_DIR": str(tmp_path), "ANSIBLE_REMOTE_TMP": str(tmp_path)}
-    played = lab.run("ansible-playbook", tmp_path / "play.yml", env=env)
+    played = lab.run("ansible-playbook", tmp_path / "play.yml")
     assert (played.returncode, lab.forwards()) == (0, ["203.0.113.10 80/tcp"]), played.stdout
 
 

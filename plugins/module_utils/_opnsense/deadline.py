@@ -16,7 +16,7 @@ _CHECKS_A_LOCK = 6
 
 
 class Deadline:
-    """All requests together get `seconds`. Under a lock that is kept, each request gets that long."""
+    """All requests together get `seconds`. With `keep_lock`, which is called meanwhile, each gets that long."""
 
     def __init__(self, seconds: float, keep_lock: Callable[[], None] | None = None) -> None:
         self._seconds, self._keep_lock = seconds, keep_lock

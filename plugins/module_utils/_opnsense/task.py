@@ -1,12 +1,11 @@
-"""The firewall module's work, shared by the module and by the action that spares starting it."""
+"""The work of the firewall action: write a plan, or show what that would change."""
 
 from __future__ import annotations
 
-import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 from .._core.config.settings import read_fingerprint, read_url
 from .._core.failures import PassError, SettingsError
@@ -23,38 +22,18 @@ from .pf_writer import PfWriter
 from .rows import text
 from .writer import Writer, rehearse
 
-_DEFAULT_SECONDS = 60
-
-ARGUMENTS = {
-    "access": {
-        "type": "dict",
-        "required": True,
-        "options": {
-            "url": {"type": "str", "required": True},
-            "api_key": {"type": "str", "required": True, "no_log": True},
-            "api_secret": {"type": "str", "required": True, "no_log": True},
-            "ca_file": {"type": "str", "default": ""},
-            "fingerprint": {"type": "str", "default": ""},
-            "validate_certs": {"type": "bool", "default": True},
-        },
-    },
-    "plan": {"type": "raw", "required": True},
-    "leave_out": {"type": "list", "elements": "str", "default": []},
-    "deadline": {"type": "float"},
-    "ha_sync": {"type": "bool", "default": False},
-    "settings": {"type": "raw"},
-    "holder": {"type": "str", "default": ""},
-    "on_controller": {"type": "bool", "default": False},
-}
+KeepLock = Callable[[Collection[str]], None]
+"""Renews the lock, and is given the kinds that still need an apply."""
 
 
-class Lock(Protocol):
-    seconds: int
-
-    def keep(self, owed: Collection[str]) -> None: ...
-
-
-def run(arguments: Mapping[str, Any], check_mode: bool, diff_mode: bool, lock: Lock | None = None) -> dict[str, Any]:
+def run(
+    arguments: Mapping[str, Any],
+    check_mode: bool,
+    diff_mode: bool,
+    seconds: int,
+    keep_lock: KeepLock = lambda _owed: None,
+) -> dict[str, Any]:
+    """Each request of the write gets `seconds`. A teardown whose cluster is gone has no lock to keep."""
     result = {}
     try:
         plan = from_plain(Plan, arguments["plan"])
@@ -62,12 +41,10 @@ def run(arguments: Mapping[str, Any], check_mode: bool, diff_mode: bool, lock: L
             return {"changed": False, "written": to_text(Written())}
         rehearsal = rehearse(plan, arguments["leave_out"])
         rehearsal = replace(rehearsal, pf=rehearse_pf(plan, rehearsal))
-        given = arguments["deadline"]
-        seconds = lock.seconds if lock else given - time.time() if given else _DEFAULT_SECONDS
         with closing(Client(_access(arguments["access"]), Deadline(seconds))) as client:
             if diff_mode:
                 result["diff"] = client.patiently(lambda: _diff(client, plan, rehearsal.done))
-            written = rehearsal if check_mode else _write(client, plan, arguments, lock)
+            written = rehearsal if check_mode else _write(client, plan, arguments, seconds, keep_lock)
     except PassError as error:
         written = Written(live=False, failure=error.failure)
     return {**result, **result_of(written)}
@@ -79,12 +56,11 @@ def result_of(written: Written) -> dict[str, Any]:
     return {**failed, "changed": changed, "written": to_text(written)}
 
 
-def _write(client: Client, plan: Plan, arguments: Mapping[str, Any], lock: Lock | None) -> Written:
+def _write(client: Client, plan: Plan, arguments: Mapping[str, Any], seconds: int, keep_lock: KeepLock) -> Written:
     if not plan.owner:
         raise SettingsError("plan: it has no owner; pass what the filter opnsense_lb.kubernetes.plan returns")
     writer = Writer(client, plan.owner, plan, arguments["leave_out"], arguments["ha_sync"])
-    if lock:
-        client.deadline = Deadline(lock.seconds, lambda: lock.keep(writer.owed()))
+    client.deadline = Deadline(seconds, lambda: keep_lock(writer.owed()))
     return PfWriter(client, plan.owner, plan).write_around(writer.write)
 
 
