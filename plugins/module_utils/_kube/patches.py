@@ -50,8 +50,8 @@ class Patcher:
     def claim(self, services: Sequence[ServicePlan]) -> None:
         self._each([(each.current, each) for each in services], self._claim)
 
-    def show(self, statuses: Sequence[tuple[ServiceState, tuple[Address, ...]]]) -> None:
-        self._each(statuses, lambda current, addresses: self._patch(current, {}, _load_balancer(addresses)))
+    def start_trials(self, records: Sequence[tuple[ServiceState, Takeover]]) -> None:
+        self._each(records, self._start_trial)
 
     def note(self, records: Sequence[tuple[ServiceState, Takeover]]) -> None:
         self._each(records, lambda current, record: self._patch(current, {"annotations": self._noted(current, record)}))
@@ -88,6 +88,10 @@ class Patcher:
             metadata["annotations"][publishing.CLAIM] = service.publication.claim
             metadata["finalizers"].append(self.settings.publishing_finalizer)
         self._patch(current, metadata)
+
+    def _start_trial(self, current: ServiceState, record: Takeover) -> None:
+        """The mark is in the same write, so a killed pass leaves no status that we cannot tell is ours."""
+        self._patch(current, {"annotations": self._noted(current, record)}, _load_balancer(record.tried))
 
     def _report(self, current: ServiceState, report: Report) -> None:
         if report.status_changes:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from .._core.model.addresses import Address
 from .._core.planning.plan import ServicePlan
@@ -22,7 +23,7 @@ def try_statuses(patcher: Patcher, services: Sequence[ServicePlan]) -> tuple[str
         for each in services
         if each.takeover and each.takeover.trial and each.current.key not in patcher.errors
     }
-    patcher.show([(current, step.trial) for current, step in steps.values()])
+    patcher.start_trials([(current, replace(step.record, tried=step.trial)) for current, step in steps.values()])
     standing = {key: step.trial for key, (_, step) in steps.items() if key not in patcher.errors}
     contested: list[str] = []
     # With many Services the other controller needs a while, so wait for as long as it is seen to get on.

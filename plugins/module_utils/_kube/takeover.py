@@ -6,7 +6,7 @@ import re
 
 from .._core.config.settings import Settings
 from .._core.model import claims
-from .._core.model.addresses import parse_address
+from .._core.model.addresses import Address, parse_address
 from .._core.model.takeover import MARK, REWRITES, Takeover
 from .api import Manifest
 
@@ -21,8 +21,11 @@ def takeover_of(manifest: Manifest, settings: Settings) -> Takeover | None:
         return None
     written = (metadata.get("annotations") or {}).get(REWRITES, "")
     rewrites = re.fullmatch(r"count=([0-9]{1,9}) last=([0-9]{1,12})", written)
-    shown = tuple(filter(None, map(parse_address, (mark[3] or "").split(",")))) if mark else ()
-    return Takeover(bool(mark), shown, *map(int, rewrites.groups() if rewrites else ()))
+    count, last = map(int, rewrites.groups()) if rewrites else (0, 0)
+    shown, tried = (_addresses(mark[3]), _addresses(mark[4])) if mark else ((), ())
+    # A trial's status outlasts any failure while we want the Service, and goes like our own once we give it up.
+    is_given_up = settings.teardown or not settings.default_class
+    return Takeover(bool(mark), shown or (tried if is_given_up else ()), count, last, tried)
 
 
 def class_of(manifest: Manifest) -> str:
@@ -35,8 +38,9 @@ def ingress_of(manifest: Manifest) -> list[Manifest]:
 
 
 def mark_annotation(takeover: Takeover, uid: str, settings: Settings) -> dict[str, str]:
-    shown = f" shown={','.join(map(str, takeover.shown))}" if takeover.shown else ""
-    return {MARK: f"uid={uid} class={settings.load_balancer_class}{shown}"}
+    name, addresses = ("shown", takeover.shown) if takeover.shown else ("tried", takeover.tried)
+    status = f" {name}={','.join(map(str, addresses))}" if addresses else ""
+    return {MARK: f"uid={uid} class={settings.load_balancer_class}{status}"}
 
 
 def rewrites_annotation(takeover: Takeover) -> dict[str, str]:
@@ -46,8 +50,12 @@ def rewrites_annotation(takeover: Takeover) -> dict[str, str]:
 def _mark(manifest: Manifest) -> re.Match[str] | None:
     """One that was copied from another Service is no mark."""
     written = (manifest["metadata"].get("annotations") or {}).get(MARK, "")
-    match = re.fullmatch(r"uid=(\S+) class=(\S{1,320})(?: shown=(\S{1,512}))?", written)
+    match = re.fullmatch(r"uid=(\S+) class=(\S{1,320})(?: shown=(\S{1,512})| tried=(\S{1,512}))?", written)
     return match if match and match[1] == manifest["metadata"]["uid"] else None
+
+
+def _addresses(written: str | None) -> tuple[Address, ...]:
+    return tuple(filter(None, map(parse_address, (written or "").split(","))))
 
 
 def _may_take(manifest: Manifest, settings: Settings) -> bool:

@@ -24,10 +24,14 @@
   ansible.builtin.fail:
     msg: Nothing was removed. To remove what is shown above, add -e opnsense_lb_teardown_confirmed=true.
 
+# These reasons say that something of ours remains, or may. Other warnings, such as those about nodes, stop nothing.
 - name: Stop if anything is left
   when: >-
     not ansible_check_mode
-    and _opnsense_lb_report.summary.problems | rejectattr('reason', 'eq', 'ForeignFault') | list | length > 0
+    and _opnsense_lb_report.summary.problems | selectattr('reason', 'in', [
+      'CleanupBlocked', 'LeftOnFirewall', 'StatusPatchFailed',
+      'HairpinFailed', 'HostnameRefused', 'StatesLeft', 'SyncFailed'
+    ]) | list | length > 0
   ansible.builtin.fail:
     msg: Not everything could be removed. Deal with the warnings, and run it again.
 

@@ -20,6 +20,7 @@ class Takeover:
     shown: tuple[Address, ...] = ()  # the status as we last wrote it
     rewrites: int = 0  # how often someone else has overwritten that
     rewritten_at: int = 0  # Unix time, by the API server's clock
+    tried: tuple[Address, ...] = ()  # the status that we wrote as a trial, before the firewall served it
 
     @property
     def is_contested(self) -> bool:
@@ -36,7 +37,7 @@ class Takeover:
 
     def contested(self, now: int) -> Takeover:
         """After a rewrite that came at once, which leaves no doubt."""
-        return replace(self, shown=(), rewrites=max(self.rewrites + 1, _MOST_REWRITES), rewritten_at=now)
+        return replace(self, shown=(), tried=(), rewrites=max(self.rewrites + 1, _MOST_REWRITES), rewritten_at=now)
 
 
 @dataclass(frozen=True)
