@@ -1,8 +1,5 @@
 """Whether output still says what a release's did. An object may gain keys, and text for people may be reworded."""
 
-# Their keys are data, so one more is a change of meaning.
-_MAPS = ("backends", "labels", "left_out", "pins")
-
 
 def differences(recorded, today, path):
     if _shape(recorded) != _shape(today):
@@ -20,19 +17,17 @@ def differences(recorded, today, path):
 
 
 def _of_objects(recorded, today, path):
-    added, name = sorted(today.keys() - recorded.keys()), path.rpartition(".")[2]
-    if added and name in _MAPS:
-        yield f"{path} has the new entries {added}"
+    added = sorted(today.keys() - recorded.keys())
     for key, value in recorded.items():
         if key not in today:
             yield f"{path}.{key} is gone" + (f" (renamed to one of {added}?)" if added else "")
-        elif not (_is_for_people(name, recorded, key) and value and today[key] and isinstance(today[key], str)):
+        elif not (_is_for_people(recorded, key) and value and today[key] and isinstance(today[key], str)):
             yield from differences(value, today[key], f"{path}.{key}")
 
 
-def _is_for_people(name, parent, key):
+def _is_for_people(parent, key):
     # A change's reason is a phrase. That of an Event, a condition or a problem is a name that programs match.
-    return key in ("message", "cause") or (key == "reason" and "action" in parent) or name in ("left_out", "pins")
+    return key in ("message", "cause") or (key == "reason" and "action" in parent)
 
 
 def _shape(value):

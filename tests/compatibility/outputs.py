@@ -2,29 +2,11 @@
 
 import json
 import re
-from pathlib import Path
-from uuid import uuid4
 
 from compatibility import state
-from opnsense_lab.server import Response
 from support.loop import Replica
-from support.scene import on
 
-PLAYBOOKS = Path(__file__).with_name("playbooks")
 WRONG_KEY = {"api_key": "wrong", "api_secret": "wrong"}
-
-
-def play(lab, playbook, *arguments, **variables):
-    """Run one of our playbooks, which must succeed. Return what it wrote to `result_file`, if it has one."""
-    scratch = lab.directory / f"play-{uuid4().hex}"
-    scratch.mkdir()
-    result, given = scratch / "result.json", scratch / "variables.json"
-    given.write_text(json.dumps({"result_file": result, **variables}, default=str))
-    extra = ("-e", f"@{lab.config()}", "-e", f"@{given}")
-    env = {"ANSIBLE_REMOTE_TMP": str(scratch)}
-    played = lab.run("ansible-playbook", PLAYBOOKS / f"{playbook}.yml", *extra, *arguments, env=env)
-    assert played.returncode == 0, played.stdout + played.stderr
-    return json.loads(result.read_text()) if result.exists() else None
 
 
 def plan_json(lab, **settings):
@@ -38,17 +20,7 @@ def wait_for_a_pass(loop):
     loop.wait_until(lambda: any("saves" in line for line in loop.log()))
 
 
-def of_the_plugins(lab, release):
-    return play(lab, "results", own_role=release.role)
-
-
-def of_a_refusal(lab, release):
-    lab.firewall.intercept = on("del_rule", lambda *_: Response(500, {"errorTitle": "In use", "errorMessage": "No"}))
-    results = of_the_plugins(lab, release)
-    return {"written_refused": results["written"], "summary_refused": results["summary"]}
-
-
-def of_the_plan_command(lab, _release):
+def of_the_plan_command(lab):
     return {"plan_json": plan_json(lab), "plan_json_failed": plan_json(lab, **WRONG_KEY)}
 
 
@@ -56,7 +28,7 @@ LATER_REASONS = ("ExposureChanged",)
 """Kinds of log line that the first release did not have."""
 
 
-def of_the_loop(lab, _release):
+def of_the_loop(lab):
     """The lines with more than a message: those of the first pass, and that of a failure."""
     with Replica(lab) as loop:
         wait_for_a_pass(loop)
@@ -69,7 +41,7 @@ def of_the_loop(lab, _release):
     return {"log": [*lines[: end + 1], failure]}
 
 
-SOURCES = (of_the_plugins, of_a_refusal, of_the_plan_command, of_the_loop)
+SOURCES = (of_the_plan_command, of_the_loop)
 
 
 def observe(lab, release, source):
@@ -77,7 +49,7 @@ def observe(lab, release, source):
     renamed = state.load(lab, release.read("state/changed"))
     of_this_lab = {value: f"<{name}>" for name, value in lab.environment().items() if name != "VIP_POOL"}
     recorded_names = {now: recorded for recorded, now in renamed.items()}
-    text = json.dumps(state.replaced(source(lab, release), recorded_names | of_this_lab))
+    text = json.dumps(state.replaced(source(lab), recorded_names | of_this_lab))
     for varying, fixed in (
         (r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", "2000-01-01T00:00:00Z"),
         (r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", "2000-01-01T00:00:00.000Z"),

@@ -13,8 +13,8 @@ class Release:
     name: str
 
     @property
-    def role(self):
-        return FOLDER / self.name / "role"
+    def folder(self):
+        return FOLDER / self.name
 
     def read(self, what):
         return yaml.safe_load(self._path(what).read_text())
@@ -27,7 +27,7 @@ class Release:
         )
 
     def _path(self, what):
-        return FOLDER / self.name / f"{what}.yml"
+        return self.folder / f"{what}.yml"
 
 
 def recorded_releases():

@@ -1,11 +1,13 @@
 """Save all that a lab stores, and load it into another.
 
 An API server chooses each UID itself. So loading replaces the recorded UIDs, and the ID that follows from one of them,
-with the new ones. All other text is loaded as the release wrote it.
+with the new ones. It also moves the Leases' Unix times on, as if no time had passed since they were saved. All other
+text is loaded as the release wrote it.
 """
 
 import json
 import re
+import time
 from dataclasses import asdict
 from hashlib import sha256
 
@@ -27,7 +29,10 @@ def save(lab):
     return {
         "settings": lab.settings,
         "kube_system_uid": _kube_system_uid(lab),
+        "saved_at": int(time.time()),
+        "privileges": sorted(lab.user.privileges),
         "firewall": asdict(lab.firewall.backup()),
+        "live_tables": {name: sorted(members) for name, members in lab.firewall.tables.live.items()},
         **{name: _objects(lab, path) for name, path in _LISTS.items()},
     }
 
@@ -47,10 +52,10 @@ def load(lab, recorded):
         lab.cluster.patch(path, {"metadata": {"annotations": metadata.get("annotations")}})
         if "deletionTimestamp" in metadata:
             lab.cluster.delete(path)
-    for name in ("nodes", "endpoint_slices", "events", "leases"):
-        for manifest in state[name]:
-            _create(lab, manifest)
-    lab.firewall.restore(Configuration(**state["firewall"]))
+    leases = _as_if_saved_now(state["leases"], state["saved_at"]) if "saved_at" in state else state["leases"]
+    for manifest in (*state["nodes"], *state["endpoint_slices"], *state["events"], *leases):
+        _create(lab, manifest)
+    _load_firewall(lab, state)
     lab.settings = state["settings"]
     return renamed
 
@@ -64,6 +69,19 @@ def cluster_id(kube_system_uid):
 def replaced(data, replacements):
     pattern = "|".join(map(re.escape, replacements))
     return json.loads(re.sub(pattern, lambda found: replacements[found[0]], json.dumps(data)))
+
+
+def _load_firewall(lab, state):
+    lab.grant(*state.get("privileges", ()))
+    if state["firewall"].get("source_nat"):
+        lab.firewall.admin.set_outbound_mode("hybrid")
+    lab.firewall.restore(Configuration(**state["firewall"]))
+    lab.firewall.tables.live |= {name: set(members) for name, members in state.get("live_tables", {}).items()}
+
+
+def _as_if_saved_now(leases, saved_at):
+    elapsed = int(time.time()) - saved_at
+    return json.loads(re.sub(r"(?<==)\d{10}\b", lambda found: str(int(found[0]) + elapsed), json.dumps(leases)))
 
 
 def _kube_system_uid(lab):

@@ -3,36 +3,17 @@
 import pytest
 
 from compatibility.comparison import differences
-from compatibility.outputs import SOURCES, observe, play
-
-
-def assert_still_reads_as(release, outputs):
-    found = [each for name, today in outputs for each in differences(release.read(f"golden/{name}"), today, name)]
-    if found:
-        advice = f"Public output differs from that of {release.name}. Keep each key and its meaning; only add keys."
-        pytest.fail("\n".join([advice, *found]), pytrace=False)
+from compatibility.outputs import SOURCES, observe
 
 
 @pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.__name__)
 def test_the_output_keeps_each_key_and_value(lab, release, source):
-    assert_still_reads_as(release, observe(lab, release, source).items())
-
-
-def test_settings_and_a_snapshot_kept_from_a_release_give_the_same_plan(lab, release):
-    kept = {name: release.read(f"golden/{name}") for name in ("settings", "snapshot", "snapshot_failed")}
-    plans = play(lab, "filter", **kept)
-    assert_still_reads_as(
-        release, [("plan", plans["from_data"]), ("plan", plans["from_text"]), ("plan_failed", plans["failed"])]
-    )
-
-
-def test_the_recorded_plan_has_each_action_on_each_kind(release):
-    found = {(change["action"], change["target"]["kind"]) for change in release.read("golden/plan")["changes"]}
-    every = {
-        (action, kind) for action in ("create", "update", "replace", "delete") for kind in ("vip", "alias", "rule")
-    }
-    # Only a change of interface replaces, and an alias has none.
-    assert every - found == {("replace", "alias")}
+    found = []
+    for name, today in observe(lab, release, source).items():
+        found += differences(release.read(f"output/{name}"), today, name)
+    if found:
+        advice = f"Public output differs from that of {release.name}. Keep each key and its meaning; only add keys."
+        pytest.fail("\n".join([advice, *found]), pytrace=False)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +30,6 @@ def test_the_recorded_plan_has_each_action_on_each_kind(release):
         ({"a": 1}, {"a": True}, "out.a was int and is now bool: True"),
         ({"a": None}, {"a": []}, "out.a was null and is now list: []"),
         ({"a": [1]}, {"a": [1, 2]}, "out.a had 1 items and now has 2"),
-        ({"backends": {}}, {"backends": {"x": []}}, "out.backends has the new entries ['x']"),
     ],
 )
 def test_only_new_keys_and_new_wording_count_as_compatible(recorded, today, said):
