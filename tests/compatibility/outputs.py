@@ -25,7 +25,7 @@ def of_the_plan_command(lab):
 
 
 LATER_REASONS = ("ExposureChanged",)
-"""Kinds of log line that the first release did not have."""
+"""Kinds of log line that the first release did not have. No recording holds them."""
 
 
 def of_the_loop(lab):

@@ -7,7 +7,7 @@ from opnsense_lab.manifests import service
 from support.loop import Replica
 
 CONFIG_MAPS = "/api/v1/namespaces/kube-system/configmaps"
-SETTINGS_RECORD = "opnsense-org-opnsense-lb-settings"
+LOCK, LEADER, SETTINGS_RECORD = (f"opnsense-org-opnsense-lb-{name}" for name in ("lock", "leader", "settings"))
 WITH_EVERY_FEATURE = Release("8c128a1")
 
 
@@ -48,13 +48,16 @@ def test_what_a_release_stored_gives_an_empty_plan_and_a_quiet_pass(lab, release
     assert served_state(lab) == before
     # An old and a new runner take turns only if they use the same Leases.
     written = {name for name, version in lease_versions(lab).items() if version != leases.get(name)}
-    assert {"opnsense-org-opnsense-lb-lock", "opnsense-org-opnsense-lb-leader"} <= written <= leases.keys()
+    assert {LOCK, LEADER} <= written <= leases.keys()
     assert [path for _, path in lab.cluster_writes() if not path.startswith(CONFIG_MAPS)] == []
     assert has_settings_record(lab)
 
 
 def test_an_apply_that_a_release_still_owed_is_planned(lab, release):
-    state.load(lab, release.read("state/at_rest") | {"leases": release.read("state/leases_owing_an_apply")})
+    at_rest = release.read("state/at_rest")
+    others = [lease for lease in at_rest["leases"] if lease["metadata"]["name"] != LOCK]
+    [lock] = [lease for lease in release.read("state/leases_owing_an_apply") if lease["metadata"]["name"] == LOCK]
+    state.load(lab, at_rest | {"leases": [*others, lock]})
     [plan] = plan_json(lab)["clusters"]
     assert ("apply", "firewall") in [(change["action"], change["kind"]) for change in plan["changes"]]
 
@@ -80,7 +83,7 @@ def test_source_ranges_that_a_release_kept_are_not_opened_by_the_upgrade(lab):
     assert (refused.returncode, has_settings_record(lab)) == (2, False), refused
     assert "default/wiki" in refused.stderr
     planned = lab.run("opnsense-lb", "plan", "--config", lab.config())
-    assert "default/wiki" in planned.stdout
+    assert "default/wiki would widen" in planned.stdout
 
     lab.settings = WITH_EVERY_FEATURE.read("state/at_rest")["settings"]
     mended = once(lab)
