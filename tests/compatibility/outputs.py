@@ -30,7 +30,8 @@ LATER_REASONS = ("ExposureChanged",)
 
 def of_the_loop(lab):
     """The lines with more than a message: those of the first pass, and that of a failure."""
-    with Replica(lab) as loop:
+    # The changed settings move a pool to the WAN, which the first pass after an upgrade would refuse.
+    with Replica(lab, "--replace-settings") as loop:
         wait_for_a_pass(loop)
         lab.config(**WRONG_KEY).replace(loop.config)
         lab.edit("web", sessionAffinity="ClientIP")
