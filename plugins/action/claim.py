@@ -26,7 +26,7 @@ class ActionModule(Step):
     def perform(self, arguments: Mapping[str, Any], variables: Variables) -> Result:
         settings, plan = from_plain(Settings, arguments["settings"]), from_plain(Plan, arguments["plan"])
         if plan.pause and not self._task.check_mode:
-            return {"claimed": to_plain(Claimed()), "to_write": False, "deadline": None, "claimed_versions": ""}
+            return {"claimed": to_plain(Claimed()), "to_write": False, "claimed_versions": ""}
         if not self._task.check_mode and (refusal := upgrade_refusal(settings, plan, this_loop_pass())):
             return refused(refusal)
         # A pass that cannot plan may have the wrong cluster, and cannot know whom its settings would surprise.
@@ -34,7 +34,7 @@ class ActionModule(Step):
         to_record = is_in_force and bool(settings.comparison and settings.comparison.to_record)
         claims = [service for service in plan.services if service.is_to_claim]
         to_write = plan.saves_or_applies or plan.pf.has_work
-        claimed, deadline = Claimed(), None
+        claimed = Claimed()
         versions: list[str] = []
         to_try = any(service.takeover and service.takeover.trial for service in plan.services)
         has_work = claims or to_try or to_write or to_record or plan.memory
@@ -49,13 +49,13 @@ class ActionModule(Step):
                 events += patcher.remember_pf(uncleared) if (uncleared := memory_before(plan.pf)) else ()
                 left_out = dict.fromkeys(contested, "") | patcher.errors
                 claimed, versions = Claimed(left_out, patcher.failure, events, contested), patcher.versions
-                deadline = patcher.lock.renew(plan.saves_or_applies, sparing=plan.untouched_kinds) if to_write else None
+                if to_write:
+                    patcher.lock.renew(plan.saves_or_applies, sparing=plan.untouched_kinds)
         changed = to_record or len(claims) > len(claimed.left_out) or bool(claimed.contested)
         return {
             "changed": changed,
             "claimed": to_plain(claimed),
             "to_write": to_write,
-            "deadline": deadline,
             "claimed_versions": " ".join(versions),
             "in_force": is_in_force,
         }

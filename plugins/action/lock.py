@@ -27,9 +27,7 @@ class ActionModule(Step):
 
     def perform(self, arguments: Mapping[str, Any], variables: Variables) -> Result:
         settings, loop = from_plain(Settings, arguments["settings"]), this_loop_pass()
-        # A writer on another host, or of another user, may outlive its pass. Its lock must be left to expire.
-        ends_with_pass = self._connection.transport == "local" and not self._task.become
-        holder = arguments["holder"] or (loop.new_holder() if loop and ends_with_pass else new_identity())
+        holder = arguments["holder"] or (loop.new_holder() if loop else new_identity())
         if not settings.has_cluster:
             return {"holder": "", "settings": arguments["settings"]}
         with Api(settings) as api:

@@ -58,8 +58,4 @@ to_write:
   description: Whether the firewall has anything to save or apply.
   type: bool
   returned: success
-deadline:
-  description: The Unix time until which the lock is surely held.
-  type: float
-  returned: when there is something to write
 """

@@ -43,7 +43,7 @@ def take_snapshot(settings: Settings, variables: Variables, made_up: Cluster | N
                 cluster = reading.result()
             # Time spent waiting for the cluster says nothing about the firewall.
             client.deadline = Deadline(seconds_left)
-            listing = with_kinds_in_use(listing, client, settings, cluster.memory)
+            listing = with_kinds_in_use(listing, client, settings, cluster)
             owner = settings.owner(cluster.id)
             firewall = sort_out(listing, owner)
             with client.for_a_share(1 / 3):

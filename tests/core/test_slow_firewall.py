@@ -2,11 +2,10 @@
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense import task
 from opnsense_lab.manifests import node, service
 from opnsense_lab.server import Response
 from support.scene import on
-from support.world import ACCESS, World
+from support.world import World
 
 OFFICE = ["198.51.100.0/24"]
 UNAPPLIED = "opnsense.org/unapplied"
@@ -165,17 +164,3 @@ def test_a_step_of_the_wall_clock_changes_nothing(world, moment, step):
     world.firewall.before(moment, set_clock)
     world.reconcile()
     assert world.addresses() == {"web": ["203.0.113.10"]}
-
-
-@pytest.mark.parametrize(("reload_seconds", "is_in_time"), [(20, True), (40, False)])
-def test_given_only_a_deadline_the_whole_write_ends_by_it_whatever_the_wall_clock_does(
-    world, reload_seconds, is_in_time
-):
-    world.create(service("web"))
-    plan = world.play(check=True).variables["_opnsense_lb_plan"]
-    world.firewall.faults.reload_seconds, started = reload_seconds, world.clock.now
-    world.firewall.before("alias/set", lambda: setattr(world.clock, "step", world.clock.step + 90))
-    arguments = {"access": ACCESS | {"fingerprint": ""}, "plan": plan, "leave_out": [], "ha_sync": False}
-    with world.connected():
-        result = task.run(arguments | {"deadline": world.clock.time() + 60}, check_mode=False, diff_mode=False)
-    assert ("failed" not in result, world.clock.now - started) == (is_in_time, min(2 * reload_seconds, 60))

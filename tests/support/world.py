@@ -22,7 +22,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.plann
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.summary import Summary
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.serialization import from_plain
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api, ApiError
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.memory import read_memory
+from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.reader import read_cluster
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.verdicts import write_verdicts
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense import reader
 from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.access import Access
@@ -189,7 +189,7 @@ class World:
             client = Client(Access(*ACCESS.values()), Deadline(60))
             settings = self.checked_settings()
             listing = reader.with_kinds_in_use(
-                reader.fetch(client, settings), client, settings, read_memory(Api(), settings)
+                reader.fetch(client, settings), client, settings, read_cluster(Api(), settings)
             )
             return listing, reader.read_interfaces(client)
 

@@ -79,11 +79,8 @@ class Lock:
         waiting |= dict.fromkeys(digests, self._api.server_time + RETRY_SECONDS)
         self.annotate({REVERTED: " ".join(f"{digest}={until}" for digest, until in waiting.items())})
 
-    def renew(self, about_to_save: bool = False, sparing: Collection[str] = ()) -> float:
-        """Return the Unix time until which the lock is surely ours."""
-        deadline = time.time() + self.seconds
+    def renew(self, about_to_save: bool = False, sparing: Collection[str] = ()) -> None:
         self._renew(_flag(_everything().difference(sparing)) if about_to_save else {})
-        return deadline
 
     def keep(self, owed: Collection[str] | None = None) -> None:
         """Renew it if that is due, or to have the flag cover just what is `owed`. Ride out a blip if it is safe."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
@@ -13,16 +14,17 @@ from typing import Any
 from .._core.config.settings import Settings
 from .._core.failures import OutageError, SetupError
 from .._core.model.addresses import parse_address
+from .._core.model.cluster import Cluster
 from .._core.model.hostnames import normalised
-from .._core.model.memory import Memory
-from .._core.model.ownership import Owner
+from .._core.model.ownership import TAG, Owner
 from .._core.resources.alias import Alias
 from .._core.resources.firewall import Firewall
 from .._core.resources.foreign import ForeignName, ForeignRule, Interface
 from .._core.resources.host_override import HostOverride
-from .._core.resources.kinds import KINDS, is_absent, switched_on
+from .._core.resources.kinds import KINDS, switched_on
 from .._core.resources.port_forward import PortForward
 from .._core.resources.resource import Resource
+from .._core.resources.source_nat import SourceNat
 from .._core.resources.virtual_ip import VirtualIP
 from . import foreign, unbound
 from .client import Client
@@ -57,19 +59,18 @@ def fetch(client: Client, settings: Settings) -> Listing:
     return with_optional(replace(listing, too_old=why_too_old(client)), client, settings, switched_on(settings))
 
 
-def with_kinds_in_use(listing: Listing, client: Client, settings: Settings, memory: Memory) -> Listing:
+def with_kinds_in_use(listing: Listing, client: Client, settings: Settings, cluster: Cluster) -> Listing:
     """Add the kinds that earlier passes wrote. One that is off and was never on costs no request.
 
-    A teardown tries every kind, and a runner without a memory those that it is told to remove. Neither may have been
-    on, so it is no news if they cannot be read.
+    The state Lease names them, but it may be lost. So other signs count too, and then a failed read is no news.
     """
-    listing = with_optional(listing, client, settings, memory.kinds)
-    perhaps = (
-        name
-        for name, kind in KINDS.items()
-        if settings.teardown or (memory.forbidden and not is_absent(kind, settings))
-    )
-    return replace(with_optional(listing, client, settings, list(perhaps)), unreadable=listing.unreadable)
+    listing = with_optional(listing, client, settings, cluster.memory.kinds)
+    perhaps = set(KINDS if settings.teardown else switched_on(settings.previous_policy or settings))
+    if any(re.fullmatch(TAG, text(row, "tag")) for row in listing.rows[PortForward.kind]):
+        perhaps.add(SourceNat.kind)
+    if any(service.hostnames for service in cluster.services):
+        perhaps.add(HostOverride.kind)
+    return replace(with_optional(listing, client, settings, perhaps), unreadable=listing.unreadable)
 
 
 def with_optional(listing: Listing, client: Client, settings: Settings, kinds: Collection[str]) -> Listing:

@@ -253,7 +253,7 @@ argument_specs:
       opnsense_lb_firewall_pass:
         description: >-
           How forwarded traffic gets through the firewall's filter. C(rule) adds a pass rule after your own rules, so
-          your block rules still win (from OPNsense 26.1.6 on). C(pass) skips the filter, and with it every blocklist.
+          your block rules still win. C(pass) skips the filter, and with it every blocklist.
           With C(manual), you write the pass rule.
         type: raw
         read_as: str

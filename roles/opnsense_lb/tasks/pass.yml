@@ -27,11 +27,9 @@
         access: "{{ lookup('opnsense_lb.kubernetes.access', _opnsense_lb_lock.settings) }}"
         plan: "{{ _opnsense_lb_plan }}"
         leave_out: "{{ _opnsense_lb_claim.claimed.left_out | list }}"
-        deadline: "{{ _opnsense_lb_claim.deadline }}"
         ha_sync: "{{ _opnsense_lb_lock.settings.ha_sync }}"
         settings: "{{ _opnsense_lb_lock.settings }}"
         holder: "{{ _opnsense_lb_lock.holder }}"
-        on_controller: true
       register: _opnsense_lb_write
       ignore_errors: true # The next task tells the Services first, and then fails the pass.
 

@@ -190,3 +190,13 @@ def test_without_it_log_is_the_administrators(world):
     world.edit("web", sessionAffinity="ClientIP")
     world.settle(pools=[EDGE, SPARE])
     assert logs(world) == {"80": "1"}
+
+
+def test_names_go_with_their_domain_even_if_the_service_and_the_state_lease_went_too(world):
+    world.use_the_lan()
+    world.create(service("web", annotations={"opnsense.org/hostnames": "web.home.example"}))
+    world.settle()
+    world.delete("web")
+    del world.cluster.objects["Lease"][STATE]
+    world.settle(dns_domains=None, hairpin=None)
+    assert (world.firewall.applied.host_overrides, world.firewall.applied.source_nat) == ({}, {})

@@ -4,12 +4,9 @@ from contextlib import suppress
 from itertools import count
 
 import pytest
-import yaml
 from core.pf.test_live_tables import serving, types
 
-from compatibility.releases import recorded_releases
-from support import role
-from support.pf import ONE, THREE, TWO, after_each_request, move_pods, saved_backends
+from support.pf import ONE, THREE, after_each_request, move_pods
 from support.world import World
 
 
@@ -59,19 +56,3 @@ def test_a_switch_that_is_killed_at_any_request_survives_a_reboot_and_is_finishe
         assert in_pf(world) == {"web": {ONE, THREE}, "local": {THREE}}
         assert types(world).count("networkgroup") == 2 * turned_on
     assert requests > 12
-
-
-@pytest.mark.parametrize("copied", recorded_releases(), ids=lambda each: each.name)
-def test_a_copy_of_a_released_role_switches_edits_and_clears(monkeypatch, copied):
-    monkeypatch.setattr(role, "_load", lambda name: yaml.safe_load((copied.role / name).read_text()))
-    world = serving(World())
-    after_each_request(world, lambda: check_no_table_is_empty(world))
-    world.settle(live_tables=True, clear_states=True, verify=True)
-    [rule] = world.rules("web")
-    state = world.firewall.states.connect("198.51.100.7", rule["destination.network"], 80, TWO, int(rule["local-port"]))
-    world.judge({"node-2": "dead"})
-    world.settle()
-    assert (world.backends("web"), saved_backends(world, "web")) == ([ONE, THREE], [ONE, TWO, THREE])
-    assert state not in world.firewall.states
-    world.settle(live_tables=False)
-    assert (in_pf(world)["web"], types(world)) == ({ONE, THREE}, ["host", "host"])

@@ -198,14 +198,13 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
     with_traffic = {each.service for each in firewall.ours if each.carries_traffic and not each.disabled}
     too_old = "" if settings.teardown else firewall.too_old
     has_history = bool(firewall.ours or any(not service.stays for service in services.values()))
+    planned = [
+        _service_plan(settings, _our_part(each, cluster, allocations), servings.get(key), events[key], unpublished[key])
+        for key, each in services.items()
+    ]
     return Plan(
         owner=owner,
-        services=tuple(
-            _service_plan(
-                settings, _our_part(each, cluster, allocations), servings.get(key), events[key], unpublished[key]
-            )
-            for key, each in services.items()
-        ),
+        services=tuple(map(_unclaimed, planned) if too_old else planned),
         changes=diff.changes,
         optional_kinds=firewall.optional_kinds,
         unread_kinds=tuple(
@@ -330,6 +329,14 @@ def _service_plan(
         publication=replace(publication, events=(*unpublished, *publication.events)),
         takeover=takeover,
     )
+
+
+def _unclaimed(service: ServicePlan) -> ServicePlan:
+    """A firewall that is too old gets nothing new, so there is nothing to claim or to take over."""
+    publication, published = service.publication, service.current.published
+    if publication.is_to_claim(published):
+        publication = replace(publication, claim=published.claim if published.has_finalizer else "")
+    return replace(service, claim=None, takeover=None, publication=publication)
 
 
 def _failed(cluster: Cluster | None, failure: Failure | None) -> Plan:

@@ -76,7 +76,8 @@ class Summary:
 
 
 def summarise(plan: Plan, claimed: Claimed, written: Written, reports: Sequence[Report]) -> Summary:
-    unattached = [refusal for refusal in written.refused if not refusal.change.services]
+    reported = {report.current.key for report in reports}
+    unattached = [refusal for refusal in written.refused if reported.isdisjoint(refusal.change.services)]
     return Summary(
         id=plan.owner.id if plan.owner else "",
         changes=tuple(_steps(plan, claimed, written, reports)),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from graphlib import TopologicalSorter
 
+from ..config.policy import Policy
 from ..config.settings import Settings
 from ..failures import SetupError
 from ..messages import quoted
@@ -27,12 +28,8 @@ def kind_named(name: str) -> Kind:
     return KINDS[name]
 
 
-def is_on(kind: Kind, settings: Settings) -> bool:
+def is_on(kind: Kind, settings: Policy) -> bool:
     return not kind.setting or bool(getattr(settings, kind.setting))
-
-
-def is_absent(kind: Kind, settings: Settings) -> bool:
-    return bool(kind.setting) and getattr(settings, kind.setting) is None
 
 
 def is_managed(kind: Kind, settings: Settings, firewall: Firewall) -> bool:
@@ -40,7 +37,7 @@ def is_managed(kind: Kind, settings: Settings, firewall: Firewall) -> bool:
     return is_on(kind, settings) and (not kind.setting or kind.kind in firewall.optional_kinds)
 
 
-def switched_on(settings: Settings) -> tuple[str, ...]:
+def switched_on(settings: Policy) -> tuple[str, ...]:
     """The optional kinds that these settings turn on."""
     return tuple(name for name, kind in KINDS.items() if kind.setting and is_on(kind, settings))
 

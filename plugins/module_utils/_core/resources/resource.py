@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from ..config.settings import Settings
 from ..messages import listed
-from ..model.addresses import Frontend
+from ..model.addresses import Frontend, InterfaceAddress
 from ..model.events import Reason
 from ..model.exposure import Exposure
 from ..model.ownership import Owner
@@ -30,7 +30,11 @@ class Context:
 
     def stops_logging(self, frontend: Frontend) -> bool:
         """Whether its forwards logged for their pool. Otherwise the administrator has turned that on, rule by rule."""
-        return False
+        pools = self.settings.previous_policy.pools if self.settings.previous_policy else ()
+        if isinstance(frontend, InterfaceAddress):
+            names = (frontend.interface, self.firewall.labels.get(frontend.interface, "").lower())
+            return any(pool.log and pool.mode == "interface" and pool.interface.lower() in names for pool in pools)
+        return any(pool.log and frontend in pool.addresses for pool in pools)
 
 
 class Resource:
