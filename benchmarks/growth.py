@@ -13,15 +13,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.pools import read_pools
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.settings import Given, read_settings
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model import cluster
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.addresses import AddressSet
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.ports import PortRange
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.plan import Snapshot, make_plan
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.resources.firewall import Firewall
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.resources.foreign import ForeignRule
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import declared
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kinds.firewall import Firewall, ForeignRule
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model import cluster
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.addresses import AddressSet, PortRange
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.plan import Snapshot, make_plan
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.pools import read_pools
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import Given, read_settings
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import declared
 from benchmarks.gauges import seconds
 
 Work = Callable[[], object]

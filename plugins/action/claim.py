@@ -5,19 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from ..module_utils._core.config.settings import Settings
-from ..module_utils._core.pf.outcome import memory_before
-from ..module_utils._core.planning.plan import Plan
-from ..module_utils._core.planning.status import Claimed
-from ..module_utils._core.serialization import from_plain, to_plain
-from ..module_utils._kube.api import Api
-from ..module_utils._kube.lock import Lock
-from ..module_utils._kube.loop_pass import this_loop_pass
-from ..module_utils._kube.patches import Patcher
-from ..module_utils._kube.status_trial import try_statuses
-from ..plugin_utils.in_force import record_policy, upgrade_refusal
-from ..plugin_utils.step import REQUIRED, Result, Step, refused
-from ..plugin_utils.variables import Variables
+from ..plugin_utils.lb.kube.api import Api
+from ..plugin_utils.lb.kube.lock import Lock, this_loop_pass
+from ..plugin_utils.lb.kube.write import Patcher, try_statuses
+from ..plugin_utils.lb.model.records import from_plain, to_plain
+from ..plugin_utils.lb.plan.pf_outcome import memory_before
+from ..plugin_utils.lb.plan.plan import Plan
+from ..plugin_utils.lb.plan.report import Claimed
+from ..plugin_utils.lb.settings.table import Settings
+from ..plugin_utils.lb.steps.action import REQUIRED, Result, Step, refused
+from ..plugin_utils.lb.steps.in_force import record_policy, upgrade_refusal
+from ..plugin_utils.lb.steps.variables import Variables
 
 
 class ActionModule(Step):

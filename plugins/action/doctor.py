@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..module_utils._core.failures import Failure
-from ..module_utils._core.serialization import to_plain
-from ..plugin_utils.examination import Examination
-from ..plugin_utils.step import Result, Step, failed
-from ..plugin_utils.variables import Variables
+from ..plugin_utils.lb.model.errors import Failure
+from ..plugin_utils.lb.model.records import to_plain
+from ..plugin_utils.lb.steps.action import Result, Step, failed
+from ..plugin_utils.lb.steps.variables import Variables
+from ..plugin_utils.lb.tools.doctor import Examination
 
 
 class ActionModule(Step):

@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from ..module_utils._core.config.settings import Settings
-from ..module_utils._core.failures import Failure
-from ..module_utils._core.inspection.explanation import explain, explain_failure
-from ..module_utils._core.inspection.subject import read_name
-from ..module_utils._core.serialization import from_plain, to_text
-from ..module_utils._kube.api import Api
-from ..module_utils._kube.subject import read_subject
-from ..plugin_utils.inspection import observe
-from ..plugin_utils.step import REQUIRED, Result, Step, failed
-from ..plugin_utils.variables import Variables
+from ..plugin_utils.lb.kube.api import Api
+from ..plugin_utils.lb.model.errors import Failure
+from ..plugin_utils.lb.model.records import from_plain, to_text
+from ..plugin_utils.lb.settings.table import Settings
+from ..plugin_utils.lb.steps.action import REQUIRED, Result, Step, failed
+from ..plugin_utils.lb.steps.variables import Variables
+from ..plugin_utils.lb.tools.explain import explain, explain_failure
+from ..plugin_utils.lb.tools.explain_subject import read_name, read_subject
+from ..plugin_utils.lb.tools.observation import observe
 
 
 class ActionModule(Step):

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from ..module_utils._core.config.settings import Settings
-from ..module_utils._core.failures import PassError
-from ..module_utils._core.planning.status import Written
-from ..module_utils._core.serialization import from_plain
-from ..module_utils._kube.api import Api
-from ..module_utils._kube.lock import Lock
-from ..module_utils._opnsense import task
-from ..plugin_utils.step import REQUIRED, Result, Step
-from ..plugin_utils.variables import Variables
+from ..plugin_utils.lb.kube.api import Api
+from ..plugin_utils.lb.kube.lock import Lock
+from ..plugin_utils.lb.model.errors import PassError
+from ..plugin_utils.lb.model.records import from_plain
+from ..plugin_utils.lb.opnsense import task
+from ..plugin_utils.lb.plan.report import Written
+from ..plugin_utils.lb.settings.table import Settings
+from ..plugin_utils.lb.steps.action import REQUIRED, Result, Step
+from ..plugin_utils.lb.steps.variables import Variables
 
 _RENEWAL_SECONDS = 5
 _SECONDS_WITHOUT_SETTINGS = 60

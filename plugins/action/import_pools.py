@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..module_utils._core.serialization import to_text
-from ..plugin_utils.importing import find_pools
-from ..plugin_utils.step import Result, Step
-from ..plugin_utils.variables import Variables
+from ..plugin_utils.lb.model.records import to_text
+from ..plugin_utils.lb.steps.action import Result, Step
+from ..plugin_utils.lb.steps.variables import Variables
+from ..plugin_utils.lb.tools.importing import find_pools
 
 
 class ActionModule(Step):

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from ..module_utils._core.config.settings import Settings
-from ..module_utils._core.serialization import from_plain
-from ..module_utils._kube.api import Api
-from ..module_utils._kube.leaders import refuse_while_led, remove_leases
-from ..module_utils._kube.record import remove_record
-from ..plugin_utils.step import REQUIRED, Result, Step
-from ..plugin_utils.variables import Variables
+from ..plugin_utils.lb.kube.api import Api
+from ..plugin_utils.lb.kube.leaders import refuse_while_led, remove_leases
+from ..plugin_utils.lb.kube.record import remove_record
+from ..plugin_utils.lb.model.records import from_plain
+from ..plugin_utils.lb.settings.table import Settings
+from ..plugin_utils.lb.steps.action import REQUIRED, Result, Step
+from ..plugin_utils.lb.steps.variables import Variables
 
 
 class ActionModule(Step):

@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from ..module_utils._core.config.settings import Settings
-from ..module_utils._core.failures import PassError, SettingsError
-from ..module_utils._core.serialization import from_plain, to_plain
-from ..module_utils._kube.api import Api
-from ..module_utils._kube.lease import new_identity
-from ..module_utils._kube.lock import Lock
-from ..module_utils._kube.loop_pass import LoopPass, this_loop_pass
-from ..plugin_utils.in_force import InForce
-from ..plugin_utils.step import REQUIRED, Result, Step, refused
-from ..plugin_utils.variables import Variables
+from ..plugin_utils.lb.kube.api import Api
+from ..plugin_utils.lb.kube.lock import Lock, LoopPass, new_identity, this_loop_pass
+from ..plugin_utils.lb.model.errors import PassError, SettingsError
+from ..plugin_utils.lb.model.records import from_plain, to_plain
+from ..plugin_utils.lb.settings.table import Settings
+from ..plugin_utils.lb.steps.action import REQUIRED, Result, Step, refused
+from ..plugin_utils.lb.steps.in_force import InForce
+from ..plugin_utils.lb.steps.variables import Variables
 
 
 class ActionModule(Step):

@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from ..module_utils._core.config.settings import CLUSTER_SETTINGS
-from ..module_utils._core.failures import SettingsError
-from ..module_utils._core.model.memory import MOST_REASON
-from ..module_utils._core.serialization import to_plain
-from ..module_utils._kube.api import Api
-from ..module_utils._kube.pause import pause, resume
-from ..plugin_utils.cluster_choice import with_cluster
-from ..plugin_utils.step import Result, Step
-from ..plugin_utils.variables import Variables
+from ..plugin_utils.lb.kube.api import Api
+from ..plugin_utils.lb.kube.leaders import pause, resume
+from ..plugin_utils.lb.model.errors import SettingsError
+from ..plugin_utils.lb.model.records import to_plain
+from ..plugin_utils.lb.model.state import MOST_REASON
+from ..plugin_utils.lb.settings.table import CLUSTER_SETTINGS
+from ..plugin_utils.lb.steps.action import Result, Step
+from ..plugin_utils.lb.steps.variables import Variables, with_cluster
 
 # A mistake in any other setting must not stand between an administrator and a pause.
 _USED = (*CLUSTER_SETTINGS, "lock_seconds")

@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..module_utils._core.config.policy import spelled
-from ..module_utils._core.config.settings import CLUSTER_SETTINGS, PREFIX
-from ..module_utils._core.failures import SetupError
-from ..module_utils._core.serialization import to_text
-from ..module_utils._kube.api import Api
-from ..module_utils._kube.record import read_record, record_name
-from ..plugin_utils.cluster_choice import with_cluster
-from ..plugin_utils.step import Result, Step
-from ..plugin_utils.variables import Variables, defaults
+from ..plugin_utils.lb.kube.api import Api
+from ..plugin_utils.lb.kube.record import read_record, record_name
+from ..plugin_utils.lb.model.errors import SetupError
+from ..plugin_utils.lb.model.records import to_text
+from ..plugin_utils.lb.settings.policy import spelled
+from ..plugin_utils.lb.settings.table import CLUSTER_SETTINGS, PREFIX
+from ..plugin_utils.lb.steps.action import Result, Step
+from ..plugin_utils.lb.steps.variables import Variables, defaults, with_cluster
 
 
 class ActionModule(Step):

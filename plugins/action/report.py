@@ -7,15 +7,19 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from ..module_utils._core.config.settings import Settings
-from ..module_utils._core.failures import ClusterError, Failure
-from ..module_utils._core.model.events import Event
-from ..module_utils._core.pf.outcome import memory_after, memory_before, with_pf_summary
-from ..module_utils._core.planning.pause import paused_summary
-from ..module_utils._core.planning.plan import Plan
-from ..module_utils._core.planning.reach import ExposureChange, exposure_changes
-from ..module_utils._core.planning.result import result_of, result_while_paused
-from ..module_utils._core.planning.status import (
+from ..plugin_utils.lb.kube.api import Api
+from ..plugin_utils.lb.kube.events import announce
+from ..plugin_utils.lb.kube.leaders import Verdict, judge_outage
+from ..plugin_utils.lb.kube.lock import FIREWALL_AWAY, Lock, this_loop_pass
+from ..plugin_utils.lb.kube.state import forget_kinds
+from ..plugin_utils.lb.kube.write import Patcher
+from ..plugin_utils.lb.model.errors import ClusterError, Failure
+from ..plugin_utils.lb.model.notices import Event
+from ..plugin_utils.lb.model.records import from_plain, to_plain, to_text
+from ..plugin_utils.lb.plan.exposure import ExposureChange, exposure_changes
+from ..plugin_utils.lb.plan.pf_outcome import memory_after, memory_before, with_pf_summary
+from ..plugin_utils.lb.plan.plan import Plan
+from ..plugin_utils.lb.plan.report import (
     Claimed,
     Report,
     Written,
@@ -24,18 +28,11 @@ from ..module_utils._core.planning.status import (
     dismantled_kinds,
     unpatched,
 )
-from ..module_utils._core.planning.summary import service_rows, summarise
-from ..module_utils._core.serialization import from_plain, to_plain, to_text
-from ..module_utils._kube.api import Api
-from ..module_utils._kube.events import announce
-from ..module_utils._kube.lock import FIREWALL_AWAY, Lock
-from ..module_utils._kube.loop_pass import this_loop_pass
-from ..module_utils._kube.memory import forget_kinds
-from ..module_utils._kube.outage import Verdict, judge_outage
-from ..module_utils._kube.patches import Patcher
-from ..plugin_utils.in_force import WOULD_BE_REFUSED, with_comparison
-from ..plugin_utils.step import REQUIRED, Result, Step, failed
-from ..plugin_utils.variables import Variables
+from ..plugin_utils.lb.plan.summary import paused_summary, result_of, result_while_paused, service_rows, summarise
+from ..plugin_utils.lb.settings.table import Settings
+from ..plugin_utils.lb.steps.action import REQUIRED, Result, Step, failed
+from ..plugin_utils.lb.steps.in_force import WOULD_BE_REFUSED, with_comparison
+from ..plugin_utils.lb.steps.variables import Variables
 
 _MOST_WARNINGS = 50
 

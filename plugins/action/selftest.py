@@ -6,15 +6,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from ..module_utils._core.config import parsing
-from ..module_utils._core.config.settings import Settings
-from ..module_utils._core.failures import Failure, PassError, SettingsError
-from ..module_utils._core.selftest.trial import read_address
-from ..module_utils._core.serialization import from_plain, to_text
-from ..module_utils._kube.api import Api
-from ..plugin_utils.selftest import Selftest
-from ..plugin_utils.step import REQUIRED, Result, Step, failed
-from ..plugin_utils.variables import Variables
+from ..plugin_utils.lb.kube.api import Api
+from ..plugin_utils.lb.model.errors import Failure, PassError, SettingsError
+from ..plugin_utils.lb.model.records import from_plain, to_text
+from ..plugin_utils.lb.settings import parsing
+from ..plugin_utils.lb.settings.table import Settings
+from ..plugin_utils.lb.steps.action import REQUIRED, Result, Step, failed
+from ..plugin_utils.lb.steps.variables import Variables
+from ..plugin_utils.lb.tools.selftest import Selftest, read_address
 
 
 class ActionModule(Step):

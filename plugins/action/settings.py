@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from ..module_utils._core.failures import SettingsError
-from ..module_utils._core.serialization import to_plain
-from ..module_utils._kube.api import Api
-from ..plugin_utils.cluster_choice import with_cluster
-from ..plugin_utils.credentials import check_access
-from ..plugin_utils.in_force import InForce
-from ..plugin_utils.step import Result, Step, refused
-from ..plugin_utils.variables import Variables, declared
+from ..plugin_utils.lb.kube.api import Api
+from ..plugin_utils.lb.model.errors import SettingsError
+from ..plugin_utils.lb.model.records import to_plain
+from ..plugin_utils.lb.steps.action import Result, Step, refused
+from ..plugin_utils.lb.steps.credentials import check_access
+from ..plugin_utils.lb.steps.in_force import InForce
+from ..plugin_utils.lb.steps.variables import Variables, declared, with_cluster
 
 # Ansible imports an action in its main process and forks a worker for each task. What is loaded here is loaded once.
 declared()

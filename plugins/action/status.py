@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from ..module_utils._core.config.settings import Settings
-from ..module_utils._core.failures import Failure
-from ..module_utils._core.inspection.frontends import overview
-from ..module_utils._core.serialization import from_plain, to_text
-from ..plugin_utils.inspection import observe
-from ..plugin_utils.step import REQUIRED, Result, Step, failed
-from ..plugin_utils.variables import Variables
+from ..plugin_utils.lb.model.errors import Failure
+from ..plugin_utils.lb.model.records import from_plain, to_text
+from ..plugin_utils.lb.settings.table import Settings
+from ..plugin_utils.lb.steps.action import REQUIRED, Result, Step, failed
+from ..plugin_utils.lb.steps.variables import Variables
+from ..plugin_utils.lb.tools.observation import observe
+from ..plugin_utils.lb.tools.status import overview
 
 
 class ActionModule(Step):

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..module_utils._core.config.settings import Settings
-from ..module_utils._core.pf.plan import with_pf
-from ..module_utils._core.planning.pause import with_pause
-from ..module_utils._core.planning.plan import Snapshot, make_plan
-from ..module_utils._core.serialization import from_plain, to_plain, to_text
+from ..plugin_utils.lb.model.records import from_plain, to_plain, to_text
+from ..plugin_utils.lb.plan.pf import with_pf
+from ..plugin_utils.lb.plan.plan import Snapshot, make_plan
+from ..plugin_utils.lb.plan.summary import with_pause
+from ..plugin_utils.lb.settings.table import Settings
 
 DOCUMENTATION = r"""
 name: plan

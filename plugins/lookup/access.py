@@ -8,12 +8,11 @@ from typing import Any
 from ansible.errors import AnsibleLookupError
 from ansible.plugins.lookup import LookupBase
 
-from ..module_utils._core.config.settings import Settings
-from ..module_utils._core.failures import PassError
-from ..module_utils._core.serialization import from_plain, to_plain
-from ..plugin_utils.credentials import find_access
-from ..plugin_utils.task_environment import task_environment
-from ..plugin_utils.variables import Variables
+from ..plugin_utils.lb.model.errors import PassError
+from ..plugin_utils.lb.model.records import from_plain, to_plain
+from ..plugin_utils.lb.settings.table import Settings
+from ..plugin_utils.lb.steps.credentials import find_access
+from ..plugin_utils.lb.steps.variables import Variables, task_environment
 
 DOCUMENTATION = r"""
 name: access

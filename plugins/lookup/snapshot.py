@@ -7,11 +7,10 @@ from typing import Any
 
 from ansible.plugins.lookup import LookupBase
 
-from ..module_utils._core.config.settings import Settings
-from ..module_utils._core.serialization import from_plain, to_plain, to_text
-from ..plugin_utils.snapshots import take_snapshot
-from ..plugin_utils.task_environment import task_environment
-from ..plugin_utils.variables import Variables
+from ..plugin_utils.lb.model.records import from_plain, to_plain, to_text
+from ..plugin_utils.lb.settings.table import Settings
+from ..plugin_utils.lb.steps.read import take_snapshot
+from ..plugin_utils.lb.steps.variables import Variables, task_environment
 
 DOCUMENTATION = r"""
 name: snapshot

@@ -11,8 +11,8 @@ from typing import Any
 import yaml
 from jsonschema import Draft7Validator, ValidationError
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.settings import Given, read_settings
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import declared
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import Given, read_settings
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import declared
 from opnsense_lb.collection import PREFIX, Finding, Settings, SettingsError, parsing, quoted
 
 Values = dict[str, Any]

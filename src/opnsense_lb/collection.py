@@ -1,38 +1,35 @@
 """The parts of the collection's core that the command uses, under short names."""
 
+from __future__ import annotations
+
 from pathlib import Path
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils import _core
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config import parsing
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.cluster_choice import (
-    KEPT_CHOICES,
-    ClusterChoice,
-)
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.policy import ORIGINS
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.settings import (
-    PREFIX,
-    Settings,
-    read_id,
-)
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.diagnosis.findings import Finding
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.diagnosis.setup import review_settings
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.failures import (
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import ServiceState
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.errors import (
+    WAITING,
     Failure,
     PassError,
     SettingsError,
     SetupError,
+    listed,
+    quoted,
 )
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.inspection.explanation import Explanation
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.inspection.frontends import (
-    FrontendRow,
-    Overview,
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import from_plain, to_plain
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.summary import Problem, Summary
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings import parsing
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.policy import ORIGINS
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import (
+    KEPT_CHOICES,
+    PREFIX,
+    ClusterChoice,
+    Settings,
+    read_id,
 )
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.messages import WAITING, listed, quoted
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.migration.importing import Imported
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.cluster import ServiceState
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.summary import Problem, Summary
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.selftest.report import SelftestReport
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.serialization import from_plain, to_plain
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.explain import Explanation
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.findings import Finding, review_settings
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.importing import Imported
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.selftest import SelftestReport
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.status import FrontendRow, Overview
 
 __all__ = [
     "COLLECTIONS",

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import os
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import declared, environment_names
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import (
+    declared,
+    environment_names,
+)
 
 
 def setting_names() -> list[str]:

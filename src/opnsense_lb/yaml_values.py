@@ -10,8 +10,8 @@ from pathlib import Path
 import yaml
 from yaml.constructor import SafeConstructor
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.settings import READERS, SECRETS
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.size import TOO_DEEP, check_size
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.parsing import TOO_DEEP, check_size
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import READERS, SECRETS
 from opnsense_lb.collection import PREFIX, SettingsError, parsing, quoted
 
 _NUMBERS = ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float")

@@ -9,10 +9,12 @@ import pytest
 from connection.kubeconfigs import LOGIN_COMMAND
 from connection.servers import Authority, serving
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.cluster_choice import with_cluster
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.task_environment import task_environment
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import Variables
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Api
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import (
+    Variables,
+    task_environment,
+    with_cluster,
+)
 from opnsense_lb.collection import PassError
 
 NO_TEMPLATES = SimpleNamespace(template=lambda value: value)

@@ -8,7 +8,7 @@ import pytest
 from connection.kubeconfigs import AT_A, at, config, oidc, plugin
 from connection.servers import RENEWED, id_token
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api, ApiError, concurrently
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Api, ApiError, concurrently
 from opnsense_lab.server import Response, Server
 
 

@@ -6,12 +6,12 @@ import pytest
 from connection.conftest import NO_TEMPLATES
 from connection.kubeconfigs import AT_A, B, at, config
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.connection import destination
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.task_environment import task_environment
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import (
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.connection import destination
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import (
     Variables,
     declared,
     environment_names,
+    task_environment,
 )
 
 AT_B = "b Bearer other"

@@ -9,14 +9,14 @@ import pytest
 import urllib3.connection
 from connection.kubeconfigs import AT_A, at, config
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import api, patience
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.connection import pools
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.connection.proxies import (
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube import api, patience
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.connection import pools
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.connection.proxies import (
     proxy_from_environment,
 )
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.access import Access
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.client import Client
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.deadline import Deadline
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.access import Access
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.client import Client
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.deadline import Deadline
 from opnsense_lab.server import Response, Server
 from opnsense_lb.collection import PassError
 from opnsense_lb.loop.logs import Standing

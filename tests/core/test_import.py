@@ -2,10 +2,10 @@
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.pools import MOST_ENTRIES, read_pools
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.failures import PassError
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.importing import find_pools
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import Variables
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.errors import PassError
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.pools import MOST_ENTRIES, read_pools
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import Variables
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.importing import find_pools
 from opnsense_lab.manifests import node
 from opnsense_lab.server import Response
 from support.memory_cluster import status

@@ -17,9 +17,9 @@ from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.plan import Snapshot, make_plan
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.serialization import to_plain
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense import reader
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import to_plain
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense import read as reader
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.plan import Snapshot, make_plan
 from opnsense_lab.manifests import endpoint_slice, node, service
 from opnsense_lab.simulator import admin, editing
 from support.scene import CLAIM

@@ -5,7 +5,7 @@ import sys
 
 from kubernetes.config import incluster_config
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.connection import (
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.connection import (
     destination,
     kubernetes_core,
 )

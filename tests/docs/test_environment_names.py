@@ -3,7 +3,10 @@
 import re
 import subprocess
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import declared, environment_names
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import (
+    declared,
+    environment_names,
+)
 from support.scene import ROOT, SCRIPTS
 
 READ = {f"opnsense_lb_{name}": environment_names(name) for name in declared() if environment_names(name)}

@@ -12,12 +12,15 @@ from typing import get_args
 import pytest
 import yaml
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config import pools, size
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.ipam import port_selection, requests
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model import claims, events
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning import split_dns
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import annotations
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.endpoints import privileges
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.allocate import requests
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.allocate import requests as port_selection
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube import annotations
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model import cluster as claims
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model import notices as events
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.endpoints import privileges
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan import host_names as split_dns
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings import parsing as size
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings import pools
 from opnsense_lab.manifests import service
 from opnsense_lab.programs import locate
 from opnsense_lb.cli import main

@@ -5,10 +5,10 @@ from contextlib import closing
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.access import Access
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.client import Client, SlowError
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.deadline import Deadline
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.endpoints import ALIASES
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.access import Access
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.client import Client, SlowError
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.deadline import Deadline
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.endpoints import ALIASES
 from opnsense_lab.manifests import service
 from opnsense_lab.simulator import Simulator, Trickle
 from support.loop import wait_until

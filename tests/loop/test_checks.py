@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.cluster import Node
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import ApiError
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.verdicts import current_verdicts
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import ApiError
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.state import current_verdicts
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import Node
 from opnsense_lab.health_ports import HealthPorts
 from opnsense_lb.loop.logs import Standing
 from opnsense_lb.loop.nodes import checks, probes

@@ -4,7 +4,7 @@ from ipaddress import ip_address
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.cluster import Node
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import Node
 from opnsense_lb.loop.nodes.judging import Judge
 
 ANSWERS = {"+": "alive", "5": "unavailable", ".": "silent"}

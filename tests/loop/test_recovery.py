@@ -9,8 +9,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import watch
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube import watch
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Api
 from opnsense_lab.manifests import service
 from opnsense_lab.server import Response
 from opnsense_lb.collection import Settings, from_plain

@@ -2,8 +2,8 @@
 
 import math
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.events import write_on_node
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Api
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.events import write_on_node
 from opnsense_lab.manifests import service
 from opnsense_lab.simulator import SHOW_STATES
 from opnsense_lb.loop.nodes.telling import event_for

@@ -5,7 +5,7 @@ import os
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.loop_pass import LoopPass
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.lock import LoopPass
 
 LOCK, STATE, LEADER = (f"kube-system/opnsense-org-opnsense-lb-{purpose}" for purpose in ("lock", "state", "leader"))
 RECORD = "kube-system/opnsense-org-opnsense-lb-settings"

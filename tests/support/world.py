@@ -14,23 +14,23 @@ from importlib import import_module
 import pytest
 import requests
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.inspection.explanation import Explanation
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.inspection.frontends import Overview
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.ownership import cluster_id
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.plan import Plan
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.status import Written
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.summary import Summary
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.serialization import from_plain
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api, ApiError
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.reader import read_cluster
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.verdicts import write_verdicts
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense import reader
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.access import Access
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.client import Client
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.deadline import Deadline
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.examination import Examination
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.snapshots import take_snapshot
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import Variables
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Api, ApiError
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.read import read_cluster
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.state import write_verdicts
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.ownership import cluster_id
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import from_plain
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense import read as reader
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.access import Access
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.client import Client
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.deadline import Deadline
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.plan import Plan
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.report import Written
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.summary import Summary
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.read import take_snapshot
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import Variables
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.doctor import Examination
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.explain import Explanation
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.status import Overview
 from opnsense_lab import manifests
 from opnsense_lab.lab import POOL
 from opnsense_lab.simulator import DEFAULT_RELEASE, SOURCE_NAT, UNBOUND

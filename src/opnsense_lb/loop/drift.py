@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.failures import OutageError
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.pf import PfTable
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api, ApiError
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.access import Access
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.client import Client, NotGrantedError
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.deadline import Deadline
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.live_tables import read_table
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Api, ApiError
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.errors import OutageError
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.pf import PfTable
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.access import Access
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.client import Client, NotGrantedError
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.deadline import Deadline
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.pf import read_table
 from opnsense_lb.collection import Settings, SetupError
 from opnsense_lb.loop.logs import Standing, explain
 from opnsense_lb.loop.schedule import Trigger, Urgency
@@ -93,7 +93,7 @@ class Drift:
 def own_access(settings: Settings, api: Api) -> Access:
     """As a pass finds it, but without Ansible's variables, which only a pass has."""
     # Imported only when needed, since it loads Ansible's vault.
-    from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils import credentials, variables
+    from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps import credentials, variables
 
     no_variables = variables.Variables({}, SimpleNamespace(template=lambda value: value))
     return credentials.find_access(settings, no_variables, api)

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api, ApiError
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.leaders import (
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Api, ApiError
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.leaders import (
     CLASS_ANNOTATION,
     LEASE_SECONDS,
 )
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lease import Lease, holder_of
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.lock import Lease, holder_of
 from opnsense_lb.collection import Settings
 from opnsense_lb.loop.logs import Standing, explain, log
 

@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.cluster import Node
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import objects
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Manifest
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lease import annotations_of
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.memory import PAUSED
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.objects import key_of
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.uses import service_uses
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube import objects
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Manifest
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.lock import annotations_of
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.objects import key_of, service_uses
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.state import PAUSED
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import Node
 from opnsense_lb.collection import ServiceState, Settings
 from opnsense_lb.loop.schedule import Urgency
 

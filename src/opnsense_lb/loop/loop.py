@@ -10,12 +10,14 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api, ApiError
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lease import new_identity
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lock import LOCKS_A_PASS
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.loop_pass import LoopPass
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.outage import LONGEST_RETRY_SECONDS
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.in_force import InForce
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Api, ApiError
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.leaders import LONGEST_RETRY_SECONDS
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.lock import (
+    LOCKS_A_PASS,
+    LoopPass,
+    new_identity,
+)
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.in_force import InForce
 from opnsense_lb.collection import Failure, Settings, SettingsError, from_plain
 from opnsense_lb.loop.backoff import Backoff
 from opnsense_lb.loop.drift import Drift, own_access

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.loop_pass import LoopPass
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.lock import LoopPass
 from opnsense_lb.loop.logs import log
 from opnsense_lb.playbooks import Outcome, Target, run_playbook
 

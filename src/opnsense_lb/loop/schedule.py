@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from enum import IntEnum
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.outage import LONGEST_RETRY_SECONDS
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.leaders import LONGEST_RETRY_SECONDS
 from opnsense_lb.loop.backoff import Backoff
 from opnsense_lb.loop.batching import Batches
 

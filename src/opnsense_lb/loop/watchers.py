@@ -7,11 +7,12 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import lock, paths
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api, ApiError
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lease import lease_path
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.objects import SERVICE_LABEL, key_of
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.watch import Watch
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube import lock
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube import read as paths
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Api, ApiError
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.lock import lease_path
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.objects import SERVICE_LABEL, key_of
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.watch import Watch
 from opnsense_lb.collection import Settings
 from opnsense_lb.loop.backoff import Backoff
 from opnsense_lb.loop.fingerprints import Fingerprints, Nodes, Pauses, Secrets, Services, Slices

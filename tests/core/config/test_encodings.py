@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.reader import read_secret
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.access import read_key_file
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.read import read_secret
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.access import read_key_file
 from opnsense_lb import settings_file
 from opnsense_lb.collection import SettingsError, parsing
 

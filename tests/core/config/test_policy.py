@@ -4,14 +4,14 @@ import json
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.policy import (
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.policy import (
     POLICY_NAMES,
     differences,
     spelled,
 )
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.pools import POOL_KEYS
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.settings import read_policy
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import Variables, defaults
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.pools import POOL_KEYS
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import read_policy
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import Variables, defaults
 from support.role import NoTemplates
 
 POOL = {

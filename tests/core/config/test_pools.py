@@ -2,10 +2,10 @@
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.pools import POOL_KEYS, read_pools
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.pool import Pool
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.ports import Port
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import declared
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.addresses import Port
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.pool import Pool
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.pools import POOL_KEYS, read_pools
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import declared
 
 
 @pytest.mark.parametrize(

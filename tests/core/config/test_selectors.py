@@ -2,7 +2,7 @@
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.pools import read_pools
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.pools import read_pools
 
 LABELS = {
     "none": {},

@@ -5,16 +5,15 @@ import codecs
 import pytest
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.settings import (
-    READERS,
-    SECRETS,
-    Settings,
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.errors import SettingsError
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.pool import DnsDomain
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.access import read_key_file
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import READERS, SECRETS, Settings
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.credentials import (
+    check_access,
+    find_access,
 )
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.failures import SettingsError
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.hostnames import DnsDomain
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.access import read_key_file
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.credentials import check_access, find_access
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import Variables, declared
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import Variables, declared
 from opnsense_lb import settings_file
 from opnsense_lb.collection import from_plain, to_plain
 from support.role import NoTemplates

@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.size import check_size
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.variables import Variables
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.parsing import check_size
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import Variables
 from opnsense_lb import settings_file, yaml_values
 from opnsense_lb.collection import SettingsError
 from support.role import NoTemplates

@@ -5,8 +5,8 @@ from typing import get_args
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.inspection.marks import PLACES
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.events import Reason
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.notices import Reason
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.explain_subject import PLACES
 from opnsense_lab.manifests import endpoint_slice, node, service
 from support.breakage import (
     LAN,

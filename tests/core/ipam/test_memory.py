@@ -2,7 +2,7 @@
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube import memory
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube import state as memory
 from opnsense_lab.manifests import service
 
 STATE = "kube-system/opnsense-org-opnsense-lb-state"

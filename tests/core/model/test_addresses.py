@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.address_map import AddressMap
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.addresses import (
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.addresses import (
     EVERYWHERE,
+    AddressMap,
     AddressSet,
     InterfaceAddress,
 )
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.claims import read_claim, write_claim
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import read_claim, write_claim
 
 # The top of IPv4 and the bottom of IPv6, where a slip would join the two.
 FAMILIES = ([ip_address(f"255.255.255.{n}") for n in range(244, 256)], [ip_address(f"::{n:x}") for n in range(12)])

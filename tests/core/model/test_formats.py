@@ -2,9 +2,9 @@
 
 from ipaddress import ip_address
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.addresses import InterfaceAddress
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.claims import read_claim, write_claim
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.ownership import (
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.addresses import InterfaceAddress
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import read_claim, write_claim
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.ownership import (
     Mark,
     Owner,
     cluster_id,

@@ -2,8 +2,8 @@
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.failures import SettingsError
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.access import Access
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.errors import SettingsError
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.access import Access
 from opnsense_lab.manifests import service
 from opnsense_lb.loop.drift import BLIND_SECONDS, Drift
 from opnsense_lb.loop.logs import Standing

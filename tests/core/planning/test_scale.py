@@ -5,7 +5,7 @@ from ipaddress import ip_address
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.plan import make_plan
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.plan import make_plan
 from opnsense_lab.manifests import service
 from support.world import World
 

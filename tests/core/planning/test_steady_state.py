@@ -2,7 +2,7 @@
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning import plan as planner
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan import plan as planner
 from opnsense_lab.manifests import node, service
 
 DUAL = {"ipFamilies": ["IPv4", "IPv6"], "ipFamilyPolicy": "PreferDualStack"}

@@ -2,8 +2,8 @@
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api, ApiError
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.verdicts import VERDICTS
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Api, ApiError
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.state import VERDICTS
 from opnsense_lab.manifests import endpoint_slice, service
 from opnsense_lb.loop.nodes.publishing import Publisher
 

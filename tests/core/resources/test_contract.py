@@ -2,11 +2,11 @@
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.failures import SetupError
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.planning.diff import Change
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.resources.kinds import KINDS, kinds_in_order
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.serialization import from_plain, to_plain
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.endpoints import TABLES
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kinds.registry import KINDS, kinds_in_order
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.errors import SetupError
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import from_plain, to_plain
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.endpoints import TABLES
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.diff import Change
 from opnsense_lab.manifests import service
 from opnsense_lab.simulator import FOUR_PRIVILEGES, User
 from support.scene import FINALIZER, on

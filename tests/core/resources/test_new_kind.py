@@ -9,11 +9,11 @@ from uuid import uuid4
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.config.settings import Settings
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.resources import virtual_ip
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.resources.kinds import KINDS
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.endpoints import TABLES
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._opnsense.resources import virtual_ip as stored_vip
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kinds import virtual_ip
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kinds import virtual_ip as stored_vip
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kinds.registry import KINDS
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.endpoints import TABLES
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import Settings
 from opnsense_lab.manifests import service
 from opnsense_lab.server import Response
 from support.scene import ROOT, on

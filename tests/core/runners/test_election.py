@@ -3,7 +3,7 @@
 from contextlib import suppress
 from types import SimpleNamespace
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Api
 from opnsense_lb.loop import election
 from opnsense_lb.loop.logs import Standing
 

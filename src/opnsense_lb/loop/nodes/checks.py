@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.cluster import Node
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.events import write_on_node
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Api
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.events import write_on_node
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import Node
 from opnsense_lb.collection import Settings
 from opnsense_lb.loop.election import RETRY_SECONDS
 from opnsense_lb.loop.logs import Standing, explain, log

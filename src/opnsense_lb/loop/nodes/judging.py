@@ -7,9 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.addresses import Address
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.cluster import Node
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.verdicts import Verdict
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.addresses import Address
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import Node, Verdict
 from opnsense_lb.loop.nodes.probes import Answer
 
 State = Literal["alive", "draining", "dead", "never_answered", "not_judged"]

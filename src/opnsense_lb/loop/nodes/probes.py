@@ -14,7 +14,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.addresses import Address
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.addresses import Address
 
 Answer = Literal["alive", "unavailable", "silent"]
 

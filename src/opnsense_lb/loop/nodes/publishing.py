@@ -6,17 +6,17 @@ import math
 import time
 from collections.abc import Callable, Mapping
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.verdicts import Verdict
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.api import Api
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.lease import annotations_of
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.memory import read_state
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._kube.verdicts import (
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Api
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.lock import annotations_of
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.state import (
     LAPSE_SECONDS,
     VERDICTS,
     current_verdicts,
+    read_state,
     read_verdicts,
     write_verdicts,
 )
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import Verdict
 from opnsense_lb.collection import Settings
 from opnsense_lb.loop.nodes.judging import State
 

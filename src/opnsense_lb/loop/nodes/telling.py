@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.events import Event
-from ansible_collections.opnsense_lb.kubernetes.plugins.module_utils._core.model.verdicts import WHY_OUT
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import WHY_OUT
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.notices import Event
 from opnsense_lb.loop.nodes.judging import State
 
 

@@ -1,1 +1,0 @@
-"""What a pass decides. Pure: no I/O, no Ansible, and no field name of either API."""

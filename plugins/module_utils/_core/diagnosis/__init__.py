@@ -1,1 +1,0 @@
-"""What the doctor concludes. Each problem comes with its fix."""

@@ -1,1 +1,0 @@
-"""What `status` and `explain` conclude from what is there now."""

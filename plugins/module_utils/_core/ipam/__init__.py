@@ -1,1 +1,0 @@
-"""Address management: which Service gets which address."""

@@ -1,1 +1,0 @@
-"""Another load balancer's pools, as settings of ours."""

@@ -1,1 +1,0 @@
-"""Addresses, ports, pools and the cluster: the values that everything else speaks of."""

@@ -1,1 +1,0 @@
-"""Decisions about what pf holds apart from the saved configuration: live tables, states and loaded rules."""

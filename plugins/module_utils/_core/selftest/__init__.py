@@ -1,1 +1,0 @@
-"""What `selftest` makes on the firewall, and what it reports."""

@@ -1,1 +1,0 @@
-"""The Kubernetes API: the only code that knows its paths and field names."""

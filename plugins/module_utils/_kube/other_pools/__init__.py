@@ -1,1 +1,0 @@
-"""The pool objects of other load balancers."""

@@ -1,1 +1,0 @@
-"""OPNsense's API: the only code that knows its endpoints and field names."""

@@ -1,0 +1,1 @@
+"""The library behind the plugins. docs/architecture.md has its layers."""

@@ -1,0 +1,344 @@
+"""Whether a Service may have an address, a port and a source. `RULES` decides that, for published frontends too.
+
+A rule returns the cause and the fix, or "" if it has nothing against the allocation.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import Flag, auto
+from functools import lru_cache
+from typing import NamedTuple
+
+from ..kinds.alias import Alias
+from ..kinds.port_forward import first_position
+from ..kinds.virtual_ip import VirtualIP
+from ..model.addresses import AddressSet, InterfaceAddress, Network, Port
+from ..model.errors import listed, quoted
+from ..model.frontend import PRIMARY, AddressList
+from ..model.notices import Event
+from ..model.pool import Pool, Reservation
+from .allocations import NEW, Allocation, Allocations
+from .requests import Request, Route
+
+
+class Standing(Flag):
+    """What a Service can show for an address."""
+
+    NEWCOMER = auto()  # nothing: the address is being picked for it
+    CLAIMANT = auto()  # only a claim, which a tenant can write
+    IDLE = auto()  # it was served there, and has no forward now
+    HOLDER = auto()
+
+
+NEWCOMERS = Standing.NEWCOMER
+NEVER_SERVED = NEWCOMERS | Standing.CLAIMANT
+NOT_FORWARDED = NEVER_SERVED | Standing.IDLE
+HOLDERS = Standing.HOLDER
+
+
+@dataclass(frozen=True)
+class AddressRule:
+    why_not: Callable[[Allocations, Request, Allocation, Pool], str]
+    binds: Standing  # these do not get the address
+    closes: bool = False  # the others keep the address, and lose their forwards
+
+
+@dataclass(frozen=True)
+class PortRule:
+    """A newcomer needs all its ports. A holder loses only the one that is refused."""
+
+    why_not: Callable[[Allocations, Allocation, Port], str]
+    binds: Standing
+
+
+@dataclass(frozen=True)
+class RouteRule:
+    """It binds everyone. It returns the route with fewer sources or targets, or None if none is left, and says why."""
+
+    narrow: Callable[[Allocations, Request, Allocation, Route, list[Event]], Route | None]
+
+
+@dataclass(frozen=True)
+class Admission:
+    """What the holder of a frontend gets forwards for."""
+
+    ports: tuple[Port, ...] = ()
+    route: Route | None = None
+    events: tuple[Event, ...] = ()
+
+
+def refusal(allocations: Allocations, offer: Allocation, standing: Standing) -> str:
+    """Why a Service of this standing does not get the address."""
+    if not offer.pool or not offer.request:
+        return "it is in no pool. Request another address, or add it to a pool" if standing in NEWCOMERS else ""
+    for rule in RULES:
+        if isinstance(rule, AddressRule) and standing in rule.binds:
+            if why := rule.why_not(allocations, offer.request, offer, offer.pool):
+                return why
+        elif isinstance(rule, PortRule) and standing in rule.binds:
+            for port in offer.ports:
+                if why := rule.why_not(allocations, offer, port):
+                    return f"{port} is refused, since {why}"
+    return ""
+
+
+def closure(allocations: Allocations, request: Request, held: Allocation) -> Event | None:
+    """Why the settings allow a Service no forward at all on the address that it holds."""
+    if not held.pool:
+        message = f"No pool holds {held.frontend}, so it is closed. Add it to a pool, or set opnsense_lb_renumber."
+        return None if held.key.name == PRIMARY else Event("AddressOutsidePools", message)
+    for rule in RULES:
+        if (
+            isinstance(rule, AddressRule)
+            and rule.closes
+            and (why := rule.why_not(allocations, request, held, held.pool))
+        ):
+            return Event("NotAllowed", f"{held.frontend} is closed, and kept for it: {why}.", loses_traffic=True)
+    return None
+
+
+def allowed_route(allocations: Allocations, request: Request, held: Allocation, events: list[Event]) -> Route | None:
+    route: Route | None = request.routes[held.frontend.version]
+    for rule in RULES:
+        if route and isinstance(rule, RouteRule):
+            route = rule.narrow(allocations, request, held, route, events)
+    return route
+
+
+def admit(allocations: Allocations, request: Request, held: Allocation) -> Admission:
+    if held.frontend.version not in request.routes:
+        return Admission()
+    if closed := closure(allocations, request, held):
+        return Admission(events=(closed,))
+    carries_traffic, events = _condition(allocations, held)
+    if not carries_traffic or not (route := allowed_route(allocations, request, held, events)):
+        return Admission(events=tuple(events))
+    rules = [rule for rule in RULES if isinstance(rule, PortRule) and HOLDERS in rule.binds]
+    by_cause: dict[str, list[Port]] = defaultdict(list)
+    for port in held.ports:
+        by_cause[next((why for rule in rules if (why := rule.why_not(allocations, held, port))), "")].append(port)
+    ports = by_cause.pop("", [])
+    for cause, refused in by_cause.items():
+        events.append(Event("PortRefused", f"{listed(refused)} on {held.frontend} is not forwarded: {cause}."))
+    return Admission(tuple(ports), route, tuple(events))
+
+
+def _condition(allocations: Allocations, held: Allocation) -> tuple[bool, list[Event]]:
+    """Whether the address itself can carry traffic, and what is wrong with it."""
+    space, pool, frontend = allocations.space, held.pool, held.frontend
+    if held.is_frozen:
+        stays_up = bool(held.forwards and held.interface)
+        state = "It stays in service" if stays_up else "It stays reserved, with no rules"
+        if pool:
+            return stays_up, [Event("PoolUnusable", f"{space.why_out_of_use(pool)} {state} on {frontend}.")]
+        fix = "Add it to a pool, request another address, or set opnsense_lb_renumber."
+        return stays_up, [Event("AddressOutsidePools", f"No pool holds {frontend}. {state}. {fix}")]
+    if pool and pool.mode == "alias" and not isinstance(frontend, InterfaceAddress):
+        makes_vip = not allocations.firewall.find(VirtualIP, frontend) and not space.has_foreign_vip(frontend)
+        if makes_vip and (use := space.network_use(frontend)):
+            return False, [Event("NoVIP", f"{frontend} is {use}. Request another address.")]
+    if use := allocations.other_use(held):
+        fix = "Give that another address, or request another for this Service."
+        return True, [Event("AddressInUse", f"{frontend} is also {use}, but the firewall takes its traffic. {fix}")]
+    return True, []
+
+
+def _namespace(_: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
+    if pool.admits(offer.key.namespace):
+        return ""
+    return f'its pool "{pool.name}" is closed to namespace {offer.key.namespace}. Request another address'
+
+
+def _publishing(_: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
+    if offer.key.name == PRIMARY or pool.publish:
+        return ""
+    return f'its pool "{pool.name}" does not allow publishing. Have publish: true set there'
+
+
+def _requested_pool(_: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
+    """A primary claim may answer an earlier request. A published one must not reach a pool that was never asked."""
+    if request.pool in ("", pool.name) or (offer.rank != NEW and offer.key.name == PRIMARY):
+        return ""
+    return f"it is not in pool {quoted(request.pool)}. Request another address or pool"
+
+
+def _selector(_: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
+    if pool.selects(request.service.matching_pools):
+        return ""
+    is_reserved = Reservation(offer.key.service, offer.frontend) in pool.reservations  # type: ignore[arg-type]
+    is_taken_over = offer.frontend in request.service.current.addresses
+    return "" if is_reserved or is_taken_over else f"its {for_other_labels(pool)}"
+
+
+def _pool_in_use(allocations: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
+    fault = allocations.space.faults.get(pool.name)
+    return f'its pool "{pool.name}" is out of use: {fault}' if fault else ""
+
+
+def _reservation(allocations: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
+    reserved = allocations.space.reserved_for_others(offer.frontend, offer.key.service)
+    return f"it is {reserved}. Use another address" if reserved else ""
+
+
+def _sharing(allocations: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
+    if not (holder := min((other.key for other in allocations.strangers(offer)), default=None)):
+        return ""
+    if any(allocations.contenders(offer, port) for port in offer.ports):
+        fix = "Use another address, or free that one"
+    elif holder.namespace != offer.key.namespace and not pool.share_across_namespaces:
+        how = f'set shared: true on pool "{pool.name}", or share_across_namespaces: true to require the key'
+        fix = f"A sharing key counts only within its namespace. To share it, {how}"
+    else:
+        fix = "To share it, give both Services the annotation opnsense.org/sharing-key, with one value"
+    return f"{holder.service} holds it. {fix}"
+
+
+def _firewall_use(allocations: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
+    use = offer.frontend.version in request.routes and allocations.space.firewall_use(offer.frontend, pool)
+    return f"it is {use}. Use another address" if use else ""
+
+
+def _other_use(allocations: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
+    use = offer.frontend.version in request.routes and allocations.other_use(offer)
+    return f"it is {use}. Use another address" if use else ""
+
+
+def _quota(allocations: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
+    return over_quota(pool, offer.key.namespace) if allocations.exceeds_quota(pool, offer.key, [offer.frontend]) else ""
+
+
+def _link(allocations: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
+    if allocations.space.address_of(offer.frontend):
+        return ""
+    return f"{pool.interface} has no IPv{offer.frontend.version} address. Check its link"
+
+
+def _pool_ports(_: Allocations, offer: Allocation, port: Port) -> str:
+    if not offer.pool or offer.pool.allows(port):
+        return ""
+    return f'pool "{offer.pool.name}" does not list that port. Use another port, or list that one'
+
+
+def _present_ports(_: Allocations, held: Allocation, port: Port) -> str:
+    if not held.is_frozen or port in held.ports_on_interface:
+        return ""
+    return "an address gets no new port while no pool in use holds it. Mend the pools"
+
+
+def _port_is_free(allocations: Allocations, offer: Allocation, port: Port) -> str:
+    holder = min((other.key.service for other in allocations.contenders(offer, port)), default="")
+    return f"{holder} has it. Use another port or address" if holder else ""
+
+
+def _port_is_won(allocations: Allocations, held: Allocation, port: Port) -> str:
+    winner = min([held, *allocations.contenders(held, port)], key=lambda contender: contender.precedence(port))
+    return "" if winner is held else f"{winner.key.service} has it. Use another port or address"
+
+
+def _foreign_rules(allocations: Allocations, offer: Allocation, port: Port) -> str:
+    if port in offer.forwarded_ports and offer.rank != NEW:
+        return ""
+    # On an address of our own making a holder stays, provided that its forward takes nothing from the other rule.
+    may_follow = offer.rank != NEW and offer.pool and offer.pool.mode == "alias"
+    for rule in allocations.space.conflicts(offer.frontend, offer.interface, port):
+        if not (may_follow and rule.position < first_position(offer.frontend)):
+            return f"the firewall's rule {quoted(rule.description)} has it. Use another port or address"
+    return ""
+
+
+def _pool_sources(
+    allocations: Allocations, request: Request, held: Allocation, route: Route, events: list[Event]
+) -> Route | None:
+    if not held.pool or not held.pool.source_ranges:
+        return route
+    name, family = allocations.lists.name("pool", held.frontend.version, str(held.key)), held.frontend.version
+    limit = SourceLimit(name, held.pool.source_ranges.family(family), f'the source_ranges of pool "{held.pool.name}"')
+    return _within(limit, held, route, events)
+
+
+def _present_sources(
+    allocations: Allocations, request: Request, held: Allocation, route: Route, events: list[Event]
+) -> Route | None:
+    names = {forward.sources for forward in held.forwards if forward.sources} if held.is_frozen else ()
+    for name in sorted(names):
+        # If the list is no longer ours, it is not known who may connect, so nobody may.
+        present = AddressSet.of(stored.members if (stored := allocations.firewall.find(Alias, name)) else ())
+        if route.sources and route.sources.name == name and not AddressSet.of(route.sources.members) - present:
+            continue
+        limit = SourceLimit(name, present.family(held.frontend.version), "the ranges that it has now")
+        if not (narrowed := _within(limit, held, route, events)):
+            return None
+        route = narrowed
+    return route
+
+
+def _pool_targets(
+    allocations: Allocations, request: Request, held: Allocation, route: Route, events: list[Event]
+) -> Route | None:
+    if request.service.current.has_class or not held.pool:
+        return route
+    shown = [member.network_address for member in route.backends.members]
+    allowed = allocations.targets.allowed(held.key, shown, held.pool, events)
+    backends = allocations.lists.targets(held.key, allowed, held.frontend.version).nodes
+    return replace(route, backends=backends) if backends else None
+
+
+RULES: tuple[AddressRule | PortRule | RouteRule, ...] = (
+    AddressRule(_requested_pool, NEVER_SERVED),
+    AddressRule(_namespace, NEVER_SERVED, closes=True),
+    AddressRule(_publishing, NEVER_SERVED, closes=True),
+    AddressRule(_selector, NEWCOMERS),
+    AddressRule(_pool_in_use, NEWCOMERS),
+    PortRule(_pool_ports, NEWCOMERS | HOLDERS),
+    PortRule(_present_ports, HOLDERS),
+    AddressRule(_reservation, NEVER_SERVED),
+    AddressRule(_sharing, NEWCOMERS),
+    PortRule(_port_is_free, NEWCOMERS),
+    PortRule(_port_is_won, HOLDERS),
+    AddressRule(_firewall_use, NOT_FORWARDED),
+    AddressRule(_other_use, NEVER_SERVED),
+    AddressRule(_quota, NEVER_SERVED),
+    PortRule(_foreign_rules, NEWCOMERS | HOLDERS),
+    AddressRule(_link, NEWCOMERS),
+    RouteRule(_pool_sources),
+    RouteRule(_present_sources),
+    RouteRule(_pool_targets),
+)
+
+
+class SourceLimit(NamedTuple):
+    alias: str  # the name of the list of sources within it
+    addresses: AddressSet
+    what: str
+
+
+def _within(limit: SourceLimit, held: Allocation, route: Route, events: list[Event]) -> Route | None:
+    widest, family = limit.addresses, held.frontend.version
+    if common := _networks(AddressSet.of(route.sources.members) & widest if route.sources else widest):
+        sources = AddressList(limit.alias, "networks", common, held.key.service)
+        return replace(route, sources=sources if common[0].prefixlen else None)
+    outside = f"its source ranges lie outside {limit.what}, {listed(_networks(widest), most=5)}"
+    cause = outside if widest else f"{limit.what} have no IPv{family} range"
+    message = f"IPv{family} is not forwarded: {cause}. Change one of the two, or use another pool."
+    events.append(Event("SourceRangesRefused", message))
+    return None
+
+
+@lru_cache(maxsize=256)
+def _networks(addresses: AddressSet) -> tuple[Network, ...]:
+    return tuple(addresses.networks())
+
+
+def for_other_labels(pool: Pool) -> str:
+    labels = listed([quoted(selector) for selector in pool.service_selector], most=3, between=" or ")
+    return f'pool "{pool.name}" is for Services whose labels match {labels}. Label the Service, or use another pool'
+
+
+def over_quota(pool: Pool, namespace: str) -> str:
+    return (
+        f'namespace {namespace} may hold no more than {pool.max_per_namespace} of the addresses of pool "{pool.name}". '
+        "Share or free one, or have max_per_namespace raised"
+    )

@@ -1,0 +1,279 @@
+"""The allocator: holders keep their frontends, newcomers get one, and holders move if they ask to and can."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import permutations
+
+from ..kinds.firewall import Firewall
+from ..kinds.port_forward import PortForward
+from ..model.addresses import Frontend, InterfaceAddress
+from ..model.cluster import Cluster
+from ..model.errors import quoted
+from ..model.frontend import FrontendKey
+from ..model.notices import Event
+from ..settings.table import Settings
+from .admission import Standing, allowed_route, for_other_labels, refusal
+from .allocations import NEW, Allocation, Allocations
+from .backends import AddressLists
+from .memory import AddressMemory
+from .pool_choice import Anchors, Choice, PoolChoice
+from .requests import Request
+from .restore import restore_allocations
+from .search import FreeList, quota_reached, why_none
+from .space import AddressSpace, Targets
+
+Results = dict[int, Allocation | Event | None]
+"""By family: what it can have, or why it cannot; None where it has no reason to expect anything."""
+
+
+def allocate(
+    settings: Settings,
+    cluster: Cluster,
+    firewall: Firewall,
+    space: AddressSpace,
+    lists: AddressLists,
+    requests: Sequence[Request],
+) -> tuple[Allocations, dict[FrontendKey, list[Event]]]:
+    """Return who holds what after this pass, and why any request is not met. Holders come before newcomers."""
+    memory, targets = AddressMemory(settings, cluster, firewall, requests), Targets(settings.pooled, cluster, firewall)
+    allocations, forwards = Allocations(space, firewall, memory, lists, targets, requests), firewall.of(PortForward)
+    for key in sorted({forward.key for forward in forwards if not settings.serves(forward.service)}):
+        allocations.add_bystander(key)
+    restore_allocations(allocations, requests)
+    stopped = {forward.key for forward in forwards if forward.disabled and settings.serves(forward.service)}
+    for key in sorted(stopped - {request.key for request in requests}):
+        allocations.hold_for_stopped_forward(key)
+    return allocations, _Allocator(allocations, PoolChoice(space, requests), settings.renumber).settle(requests)
+
+
+def pool_asked_for(request: Request, held: Allocation) -> str:
+    """The pool request that this allocation answers, as the claim records it."""
+    if not request.pool or (held.pool and held.pool.name == request.pool):
+        return request.pool
+    return request.claim.get(held.frontend, "")
+
+
+class _Allocator:
+    def __init__(self, allocations: Allocations, pools: PoolChoice, renumber: bool) -> None:
+        self._allocations, self._space, self._pools, self._renumber = allocations, allocations.space, pools, renumber
+        self._events: dict[FrontendKey, list[Event]] = {}
+        self._withheld: set[Frontend] = set()  # from those that take any address
+        self._refusals: dict[Hashable, Event] = {}  # of searches that failed since the last allocation
+
+    def settle(self, requests: Sequence[Request]) -> dict[FrontendKey, list[Event]]:
+        """Allocate all that can be, and say for the others why not."""
+        for request in requests:
+            self._release_unasked(request)
+        waiting = [request for request in requests if self._open_families(request)]
+        waiting.sort(key=lambda request: (not self._former(request), not request.addresses))
+        self._withheld |= {
+            each for request in waiting for each in (*self._former(request), *request.addresses.values())
+        }
+        # A move frees a frontend that someone else may want, so go round until nothing changes. Only then hand out
+        # what was asked for in vain, or was given up in this pass and may yet be kept if that Service's claim fails.
+        while waiting:
+            if self._go_round(waiting, FreeList(self._allocations, self._withheld)):
+                waiting = [request for request in waiting if self._open_families(request)]
+            elif self._withheld:
+                self._withheld.clear()
+            else:
+                break
+        return self._events
+
+    def _go_round(self, waiting: list[Request], free_list: FreeList) -> bool:
+        """Return whether anyone got something."""
+        queue, has_allocated = deque(waiting), False
+        refused: dict[Frontend, list[Request]] = defaultdict(list)
+        self._refusals.clear()
+        while queue:
+            request = queue.popleft()
+            offers = self._weigh(request, free_list)
+            for address in () if offers else request.addresses.values():
+                refused[address].append(request)
+            for offer in offers:
+                if former := self._allocations.of(request.key).get(offer.frontend.version):
+                    self._give_up(former)
+                    # At once, or a chain of Services that each want the next one's address would take a round each.
+                    queue.extendleft(reversed(refused.pop(former.frontend, ())))
+                self._allocations.add(offer)
+            if offers:
+                self._release_unasked(request)
+                self._refusals.clear()
+                has_allocated = True
+        return has_allocated
+
+    def _release_unasked(self, request: Request) -> None:
+        """A Service that is where it asked to be keeps no other family on another interface."""
+        for one, other in permutations(list(self._allocations.of(request.key).values()), 2):
+            if self._is_unasked(request, one, beside=other):
+                self._give_up(one)
+
+    def _is_unasked(self, request: Request, held: Allocation, beside: Allocation) -> bool:
+        if not held.interface or beside.interface in ("", held.interface) or held.frontend.version in request.addresses:
+            return False
+        return self._is_as_asked(request, beside) and not self._is_as_asked(request, held)
+
+    def _give_up(self, allocation: Allocation) -> None:
+        self._allocations.remove(allocation)
+        self._withheld.add(allocation.frontend)
+
+    def _is_as_asked(self, request: Request, held: Allocation) -> bool:
+        if asked := request.addresses.get(held.frontend.version):
+            return held.frontend == asked or held.frontend == self._space.frontend_of(asked)
+        return bool(request.pool) and pool_asked_for(request, held) == request.pool
+
+    def _open_families(self, request: Request) -> list[int]:
+        held = self._allocations.parked[request.key] | self._allocations.of(request.key)
+        families = () if request.is_fixed else request.routes
+        return [family for family in families if family not in held or self._wants_to_move(request, held[family])]
+
+    def _wants_to_move(self, request: Request, held: Allocation) -> bool:
+        if request.bad_request or (request.pool and request.pool not in self._space.pools):
+            return True  # It cannot, and is told why.
+        if held.frontend.version in request.addresses:
+            return not self._is_as_asked(request, held)
+        if not held.pool and self._renumber:
+            return True
+        return pool_asked_for(request, held) != request.pool and bool(held.pool or request.claim)
+
+    def _former(self, request: Request) -> list[Frontend]:
+        """Where a pass that was cut short had already sent it, and where it was before it went away."""
+        held = self._allocations.of(request.key)
+        sent = (*request.claim, *self._allocations.forwarded_frontends(request.key))
+        return [
+            *(each for each in sent if each.version not in held or each != held[each.version].frontend),
+            *(each for each in self._allocations.memory.of(request.key) if each.version not in held),
+        ]
+
+    def _weigh(self, request: Request, free_list: FreeList) -> list[Allocation]:
+        """Return what it can have now, and note why it cannot have the rest."""
+        held = self._allocations.of(request.key)
+        results = self._find_all(request, free_list)
+        offers = [result for result in results.values() if isinstance(result, Allocation)]
+        if request.service.needs_all_families and not held and len(offers) < len(request.service.families):
+            offers = []
+        elif request.service.needs_all_families and len(offers) == 1 and len(request.routes) == 2:
+            results |= self._bring_along(request, offers[0], free_list)
+            offers = [each for each in results.values() if isinstance(each, Allocation)]
+        self._events[request.key] = [
+            Event(result.reason, f"{result.message} It stays on {held[family].frontend}.") if family in held else result
+            for family, result in results.items()
+            if isinstance(result, Event)
+        ]
+        self._events[request.key] += self._lost_addresses(request, results)
+        return offers
+
+    def _bring_along(self, request: Request, offer: Allocation, free_list: FreeList) -> Results:
+        """A Service that needs both families goes to another interface with both, or stays."""
+        family = 6 if offer.frontend.version == 4 else 4
+        other = self._allocations.of(request.key).get(family)
+        if not other or not self._is_unasked(request, other, beside=offer):
+            return {}
+        choice = self._pools.choose(request, family, frozenset([offer.anchor]))
+        result = self._find(request, family, choice, free_list, [offer])
+        return {family: result} if isinstance(result, Allocation) else {family: result, offer.frontend.version: None}
+
+    def _find_all(self, request: Request, free_list: FreeList) -> Results:
+        families = self._open_families(request)
+        held = self._allocations.of(request.key)
+        staying = [each for family, each in held.items() if family not in families]
+        results: Results = {}
+        choices: dict[int, Choice] = {}
+        for family in sorted(families, key=lambda family: family not in request.addresses):
+            # A family that finds nothing in the Service's pool does not free the other to go elsewhere.
+            first = frozenset(anchor for choice in choices.values() for anchor in choice.first)
+            choices[family] = self._pools.choose(request, family, self._anchors(request, staying) or first)
+            results[family] = result = self._find(request, family, choices[family], free_list, staying)
+            if isinstance(result, Allocation):
+                staying.append(result)
+        for family in families:
+            is_content = staying and family not in held and not _expects(request, family, choices[family])
+            if is_content and isinstance(results[family], Event):
+                results[family] = None
+        return {family: results[family] for family in families}
+
+    def _vetted(self, request: Request, offer: Allocation, others: list[Allocation]) -> Allocation | Event:
+        """A Service that its pool would keep closed does not go on to the next pool, which may be wider open."""
+        self._space.require_overview()
+        if closed := self._why_closed(request, offer):
+            return closed
+        together = [each.frontend for each in (*others, offer) if each.pool is offer.pool]
+        if offer.pool and self._allocations.exceeds_quota(offer.pool, request.key, together):
+            return quota_reached(offer.pool, request, offer.frontend.version)
+        return offer
+
+    def _why_closed(self, request: Request, offer: Allocation) -> Event | None:
+        events: list[Event] = []
+        return None if allowed_route(self._allocations, request, offer, events) else events[0]
+
+    def _lost_addresses(self, request: Request, results: Results) -> Iterator[Event]:
+        """For a Service that has come back within the week, and finds its address taken."""
+        for former in self._allocations.memory.of(request.key):
+            result, family = results.get(former.version), former.version
+            if not result or family in self._allocations.of(request.key) or family in request.addresses:
+                continue
+            offer = self._allocations.offer(request, former, NEW)
+            if isinstance(result, Allocation) and result.frontend == former:
+                continue
+            contenders = (other for port in offer.ports for other in self._allocations.contenders(offer, port))
+            if holder := min(
+                (other.key.service for other in (*self._allocations.strangers(offer), *contenders)), default=""
+            ):
+                fix = "Change the DNS records that point there, or free it and request it."
+                yield Event("AddressLost", f"It had {former} before, and {holder} holds that now. {fix}")
+
+    def _anchors(self, request: Request, staying: list[Allocation]) -> Anchors:
+        """What it asks for counts first, then where it is, then what its sharing partners ask for or have."""
+        here = frozenset(each.anchor for each in staying)
+        if request.addresses and not any(self._is_as_asked(request, each) for each in staying):
+            return self._pools.asked_by(request)
+        return here or self._pools.asked_by_partners(request) | self._allocations.anchors_of_partners(request)
+
+    def _find(
+        self, request: Request, family: int, choice: Choice, free_list: FreeList, others: list[Allocation]
+    ) -> Allocation | Event:
+        if request.bad_request:
+            return Event("NoVIP", request.bad_request)
+        namespace, named = request.service.current.namespace, self._space.pools.get(request.pool)
+        if request.pool and not (named and named.admits(namespace)):
+            known = ", ".join(name for name, pool in self._space.pools.items() if pool.admits(namespace)) or "none"
+            state = f"is closed to namespace {namespace}" if named else "does not exist"
+            return Event("NoVIP", f"Pool {quoted(request.pool)} {state}. Ask for one that is open to it: {known}.")
+        if asked := request.addresses.get(family):
+            offer = self._allocations.offer(request, self._space.frontend_of(asked), NEW)
+            if cause := refusal(self._allocations, offer, Standing.NEWCOMER):
+                return Event("NoVIP", f"{asked} cannot be used: {cause}.")
+            return self._vetted(request, offer, others)
+        if named and not named.selects(request.service.matching_pools):
+            return Event("NoVIP", f"It gets no IPv{family} address: {for_other_labels(named)}.")
+        if named and choice.pools:
+            # No address of that pool would do, so there is no need to search it, or to read the overview.
+            any_one = next(named.addresses.family(family).ascending(), InterfaceAddress(named.interface, family))
+            if closed := self._why_closed(request, self._allocations.offer(request, any_one, NEW)):
+                return closed
+        if choice.pools:
+            self._space.require_overview()
+        for frontend in self._candidates(request, family, choice, free_list):
+            offer = self._allocations.offer(request, frontend, NEW)
+            if not refusal(self._allocations, offer, Standing.NEWCOMER):
+                return self._vetted(request, offer, others)
+        if (search := (choice, family, request.sharing_key, frozenset(request.node_ports))) not in self._refusals:
+            self._refusals[search] = why_none(self._allocations, request, choice, family)
+        return self._refusals[search]
+
+    def _candidates(self, request: Request, family: int, choice: Choice, free_list: FreeList) -> Iterator[Frontend]:
+        for frontend in self._former(request):
+            # Only from a pool that it could get today: a Service of the same name may have asked for more.
+            if frontend.version == family and self._space.pool_of(frontend) in choice.pools:
+                yield frontend
+        for frontend in free_list.candidates(request, choice, family):
+            if frontend.version == family and (pool := self._space.pool_of(frontend)) and choice.allows(pool):
+                yield frontend
+
+
+def _expects(request: Request, family: int, choice: Choice) -> bool:
+    """PreferDualStack is content with one family where no pool has the other."""
+    on_offer = any(pool.addresses for pool in (*choice.pools, *choice.out_of_use))
+    return on_offer or family in request.addresses or request.service.needs_all_families or bool(request.bad_request)

@@ -1,0 +1,1 @@
+"""The objects on the firewall. Each kind that we make has one file."""

@@ -1,0 +1,142 @@
+"""An alias: a named list of a Service's backends, or of the sources that may reach it.
+
+Aliases, under Firewall: Aliases.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from ..model.addresses import AddressSet, Network, in_order, parse_network
+from ..model.frontend import Exposure
+from ..model.ownership import Mark
+from .endpoint import Fields, Row, Table, description, is_set, key_of, number, text
+from .firewall import Context, Reference, Resource
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alias(Resource):
+    carries_traffic = False
+    names_a_service = (False, True)
+
+    name: str
+    holds: str  # "addresses" or "networks"; for a live table, "a list", which holds "backends"
+    members: tuple[Network, ...]
+    nests: str = ""  # that list's name
+    description: str
+    altered: bool = False
+    service: str = field(default="", compare=False)
+    uuid: str = field(default="", compare=False)
+    kind: str = "alias"
+
+    def __str__(self) -> str:
+        return self.name
+
+    @classmethod
+    def desire(cls, exposure: Exposure, context: Context) -> Iterator[Alias]:
+        in_use = (each for frontend in exposure.frontends for each in (frontend.backends, frontend.sources) if each)
+        for each in (*exposure.remembered_lists, *in_use):
+            mark = context.owner.mark(each.service)
+            alias = cls(name=each.name, holds=each.holds, members=each.members, description=mark, service=each.service)
+            if each.saved_in:
+                # The group keeps the name that forwards have, so that they need no change, and lose no packet.
+                yield replace(alias, name=each.saved_in, holds="backends")
+                alias = replace(alias, holds="a list", members=(), nests=each.saved_in)
+            yield alias
+
+    @property
+    def identity(self) -> str:
+        return self.name
+
+    @property
+    def references(self) -> tuple[Reference, ...]:
+        return ((self.kind, self.nests),) if self.nests else ()
+
+    def stands_in_for(self, planned: Alias) -> bool:
+        is_live = bool(self.nests or planned.nests or self.holds == "backends")
+        return not self.altered and (is_live or not set(self.members).isdisjoint(planned.members))
+
+    def admits_no_more_than(self, planned: Alias) -> bool:
+        return not self.altered and not AddressSet.of(self.members) - AddressSet.of(planned.members)
+
+    def loses_members_to(self, planned: Alias) -> bool:
+        return self.altered or not (planned.nests or set(self.members) <= set(planned.members))
+
+
+# A group of a host alias would lose its live edits whenever OPNsense resolves that alias again.
+_TYPES = {"addresses": "host", "networks": "network", "backends": "network", "a list": "networkgroup"}
+_LIST_OF_BACKENDS = re.compile(r"_l(ist)?[46](_\d+)?$")
+
+
+class Aliases(Table[Alias]):
+    kind = Alias
+    privilege = "Firewall: Alias: Edit"
+    controller = "firewall/alias"
+    root = ("alias", "aliases", "alias")
+    live_state = "firewall/alias/search_item"
+    reapply_pauses = (1, 3)  # An apply fills no table while OPNsense's own refresh runs.
+
+    def encode(self, resource: Alias) -> Fields:
+        members = (each if resource.holds == "networks" else each.network_address for each in resource.members)
+        return {
+            "enabled": "1",
+            "name": resource.name,
+            "type": _TYPES[resource.holds],
+            "content": resource.nests or "\n".join(map(str, members)),
+            "description": resource.description,
+        }
+
+    def decode(self, row: Row, mark: Mark) -> Alias:
+        entries, holds = text(row, "content").split(), key_of(_TYPES, text(row, "type"))
+        nests = entries.pop(0) if holds == "a list" and entries else ""
+        members = [parse_network(entry) for entry in entries]
+        if holds == "networks" and _LIST_OF_BACKENDS.search(text(row, "name")):
+            holds = "backends"
+        return Alias(
+            name=text(row, "name"),
+            holds=holds or "networks",
+            members=in_order(filter(None, members)),
+            nests=nests,
+            description=description(row),
+            altered=not (holds and is_set(row, "enabled") and all(members)),
+            service=mark.service,
+            uuid=row["uuid"],
+        )
+
+    def unloaded(
+        self, ours: Sequence[Alias], live_state: Sequence[Row], earlier: Mapping[str, Row]
+    ) -> dict[Alias, str]:
+        rows = {text(row, "uuid"): row for row in live_state}
+        why = "the firewall has not filled its table. The next pass applies it again."
+        now, before = ({text(row, "name"): row for row in each} for each in (live_state, earlier.values()))
+        return {
+            each: why
+            for each in ours
+            if each.uuid in rows  # or it has just been deleted
+            and not _is_loaded(_expanded(rows[each.uuid], now), _expanded(earlier.get(each.uuid, {}), before))
+        }
+
+    def load_errors(self, message: str) -> dict[str, str]:
+        # What follows in braces is sizes, which differ from one time to the next.
+        found = re.findall(r"Error loading alias \[([^\]]+)\]:([^{\n<]*)", message)
+        return {name: why.strip(" .")[:200] for name, why in found}
+
+
+def _expanded(row: Row, by_name: Mapping[str, Row]) -> Row:
+    """A group, with the members of the list that it nests."""
+    nested = by_name.get(text(row, "content")) if text(row, "type") == _TYPES["a list"] else None
+    return row | {"content": text(nested, "content")} if nested else row
+
+
+def _is_loaded(row: Row, earlier: Row) -> bool:
+    """The count misses a swap of members. The time shows one, since it moves only when the members change."""
+    surplus = number(row, "current_items") - len(_entries(row))
+    if surplus < 0 or (surplus and text(row, "type") != _TYPES["a list"]):  # A live table may have additions.
+        return False
+    return not earlier or _entries(earlier) == _entries(row) or earlier.get("last_updated") != row.get("last_updated")
+
+
+def _entries(row: Row) -> set[str]:
+    return set(text(row, "content").split())

@@ -1,0 +1,246 @@
+"""A port forward: one port of a frontend goes to a node port. The firewall, and so our output, calls it a rule.
+
+Port forwards, under Firewall: NAT: Destination NAT.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from ..model.addresses import Frontend, InterfaceAddress, Port, parse_address
+from ..model.frontend import PRIMARY, Exposure, FrontendKey, Hairpin
+from ..model.ownership import TAG, Mark, is_target_list
+from .alias import Alias
+from .endpoint import Fields, Row, Table, description, family_of, is_set, key_of, number, text
+from .firewall import Context, Reference, Resource
+from .source_nat import SourceNat
+from .virtual_ip import VirtualIP
+
+# Forwards that start disabled are never deleted, so a Service that keeps changing its ports must not pile them up.
+MOST_STOPPED = 1000
+
+
+def first_position(frontend: Frontend | None) -> int:
+    """Where a new forward goes: after the administrator's, so that theirs win.
+
+    One on an interface's address also matches that interface's virtual IPs, so it goes after those on addresses.
+    """
+    return 600_000 if isinstance(frontend, InterfaceAddress) else 500_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class PortForward(Resource):
+    refers_to = (VirtualIP.kind, Alias.kind)
+    carries_traffic = True
+    names_a_service = (True,)
+    names_a_frontend = True
+
+    service: str
+    frontend_name: str = PRIMARY
+    interface: str
+    frontend: Frontend | None = field(metadata={"label": "address"})
+    port: Port
+    sources: str  # an alias, or "" for anyone
+    backends: str  # an alias
+    node_port: int  # or the Service's own port, where the backends are another load balancer's addresses
+    sticky: bool
+    firewall_pass: str
+    reflection: str
+    description: str
+    # These two are for hairpin.
+    also_on: tuple[str, ...] = ()
+    tag: str = ""
+    altered: bool = False
+    has_foreign_tag: bool = field(default=False, compare=False)
+    log: bool = False
+    # These two are the administrator's once the forward exists.
+    position: int = field(default=0, compare=False)
+    disabled: bool = field(default=False, compare=False)
+    uuid: str = field(default="", compare=False)
+    kind: str = "rule"
+
+    def __str__(self) -> str:
+        return f"{self.service} {self.frontend} {self.port}"
+
+    @classmethod
+    def desire(cls, exposure: Exposure, context: Context) -> Iterator[PortForward]:
+        service = exposure.service
+        stops = sum(forward.disabled for forward in context.firewall.of_service(PortForward, service.key))
+        for each in exposure.frontends:
+            for port, node_port in each.node_ports.items():
+                hairpin = each.hairpins.get(port, Hairpin())
+                stored = context.firewall.find(cls, (service.key, each.frontend, port))
+                if not stored and stops >= MOST_STOPPED:
+                    continue
+                yield cls(
+                    service=service.key,
+                    frontend_name=each.name,
+                    interface=each.interface,
+                    frontend=each.frontend,
+                    port=port,
+                    sources=each.sources.name if each.sources else "",
+                    backends=each.backends.name,
+                    node_port=node_port,
+                    sticky=service.sticky,
+                    firewall_pass=context.settings.firewall_pass,
+                    reflection=context.settings.reflection,
+                    description=context.owner.mark(str(FrontendKey(service.key, each.name))),
+                    also_on=hairpin.also_on,
+                    tag=hairpin.tag,
+                    position=first_position(each.frontend),
+                    disabled=stored.disabled if stored else bool(stops),
+                    log=each.log or bool(stored and stored.log and not context.stops_logging(each.frontend)),
+                )
+
+    @property
+    def key(self) -> FrontendKey:
+        return FrontendKey(self.service, self.frontend_name)
+
+    @property
+    def interfaces(self) -> tuple[str, ...]:
+        return self.interface, *self.also_on
+
+    @property
+    def identity(self) -> Hashable:
+        return self.service, self.frontend, self.port
+
+    @property
+    def references(self) -> tuple[Reference, ...]:
+        named = ((VirtualIP.kind, self.frontend), (Alias.kind, self.sources), (Alias.kind, self.backends))
+        return tuple(each for each in named if each[1])
+
+    @property
+    def optional_references(self) -> tuple[Reference, ...]:
+        family = self.frontend and self.frontend.version
+        return tuple((SourceNat.kind, (each, family)) for each in self.interfaces) if self.tag else ()
+
+    @property
+    def restriction(self) -> Reference | None:
+        return (Alias.kind, self.sources) if self.sources else None
+
+    @property
+    def pins_clients_to(self) -> Reference | None:
+        return (Alias.kind, self.backends) if self.sticky else None
+
+    @property
+    def occupies(self) -> Hashable:
+        return None if self.disabled else (self.frontend, self.port)
+
+    def likenesses(self) -> Sequence[Hashable]:
+        """Any forward of the same frontend will do: that saves a revision, and keeps what the administrator set."""
+        key = self.service, self.frontend_name, self.disabled
+        return self, self.identity, (key, self.frontend and self.frontend.version, self.port), key
+
+    def preference(self) -> tuple[bool, bool, str]:
+        return not self.disabled, self.altered, self.uuid
+
+    def stands_in_for(self, planned: PortForward) -> bool:
+        # A node port that its Service has given up may be anyone's by now, and so may another load balancer's address.
+        def exposure(each: PortForward) -> Hashable:
+            target = each.node_port, is_target_list(each.backends) and each.backends
+            return each.frontend and each.frontend.version, each.port, target
+
+        is_no_wider = planned.interface in self.interfaces and set(self.interfaces) <= set(planned.interfaces)
+        return is_no_wider and exposure(self) == exposure(planned)
+
+    def purpose(self, users: Sequence[str]) -> str:
+        return "to its own load balancer" if is_target_list(self.backends) else f"to node port {self.node_port}"
+
+
+_PASS = {"rule": "rule", "pass": "pass", "manual": ""}
+_REFLECTION = {"default": "", "enable": "purenat", "disable": "disable"}
+_STICKY = "round-robin sticky-address"
+_ADMINISTRATORS_FIELDS = ("sequence", "category")
+_NEVER_SET = ("nordr", "source.port", "source.not", "destination.not", "tagged")
+
+
+class PortForwards(Table[PortForward]):
+    kind = PortForward
+    privilege = "Firewall: NAT: Destination NAT"
+    controller = "firewall/d_nat"
+    search = "search_rule"
+    delete = "del_rule"
+    apply = "apply"
+    root = ("DNat", "rule")
+    lists_are_safe = True
+    single_save = ("rule", "rule")
+
+    def encode(self, resource: PortForward) -> Fields:
+        frontend = resource.frontend
+        destination = f"{frontend.interface}ip" if isinstance(frontend, InterfaceAddress) else str(frontend)
+        return {
+            "nordr": "0",
+            "interface": ",".join(resource.interfaces),
+            "ipprotocol": "inet6" if frontend and frontend.version == 6 else "inet",
+            "protocol": resource.port.protocol,
+            "source.network": resource.sources or "any",
+            "source.port": "",
+            "source.not": "0",
+            "destination.network": destination,
+            "destination.port": str(resource.port.number),
+            "destination.not": "0",
+            "tagged": "",
+            "target": resource.backends,
+            "local-port": str(resource.node_port),
+            "poolopts": _STICKY if resource.sticky else "round-robin",
+            "natreflection": _REFLECTION[resource.reflection],
+            "pass": _PASS[resource.firewall_pass],
+            "log": str(int(resource.log)),
+            "descr": resource.description,
+            **({"tag": resource.tag} if resource.tag else {}),
+        }
+
+    def unmanaged_fields(self, resource: PortForward, stored: PortForward | None, predecessor: Row | None) -> Fields:
+        position = first_position(resource.frontend)
+        if stored:
+            moved = {} if first_position(stored.frontend) == position else {"sequence": str(position)}
+            # The tag is the administrator's, except while hairpin uses it.
+            return moved | ({"tag": ""} if stored.tag and not resource.tag else {})
+        if predecessor:
+            return {field: text(predecessor, field) for field in _ADMINISTRATORS_FIELDS}
+        return {"sequence": str(position), "disabled": str(int(resource.disabled))}
+
+    def mark_of(self, row: Row) -> Mark | None:
+        """Whoever stops a forward may add a note to its description."""
+        mark = " ".join(description(row).split(" ")[:2])
+        return super().mark_of(row | {"descr": mark} if is_set(row, "disabled") else row)
+
+    def decode(self, row: Row, mark: Mark) -> PortForward:
+        family = family_of(row)
+        destination, sources = text(row, "destination.network"), text(row, "source.network")
+        frontend: Frontend | None = parse_address(destination)
+        if not frontend and destination.endswith("ip"):
+            frontend = InterfaceAddress(destination.removesuffix("ip"), family or 4)
+        firewall_pass, reflection = key_of(_PASS, text(row, "pass")), key_of(_REFLECTION, text(row, "natreflection"))
+        is_plain = (
+            frontend is not None
+            and frontend.version == family
+            and text(row, "poolopts") in ("round-robin", _STICKY)
+            and not any(is_set(row, field) for field in _NEVER_SET)
+        )
+        tag = text(row, "tag") if re.fullmatch(TAG, text(row, "tag")) else ""
+        interface, *also_on = text(row, "interface").split(",")
+        return PortForward(
+            service=mark.service,
+            frontend_name=mark.frontend_name,
+            interface=interface,
+            also_on=tuple(sorted(also_on)),
+            tag=tag,
+            has_foreign_tag=text(row, "tag") != tag,
+            frontend=frontend,
+            port=Port(number(row, "destination.port"), text(row, "protocol").lower()),
+            sources="" if sources == "any" else sources,
+            backends=text(row, "target"),
+            node_port=number(row, "local-port"),
+            sticky=text(row, "poolopts") == _STICKY,
+            firewall_pass=firewall_pass or "rule",
+            reflection=reflection or "default",
+            description=description(row),
+            altered=not (is_plain and firewall_pass and reflection),
+            position=number(row, "sequence"),
+            log=is_set(row, "log"),
+            disabled=is_set(row, "disabled"),
+            uuid=row["uuid"],
+        )

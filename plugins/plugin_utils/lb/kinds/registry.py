@@ -1,0 +1,46 @@
+"""Every kind of object that we make on the firewall."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from graphlib import TopologicalSorter
+
+from ..model.errors import SetupError, quoted
+from ..settings.policy import Policy
+from ..settings.table import Settings
+from .alias import Alias
+from .firewall import Firewall, Resource
+from .host_override import HostOverride
+from .port_forward import PortForward
+from .source_nat import SourceNat
+from .virtual_ip import VirtualIP
+
+Kind = type[Resource]
+
+KINDS: dict[str, Kind] = {kind.kind: kind for kind in (VirtualIP, Alias, PortForward, SourceNat, HostOverride)}
+
+
+def kind_named(name: str) -> Kind:
+    if name not in KINDS:
+        raise SetupError(f"{quoted(name)} is not a kind of firewall object. Make the plan with this same version.")
+    return KINDS[name]
+
+
+def is_on(kind: Kind, settings: Policy) -> bool:
+    return not kind.setting or bool(getattr(settings, kind.setting))
+
+
+def is_managed(kind: Kind, settings: Settings, firewall: Firewall) -> bool:
+    """Whether this pass makes and repairs objects of this kind."""
+    return is_on(kind, settings) and (not kind.setting or kind.kind in firewall.optional_kinds)
+
+
+def switched_on(settings: Policy) -> tuple[str, ...]:
+    """The optional kinds that these settings turn on."""
+    return tuple(name for name, kind in KINDS.items() if kind.setting and is_on(kind, settings))
+
+
+def kinds_in_order(optional: Collection[str]) -> list[Kind]:
+    """The kinds that are always on and these optional ones, each after those that it refers to."""
+    names = TopologicalSorter({name: kind.refers_to for name, kind in KINDS.items()}).static_order()
+    return [kind for kind in map(kind_named, names) if not kind.setting or kind.kind in optional]

@@ -1,0 +1,310 @@
+"""The claim annotation, a stored format: `uid=UID addresses=FRONTEND[@POOL],...`.
+
+Publishing: further frontends for a Service of any class, which its status does not show.
+
+What we keep on a Service that has no class. Another load balancer may think that it is in charge of it too.
+
+The cluster, as far as a plan depends on it.
+
+What the loop's health checks say of the nodes. It reaches every pass through the state Lease.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from .addresses import Address, AddressSet, Frontend, Port, parse_frontend
+from .state import Memory
+
+ANNOTATION = "opnsense.org/assigned-addresses"
+
+Claim = Mapping[Frontend, str]
+"""Each frontend, with the pool that the Service asked for when it got there.
+
+Remembering the pool tells a changed request, which moves a Service, from an edited pool, which must not.
+"""
+
+
+def read_claim(text: str, uid: str) -> Claim:
+    """Tenants can write the annotation, so what is malformed or names another UID is no claim."""
+    match = re.fullmatch(r"uid=(\S+) addresses=(\S{1,1024})", text.strip())
+    if not match or match[1] != uid:
+        return {}
+    entries = (entry.partition("@") for entry in match[2].split(","))
+    return {frontend: pool for written, _, pool in entries if (frontend := parse_frontend(written))}
+
+
+def write_claim(claim: Claim, uid: str) -> str:
+    entries = ",".join(f"{frontend}@{pool}" if pool else str(frontend) for frontend, pool in claim.items())
+    return f"uid={uid} addresses={entries}" if claim else ""
+
+
+DEFAULT_CLASS = "opnsense.org/opnsense-lb"
+FINALIZER_PREFIX = "publish.opnsense.org/"
+CLAIM = "opnsense.org/publish-claim"
+SHOWN = "opnsense.org/published-addresses"
+
+
+@dataclass(frozen=True)
+class Publishing:
+    """What a Service asks this instance to publish, as its author wrote it."""
+
+    pools: str
+    only_ports: str | None = None
+    targets: tuple[Address, ...] = ()  # what another load balancer shows in its status
+    waits_for: str = ""  # the finalizer of another instance, which has not let go of it yet
+
+
+@dataclass(frozen=True)
+class PublishedState:
+    """What publishing keeps on a Service."""
+
+    has_finalizer: bool = False
+    claim: str = ""
+    shown: str = ""
+
+
+MARK = "opnsense.org/taken-over"
+REWRITES = "opnsense.org/status-rewrites"
+
+# So many rewrites of a status, with never a quiet spell between two, mean that another controller is at work.
+_MOST_REWRITES, _QUIET_SECONDS = 3, 3600
+_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 60, 300
+
+
+@dataclass(frozen=True)
+class Takeover:
+    is_marked: bool = False
+    shown: tuple[Address, ...] = ()  # the status as we last wrote it
+    rewrites: int = 0  # how often someone else has overwritten that
+    rewritten_at: int = 0  # Unix time, by the API server's clock
+    tried: tuple[Address, ...] = ()  # the status that we wrote as a trial, before the firewall served it
+
+    @property
+    def is_contested(self) -> bool:
+        return self.rewrites >= _MOST_REWRITES and not self.shown
+
+    def is_waiting(self, now: int) -> bool:
+        """Whether it is too early to try its status again."""
+        wait = _FIRST_WAIT_SECONDS << min(self.rewrites - _MOST_REWRITES, 8) if self.is_contested else 0
+        return 0 <= now - self.rewritten_at < min(wait, _LONGEST_WAIT_SECONDS)
+
+    def rewritten(self, now: int) -> Takeover:
+        rewrites = 1 + (self.rewrites if now - self.rewritten_at < _QUIET_SECONDS else 0)
+        return replace(self, shown=self.shown if rewrites < _MOST_REWRITES else (), rewrites=rewrites, rewritten_at=now)
+
+    def contested(self, now: int) -> Takeover:
+        """After a rewrite that came at once, which leaves no doubt."""
+        return replace(self, shown=(), tried=(), rewrites=max(self.rewrites + 1, _MOST_REWRITES), rewritten_at=now)
+
+
+@dataclass(frozen=True)
+class TakeoverStep:
+    """What one pass does about it."""
+
+    record: Takeover  # goes on the Service with its claim
+    trial: tuple[Address, ...] = ()  # goes in its status first. Nothing is made for it unless that stays.
+    is_held_back: bool = False  # its status stays as it is, and the firewall leaves its address alone
+
+
+@dataclass(frozen=True)
+class Readiness:
+    """Our Ready condition."""
+
+    ready: bool
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True)
+class ServiceState:
+    """Which Service this is, and what we keep on it."""
+
+    key: str  # namespace/name
+    uid: str
+    has_class: bool = True  # or it has none, and is served as if it had ours
+    finalizers: tuple[str, ...] = ()
+    claim: str = ""
+    addresses: tuple[Address, ...] = ()
+    # The status holds something that we would not write: a host name, or an ipMode other than Proxy.
+    status_altered: bool = False
+    condition_types: tuple[str, ...] = ()
+    readiness: Readiness | None = None
+    published: PublishedState = PublishedState()
+    takeover: Takeover | None = None  # only if it has no class
+
+    def shows(self, addresses: tuple[Address, ...]) -> bool:
+        """Whether its status is just what we would write for these."""
+        return self.addresses == addresses and not self.status_altered
+
+    @property
+    def is_arriving(self) -> bool:
+        """It has no class, and we show no address on it yet."""
+        return bool(self.takeover and not self.takeover.shown)
+
+    @property
+    def has_anothers_status(self) -> bool:
+        """It has no class, and its status is not as we left it. We never empty such a status."""
+        return bool(self.takeover and not self.shows(self.takeover.shown))
+
+    @property
+    def namespace(self) -> str:
+        return self.key.partition("/")[0]
+
+    @property
+    def name(self) -> str:
+        return self.key.partition("/")[2]
+
+
+@dataclass(frozen=True)
+class ServicePort:
+    number: int
+    protocol: str
+    node_port: int | None
+    name: str = ""  # only where the Service selects ports
+
+    @property
+    def port(self) -> Port:
+        return Port(self.number, self.protocol)
+
+
+Topic = Literal["address", "sources", "sharing", "extra", "hostnames", "publish"]
+
+
+@dataclass(frozen=True)
+class Misreading:
+    """A request that cannot be honoured as it is written. The message has the cause and the fix."""
+
+    topic: Topic
+    message: str
+
+
+@dataclass(frozen=True)
+class Endpoints:
+    """The nodes on which a Service's pods have an address of one family."""
+
+    family: int
+    ready: tuple[str, ...]
+    draining: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Service:
+    current: ServiceState
+    created: str
+    ports: tuple[ServicePort, ...]
+    deleting: bool = False
+    families: tuple[int, ...] = (4,)
+    needs_all_families: bool = False
+    local: bool = False
+    sticky: bool = False
+    # What it asks for, as its author wrote it.
+    pool: str = ""
+    addresses: str = ""
+    sharing_key: str = ""
+    source_ranges: tuple[str, ...] = ()
+    source_policy: str = ""
+    only_ports: str | None = None
+    hostnames: str = ""
+    misreadings: tuple[Misreading, ...] = ()
+    publishing: Publishing | None = None
+    matching_pools: tuple[str, ...] = ()  # by their service_selector
+    # Where its pods run. Read only for externalTrafficPolicy: Local.
+    ready_nodes: tuple[str, ...] = ()
+    draining_nodes: tuple[str, ...] = ()
+    # For the families in which those differ.
+    family_endpoints: tuple[Endpoints, ...] = ()
+    # By topic: who last set its address, its ports and its sources.
+    managers: dict[str, str] = field(default_factory=dict, compare=False)
+
+    def endpoints(self, family: int) -> Endpoints:
+        own = (each for each in self.family_endpoints if each.family == family)
+        return next(own, Endpoints(family, self.ready_nodes, self.draining_nodes))
+
+    @property
+    def key(self) -> str:
+        return self.current.key
+
+    @property
+    def leaving(self) -> bool:
+        """It is to have no primary frontend."""
+        return self.deleting or not self.current.has_class
+
+    @property
+    def stays(self) -> bool:
+        """We serve it, or publish it."""
+        return not self.leaving or bool(self.publishing)
+
+
+NOT_READY, NO_NETWORK = "is not Ready", "has the condition NetworkUnavailable"
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    addresses: tuple[Address, ...]  # the first InternalIP of each family
+    eligible: bool = True
+    why_not: str = ""  # such as "is not Ready"
+    # What the health checks say. "draining" takes no new connections; "dead" has lost its running ones too.
+    health: Literal["alive", "draining", "dead"] = "alive"
+    # Kubernetes takes it to be fit, so it gets the traffic that no eligible node can take.
+    is_last_resort: bool = False
+
+    def held_back(self, why: str) -> Node:
+        return replace(self, eligible=False, why_not=why, is_last_resort=True)
+
+
+NODE_ADDRESS = "a node's address"
+
+
+@dataclass(frozen=True)
+class Use:
+    """Addresses that something in the cluster has."""
+
+    addresses: AddressSet
+    what: str  # such as "a node's address"
+    service: str = ""  # the Service that merely lists them, if that is the use
+    is_external_ip: bool = False
+
+
+@dataclass(frozen=True)
+class Cluster:
+    id: str
+    services: tuple[Service, ...] = ()
+    nodes: tuple[Node, ...] = ()
+    # The lock's flag: "yes" if a pass may have saved without applying, "unknown" if the lock is new.
+    unapplied: str = "no"
+    uses: tuple[Use, ...] = ()
+    other_classes: dict[str, str] = field(default_factory=dict)  # of the LoadBalancer Services that are not ours
+    unreadable: dict[str, str] = field(default_factory=dict)  # why, by watched namespace
+    memory: Memory = field(default_factory=Memory)
+    now: int = 0  # Unix time, by the API server's clock, which all runners share
+    applied: tuple[str, ...] = ()  # the kinds that the flag leaves out, and "sync" if the backup firewall is up to date
+    reverted: tuple[str, ...] = ()  # digests of the changes that were reverted, and are not to be tried again yet
+    lapsed_verdicts: tuple[str, ...] = ()  # the names of their nodes
+
+    @property
+    def node_addresses(self) -> AddressSet:
+        """Also of the nodes that the selector leaves out."""
+        others = (use.addresses for use in self.uses if use.what == NODE_ADDRESS)
+        return AddressSet.of([*(address for node in self.nodes for address in node.addresses), *others])
+
+
+Verdict = Literal["draining", "dead"]
+"""A node without one is alive, or is not judged."""
+
+WHY_OUT: Mapping[Verdict, str] = {
+    "draining": "answers its health check with 503",
+    "dead": "does not answer its health check",
+}
+
+
+def with_verdicts(nodes: Iterable[Node], verdicts: Mapping[str, Verdict]) -> tuple[Node, ...]:
+    return tuple(_judged(node, verdicts[node.name]) if node.name in verdicts else node for node in nodes)
+
+
+def _judged(node: Node, verdict: Verdict) -> Node:
+    return replace(node.held_back(WHY_OUT[verdict]) if node.eligible else node, health=verdict)

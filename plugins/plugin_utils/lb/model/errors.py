@@ -1,0 +1,69 @@
+"""Why a whole pass fails. The kind decides the exit code, and whether Services lose their status.
+
+Values inside messages.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+FailureKind = Literal["settings", "setup", "outage", "cluster"]
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: FailureKind
+    message: str
+
+
+class PassError(Exception):
+    kind: ClassVar[FailureKind]
+
+    @property
+    def failure(self) -> Failure:
+        return Failure(self.kind, str(self))
+
+
+class SettingsError(PassError):
+    """A setting cannot be used as it is written."""
+
+    kind = "settings"
+
+
+class SetupError(PassError):
+    """This runner cannot use the firewall, which says nothing about the Services on it."""
+
+    kind = "setup"
+
+
+class OutageError(PassError):
+    """The firewall is down or failing."""
+
+    kind = "outage"
+
+
+class ClusterError(PassError):
+    """The cluster cannot be read or written, or the lock cannot be had."""
+
+    kind = "cluster"
+
+
+def error_of(failure: Failure) -> PassError:
+    return next(each for each in PassError.__subclasses__() if each.kind == failure.kind)(failure.message)
+
+
+# How the line starts that a runner prints while it waits. The command passes that line on at once.
+WAITING = "Waiting for the lock"
+
+
+def quoted(value: object) -> str:
+    """On one line, and never long."""
+    shown = repr(str(value))[1:-1]
+    return f'"{shown[:77]}..."' if len(shown) > 80 else f'"{shown}"'
+
+
+def listed(values: Sequence[object], most: int = 10, between: str = ", ") -> str:
+    """The first few, and how many more there are."""
+    return between.join(map(str, values[:most])) + (f" and {len(values) - most} more" if len(values) > most else "")

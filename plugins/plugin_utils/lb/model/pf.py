@@ -1,0 +1,173 @@
+"""What pf, the firewall's packet filter, holds apart from the saved configuration: tables, states and loaded rules."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from .addresses import EVERYWHERE, Address, AddressSet, Port
+
+_NOWHERE = AddressSet()
+
+
+@dataclass(frozen=True)
+class PfTable:
+    name: str
+    entries: tuple[str, ...]  # as pf lists them, which is the only spelling that it deletes
+
+
+@dataclass(frozen=True)
+class State:
+    """A forwarded connection: `source` called `address` on `port`, and was sent to `backend` on `node_port`."""
+
+    id: str
+    source: Address
+    address: Address
+    port: Port
+    backend: Address
+    node_port: int
+
+    @property
+    def key(self) -> str:
+        return _key(self)
+
+
+@dataclass(frozen=True)
+class Counters:
+    """Of one forward or several, since the filter was last loaded."""
+
+    packets: int = 0
+    bytes: int = 0
+    states: int = 0
+
+    def __add__(self, other: Counters) -> Counters:
+        return Counters(self.packets + other.packets, self.bytes + other.bytes, self.states + other.states)
+
+
+@dataclass(frozen=True)
+class PfView:
+    """What was read of pf."""
+
+    tables: tuple[PfTable, ...] = ()
+    tables_error: str = ""  # why one or all of them could not be read
+    unloaded: tuple[str, ...] | None = None  # the uuids of our forwards that pf lacks; None: not read
+    rules_error: str = ""
+    is_old: bool = False  # before 26.1.11, so that a rule apply resets tables
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A live table differs from its saved list. Times are Unix times, by the API server's clock."""
+
+    table: str
+    since: int
+    changed: int  # when its backends last changed; 0 if the firewall did not take the edit
+    backends: str  # a digest
+
+
+@dataclass(frozen=True)
+class Clearing:
+    """A forward, perhaps a former one, that may have states which it would no longer create."""
+
+    service: str
+    address: Address
+    port: Port
+    node_port: int
+    backends: AddressSet = _NOWHERE  # those that it has lost
+    is_narrowed: bool = False  # it has lost sources, or is gone
+
+    @property
+    def key(self) -> str:
+        return _key(self)
+
+
+def _key(each: State | Clearing) -> str:
+    return f"{each.address} {each.port} {each.node_port}"
+
+
+@dataclass(frozen=True)
+class PfMemory:
+    differences: tuple[Difference, ...] = ()
+    nodes: AddressSet = _NOWHERE  # those that may have states of ours
+    clearings: tuple[Clearing, ...] = ()
+    clear_after: int = 0  # until then the states are not searched again for those, since the search was too slow
+    unloaded: tuple[str, ...] = ()  # digests of the forwards that pf lacks even after another apply
+    load_error: str = ""
+    stopped: tuple[str, ...] = ()  # digests of the disabled forwards whose states have been seen to
+
+    def difference_of(self, table: str) -> Difference | None:
+        return self._differences.get(table)
+
+    @cached_property
+    def _differences(self) -> dict[str, Difference]:
+        return {each.table: each for each in self.differences}
+
+
+@dataclass(frozen=True)
+class TableGoal:
+    """What one live table should hold."""
+
+    name: str
+    saved_in: str
+    backends: tuple[str, ...]
+    saved: tuple[str, ...]
+    seen: tuple[str, ...] | None  # None: it is not a live table until this pass has saved it, or it cannot be read
+    services: tuple[str, ...]
+    is_usable: bool = True
+
+    @property
+    def needs_edit(self) -> bool:
+        return self.seen is not None and set(self.seen) != set(self.backends)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Which states of a clearing have to go."""
+
+    clearing: Clearing
+    lost: AddressSet  # all that lead to these backends
+    backends: AddressSet = _NOWHERE  # and those that lead to these,
+    sources: AddressSet = EVERYWHERE  # unless they come from these
+    after_table: str = ""  # the live table whose edit is all that it waits for
+
+    def ends(self, state: State) -> bool:
+        """For a state that has the clearing's key."""
+        return state.backend in self.lost or (state.backend in self.backends and state.source not in self.sources)
+
+
+@dataclass(frozen=True)
+class PfPlan:
+    now: int = 0
+    is_old: bool = False
+    tables: tuple[TableGoal, ...] = ()
+    sweeps: tuple[Sweep, ...] = ()
+    verifies: bool = False
+    retried: tuple[str, ...] = ()  # digests of the forwards for which this pass applies again
+    # The memory if none of this succeeds, and what is stored. None: this runner has no memory.
+    memory: PfMemory = PfMemory()
+    stored: PfMemory | None = None
+    must_remember: bool = False  # the writes destroy the last other record of something in `memory`
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.sweeps) or any(each.needs_edit for each in self.tables)
+
+
+@dataclass(frozen=True)
+class PfOutcome:
+    edited: tuple[str, ...] = ()  # tables
+    uneditable: tuple[str, ...] = ()
+    cleared: tuple[str, ...] = ()  # the keys of clearings
+    deleted_states: int = 0
+    is_out_of_time: bool = False
+    unloaded: tuple[str, ...] | None = None  # digests; None: the rules were not read back
+    load_error: str = ""
+
+
+@dataclass(frozen=True)
+class PfWatch:
+    """What the loop looks after until the next pass."""
+
+    tables: tuple[PfTable, ...] = ()  # those that a reset would change
+    seconds_to_pass: int = 0  # 0: nothing waits
+    unloaded_forwards: int | None = None  # None: this pass does not know

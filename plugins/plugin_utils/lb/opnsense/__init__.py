@@ -1,0 +1,1 @@
+"""OPNsense's API."""

@@ -1,0 +1,286 @@
+"""Requests to the firewall. Every way that one can fail becomes an error that names the cause and the fix."""
+
+from __future__ import annotations
+
+import re
+import ssl
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import requests
+from requests.adapters import HTTPAdapter
+from urllib3.exceptions import InsecureRequestWarning
+
+from ..kinds.endpoint import Row, Table, is_counted
+from ..model.errors import OutageError, SetupError
+from ..retries import retrying
+from ..tls import client_context
+from .access import Access
+from .deadline import Deadline
+from .endpoints import OLDEST_RELEASE, RULES, SYNC_BACKUP, as_shown, privileges
+
+T = TypeVar("T")
+
+_CONNECT_SECONDS = 5
+
+
+class RefusedError(Exception):
+    """The firewall understood a write and will not have it. Nothing was saved, and asking again is no use."""
+
+    def __init__(self, message: str, uuids: Iterable[str] = (), said: str = "") -> None:
+        """`uuids` are the objects that it finds invalid, and `said` is its whole message."""
+        super().__init__(message)
+        self.uuids, self.said = set(uuids), said
+
+
+class ApplyError(OutageError):
+    """An apply ran and did not answer "ok". Another would cost a reload and end the same, so it is never repeated."""
+
+    def __init__(self, message: str, said: str = "") -> None:
+        super().__init__(message)
+        self.said = said
+
+
+class NotGrantedError(SetupError):
+    """The API user lacks a privilege."""
+
+
+class HiddenError(SetupError):
+    """The firewall is set up so that it does not list our objects of one kind."""
+
+
+class TooOldError(SetupError):
+    """The release has no destination NAT API."""
+
+
+class SlowError(OutageError):
+    """No answer came in time. The request may still take effect, so it is never repeated."""
+
+
+class Client:
+    def __init__(self, access: Access, deadline: Deadline) -> None:
+        self._access, self.deadline = access, deadline
+        self.host = urlsplit(access.url).hostname or ""
+        self.is_recent = False  # a search of the rules has shown 26.1.11 or later
+        self._session = requests.Session()
+        # The key goes to the firewall and nowhere else: no proxy, no .netrc, no redirect.
+        self._session.trust_env = False
+        self._session.auth = (access.api_key.encode(), access.api_secret.encode())  # type: ignore[assignment]
+        if access.fingerprint:
+            self._session.verify = False
+        elif not access.validate_certs:
+            self._session.verify = False
+            warnings.simplefilter("ignore", InsecureRequestWarning)
+        elif access.ca_file:
+            self._session.verify = str(Path(access.ca_file).expanduser())
+        else:
+            self._session.verify = ssl.get_default_verify_paths().cafile or True
+        self._session.mount("https://", _Tls(bool(self._session.verify), access.fingerprint))
+
+    def close(self) -> None:
+        self._session.close()
+
+    @contextmanager
+    def for_a_share(self, share: float) -> Iterator[None]:
+        """Within this block all requests together get that share of the time, and any thread may make them."""
+        whole, self.deadline = self.deadline, self.deadline.share(share)
+        try:
+            yield
+        finally:
+            self.deadline = whole
+
+    def patiently(self, work: Callable[[], T]) -> T:
+        """Ride out a blip. `work` must be safe to repeat."""
+
+        def is_worth_waiting(error: OutageError, pause: float) -> bool:
+            return not isinstance(error, SlowError | ApplyError) and pause < self.deadline.seconds_left
+
+        return retrying(work, OutageError, is_worth_waiting)
+
+    def rows(self, path: str) -> list[Row]:
+        answer = self.call(path, {"current": 1, "rowCount": -1})
+        rows, total = answer.get("rows"), answer.get("total")
+        if not isinstance(rows, list) or not isinstance(total, int) or not all(isinstance(row, dict) for row in rows):
+            raise OutageError(f"The firewall's answer to {path} is not a list. Check its log.")
+        if sum(map(is_counted, rows)) < total:
+            raise OutageError(f"The firewall answered {path} with only part of the list. Check its log.")
+        return rows
+
+    def search(self, table: Table[Any]) -> list[Row]:
+        rows = self.rows(f"{table.controller}/{table.search}")
+        self.is_recent |= any("prio_group" in row for row in rows)
+        if why := table.why_hidden(rows, self.call):
+            raise HiddenError(why)
+        return rows
+
+    def may_delete_a_list(self, table: Table[Any]) -> bool:
+        """Up to 26.1.8, deleting a list neither checks that an alias is unused nor takes an address down.
+
+        The release is hidden from our user. Rules have shown a `prio_group` since 26.1.11, which is late enough.
+        """
+        if not table.lists_are_safe and not self.is_recent:
+            self.search(RULES)
+        return table.lists_are_safe or self.is_recent
+
+    def save(self, table: Table[Any], objects: Mapping[str, Row]) -> None:
+        """Store all of these in one revision, or none."""
+        body: Any = objects
+        for level in reversed(table.root):
+            body = {level: body}
+        self._save(f"{table.controller}/set", body)
+
+    def save_one(self, table: Table[Any], uuid: str, fields: Row) -> None:
+        """Add an object, or with a `uuid` change it."""
+        name, key = table.single_save
+        self._save(f"{table.controller}/set_{name}/{uuid}" if uuid else f"{table.controller}/add_{name}", {key: fields})
+
+    def _save(self, path: str, body: Row) -> None:
+        answer = self.call(path, body)
+        if answer.get("result") != "saved":
+            validations = dict(answer.get("validations") or {})
+            # The keys hold uuids that differ at each attempt. Only the field's name is stable.
+            said = {f"{key.rpartition('.')[2]}: {why}" for key, why in validations.items()}
+            uuids = (part for key in validations for part in key.split("."))
+            raise RefusedError("; ".join(sorted(said)) or "the firewall did not save it", uuids)
+
+    def delete(self, table: Table[Any], uuids: Sequence[str]) -> bool:
+        """The answer speaks of the last uuid only."""
+        return self.call(f"{table.controller}/{table.delete}/{','.join(uuids)}", {}).get("result") == "deleted"
+
+    def apply(self, table: Table[Any]) -> None:
+        path = f"{table.service_controller or table.controller}/{table.apply}"
+        if not (status := _status(self._run(path))):
+            raise ApplyError(
+                f"The firewall stopped waiting for its own reload at {path}, which may still be running. "
+                "Check its log for what makes a reload take minutes."
+            )
+        if status.lower() != "ok":
+            raise ApplyError(f'The firewall answered {path} with "{status}". Check its log.')
+
+    def sync_backup(self) -> None:
+        answer = self._run(SYNC_BACKUP)
+        if _status(answer).lower() != "ok":
+            said = " ".join(str(answer.get("message") or _status(answer)).split())[:200]
+            raise ApplyError(f'The firewall says "{said}". Check System: High Availability: Status.')
+        if answer.get("response") is False:
+            raise ApplyError(
+                "The firewall has no backup to sync. "
+                "Name one under System: High Availability: Settings, or turn opnsense_lb_ha_sync off."
+            )
+
+    def _run(self, path: str) -> Row:
+        try:
+            return self.call(path, {}, is_apply=True)
+        except RefusedError as error:
+            raise ApplyError(f'The firewall answered {path} with "{error}". Check its log.', error.said) from None
+
+    def call(self, path: str, body: Any = None, is_apply: bool = False) -> Row:
+        try:
+            response = self.deadline.run(partial(self._send, path, body), is_apply)
+        except TimeoutError:
+            raise SlowError(
+                f"The firewall at {self._access.url} did not answer in time. "
+                "If it is only slow, raise opnsense_lb_lock_seconds."
+            ) from None
+        try:
+            answer = response.json()
+        except ValueError:
+            answer = None
+        if response.status_code == 200 and isinstance(answer, dict):
+            return answer
+        raise self._error(path, response, answer if isinstance(answer, dict) else None)
+
+    def _send(self, path: str, body: Any, seconds: float) -> requests.Response:
+        url = self._access.url
+        try:
+            return self._session.request(
+                "GET" if body is None else "POST",
+                f"{url}/api/{path}",
+                json=body,
+                timeout=(min(_CONNECT_SECONDS, seconds), seconds),
+                allow_redirects=False,
+            )
+        except requests.RequestException as error:
+            cause = _root_cause(error)
+            if isinstance(cause, TimeoutError) and not isinstance(error, requests.ConnectTimeout):
+                raise TimeoutError from None
+            if isinstance(cause, ssl.SSLCertVerificationError) or "Fingerprints did not match" in str(error):
+                raise SetupError(self._distrust(cause)) from None
+            if getattr(cause, "reason", "") in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
+                raise SetupError(f"{url} does not speak HTTPS. Check the scheme and port in opnsense_lb_url.") from None
+            why = getattr(cause, "strerror", None) or ("timed out" if isinstance(cause, TimeoutError) else "cut off")
+            raise OutageError(f"Cannot reach the firewall at {url}: {why}. Check it, and opnsense_lb_url.") from None
+
+    def _error(self, path: str, response: requests.Response, answer: Row | None) -> Exception:
+        url, status = self._access.url, response.status_code
+        controller, endpoint = "/".join(path.split("/")[:2]), "/".join(path.split("/")[:3])
+        said = " ".join(re.sub(r"<br ?/?>", "; ", str((answer or {}).get("errorMessage", ""))).split())[:400]
+        if status == 401:
+            return SetupError(
+                f"The firewall at {url} rejects the API key (HTTP 401). "
+                "Check the key and its secret, or make new ones under System: Access: Users."
+            )
+        if status == 403 and answer is not None:
+            needed = next(name for start, name in privileges().items() if f"{path}/".startswith(f"{start}/"))
+            return NotGrantedError(
+                f"The API user lacks the privilege {as_shown(needed)}. Grant it under System: Access: Users."
+            )
+        if status == 404 and answer is not None and controller == RULES.controller:
+            return TooOldError(
+                f"The firewall at {url} has no destination NAT API. Upgrade to OPNsense {OLDEST_RELEASE} or later."
+            )
+        if "user-config-readonly" in said:
+            return SetupError('The API user is read-only. Take "System: Deny config write" from it and its groups.')
+        if status == 500 and answer and answer.get("errorTitle") and "search" not in path:
+            return RefusedError(said, said=str(answer.get("errorMessage", "")))
+        cut_short = status == 200 and response.content.lstrip()[:1] in (b"{", b"[", b"")
+        if status >= 500 or status in (408, 429) or cut_short:
+            what = "broken JSON" if cut_short else f"HTTP {status}"
+            return OutageError(f"The firewall answered {endpoint} with {what}. {said or 'Check its log.'}")
+        what = "a redirect" if response.is_redirect else "an HTML page" if answer is None else "an error"
+        return SetupError(
+            f"{url} answered {endpoint} with {what} (HTTP {status}) instead of the API's JSON. "
+            "Check that opnsense_lb_url is the firewall's web interface, with its scheme and port."
+        )
+
+    def _distrust(self, cause: BaseException) -> str:
+        why = getattr(cause, "verify_message", "it is not the one that opnsense_lb_fingerprint pins").rstrip(".")
+        message = f"The certificate of {self._access.url} is not trusted: {why}."
+        url = urlsplit(self._access.url)
+        try:
+            pem = ssl.get_server_certificate((url.hostname or "", url.port or 443), timeout=_CONNECT_SECONDS)
+        except OSError:
+            return f"{message} Set opnsense_lb_ca_file or opnsense_lb_fingerprint."
+        fingerprint = sha256(ssl.PEM_cert_to_DER_cert(pem)).digest().hex(":").upper()
+        return (
+            f"{message} Its SHA-256 fingerprint is {fingerprint}. If that is the firewall's, "
+            "set opnsense_lb_fingerprint (OPNSENSE_FINGERPRINT) to it, or set opnsense_lb_ca_file."
+        )
+
+
+class _Tls(HTTPAdapter):
+    def __init__(self, verify: bool, fingerprint: str) -> None:
+        self._options: dict[str, Any] = {
+            "ssl_context": client_context(verify),
+            "assert_fingerprint": fingerprint or None,
+        }
+        super().__init__()
+
+    def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
+        super().init_poolmanager(*args, **kwargs | self._options)
+
+
+def _status(answer: Row) -> str:
+    return str(answer.get("status")).strip()[:200]
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return error

@@ -1,0 +1,207 @@
+"""Whether the firewall's release is too old. The API user may not read the version, so other signs have to tell.
+
+Read the firewall, and sort what it holds into ours and other people's.
+
+Which of our saved objects the running firewall lacks.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import partial
+from ipaddress import ip_interface
+from typing import Any
+
+from ..kinds.alias import Alias
+from ..kinds.endpoint import Row, text
+from ..kinds.firewall import Firewall, ForeignName, ForeignRule, Interface, Resource
+from ..kinds.host_override import LOCAL_DATA, HostOverride, overridden_names, running_names
+from ..kinds.port_forward import PortForward
+from ..kinds.registry import KINDS, switched_on
+from ..kinds.source_nat import SourceNat
+from ..kinds.virtual_ip import VirtualIP
+from ..model.addresses import parse_address
+from ..model.cluster import Cluster
+from ..model.errors import OutageError, PassError, SetupError
+from ..model.ownership import TAG, Owner
+from ..model.pool import normalised
+from ..settings.table import Settings
+from . import foreign
+from .client import Client
+from .deadline import Deadline
+from .endpoints import NETWORK_CHOICES, OLDEST_RELEASE, OVERVIEW, RULE_FORM, TABLES, tables_in_order
+
+
+def why_too_old(client: Client) -> str:
+    """The cause and the fix, or "". Search the rules first: on a recent release that saves this request."""
+    if client.is_recent:
+        return ""
+    answer = client.patiently(partial(client.call, NETWORK_CHOICES))
+    try:
+        labels = [str(label) for label in answer["networks"]["items"].values()]
+    except (KeyError, TypeError, AttributeError):
+        labels = []
+    if not labels:
+        raise OutageError(f"The firewall's answer to {NETWORK_CHOICES} lists no networks. Check its log.")
+    # The release that made forwards obey the filter also renamed "LAN net" to "LAN network".
+    if not any(label.endswith(" net") for label in labels):
+        return ""
+    return (
+        "This release of OPNsense lets forwarded traffic skip every block rule, so opnsense-lb only deletes from the "
+        f"firewall. Upgrade to OPNsense {OLDEST_RELEASE} or later."
+    )
+
+
+_OPTIONAL_READS_A_LOCK = 8
+
+
+@dataclass(frozen=True)
+class Listing:
+    """The firewall's answers. They can be fetched while the cluster, which says what is ours, is still being read."""
+
+    rows: dict[str, list[Row]]  # by kind, for those that were read
+    labels: dict[str, str]
+    unreadable: dict[str, str] = field(default_factory=dict)  # why, for optional kinds
+    resolver_names: tuple[ForeignName, ...] = ()  # beyond those of the saved overrides
+    too_old: str = ""
+
+
+def fetch(client: Client, settings: Settings) -> Listing:
+    """The kinds that are always on, and the optional ones that these settings turn on."""
+    tables = tables_in_order(())[::-1]
+    with ThreadPoolExecutor() as pool:
+        found = pool.map(lambda table: client.patiently(partial(client.search, table)), tables)
+        labels = pool.submit(client.patiently, partial(read_labels, client))
+        listing = Listing({table.kind.kind: each for table, each in zip(tables, found, strict=True)}, labels.result())
+    if settings.teardown:
+        return listing
+    return with_optional(replace(listing, too_old=why_too_old(client)), client, settings, switched_on(settings))
+
+
+def with_kinds_in_use(listing: Listing, client: Client, settings: Settings, cluster: Cluster) -> Listing:
+    """Add the kinds that earlier passes wrote. One that is off and was never on costs no request.
+
+    The state Lease names them, but it may be lost. So other signs count too, and then a failed read is no news.
+    """
+    listing = with_optional(listing, client, settings, cluster.memory.kinds)
+    perhaps = set(KINDS if settings.teardown else switched_on(settings.previous_policy or settings))
+    if any(re.fullmatch(TAG, text(row, "tag")) for row in listing.rows[PortForward.kind]):
+        perhaps.add(SourceNat.kind)
+    if any(service.hostnames for service in cluster.services):
+        perhaps.add(HostOverride.kind)
+    return replace(with_optional(listing, client, settings, perhaps), unreadable=listing.unreadable)
+
+
+def with_optional(listing: Listing, client: Client, settings: Settings, kinds: Collection[str]) -> Listing:
+    """Each kind has time of its own, so that one that hangs takes none from the rest of the pass."""
+    rows, unreadable, seconds_left = dict(listing.rows), dict(listing.unreadable), client.deadline.seconds_left
+    for name, table in TABLES.items():
+        if table.kind.setting and name in kinds and name not in rows and name not in unreadable:
+            client.deadline = Deadline(settings.lock_seconds / _OPTIONAL_READS_A_LOCK)
+            try:
+                found = client.patiently(partial(client.search, table))
+                if table.kind is HostOverride and settings.dns_domains:
+                    listing = replace(listing, resolver_names=_read_resolver_names(client, found))
+                rows[name] = found
+            except (OutageError, SetupError) as error:
+                unreadable[name] = str(error)
+    client.deadline = Deadline(seconds_left)
+    return replace(listing, rows=rows, unreadable=unreadable)
+
+
+def _read_resolver_names(client: Client, overrides: list[Row]) -> tuple[ForeignName, ...]:
+    local_data = client.patiently(partial(client.call, LOCAL_DATA))
+    # A Service with this name would be sent the API key.
+    own = ForeignName(normalised(client.host), "the firewall's own name in opnsense_lb_url")
+    return own, *running_names(local_data, overrides)
+
+
+def read_labels(client: Client) -> dict[str, str]:
+    try:
+        return {name: str(option["value"]) for name, option in client.call(RULE_FORM)["rule"]["interface"].items()}
+    except (KeyError, TypeError, AttributeError):
+        raise OutageError(f"The firewall's answer to {RULE_FORM} lists no interfaces. Check its log.") from None
+
+
+def sort_out(listing: Listing, owner: Owner) -> Firewall:
+    ours: list[Resource] = []
+    others: dict[str, list[Row]] = defaultdict(list)
+    for kind, rows in listing.rows.items():
+        for row in rows:
+            if resource := TABLES[kind].ours(row, owner):
+                ours.append(resource)
+            else:
+                others[kind].append(row)
+    found = [mark for kind, rows in others.items() for row in rows if (mark := TABLES[kind].mark_of(row))]
+    marks = {mark.id: mark for mark in found}
+    namesakes = {mark.service for mark in found if mark.name == owner.name and not mark.frontend_name}
+    names = [str(each.identity) for each in ours if not each.carries_traffic]
+    vips, aliases, rules = others[VirtualIP.kind], others[Alias.kind], others[PortForward.kind]
+    read_rule = foreign.RuleReader(listing.rows.get(Alias.kind, ()), listing.labels).read
+    return Firewall(
+        ours=tuple(ours),
+        optional_kinds=tuple(sorted(kind for kind in listing.rows if KINDS[kind].setting)),
+        unreadable_kinds=listing.unreadable,
+        foreign_vips=tuple(map(foreign.foreign_vip, vips)),
+        foreign_rules=tuple(sorted(map(read_rule, rules), key=_rule_order)),
+        foreign_alias_names=tuple(name for row in aliases if (name := text(row, "name")).startswith("lb_")),
+        foreign_names=(
+            *overridden_names(listing.rows.get(HostOverride.kind, ()), others[HostOverride.kind]),
+            *listing.resolver_names,
+        ),
+        other_clusters=tuple(marks[other] for other in sorted(marks)),
+        namesakes_services=tuple(sorted(namesakes - {""})),
+        pins=foreign.pins(rules, aliases, names),
+        labels=listing.labels,
+        too_old=listing.too_old,
+    )
+
+
+def _rule_order(rule: ForeignRule) -> tuple[int, str, list[int]]:
+    """The anti-lockout rules differ only in their ports."""
+    return rule.position, rule.description, [each.first for each in rule.ports]
+
+
+def read_interfaces(client: Client) -> tuple[Interface, ...]:
+    rows = client.patiently(lambda: client.rows(OVERVIEW))
+    if not (assigned := [row for row in rows if row.get("identifier")]):
+        raise OutageError(f"The firewall's answer to {OVERVIEW} lists no interfaces. Check its log.")
+    return tuple(map(_interface, assigned))
+
+
+def _interface(row: Row) -> Interface:
+    def parsed(cidrs: list[str]) -> list[Any]:
+        return [ip_interface(cidr) for cidr in cidrs if parse_address(cidr.partition("/")[0])]
+
+    primary = parsed([text(row, "addr4"), text(row, "addr6")])
+    live = parsed([text(entry, "ipaddr") for family in ("ipv4", "ipv6") for entry in row.get(family) or ()])
+    # A single address is a virtual IP, perhaps one of ours that is live and no longer saved. Those have their own list.
+    live = [each for each in live if each.network.num_addresses > 1 and not each.ip.is_link_local]
+    return Interface(
+        identifier=row["identifier"],
+        primary=tuple(each.ip for each in primary if not each.ip.is_link_local),
+        others=tuple(each.ip for each in live),
+        subnets=tuple(dict.fromkeys(each.network for each in primary + live)),
+        enabled=bool(row.get("enabled", True)),
+        gateways=tuple(filter(None, (parse_address(str(gateway)) for gateway in row.get("gateways") or ()))),
+    )
+
+
+def read_unloaded(client: Client, firewall: Firewall) -> dict[Resource, str]:
+    unloaded: dict[Resource, str] = {}
+    for table in tables_in_order(firewall.optional_kinds):
+        if table.live_state and (ours := [each for each in firewall.of(table.kind) if not each.altered]):
+            unloaded |= table.unloaded(ours, client.rows(table.live_state), {})
+    return unloaded
+
+
+def read_resolver_fault(client: Client) -> str:
+    """Why the firewall answers no host name, or why that is not known."""
+    try:
+        return TABLES[HostOverride.kind].why_down(client.call)
+    except PassError as error:
+        return str(error)

@@ -1,0 +1,100 @@
+"""Who could reach what before a pass and who can after it, in plain words."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from ..kinds.alias import Alias
+from ..kinds.firewall import Firewall, Resource
+from ..kinds.port_forward import PortForward
+from ..model.addresses import Port
+from ..model.errors import listed, quoted
+from .diff import Change
+
+Reach = dict[tuple[str, tuple[str, ...]], set[Port]]
+"""One Service's open ports, by where they are and who may connect."""
+
+
+@dataclass(frozen=True)
+class ExposureChange:
+    service: str
+    before: str
+    after: str
+    set_by: str  # which field manager last set what changed, in words; "" if the cluster does not say
+
+    @property
+    def message(self) -> str:
+        return f"Before: {self.before}. Now: {self.after}.{f' {self.set_by}.' if self.set_by else ''}"
+
+    def __str__(self) -> str:
+        return f"exposure {self.service}: {self.message}"
+
+
+def deciding_reach(changes: Sequence[Change], firewall: Firewall) -> tuple[Resource, ...]:
+    """The stored objects that say who reaches the Services whose reach these changes may alter."""
+    affected = {change.target.service for change in changes if _decides_reach(change.target)}
+    deciding = (each for each in firewall.ours if each.service in affected and _decides_reach(each))
+    return tuple(sorted(deciding, key=lambda each: each.uuid))
+
+
+def exposure_changes(
+    stored: Sequence[Resource], done: Sequence[Change], managers: Mapping[str, Mapping[str, str]]
+) -> list[ExposureChange]:
+    """`stored` is what `deciding_reach` returned, and `managers` has each Service's field managers by topic."""
+    if not done:
+        return []
+    changed = {change.target.uuid for change in done}
+    written = (change.target for change in done if change.action != "delete" and _decides_reach(change.target))
+    before = _reach(stored)
+    after = _reach([*(each for each in stored if each.uuid not in changed), *written])
+    return [
+        _describe(service, before[service], after[service], managers.get(service, {}))
+        for service in sorted({*before, *after})
+        if before[service] != after[service]
+    ]
+
+
+def _decides_reach(resource: Resource) -> bool:
+    return isinstance(resource, PortForward) or (isinstance(resource, Alias) and resource.holds == "networks")
+
+
+def _reach(resources: Sequence[Resource]) -> dict[str, Reach]:
+    lists = {each.name: tuple(map(str, each.members)) for each in resources if isinstance(each, Alias)}
+    reach: dict[str, Reach] = defaultdict(dict)
+    for each in resources:
+        if isinstance(each, PortForward) and not each.disabled:
+            who = lists.get(each.sources, (each.sources or "anyone",))
+            where = f"{each.frontend} on {' and '.join(sorted(each.interfaces))}"
+            reach[each.service].setdefault((where, who), set()).add(each.port)
+    return reach
+
+
+def _describe(service: str, before: Reach, after: Reach, managers: Mapping[str, str]) -> ExposureChange:
+    was, now = _topics(before), _topics(after)
+    change = ExposureChange(service, _in_words(before, now), _in_words(after, was), "")
+    topics = [topic for topic in now if after and was[topic] != now[topic] and topic in managers]
+    by = "; ".join(f"its {topic} by {quoted(managers[topic])}" for topic in topics)
+    return replace(change, set_by=f"Last set: {by}") if by else change
+
+
+def _topics(reach: Reach) -> dict[str, set[object]]:
+    return {
+        "address": {where.partition(" on ")[0] for where, _ in reach},
+        "ports": {port for ports in reach.values() for port in ports},
+        "sources": {source for _, who in reach for source in who},
+    }
+
+
+def _in_words(reach: Reach, other: Mapping[str, set[object]]) -> str:
+    """A long list is cut short, so what the other side lacks comes first."""
+
+    def some(values: Iterable[object], topic: str) -> str:
+        return listed(sorted(values, key=lambda each: each in other[topic]), most=5)
+
+    parts = [
+        f"{some(sorted(ports), 'ports')} at {where}, from {some(who, 'sources')}"
+        for (where, who), ports in sorted(reach.items())
+    ]
+    return listed(parts, most=4, between="; ") or "closed"

@@ -1,0 +1,189 @@
+"""Split DNS: which Service gets which host name. Nothing here can cost a Service its address."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ..kinds.firewall import Context
+from ..kinds.host_override import HostOverride
+from ..kinds.registry import is_managed
+from ..model.addresses import Address, AddressSet
+from ..model.cluster import Cluster, Service
+from ..model.errors import listed, quoted
+from ..model.frontend import PRIMARY
+from ..model.notices import Event
+from ..model.pool import WILDCARD, DnsDomain, is_dns_name, normalised, zones_of
+from ..settings import parsing
+from .frontends import Serving
+
+MOST_HOSTNAMES = 100
+_MOST_CAUSES = 3
+
+
+class _Names:
+    """Who has which name. A wildcard takes its whole domain: Unbound does not start with other names below one."""
+
+    def __init__(self) -> None:
+        self._holders: dict[str, tuple[str, str]] = {}  # what each name is, and its Service if it has one
+        self._under: dict[str, dict[str, str]] = defaultdict(dict)  # by domain: a name there of each Service
+
+    def add(self, name: str, what: str, service: str = "") -> None:
+        self._holders.setdefault(name, (what, service))
+        for zone in zones_of(name):
+            self._under[zone].setdefault(service, name)
+
+    def objection(self, name: str, service: str) -> str:
+        """A Service's own names are never in its way."""
+        zones = zones_of(name)
+        for other in (name, *(WILDCARD + zone for zone in zones)):
+            what, holder = self._holders.get(other, ("", service))
+            if holder != service:
+                where = "it" if other == name else f"it lies under the wildcard {quoted(other)}, which"
+                return f"{where} is {what}. Use another name"
+        for holder, other in self._under[zones[0]].items() if name.startswith(WILDCARD) else ():
+            if holder != service:
+                return f"it would cover {quoted(other)}, which is {self._holders[other][0]}. Give it a subdomain"
+        return ""
+
+
+def with_records(servings: dict[str, Serving], context: Context, cluster: Cluster) -> dict[str, Serving]:
+    asking = [each.exposure.service for each in servings.values() if each.exposure.service.hostnames]
+    if not asking:
+        return servings
+    stored: dict[tuple[str, str], list[Address]] = defaultdict(list)
+    for each in context.firewall.of(HostOverride):
+        stored[each.service, each.name] += filter(None, [each.address])
+    if is_managed(HostOverride, context.settings, context.firewall):
+        granted, events = _share_out(asking, servings, dict(stored), context, cluster)
+    elif context.settings.dns_domains:
+        return servings  # The overrides cannot be read, which each Service is told.
+    else:
+        off = Event("HostnameRefused", "It gets no host name, since opnsense_lb_dns_domains lists no domain. Set that.")
+        granted, events = {}, {each.key: [off] for each in asking}
+
+    def updated(key: str, serving: Serving) -> Serving:
+        records = [(name, each) for name in granted.get(key, ()) for each in _addresses(serving, stored[key, name])]
+        exposure = replace(serving.exposure, records=tuple(records))
+        return replace(serving, exposure=exposure, events=(*serving.events, *events.get(key, ())))
+
+    return servings | {each.key: updated(each.key, servings[each.key]) for each in asking}
+
+
+def _addresses(serving: Serving, stored: Sequence[Address]) -> list[Address]:
+    """While an interface is without its address, the record stays. Each change would restart Unbound."""
+    if not serving.exposure.service.current.has_class:
+        # Tenants can steer another load balancer's status, so only what has passed as a target counts.
+        targets = (each.network_address for one in serving.exposure.frontends for each in one.backends.members)
+        return list(dict.fromkeys(targets))
+    if serving.takeover and serving.takeover.is_held_back:
+        return [each for each in stored if each in serving.exposure.service.current.addresses]
+    forwarded = {each.frontend.version for each in serving.exposure.frontends if each.name == PRIMARY}
+    missing = forwarded - {each.version for each in serving.addresses}
+    return [*serving.addresses, *(each for each in stored if each.version in missing)]
+
+
+def _share_out(
+    asking: list[Service],
+    servings: dict[str, Serving],
+    stored: dict[tuple[str, str], list[Address]],
+    context: Context,
+    cluster: Cluster,
+) -> tuple[dict[str, list[str]], dict[str, list[Event]]]:
+    """Other people's names win, then the Service that has the name, then the older."""
+    refused: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))  # by Service and cause
+    wanted = [
+        (service, name)
+        for service in sorted(asking, key=lambda each: (each.created, each.key))
+        for name in _wanted(service, context.settings.dns_domains, stored, refused[service.key])
+        if _addresses(servings[service.key], stored.get((service.key, name), ()))
+    ]
+    taken, running = _taken_by_others(servings, context, {(service.key, name) for service, name in wanted})
+    # Until an apply that is owed has happened, Unbound still answers with our own former records.
+    is_stale = cluster.unapplied != "no" and HostOverride.kind not in cluster.applied
+    granted: dict[str, list[str]] = defaultdict(list)
+    wanted.sort(key=lambda pair: (pair[0].key, pair[1]) not in stored)
+    for service, name in wanted:
+        is_exempt = is_stale and (service.key, name) in stored
+        if cause := taken.objection(name, service.key) or ("" if is_exempt else running.objection(name, service.key)):
+            refused[service.key][cause].append(name)
+        else:
+            taken.add(name, f"a name of {service.key}", service.key)
+            granted[service.key].append(name)
+    events = {key: list(_events(by_cause)) for key, by_cause in refused.items()}
+    return {key: _without_covered(names) for key, names in granted.items()}, events
+
+
+def _without_covered(names: list[str]) -> list[str]:
+    """A Service's own wildcard answers for its names below it, with the same addresses."""
+    zones = {name.removeprefix(WILDCARD) for name in names if name.startswith(WILDCARD)}
+    return [name for name in names if zones.isdisjoint(zones_of(name)[name.startswith(WILDCARD) :])]
+
+
+def _taken_by_others(
+    servings: dict[str, Serving], context: Context, wanted: set[tuple[str, str]]
+) -> tuple[_Names, _Names]:
+    """The saved names that stay whatever this pass does, and those that only the running Unbound shows."""
+    taken, running = _Names(), _Names()
+    shown = (address for each in servings.values() for address in each.addresses)
+    ours = AddressSet.of([*shown, *(pool.addresses for pool in context.settings.pools)])
+    for other in context.firewall.foreign_names:
+        if not other.address:
+            taken.add(other.name, other.what)
+        elif other.address not in ours:  # or it is a former record of our own
+            running.add(other.name, other.what)
+    for each in context.firewall.of(HostOverride):
+        if not context.settings.serves(each.service):
+            taken.add(each.name, f"a name of {each.service}")
+        elif each.has_aliases and (each.service, each.name) not in wanted:
+            taken.add(each.name, "a former name that has aliases on the firewall")
+    return taken, running
+
+
+def _wanted(
+    service: Service,
+    domains: Sequence[DnsDomain],
+    stored: dict[tuple[str, str], list[Address]],
+    refused: dict[str, list[str]],
+) -> list[str]:
+    names = []
+    for name in _typed_names(service.hostnames):
+        if cause := _why_unusable(name, service.current.namespace, domains):
+            refused[cause].append(name)
+        else:
+            names.append(name)
+    names.sort(key=lambda name: (service.key, name) not in stored)
+    if names[MOST_HOSTNAMES:]:
+        refused[f"the limit is {MOST_HOSTNAMES} names for a Service. Use a wildcard"] = names[MOST_HOSTNAMES:]
+    return names[:MOST_HOSTNAMES]
+
+
+def _typed_names(written: str) -> list[str]:
+    """A template may render a list with brackets and quotes, or with a dash before each entry."""
+    words = (normalised(parsing.text(word.strip("[]\"'"))) for word in re.split(r"[\s,;]+", written))
+    return [name for name in dict.fromkeys(words) if name not in ("", "-")]
+
+
+def _why_unusable(name: str, namespace: str, domains: Sequence[DnsDomain]) -> str:
+    if not name.isascii():
+        return "it is not a host name. Write letters outside ASCII in Punycode, as in xn--bcher-kva.home.example"
+    if not is_dns_name(name.removeprefix(WILDCARD)):
+        return "it is not a host name. Write letters, digits and -, as in web.home.example or *.apps.home.example"
+    by_name = {each.name: each for each in domains}
+    if not (domain := next((by_name[zone] for zone in zones_of(name) if zone in by_name), None)):
+        open_to_it = listed([each.name for each in domains if each.admits(namespace)], most=5) or "none"
+        return f"it lies outside opnsense_lb_dns_domains. Add its domain there, or use one of these: {open_to_it}"
+    # A wildcard would also answer for the domains below it.
+    covered = (each for each in domains if name.startswith(WILDCARD) and name[len(WILDCARD) :] in zones_of(each.name))
+    if closed := next((each for each in (domain, *covered) if not each.admits(namespace)), None):
+        return f"the domain {closed.name} is closed to namespace {namespace}. Use another domain"
+    return ""
+
+
+def _events(by_cause: dict[str, list[str]]) -> Iterator[Event]:
+    for cause, names in sorted(by_cause.items())[:_MOST_CAUSES]:
+        yield Event(
+            "HostnameRefused", f"No DNS record for {listed([quoted(each) for each in names], most=3)}: {cause}."
+        )

@@ -1,0 +1,1 @@
+"""The steps of a pass, and how they get their settings from Ansible."""

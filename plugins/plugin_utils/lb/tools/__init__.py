@@ -1,0 +1,1 @@
+"""doctor, status, explain, selftest and import."""

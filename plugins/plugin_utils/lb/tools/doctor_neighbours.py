@@ -1,0 +1,185 @@
+"""The doctor's view of who else has a pool's addresses: DHCP, 1:1 NAT and neighbours. A pass sees none of them.
+
+Read who else has addresses: DHCP, 1:1 NAT and neighbours. Only the doctor asks, and each privilege is optional.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from ipaddress import IPv6Address
+
+from ..kinds.endpoint import Row, description, is_set, text
+from ..kinds.firewall import Firewall
+from ..model.addresses import Address, AddressSet, parse_address
+from ..model.cluster import Node
+from ..model.errors import OutageError, PassError, listed, quoted
+from ..model.pool import Pool
+from ..opnsense.client import Client, NotGrantedError, RefusedError
+from ..opnsense.endpoints import ARP_TABLE, DNSMASQ, KEA, NDP_TABLE, ONE_TO_ONE, SURVEY_PRIVILEGES
+from .findings import Finding, Reachable
+
+
+@dataclass(frozen=True)
+class OtherUse:
+    addresses: AddressSet
+    what: str  # such as "in Dnsmasq's DHCP range"
+    fix: str  # on the firewall, such as "shrink the range"
+
+
+@dataclass
+class Survey:
+    uses: list[OtherUse] = field(default_factory=list)
+    # Who lately answered for an address, by hardware address. The firewall itself is among them.
+    neighbours: dict[Address, str] = field(default_factory=dict)
+    checked: list[str] = field(default_factory=list)
+    not_granted: dict[str, str] = field(default_factory=dict)  # the privilege, by what it would show
+    failed: dict[str, str] = field(default_factory=dict)  # the error, by what could not be read
+
+
+def review_survey(survey: Survey) -> Iterator[Finding]:
+    """The privileges are optional, so going without them is no warning."""
+    for what, error in survey.failed.items():
+        yield Finding("warning", "pools", f"Not checked against {what}. {error}")
+    if survey.not_granted:
+        needs = ", ".join(f'{what} ("{privilege}")' for what, privilege in survey.not_granted.items())
+        yield Finding("ok", "pools", f"Skipped, because the key lacks the optional privilege in brackets: {needs}.")
+    elif survey.checked:
+        yield Finding("ok", "pools", f"They were checked against {listed(survey.checked)}.")
+
+
+def review_other_uses(pool: Pool, survey: Survey) -> Iterator[Finding]:
+    by_fix: dict[str, list[str]] = {}
+    for use in survey.uses:
+        if both := use.addresses & pool.addresses:
+            by_fix.setdefault(use.fix, []).append(f"{both} is {use.what}")
+    for fix, uses in by_fix.items():
+        message = f"{listed(uses, between='; ')}. A Service can still get that. Take it out of the pool, or {fix}."
+        yield Finding("warning", f'pool "{pool.name}"', message)
+
+
+def answering(survey: Survey, firewall: Firewall, nodes: Sequence[Node]) -> dict[Address, str]:
+    """Who answers for each address, leaving out the firewall, and those that no pool hands out anyway."""
+    interfaces, macs = firewall.overview.values(), survey.neighbours
+    own = {address for each in interfaces for address in (*each.primary, *each.others)}
+    own_macs = {macs[address] for address in own & macs.keys()}
+    names = {macs[address]: f"node {node.name}" for node in nodes for address in node.addresses if address in macs}
+    withheld = [address for each in interfaces for address in each.gateways]
+    withheld += [address for node in nodes for address in node.addresses]
+    known = AddressSet.of([*withheld, *(vip.addresses for vip in firewall.foreign_vips)])
+    others = (address for address, mac in macs.items() if mac not in own_macs and address not in known)
+    return {address: names.get(macs[address]) or quoted(macs[address]) for address in others}
+
+
+def review_neighbours(pool: Pool, answers: dict[Address, str], services: Sequence[Reachable]) -> Iterator[Finding]:
+    """A node answers for the address of a Service that MetalLB or the like still serves."""
+    shown = {address: service.key for service in services for address in service.addresses}
+    in_pool = [*(AddressSet.of(answers) & pool.addresses).ascending()]
+    topic, lag = f'pool "{pool.name}"', "The firewall remembers an answer for 20 minutes, or in IPv6 for a day."
+    if strangers := [f"{answers[each]} answers for {each}" for each in in_pool if each not in shown]:
+        fix = "A Service that gets such an address cuts that machine off. Take it out of the pool, or move the machine."
+        yield Finding("warning", topic, f"{listed(strangers, between='; ')}. {fix} {lag}")
+    if served := [f"{answers[each]} answers for {each} of {shown[each]}" for each in in_pool if each in shown]:
+        fix = (
+            "That is expected while another load balancer, such as MetalLB, serves them. "
+            "Stop that one when the firewall takes over, or both will answer."
+        )
+        yield Finding("warning", topic, f"{listed(served, between='; ')}. {fix} {lag}")
+
+
+_SHRINK, _MOVE = "shrink the DHCP range", "reserve another address"
+_SUFFIX_BITS = 64
+
+
+def read_survey(client: Client, firewall: Firewall, families: Collection[int]) -> Survey:
+    """What one read cannot show keeps no other from being made."""
+    survey = Survey()
+
+    def read(what: str, path: str, take: Callable[[], object]) -> None:
+        try:
+            client.patiently(take)
+        except NotGrantedError:
+            survey.not_granted[what] = SURVEY_PRIVILEGES[path]
+        except (PassError, RefusedError) as error:
+            survey.failed[what] = str(error)
+        else:
+            survey.checked.append(what)
+
+    def take_uses(uses: Callable[[Client], Iterator[OtherUse]]) -> None:
+        survey.uses += list(uses(client))
+
+    def take_neighbours(path: str) -> None:
+        rows = ((parse_address(text(row, "ip")), text(row, "mac")) for row in client.rows(path))
+        survey.neighbours |= {address: mac for address, mac in rows if address}
+
+    read("Dnsmasq's DHCP", DNSMASQ, partial(take_uses, partial(_dnsmasq, firewall)))
+    for family in families:
+        read(f"Kea's DHCP for IPv{family}", KEA[family], partial(take_uses, partial(_kea, family)))
+    read("1:1 NAT", ONE_TO_ONE, partial(take_uses, _one_to_one))
+    for family in families:
+        what, path = ("the ARP table", ARP_TABLE) if family == 4 else ("the NDP table", NDP_TABLE)
+        read(what, path, partial(take_neighbours, path))
+    return survey
+
+
+def _dnsmasq(firewall: Firewall, client: Client) -> Iterator[OtherUse]:
+    if not _is_enabled(client, DNSMASQ, "dnsmasq", "enable"):
+        return
+    ranges = client.rows(f"{DNSMASQ}/search_range")
+    for row in ranges:
+        # These two modes hand out no address of their own choosing.
+        if not {"static", "ra-stateless"} & {*text(row, "mode").split(","), *text(row, "ra_mode").split(",")}:
+            prefixes = _prefixes(firewall, [row])
+            firsts, lasts = (_completed(text(row, end), prefixes) for end in ("start_addr", "end_addr"))
+            spans = (f"{first}-{last}" for first, last in zip(firsts, lasts, strict=False) if last)
+            yield OtherUse(AddressSet.parse(spans), "in a DHCP range of Dnsmasq", _SHRINK)
+    prefixes = _prefixes(firewall, ranges)
+    for row in client.rows(f"{DNSMASQ}/search_host"):
+        # With neither, a host is just a name in DNS, which may well be for a Service.
+        if (text(row, "hwaddr") or text(row, "client_id")) and not is_set(row, "ignore"):
+            addresses = (address for each in text(row, "ip").split(",") for address in _completed(each, prefixes))
+            holder = text(row, "host") or text(row, "hwaddr") or text(row, "client_id")
+            yield OtherUse(AddressSet.parse(addresses), f"reserved in Dnsmasq for {quoted(holder)}", _MOVE)
+
+
+def _prefixes(firewall: Firewall, ranges: list[Row]) -> list[int]:
+    """Those of the interfaces that the ranges name as their constructor."""
+    subnets = (subnet for row in ranges for subnet in firewall.interface(text(row, "constructor")).subnets)
+    return [int(subnet.network_address) for subnet in subnets if subnet.version == 6]
+
+
+def _completed(written: str, prefixes: list[int]) -> list[str]:
+    """An IPv6 suffix, such as ::1000, stands for one address under each prefix."""
+    address = parse_address(written)
+    if not isinstance(address, IPv6Address) or int(address) >> _SUFFIX_BITS:
+        return [written]
+    return [str(IPv6Address(prefix | int(address))) for prefix in prefixes]
+
+
+def _kea(family: int, client: Client) -> Iterator[OtherUse]:
+    if not _is_enabled(client, KEA[family], f"dhcpv{family}", "general", "enabled"):
+        return
+    for row in client.rows(f"{KEA[family]}/search_subnet"):
+        yield OtherUse(AddressSet.parse(text(row, "pools").splitlines()), "in a DHCP range of Kea", _SHRINK)
+    for row in client.rows(f"{KEA[family]}/search_reservation"):
+        holder = text(row, "hostname") or text(row, "hw_address") or text(row, "duid") or text(row, "client_id")
+        yield OtherUse(AddressSet.parse([text(row, "ip_address")]), f"reserved in Kea for {quoted(holder)}", _MOVE)
+
+
+def _one_to_one(client: Client) -> Iterator[OtherUse]:
+    for row in client.rows(f"{ONE_TO_ONE}/search_rule"):
+        if is_set(row, "enabled"):
+            what = f"used by the 1:1 NAT rule {quoted(description(row) or text(row, 'source_net'))}"
+            yield OtherUse(AddressSet.parse([text(row, "external")]), what, "give the 1:1 rule another address")
+
+
+def _is_enabled(client: Client, controller: str, *keys: str) -> bool:
+    """A server that is off keeps its ranges, as Dnsmasq does the factory's after a move to Kea."""
+    setting = client.call(f"{controller}/get")
+    try:
+        for key in keys:
+            setting = setting[key]
+    except (KeyError, TypeError):
+        raise OutageError(f"The firewall's answer to {controller}/get lacks {keys[-1]}. Check its log.") from None
+    return str(setting) == "1"

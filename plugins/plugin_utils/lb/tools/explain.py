@@ -1,0 +1,229 @@
+"""What a packet for a Service meets on the firewall: the virtual IP, the forward, earlier rules and the filter.
+
+What a client needs besides the forward: a name that resolves, and replies that reach it.
+
+Why a Service answers, or does not: each step of its path, and the first one that is broken.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from ..kinds.alias import Alias
+from ..kinds.host_override import HostOverride
+from ..kinds.port_forward import PortForward
+from ..kinds.source_nat import SourceNat
+from ..kinds.virtual_ip import VirtualIP
+from ..model.addresses import Address, InterfaceAddress
+from ..model.cluster import Service
+from ..model.errors import Failure, listed
+from ..model.notices import Event
+from ..model.ownership import is_target_list
+from ..settings.table import Settings
+from .explain_cluster import (
+    check_class,
+    check_endpoints,
+    check_events,
+    check_firewall,
+    check_nodes,
+    check_pass,
+    check_request,
+    check_status,
+    check_tables,
+    why_not_ours,
+)
+from .explain_subject import STEPS, Check, StepName, Subject, check_of
+from .observation import Observation
+
+_STEP_OF_KIND: dict[str, StepName] = {
+    VirtualIP.kind: "virtual IP",
+    PortForward.kind: "forward",
+    Alias.kind: "table",
+    HostOverride.kind: "host names",
+    SourceNat.kind: "way back",
+}
+
+
+def check_changes(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
+    """What the firewall lacks, or has in another form than it should. `check_pass` says why, and so is the cause."""
+    faults: dict[tuple[StepName, str], list[str]] = defaultdict(list)
+    for change in seen.plan.changes:
+        target, step = change.target, _STEP_OF_KIND.get(change.target.kind)
+        if step and service.key in change.services and change.action != "delete":
+            how = "Missing" if change.action == "create" else f"Out of date ({change.reason})"
+            faults[step, how].append(str(target).removeprefix(f"{service.key} "))
+    yield from (Check(step, "warning", f"{how}: {listed(names, most=5)}.") for (step, how), names in faults.items())
+    used = {reference for each in seen.forwards[service.key] for reference in each.references}
+    for resource, why in seen.unloaded.items():
+        # A live table is meant to differ from its saved list, and `check_tables` looks at what it holds.
+        if resource.reference in used and not (isinstance(resource, Alias) and resource.nests):
+            yield Check(_STEP_OF_KIND[resource.kind], "broken", f"{resource} is saved, but {why}")
+
+
+def check_virtual_ips(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
+    for forward in seen.forwards[service.key]:
+        address, interface = seen.address_of(forward), forward.interface
+        if address and (isinstance(forward.frontend, InterfaceAddress) or seen.firewall.is_primary(address)):
+            yield Check("virtual IP", "ok", f"None is needed: {address} is the firewall's own address.")
+        elif seen.firewall.find(VirtualIP, address) or any(
+            address in each.addresses for each in seen.firewall.foreign_vips if address
+        ):
+            yield Check("virtual IP", "ok", f"The firewall answers for {address} on {interface}.")
+        elif address and any(address in subnet for subnet in seen.firewall.interface(interface).subnets):
+            fix = "Make a virtual IP for it, or set the pool's mode to alias."
+            yield Check("virtual IP", "broken", f"The firewall does not answer for {address} on {interface}. {fix}")
+        elif address:
+            yield Check("virtual IP", "unknown", f"There is none, so {address} must be routed to the firewall.")
+
+
+def check_forwards(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
+    at: dict[tuple[Address | None, tuple[str, ...], str], list[PortForward]] = defaultdict(list)
+    for each in filter(seen.is_open, seen.forwards[service.key]):
+        at[seen.address_of(each), each.interfaces, each.sources].append(each)
+    for (address, interfaces, _), forwards in at.items():
+        port = "port" if is_target_list(forwards[0].backends) else "node port"
+        ports = listed([f"{each.port} to {port} {each.node_port}" for each in forwards], most=5)
+        sources = seen.sources(forwards[0])
+        who = "Anyone may connect." if sources is None else f"Only {listed(sources, most=5)} may connect."
+        packets = f" Packets so far: {counted.packets}." if (counted := seen.counted(forwards)) else ""
+        where = f"{address or 'The address'} on {' and '.join(interfaces)}"
+        yield Check("forward", "ok", f"{where} forwards {ports}. {who}{packets}")
+    for event in [each for each in subject.events if each.reason == "ExposureChanged"][-1:] if at else ():
+        yield check_of(replace(event, message=f"Its last change. {event.message}"))
+    if at:
+        yield Check("earlier rules", "ok", "No earlier rule takes its ports.")
+
+
+def check_filter(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
+    """The filter sees a packet after NAT, so its rules must name the nodes and the node port."""
+    if not (forwards := seen.forwards[service.key]):
+        return
+    numbers = sorted({each.node_port for each in forwards})
+    ports = f"port{'s' * (len(numbers) > 1)} {listed(numbers, most=5)}"
+    if (mode := forwards[0].firewall_pass) == "pass":
+        yield Check("filter", "ok", "Its forwards skip the filter.")
+    elif mode == "manual":
+        yield Check("filter", "unknown", f"You write the pass rule. It must allow {ports} on the backends.")
+    else:
+        yield Check("filter", "unknown", f"Your filter rules come first, and must not block {ports} on the backends.")
+
+
+def check_host_names(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
+    names_of: dict[Address | None, list[str]] = defaultdict(list)
+    for each in seen.overrides[service.key]:
+        names_of[each.address].append(each.name)
+    if names_of and seen.resolver_fault:
+        yield Check("host names", "broken", seen.resolver_fault, "HostnameRefused")
+    for address, names in names_of.items():
+        yield Check("host names", "ok", f"The firewall resolves {listed(names, most=5)} to {address}.")
+
+
+def check_way_back(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
+    """A reply that does not pass the firewall keeps the node's address, and the client drops it."""
+    leading_to: dict[str, list[PortForward]] = defaultdict(list)  # by the backends' interface
+    routed: dict[Address, None] = {}
+    for forward in filter(seen.is_open, seen.forwards[service.key]):
+        for target in seen.targets(forward):
+            if home := _home(seen, target):
+                leading_to[home].append(forward)
+            else:
+                routed[target] = None
+    if routed:
+        message = f"No subnet of the firewall holds {listed(list(routed), most=3)}."
+        yield Check("way back", "unknown", f"{message} Replies from there must be routed through the firewall.")
+    if leading_to:
+        homes = listed(sorted(leading_to))
+        yield Check("way back", "unknown", f"The backends are on {homes}. Their default route must be the firewall.")
+    for home, forwards in sorted(leading_to.items()):
+        yield _for_neighbours(seen, home, forwards)
+
+
+def has_neighbours(seen: Observation, service: Service) -> bool:
+    """Whether a client could be on the same subnet of the firewall as a backend."""
+    return any(_home(seen, target) for forward in seen.forwards[service.key] for target in seen.targets(forward))
+
+
+def _home(seen: Observation, target: Address) -> str:
+    subnets = ((net, name) for name, each in seen.firewall.overview.items() for net in each.subnets if target in net)
+    return max(((net.prefixlen, name) for net, name in subnets), default=(0, ""))[1]
+
+
+def _for_neighbours(seen: Observation, home: str, forwards: list[PortForward]) -> Check:
+    """It goes by the firewall's rules, since the runner may have other settings than whoever asks."""
+    lacking = [each for each in forwards if not _has_hairpin(seen, each, home)]
+    if not lacking:
+        return Check("way back", "ok", f"Clients on {home} reach it by hairpin.")
+    if SourceNat.kind in seen.firewall.unreadable_kinds and all(each.tag for each in lacking):
+        return Check("way back", "unknown", f"Clients on {home} reach it by hairpin, if its source NAT rule is there.")
+    if all(each.reflection == "enable" for each in lacking):
+        setting = '"Automatic outbound NAT for Reflection" under Firewall: Settings: Advanced'
+        return Check("way back", "unknown", f"Clients on {home} reach it by reflection, if {setting} is on.")
+    fix = "Its hairpin is not in force." if seen.settings.hairpin else "Set opnsense_lb_hairpin: true."
+    if any(each.interface == home for each in lacking):
+        return Check("way back", "broken", f"Clients on {home} get their replies straight from a node, and hang. {fix}")
+    if seen.settings.hairpin:
+        return Check("way back", "warning", f"Clients on {home} get no answer on a port that lacks hairpin.")
+    return Check("way back", "unknown", f"Clients on {home} reach it only with opnsense_lb_hairpin: true.")
+
+
+def _has_hairpin(seen: Observation, forward: PortForward, home: str) -> bool:
+    rule = seen.firewall.find(SourceNat, (home, forward.frontend and forward.frontend.version))
+    return bool(rule and not rule.altered and rule.tag == forward.tag and home in forward.interfaces)
+
+
+# Within a step, what names a cause comes before what only shows its effect.
+_CHECKS = (
+    check_class,
+    check_firewall,
+    check_request,
+    check_events,
+    check_pass,
+    check_changes,
+    check_virtual_ips,
+    check_forwards,
+    check_filter,
+    check_tables,
+    check_nodes,
+    check_endpoints,
+    check_status,
+    check_host_names,
+    check_way_back,
+)
+_OPTIONAL_STEPS = ("host names",)
+
+
+@dataclass(frozen=True)
+class Explanation:
+    service: str = ""
+    checks: tuple[Check, ...] = ()
+    broken: Check | None = None  # the first
+
+
+def explain(seen: Observation, subject: Subject) -> Explanation:
+    if not (service := seen.services.get(subject.key)):
+        check = why_not_ours(seen.settings, subject, bool(seen.forwards[subject.key]))
+        return Explanation(subject.key, (check,), check)
+    checks = dict.fromkeys(check for each in _CHECKS for check in each(seen, subject, service))
+    path = tuple(_in_order(checks))
+    return Explanation(subject.key, path, next((each for each in path if each.mark == "broken"), None))
+
+
+def explain_failure(settings: Settings, subject: Subject, failure: Failure) -> Explanation:
+    """The cluster could be read, and no plan could be made."""
+    if not subject.service:
+        check = why_not_ours(settings, subject, has_rules=False)
+        return Explanation(subject.key, (check,), check)
+    check = check_of(Event("FirewallUnavailable", failure.message), is_stuck=True)
+    paused = [Check("pass", "warning", str(subject.pause))] if subject.pause else []
+    return Explanation(subject.key, (check, *paused), check)
+
+
+def _in_order(checks: Iterable[Check]) -> Iterator[Check]:
+    for step in STEPS:
+        own = [each for each in checks if each.step == step]
+        is_broken = any(each.mark == "broken" for each in own)
+        yield from (each for each in own if not (is_broken and each.mark == "ok"))
+        if not own and step not in _OPTIONAL_STEPS:
+            yield Check(step, "skipped")

@@ -1,0 +1,180 @@
+"""From another load balancer's pools to ours. What our settings cannot say makes a pool narrower, never wider.
+
+Read another load balancer's pools and the firewall's subnets, for `import`.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import count
+from typing import Any
+
+from ..kinds.firewall import Interface
+from ..kube.api import Api
+from ..kube.objects import key_of, parse_state
+from ..kube.read import read_nodes, services
+from ..model.addresses import Address, AddressSet
+from ..model.cluster import Node
+from ..model.errors import quoted
+from ..model.pool import admits
+from ..opnsense.client import Client
+from ..opnsense.deadline import Deadline
+from ..opnsense.read import read_interfaces
+from ..settings.pools import MOST_ENTRIES, read_pools
+from ..settings.table import ACCESS_SETTINGS, CLUSTER_SETTINGS, Settings
+from ..steps.credentials import check_access, find_access
+from ..steps.variables import Variables, with_cluster
+from .other_pools import OtherPool, read_cilium, read_metallb, read_namespace_labels
+
+Entry = dict[str, Any]
+"""A pool as it is written in opnsense_lb_pools."""
+
+_LONGEST_NAME = 63
+
+
+@dataclass(frozen=True)
+class Imported:
+    pools: tuple[Entry, ...]
+    needs_hairpin: bool
+    notes: tuple[str, ...]
+
+
+def import_pools(
+    others: Sequence[OtherPool],
+    shown: Mapping[str, Sequence[Address]],
+    nodes: Sequence[Node],
+    interfaces: Sequence[Interface],
+) -> Imported:
+    """`others` come in the order in which they are to be tried, and `shown` has each Service's addresses."""
+    node_addresses = AddressSet.of(address for node in nodes for address in node.addresses)
+    with_nodes = [each for each in interfaces if node_addresses.meets(AddressSet.of(each.subnets))]
+    home = next((each.identifier for each in with_nodes if not each.gateways), "")
+    pools: list[Entry] = []
+    notes: list[str] = []
+    taken = AddressSet()
+    for other in others:
+        said = list(other.notes)
+        reservations = _in_use(other, shown) if other.why_closed else {}
+        addresses = _addresses(other, reservations, taken, said)
+        for interface, part, is_routed in _by_interface(addresses, interfaces, home, said):
+            name = _free_name(other, pools, others)
+            entry = _entry(other, name, interface, part, is_routed, reservations)
+            try:
+                read_pools([*pools, entry])
+            except ValueError as error:
+                said.append(f"{part} is left out: {error}.")
+                continue
+            if name != other.name:
+                said.append(
+                    f'{part}, on {interface}, is now the pool "{name}". Change Services that ask for it by name.'
+                )
+            pools.append(entry)
+            taken = AddressSet.of([taken, part])
+        notes += (f"{other.tool}'s pool {quoted(other.name)}: {each}" for each in said)
+    needs_hairpin = any(entry["interface"] == each.identifier for entry in pools for each in with_nodes)
+    return Imported(tuple(pools), needs_hairpin, tuple(notes))
+
+
+def _in_use(other: OtherPool, shown: Mapping[str, Sequence[Address]]) -> dict[Address, list[str]]:
+    holders = defaultdict(list)
+    for service in sorted(shown):
+        own = {each.version: each for each in shown[service] if each in other.addresses}
+        for address in own.values() if admits(other.namespaces or (), service.partition("/")[0]) else ():
+            holders[address].append(service)
+    return holders
+
+
+def _addresses(other: OtherPool, in_use: Mapping[Address, object], taken: AddressSet, notes: list[str]) -> AddressSet:
+    addresses = other.addresses
+    if not addresses and not notes:
+        notes.append("It is left out, since it has no address.")
+    if other.namespaces == ():
+        notes.append("It is left out, since it is for no namespace that exists.")
+        return AddressSet()
+    if other.why_closed:
+        addresses = AddressSet.of(in_use)
+        effect = "It keeps only the addresses in use, each reserved for its Service" if in_use else "It is left out"
+        notes.append(f"{effect}, since {other.why_closed}. It had {other.addresses}.")
+    if common := addresses & taken:
+        notes.append(f"{common} is left out, since an earlier pool has it.")
+    addresses -= taken
+    if len(addresses.spans) > MOST_ENTRIES:
+        notes.append(f"It is cut off after {MOST_ENTRIES} ranges, which is the limit.")
+    return AddressSet(addresses.spans[:MOST_ENTRIES])
+
+
+def _by_interface(
+    addresses: AddressSet, interfaces: Sequence[Interface], home: str, notes: list[str]
+) -> Iterator[tuple[str, AddressSet, bool]]:
+    """An interface, the part that goes there, and whether that is outside its subnets. IPv4 comes first."""
+    parts = [(each, addresses & AddressSet.of(each.subnets)) for each in interfaces if each.enabled]
+    for interface, part in sorted((each for each in parts if each[1]), key=lambda each: each[1].spans[0]):
+        if interface.gateways:
+            notes.append(
+                f"{part} is on {interface.identifier}, a WAN. The firewall will open its Services' ports there."
+            )
+        addresses -= part
+        yield interface.identifier, part, False
+    if addresses and home:
+        notes.append(
+            f"{addresses} is in none of the firewall's subnets. It is put on {home}, where the nodes are, with no "
+            "virtual IPs. If its clients arrive on another interface, name that."
+        )
+        yield home, addresses, True
+    elif addresses:
+        notes.append(
+            f"{addresses} is left out, since it is in none of the firewall's subnets. Add it with its interface."
+        )
+
+
+def _free_name(other: OtherPool, pools: Sequence[Entry], others: Sequence[OtherPool]) -> str:
+    used = {entry["name"] for entry in pools}
+    if other.name not in used and len(other.name) <= _LONGEST_NAME:
+        return other.name
+    used |= {each.name for each in others}
+    return next(name for n in count(2) if (name := f"{other.name[: _LONGEST_NAME - 4]}-{n}") not in used)
+
+
+def _entry(
+    other: OtherPool, name: str, interface: str, part: AddressSet, is_routed: bool, held: Mapping[Address, list[str]]
+) -> Entry:
+    reservations = defaultdict(list)
+    for address in (each for each in held if each in part):
+        for service in held[address]:
+            reservations[service].append(str(address))
+    selectors = [str(each) for each in other.selectors]
+    optional = {
+        "mode": "existing" if is_routed else None,
+        "auto_assign": False if other.why_closed or not other.auto_assign else None,
+        "namespaces": list(other.namespaces) if other.namespaces else None,
+        "service_selector": selectors[0]
+        if len(selectors) == 1
+        else [each.as_fields() for each in other.selectors] or None,
+        "share_across_namespaces": other.shares_across_namespaces or None,
+        "reservations": dict(reservations) or None,
+    }
+    given = {key: value for key, value in optional.items() if value is not None}
+    return {"name": name, "addresses": part.entries(), "interface": interface, **given}
+
+
+_USED = (*CLUSTER_SETTINGS, *ACCESS_SETTINGS, "default_class", "namespaces", "node_selector", "lock_seconds")
+
+
+def find_pools(variables: Variables) -> Imported:
+    settings = with_cluster(variables.only(_USED), variables)
+    check_access(settings, variables)
+    with Api(settings) as api:
+        shown, namespaces = _shown(api, settings), cache(partial(read_namespace_labels, api))
+        in_use = AddressSet.of(address for addresses in shown.values() for address in addresses)
+        others = [*read_metallb(api, namespaces), *read_cilium(api, namespaces, in_use)]
+        with closing(Client(find_access(settings, variables, api), Deadline(settings.lock_seconds))) as client:
+            return import_pools(others, shown, read_nodes(api, settings)[0], read_interfaces(client))
+
+
+def _shown(api: Api, settings: Settings) -> dict[str, tuple[Address, ...]]:
+    services = (each for path in services(settings) for each in api.items(path, "Service"))
+    return {key_of(each): parse_state(each, settings).addresses for each in services}

@@ -1,0 +1,213 @@
+"""A pool of MetalLB's or Cilium's, in our terms.
+
+What reading MetalLB's and Cilium's objects has in common.
+
+MetalLB's IPAddressPools, with what its advertisements say of them.
+
+Cilium's CiliumLoadBalancerIPPools.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from ipaddress import IPv4Address
+from itertools import islice
+
+from ..kube.api import Api, ApiError, Manifest
+from ..model.addresses import AddressSet, parse_network
+from ..model.errors import quoted
+from ..model.pool import Requirement, Selector
+from ..settings.pools import MOST_ENTRIES
+from ..settings.selectors import read_selector, read_selectors
+
+
+@dataclass(frozen=True)
+class OtherPool:
+    name: str
+    tool: str
+    addresses: AddressSet
+    auto_assign: bool = True
+    namespaces: tuple[str, ...] | None = None  # None: all. Empty: none.
+    selectors: tuple[Selector, ...] = ()  # any of them may match
+    shares_across_namespaces: bool = False
+    why_closed: str = ""  # why it may hold no more than the addresses that Services have from it
+    notes: tuple[str, ...] = ()  # what cannot be carried over
+
+
+NamespaceLabels = Mapping[str, Mapping[str, str]]
+
+
+def custom_objects(api: Api, version: str, kind: str) -> list[Manifest] | None:
+    """None if the cluster does not serve that kind."""
+    try:
+        return list(api.items(f"/apis/{version}/{kind.lower()}s", kind))
+    except ApiError as error:
+        if error.status == 404:
+            return None
+        raise
+
+
+def read_namespace_labels(api: Api) -> NamespaceLabels:
+    found = (each["metadata"] for each in api.items("/api/v1/namespaces", "Namespace"))
+    return {each["name"]: each.get("labels") or {} for each in found}
+
+
+def parse_ranges(entries: Iterable[str], notes: list[str]) -> AddressSet:
+    parsed = {entry: AddressSet.parse([entry]) for entry in entries}
+    notes += (
+        f"{quoted(entry)} is left out, since it is no range of addresses." for entry in parsed if not parsed[entry]
+    )
+    return AddressSet.of(parsed.values())
+
+
+_VERSION = "metallb.io/v1beta1"
+# What an advertisement can narrow, and what becomes of that.
+_NARROWINGS = {
+    "nodeSelectors": "only from some nodes. Every node gets traffic now, unless you set opnsense_lb_node_selector",
+    "interfaces": "only on some of the nodes' interfaces. Check the pool's interface",
+    "serviceSelectors": "only for some Services. The firewall serves every Service that has one of its addresses",
+}
+
+
+def read_metallb(api: Api, namespaces: Callable[[], NamespaceLabels]) -> list[OtherPool]:
+    pools = custom_objects(api, _VERSION, "IPAddressPool") or []
+    kinds = ("L2Advertisement", "BGPAdvertisement") if pools else ()
+    advertisements = [(kind, each) for kind in kinds for each in custom_objects(api, _VERSION, kind) or ()]
+    return [_pool(each, advertisements, namespaces) for each in sorted(pools, key=_order)]
+
+
+def _order(pool: Manifest) -> tuple[bool, float, str]:
+    """MetalLB tries pools with a serviceAllocation first, the lowest priority first, and those with none last."""
+    allocation = pool["spec"].get("serviceAllocation")
+    return allocation is None, (allocation or {}).get("priority") or math.inf, pool["metadata"]["name"]
+
+
+def _pool(
+    manifest: Manifest, advertisements: list[tuple[str, Manifest]], namespaces: Callable[[], NamespaceLabels]
+) -> OtherPool:
+    spec, notes = manifest["spec"], list[str]()
+    addresses, allocation = parse_ranges(spec.get("addresses") or (), notes), spec.get("serviceAllocation") or {}
+    pool = OtherPool(
+        manifest["metadata"]["name"],
+        "MetalLB",
+        _without_buggy(addresses) if spec.get("avoidBuggyIPs") else addresses,
+        auto_assign=spec.get("autoAssign", True),
+        shares_across_namespaces=True,
+    )
+    try:
+        notes += _advertised(manifest, advertisements)
+        selectors = read_selectors(allocation.get("serviceSelectors") or [])
+        pool = replace(pool, selectors=selectors, namespaces=_namespaces(allocation, namespaces, notes))
+    except ValueError as error:
+        pool = replace(pool, why_closed=f"a selector cannot be read ({error})")
+    return replace(pool, notes=tuple(dict.fromkeys(notes)))
+
+
+def _without_buggy(addresses: AddressSet) -> AddressSet:
+    """Without the IPv4 addresses that end in .0 or .255. One range past the limit is enough to tell that it is."""
+    ranges = (
+        AddressSet.between(IPv4Address(start), IPv4Address(end))
+        for first, last in addresses.family(4).spans
+        for block in range(first & ~255, last + 1, 256)
+        if (start := max(first, block + 1)) <= (end := min(last, block + 254))
+    )
+    return AddressSet.of([*islice(ranges, MOST_ENTRIES + 1), addresses.family(6)])
+
+
+def _namespaces(
+    allocation: Manifest, labels: Callable[[], NamespaceLabels], notes: list[str]
+) -> tuple[str, ...] | None:
+    named, written = set(allocation.get("namespaces") or ()), allocation.get("namespaceSelectors")
+    if not written:
+        return tuple(sorted(named)) or None
+    if not (selectors := read_selectors(written)):
+        return None
+    notes.append("Its namespaceSelectors became a list of the namespaces that match today. Add later ones yourself.")
+    selected = {name for name, own in labels().items() if any(each.matches(own) for each in selectors)}
+    return tuple(sorted(named | selected))
+
+
+def _advertised(pool: Manifest, advertisements: list[tuple[str, Manifest]]) -> Iterator[str]:
+    own = [(kind, each) for kind, each in advertisements if _covers(each.get("spec") or {}, pool["metadata"])]
+    if not own:
+        yield "No advertisement names it, so MetalLB did not announce it. The firewall will, unless you remove it."
+    for kind, advertisement in own:
+        which, spec = f"The {kind} {quoted(advertisement['metadata']['name'])}", advertisement.get("spec") or {}
+        if kind == "BGPAdvertisement":
+            yield f"{which} is not carried over. Other routers need a route to the firewall for these addresses."
+        yield from (f"{which} announced it {effect}." for field, effect in _NARROWINGS.items() if spec.get(field))
+
+
+def _covers(advertisement: Manifest, pool: Manifest) -> bool:
+    names, selectors = advertisement.get("ipAddressPools") or (), advertisement.get("ipAddressPoolSelectors") or ()
+    is_selected = any(read_selector(each).matches(pool.get("labels") or {}) for each in selectors)
+    return not (names or selectors) or pool["name"] in names or is_selected
+
+
+_KIND = "CiliumLoadBalancerIPPool"
+_NEW, _OLD = "cilium.io/v2", "cilium.io/v2alpha1"
+# Cilium matches a selector as if each Service had these two labels.
+_NAMESPACE, _NAME = "io.kubernetes.service.namespace", "io.kubernetes.service.name"
+_CONFLICTS = ("cilium.io/PoolConflict", "io.cilium/conflict")
+
+
+def read_cilium(api: Api, namespaces: Callable[[], NamespaceLabels], in_use: AddressSet) -> list[OtherPool]:
+    """Cilium tries its pools in no fixed order, so those with a selector come first."""
+    found = custom_objects(api, _NEW, _KIND)
+    is_old = found is None
+    manifests = (custom_objects(api, _OLD, _KIND) if is_old else found) or []
+    pools = (_cilium_pool(each, is_old, namespaces, in_use) for each in manifests)
+    return sorted(pools, key=lambda pool: (pool.namespaces is None and not pool.selectors, pool.name))
+
+
+def _cilium_pool(
+    manifest: Manifest, is_old: bool, namespaces: Callable[[], NamespaceLabels], in_use: AddressSet
+) -> OtherPool:
+    spec, notes = manifest["spec"], list[str]()
+    pool = OtherPool(manifest["metadata"]["name"], "Cilium", _addresses(spec, is_old, in_use, notes))
+    try:
+        wanted = read_selector(spec.get("serviceSelector") or {}).requirements
+    except ValueError as error:
+        return replace(pool, why_closed=f"its selector cannot be read ({error})", notes=tuple(notes))
+    on_labels = tuple(each for each in wanted if each.key not in (_NAMESPACE, _NAME))
+    conditions = (manifest.get("status") or {}).get("conditions") or ()
+    causes = {
+        "it is disabled": spec.get("disabled"),
+        "it conflicts with another pool": any(c["type"] in _CONFLICTS and c["status"] == "True" for c in conditions),
+        "our pools do not select by a Service's name": any(each.key == _NAME for each in wanted),
+    }
+    return replace(
+        pool,
+        namespaces=_cilium_namespaces([each for each in wanted if each.key == _NAMESPACE], namespaces, notes),
+        selectors=(Selector(on_labels),) if on_labels else (),
+        why_closed=next((cause for cause, applies in causes.items() if applies), ""),
+        notes=tuple(notes),
+    )
+
+
+def _addresses(spec: Manifest, is_old: bool, in_use: AddressSet, notes: list[str]) -> AddressSet:
+    blocks = [*(spec.get("blocks") or ()), *(spec.get("cidrs") or ())]
+    ranges = (each.get("cidr") or f"{each.get('start', '')}-{each.get('stop', '')}" for each in blocks)
+    addresses = parse_ranges(ranges, notes)
+    networks = filter(None, (parse_network(each.get("cidr") or "") for each in blocks))
+    ends = AddressSet.of(end for each in networks if each.num_addresses > 2 for end in (each[0], each[-1]))
+    allowed = spec.get("allowFirstLastIPs")
+    if allowed == "No":
+        return addresses - ends
+    if is_old and not allowed and (unsure := ends - in_use):
+        notes.append(f"{unsure} is left out. Without allowFirstLastIPs, only some releases use the ends of a network.")
+        return addresses - unsure
+    return addresses
+
+
+def _cilium_namespaces(
+    wanted: Sequence[Requirement], existing: Callable[[], NamespaceLabels], notes: list[str]
+) -> tuple[str, ...] | None:
+    if not any(each.values or each.negated for each in wanted):
+        return None
+    if not (names := {name for each in wanted if not each.negated for name in each.values}):
+        notes.append("It excludes namespaces, so it now lists the others that exist today. Add later ones yourself.")
+        names = set(existing())
+    return tuple(sorted(name for name in names if all(each.is_met({_NAMESPACE: name}) for each in wanted)))

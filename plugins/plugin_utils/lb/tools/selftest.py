@@ -1,0 +1,351 @@
+"""The selftest's report. It is meant to be posted in public, so nothing in it may tell where the firewall is.
+
+A made-up cluster with one Service. An ordinary plan for it makes one object of each kind that is on.
+
+What each step of the selftest has to find. Each function says what it saw, or raises why that is wrong.
+
+The selftest's round: make, read back and remove, all by the code that a pass uses.
+"""
+
+from __future__ import annotations
+
+import re
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+from urllib.parse import urlsplit
+
+from ..allocate.space import placed
+from ..kinds.firewall import Firewall, Resource
+from ..kinds.port_forward import PortForward
+from ..kinds.virtual_ip import live_addresses
+from ..kube.api import Api
+from ..kube.lock import Lock, new_identity
+from ..model.addresses import Address, AddressSet, parse_address
+from ..model.cluster import Cluster, Service, ServicePort, ServiceState, Use, read_claim
+from ..model.errors import ClusterError, PassError, SettingsError, SetupError, error_of
+from ..model.notices import Event
+from ..model.ownership import selftest_owner
+from ..model.pool import DnsDomain, Pool
+from ..opnsense.apply import Writer
+from ..opnsense.client import Client
+from ..opnsense.deadline import Deadline
+from ..opnsense.endpoints import OVERVIEW, RULES
+from ..opnsense.pf_apply import PfWriter
+from ..opnsense.read import read_interfaces, read_unloaded
+from ..plan.pf import with_pf
+from ..plan.plan import Plan, Snapshot, make_plan
+from ..plan.report import Written
+from ..settings import parsing
+from ..settings.table import PREFIX, Settings, Teardown
+from ..steps.credentials import find_access
+from ..steps.read import take_snapshot
+from ..steps.variables import Variables
+from .doctor_neighbours import Survey, answering, read_survey
+
+# Wider than an address, so that one with a port, a prefix or a zone, or one cut short, goes too.
+_ADDRESS = re.compile(r"\d{1,3}(?:\.\d{1,3}){2,3}|(?<![\w:])[0-9a-f]*(?::[0-9a-f]*){2,}(?![\w:])", re.IGNORECASE)
+_RELEASE = re.compile(r"(OPNsense \d+\.\d+\.\d+(?!\.?\d))")  # which looks like an address that is cut short
+_URL = re.compile(r"\b[a-z]+://[^\s\"']*[^\s\"'.,:]", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class SelftestStep:
+    name: str
+    ok: bool
+    detail: str
+    seconds: float
+
+
+@dataclass(frozen=True)
+class SelftestReport:
+    release: str
+    family: int
+    interface: str
+    settings: tuple[str, ...]
+    makes: str
+    restarts_unbound: bool
+    steps: tuple[SelftestStep, ...] = ()  # none if it was only rehearsed
+
+
+def settings_in_force(settings: Settings) -> tuple[str, ...]:
+    """Those that decide what the selftest asks of the firewall."""
+    switches = ("hairpin", "dns_domains", "live_tables", "clear_states", "verify")
+    on = (name for name in switches if getattr(settings, name))
+    return f"firewall_pass={settings.firewall_pass}", f"reflection={settings.reflection}", *on
+
+
+def redacted(text: str, names: Iterable[str]) -> str:
+    """Without addresses, URLs and these names. The firewall's own messages may quote any of them."""
+    text = _URL.sub("[url]", text)
+    for name in sorted(filter(None, names), key=len, reverse=True):
+        text = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w-])", "[name]", text, flags=re.IGNORECASE)
+    parts = _RELEASE.split(text)
+    return "".join(part if _RELEASE.fullmatch(part) else _ADDRESS.sub("[address]", part) for part in parts)
+
+
+_SERVICE, _HOST = "opnsense-lb/selftest", "opnsense-lb-selftest"
+_DISCARD_PORT = 9
+# Reserved for documentation, so no real machine has them.
+_CLIENTS = {4: "198.51.100.255/32", 6: "2001:db8:ffff::ffff/128"}
+_SPARE_BACKENDS = {4: "198.51.100.254", 6: "2001:db8:ffff::fffe"}
+
+
+@dataclass(frozen=True)
+class Trial:
+    settings: Settings
+    cluster: Cluster
+
+    @property
+    def interface(self) -> str:
+        return self.settings.pools[0].interface
+
+    def torn_down(self) -> Trial:
+        """A teardown tries every kind, so it also finds what a selftest with other settings left."""
+        settings = replace(self.settings, teardown=Teardown(confirmed=True, id="", without_firewall=False))
+        return Trial(settings, replace(self.cluster, services=()))
+
+
+def with_other_backends(plan: Plan, family: int) -> Plan:
+    """Its live table gains one backend and loses the rest, and nothing is saved."""
+    goals = tuple(replace(each, backends=(_SPARE_BACKENDS[family],)) for each in plan.pf.tables)
+    return replace(plan, pf=replace(plan.pf, tables=goals))
+
+
+def read_address(given: object) -> Address:
+    if not (address := parse_address(parsing.text("" if given is None else given))):
+        raise SettingsError(
+            f"--address ({PREFIX}selftest_address): give one unused IP address, with no prefix, such as 203.0.113.99"
+        )
+    return address
+
+
+def trial_of(settings: Settings, cluster: Cluster, firewall: Firewall, survey: Survey, address: Address) -> Trial:
+    """The real cluster's objects are someone else's to it, so it can neither touch them nor take their address."""
+    owner = selftest_owner(cluster.id)
+    pool = Pool("selftest", AddressSet.of([address]), _interface_of(address, settings, firewall))
+    domains = tuple(DnsDomain(each.name) for each in (settings.dns_domains or ())[:1])
+    service = Service(
+        ServiceState(_SERVICE, uid="selftest"),
+        created="",
+        ports=(ServicePort(_DISCARD_PORT, "tcp", _DISCARD_PORT),),
+        families=(address.version,),
+        addresses=str(address),
+        source_ranges=(_CLIENTS[address.version],),
+        hostnames=" ".join(f"{_HOST}.{each.name}" for each in domains),
+    )
+    uses = (*cluster.uses, *_uses(settings, cluster, firewall, survey))
+    return Trial(
+        replace(settings, name=owner.name, pools=(pool,), dns_domains=domains, adopt=(), namespaces=()),
+        Cluster(owner.id, (service,), cluster.nodes, uses=uses, now=cluster.now),
+    )
+
+
+def _uses(settings: Settings, cluster: Cluster, firewall: Firewall, survey: Survey) -> Iterator[Use]:
+    states = [each.current for each in cluster.services]
+    held = [
+        *(each for state in states for each in (*state.addresses, *read_claim(state.claim, state.uid))),
+        *(each.frontend for each in firewall.of(PortForward)),
+        *(each for remembered in cluster.memory.addresses for each in remembered.frontends),
+        *(each.address for pool in settings.pools for each in pool.reservations),
+    ]
+    yield Use(AddressSet.of(each for each in held if isinstance(each, Address)), "held or kept for a Service")
+    yield Use(
+        AddressSet.of(answering(survey, firewall, cluster.nodes)), "another machine's, by the firewall's ARP table"
+    )
+    yield from (Use(each.addresses, each.what) for each in survey.uses)
+
+
+def _interface_of(address: Address, settings: Settings, firewall: Firewall) -> str:
+    pooled = (placed(pool, firewall).interface for pool in settings.pools if address in pool.addresses)
+    near = (name for name, each in firewall.overview.items() if any(address in subnet for subnet in each.subnets))
+    if not (interface := next(pooled, "") or next(near, "")):
+        raise SettingsError("The address is in no pool and on no subnet of the firewall. Give an unused one that is.")
+    return interface
+
+
+_IN_WORDS = {"vip": "virtual IP", "rule": "port forward", "snat": "source NAT rule", "host": "host override"}
+
+
+def refuse_unless_served(plan: Plan) -> None:
+    for service in plan.services:
+        if service.state != "served":
+            # The address would only be taken out again, as it is from all that the selftest says.
+            why, is_cause = re.subn(r"^\S+ cannot be used: ", "", _told(service.events))
+            raise SettingsError(f"The selftest cannot use this address{':' if is_cause else '.'} {why}")
+
+
+def what_it_makes(plan: Plan, firewall: Firewall) -> str:
+    """Once the plan is carried out, whatever an earlier selftest left."""
+    changed = {change.target.uuid for change in plan.changes}
+    made = (change.target for change in plan.changes if change.action != "delete")
+    return counted((*made, *(each for each in firewall.ours if each.uuid not in changed)))
+
+
+def counted(resources: Iterable[Resource]) -> str:
+    names = Counter(map(_name, resources))
+    return ", ".join(
+        f"{count} {name}{'' if count == 1 else 'es' if name.endswith('s') else 's'}" for name, count in names.items()
+    )
+
+
+def check_written(plan: Plan, written: Written) -> str:
+    if written.failure:
+        raise error_of(written.failure)
+    refused = [f"The firewall refused the {_name(each.change.target)}: {each.message}" for each in written.refused]
+    events = [*(each for one in plan.services for each in one.events), *(each.event for each in written.warnings)]
+    if wrong := " ".join([*refused, _told([*plan.events, *events])]).strip():
+        raise SetupError(wrong)
+    figures = {
+        "saves": written.saves,
+        "applies": len(written.applies),
+        "table edits": len(written.pf.edited),
+        "searches for states": len(written.pf.cleared),
+    }
+    return ", ".join(f"{name}: {count}" for name, count in figures.items() if count)
+
+
+def check_read_back(plan: Plan, firewall: Firewall, unloaded: Mapping[Resource, str]) -> str:
+    """If the next plan has anything to do, each pass would write again."""
+    wrong = [f"It would {each.action} the {_name(each.target)} again: {each.reason}." for each in plan.changes]
+    wrong += [f"The {_name(each)} is saved, and not in force: {why}" for each, why in unloaded.items()]
+    wrong += ["pf's live table does not hold the backends." for each in plan.pf.tables if each.needs_edit]
+    wrong += ["pf has not loaded the port forward." for _ in firewall.pf.unloaded or ()]
+    if wrong:
+        raise SetupError(" ".join(wrong))
+    return counted(firewall.ours) + ("" if firewall.pf.unloaded is None else "; pf has loaded the port forward")
+
+
+def check_edited(edit: Plan, firewall: Firewall) -> None:
+    if any(set(firewall.tables.get(each.name, ())) != set(each.backends) for each in edit.pf.tables):
+        raise SetupError("The firewall took the edit, but pf's table does not show it.")
+
+
+def check_gone(firewall: Firewall, is_address_up: bool) -> str:
+    if firewall.ours:
+        raise SetupError(f"Left on the firewall: {counted(firewall.ours)}. The next selftest removes that.")
+    if is_address_up:
+        raise SetupError("The address is still on the interface. Press Apply under Interfaces: Virtual IPs: Settings.")
+    return ""
+
+
+def _name(resource: Resource) -> str:
+    return _IN_WORDS.get(resource.kind, resource.kind)
+
+
+def _told(events: Iterable[Event]) -> str:
+    return " ".join(dict.fromkeys(each.message for each in events if each.is_warning))
+
+
+class Selftest:
+    def __init__(self, api: Api, settings: Settings, variables: Variables, address: Address) -> None:
+        self._settings, self._variables, self._address = settings, variables, address
+        self._access = access = find_access(settings, variables, api)
+        self._lock = Lock(api, settings, new_identity())
+        self._steps: list[SelftestStep] = []
+        hosts = (urlsplit(each).hostname or "" for each in (access.url, api.host))
+        self._private = [access.api_key, access.api_secret, *hosts, *(each.name for each in settings.dns_domains or ())]
+
+    def redacted(self, text: str) -> str:
+        return redacted(text, self._private)
+
+    def rehearse(self) -> SelftestReport:
+        """Say what `run` would make, or raise why it would not."""
+        return self._prepare()[1]
+
+    def run(self, say: Callable[[str], None]) -> SelftestReport:
+        self._lock.take(say)
+        is_all_applied = False
+        try:
+            trial, report, was_all_applied = self._prepare()
+            self._lock.renew(about_to_save=True)  # So the next pass applies whatever a killed selftest has saved.
+            try:
+                self._make(trial)
+            finally:
+                is_removed = self._step("remove", lambda: self._write(trial.torn_down()))
+                is_gone = self._step("see that nothing is left", lambda: self._check_gone(trial))
+                is_all_applied = was_all_applied and is_removed and is_gone
+        finally:
+            self._lock.release(all_applied=is_all_applied)
+        return replace(report, steps=tuple(self._steps))
+
+    def _prepare(self) -> tuple[Trial, SelftestReport, bool]:
+        cluster, firewall = _complete(take_snapshot(self._settings, self._variables))
+        if firewall.too_old:
+            raise SettingsError(firewall.too_old)
+        if cluster.memory.pause:
+            raise ClusterError(f"The selftest does not run during a pause. {cluster.memory.pause}")
+        with closing(Client(self._access, Deadline(self._settings.lock_seconds / 2))) as client:
+            client.search(RULES)  # which shows the release, as far as our user may know it
+            firewall = replace(firewall, interfaces=firewall.interfaces or read_interfaces(client))
+            survey = read_survey(client, firewall, [self._address.version])
+        trial = trial_of(self._settings, cluster, firewall, survey, self._address)
+        plan, own = self._read(trial)
+        refuse_unless_served(plan)
+        report = SelftestReport(
+            release="26.1.11 or later" if client.is_recent else "before 26.1.11",
+            family=self._address.version,
+            interface=trial.interface,
+            settings=settings_in_force(self._settings),
+            makes=what_it_makes(plan, own),
+            restarts_unbound=bool(self._settings.dns_domains),
+        )
+        return trial, report, cluster.unapplied == "no"
+
+    def _make(self, trial: Trial) -> None:
+        if self._read(trial.torn_down())[1].ours:
+            self._step("remove what an earlier one left", lambda: self._write(trial.torn_down()))
+        if not self._step("save and apply", lambda: self._write(trial)):
+            return
+        if self._step("read back", lambda: self._read_back(trial)) and trial.settings.live_tables:
+            self._step("edit pf's live table", lambda: self._edit_table(trial))
+
+    def _step(self, name: str, work: Callable[[], str]) -> bool:
+        started = time.monotonic()
+        try:
+            is_ok, detail = True, work()
+        except PassError as error:
+            is_ok, detail = False, str(error)
+        self._steps.append(SelftestStep(name, is_ok, self.redacted(detail), round(time.monotonic() - started, 1)))
+        return is_ok
+
+    def _write(self, trial: Trial, plan: Plan | None = None) -> str:
+        plan, owner = plan or self._read(trial)[0], trial.settings.owner(trial.cluster.id)
+        with self._client() as client:
+            writer = Writer(client, owner, plan, unclaimed=(), ha_sync=False)
+            return check_written(plan, PfWriter(client, owner, plan).write_around(writer.write))
+
+    def _read_back(self, trial: Trial) -> str:
+        plan, firewall = self._read(trial)
+        with self._client() as client:
+            return check_read_back(plan, firewall, read_unloaded(client, firewall))
+
+    def _edit_table(self, trial: Trial) -> str:
+        edit = with_other_backends(self._read(trial)[0], self._address.version)
+        written = self._write(trial, edit)
+        check_edited(edit, self._read(trial)[1])
+        return written
+
+    def _check_gone(self, trial: Trial) -> str:
+        with self._client() as client:
+            is_up = self._address in live_addresses(client.rows(OVERVIEW))
+        return check_gone(self._read(trial.torn_down())[1], is_up)
+
+    def _read(self, trial: Trial) -> tuple[Plan, Firewall]:
+        snapshot = take_snapshot(trial.settings, self._variables, made_up=trial.cluster)
+        _, firewall = _complete(snapshot)
+        plan = with_pf(make_plan(trial.settings, snapshot), trial.settings, snapshot)
+        if plan.failure:
+            raise error_of(plan.failure)
+        return plan, firewall
+
+    def _client(self) -> closing[Client]:
+        return closing(Client(self._access, Deadline(self._lock.seconds, self._lock.keep)))
+
+
+def _complete(snapshot: Snapshot) -> tuple[Cluster, Firewall]:
+    if snapshot.cluster and snapshot.firewall:
+        return snapshot.cluster, snapshot.firewall
+    raise error_of(snapshot.failure) if snapshot.failure else ClusterError("The snapshot is incomplete.")
