@@ -16,7 +16,8 @@ from typing import Any
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kinds.firewall import Firewall, ForeignRule
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model import cluster
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.addresses import AddressSet, PortRange
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.plan import Snapshot, make_plan
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.plan import plan_pass
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.types import Snapshot
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.pools import read_pools
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import Given, read_settings
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import declared
@@ -41,7 +42,7 @@ def _planning(pools: Any, ports: list[int], sharing_key: str = "", rules: tuple[
     )
     nodes = (cluster.Node("node-1", (IPv4Address("192.0.2.11"),)),)
     firewall = Firewall(foreign_rules=rules, labels={"wan": "WAN"}, interfaces=())
-    return partial(make_plan, settings, Snapshot(cluster.Cluster("a1234567", services, nodes), firewall))
+    return partial(plan_pass, settings, Snapshot(cluster.Cluster("a1234567", services, nodes), firewall))
 
 
 def _one_key_and_one_port(tenths: int) -> Work:

@@ -5,7 +5,8 @@
   gather_facts: false
   tasks:
     - name: Read the pools and the firewall's subnets
-      opnsense_lb.kubernetes.import_pools:
+      opnsense_lb.kubernetes.command:
+        name: import
       register: _opnsense_lb_import
 
     - name: Show them

@@ -5,7 +5,8 @@
   gather_facts: false
   tasks:
     - name: Read them from the cluster
-      opnsense_lb.kubernetes.policy:
+      opnsense_lb.kubernetes.command:
+        name: policy
       register: _opnsense_lb_policy
 
     - name: Show them

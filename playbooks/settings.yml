@@ -5,4 +5,5 @@
   gather_facts: false
   tasks:
     - name: Check the settings
-      opnsense_lb.kubernetes.settings:
+      opnsense_lb.kubernetes.command:
+        name: settings

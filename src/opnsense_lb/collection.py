@@ -61,5 +61,5 @@ __all__ = [
     "to_plain",
 ]
 
-COLLECTIONS = Path(_core.__file__).parents[6]
+COLLECTIONS = Path(parsing.__file__).parents[7]
 """The folder that holds ansible_collections/opnsense_lb."""

@@ -22,6 +22,7 @@ from opnsense_lb.collection import (
     ClusterChoice,
     Failure,
     PassError,
+    Settings,
     Summary,
     from_plain,
     to_plain,
@@ -107,8 +108,8 @@ class Outcome:
 
     @property
     def cluster(self) -> ClusterChoice | None:
-        chosen = self.results.get("settings", {}).get("cluster")
-        return from_plain(ClusterChoice, chosen) if chosen and chosen["server"] else None
+        chosen = from_plain(Settings, self.results["settings"]).cluster if "settings" in self.results else None
+        return chosen if chosen and chosen.server else None
 
     def document(self, content: Mapping[str, object]) -> dict[str, object]:
         """One host's part of what `--json` prints."""

@@ -8,9 +8,9 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.va
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.importing import find_pools
 from opnsense_lab.manifests import node
 from opnsense_lab.server import Response
+from support.engine import NoTemplates
 from support.memory_cluster import status
 from support.old_balancer import classless, custom
-from support.role import NoTemplates
 from support.world import ACCESS
 
 NAMESPACE, NAME = "io.kubernetes.service.namespace", "io.kubernetes.service.name"

@@ -5,7 +5,6 @@ To cut a failed history down to its shortest form, which takes minutes, add SHRI
 """
 
 import os
-from dataclasses import replace
 from functools import partial
 from random import Random
 from uuid import UUID
@@ -17,9 +16,10 @@ from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import to_plain
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import replace, to_plain
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense import read as reader
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.plan import Snapshot, make_plan
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.plan import plan_pass
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.types import Snapshot
 from opnsense_lab.manifests import endpoint_slice, node, service
 from opnsense_lab.simulator import admin, editing
 from support.scene import CLAIM
@@ -351,19 +351,19 @@ class Histories(RuleBasedStateMachine):
     def _check_plan_ignores_order_and_unneeded_interfaces(self):
         world, checked = self.world, self.world.checked_settings()
         snapshot = world.snapshot(checked)
-        plan = make_plan(checked, snapshot)
+        plan = plan_pass(checked, snapshot)
         listing, interfaces = world.listing_and_interfaces()
         complete = replace(snapshot.firewall, interfaces=interfaces)
-        informed = make_plan(checked, replace(snapshot, firewall=complete))
+        informed = plan_pass(checked, replace(snapshot, firewall=complete))
         # Only the overview shows that a pool lies in another interface's subnet, which a steady pass need not know.
         assert to_plain(replace(informed, events=plan.events)) == to_plain(plan)
 
         cluster = snapshot.cluster
         for rows in listing.rows.values():
             chance.shuffle(rows)
-        firewall = replace(reader.sort_out(listing, plan.owner), interfaces=interfaces[::-1], pf=complete.pf)
+        firewall = replace(reader.split_by_owner(listing, plan.owner), interfaces=interfaces[::-1], pf=complete.pf)
         cluster = replace(cluster, services=cluster.services[::-1], nodes=cluster.nodes[::-1])
-        assert to_plain(make_plan(checked, Snapshot(cluster, firewall))) == to_plain(informed)
+        assert to_plain(plan_pass(checked, Snapshot(cluster, firewall))) == to_plain(informed)
 
     def _pools(self):
         pools = [

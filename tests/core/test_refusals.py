@@ -73,7 +73,7 @@ def test_a_write_that_fails_midway_still_closes_what_could_not_be_restricted(wor
     world.reconcile()
     world.edit("web", loadBalancerSourceRanges=OFFICE)
     crash = on(endpoint, lambda *_: Response(500, {}))
-    world.before_task["Write the firewall"] = lambda: setattr(world.firewall, "intercept", crash)
+    world.before_step["write_firewall"] = lambda: setattr(world.firewall, "intercept", crash)
     world.attempt()
     assert (world.rules("web"), world.addresses()) == ([], {"web": [], "other": ["203.0.113.11"]})
 

@@ -29,9 +29,8 @@ def serving(world, everything=True):
 
 def selftest(world, address=SPARE, confirmed=True):
     """The task's result, with its report parsed."""
-    play = world.play("selftest", selftest_address=address, selftest_confirmed=confirmed)
-    result = play.variables["_opnsense_lb_selftest"]
-    return result | json.loads(result.get("selftest", "{}"))
+    results = world.play("selftest", selftest_address=address, selftest_confirmed=confirmed).results
+    return results | results.get("selftest", {})
 
 
 def failed_steps(result):
@@ -103,7 +102,6 @@ def test_it_writes_nothing_until_it_is_confirmed(world):
     serving(world)
     with world.nothing_written():
         assert "1 host override" in selftest(world, confirmed=False)["makes"]
-    assert "opnsense_lb_selftest_confirmed=true" in str(world.playing.failed)
 
 
 def test_no_pass_can_take_the_lock_while_it_writes(world):

@@ -154,13 +154,13 @@ def test_a_firewall_that_goes_away_during_the_clean_up_costs_no_status(world):
 
 
 @pytest.mark.parametrize("step", [90, -90])
-@pytest.mark.parametrize("moment", ["search_rule", "Write the firewall", "alias/set"])
+@pytest.mark.parametrize("moment", ["search_rule", "write_firewall", "alias/set"])
 def test_a_step_of_the_wall_clock_changes_nothing(world, moment, step):
     def set_clock():
         world.clock.step += step
 
     world.create(service("web"))
-    world.before_task[moment] = set_clock
+    world.before_step[moment] = set_clock
     world.firewall.before(moment, set_clock)
     world.reconcile()
     assert world.addresses() == {"web": ["203.0.113.10"]}

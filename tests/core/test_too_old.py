@@ -37,7 +37,7 @@ def on_firewall(rows):
 
 def run_pass(world, **settings):
     """See that it only deletes, that it does what `plan` shows, and that one pass is enough."""
-    preview = world.play(check=True, **settings).variables["_opnsense_lb_report"]["summary"]
+    preview = world.play(check=True, **settings).results["summary"]
     world.reset_counters()
     world.attempt()
     assert (world.summary.failure.kind, preview["failure"]["message"][-len(NEEDED) :]) == ("settings", NEEDED)
@@ -191,7 +191,7 @@ def test_doctor_and_selftest_name_the_release_needed():
     assert "runs OPNsense" not in str(world.doctor(with_ok=True))
     world.reset_counters()
     play = world.play("selftest", selftest_address="203.0.113.99", selftest_confirmed=True)
-    assert (play.variables["_opnsense_lb_selftest"]["msg"], world.firewall.saves) == (error.partition(": ")[2], 0)
+    assert (play.results["msg"], world.firewall.saves) == (error.partition(": ")[2], 0)
 
 
 def test_a_teardown_removes_everything():

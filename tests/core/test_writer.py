@@ -1,9 +1,8 @@
 """The writer, against a firewall that refuses, lies and changes under its hands."""
 
-import json
-
 import pytest
 
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import replace
 from opnsense_lab.manifests import service
 from support.scene import on
 from support.world import ID, World
@@ -115,11 +114,12 @@ def test_a_plan_cannot_make_the_writer_store_an_object_without_our_mark(world, d
     world.create(service("web"))
 
     def tamper():
-        plan = json.loads(world.playing.variables["_opnsense_lb_plan"])
-        plan["changes"][0]["target"]["description"] = description
-        world.playing.variables["_opnsense_lb_plan"] = plan
+        running = world.playing.task.running
+        first, *rest = running.plan.changes
+        forged = replace(first, target=replace(first.target, description=description))
+        running.plan = replace(running.plan, changes=(forged, *rest))
 
-    world.before_task["Claim addresses"] = tamper
+    world.before_step["claim"] = tamper
     _, written = world.attempt()
     assert (world.vips(), [each.message for each in written.refused]) == ([], ["its description is not our mark."])
 
@@ -133,7 +133,7 @@ def test_a_save_whose_answer_is_lost_is_not_made_twice(world):
 
 def test_a_virtual_ip_that_appears_after_the_plan_is_updated_and_gets_no_twin(world):
     world.create(service("web"))
-    world.before_task["Write the firewall"] = lambda: world.admin.add_vip("203.0.113.10", descr=f"opnsense-lb:k8s:{ID}")
+    world.before_step["write_firewall"] = lambda: world.admin.add_vip("203.0.113.10", descr=f"opnsense-lb:k8s:{ID}")
     world.settle()
     assert world.vips() == ["203.0.113.10"]
 
@@ -142,7 +142,7 @@ def test_a_virtual_ip_that_is_moved_after_the_plan_is_not_edited_back_which_woul
     world.create(service("web"))
     world.reconcile()
     [uuid] = world.firewall.saved.vips
-    world.before_task["Write the firewall"] = lambda: world.admin.edit(uuid, {"interface": "lan"})
+    world.before_step["write_firewall"] = lambda: world.admin.edit(uuid, {"interface": "lan"})
     world.attempt(name="renamed")
     world.settle()
     assert [interface for interface, address in world.firewall.network.live() if address == "203.0.113.10"] == ["wan"]

@@ -8,7 +8,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.state import KINDS
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kinds.registry import KINDS
 from opnsense_lab.manifests import service
 from opnsense_lab.server import Response
 from opnsense_lab.simulator import SOURCE_NAT, UNBOUND

@@ -1,9 +1,8 @@
 """Which watch events call for a pass."""
 
-from dataclasses import replace
-
 import pytest
 
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import replace
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.pools import read_pools
 from opnsense_lab.manifests import LOAD_BALANCER_CLASS, endpoint_slice, node, service
 from opnsense_lb.loop.fingerprints import Nodes, Services, Slices

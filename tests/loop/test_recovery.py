@@ -4,13 +4,13 @@ import json
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube import watch
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Api
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import replace
 from opnsense_lab.manifests import service
 from opnsense_lab.server import Response
 from opnsense_lb.collection import Settings, from_plain

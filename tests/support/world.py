@@ -1,6 +1,6 @@
 """A cluster and a firewall in memory, for whole passes with no server and no Ansible process.
 
-The role's own tasks run the real plugins, and the firewall is the simulator's state and validation. Only the API server
+The role's steps are the real ones, and the firewall is the simulator's state and validation. Only the API server
 is imitated. Time stands still unless a pass sleeps or a test moves it, and what would run in threads runs in turn.
 """
 
@@ -9,7 +9,6 @@ import time
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from importlib import import_module
 
 import pytest
 import requests
@@ -23,22 +22,20 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.access import Access
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.client import Client
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.deadline import Deadline
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.plan import Plan
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.report import Written
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.summary import Summary
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.read import take_snapshot
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.read import read_and_plan
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import Variables
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.doctor import Examination
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.doctor import Doctor
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.explain import Explanation
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.status import Overview
 from opnsense_lab import manifests
 from opnsense_lab.lab import POOL
 from opnsense_lab.simulator import DEFAULT_RELEASE, SOURCE_NAT, UNBOUND
 from opnsense_lab.simulator.admin import Admin
+from support.engine import NoTemplates, Play
 from support.memory_cluster import KUBE_SYSTEM_UID, MemoryCluster, merge, status
 from support.memory_firewall import MemoryFirewall
-from support.role import PLUGINS, NoTemplates, Play
-from support.scene import CLAIM, ROOT, Scene
+from support.scene import CLAIM, Scene
 
 ID = cluster_id(KUBE_SYSTEM_UID, manifests.LOAD_BALANCER_CLASS)
 ACCESS = {"url": "https://firewall.invalid", "api_key": "key", "api_secret": "secret"}
@@ -78,10 +75,7 @@ class InTurn(Executor):
 
 @cache
 def _users_of(name, thing):
-    for path in ("action", "lookup"):
-        for plugin in (ROOT / "plugins" / path).glob("[a-z]*.py"):
-            import_module(f"{PLUGINS}.{path}.{plugin.stem}")
-    return [each for key, each in sys.modules.items() if key.startswith(PLUGINS) and vars(each).get(name) is thing]
+    return [each for key, each in sys.modules.items() if ".plugin_utils.lb." in key and vars(each).get(name) is thing]
 
 
 class World:
@@ -94,7 +88,7 @@ class World:
         self.firewall = MemoryFirewall(release, self.clock)
         self.admin, self.services = Admin(self.firewall), self.cluster.objects["Service"]
         self.settings = {"pools": POOL}
-        self.before_task = {}  # what someone else does before the next task of that name
+        self.before_step = {}  # what someone else does before the next step of that name
         self.create(*(manifests.node(f"node-{n}", f"192.0.2.1{n}", f"2001:db8:2::1{n}") for n in (1, 2, 3)))
 
     def create(self, *objects):
@@ -182,7 +176,7 @@ class World:
 
     def snapshot(self, settings):
         with self.connected():
-            return take_snapshot(settings, Variables(self._variables(), NoTemplates()))
+            return read_and_plan(settings, Variables(self._variables(), NoTemplates()))[0]
 
     def listing_and_interfaces(self):
         with self.connected():
@@ -196,7 +190,7 @@ class World:
     def play(self, tasks_from="main", check=False, **settings):
         """Run one of the role's entry points, with these settings from now on."""
         self.settings |= settings
-        self.playing = Play(self._variables(), lambda name: self.before_task.pop(name, list)())
+        self.playing = Play(self._variables(), lambda name: self.before_step.pop(name, list)())
         with self.connected():
             return self.playing.run(tasks_from, check)
 
@@ -204,23 +198,21 @@ class World:
         """Its warnings and errors, as lines."""
         self.settings |= settings
         with self.connected():
-            findings = Examination(Variables(self._variables(), NoTemplates())).run()
+            findings = Doctor(Variables(self._variables(), NoTemplates())).run()
         return [f"{each.level} {each.topic}: {each.message}" for each in findings if with_ok or each.level != "ok"]
 
     def status(self, **settings):
-        return from_plain(Overview, self.play("status", **settings).variables["_opnsense_lb_status"]["overview"])
+        return from_plain(Overview, self.play("status", **settings).results["overview"])
 
     def explain(self, name):
-        variables = self.play("explain", explain_service=name).variables
-        return from_plain(Explanation, variables["_opnsense_lb_explain"]["explanation"])
+        return from_plain(Explanation, self.play("explain", explain_service=name).results["explanation"])
 
     def attempt(self, **settings):
         """Run one pass. Return its plan and how the writes went, and keep its `summary`."""
         play = self.play(**settings)
-        assert "_opnsense_lb_report" in play.variables, play.failed
-        self.summary = from_plain(Summary, play.variables["_opnsense_lb_report"].get("summary", {}))
-        written = from_plain(Written, play.variables["_opnsense_lb_write"].get("written", {}))
-        return from_plain(Plan, play.variables["_opnsense_lb_plan"]), written
+        assert "summary" in play.results, play.failed
+        self.summary = from_plain(Summary, play.results["summary"])
+        return play.last_pass.plan, play.last_pass.outcome
 
     def reconcile(self, **settings):
         """Run one pass that must complete with nothing refused, and return its plan."""

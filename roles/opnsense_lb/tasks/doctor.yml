@@ -1,6 +1,7 @@
 ---
 - name: Check settings, access, privileges and pools
-  opnsense_lb.kubernetes.doctor:
+  opnsense_lb.kubernetes.command:
+    name: doctor
   register: _opnsense_lb_doctor
 
 - name: Show what is in order

@@ -1,11 +1,7 @@
 ---
-- name: Check the settings
-  opnsense_lb.kubernetes.settings:
-  register: _opnsense_lb_checked
-
 - name: Follow the Service's path
-  opnsense_lb.kubernetes.explain:
-    settings: "{{ _opnsense_lb_settings }}"
+  opnsense_lb.kubernetes.command:
+    name: explain
   register: _opnsense_lb_explain
 
 - name: Show each step

@@ -4,12 +4,10 @@
     opnsense_lb_result: {failed: true}
   tags: [opnsense_lb_result]
 
-- name: Check the settings
-  opnsense_lb.kubernetes.settings:
-  register: _opnsense_lb_checked
-
 - name: Run one pass
   ansible.builtin.import_tasks: pass.yml
+  vars:
+    _opnsense_lb_is_teardown: false
 
 - name: Keep the result for later tasks
   ansible.builtin.set_fact:

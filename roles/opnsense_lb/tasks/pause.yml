@@ -1,5 +1,5 @@
 ---
 - name: Pause every runner
-  opnsense_lb.kubernetes.pause:
-    state: paused
+  opnsense_lb.kubernetes.command:
+    name: pause
   register: _opnsense_lb_pause

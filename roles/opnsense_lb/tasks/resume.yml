@@ -1,5 +1,5 @@
 ---
 - name: Resume every runner
-  opnsense_lb.kubernetes.pause:
-    state: resumed
+  opnsense_lb.kubernetes.command:
+    name: resume
   register: _opnsense_lb_pause

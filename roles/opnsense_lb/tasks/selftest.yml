@@ -1,11 +1,7 @@
 ---
-- name: Check the settings
-  opnsense_lb.kubernetes.settings:
-  register: _opnsense_lb_checked
-
 - name: Make, read back and remove one object of each kind
-  opnsense_lb.kubernetes.selftest:
-    settings: "{{ _opnsense_lb_settings }}"
+  opnsense_lb.kubernetes.command:
+    name: selftest
   register: _opnsense_lb_selftest
 
 - name: Show the report

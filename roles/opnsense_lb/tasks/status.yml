@@ -1,11 +1,7 @@
 ---
-- name: Check the settings
-  opnsense_lb.kubernetes.settings:
-  register: _opnsense_lb_checked
-
 - name: List the frontends
-  opnsense_lb.kubernetes.status:
-    settings: "{{ _opnsense_lb_settings }}"
+  opnsense_lb.kubernetes.command:
+    name: status
   register: _opnsense_lb_status
 
 - name: Show them

@@ -14,5 +14,5 @@ class CallbackModule(CallbackBase):
     CALLBACK_NAME = "freeze_heap"
 
     def v2_playbook_on_start(self, playbook: object) -> None:
-        import_module("ansible_collections.opnsense_lb.kubernetes.plugins.action.settings")
+        import_module("ansible_collections.opnsense_lb.kubernetes.plugins.action.step")
         gc.freeze()

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from dataclasses import replace
 from pathlib import Path
 
 import yaml
 
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import replace
 from opnsense_lb import chart_values, settings_file
 from opnsense_lb.collection import PREFIX, Finding, Settings, SettingsError, SetupError, from_plain, review_settings
 from opnsense_lb.playbooks import Target, run_playbook

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube import objects
@@ -13,6 +12,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.loc
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.objects import key_of, service_uses
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.state import PAUSED
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import Node
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import replace
 from opnsense_lb.collection import ServiceState, Settings
 from opnsense_lb.loop.schedule import Urgency
 

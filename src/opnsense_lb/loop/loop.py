@@ -17,6 +17,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.loc
     LoopPass,
     new_identity,
 )
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model import records
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.in_force import InForce
 from opnsense_lb.collection import Failure, Settings, SettingsError, from_plain
 from opnsense_lb.loop.backoff import Backoff
@@ -165,7 +166,7 @@ class Loop:
         """A leader that is late may have died with its node. Then the first pass here should not wait for Ansible."""
         self._repairs.forget()
         if late_leader := election.late_leader:
-            self._passes.prime(replace(self._told(election), predecessor=late_leader))
+            self._passes.prime(records.replace(self._told(election), predecessor=late_leader))
         else:
             self._passes.close()
 

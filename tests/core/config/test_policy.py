@@ -12,7 +12,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.pools import POOL_KEYS
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import read_policy
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import Variables, defaults
-from support.role import NoTemplates
+from support.engine import NoTemplates
 
 POOL = {
     "name": "010",

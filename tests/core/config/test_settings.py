@@ -16,7 +16,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.cr
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import Variables, declared
 from opnsense_lb import settings_file
 from opnsense_lb.collection import from_plain, to_plain
-from support.role import NoTemplates
+from support.engine import NoTemplates
 
 
 def variables(**given):

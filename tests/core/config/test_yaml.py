@@ -7,7 +7,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import Variables
 from opnsense_lb import settings_file, yaml_values
 from opnsense_lb.collection import SettingsError
-from support.role import NoTemplates
+from support.engine import NoTemplates
 
 POOL = "opnsense_lb_pools: [{addresses: 203.0.113.10, %s}]\n"
 ALIASES = "".join(f"- &a{n} [{', '.join([f'*a{n - 1}' if n else 'x'] * 9)}]\n" for n in range(12))

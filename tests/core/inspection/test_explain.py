@@ -1,12 +1,10 @@
 """Each way in which a Service can break, and that `explain` names that cause."""
 
 import re
-from typing import get_args
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.notices import Reason
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.explain_subject import PLACES
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.notices import REASONS
 from opnsense_lab.manifests import endpoint_slice, node, service
 from support.breakage import (
     LAN,
@@ -161,7 +159,7 @@ MENTIONS = {
 
 
 def test_every_reason_has_a_case():
-    assert {*BREAKS, *MENTIONS, "HairpinOff"} == set(PLACES) == set(get_args(Reason))
+    assert {*BREAKS, *MENTIONS, "HairpinOff"} == set(REASONS)
 
 
 def test_hairpin_off_is_named_before_a_takeover_and_breaks_the_way_back_after_it(world):

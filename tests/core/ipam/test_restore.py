@@ -266,7 +266,7 @@ def test_an_orphan_is_announced_as_cleaned_only_once_it_is(world):
 
 def test_a_service_that_is_recreated_in_mid_pass_is_no_problem_and_gets_nothing_of_its_predecessors(world):
     world.create(service("new"))
-    world.before_task["Claim addresses"] = lambda: world.create(service("new", 8080))
+    world.before_step["claim"] = lambda: world.create(service("new", 8080))
     world.reconcile()
     assert (world.summary.problems, world.forwards("new"), world.claim("new")) == ((), [], "")
 

@@ -125,7 +125,7 @@ def test_a_table_is_never_empty(world, fault):
     if fault == "additions are lost":
         world.firewall.pretend("alias_util/add")
     elif fault == "a reset after the plan":
-        world.before_task["Write the firewall"] = world.firewall.reboot
+        world.before_step["write_firewall"] = world.firewall.reboot
     world.reconcile()
     assert [] not in seen
     assert seen[-1] == {"none": [THREE], "additions are lost": [ONE, TWO], "a reset after the plan": [TWO]}[fault]
@@ -269,14 +269,14 @@ def test_sticky_clients_are_released_by_a_reload_and_no_save(world):
 def test_a_dry_run_shows_the_edit_and_makes_none(world):
     move_pods(world, "local", "node-2")
     with world.nothing_written():
-        [row] = world.play(check=True).variables["_opnsense_lb_report"]["summary"]["changes"]
+        [row] = world.play(check=True).results["summary"]["changes"]
     assert (row["kind"], row["reason"], world.backends("local")) == ("table", f"+{TWO} -{ONE}", [ONE])
 
 
 def test_a_group_that_loses_our_mark_after_the_plan_is_not_edited(world):
     [uuid] = (key for key, each in world.firewall.saved.aliases.items() if each["name"] == NODES)
     world.set_ready("node-2", False)
-    world.before_task["Write the firewall"] = lambda: world.admin.edit(uuid, {"description": "mine now"})
+    world.before_step["write_firewall"] = lambda: world.admin.edit(uuid, {"description": "mine now"})
     world.reconcile()
     assert asked(world, "alias_util/delete") == []
 

@@ -204,7 +204,7 @@ def test_what_a_pass_that_died_left_is_not_forgotten(world, cause):
     state = connect(serving(world), TWO)
     world.delete("web") if cause == "a removed forward" else world.cluster.objects["Node"].pop("node-2")
     world.firewall.fail("query_states")
-    world.before_task["Report to the cluster"] = lambda: world.deny("PUT", "-state")
+    world.before_step["report"] = lambda: world.deny("PUT", "-state")
     world.attempt()
     world.firewall.behave()
     world.cluster.intercept = None
@@ -300,7 +300,7 @@ def test_a_dry_run_shows_it_and_deletes_nothing(world):
     state = connect(serving(world), TWO)
     world.judge({"node-2": "dead"})
     with world.nothing_written():
-        rows = world.play(check=True).variables["_opnsense_lb_report"]["summary"]["changes"]
+        rows = world.play(check=True).results["summary"]["changes"]
     assert (list(rows[0].values()), left(world, state)) == (
         ["delete", "states", f"default/web {WEB} 80/tcp", f"{TWO} is gone"],
         [True],

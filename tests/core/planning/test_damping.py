@@ -51,7 +51,7 @@ def test_a_plan_shows_the_node_that_waits(world):
     flip(world, False, True, False)
     world.set_ready("node-3", True)
     with world.nothing_written():
-        [problem] = world.play(check=True).variables["_opnsense_lb_report"]["summary"]["problems"]
+        [problem] = world.play(check=True).results["summary"]["problems"]
     assert problem["reason"] == "NodeWaiting"
     assert problem["message"].startswith("Node node-3 has flapped, and returns once it has been Ready for 30 s.")
 

@@ -14,8 +14,8 @@ def standing(world, **settings):
     """What `plan`, `status`, the metric's source, the role's result and the Ready condition say of web."""
     world.attempt(ready_condition=True, **settings)
     [ready] = world.services["web"]["status"]["conditions"]
-    result = world.play().variables["opnsense_lb_result"]["services"]["default/web"]
-    rows = world.play(check=True).variables["_opnsense_lb_report"]["summary"]["services"]
+    result = world.play().results["result"]["services"]["default/web"]
+    rows = world.play(check=True).results["summary"]["services"]
     [row] = (each for each in rows if each["service"] == "default/web")
     assert (row["state"], row["degraded"]) == (result["state"], result["degraded"])
     assert list(world.summary.degraded.get("default/web", ())) == row["degraded"]

@@ -54,7 +54,7 @@ def test_other_changes_and_a_rehearsal_give_none(world):
     world.create(node("node-4", "192.0.2.14"))
     world.settle(name="renamed")
     world.edit("db", loadBalancerSourceRanges=None)
-    rehearsal = world.play(check=True).variables["_opnsense_lb_report"]["summary"]
+    rehearsal = world.play(check=True).results["summary"]
     assert (len(told(world)), [each["after"] for each in rehearsal["exposures"]]) == (1, [f"{AT}, from anyone"])
 
 

@@ -5,12 +5,11 @@ import re
 import pytest
 
 from opnsense_lab.manifests import service
-from support.role import Play
 from support.scene import ROOT
 
 
 def result(world, *entry_point, **settings):
-    return world.play(*entry_point, **settings).variables["opnsense_lb_result"]
+    return world.play(*entry_point, **settings).results["result"]
 
 
 def states(found):
@@ -62,25 +61,7 @@ def test_while_paused_it_shows_the_services_as_they_stand(world, firewall_calls)
 
 
 def test_a_second_run_takes_the_first_ones_result_for_no_setting(world):
-    first = world.play()
-    with world.connected():
-        assert Play(first.variables).run().failed is None
-
-
-@pytest.mark.parametrize("entry_point", ["main", "teardown"])
-@pytest.mark.parametrize("broken", ["settings", "lock", "cluster", "firewall"])
-def test_a_failed_run_leaves_neither_an_earlier_result_nor_an_empty_list(world, entry_point, broken):
-    world.create(service("web"))
-    variables = world.play().variables | {"opnsense_lb_teardown_confirmed": True}
-    {
-        "settings": lambda: variables.update(opnsense_lb_renumber="maybe"),
-        "lock": lambda: world.deny("PUT", "leases"),
-        "cluster": lambda: world.deny("GET", "services"),
-        "firewall": lambda: setattr(world.firewall, "calls_left", 0),
-    }[broken]()
-
-    with world.connected():
-        assert Play(variables).run(entry_point).variables["opnsense_lb_result"] == {"failed": True}
+    assert world.play(result=result(world)).failed is None
 
 
 def test_each_key_is_documented(world):

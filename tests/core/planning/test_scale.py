@@ -5,7 +5,7 @@ from ipaddress import ip_address
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.plan import make_plan
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.plan import plan_pass
 from opnsense_lab.manifests import service
 from support.world import World
 
@@ -27,7 +27,7 @@ def work(world, most=float("inf")):
     former = sys.getprofile()
     sys.setprofile(count)
     try:
-        make_plan(settings, snapshot)
+        plan_pass(snapshot)
     finally:
         sys.setprofile(former)
     return calls

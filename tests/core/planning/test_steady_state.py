@@ -2,7 +2,9 @@
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan import plan as planner
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.errors import OverviewNeededError
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.plan import plan_pass
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.types import Snapshot
 from opnsense_lab.manifests import node, service
 
 DUAL = {"ipFamilies": ["IPv4", "IPv6"], "ipFamilyPolicy": "PreferDualStack"}
@@ -48,8 +50,8 @@ def test_a_plan_that_lacks_the_overview_hands_nothing_out(world):
     settings = world.checked_settings()
     firewall = world.snapshot(settings).firewall
     world.create(service("web"))
-    plan = planner.make_plan(settings, planner.Snapshot(world.snapshot(settings).cluster, firewall))
-    assert (plan.changes, "lacks the firewall's interfaces" in plan.failure.message) == ((), True)
+    with pytest.raises(OverviewNeededError):
+        plan_pass(Snapshot(settings, world.snapshot(settings).cluster, firewall))
 
 
 @pytest.mark.parametrize("port", [80, "9/sctp"], ids=["served", "unservable"])

@@ -287,7 +287,7 @@ def test_plan_rehearses_it_while_the_old_balancer_runs(world):
 
     def rehearse(**settings):
         with world.nothing_written():
-            return world.play(check=True, **settings).variables["_opnsense_lb_report"]["summary"]
+            return world.play(check=True, **settings).results["summary"]
 
     summary = rehearse()
     assert [(row["service"], row["state"], row["addresses"], row["reasons"]) for row in summary["services"]] == [

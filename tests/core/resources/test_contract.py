@@ -6,7 +6,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kinds.re
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.errors import SetupError
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import from_plain, to_plain
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.endpoints import TABLES
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.diff import Change
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.types import Change
 from opnsense_lab.manifests import service
 from opnsense_lab.simulator import FOUR_PRIVILEGES, User
 from support.scene import FINALIZER, on
@@ -95,7 +95,7 @@ def test_one_that_was_deleted_by_hand_comes_back(world, kind):
 def test_one_that_loses_our_mark_after_the_plan_is_not_updated(world, kind, table):
     world.settle()
     victim, taken = stored(world, kind)[0], []
-    world.before_task["Write the firewall"] = lambda: taken.append(take_over(world, table, victim))
+    world.before_step["write_firewall"] = lambda: taken.append(take_over(world, table, victim))
     _, written = world.attempt(name="renamed")
     assert [rows(world, kind)[victim.uuid]] == taken
     assert [each.message for each in written.refused if each.change.target.uuid == victim.uuid] == [
@@ -107,7 +107,7 @@ def test_one_that_loses_our_mark_after_the_plan_is_not_deleted(world, kind, tabl
     world.settle()
     victim = stored(world, kind)[0]
     world.delete("web")
-    world.before_task["Write the firewall"] = lambda: take_over(world, table, victim)
+    world.before_step["write_firewall"] = lambda: take_over(world, table, victim)
     world.attempt()
     assert victim.uuid in rows(world, kind)
 

@@ -93,7 +93,7 @@ def test_a_stop_in_the_middle_of_a_pass_holds(world, change):
     world.create(service("web", 443))
     world.settle()
     world.delete("web") if change == "delete" else world.set_ports("web", 8443)
-    world.before_task["Write the firewall"] = lambda: stop(world)
+    world.before_step["write_firewall"] = lambda: stop(world)
     world.attempt()
     world.settle()
     assert (ports(world, disabled=False), ports(world, disabled=True)[0]) == ([], 443)

@@ -76,7 +76,7 @@ def test_an_early_release_loads_the_rule_in_the_factory_mode(world):
 
 
 def test_a_mode_that_changes_after_the_plan_gets_no_rule(world):
-    world.before_task["Write the firewall"] = lambda: world.admin.set_outbound_mode("automatic")
+    world.before_step["write_firewall"] = lambda: world.admin.set_outbound_mode("automatic")
     world.attempt()
     assert (world.firewall.saved.source_nat, world.addresses()) == ({}, {"web": ["203.0.113.10"]})
     assert "set the mode to Hybrid" in world.warnings("web")[0]
@@ -93,7 +93,7 @@ def test_a_teardown_says_what_the_mode_hides_from_it(world):
     world.admin.set_outbound_mode("automatic")
     play = world.play("teardown", teardown_confirmed=True)
     assert ("run it again" in play.failed["msg"], world.forwards()) == (True, [])
-    assert "set the mode to Hybrid" in str(play.variables["_opnsense_lb_report"]["summary"]["problems"])
+    assert "set the mode to Hybrid" in str(play.results["summary"]["problems"])
 
     world.admin.set_outbound_mode("hybrid")
     assert (world.play("teardown").failed, world.firewall.saved.source_nat) == (None, {})

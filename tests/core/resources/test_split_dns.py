@@ -210,7 +210,7 @@ def test_a_pass_that_dies_after_its_claim_owes_unbound_no_restart(world):
     world.create(named("web", "web.home.example"))
     world.settle()
     world.set_ports("web", 8080)
-    world.before_task["Write the firewall"] = lambda: world.deny("PUT", "-lock")
+    world.before_step["write_firewall"] = lambda: world.deny("PUT", "-lock")
     world.play()
     world.cluster.intercept = None
     assert cost_of_a_pass(world) == (1, 0)

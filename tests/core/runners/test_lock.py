@@ -9,7 +9,7 @@ from support.runners import LOCK, hold, lease, seconds_for, under_loop
 
 
 def leave_the_lock_held(world, loop):
-    world.before_task["Release the lock"] = lambda: world.deny("PUT", "-lock", code=503)
+    world.before_step["release"] = lambda: world.deny("PUT", "-lock", code=503)
     with under_loop(loop):
         assert world.play().failed
     world.cluster.intercept = None
@@ -41,7 +41,7 @@ def test_a_loop_waits_for_a_single_pass_and_for_an_older_loops_pass(world):
 
 def test_a_pass_whose_lock_was_taken_over_writes_nothing_more(world):
     world.create(service("web"))
-    world.before_task["Claim addresses"] = lambda: hold(world, LOCK, "loop-1/later")
+    world.before_step["claim"] = lambda: hold(world, LOCK, "loop-1/later")
     with under_loop("loop-1"), world.nothing_written():
         assert "lost the lock" in world.play().failed["msg"]
 

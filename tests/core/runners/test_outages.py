@@ -46,7 +46,7 @@ def test_each_blip_is_counted_from_its_own_start(world):
 
 def test_a_blip_while_writing_keeps_the_status_too(world):
     world.set_ports("web", 443)
-    world.before_task["Write the firewall"] = lambda: setattr(world.firewall, "calls_left", 0)
+    world.before_step["write_firewall"] = lambda: setattr(world.firewall, "calls_left", 0)
     with under_loop():
         world.attempt()
     assert (world.summary.failure.kind, world.addresses()) == ("outage", SERVED)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.reconcile import claim, write_firewall
 from opnsense_lab.manifests import service
 from opnsense_lb.collection import Summary, from_plain
 from support.runners import LOCK, STATE, hold, lease, seconds_for
@@ -19,7 +20,7 @@ def world(world):
 def switch(world, entry_point, check=False, **settings):
     play = world.play(entry_point, check, **settings)
     assert play.failed is None
-    return play.variables["_opnsense_lb_pause"]
+    return play.results
 
 
 def doubts(world):
@@ -62,14 +63,7 @@ def test_an_apply_that_is_owed_is_still_owed_after_a_pause(world):
 def test_the_firewall_module_obeys_even_if_a_role_always_runs_it(world):
     switch(world, "pause")
     world.create(service("new"))
-    world.before_task["Report to the cluster"] = lambda: world.playing._act(
-        "opnsense_lb.kubernetes.firewall",
-        {
-            "access": {"url": "https://firewall.invalid", "api_key": "key", "api_secret": "secret"},
-            "plan": world.playing.variables["_opnsense_lb_plan"],
-        },
-        check=False,
-    )
+    world.before_step["report"] = lambda: (claim(world.playing.task), write_firewall(world.playing.task))
     with world.nothing_written():
         assert world.reconcile().changes
 
@@ -77,7 +71,7 @@ def test_the_firewall_module_obeys_even_if_a_role_always_runs_it(world):
 def test_plan_shows_what_waits(world):
     switch(world, "pause")
     world.create(service("new"))
-    summary = from_plain(Summary, world.play(check=True).variables["_opnsense_lb_report"]["summary"])
+    summary = from_plain(Summary, world.play(check=True).results["summary"])
     assert summary.pause
     assert {"claim", "create", "apply"} <= {change.action for change in summary.changes}
 

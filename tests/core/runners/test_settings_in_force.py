@@ -42,7 +42,7 @@ def preview(world, origin, **settings):
     with as_runner(world, origin, **settings), world.nothing_written():
         play = world.play(check=True)
     assert play.failed is None
-    return from_plain(Summary, play.variables["_opnsense_lb_report"]["summary"])
+    return from_plain(Summary, play.results["summary"])
 
 
 def test_a_leftover_vip_pool_opens_nothing_on_a_site_that_a_file_serves(world):
@@ -157,7 +157,7 @@ def test_the_record_holds_nothing_of_the_runner(world):
 def test_the_planner_is_given_the_policy_that_this_pass_replaces(world):
     def previous(**settings):
         world.reconcile(**settings)
-        return from_plain(Settings, world.playing.variables["_opnsense_lb_lock"]["settings"]).previous_policy
+        return from_plain(Settings, world.playing.results["settings"]).previous_policy
 
     assert previous(pools=LAN) is None
     assert previous(pools=WAN).pools[0].name == "lan"
@@ -199,7 +199,7 @@ def test_teardown_takes_what_it_is_not_given_from_the_record_and_deletes_that(wo
         world.play("teardown", check=True)
         assert record(world)
         play = world.play("teardown", teardown_confirmed=True)
-    used = play.variables["_opnsense_lb_lock"]["settings"]
+    used = play.results["settings"]
     assert (play.failed, used["name"], used["ready_condition"], used["pools"]) == (None, "prod", False, [])
     assert (world.rules(), world.cluster.objects["ConfigMap"]) == ([], {})
 

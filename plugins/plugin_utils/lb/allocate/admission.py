@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from enum import Flag, auto
 from functools import lru_cache
 from typing import NamedTuple
@@ -18,8 +17,9 @@ from ..kinds.virtual_ip import VirtualIP
 from ..model.addresses import AddressSet, InterfaceAddress, Network, Port
 from ..model.errors import listed, quoted
 from ..model.frontend import PRIMARY, AddressList
-from ..model.notices import Event
+from ..model.notices import Notice
 from ..model.pool import Pool, Reservation
+from ..model.records import Record, replace
 from .allocations import NEW, Allocation, Allocations
 from .requests import Request, Route
 
@@ -39,35 +39,31 @@ NOT_FORWARDED = NEVER_SERVED | Standing.IDLE
 HOLDERS = Standing.HOLDER
 
 
-@dataclass(frozen=True)
-class AddressRule:
+class AddressRule(Record):
     why_not: Callable[[Allocations, Request, Allocation, Pool], str]
     binds: Standing  # these do not get the address
     closes: bool = False  # the others keep the address, and lose their forwards
 
 
-@dataclass(frozen=True)
-class PortRule:
+class PortRule(Record):
     """A newcomer needs all its ports. A holder loses only the one that is refused."""
 
     why_not: Callable[[Allocations, Allocation, Port], str]
     binds: Standing
 
 
-@dataclass(frozen=True)
-class RouteRule:
+class RouteRule(Record):
     """It binds everyone. It returns the route with fewer sources or targets, or None if none is left, and says why."""
 
-    narrow: Callable[[Allocations, Request, Allocation, Route, list[Event]], Route | None]
+    narrow: Callable[[Allocations, Request, Allocation, Route, list[Notice]], Route | None]
 
 
-@dataclass(frozen=True)
-class Admission:
+class Admission(Record):
     """What the holder of a frontend gets forwards for."""
 
     ports: tuple[Port, ...] = ()
     route: Route | None = None
-    events: tuple[Event, ...] = ()
+    notices: tuple[Notice, ...] = ()
 
 
 def refusal(allocations: Allocations, offer: Allocation, standing: Standing) -> str:
@@ -85,64 +81,64 @@ def refusal(allocations: Allocations, offer: Allocation, standing: Standing) -> 
     return ""
 
 
-def closure(allocations: Allocations, request: Request, held: Allocation) -> Event | None:
+def closure(allocations: Allocations, request: Request, held: Allocation) -> Notice | None:
     """Why the settings allow a Service no forward at all on the address that it holds."""
     if not held.pool:
-        message = f"No pool holds {held.frontend}, so it is closed. Add it to a pool, or set opnsense_lb_renumber."
-        return None if held.key.name == PRIMARY else Event("AddressOutsidePools", message)
+        message = f"No pool holds {held.destination}, so it is closed. Add it to a pool, or set opnsense_lb_renumber."
+        return None if held.key.name == PRIMARY else Notice("AddressOutsidePools", message)
     for rule in RULES:
         if (
             isinstance(rule, AddressRule)
             and rule.closes
             and (why := rule.why_not(allocations, request, held, held.pool))
         ):
-            return Event("NotAllowed", f"{held.frontend} is closed, and kept for it: {why}.", loses_traffic=True)
+            return Notice("NotAllowed", f"{held.destination} is closed, and kept for it: {why}.")
     return None
 
 
-def allowed_route(allocations: Allocations, request: Request, held: Allocation, events: list[Event]) -> Route | None:
-    route: Route | None = request.routes[held.frontend.version]
+def allowed_route(allocations: Allocations, request: Request, held: Allocation, notices: list[Notice]) -> Route | None:
+    route: Route | None = request.routes[held.destination.version]
     for rule in RULES:
         if route and isinstance(rule, RouteRule):
-            route = rule.narrow(allocations, request, held, route, events)
+            route = rule.narrow(allocations, request, held, route, notices)
     return route
 
 
 def admit(allocations: Allocations, request: Request, held: Allocation) -> Admission:
-    if held.frontend.version not in request.routes:
+    if held.destination.version not in request.routes:
         return Admission()
     if closed := closure(allocations, request, held):
-        return Admission(events=(closed,))
-    carries_traffic, events = _condition(allocations, held)
-    if not carries_traffic or not (route := allowed_route(allocations, request, held, events)):
-        return Admission(events=tuple(events))
+        return Admission(notices=(closed,))
+    carries_traffic, notices = _condition(allocations, held)
+    if not carries_traffic or not (route := allowed_route(allocations, request, held, notices)):
+        return Admission(notices=tuple(notices))
     rules = [rule for rule in RULES if isinstance(rule, PortRule) and HOLDERS in rule.binds]
     by_cause: dict[str, list[Port]] = defaultdict(list)
     for port in held.ports:
         by_cause[next((why for rule in rules if (why := rule.why_not(allocations, held, port))), "")].append(port)
     ports = by_cause.pop("", [])
     for cause, refused in by_cause.items():
-        events.append(Event("PortRefused", f"{listed(refused)} on {held.frontend} is not forwarded: {cause}."))
-    return Admission(tuple(ports), route, tuple(events))
+        notices.append(Notice("PortRefused", f"{listed(refused)} on {held.destination} is not forwarded: {cause}."))
+    return Admission(tuple(ports), route, tuple(notices))
 
 
-def _condition(allocations: Allocations, held: Allocation) -> tuple[bool, list[Event]]:
+def _condition(allocations: Allocations, held: Allocation) -> tuple[bool, list[Notice]]:
     """Whether the address itself can carry traffic, and what is wrong with it."""
-    space, pool, frontend = allocations.space, held.pool, held.frontend
+    space, pool, destination = allocations.space, held.pool, held.destination
     if held.is_frozen:
         stays_up = bool(held.forwards and held.interface)
         state = "It stays in service" if stays_up else "It stays reserved, with no rules"
         if pool:
-            return stays_up, [Event("PoolUnusable", f"{space.why_out_of_use(pool)} {state} on {frontend}.")]
+            return stays_up, [Notice("PoolUnusable", f"{space.why_out_of_use(pool)} {state} on {destination}.")]
         fix = "Add it to a pool, request another address, or set opnsense_lb_renumber."
-        return stays_up, [Event("AddressOutsidePools", f"No pool holds {frontend}. {state}. {fix}")]
-    if pool and pool.mode == "alias" and not isinstance(frontend, InterfaceAddress):
-        makes_vip = not allocations.firewall.find(VirtualIP, frontend) and not space.has_foreign_vip(frontend)
-        if makes_vip and (use := space.network_use(frontend)):
-            return False, [Event("NoVIP", f"{frontend} is {use}. Request another address.")]
+        return stays_up, [Notice("AddressOutsidePools", f"No pool holds {destination}. {state}. {fix}")]
+    if pool and pool.mode == "alias" and not isinstance(destination, InterfaceAddress):
+        makes_vip = not allocations.firewall.find(VirtualIP, destination) and not space.has_foreign_vip(destination)
+        if makes_vip and (use := space.network_use(destination)):
+            return False, [Notice("NoVIP", f"{destination} is {use}. Request another address.")]
     if use := allocations.other_use(held):
         fix = "Give that another address, or request another for this Service."
-        return True, [Event("AddressInUse", f"{frontend} is also {use}, but the firewall takes its traffic. {fix}")]
+        return True, [Notice("AddressInUse", f"{destination} is also {use}, but the firewall takes its traffic. {fix}")]
     return True, []
 
 
@@ -168,8 +164,8 @@ def _requested_pool(_: Allocations, request: Request, offer: Allocation, pool: P
 def _selector(_: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
     if pool.selects(request.service.matching_pools):
         return ""
-    is_reserved = Reservation(offer.key.service, offer.frontend) in pool.reservations  # type: ignore[arg-type]
-    is_taken_over = offer.frontend in request.service.current.addresses
+    is_reserved = Reservation(offer.key.service, offer.destination) in pool.reservations  # type: ignore[arg-type]
+    is_taken_over = offer.destination in request.service.current.addresses
     return "" if is_reserved or is_taken_over else f"its {for_other_labels(pool)}"
 
 
@@ -179,7 +175,7 @@ def _pool_in_use(allocations: Allocations, request: Request, offer: Allocation, 
 
 
 def _reservation(allocations: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
-    reserved = allocations.space.reserved_for_others(offer.frontend, offer.key.service)
+    reserved = allocations.space.reserved_for_others(offer.destination, offer.key.service)
     return f"it is {reserved}. Use another address" if reserved else ""
 
 
@@ -197,23 +193,25 @@ def _sharing(allocations: Allocations, request: Request, offer: Allocation, pool
 
 
 def _firewall_use(allocations: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
-    use = offer.frontend.version in request.routes and allocations.space.firewall_use(offer.frontend, pool)
+    use = offer.destination.version in request.routes and allocations.space.firewall_use(offer.destination, pool)
     return f"it is {use}. Use another address" if use else ""
 
 
 def _other_use(allocations: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
-    use = offer.frontend.version in request.routes and allocations.other_use(offer)
+    use = offer.destination.version in request.routes and allocations.other_use(offer)
     return f"it is {use}. Use another address" if use else ""
 
 
 def _quota(allocations: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
-    return over_quota(pool, offer.key.namespace) if allocations.exceeds_quota(pool, offer.key, [offer.frontend]) else ""
+    return (
+        over_quota(pool, offer.key.namespace) if allocations.exceeds_quota(pool, offer.key, [offer.destination]) else ""
+    )
 
 
 def _link(allocations: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
-    if allocations.space.address_of(offer.frontend):
+    if allocations.space.address_of(offer.destination):
         return ""
-    return f"{pool.interface} has no IPv{offer.frontend.version} address. Check its link"
+    return f"{pool.interface} has no IPv{offer.destination.version} address. Check its link"
 
 
 def _pool_ports(_: Allocations, offer: Allocation, port: Port) -> str:
@@ -243,24 +241,24 @@ def _foreign_rules(allocations: Allocations, offer: Allocation, port: Port) -> s
         return ""
     # On an address of our own making a holder stays, provided that its forward takes nothing from the other rule.
     may_follow = offer.rank != NEW and offer.pool and offer.pool.mode == "alias"
-    for rule in allocations.space.conflicts(offer.frontend, offer.interface, port):
-        if not (may_follow and rule.position < first_position(offer.frontend)):
+    for rule in allocations.space.conflicts(offer.destination, offer.interface, port):
+        if not (may_follow and rule.position < first_position(offer.destination)):
             return f"the firewall's rule {quoted(rule.description)} has it. Use another port or address"
     return ""
 
 
 def _pool_sources(
-    allocations: Allocations, request: Request, held: Allocation, route: Route, events: list[Event]
+    allocations: Allocations, request: Request, held: Allocation, route: Route, notices: list[Notice]
 ) -> Route | None:
     if not held.pool or not held.pool.source_ranges:
         return route
-    name, family = allocations.lists.name("pool", held.frontend.version, str(held.key)), held.frontend.version
+    name, family = allocations.lists.name("pool", held.destination.version, str(held.key)), held.destination.version
     limit = SourceLimit(name, held.pool.source_ranges.family(family), f'the source_ranges of pool "{held.pool.name}"')
-    return _within(limit, held, route, events)
+    return _within(limit, held, route, notices)
 
 
 def _present_sources(
-    allocations: Allocations, request: Request, held: Allocation, route: Route, events: list[Event]
+    allocations: Allocations, request: Request, held: Allocation, route: Route, notices: list[Notice]
 ) -> Route | None:
     names = {forward.sources for forward in held.forwards if forward.sources} if held.is_frozen else ()
     for name in sorted(names):
@@ -268,21 +266,21 @@ def _present_sources(
         present = AddressSet.of(stored.members if (stored := allocations.firewall.find(Alias, name)) else ())
         if route.sources and route.sources.name == name and not AddressSet.of(route.sources.members) - present:
             continue
-        limit = SourceLimit(name, present.family(held.frontend.version), "the ranges that it has now")
-        if not (narrowed := _within(limit, held, route, events)):
+        limit = SourceLimit(name, present.family(held.destination.version), "the ranges that it has now")
+        if not (narrowed := _within(limit, held, route, notices)):
             return None
         route = narrowed
     return route
 
 
 def _pool_targets(
-    allocations: Allocations, request: Request, held: Allocation, route: Route, events: list[Event]
+    allocations: Allocations, request: Request, held: Allocation, route: Route, notices: list[Notice]
 ) -> Route | None:
     if request.service.current.has_class or not held.pool:
         return route
     shown = [member.network_address for member in route.backends.members]
-    allowed = allocations.targets.allowed(held.key, shown, held.pool, events)
-    backends = allocations.lists.targets(held.key, allowed, held.frontend.version).nodes
+    allowed = allocations.targets.allowed(held.key, shown, held.pool, notices)
+    backends = allocations.lists.targets(held.key, allowed, held.destination.version).nodes
     return replace(route, backends=backends) if backends else None
 
 
@@ -315,15 +313,15 @@ class SourceLimit(NamedTuple):
     what: str
 
 
-def _within(limit: SourceLimit, held: Allocation, route: Route, events: list[Event]) -> Route | None:
-    widest, family = limit.addresses, held.frontend.version
+def _within(limit: SourceLimit, held: Allocation, route: Route, notices: list[Notice]) -> Route | None:
+    widest, family = limit.addresses, held.destination.version
     if common := _networks(AddressSet.of(route.sources.members) & widest if route.sources else widest):
         sources = AddressList(limit.alias, "networks", common, held.key.service)
         return replace(route, sources=sources if common[0].prefixlen else None)
     outside = f"its source ranges lie outside {limit.what}, {listed(_networks(widest), most=5)}"
     cause = outside if widest else f"{limit.what} have no IPv{family} range"
     message = f"IPv{family} is not forwarded: {cause}. Change one of the two, or use another pool."
-    events.append(Event("SourceRangesRefused", message))
+    notices.append(Notice("SourceRangesRefused", message))
     return None
 
 

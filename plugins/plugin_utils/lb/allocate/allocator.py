@@ -8,23 +8,23 @@ from itertools import permutations
 
 from ..kinds.firewall import Firewall
 from ..kinds.port_forward import PortForward
-from ..model.addresses import Frontend, InterfaceAddress
+from ..model.addresses import Destination, InterfaceAddress
 from ..model.cluster import Cluster
 from ..model.errors import quoted
 from ..model.frontend import FrontendKey
-from ..model.notices import Event
+from ..model.notices import Notice
 from ..settings.table import Settings
 from .admission import Standing, allowed_route, for_other_labels, refusal
 from .allocations import NEW, Allocation, Allocations
 from .backends import AddressLists
 from .memory import AddressMemory
-from .pool_choice import Anchors, Choice, PoolChoice
+from .pool_choice import Choice, Constraints, PoolChoice
 from .requests import Request
 from .restore import restore_allocations
 from .search import FreeList, quota_reached, why_none
 from .space import AddressSpace, Targets
 
-Results = dict[int, Allocation | Event | None]
+Results = dict[int, Allocation | Notice | None]
 """By family: what it can have, or why it cannot; None where it has no reason to expect anything."""
 
 
@@ -35,12 +35,12 @@ def allocate(
     space: AddressSpace,
     lists: AddressLists,
     requests: Sequence[Request],
-) -> tuple[Allocations, dict[FrontendKey, list[Event]]]:
+) -> tuple[Allocations, dict[FrontendKey, list[Notice]]]:
     """Return who holds what after this pass, and why any request is not met. Holders come before newcomers."""
     memory, targets = AddressMemory(settings, cluster, firewall, requests), Targets(settings.pooled, cluster, firewall)
     allocations, forwards = Allocations(space, firewall, memory, lists, targets, requests), firewall.of(PortForward)
     for key in sorted({forward.key for forward in forwards if not settings.serves(forward.service)}):
-        allocations.add_bystander(key)
+        allocations.add_unwatched_holder(key)
     restore_allocations(allocations, requests)
     stopped = {forward.key for forward in forwards if forward.disabled and settings.serves(forward.service)}
     for key in sorted(stopped - {request.key for request in requests}):
@@ -52,17 +52,17 @@ def pool_asked_for(request: Request, held: Allocation) -> str:
     """The pool request that this allocation answers, as the claim records it."""
     if not request.pool or (held.pool and held.pool.name == request.pool):
         return request.pool
-    return request.claim.get(held.frontend, "")
+    return request.claim.get(held.destination, "")
 
 
 class _Allocator:
     def __init__(self, allocations: Allocations, pools: PoolChoice, renumber: bool) -> None:
         self._allocations, self._space, self._pools, self._renumber = allocations, allocations.space, pools, renumber
-        self._events: dict[FrontendKey, list[Event]] = {}
-        self._withheld: set[Frontend] = set()  # from those that take any address
-        self._refusals: dict[Hashable, Event] = {}  # of searches that failed since the last allocation
+        self._notices: dict[FrontendKey, list[Notice]] = {}
+        self._withheld: set[Destination] = set()  # from those that take any address
+        self._refusals: dict[Hashable, Notice] = {}  # of searches that failed since the last allocation
 
-    def settle(self, requests: Sequence[Request]) -> dict[FrontendKey, list[Event]]:
+    def settle(self, requests: Sequence[Request]) -> dict[FrontendKey, list[Notice]]:
         """Allocate all that can be, and say for the others why not."""
         for request in requests:
             self._release_unasked(request)
@@ -80,12 +80,12 @@ class _Allocator:
                 self._withheld.clear()
             else:
                 break
-        return self._events
+        return self._notices
 
     def _go_round(self, waiting: list[Request], free_list: FreeList) -> bool:
         """Return whether anyone got something."""
         queue, has_allocated = deque(waiting), False
-        refused: dict[Frontend, list[Request]] = defaultdict(list)
+        refused: dict[Destination, list[Request]] = defaultdict(list)
         self._refusals.clear()
         while queue:
             request = queue.popleft()
@@ -93,10 +93,10 @@ class _Allocator:
             for address in () if offers else request.addresses.values():
                 refused[address].append(request)
             for offer in offers:
-                if former := self._allocations.of(request.key).get(offer.frontend.version):
+                if former := self._allocations.of(request.key).get(offer.destination.version):
                     self._give_up(former)
                     # At once, or a chain of Services that each want the next one's address would take a round each.
-                    queue.extendleft(reversed(refused.pop(former.frontend, ())))
+                    queue.extendleft(reversed(refused.pop(former.destination, ())))
                 self._allocations.add(offer)
             if offers:
                 self._release_unasked(request)
@@ -111,17 +111,21 @@ class _Allocator:
                 self._give_up(one)
 
     def _is_unasked(self, request: Request, held: Allocation, beside: Allocation) -> bool:
-        if not held.interface or beside.interface in ("", held.interface) or held.frontend.version in request.addresses:
+        if (
+            not held.interface
+            or beside.interface in ("", held.interface)
+            or held.destination.version in request.addresses
+        ):
             return False
         return self._is_as_asked(request, beside) and not self._is_as_asked(request, held)
 
     def _give_up(self, allocation: Allocation) -> None:
         self._allocations.remove(allocation)
-        self._withheld.add(allocation.frontend)
+        self._withheld.add(allocation.destination)
 
     def _is_as_asked(self, request: Request, held: Allocation) -> bool:
-        if asked := request.addresses.get(held.frontend.version):
-            return held.frontend == asked or held.frontend == self._space.frontend_of(asked)
+        if asked := request.addresses.get(held.destination.version):
+            return held.destination == asked or held.destination == self._space.destination_of(asked)
         return bool(request.pool) and pool_asked_for(request, held) == request.pool
 
     def _open_families(self, request: Request) -> list[int]:
@@ -132,18 +136,18 @@ class _Allocator:
     def _wants_to_move(self, request: Request, held: Allocation) -> bool:
         if request.bad_request or (request.pool and request.pool not in self._space.pools):
             return True  # It cannot, and is told why.
-        if held.frontend.version in request.addresses:
+        if held.destination.version in request.addresses:
             return not self._is_as_asked(request, held)
         if not held.pool and self._renumber:
             return True
         return pool_asked_for(request, held) != request.pool and bool(held.pool or request.claim)
 
-    def _former(self, request: Request) -> list[Frontend]:
+    def _former(self, request: Request) -> list[Destination]:
         """Where a pass that was cut short had already sent it, and where it was before it went away."""
         held = self._allocations.of(request.key)
-        sent = (*request.claim, *self._allocations.forwarded_frontends(request.key))
+        sent = (*request.claim, *self._allocations.forwarded_destinations(request.key))
         return [
-            *(each for each in sent if each.version not in held or each != held[each.version].frontend),
+            *(each for each in sent if each.version not in held or each != held[each.version].destination),
             *(each for each in self._allocations.memory.of(request.key) if each.version not in held),
         ]
 
@@ -157,23 +161,25 @@ class _Allocator:
         elif request.service.needs_all_families and len(offers) == 1 and len(request.routes) == 2:
             results |= self._bring_along(request, offers[0], free_list)
             offers = [each for each in results.values() if isinstance(each, Allocation)]
-        self._events[request.key] = [
-            Event(result.reason, f"{result.message} It stays on {held[family].frontend}.") if family in held else result
+        self._notices[request.key] = [
+            Notice(result.reason, f"{result.message} It stays on {held[family].destination}.")
+            if family in held
+            else result
             for family, result in results.items()
-            if isinstance(result, Event)
+            if isinstance(result, Notice)
         ]
-        self._events[request.key] += self._lost_addresses(request, results)
+        self._notices[request.key] += self._lost_addresses(request, results)
         return offers
 
     def _bring_along(self, request: Request, offer: Allocation, free_list: FreeList) -> Results:
         """A Service that needs both families goes to another interface with both, or stays."""
-        family = 6 if offer.frontend.version == 4 else 4
+        family = 6 if offer.destination.version == 4 else 4
         other = self._allocations.of(request.key).get(family)
         if not other or not self._is_unasked(request, other, beside=offer):
             return {}
-        choice = self._pools.choose(request, family, frozenset([offer.anchor]))
+        choice = self._pools.choose(request, family, frozenset([offer.constraint]))
         result = self._find(request, family, choice, free_list, [offer])
-        return {family: result} if isinstance(result, Allocation) else {family: result, offer.frontend.version: None}
+        return {family: result} if isinstance(result, Allocation) else {family: result, offer.destination.version: None}
 
     def _find_all(self, request: Request, free_list: FreeList) -> Results:
         families = self._open_families(request)
@@ -183,71 +189,71 @@ class _Allocator:
         choices: dict[int, Choice] = {}
         for family in sorted(families, key=lambda family: family not in request.addresses):
             # A family that finds nothing in the Service's pool does not free the other to go elsewhere.
-            first = frozenset(anchor for choice in choices.values() for anchor in choice.first)
-            choices[family] = self._pools.choose(request, family, self._anchors(request, staying) or first)
+            first = frozenset(constraint for choice in choices.values() for constraint in choice.first)
+            choices[family] = self._pools.choose(request, family, self._constraints(request, staying) or first)
             results[family] = result = self._find(request, family, choices[family], free_list, staying)
             if isinstance(result, Allocation):
                 staying.append(result)
         for family in families:
             is_content = staying and family not in held and not _expects(request, family, choices[family])
-            if is_content and isinstance(results[family], Event):
+            if is_content and isinstance(results[family], Notice):
                 results[family] = None
         return {family: results[family] for family in families}
 
-    def _vetted(self, request: Request, offer: Allocation, others: list[Allocation]) -> Allocation | Event:
+    def _vetted(self, request: Request, offer: Allocation, others: list[Allocation]) -> Allocation | Notice:
         """A Service that its pool would keep closed does not go on to the next pool, which may be wider open."""
         self._space.require_overview()
         if closed := self._why_closed(request, offer):
             return closed
-        together = [each.frontend for each in (*others, offer) if each.pool is offer.pool]
+        together = [each.destination for each in (*others, offer) if each.pool is offer.pool]
         if offer.pool and self._allocations.exceeds_quota(offer.pool, request.key, together):
-            return quota_reached(offer.pool, request, offer.frontend.version)
+            return quota_reached(offer.pool, request, offer.destination.version)
         return offer
 
-    def _why_closed(self, request: Request, offer: Allocation) -> Event | None:
-        events: list[Event] = []
-        return None if allowed_route(self._allocations, request, offer, events) else events[0]
+    def _why_closed(self, request: Request, offer: Allocation) -> Notice | None:
+        notices: list[Notice] = []
+        return None if allowed_route(self._allocations, request, offer, notices) else notices[0]
 
-    def _lost_addresses(self, request: Request, results: Results) -> Iterator[Event]:
+    def _lost_addresses(self, request: Request, results: Results) -> Iterator[Notice]:
         """For a Service that has come back within the week, and finds its address taken."""
         for former in self._allocations.memory.of(request.key):
             result, family = results.get(former.version), former.version
             if not result or family in self._allocations.of(request.key) or family in request.addresses:
                 continue
             offer = self._allocations.offer(request, former, NEW)
-            if isinstance(result, Allocation) and result.frontend == former:
+            if isinstance(result, Allocation) and result.destination == former:
                 continue
             contenders = (other for port in offer.ports for other in self._allocations.contenders(offer, port))
             if holder := min(
                 (other.key.service for other in (*self._allocations.strangers(offer), *contenders)), default=""
             ):
                 fix = "Change the DNS records that point there, or free it and request it."
-                yield Event("AddressLost", f"It had {former} before, and {holder} holds that now. {fix}")
+                yield Notice("AddressLost", f"It had {former} before, and {holder} holds that now. {fix}")
 
-    def _anchors(self, request: Request, staying: list[Allocation]) -> Anchors:
+    def _constraints(self, request: Request, staying: list[Allocation]) -> Constraints:
         """What it asks for counts first, then where it is, then what its sharing partners ask for or have."""
-        here = frozenset(each.anchor for each in staying)
+        here = frozenset(each.constraint for each in staying)
         if request.addresses and not any(self._is_as_asked(request, each) for each in staying):
             return self._pools.asked_by(request)
-        return here or self._pools.asked_by_partners(request) | self._allocations.anchors_of_partners(request)
+        return here or self._pools.asked_by_partners(request) | self._allocations.constraints_of_partners(request)
 
     def _find(
         self, request: Request, family: int, choice: Choice, free_list: FreeList, others: list[Allocation]
-    ) -> Allocation | Event:
+    ) -> Allocation | Notice:
         if request.bad_request:
-            return Event("NoVIP", request.bad_request)
+            return Notice("NoVIP", request.bad_request)
         namespace, named = request.service.current.namespace, self._space.pools.get(request.pool)
         if request.pool and not (named and named.admits(namespace)):
             known = ", ".join(name for name, pool in self._space.pools.items() if pool.admits(namespace)) or "none"
             state = f"is closed to namespace {namespace}" if named else "does not exist"
-            return Event("NoVIP", f"Pool {quoted(request.pool)} {state}. Ask for one that is open to it: {known}.")
+            return Notice("NoVIP", f"Pool {quoted(request.pool)} {state}. Ask for one that is open to it: {known}.")
         if asked := request.addresses.get(family):
-            offer = self._allocations.offer(request, self._space.frontend_of(asked), NEW)
+            offer = self._allocations.offer(request, self._space.destination_of(asked), NEW)
             if cause := refusal(self._allocations, offer, Standing.NEWCOMER):
-                return Event("NoVIP", f"{asked} cannot be used: {cause}.")
+                return Notice("NoVIP", f"{asked} cannot be used: {cause}.")
             return self._vetted(request, offer, others)
         if named and not named.selects(request.service.matching_pools):
-            return Event("NoVIP", f"It gets no IPv{family} address: {for_other_labels(named)}.")
+            return Notice("NoVIP", f"It gets no IPv{family} address: {for_other_labels(named)}.")
         if named and choice.pools:
             # No address of that pool would do, so there is no need to search it, or to read the overview.
             any_one = next(named.addresses.family(family).ascending(), InterfaceAddress(named.interface, family))
@@ -255,22 +261,22 @@ class _Allocator:
                 return closed
         if choice.pools:
             self._space.require_overview()
-        for frontend in self._candidates(request, family, choice, free_list):
-            offer = self._allocations.offer(request, frontend, NEW)
+        for destination in self._candidates(request, family, choice, free_list):
+            offer = self._allocations.offer(request, destination, NEW)
             if not refusal(self._allocations, offer, Standing.NEWCOMER):
                 return self._vetted(request, offer, others)
         if (search := (choice, family, request.sharing_key, frozenset(request.node_ports))) not in self._refusals:
             self._refusals[search] = why_none(self._allocations, request, choice, family)
         return self._refusals[search]
 
-    def _candidates(self, request: Request, family: int, choice: Choice, free_list: FreeList) -> Iterator[Frontend]:
-        for frontend in self._former(request):
+    def _candidates(self, request: Request, family: int, choice: Choice, free_list: FreeList) -> Iterator[Destination]:
+        for destination in self._former(request):
             # Only from a pool that it could get today: a Service of the same name may have asked for more.
-            if frontend.version == family and self._space.pool_of(frontend) in choice.pools:
-                yield frontend
-        for frontend in free_list.candidates(request, choice, family):
-            if frontend.version == family and (pool := self._space.pool_of(frontend)) and choice.allows(pool):
-                yield frontend
+            if destination.version == family and self._space.pool_of(destination) in choice.pools:
+                yield destination
+        for destination in free_list.candidates(request, choice, family):
+            if destination.version == family and (pool := self._space.pool_of(destination)) and choice.allows(pool):
+                yield destination
 
 
 def _expects(request: Request, family: int, choice: Choice) -> bool:

@@ -7,23 +7,23 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
 from itertools import count, product
 
 from ..kinds.alias import Alias
 from ..kinds.firewall import Firewall
 from ..kinds.virtual_ip import VirtualIP
-from ..model.addresses import Address, Network, in_order, network_of_one, parse_network
+from ..model.addresses import Network, in_order, network_of_one, parse_network
 from ..model.cluster import Cluster, Service
 from ..model.frontend import AddressList, FrontendKey
-from ..model.notices import Event
+from ..model.notices import Notice
 from ..model.ownership import Owner
+from ..model.records import Address, Record, replace
 from ..settings.table import Settings
 
 
 class LiveLists:
     def __init__(self, settings: Settings, cluster: Cluster, firewall: Firewall) -> None:
-        self._is_on, self._memory, self._firewall = settings.live_tables, cluster.memory.pf, firewall
+        self._is_on, self._memory, self._firewall = settings.live_tables, cluster.state.pf, firewall
 
     def includes(self, name: str, nodes: Collection[Network]) -> bool:
         firewall, stored = self._firewall, self._firewall.find(Alias, name)
@@ -51,10 +51,9 @@ def members_in_force(firewall: Firewall, name: str) -> tuple[Network, ...]:
     return in_order(filter(None, map(parse_network, firewall.tables.get(name, ())))) or saved_members(firewall, name)
 
 
-@dataclass(frozen=True)
-class Backends:
+class Backends(Record):
     nodes: AddressList | None  # None: no node has an address of this family
-    event: Event | None = None
+    notice: Notice | None = None
 
 
 class AddressLists:
@@ -123,13 +122,13 @@ class AddressLists:
             nodes = self._held_back[family, verdict]
             if members := [nodes[name] for name in names if name in nodes]:
                 message = f"Every node that could take its IPv{family} traffic fails its health check, and keeps it."
-                event = Event("NoBackends", f"{message} Check those nodes.", loses_traffic=verdict == "dead")
-                return replace(self._backends(service, family, members, why_none), event=event)
+                notice = Notice("NoBackends", f"{message} Check those nodes.", loses_traffic=verdict == "dead")
+                return replace(self._backends(service, family, members, why_none), notice=notice)
         return self._backends(service, family, (), why_none)
 
     def _backends(self, service: str, family: int, candidates: Iterable[Network], why_none: str) -> Backends:
         """A list is never empty: a control plane that has lost sight of its nodes must not stop their traffic."""
-        name, members, event = self.name("nodes", family, service), list(candidates), None
+        name, members, notice = self.name("nodes", family, service), list(candidates), None
         if not members:
             stored = members_in_force(self._firewall, name)
             hosts = (member for member in stored if member.version == family and member.num_addresses == 1)
@@ -137,12 +136,12 @@ class AddressLists:
             any_nodes = self._eligible[family] or self._held_back[family, "alive"] or self._all[family]
             members = members or list(any_nodes.values())
             message = f"{why_none}, so IPv{family} traffic goes to the last known nodes. Check nodes and pods."
-            event = Event("NoBackends", message, loses_traffic=True)
+            notice = Notice("NoBackends", message, loses_traffic=True)
         if not members:
             fix = "Check the nodes' addresses and the node selector."
-            return Backends(None, Event("NoBackends", f"No node has an IPv{family} InternalIP to forward to. {fix}"))
+            return Backends(None, Notice("NoBackends", f"No node has an IPv{family} InternalIP to forward to. {fix}"))
         saved_in = self.name("list", family, service) if self._live.includes(name, members) else ""
-        return Backends(AddressList(name, "addresses", in_order(members), service, saved_in), event)
+        return Backends(AddressList(name, "addresses", in_order(members), service, saved_in), notice)
 
     def name(self, purpose: str, family: int, service: str) -> str:
         return free_name(self._owner.alias_name(purpose, family, service), self._firewall)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable
 
 from ..kinds.firewall import Firewall
 from ..kinds.port_forward import PortForward
-from ..model.addresses import Frontend, Port
+from ..model.addresses import Destination, Port
 from ..model.cluster import Cluster, read_claim
-from ..model.frontend import PRIMARY, ExposedFrontend, FrontendKey
-from ..model.state import Memory, Remembered
+from ..model.frontend import PRIMARY, Frontend, FrontendKey, ServicePlan
+from ..model.records import replace
+from ..model.state import Remembered, State
 from ..settings.table import Settings
 from .requests import Request
 
@@ -22,14 +22,14 @@ _RENEWAL_SECONDS = 3600
 
 class AddressMemory:
     def __init__(self, settings: Settings, cluster: Cluster, firewall: Firewall, requests: Iterable[Request]) -> None:
-        self.is_kept = not cluster.memory.forbidden
-        self._now, self._stored = cluster.now, cluster.memory.addresses
+        self.is_kept = not cluster.state.forbidden
+        self._now, self._stored = cluster.now, cluster.state.addresses
         self._unreadable = cluster.unreadable
         self._uids = {request.key: request.service.current.uid for request in requests}
         self._forwards: dict[FrontendKey, list[PortForward]] = defaultdict(list)
         for forward in firewall.of(PortForward):
             # A stopped forward stays on the firewall, and is its own record of the address.
-            if forward.frontend and settings.serves(forward.service) and not forward.disabled:
+            if forward.destination and settings.serves(forward.service) and not forward.disabled:
                 self._forwards[forward.key].append(forward)
         self._entries: dict[FrontendKey, Remembered] = {}
         for entry in self._stored:
@@ -40,68 +40,70 @@ class AddressMemory:
         for key in self._forwards.keys() - self._uids.keys():
             self._entries[key] = self._entry(key, self._forwards[key])
 
-    def of(self, key: FrontendKey) -> tuple[Frontend, ...]:
+    def of(self, key: FrontendKey) -> tuple[Destination, ...]:
         entry = self._entries.get(key)
-        return entry.frontends if entry else ()
+        return entry.destinations if entry else ()
 
-    def ports_served(self, key: FrontendKey, frontend: Frontend) -> frozenset[Port]:
+    def ports_served(self, key: FrontendKey, destination: Destination) -> frozenset[Port]:
         """What this very Service was served there. Unlike a claim, a tenant cannot write this."""
-        return frozenset(self._entries[key].ports if frontend in self.of(key) else ())
+        return frozenset(self._entries[key].ports if destination in self.of(key) else ())
 
     def is_beyond_sight(self, key: FrontendKey) -> bool:
         """Its Service was still there when last seen, in a namespace that cannot be read now."""
         return bool(self._entries[key].uid) and key.namespace in self._unreadable
 
-    def oldest_first(self) -> list[tuple[FrontendKey, Frontend]]:
+    def oldest_first(self) -> list[tuple[FrontendKey, Destination]]:
         entries = sorted(self._entries.values(), key=lambda entry: (entry.since, _key(entry)))
-        return [(_key(entry), frontend) for entry in entries for frontend in entry.frontends]
+        return [(_key(entry), destination) for entry in entries for destination in entry.destinations]
 
     def after(
         self,
-        held: Callable[[FrontendKey], Collection[Frontend]],
-        exposed: Mapping[FrontendKey, Collection[ExposedFrontend]],
-    ) -> tuple[Remembered, ...] | None:
+        held: Callable[[FrontendKey], Collection[Destination]],
+        services: Iterable[ServicePlan],
+    ) -> tuple[Remembered, ...]:
         """What to store, newest first, given what each Service holds and what of that it is served on.
 
-        None if nothing is to be added. What has only become useless stays until then, so that a quiet pass is quiet.
+        What has only become useless stays until there is something to add, so that a quiet pass is quiet.
         """
+        exposed: dict[FrontendKey, list[Frontend]] = defaultdict(list)
+        for planned in services:
+            for frontend in planned.frontends:
+                exposed[FrontendKey(planned.key, frontend.name)].append(frontend)
         entries = dict(self._entries)
-        served = {key: {each.frontend.version for each in frontends} for key, frontends in exposed.items()}
+        served = {key: {each.destination.version for each in destinations} for key, destinations in exposed.items()}
         for key, uid in self._uids.items():
             if key.name != PRIMARY and key in exposed:
                 entries[key] = self._published(key, held(key), exposed[key])
             elif lost := [each for each in self._forwards.get(key, ()) if _family(each) not in served.get(key, ())]:
-                is_idle = any(each.frontend in held(key) for each in lost)
+                is_idle = any(each.destination in held(key) for each in lost)
                 entries[key] = self._entry(key, lost, uid if is_idle else "")
         if not self.is_kept or set(entries.values()) <= set(self._stored):
-            return None
+            return self._stored
         waiting = (
             entry
             for key, entry in entries.items()
-            if key.name != PRIMARY or not {each.version for each in entry.frontends} <= served.get(key, set())
+            if key.name != PRIMARY or not {each.version for each in entry.destinations} <= served.get(key, set())
         )
         return _newest_first(waiting)
 
-    def _published(
-        self, key: FrontendKey, held: Collection[Frontend], exposed: Collection[ExposedFrontend]
-    ) -> Remembered:
+    def _published(self, key: FrontendKey, held: Collection[Destination], exposed: Collection[Frontend]) -> Remembered:
         """No status confirms a published address if the firewall is restored, so it is remembered while in service."""
         earlier = self._entries.get(key)
-        served = {*(each.frontend for each in exposed), *(each for each in held if self.ports_served(key, each))}
-        frontends = tuple(sorted(served, key=lambda each: each.version))
-        ports = tuple(sorted({port for each in exposed for port in each.node_ports}))
-        entry = Remembered(key.service, self._now, frontends, self._uids[key], ports, key.name)
+        served = {*(each.destination for each in exposed), *(each for each in held if self.ports_served(key, each))}
+        destinations = tuple(sorted(served, key=lambda each: each.version))
+        ports = tuple(sorted({port for each in exposed for port in each.ports}))
+        entry = Remembered(key.service, self._now, destinations, self._uids[key], ports, key.name)
         return earlier if earlier and replace(earlier, since=self._now) == entry else entry
 
     def _entry(self, key: FrontendKey, forwards: list[PortForward], uid: str = "") -> Remembered:
         earlier = self._entries.get(key)
-        by_family = {frontend.version: frontend for frontend in (earlier.frontends if earlier else ())}
-        for forward in sorted(forwards, key=lambda each: (not each.altered, str(each.frontend))):
-            if forward.frontend:
-                by_family[forward.frontend.version] = forward.frontend
+        by_family = {destination.version: destination for destination in (earlier.destinations if earlier else ())}
+        for forward in sorted(forwards, key=lambda each: (not each.altered, str(each.destination))):
+            if forward.destination:
+                by_family[forward.destination.version] = forward.destination
         ports = tuple(sorted({each.port for each in forwards})) if uid else ()
-        frontends = tuple(by_family[each] for each in sorted(by_family))
-        entry = Remembered(key.service, self._now, frontends, uid, ports, key.name)
+        destinations = tuple(by_family[each] for each in sorted(by_family))
+        entry = Remembered(key.service, self._now, destinations, uid, ports, key.name)
         if earlier and self._now - earlier.since < _RENEWAL_SECONDS and replace(earlier, since=self._now) == entry:
             return earlier
         return entry
@@ -112,12 +114,12 @@ def _key(entry: Remembered) -> FrontendKey:
 
 
 def _family(forward: PortForward) -> int:
-    return forward.frontend.version if forward.frontend else 0
+    return forward.destination.version if forward.destination else 0
 
 
-def before_an_outage(cluster: Cluster) -> Memory | None:
+def before_an_outage(cluster: Cluster) -> State:
     """An outage empties the statuses, and the firewall may come back from a backup. Then only this confirms a claim."""
-    entries = {_key(entry): entry for entry in cluster.memory.addresses}
+    entries = {_key(entry): entry for entry in cluster.state.addresses}
     for service in cluster.services:
         current = service.current
         claim = read_claim(current.claim, current.uid)
@@ -127,13 +129,13 @@ def before_an_outage(cluster: Cluster) -> Memory | None:
             shown
             and not service.leaving
             and not current.is_arriving
-            and not (known and known.uid == current.uid and set(shown) <= set(known.frontends))
+            and not (known and known.uid == current.uid and set(shown) <= set(known.destinations))
         ):
             ports = tuple(sorted(each.port for each in service.ports))
             entries[FrontendKey(service.key)] = Remembered(service.key, cluster.now, shown, current.uid, ports)
-    if cluster.memory.forbidden or tuple(entries.values()) == cluster.memory.addresses:
-        return None
-    return replace(cluster.memory, addresses=_newest_first(entries.values()))
+    if tuple(entries.values()) == cluster.state.addresses:
+        return cluster.state
+    return replace(cluster.state, addresses=_newest_first(entries.values()))
 
 
 def _newest_first(entries: Iterable[Remembered]) -> tuple[Remembered, ...]:

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable
-from dataclasses import dataclass
 
-from ..model.addresses import AddressSet, Frontend, Port
+from ..model.addresses import AddressSet, Destination, Port
 from ..model.pool import Pool
+from ..model.records import Record
 from .requests import Request, SharingKey
 from .space import AddressSpace
 
 
-@dataclass(frozen=True)
-class Anchor:
+class InterfaceConstraint(Record):
     """Where a Service's other family or a sharing partner is, or asks to be. Both are "" if that is nowhere."""
 
     interface: str = ""
@@ -22,7 +21,7 @@ class Anchor:
     families: tuple[int, ...] = ()  # those that its pool hands out
 
     @classmethod
-    def on(cls, interface: str, pool: Pool | None) -> Anchor:
+    def on(cls, interface: str, pool: Pool | None) -> InterfaceConstraint:
         if not pool:
             return cls(interface)
         return cls(interface, pool.name, pool.source_ranges, tuple(filter(pool.has_family, (4, 6))))
@@ -36,26 +35,25 @@ def _is_no_wider(sources: AddressSet, limit: AddressSet, families: Iterable[int]
     return not limit or (bool(sources) and not any(sources.family(family) - limit for family in families))
 
 
-Anchors = frozenset[Anchor]
+Constraints = frozenset[InterfaceConstraint]
 """None at all leaves the choice free."""
 
 
-@dataclass(frozen=True, eq=False)
-class Choice:
+class Choice(Record, eq=False):
     """The pools to try, in order. Equal questions get the same object, so that a search through it can be resumed."""
 
     pools: tuple[Pool, ...]
     out_of_use: tuple[Pool, ...]  # those that would have been tried too
-    anchors: Anchors
+    constraints: Constraints
     on_wan: tuple[Pool, ...] = ()  # those that are passed over because the Service has no class
-    first: Anchors = frozenset()  # where the Service belongs, even if that pool has nothing for it
+    first: Constraints = frozenset()  # where the Service belongs, even if that pool has nothing for it
 
     def allows(self, pool: Pool) -> bool:
-        return pool not in self.on_wan and _allow(self.anchors, pool)
+        return pool not in self.on_wan and _allow(self.constraints, pool)
 
 
-def _allow(anchors: Anchors, pool: Pool) -> bool:
-    return not anchors or any(anchor.allows(pool) for anchor in anchors)
+def _allow(constraints: Constraints, pool: Pool) -> bool:
+    return not constraints or any(constraint.allows(pool) for constraint in constraints)
 
 
 class PoolChoice:
@@ -63,47 +61,49 @@ class PoolChoice:
         self._space = space
         self._has_port_limits = any(pool.ports for pool in space.pools.values())
         self._choices: dict[Hashable, Choice] = {}
-        self._asked_by_key: dict[SharingKey, set[Anchor]] = defaultdict(set)
+        self._asked_by_key: dict[SharingKey, set[InterfaceConstraint]] = defaultdict(set)
         for request in requests:
             if request.sharing_key:
                 self._asked_by_key[request.sharing_key] |= self.asked_by(request)
 
-    def anchor_at(self, frontend: Frontend) -> Anchor:
-        return _anchor(self._space.pool_of(frontend))
+    def anchor_at(self, destination: Destination) -> InterfaceConstraint:
+        return _constraint(self._space.pool_of(destination))
 
-    def asked_by(self, request: Request) -> Anchors:
+    def asked_by(self, request: Request) -> Constraints:
         if request.bad_request:
-            return frozenset([Anchor()])
+            return frozenset([InterfaceConstraint()])
         if request.pool:
-            return frozenset([_anchor(self._space.pools.get(request.pool))])
+            return frozenset([_constraint(self._space.pools.get(request.pool))])
         asked = (
-            each if each in request.claim else self._space.frontend_of(each) for each in request.addresses.values()
+            each if each in request.claim else self._space.destination_of(each) for each in request.addresses.values()
         )
         return frozenset(map(self.anchor_at, asked))
 
-    def asked_by_partners(self, request: Request) -> Anchors:
+    def asked_by_partners(self, request: Request) -> Constraints:
         return frozenset(self._asked_by_key[request.sharing_key] if request.sharing_key else ())
 
-    def choose(self, request: Request, family: int, anchors: Anchors) -> Choice:
+    def choose(self, request: Request, family: int, constraints: Constraints) -> Choice:
         """The first pool that matches the Service, and then those that may stand in for that one."""
-        service, anchors = request.service, frozenset() if request.pool else anchors
-        needs_both = service.needs_all_families and len(service.families) == 2 and not (anchors or request.pool)
+        service, constraints = request.service, frozenset() if request.pool else constraints
+        needs_both = service.needs_all_families and len(service.families) == 2 and not (constraints or request.pool)
         ports = frozenset(request.node_ports) if self._has_port_limits else frozenset()
         key = (request.key.namespace, service.matching_pools, request.pool, request.avoids_wan, needs_both)
-        if (*key, anchors, family, ports) not in self._choices:
+        if (*key, constraints, family, ports) not in self._choices:
             on_wan = tuple(filter(self._space.is_on_wan, self._space.pools.values())) if request.avoids_wan else ()
-            pools = [pool for pool in self._open_to(request, anchors) if request.pool or pool not in on_wan]
+            pools = [pool for pool in self._open_to(request, constraints) if request.pool or pool not in on_wan]
             if needs_both:
                 pools = _with_both_families([pool for pool in pools if pool.allows_all(ports)]) or pools
             pools = _first_and_stand_ins([pool for pool in pools if pool.has_family(family)], family, ports)
             usable = tuple(filter(self._space.is_usable, pools))
             out_of_use = tuple(pool for pool in pools if not self._space.is_usable(pool))
-            self._choices[*key, anchors, family, ports] = Choice(usable, out_of_use, anchors, on_wan, _anchors(pools))
-        return self._choices[*key, anchors, family, ports]
+            self._choices[*key, constraints, family, ports] = Choice(
+                usable, out_of_use, constraints, on_wan, _constraints(pools)
+            )
+        return self._choices[*key, constraints, family, ports]
 
-    def _open_to(self, request: Request, anchors: Anchors) -> list[Pool]:
+    def _open_to(self, request: Request, constraints: Constraints) -> list[Pool]:
         """The pool that it names. Else the anchors' own pools, and then those that assign unasked."""
-        every, own = self._space.pools.values(), {anchor.pool for anchor in anchors}
+        every, own = self._space.pools.values(), {constraint.pool for constraint in constraints}
         if request.pool:
             return [pool for pool in every if pool.name == request.pool]
         pools = [pool for pool in every if pool.name in own]
@@ -112,7 +112,7 @@ class PoolChoice:
             pool
             for pool in pools
             if pool.admits(request.key.namespace) and pool.selects(request.service.matching_pools)
-            if (_allow(anchors, pool) if anchors else self._space.assigns_unasked(pool))
+            if (_allow(constraints, pool) if constraints else self._space.assigns_unasked(pool))
         ]
 
 
@@ -137,9 +137,9 @@ def _first_and_stand_ins(pools: list[Pool], family: int, ports: Collection[Port]
     ]
 
 
-def _anchors(pools: list[Pool]) -> Anchors:
-    return frozenset(map(_anchor, pools[:1]))
+def _constraints(pools: list[Pool]) -> Constraints:
+    return frozenset(map(_constraint, pools[:1]))
 
 
-def _anchor(pool: Pool | None) -> Anchor:
-    return Anchor.on(pool.interface if pool else "", pool)
+def _constraint(pool: Pool | None) -> InterfaceConstraint:
+    return InterfaceConstraint.on(pool.interface if pool else "", pool)

@@ -7,16 +7,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import cached_property, partial
 
 from ..kinds.firewall import Firewall, Resource
 from ..kinds.port_forward import PortForward
-from ..model.addresses import Address, Frontend
+from ..model.addresses import Destination
 from ..model.cluster import Claim, Cluster, Publishing, Service, ServiceState, read_claim
 from ..model.errors import listed, quoted
 from ..model.frontend import PRIMARY, FrontendKey
-from ..model.notices import Event
+from ..model.notices import Notice
+from ..model.records import Address, replace
 from ..model.state import Remembered
 from ..settings.table import Settings
 from .backends import AddressLists, Backends
@@ -30,14 +30,18 @@ class FrontendNames:
         self._publishing = {service.key: service for service in services if service.publishing}
 
     def claim_of(self, service: Service) -> Claim:
-        return {frontend: self._name(service.key, name, frontend) for frontend, name in _stored_claim(service).items()}
+        return {
+            destination: self._name(service.key, name, destination)
+            for destination, name in _stored_claim(service).items()
+        }
 
     def in_firewall(self, firewall: Firewall) -> Firewall:
         """The forwards keep their marks, so that the plan rewrites those."""
         renamed: dict[str, Resource] = {
             forward.uuid: replace(forward, frontend_name=name)
             for forward in firewall.of(PortForward)
-            if (name := self._name(forward.service, forward.frontend_name, forward.frontend)) != forward.frontend_name
+            if (name := self._name(forward.service, forward.frontend_name, forward.destination))
+            != forward.frontend_name
         }
         return (
             replace(firewall, ours=tuple(renamed.get(own.uuid, own) for own in firewall.ours)) if renamed else firewall
@@ -45,29 +49,29 @@ class FrontendNames:
 
     def in_memory(self, cluster: Cluster) -> Cluster:
         entries = [
-            replace(entry, frontend_name=self._name(entry.service, entry.frontend_name, entry.frontends[0]))
-            if entry.frontend_name and entry.frontends
+            replace(entry, frontend_name=self._name(entry.service, entry.frontend_name, entry.destinations[0]))
+            if entry.frontend_name and entry.destinations
             else entry
-            for entry in cluster.memory.addresses
+            for entry in cluster.state.addresses
         ]
         # An entry that has its own name counts before one that only inherits it, and so does the newer of two.
-        stored = {(entry.service, entry.frontend_name): entry for entry in cluster.memory.addresses}
+        stored = {(entry.service, entry.frontend_name): entry for entry in cluster.state.addresses}
         kept: dict[tuple[str, str], Remembered] = {}
-        for entry, earlier in zip(entries, cluster.memory.addresses, strict=True):
+        for entry, earlier in zip(entries, cluster.state.addresses, strict=True):
             own = stored.get((entry.service, entry.frontend_name))
             entry = earlier if own and own is not earlier and own.uid >= earlier.uid else entry
             kept.setdefault((entry.service, entry.frontend_name), entry)
-        return replace(cluster, memory=replace(cluster.memory, addresses=tuple(kept.values())))
+        return replace(cluster, state=replace(cluster.state, addresses=tuple(kept.values())))
 
-    def _name(self, key: str, stored: str, frontend: Frontend | None) -> str:
+    def _name(self, key: str, stored: str, destination: Destination | None) -> str:
         """The name of the address's pool, if the Service now asks for that in place of the stored name."""
-        if stored == PRIMARY or not frontend or not (service := self._publishing.get(key)):
+        if stored == PRIMARY or not destination or not (service := self._publishing.get(key)):
             return stored
-        asked, pool = published_pools(service), self._space.pool_of(frontend)
+        asked, pool = published_pools(service), self._space.pool_of(destination)
         if stored in asked or not pool or pool.name not in asked:
             return stored
-        others = (other for other, name in _stored_claim(service).items() if name == pool.name and other != frontend)
-        return stored if any(other.version == frontend.version for other in others) else pool.name
+        others = (other for other, name in _stored_claim(service).items() if name == pool.name and other != destination)
+        return stored if any(other.version == destination.version for other in others) else pool.name
 
 
 def _stored_claim(service: Service) -> Claim:
@@ -86,22 +90,22 @@ class PublishedRequests:
         asking = () if settings.teardown else cluster.services
         self._asking = [(each, each.publishing) for each in asking if each.publishing]
 
-    def read(self) -> tuple[list[Request], dict[str, list[Event]]]:
+    def read(self) -> tuple[list[Request], dict[str, list[Notice]]]:
         """Also return, by Service, why some of what it asks for is refused."""
-        events: dict[str, list[Event]] = defaultdict(list)
-        return [each for one in self._asking for each in self._of(*one, events[one[0].key])], events
+        notices: dict[str, list[Notice]] = defaultdict(list)
+        return [each for one in self._asking for each in self._of(*one, notices[one[0].key])], notices
 
-    def _of(self, service: Service, asked: Publishing, events: list[Event]) -> Iterator[Request]:
+    def _of(self, service: Service, asked: Publishing, notices: list[Notice]) -> Iterator[Request]:
         if asked.waits_for:
             fix = f"If that instance is gone for good, remove the finalizer {asked.waits_for}."
-            events.append(Event("PublishRefused", f"It is not published until another instance lets go of it. {fix}"))
+            notices.append(Notice("PublishRefused", f"It is not published until another instance lets go of it. {fix}"))
             return
         names, doubts = published_pools(service), misread(service, "address", "publish")
         if len(names) > MOST_POOLS:
             doubts.append(f"It names {len(names)} pools, more than the limit of {MOST_POOLS}. Name fewer")
-        events += [Event("PublishRefused", f"It gets no new published address. {each}.") for each in doubts]
+        notices += [Notice("PublishRefused", f"It gets no new published address. {each}.") for each in doubts]
         if not service.current.has_class:  # A Service of ours is told with its primary frontend.
-            events += unmet(service, "extra", "hostnames")
+            notices += unmet(service, "extra", "hostnames")
         claim = self._names.claim_of(service)
         claimed = set(claim.values()) if service.current.published.has_finalizer else set()
         # A name that no pool has yet may be the new name of one that it holds an address in.
@@ -115,25 +119,25 @@ class PublishedRequests:
             pool = self._pools.get(key.name)
             may_publish = bool(pool and pool.publish)
             if not may_publish and key.name in names and not doubts:
-                events.append(self._refusal(key))
+                notices.append(self._refusal(key))
             may_gain = may_publish and key.name in names and not doubts
             if may_gain or (key in within_limit and (key in self._forwards or key.name in claimed)):
-                own = {frontend: name for frontend, name in claim.items() if name == key.name}
+                own = {destination: name for destination, name in claim.items() if name == key.name}
                 request = replace(self._request(key, service, asked, own), is_fixed=not may_gain)
-                yield request if key.name in names else replace(request, routes={}, events=())
+                yield request if key.name in names else replace(request, routes={}, notices=())
 
     def _request(self, key: FrontendKey, service: Service, asked: Publishing, claim: Claim) -> Request:
-        events: list[Event] = []
+        notices: list[Notice] = []
         backends: Callable[[int], Backends] = partial(self._lists.backends, service)
         if not service.current.has_class:
             if not any(target.version in service.families for target in asked.targets):
                 cause = "its status shows no IP address to forward to. Check its own load balancer"
-                events.append(Event("PublishRefused", f'Pool "{key.name}" does not forward to it: {cause}.'))
+                notices.append(Notice("PublishRefused", f'Pool "{key.name}" does not forward to it: {cause}.'))
             backends = partial(self._lists.targets, key, asked.targets)
             service = replace(service, ports=tuple(replace(each, node_port=each.number) for each in service.ports))
         # What was misspelt may have been meant to narrow the ports.
-        ports = {} if misread(service, "publish") else node_ports_of(service, events, asked.only_ports)
-        routes = routes_of(key, service, self._lists, backends, events) if ports else {}
+        ports = {} if misread(service, "publish") else node_ports_of(service, notices, asked.only_ports)
+        routes = routes_of(key, service, self._lists, backends, notices) if ports else {}
         return Request(
             key=key,
             service=service,
@@ -145,27 +149,27 @@ class PublishedRequests:
             pool=key.name,
             addresses={},
             bad_request="",
-            events=tuple(events),
+            notices=tuple(notices),
         )
 
     def _in_service(self, key: FrontendKey, current: ServiceState, claim: Claim) -> tuple[Address, ...]:
         """Unlike a status, tenants can write what the annotation shows. So that counts only where we remember it."""
         remembered = self._remembered.get((key, current.uid), ())
-        known = {each.frontend for each in self._forwards.get(key, ())}
+        known = {each.destination for each in self._forwards.get(key, ())}
         known |= {each for each in remembered if str(each) in current.published.shown.split(",")}
         return tuple(each for each in claim if each in known and isinstance(each, Address))
 
-    def _refusal(self, key: FrontendKey) -> Event:
+    def _refusal(self, key: FrontendKey) -> Notice:
         others = listed([name for name, pool in self._pools.items() if pool.publish and pool.admits(key.namespace)])
         cause = "does not allow publishing" if key.name in self._pools else "does not exist"
         fix = "Have publish: true set on a pool" + (f", or name one that has it: {others}." if others else ".")
-        return Event("PublishRefused", f"Pool {quoted(key.name)} {cause}. {fix}")
+        return Notice("PublishRefused", f"Pool {quoted(key.name)} {cause}. {fix}")
 
     @cached_property
-    def _remembered(self) -> dict[tuple[FrontendKey, str], tuple[Frontend, ...]]:
+    def _remembered(self) -> dict[tuple[FrontendKey, str], tuple[Destination, ...]]:
         """By frontend and the Service's UID."""
-        entries = self._cluster.memory.addresses
-        return {(FrontendKey(each.service, each.frontend_name), each.uid): each.frontends for each in entries}
+        entries = self._cluster.state.addresses
+        return {(FrontendKey(each.service, each.frontend_name), each.uid): each.destinations for each in entries}
 
     @cached_property
     def _forwards(self) -> dict[FrontendKey, list[PortForward]]:

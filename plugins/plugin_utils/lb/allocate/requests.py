@@ -11,7 +11,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
@@ -20,9 +19,8 @@ from ..kinds.port_forward import PortForward
 from ..model.addresses import (
     EVERYWHERE,
     PROTOCOLS,
-    Address,
     AddressSet,
-    Frontend,
+    Destination,
     Network,
     Port,
     parse_address,
@@ -31,8 +29,9 @@ from ..model.addresses import (
 from ..model.cluster import Claim, Cluster, Service, ServicePort, ServiceState, Takeover, Topic, read_claim
 from ..model.errors import listed, quoted
 from ..model.frontend import PRIMARY, AddressList, FrontendKey
-from ..model.notices import Event
+from ..model.notices import Notice
 from ..model.pool import Pool
+from ..model.records import Address, Record, replace
 from ..settings import parsing
 from ..settings.pools import read_port_range
 from ..settings.table import Settings
@@ -43,16 +42,16 @@ MOST_PORTS = 1000
 MOST_SELECTIONS = 100
 
 
-def node_ports_of(service: Service, events: list[Event], published: str | None = None) -> dict[Port, int]:
+def node_ports_of(service: Service, notices: list[Notice], published: str | None = None) -> dict[Port, int]:
     """`published` narrows them further, for a published frontend."""
     if len(service.ports) > MOST_PORTS:
         message = f"{len(service.ports)} ports are more than the limit of {MOST_PORTS}. Split the Service."
-        events.append(Event("PortRefused", message))
+        notices.append(Notice("PortRefused", message))
         return {}
     wanted = service.ports
     for annotation, written in (("opnsense.org/ports", service.only_ports), ("opnsense.org/publish-ports", published)):
         if written is not None:
-            selected = _selected(service, annotation, written, events)
+            selected = _selected(service, annotation, written, notices)
             wanted = tuple(each for each in wanted if each in selected)
     usable = {each.port: each.node_port for each in wanted if each.node_port and each.protocol in PROTOCOLS}
     refused = [each.port for each in wanted if each.port not in usable]
@@ -63,22 +62,22 @@ def node_ports_of(service: Service, events: list[Event], published: str | None =
         (no_node_port, [port for port in refused if port.protocol in PROTOCOLS]),
     ):
         if ports:
-            events.append(Event("PortRefused", f"{listed(ports)} is not forwarded: {why}."))
+            notices.append(Notice("PortRefused", f"{listed(ports)} is not forwarded: {why}."))
     return usable
 
 
-def _selected(service: Service, annotation: str, written: str, events: list[Event]) -> set[ServicePort]:
+def _selected(service: Service, annotation: str, written: str, notices: list[Notice]) -> set[ServicePort]:
     """An entry that is not understood selects nothing."""
     # A mapping such as "80: 3000" stays one entry, or half of it would select a port.
     entries = dict.fromkeys(parsing.words(re.sub(r" ?([:=>\u2192]) ?", r"\1", " ".join(written.lower().split()))))
     fix = "List ports of the Service by number or name, such as 443, 53/udp, 8000-8010, https."
     if not 0 < len(entries) <= MOST_SELECTIONS:
         count = f"more entries than the limit of {MOST_SELECTIONS}" if entries else "no entry"
-        events.append(Event("PortRefused", f"No port is selected: {annotation} has {count}. {fix}"))
+        notices.append(Notice("PortRefused", f"No port is selected: {annotation} has {count}. {fix}"))
         return set()
     matches = {entry: _matching(service, entry) for entry in entries}
     if unknown := [quoted(entry) for entry, ports in matches.items() if not ports]:
-        events.append(Event("PortRefused", f"{listed(unknown, most=3)} in {annotation} matches no port. {fix}"))
+        notices.append(Notice("PortRefused", f"{listed(unknown, most=3)} in {annotation} matches no port. {fix}"))
     return {port for ports in matches.values() for port in ports}
 
 
@@ -97,8 +96,7 @@ SharingKey = tuple[str, str, str]
 """A key counts among frontends of one name, and within its namespace. That is "" in a pool that shares across them."""
 
 
-@dataclass(frozen=True)
-class Route:
+class Route(Record):
     """How one family's traffic is let in and where it goes."""
 
     sources: AddressList | None  # None: anyone
@@ -106,8 +104,7 @@ class Route:
     from_memory: bool  # the cluster has no node of this family, so the list is all that is known
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Record, eq=False):
     """What a Service asks for one of its frontends."""
 
     key: FrontendKey
@@ -120,7 +117,7 @@ class Request:
     pool: str
     addresses: dict[int, Address]
     bad_request: str
-    events: tuple[Event, ...]
+    notices: tuple[Notice, ...]
     is_fixed: bool = False  # it keeps the addresses that it has, and gets no other
     avoids_wan: bool = False
 
@@ -161,9 +158,9 @@ def _with_reservations(requests: list[Request], settings: Settings, firewall: Fi
         for each in pool.reservations:
             name = pool.name if (each.service, pool.name) in keys else PRIMARY
             reserved[FrontendKey(each.service, name)].append((each.address, pool))
-    forwarded: dict[FrontendKey, list[Frontend]] = defaultdict(list)
+    forwarded: dict[FrontendKey, list[Destination]] = defaultdict(list)
     for forward in firewall.of(PortForward) if reserved else ():
-        forwarded[forward.key] += filter(None, [forward.frontend])
+        forwarded[forward.key] += filter(None, [forward.destination])
     for request in requests:
         if own := reserved.get(request.key):
             yield _reserving(request, own, [*request.claim] or forwarded[request.key] or [*request.shown], pools)
@@ -172,10 +169,10 @@ def _with_reservations(requests: list[Request], settings: Settings, firewall: Fi
 
 
 def _reserving(
-    request: Request, reserved: list[tuple[Address, Pool]], held: list[Frontend], pools: list[Pool]
+    request: Request, reserved: list[tuple[Address, Pool]], held: list[Destination], pools: list[Pool]
 ) -> Request:
     """A reservation counts as the Service's own request, unless it asks for something else or is somewhere else."""
-    addresses, events = dict(request.addresses), list(request.events)
+    addresses, notices = dict(request.addresses), list(request.notices)
     for address, pool in reserved:
         is_open = address.version in request.service.families and address.version not in addresses
         if not is_open or request.bad_request or request.pool not in ("", pool.name):
@@ -191,20 +188,20 @@ def _reserving(
             addresses[address.version] = address
         else:
             message = f"{address} is reserved for it, but a Service moves only if it asks. Request that address."
-            events.append(Event("RequestUnmet", message))
-    return replace(request, addresses=addresses, events=tuple(events))
+            notices.append(Notice("RequestUnmet", message))
+    return replace(request, addresses=addresses, notices=tuple(notices))
 
 
 def _read_request(settings: Settings, service: Service, lists: AddressLists) -> Request:
-    events: list[Event] = []
-    node_ports = node_ports_of(service, events)
+    notices: list[Notice] = []
+    node_ports = node_ports_of(service, notices)
     key = FrontendKey(service.key)
-    routes = routes_of(key, service, lists, partial(lists.backends, service), events) if node_ports else {}
+    routes = routes_of(key, service, lists, partial(lists.backends, service), notices) if node_ports else {}
     try:
-        addresses, bad_request = _addresses(service, events), ""
+        addresses, bad_request = _addresses(service, notices), ""
     except ValueError as error:
         addresses, bad_request = {}, str(error)
-    events += unmet(service, "sharing", "extra", "hostnames")
+    notices += unmet(service, "sharing", "extra", "hostnames")
     return Request(
         key=key,
         service=service,
@@ -216,7 +213,7 @@ def _read_request(settings: Settings, service: Service, lists: AddressLists) -> 
         pool=parsing.text(service.pool).lower(),
         addresses=addresses,
         bad_request=bad_request,
-        events=tuple(events),
+        notices=tuple(notices),
     )
 
 
@@ -225,38 +222,42 @@ def published_pools(service: Service) -> list[str]:
 
 
 def misread(service: Service, *topics: Topic) -> list[str]:
-    return [each.message for each in service.misreadings if each.topic in topics]
+    return [each.message for each in service.invalid_annotations if each.topic in topics]
 
 
-def unmet(service: Service, *topics: Topic) -> list[Event]:
-    """For the misreadings in spite of which it is served."""
-    return [Event("RequestUnmet", f"{each}.") for each in misread(service, *topics)]
+def unmet(service: Service, *topics: Topic) -> list[Notice]:
+    """For the invalid_annotations in spite of which it is served."""
+    return [Notice("RequestUnmet", f"{each}.") for each in misread(service, *topics)]
 
 
 def routes_of(
-    key: FrontendKey, service: Service, lists: AddressLists, backends_of: Callable[[int], Backends], events: list[Event]
+    key: FrontendKey,
+    service: Service,
+    lists: AddressLists,
+    backends_of: Callable[[int], Backends],
+    notices: list[Notice],
 ) -> dict[int, Route]:
     routes = {}
-    for family, ranges in _source_ranges(service, events).items():
+    for family, ranges in _source_ranges(service, notices).items():
         backends = backends_of(family)
         if backends.nodes:
             allowed = lists.sources(key, family, ranges) if ranges else None
             routes[family] = Route(allowed, backends.nodes, from_memory=not lists.has_nodes(family))
-        elif service.needs_all_families and backends.event:
+        elif service.needs_all_families and backends.notice:
             both = "RequireDualStack gets both families or none. Or use PreferDualStack."
-            events.append(Event(backends.event.reason, f"{backends.event.message} {both}"))
+            notices.append(Notice(backends.notice.reason, f"{backends.notice.message} {both}"))
             return {}
-        events += filter(None, [backends.event])
+        notices += filter(None, [backends.notice])
     return routes
 
 
-def _source_ranges(service: Service, events: list[Event]) -> dict[int, list[Network]]:
+def _source_ranges(service: Service, notices: list[Notice]) -> dict[int, list[Network]]:
     """The ranges of each family that is let in at all; an empty list lets anyone in. In doubt, nobody."""
     try:
         if (ranges := _allowed(service)) is None:
             return {family: [] for family in service.families}
     except ValueError as error:
-        events.append(Event("SourceRangesRefused", f"Nothing is forwarded: {error}."))
+        notices.append(Notice("SourceRangesRefused", f"Nothing is forwarded: {error}."))
         return {}
     by_family = {}
     for family in service.families:
@@ -266,7 +267,7 @@ def _source_ranges(service: Service, events: list[Event]) -> dict[int, list[Netw
             cause = f"no source range is IPv{family}. Add one, or drop that family"
             cause = "all its sources are denied. Deny fewer" if service.source_policy.lower() == "deny" else cause
             message = f"IPv{family} is not forwarded: {cause}."
-            events.append(Event("SourceRangesRefused", message))
+            notices.append(Notice("SourceRangesRefused", message))
     return by_family
 
 
@@ -299,7 +300,7 @@ def _networks(written: tuple[str, ...]) -> list[Network]:
     return networks
 
 
-def _addresses(service: Service, events: list[Event]) -> dict[int, Address]:
+def _addresses(service: Service, notices: list[Notice]) -> dict[int, Address]:
     for message in misread(service, "address"):
         raise ValueError(f"{message}.")
     asked: dict[int, Address] = {}
@@ -314,7 +315,7 @@ def _addresses(service: Service, events: list[Event]) -> dict[int, Address]:
         message = f"{asked.pop(family)} is requested, but ipFamilies has no IPv{family}. Change one of the two."
         if not asked:
             raise ValueError(message)
-        events.append(Event("NoVIP", message))
+        notices.append(Notice("NoVIP", message))
     return asked
 
 

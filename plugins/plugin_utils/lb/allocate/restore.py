@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
-from ..model.addresses import Frontend, InterfaceAddress
+from ..model.addresses import Destination, InterfaceAddress
 from ..model.frontend import PRIMARY
+from ..model.records import replace
 from .admission import Standing, admit, closure, refusal
 from .allocations import CLAIM, FORWARD, STATUS, Allocation, Allocations
 from .requests import Request
 
-Evidence = Callable[[Allocations, Request], Iterator[Frontend]]
+Evidence = Callable[[Allocations, Request], Iterator[Destination]]
 
 
 def restore_allocations(allocations: Allocations, requests: Sequence[Request]) -> None:
@@ -25,26 +25,26 @@ def restore_allocations(allocations: Allocations, requests: Sequence[Request]) -
         # Last, so that all that a namespace really has counts against a claim that it may have written itself.
         (CLAIM, partial(_claimed, within_a_quota=True)),
     ]
-    for rank, frontends in evidence:
+    for rank, destinations in evidence:
         offers = [
-            allocations.offer(request, frontend, rank)
+            allocations.offer(request, destination, rank)
             for request in requests
             if len(allocations.of(request.key)) < len(request.service.families)
-            for frontend in frontends(allocations, request)
-            if frontend.version in request.service.families
+            for destination in destinations(allocations, request)
+            if destination.version in request.service.families
         ]
         # The sort is stable and the requests come oldest first: a tie goes to who was served there, then to the older.
         for offer in sorted(offers, key=lambda offer: (not offer.forwards, not offer.past_ports)):
-            if offer.frontend.version not in allocations.of(offer.key) and _may_keep(allocations, offer):
+            if offer.destination.version not in allocations.of(offer.key) and _may_keep(allocations, offer):
                 allocations.add(offer)
     _review_idle(allocations, requests)
     for request in requests:
         _park_closed_claims(allocations, request)
 
 
-def _shown_and_confirmed(allocations: Allocations, request: Request) -> Iterator[Frontend]:
+def _shown_and_confirmed(allocations: Allocations, request: Request) -> Iterator[Destination]:
     """The status shows an address even where the Service holds an interface, and then perhaps a former one."""
-    forwarded = allocations.forwarded_frontends(request.key)
+    forwarded = allocations.forwarded_destinations(request.key)
     for address in request.shown:
         if address in forwarded or address in request.claim:
             yield address
@@ -54,64 +54,66 @@ def _shown_and_confirmed(allocations: Allocations, request: Request) -> Iterator
             yield known
 
 
-def _claimed_and_forwarded(allocations: Allocations, request: Request) -> Iterator[Frontend]:
+def _claimed_and_forwarded(allocations: Allocations, request: Request) -> Iterator[Destination]:
     """Two that agree outweigh a status, which another controller may have written."""
-    return (each for each in allocations.forwarded_frontends(request.key) if each in request.claim)
+    return (each for each in allocations.forwarded_destinations(request.key) if each in request.claim)
 
 
-def _only_shown(allocations: Allocations, request: Request) -> Iterator[Frontend]:
+def _only_shown(allocations: Allocations, request: Request) -> Iterator[Destination]:
     """A status alone is how a Service comes from another controller, or what one writes by mistake."""
     space, held = allocations.space, allocations.of(request.key)
     for address in request.shown:
         if address.version in held or _interface_held(allocations, request, address.version):
             continue
-        frontend = space.frontend_of(address)
+        destination = space.destination_of(address)
         known = [
             each
-            for each in (*request.claim, *allocations.forwarded_frontends(request.key))
+            for each in (*request.claim, *allocations.forwarded_destinations(request.key))
             if each.version == address.version
         ]
         was_served = any(allocations.memory.ports_served(request.key, each) for each in known)
-        is_contradicted = was_served or (known and not space.pool_of(frontend))
-        is_anothers = space.other_use(frontend, [request.key.service]) or space.reserved_for_others(
-            frontend, request.key.service
+        is_contradicted = was_served or (known and not space.pool_of(destination))
+        is_anothers = space.other_use(destination, [request.key.service]) or space.reserved_for_others(
+            destination, request.key.service
         )
-        if not is_contradicted and not is_anothers and _fits_request(allocations, request, frontend):
-            yield frontend
+        if not is_contradicted and not is_anothers and _fits_request(allocations, request, destination):
+            yield destination
 
 
-def _only_forwarded(allocations: Allocations, request: Request) -> Iterator[Frontend]:
+def _only_forwarded(allocations: Allocations, request: Request) -> Iterator[Destination]:
     """A forward names no UID, so it may be that of an earlier Service of this name, which asked for something else."""
     current = request.service.current
     brought = current.addresses if current.is_arriving and request.key.name == PRIMARY else ()
-    for each in allocations.forwarded_frontends(request.key):
+    for each in allocations.forwarded_destinations(request.key):
         if _fits_request(allocations, request, each) and (not brought or allocations.space.address_of(each) in brought):
             yield each
 
 
-def _fits_request(allocations: Allocations, request: Request, frontend: Frontend) -> bool:
-    asked, pool = request.addresses.get(frontend.version), allocations.space.pool_of(frontend)
-    is_elsewhere = (asked and asked != allocations.space.address_of(frontend)) or (
+def _fits_request(allocations: Allocations, request: Request, destination: Destination) -> bool:
+    asked, pool = request.addresses.get(destination.version), allocations.space.pool_of(destination)
+    is_elsewhere = (asked and asked != allocations.space.address_of(destination)) or (
         pool and request.pool not in ("", pool.name)
     )
-    is_unasked = request.avoids_wan and frontend not in request.claim and pool and allocations.space.is_on_wan(pool)
+    is_unasked = request.avoids_wan and destination not in request.claim and pool and allocations.space.is_on_wan(pool)
     return not request.bad_request and not is_elsewhere and not is_unasked
 
 
-def _claimed(allocations: Allocations, request: Request, within_a_quota: bool) -> Iterator[Frontend]:
-    for frontend in request.claim:
-        pool = allocations.space.pool_of(frontend)
+def _claimed(allocations: Allocations, request: Request, within_a_quota: bool) -> Iterator[Destination]:
+    for destination in request.claim:
+        pool = allocations.space.pool_of(destination)
         is_counted = (
-            pool and pool.max_per_namespace is not None and not allocations.memory.ports_served(request.key, frontend)
+            pool
+            and pool.max_per_namespace is not None
+            and not allocations.memory.ports_served(request.key, destination)
         )
-        is_moving = any(each.version == frontend.version for each in allocations.forwarded_frontends(request.key))
+        is_moving = any(each.version == destination.version for each in allocations.forwarded_destinations(request.key))
         # Without our finalizer, a claim outside our pools is that of the instance whose class the Service had before.
         if (pool or request.has_our_finalizer) and bool(is_counted and not is_moving) == within_a_quota:
-            yield frontend
+            yield destination
 
 
 def _interface_held(allocations: Allocations, request: Request, family: int) -> InterfaceAddress | None:
-    known = (*request.claim, *allocations.forwarded_frontends(request.key))
+    known = (*request.claim, *allocations.forwarded_destinations(request.key))
     return next((each for each in known if isinstance(each, InterfaceAddress) and each.version == family), None)
 
 
@@ -137,11 +139,11 @@ def _passes_policy(allocations: Allocations, offer: Allocation) -> bool:
 
 
 def _park_closed_claims(allocations: Allocations, request: Request) -> None:
-    for frontend in request.claim if request.has_our_finalizer else ():
-        if frontend.version in request.service.families and frontend.version not in allocations.of(request.key):
-            offer = allocations.offer(request, frontend, CLAIM)
+    for destination in request.claim if request.has_our_finalizer else ():
+        if destination.version in request.service.families and destination.version not in allocations.of(request.key):
+            offer = allocations.offer(request, destination, CLAIM)
             if closure(allocations, request, offer):
-                allocations.parked[request.key][frontend.version] = offer
+                allocations.parked[request.key][destination.version] = offer
 
 
 def _review_idle(allocations: Allocations, requests: Sequence[Request]) -> None:

@@ -9,11 +9,12 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from ..model.addresses import Address, AddressSet, Frontend, InterfaceAddress, Port
+from ..model.addresses import AddressSet, Destination, InterfaceAddress, Port
 from ..model.errors import listed, quoted
 from ..model.frontend import FrontendKey
-from ..model.notices import Event
+from ..model.notices import Notice
 from ..model.pool import Pool
+from ..model.records import Address
 from .admission import Standing, for_other_labels, over_quota, refusal
 from .allocations import NEW, Allocations
 from .pool_choice import Choice
@@ -29,33 +30,33 @@ class FreeList:
     They may therefore miss a frontend that is freed meanwhile. A new instance finds it.
     """
 
-    def __init__(self, allocations: Allocations, withheld: Collection[Frontend]) -> None:
+    def __init__(self, allocations: Allocations, withheld: Collection[Destination]) -> None:
         """`withheld` may grow while this is in use."""
         self._allocations, self._withheld = allocations, withheld
         self._frontiers: dict[tuple[int, Port | None], Address] = {}
         self._positions: dict[Hashable, int] = {}
         # By pool: the addresses that wait for a Service, the longest waiting first. They are a pool's last resort.
-        self._waiting: dict[str, list[Frontend]] = defaultdict(list)
-        self._remembered: dict[Frontend, FrontendKey] = {}
-        for key, frontend in allocations.memory.oldest_first():
-            if frontend.version not in allocations.of(key) and frontend not in withheld:
-                self._remembered.pop(frontend, None)  # The newest counts.
-                self._remembered[frontend] = key
-        for frontend, key in self._remembered.items():
-            is_kept = allocations.space.reserved_for_others(frontend) or allocations.memory.is_beyond_sight(key)
-            if (pool := allocations.space.pool_of(frontend)) and not is_kept:
-                self._waiting[pool.name].append(frontend)
-        self._within_quota: dict[tuple[str, str], list[Frontend]] = {}
+        self._waiting: dict[str, list[Destination]] = defaultdict(list)
+        self._remembered: dict[Destination, FrontendKey] = {}
+        for key, destination in allocations.memory.oldest_first():
+            if destination.version not in allocations.of(key) and destination not in withheld:
+                self._remembered.pop(destination, None)  # The newest counts.
+                self._remembered[destination] = key
+        for destination, key in self._remembered.items():
+            is_kept = allocations.space.reserved_for_others(destination) or allocations.memory.is_beyond_sight(key)
+            if (pool := allocations.space.pool_of(destination)) and not is_kept:
+                self._waiting[pool.name].append(destination)
+        self._within_quota: dict[tuple[str, str], list[Destination]] = {}
 
-    def candidates(self, request: Request, choice: Choice, family: int) -> Iterator[Frontend]:
+    def candidates(self, request: Request, choice: Choice, family: int) -> Iterator[Destination]:
         allocations, ports = self._allocations, frozenset(request.node_ports)
         for key in filter(None, (request.sharing_key, request.sharing_key_across_namespaces)):
             visited = allocations.visited_by_partners(key)
-            for frontend in self._with_room(
+            for destination in self._with_room(
                 visited, ("partners", request.sharing_key, key, choice), family, ports, ports
             ):
-                if self._may_join(request, choice, frontend):
-                    yield frontend
+                if self._may_join(request, choice, destination):
+                    yield destination
         for pool in self._resumed(choice.pools, (choice, family, ports), self._first_not_full(choice, family)):
             if pool.mode == "interface":
                 yield InterfaceAddress(pool.interface, family)
@@ -69,28 +70,28 @@ class FreeList:
                 needs = ports if pool.shared else [None]
                 yield from self._with_room(self._waiting[pool.name], ("waiting", pool.name), family, ports, needs)
 
-    def _may_join(self, request: Request, choice: Choice, frontend: Frontend) -> bool:
+    def _may_join(self, request: Request, choice: Choice, destination: Destination) -> bool:
         """A partner of another namespace does not bring it into a pool that it would not get by itself."""
-        pool = self._allocations.space.pool_of(frontend)
+        pool = self._allocations.space.pool_of(destination)
         is_out_of_reach = pool and pool.share_across_namespaces and pool not in choice.pools
-        return self._allocations.has_partner_at(request, frontend) and not is_out_of_reach
+        return self._allocations.has_partner_at(request, destination) and not is_out_of_reach
 
     def _with_room(
         self,
-        frontends: Sequence[Frontend],
+        destinations: Sequence[Destination],
         search: Hashable,
         family: int,
         ports: Hashable,
         needs: Iterable[Port | None],
-    ) -> Iterator[Frontend]:
+    ) -> Iterator[Destination]:
         """Pass over those at the start where one of the ports is taken; for a need of None, where anyone is."""
         earliest = 0
-        for need in needs if frontends else ():
-            for frontend in self._resumed(frontends, (search, family, need)):
-                if frontend.version == family and not self._allocations.is_taken(frontend, need):
+        for need in needs if destinations else ():
+            for destination in self._resumed(destinations, (search, family, need)):
+                if destination.version == family and not self._allocations.is_taken(destination, need):
                     break
             earliest = max(earliest, self._positions[search, family, need])
-        return self._resumed(frontends, (search, family, ports), earliest)
+        return self._resumed(destinations, (search, family, ports), earliest)
 
     def _resumed(self, sequence: Sequence[T], search: Hashable, earliest: int = 0) -> Iterator[T]:
         """Start at the entry that the last such search ended on."""
@@ -130,33 +131,33 @@ class FreeList:
         return None
 
 
-def quota_reached(pool: Pool, request: Request, family: int) -> Event:
-    return Event("QuotaReached", f"It gets no IPv{family} address: {over_quota(pool, request.key.namespace)}.")
+def quota_reached(pool: Pool, request: Request, family: int) -> Notice:
+    return Notice("QuotaReached", f"It gets no IPv{family} address: {over_quota(pool, request.key.namespace)}.")
 
 
-def why_none(allocations: Allocations, request: Request, choice: Choice, family: int) -> Event:
+def why_none(allocations: Allocations, request: Request, choice: Choice, family: int) -> Notice:
     pools = choice.pools
     for pool in choice.out_of_use:
-        return Event("PoolUnusable", allocations.space.why_out_of_use(pool))
+        return Notice("PoolUnusable", allocations.space.why_out_of_use(pool))
     if not pools:
         passed_over = (why(allocations.space, request, choice, family) for why in (_why_unselected, _why_unasked))
-        return Event("NoVIP", " ".join(filter(None, passed_over)) or _why_no_pool(request, choice, family))
+        return Notice("NoVIP", " ".join(filter(None, passed_over)) or _why_no_pool(request, choice, family))
     for pool in pools:
         if allocations.is_at_quota(pool, request.key) and pool.allows_all(request.node_ports):
             return quota_reached(pool, request, family)
     if len(pools) == 1 and pools[0].addresses.family(family).size <= 1:
         pool = pools[0]
-        frontend = next(pool.addresses.family(family).ascending(), InterfaceAddress(pool.interface, family))
-        offer = allocations.offer(request, frontend, NEW)
+        destination = next(pool.addresses.family(family).ascending(), InterfaceAddress(pool.interface, family))
+        offer = allocations.offer(request, destination, NEW)
         cause = refusal(allocations, offer, Standing.NEWCOMER) or "another Service asks for it"
-        message = f'The only IPv{family} address of pool "{pool.name}", {frontend}, cannot be used: {cause}.'
-        return Event("PoolFull" if pool.addresses else "NoVIP", message)
+        message = f'The only IPv{family} address of pool "{pool.name}", {destination}, cannot be used: {cause}.'
+        return Notice("PoolFull" if pool.addresses else "NoVIP", message)
     if not (fitting := [pool for pool in pools if pool.allows_all(request.node_ports)]):
         message = f"Not all its ports are listed in the ports of pool {_names(pools)}. Use other ports, or list them."
-        return Event("NoVIP", message)
+        return Notice("NoVIP", message)
     causes = (_why_exhausted(allocations.space, request, pool, family) for pool in fitting)
     cause = next(filter(None, causes), "Extend it, or free one.")
-    return Event("PoolFull", f"No IPv{family} address is free in pool {_names(fitting)}. {cause}")
+    return Notice("PoolFull", f"No IPv{family} address is free in pool {_names(fitting)}. {cause}")
 
 
 def _why_unselected(space: AddressSpace, request: Request, choice: Choice, family: int) -> str:
@@ -169,7 +170,7 @@ def _why_unselected(space: AddressSpace, request: Request, choice: Choice, famil
 
 def _why_unasked(space: AddressSpace, request: Request, choice: Choice, family: int) -> str:
     """Not where its other family or a sharing partner has a place, which naming a pool would give up."""
-    if request.pool or choice.anchors:
+    if request.pool or choice.constraints:
         return ""
     pools = [each for each in space.pools.values() if not space.assigns_unasked(each) and each.has_family(family)]
     pools = [each for each in pools if each.admits(request.key.namespace) and choice.allows(each)]
@@ -187,11 +188,11 @@ def _why_no_pool(request: Request, choice: Choice, family: int) -> str:
             f"It has no class, so it gets no IPv{family} address on a WAN unasked, and no other pool assigns it one. "
             f"Add a pool on a LAN, or ask for {_names(on_wan)} with the annotation opnsense.org/pool."
         )
-    if not choice.anchors:
+    if not choice.constraints:
         which = f"Pool {quoted(request.pool)} has no" if request.pool else "No pool assigns this namespace an"
         return f"{which} IPv{family} address. Ask for a pool that has one, or add one."
     beside = "its other family or a Service with its sharing key"
-    if not (interfaces := sorted({anchor.interface for anchor in choice.anchors} - {""})):
+    if not (interfaces := sorted({constraint.interface for constraint in choice.constraints} - {""})):
         return f"It gets no IPv{family} address until the request of {beside} can be met. Or request one by name."
     return (
         f"No pool on {listed(interfaces)}, where {beside} is, assigns this namespace an IPv{family} address. "

@@ -13,7 +13,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import dropwhile, islice, product
 
@@ -21,13 +20,14 @@ from ..kinds.alias import Alias
 from ..kinds.firewall import Firewall, ForeignRule
 from ..kinds.port_forward import PortForward, first_position
 from ..kinds.virtual_ip import VirtualIP
-from ..model.addresses import EVERYWHERE, Address, AddressMap, AddressSet, Frontend, InterfaceAddress, Port, PortRange
+from ..model.addresses import EVERYWHERE, AddressMap, AddressSet, Destination, InterfaceAddress, Port, PortRange
 from ..model.cluster import Cluster, Use
 from ..model.errors import quoted
 from ..model.frontend import FrontendKey
-from ..model.notices import Event
+from ..model.notices import Notice
 from ..model.ownership import is_target_list
 from ..model.pool import Pool
+from ..model.records import Address, Record, replace
 
 
 def placed(pool: Pool, firewall: Firewall) -> Pool:
@@ -60,8 +60,7 @@ def fault_of(pool: Pool, firewall: Firewall) -> str:
     return ""
 
 
-@dataclass(frozen=True, eq=False)
-class Rivals:
+class RulesOnPort(Record, eq=False):
     """The enabled foreign rules on one range of ports, as traffic that arrives on one interface meets them."""
 
     by_destination: AddressMap[ForeignRule]
@@ -84,11 +83,11 @@ class ForeignRules:
         for ports in self._by_range:
             for block in range(_block(ports.first), _block(min(ports.last, 65535)) + 1):
                 self._by_block[block].append(ports)
-        self._rivals: dict[tuple[str, PortRange], Rivals] = {}
+        self._rules_on_port: dict[tuple[str, PortRange], RulesOnPort] = {}
         self._on_interface: dict[tuple[str, Port], list[ForeignRule]] = {}
 
-    def rivals(self, interface: str, port: Port) -> list[Rivals]:
-        return [self._rivals_on(interface, ports) for ports in self._ranges_with(port)]
+    def rules_on_port(self, interface: str, port: Port) -> list[RulesOnPort]:
+        return [self._index_rules(interface, ports) for ports in self._ranges_with(port)]
 
     def need_interfaces(self, interface: str, port: Port) -> bool:
         """Whether a rule there is written with an interface's name, which only the overview turns into addresses."""
@@ -96,24 +95,24 @@ class ForeignRules:
         return any((rule.own_address_of or rule.subnet_of) and rule.is_on(interface) for rule in rules)
 
     def meant_for(self, address: Address, interface: str, port: Port) -> list[ForeignRule]:
-        return _in_order(rule for each in self.rivals(interface, port) for rule in each.by_destination[address])
+        return _in_order(rule for each in self.rules_on_port(interface, port) for rule in each.by_destination[address])
 
-    def on_own_address(self, frontend: Frontend, interface: str, port: Port) -> list[ForeignRule]:
+    def on_own_address(self, destination: Destination, interface: str, port: Port) -> list[ForeignRule]:
         """The rules on the interface's own address. pf lets those match its virtual IPs too."""
-        rules = (rule for each in self.rivals(interface, port) for rule in each.on_own_address)
-        return _in_order(rule for rule in rules if frontend.version in rule.families)
+        rules = (rule for each in self.rules_on_port(interface, port) for rule in each.on_own_address)
+        return _in_order(rule for rule in rules if destination.version in rule.families)
 
     def on_another_interface(
-        self, frontend: Frontend, address: Address | None, home: str, interface: str, port: Port
+        self, destination: Destination, address: Address | None, home: str, interface: str, port: Port
     ) -> list[ForeignRule]:
         """The rules on `interface` that have traffic to a frontend of `home`. This needs no overview."""
 
         def matches(rule: ForeignRule) -> bool:
             # A rule on an interface's address also matches its virtual IPs, unless our forward there comes first.
-            is_first = isinstance(frontend, InterfaceAddress) or rule.position <= first_position(frontend)
+            is_first = isinstance(destination, InterfaceAddress) or rule.position <= first_position(destination)
             by_name = home in rule.subnet_of or (home in rule.own_address_of and (is_first or rule.negated))
             is_named = rule.anywhere or by_name or bool(address and address in rule.addresses)
-            return is_named != rule.negated and frontend.version in rule.families
+            return is_named != rule.negated and destination.version in rule.families
 
         if (interface, port) not in self._on_interface:
             rules = (rule for ports in self._ranges_with(port) for rule in self._by_range[ports])
@@ -123,10 +122,10 @@ class ForeignRules:
     def _ranges_with(self, port: Port) -> list[PortRange]:
         return [ports for ports in self._by_block.get(_block(port.number), ()) if port in ports]
 
-    def _rivals_on(self, interface: str, ports: PortRange) -> Rivals:
-        if (interface, ports) not in self._rivals:
+    def _index_rules(self, interface: str, ports: PortRange) -> RulesOnPort:
+        if (interface, ports) not in self._rules_on_port:
             rules = self._by_range[ports]
-            self._rivals[interface, ports] = Rivals(
+            self._rules_on_port[interface, ports] = RulesOnPort(
                 AddressMap((self._destination(rule, interface), rule) for rule in rules),
                 [
                     rule
@@ -134,7 +133,7 @@ class ForeignRules:
                     if rule.is_on(interface) and interface in rule.own_address_of and not rule.negated
                 ],
             )
-        return self._rivals[interface, ports]
+        return self._rules_on_port[interface, ports]
 
     def _destination(self, rule: ForeignRule, interface: str) -> AddressSet:
         if not rule.is_on(interface):
@@ -178,10 +177,10 @@ class AddressSpace:
         nodes = Use(AddressSet.of(address for node in cluster.nodes for address in node.addresses), "a node's address")
         uses = (nodes, *(use for use in cluster.uses if not use.is_external_ip), *self._external_ips(cluster.uses))
         self._uses = AddressMap((use.addresses, use) for use in uses)
-        self._reserved: dict[Frontend, list[str]] = defaultdict(list)
+        self._reserved: dict[Destination, list[str]] = defaultdict(list)
         for each in (each for pool in self.pools.values() for each in pool.reservations):
             self._reserved[each.address].append(each.service)
-        self._stocks: dict[tuple[str, int, frozenset[Rivals]], AddressSet] = {}
+        self._stocks: dict[tuple[str, int, frozenset[RulesOnPort]], AddressSet] = {}
 
     def _external_ips(self, uses: Iterable[Use]) -> Iterator[Use]:
         """Any tenant can list any address there, so an entry blocks no more than a request could have got."""
@@ -226,21 +225,21 @@ class AddressSpace:
         interface = self._firewall.interface(pool.interface)
         return self.is_usable(pool) and bool(interface.gateways or not interface.primary)
 
-    def pool_of(self, frontend: Frontend) -> Pool | None:
-        if isinstance(frontend, InterfaceAddress):
-            return self._interface_pools.get(frontend.interface)
-        return next(iter(self._by_address[frontend]), None)
+    def pool_of(self, destination: Destination) -> Pool | None:
+        if isinstance(destination, InterfaceAddress):
+            return self._interface_pools.get(destination.interface)
+        return next(iter(self._by_address[destination]), None)
 
-    def address_of(self, frontend: Frontend) -> Address | None:
-        if not isinstance(frontend, InterfaceAddress):
-            return frontend
-        primary = self._firewall.interface(frontend.interface).primary
-        return next((address for address in primary if address.version == frontend.version), None)
+    def address_of(self, destination: Destination) -> Address | None:
+        if not isinstance(destination, InterfaceAddress):
+            return destination
+        primary = self._firewall.interface(destination.interface).primary
+        return next((address for address in primary if address.version == destination.version), None)
 
-    def frontend_of(self, address: Address) -> Frontend:
+    def destination_of(self, address: Address) -> Destination:
         """An interface pool's present address stands for that interface."""
-        frontends = (InterfaceAddress(interface, address.version) for interface in self._interface_pools)
-        return next((frontend for frontend in frontends if self.address_of(frontend) == address), address)
+        destinations = (InterfaceAddress(interface, address.version) for interface in self._interface_pools)
+        return next((destination for destination in destinations if self.address_of(destination) == address), address)
 
     def has_foreign_vip(self, address: Address) -> bool:
         return address in self._foreign_vips
@@ -250,29 +249,31 @@ class AddressSpace:
         uses = [use for use, addresses in self._network_uses.items() if address in addresses]
         return next(iter(uses or [use.what for use in self._uses[address] if not use.service]), "")
 
-    def other_use(self, frontend: Frontend, sparing: Collection[str] = ()) -> str:
+    def other_use(self, destination: Destination, sparing: Collection[str] = ()) -> str:
         """Who else has this address, in the cluster or as a forward's target. These Services' own uses do not count."""
-        if isinstance(frontend, InterfaceAddress):
+        if isinstance(destination, InterfaceAddress):
             return ""
-        in_cluster = (use.what for use in self._uses[frontend] if use.service not in sparing)
-        targets = (f"the target of the firewall's rule {quoted(r.description)}" for r in self.rules.targeting[frontend])
+        in_cluster = (use.what for use in self._uses[destination] if use.service not in sparing)
+        targets = (
+            f"the target of the firewall's rule {quoted(r.description)}" for r in self.rules.targeting[destination]
+        )
         return min(in_cluster, default="") or next(targets, "")
 
-    def reserved_for_others(self, frontend: Frontend, service: str = "") -> str:
-        owners = self._reserved.get(frontend, ())
+    def reserved_for_others(self, destination: Destination, service: str = "") -> str:
+        owners = self._reserved.get(destination, ())
         return f"reserved for {owners[0]}" if owners and service not in owners else ""
 
-    def firewall_use(self, frontend: Frontend, pool: Pool) -> str:
+    def firewall_use(self, destination: Destination, pool: Pool) -> str:
         """What, on the firewall or its networks, keeps the pool from handing this frontend out, whatever the port."""
-        if isinstance(frontend, InterfaceAddress):
+        if isinstance(destination, InterfaceAddress):
             return ""
         if pool.mode != "alias":
-            return "an interface pool's address" if self.frontend_of(frontend) != frontend else ""
-        if frontend in self._foreign_vips:
+            return "an interface pool's address" if self.destination_of(destination) != destination else ""
+        if destination in self._foreign_vips:
             return "someone else's virtual IP"
-        if rules := self.rules.naming[frontend]:
+        if rules := self.rules.naming[destination]:
             return f"used by the rule {quoted(rules[0].description)}"
-        return self.network_use(frontend)
+        return self.network_use(destination)
 
     def why_withheld(self, address: Address, pool: Pool) -> str:
         return self.firewall_use(address, pool) or self.other_use(address) or self.reserved_for_others(address)
@@ -283,21 +284,21 @@ class AddressSpace:
         The same question gets the same object, so that a search through it can be resumed.
         """
         stock = self._stock(pool, family)
-        on_ports = {rivals for port in ports for rivals in self.rules.rivals(pool.interface, port)}
+        on_ports = {rules_on_port for port in ports for rules_on_port in self.rules.rules_on_port(pool.interface, port)}
         if not (blocking := frozenset(each for each in on_ports if each.by_destination.addresses.meets(stock))):
             return stock
         if (key := (pool.name, family, blocking)) not in self._stocks:
             self._stocks[key] = stock - AddressSet.of(each.by_destination.addresses for each in blocking)
         return self._stocks[key]
 
-    def conflicts(self, frontend: Frontend, interface: str, port: Port) -> list[ForeignRule]:
+    def conflicts(self, destination: Destination, interface: str, port: Port) -> list[ForeignRule]:
         """The foreign rules that are meant for this very address and port."""
-        if address := self.address_of(frontend):
+        if address := self.address_of(destination):
             return self.rules.meant_for(address, interface, port)
-        return self.rules.on_own_address(frontend, interface, port)
+        return self.rules.on_own_address(destination, interface, port)
 
     def _stock(self, pool: Pool, family: int) -> AddressSet:
-        if (key := (pool.name, family, frozenset[Rivals]())) not in self._stocks:
+        if (key := (pool.name, family, frozenset[RulesOnPort]())) not in self._stocks:
             withheld = self._withheld_from_alias_pools if pool.mode == "alias" else self._withheld_from_other_pools
             reserved = AddressSet.of(each.address for each in pool.reservations)
             self._stocks[key] = pool.addresses.family(family) - withheld - reserved
@@ -342,11 +343,11 @@ class Targets:
             if is_target_list(forward.backends) and (alias := firewall.find(Alias, forward.backends)):
                 self._stored[forward.key].update(member.network_address for member in alias.members)
 
-    def allowed(self, key: FrontendKey, shown: Sequence[Address], pool: Pool, events: list[Event]) -> list[Address]:
+    def allowed(self, key: FrontendKey, shown: Sequence[Address], pool: Pool, notices: list[Notice]) -> list[Address]:
         refusals = {target: self._why_not(key, target, pool) for target in shown}
         causes = [f"its status shows {target}, which {why}" for target, why in refusals.items() if why]
         for cause in causes[:_MOST_REFUSALS]:
-            events.append(Event("PublishRefused", f'Pool "{pool.name}" does not forward to it: {cause}.'))
+            notices.append(Notice("PublishRefused", f'Pool "{pool.name}" does not forward to it: {cause}.'))
         return [target for target, why in refusals.items() if not why]
 
     def _why_not(self, key: FrontendKey, target: Address, pool: Pool) -> str:

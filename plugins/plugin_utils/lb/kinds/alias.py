@@ -7,17 +7,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 
 from ..model.addresses import AddressSet, Network, in_order, parse_network
-from ..model.frontend import Exposure
+from ..model.frontend import ServicePlan
 from ..model.ownership import Mark
-from .endpoint import Fields, Row, Table, description, is_set, key_of, number, text
-from .firewall import Context, Reference, Resource
+from ..model.records import replace
+from .endpoint import Endpoint, Fields, Row, description, is_set, key_of, number, text
+from .firewall import Context, Firewall, Reference, Resource
 
 
-@dataclass(frozen=True, kw_only=True)
-class Alias(Resource):
+class Alias(Resource, kw_only=True):
+    kind = "alias"
     carries_traffic = False
     names_a_service = (False, True)
 
@@ -25,19 +25,14 @@ class Alias(Resource):
     holds: str  # "addresses" or "networks"; for a live table, "a list", which holds "backends"
     members: tuple[Network, ...]
     nests: str = ""  # that list's name
-    description: str
-    altered: bool = False
-    service: str = field(default="", compare=False)
-    uuid: str = field(default="", compare=False)
-    kind: str = "alias"
 
     def __str__(self) -> str:
         return self.name
 
     @classmethod
-    def desire(cls, exposure: Exposure, context: Context) -> Iterator[Alias]:
-        in_use = (each for frontend in exposure.frontends for each in (frontend.backends, frontend.sources) if each)
-        for each in (*exposure.remembered_lists, *in_use):
+    def desire(cls, planned: ServicePlan, context: Context) -> Iterator[Alias]:
+        sources = (frontend.sources for frontend in planned.frontends if frontend.sources)
+        for each in (*planned.remembered_lists, *planned.backends.values(), *sources):
             mark = context.owner.mark(each.service)
             alias = cls(name=each.name, holds=each.holds, members=each.members, description=mark, service=each.service)
             if each.saved_in:
@@ -70,7 +65,11 @@ _TYPES = {"addresses": "host", "networks": "network", "backends": "network", "a 
 _LIST_OF_BACKENDS = re.compile(r"_l(ist)?[46](_\d+)?$")
 
 
-class Aliases(Table[Alias]):
+def live_tables(firewall: Firewall) -> list[Alias]:
+    return [alias for alias in firewall.of(Alias) if alias.nests]
+
+
+class Aliases(Endpoint[Alias]):
     kind = Alias
     privilege = "Firewall: Alias: Edit"
     controller = "firewall/alias"

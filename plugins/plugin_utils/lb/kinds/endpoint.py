@@ -65,7 +65,7 @@ Ask = Callable[[str], Row]
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-class Table(Generic[R]):
+class Endpoint(Generic[R]):
     kind: type[R]
     privilege: ClassVar[str]  # as the web interface names it
     controller: ClassVar[str]

@@ -9,30 +9,28 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any, ClassVar, Self, TypeVar
 
-from ..model.addresses import Address, AddressSet, Frontend, InterfaceAddress, Network, PortRange
-from ..model.errors import ClusterError, listed
-from ..model.frontend import Exposure
-from ..model.notices import Reason
+from msgspec import field
+
+from ..model.addresses import AddressSet, Destination, InterfaceAddress, Network, PortRange
+from ..model.errors import OverviewNeededError, listed
+from ..model.frontend import ServicePlan
 from ..model.ownership import Mark, Owner
 from ..model.pf import PfView
+from ..model.records import Address, Record, replace
 from ..settings.table import Settings
-from .alias import Alias
 
 
-@dataclass(frozen=True)
-class ForeignVirtualIP:
+class ForeignVirtualIP(Record):
     addresses: AddressSet
     interface: str
     description: str
     carp: bool = False
 
 
-@dataclass(frozen=True)
-class ForeignRule:
+class ForeignRule(Record):
     """Someone else's rule, with its aliases resolved. Its destination is the union of four parts."""
 
     description: str
@@ -54,8 +52,7 @@ class ForeignRule:
         return not self.interfaces or interface in self.interfaces
 
 
-@dataclass(frozen=True)
-class ForeignName:
+class ForeignName(Record):
     """A name that the firewall's resolver answers for someone else."""
 
     name: str
@@ -63,8 +60,7 @@ class ForeignName:
     address: Address | None = None  # only for one that is running, and not among the saved overrides
 
 
-@dataclass(frozen=True)
-class Interface:
+class Interface(Record):
     """What the interface overview adds to an interface's name."""
 
     identifier: str
@@ -79,30 +75,30 @@ Reference = tuple[str, Hashable]
 """A kind's name, and the identity of one object of that kind."""
 
 
-@dataclass(frozen=True)
-class Context:
-    """What a kind may consult, besides a Service's exposure, to say which objects it desires."""
+class Context(Record):
+    """What a kind may consult, besides a Service's plan, to say which objects it desires."""
 
     settings: Settings
     owner: Owner
     firewall: Firewall
 
-    def stops_logging(self, frontend: Frontend) -> bool:
+    def stops_logging(self, destination: Destination) -> bool:
         """Whether its forwards logged for their pool. Otherwise the administrator has turned that on, rule by rule."""
         pools = self.settings.previous_policy.pools if self.settings.previous_policy else ()
-        if isinstance(frontend, InterfaceAddress):
-            names = (frontend.interface, self.firewall.labels.get(frontend.interface, "").lower())
+        if isinstance(destination, InterfaceAddress):
+            names = (destination.interface, self.firewall.labels.get(destination.interface, "").lower())
             return any(pool.log and pool.mode == "interface" and pool.interface.lower() in names for pool in pools)
-        return any(pool.log and frontend in pool.addresses for pool in pools)
+        return any(pool.log and destination in pool.addresses for pool in pools)
 
 
-class Resource:
-    """One of our objects on the firewall. A subclass, which is a frozen dataclass, is a kind.
+class Resource(Record, kw_only=True, eq=False):
+    """One of our objects on the firewall. A subclass is a kind.
 
-    Two objects are equal when everything that we manage is. `altered` stands for the managed fields that we only ever
-    write one way, such as a negated match.
+    Two objects are equal when everything that we manage is.
     """
 
+    kind: ClassVar[str]
+    unmanaged: ClassVar[tuple[str, ...]] = ()  # the fields that we do not manage, besides those of every kind
     refers_to: ClassVar[tuple[str, ...]] = ()  # the kinds that must be saved before it, and deleted after
     # It lets traffic in by itself. So it is deleted first, and a Service keeps its finalizer until it is gone.
     carries_traffic: ClassVar[bool]
@@ -110,24 +106,41 @@ class Resource:
     served_by: ClassVar[str] = ""  # the firewall's service that an apply restarts, if any
     names_a_service: ClassVar[tuple[bool, ...]]  # whether its mark does
     names_a_frontend: ClassVar[bool] = False  # whether its mark may
-    refusal_reason: ClassVar[Reason] = "ApplyNATRulesFailed"
+    refusal_reason: ClassVar[str] = "ApplyNATRulesFailed"
 
-    kind: str
     description: str
-    altered: bool
-    uuid: str
-    disabled: bool = False  # the administrator has stopped it, so only a teardown may delete or rewrite it
     service: str = ""  # "" for one that several Services may use
+    altered: bool = False  # in a managed field that we only ever write one way, such as a negated match
+    disabled: bool = False  # the administrator has stopped it, so only a teardown may delete or rewrite it
+    uuid: str = ""
 
     @classmethod
-    def desire(cls, exposure: Exposure, context: Context) -> Iterable[Self]:
+    @cache
+    def managed_fields(cls) -> tuple[str, ...]:
+        return tuple(name for name in cls.__struct_fields__ if name not in ("uuid", "disabled", *cls.unmanaged))
+
+    @cached_property
+    def _managed(self) -> tuple[object, ...]:
+        return tuple([getattr(self, name) for name in self.managed_fields()])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self._managed == other._managed
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(self._managed)
+
+    @classmethod
+    def desire(cls, planned: ServicePlan, context: Context) -> Iterable[Self]:
         """The objects of this kind that one Service needs."""
         raise NotImplementedError
 
     @classmethod
-    def concerns(cls, exposure: Exposure) -> bool:
+    def concerns(cls, planned: ServicePlan) -> bool:
         """Whether a Service is told when this kind cannot be read."""
-        return bool(exposure.frontends)
+        return bool(planned.frontends)
 
     @property
     def identity(self) -> Hashable:
@@ -163,7 +176,7 @@ class Resource:
         """What it keeps any other Service from having."""
         return None
 
-    def likenesses(self) -> Sequence[Hashable]:
+    def match_keys(self) -> Sequence[Hashable]:
         """Keys by which a stored object is found to reuse for a desired one, the closest first."""
         return (self.identity,)
 
@@ -199,8 +212,7 @@ R = TypeVar("R", bound=Resource)
 _LONG = 100
 
 
-@dataclass(frozen=True)
-class Firewall:
+class Firewall(Record):
     ours: tuple[Resource, ...] = ()
     optional_kinds: tuple[str, ...] = ()  # those that were read
     unreadable_kinds: dict[str, str] = field(default_factory=dict)  # why, for optional kinds
@@ -259,11 +271,6 @@ class Firewall:
         return grouped
 
     @cached_property
-    def groups(self) -> list[Alias]:
-        """The aliases that are live tables."""
-        return [each for each in self.of(Alias) if each.nests]
-
-    @cached_property
     def tables(self) -> dict[str, tuple[str, ...]]:
         return {each.name: each.entries for each in self.pf.tables}
 
@@ -275,7 +282,7 @@ class Firewall:
     def overview(self) -> dict[str, Interface]:
         if self.interfaces is None:
             # Going on without them could hand out the firewall's own address.
-            raise ClusterError("The snapshot lacks the firewall's interfaces. Take it with the settings of the plan.")
+            raise OverviewNeededError
         return {interface.identifier: interface for interface in self.interfaces}
 
     @cached_property

@@ -8,13 +8,13 @@ Host overrides, under Services: Unbound DNS: Overrides.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 
-from ..model.addresses import Address, parse_address
-from ..model.frontend import Exposure
+from ..model.addresses import parse_address
+from ..model.frontend import ServicePlan
 from ..model.ownership import Mark
 from ..model.pool import normalised
-from .endpoint import Ask, Fields, Row, Table, description, is_set, text
+from ..model.records import Address
+from .endpoint import Ask, Endpoint, Fields, Row, description, is_set, text
 from .firewall import Context, Firewall, ForeignName, Resource
 
 STATUS = "unbound/service/status"
@@ -56,41 +56,37 @@ def running_names(local_data: Row, rows: Sequence[Row]) -> Iterator[ForeignName]
             yield ForeignName(name, "a name that the firewall answers itself", address)
 
 
-@dataclass(frozen=True, kw_only=True)
-class HostOverride(Resource):
+class HostOverride(Resource, kw_only=True):
+    kind = "host"
+    unmanaged = ("has_aliases",)
     carries_traffic = False
     setting = "dns_domains"
     served_by = "Unbound"
     names_a_service = (True,)
     refusal_reason = "HostnameRefused"
 
-    service: str
     name: str
     address: Address | None
-    description: str
-    altered: bool = False
-    has_aliases: bool = field(default=False, compare=False)  # the administrator's, which would be deleted with it
-    uuid: str = field(default="", compare=False)
-    kind: str = "host"
+    has_aliases: bool = False  # the administrator's, which would be deleted with it
 
     def __str__(self) -> str:
         return f"{self.name} {self.address}"
 
     @classmethod
-    def desire(cls, exposure: Exposure, context: Context) -> Iterator[HostOverride]:
-        key = exposure.service.key
-        for name, address in exposure.records:
+    def desire(cls, planned: ServicePlan, context: Context) -> Iterator[HostOverride]:
+        key = planned.service.key
+        for name, address in planned.host_records:
             yield cls(service=key, name=name, address=address, description=context.owner.mark(key))
 
     @classmethod
-    def concerns(cls, exposure: Exposure) -> bool:
-        return bool(exposure.service.hostnames)
+    def concerns(cls, planned: ServicePlan) -> bool:
+        return bool(planned.service.hostnames)
 
     @property
     def identity(self) -> str:
         return str(self)
 
-    def likenesses(self) -> Sequence[Hashable]:
+    def match_keys(self) -> Sequence[Hashable]:
         return self, self.identity, (self.service, self.name, self.address and self.address.version)
 
     def pinned_by(self, firewall: Firewall) -> str:
@@ -100,7 +96,7 @@ class HostOverride(Resource):
 _RECORD_TYPES = {4: "A", 6: "AAAA"}
 
 
-class HostOverrides(Table[HostOverride]):
+class HostOverrides(Endpoint[HostOverride]):
     kind = HostOverride
     privilege = "Services: Unbound"
     controller = "unbound/settings"

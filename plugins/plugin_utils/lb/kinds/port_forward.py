@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from hashlib import sha256
 
-from ..model.addresses import Frontend, InterfaceAddress, Port, parse_address
-from ..model.frontend import PRIMARY, Exposure, FrontendKey, Hairpin
+from ..model.addresses import Destination, InterfaceAddress, Port, parse_address
+from ..model.frontend import PRIMARY, FrontendKey, ServicePlan
 from ..model.ownership import TAG, Mark, is_target_list
 from .alias import Alias
-from .endpoint import Fields, Row, Table, description, family_of, is_set, key_of, number, text
+from .endpoint import Endpoint, Fields, Row, description, family_of, is_set, key_of, number, text
 from .firewall import Context, Reference, Resource
 from .source_nat import SourceNat
 from .virtual_ip import VirtualIP
@@ -22,25 +22,25 @@ from .virtual_ip import VirtualIP
 MOST_STOPPED = 1000
 
 
-def first_position(frontend: Frontend | None) -> int:
+def first_position(destination: Destination | None) -> int:
     """Where a new forward goes: after the administrator's, so that theirs win.
 
     One on an interface's address also matches that interface's virtual IPs, so it goes after those on addresses.
     """
-    return 600_000 if isinstance(frontend, InterfaceAddress) else 500_000
+    return 600_000 if isinstance(destination, InterfaceAddress) else 500_000
 
 
-@dataclass(frozen=True, kw_only=True)
-class PortForward(Resource):
+class PortForward(Resource, kw_only=True):
+    kind = "rule"
+    unmanaged = ("has_foreign_tag", "position")
     refers_to = (VirtualIP.kind, Alias.kind)
     carries_traffic = True
     names_a_service = (True,)
     names_a_frontend = True
 
-    service: str
     frontend_name: str = PRIMARY
     interface: str
-    frontend: Frontend | None = field(metadata={"label": "address"})
+    destination: Destination | None
     port: Port
     sources: str  # an alias, or "" for anyone
     backends: str  # an alias
@@ -48,50 +48,43 @@ class PortForward(Resource):
     sticky: bool
     firewall_pass: str
     reflection: str
-    description: str
     # These two are for hairpin.
     also_on: tuple[str, ...] = ()
     tag: str = ""
-    altered: bool = False
-    has_foreign_tag: bool = field(default=False, compare=False)
+    has_foreign_tag: bool = False
     log: bool = False
-    # These two are the administrator's once the forward exists.
-    position: int = field(default=0, compare=False)
-    disabled: bool = field(default=False, compare=False)
-    uuid: str = field(default="", compare=False)
-    kind: str = "rule"
+    position: int = 0  # the administrator's, once the forward exists
 
     def __str__(self) -> str:
-        return f"{self.service} {self.frontend} {self.port}"
+        return f"{self.service} {self.destination} {self.port}"
 
     @classmethod
-    def desire(cls, exposure: Exposure, context: Context) -> Iterator[PortForward]:
-        service = exposure.service
+    def desire(cls, planned: ServicePlan, context: Context) -> Iterator[PortForward]:
+        service = planned.service
         stops = sum(forward.disabled for forward in context.firewall.of_service(PortForward, service.key))
-        for each in exposure.frontends:
-            for port, node_port in each.node_ports.items():
-                hairpin = each.hairpins.get(port, Hairpin())
-                stored = context.firewall.find(cls, (service.key, each.frontend, port))
+        for each in planned.frontends:
+            for port, target in each.ports.items():
+                stored = context.firewall.find(cls, (service.key, each.destination, port))
                 if not stored and stops >= MOST_STOPPED:
                     continue
                 yield cls(
                     service=service.key,
                     frontend_name=each.name,
                     interface=each.interface,
-                    frontend=each.frontend,
+                    destination=each.destination,
                     port=port,
                     sources=each.sources.name if each.sources else "",
-                    backends=each.backends.name,
-                    node_port=node_port,
+                    backends=target.backends.name,
+                    node_port=target.node_port,
                     sticky=service.sticky,
                     firewall_pass=context.settings.firewall_pass,
                     reflection=context.settings.reflection,
                     description=context.owner.mark(str(FrontendKey(service.key, each.name))),
-                    also_on=hairpin.also_on,
-                    tag=hairpin.tag,
-                    position=first_position(each.frontend),
+                    also_on=target.hairpin.also_on,
+                    tag=target.hairpin.tag,
+                    position=first_position(each.destination),
                     disabled=stored.disabled if stored else bool(stops),
-                    log=each.log or bool(stored and stored.log and not context.stops_logging(each.frontend)),
+                    log=each.log or bool(stored and stored.log and not context.stops_logging(each.destination)),
                 )
 
     @property
@@ -99,21 +92,27 @@ class PortForward(Resource):
         return FrontendKey(self.service, self.frontend_name)
 
     @property
+    def digest(self) -> str:
+        """It changes with what pf should have loaded. The state Lease holds such digests."""
+        loaded = (self.interface, self.destination, self.port, self.sources, self.backends, self.node_port)
+        return sha256(" ".join(map(str, loaded)).encode()).hexdigest()[:8]
+
+    @property
     def interfaces(self) -> tuple[str, ...]:
         return self.interface, *self.also_on
 
     @property
     def identity(self) -> Hashable:
-        return self.service, self.frontend, self.port
+        return self.service, self.destination, self.port
 
     @property
     def references(self) -> tuple[Reference, ...]:
-        named = ((VirtualIP.kind, self.frontend), (Alias.kind, self.sources), (Alias.kind, self.backends))
+        named = ((VirtualIP.kind, self.destination), (Alias.kind, self.sources), (Alias.kind, self.backends))
         return tuple(each for each in named if each[1])
 
     @property
     def optional_references(self) -> tuple[Reference, ...]:
-        family = self.frontend and self.frontend.version
+        family = self.destination and self.destination.version
         return tuple((SourceNat.kind, (each, family)) for each in self.interfaces) if self.tag else ()
 
     @property
@@ -126,12 +125,12 @@ class PortForward(Resource):
 
     @property
     def occupies(self) -> Hashable:
-        return None if self.disabled else (self.frontend, self.port)
+        return None if self.disabled else (self.destination, self.port)
 
-    def likenesses(self) -> Sequence[Hashable]:
+    def match_keys(self) -> Sequence[Hashable]:
         """Any forward of the same frontend will do: that saves a revision, and keeps what the administrator set."""
         key = self.service, self.frontend_name, self.disabled
-        return self, self.identity, (key, self.frontend and self.frontend.version, self.port), key
+        return self, self.identity, (key, self.destination and self.destination.version, self.port), key
 
     def preference(self) -> tuple[bool, bool, str]:
         return not self.disabled, self.altered, self.uuid
@@ -140,7 +139,7 @@ class PortForward(Resource):
         # A node port that its Service has given up may be anyone's by now, and so may another load balancer's address.
         def exposure(each: PortForward) -> Hashable:
             target = each.node_port, is_target_list(each.backends) and each.backends
-            return each.frontend and each.frontend.version, each.port, target
+            return each.destination and each.destination.version, each.port, target
 
         is_no_wider = planned.interface in self.interfaces and set(self.interfaces) <= set(planned.interfaces)
         return is_no_wider and exposure(self) == exposure(planned)
@@ -156,7 +155,7 @@ _ADMINISTRATORS_FIELDS = ("sequence", "category")
 _NEVER_SET = ("nordr", "source.port", "source.not", "destination.not", "tagged")
 
 
-class PortForwards(Table[PortForward]):
+class PortForwards(Endpoint[PortForward]):
     kind = PortForward
     privilege = "Firewall: NAT: Destination NAT"
     controller = "firewall/d_nat"
@@ -168,17 +167,17 @@ class PortForwards(Table[PortForward]):
     single_save = ("rule", "rule")
 
     def encode(self, resource: PortForward) -> Fields:
-        frontend = resource.frontend
-        destination = f"{frontend.interface}ip" if isinstance(frontend, InterfaceAddress) else str(frontend)
+        destination = resource.destination
+        network = f"{destination.interface}ip" if isinstance(destination, InterfaceAddress) else str(destination)
         return {
             "nordr": "0",
             "interface": ",".join(resource.interfaces),
-            "ipprotocol": "inet6" if frontend and frontend.version == 6 else "inet",
+            "ipprotocol": "inet6" if destination and destination.version == 6 else "inet",
             "protocol": resource.port.protocol,
             "source.network": resource.sources or "any",
             "source.port": "",
             "source.not": "0",
-            "destination.network": destination,
+            "destination.network": network,
             "destination.port": str(resource.port.number),
             "destination.not": "0",
             "tagged": "",
@@ -193,9 +192,9 @@ class PortForwards(Table[PortForward]):
         }
 
     def unmanaged_fields(self, resource: PortForward, stored: PortForward | None, predecessor: Row | None) -> Fields:
-        position = first_position(resource.frontend)
+        position = first_position(resource.destination)
         if stored:
-            moved = {} if first_position(stored.frontend) == position else {"sequence": str(position)}
+            moved = {} if first_position(stored.destination) == position else {"sequence": str(position)}
             # The tag is the administrator's, except while hairpin uses it.
             return moved | ({"tag": ""} if stored.tag and not resource.tag else {})
         if predecessor:
@@ -209,14 +208,14 @@ class PortForwards(Table[PortForward]):
 
     def decode(self, row: Row, mark: Mark) -> PortForward:
         family = family_of(row)
-        destination, sources = text(row, "destination.network"), text(row, "source.network")
-        frontend: Frontend | None = parse_address(destination)
-        if not frontend and destination.endswith("ip"):
-            frontend = InterfaceAddress(destination.removesuffix("ip"), family or 4)
+        network, sources = text(row, "destination.network"), text(row, "source.network")
+        destination: Destination | None = parse_address(network)
+        if not destination and network.endswith("ip"):
+            destination = InterfaceAddress(network.removesuffix("ip"), family or 4)
         firewall_pass, reflection = key_of(_PASS, text(row, "pass")), key_of(_REFLECTION, text(row, "natreflection"))
         is_plain = (
-            frontend is not None
-            and frontend.version == family
+            destination is not None
+            and destination.version == family
             and text(row, "poolopts") in ("round-robin", _STICKY)
             and not any(is_set(row, field) for field in _NEVER_SET)
         )
@@ -229,7 +228,7 @@ class PortForwards(Table[PortForward]):
             also_on=tuple(sorted(also_on)),
             tag=tag,
             has_foreign_tag=text(row, "tag") != tag,
-            frontend=frontend,
+            destination=destination,
             port=Port(number(row, "destination.port"), text(row, "protocol").lower()),
             sources="" if sources == "any" else sources,
             backends=text(row, "target"),

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection
 from graphlib import TopologicalSorter
 
-from ..model.errors import SetupError, quoted
 from ..settings.policy import Policy
 from ..settings.table import Settings
 from .alias import Alias
@@ -18,12 +17,6 @@ from .virtual_ip import VirtualIP
 Kind = type[Resource]
 
 KINDS: dict[str, Kind] = {kind.kind: kind for kind in (VirtualIP, Alias, PortForward, SourceNat, HostOverride)}
-
-
-def kind_named(name: str) -> Kind:
-    if name not in KINDS:
-        raise SetupError(f"{quoted(name)} is not a kind of firewall object. Make the plan with this same version.")
-    return KINDS[name]
 
 
 def is_on(kind: Kind, settings: Policy) -> bool:
@@ -43,4 +36,4 @@ def switched_on(settings: Policy) -> tuple[str, ...]:
 def kinds_in_order(optional: Collection[str]) -> list[Kind]:
     """The kinds that are always on and these optional ones, each after those that it refers to."""
     names = TopologicalSorter({name: kind.refers_to for name, kind in KINDS.items()}).static_order()
-    return [kind for kind in map(kind_named, names) if not kind.setting or kind.kind in optional]
+    return [kind for kind in map(KINDS.__getitem__, names) if not kind.setting or kind.kind in optional]

@@ -6,18 +6,17 @@ Source NAT rules, under Firewall: NAT: Source NAT.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
 
-from ..model.frontend import Exposure
+from ..model.frontend import ServicePlan
 from ..model.ownership import Mark
-from .endpoint import Ask, Fields, Row, Table, description, family_of, is_built_in, is_set, text
+from .endpoint import Ask, Endpoint, Fields, Row, description, family_of, is_built_in, is_set, text
 from .firewall import Context, Resource
 
 
-@dataclass(frozen=True, kw_only=True)
-class SourceNat(Resource):
+class SourceNat(Resource, kw_only=True):
     """It translates only what comes from the interface's own subnets and bears the tag that our forwards set."""
 
+    kind = "snat"
     carries_traffic = False
     setting = "hairpin"
     names_a_service = (False,)
@@ -26,20 +25,16 @@ class SourceNat(Resource):
     interface: str
     family: int
     tag: str
-    description: str
-    altered: bool = False
-    uuid: str = field(default="", compare=False)
-    kind: str = "snat"
 
     def __str__(self) -> str:
         return f"IPv{self.family} on {self.interface}"
 
     @classmethod
-    def desire(cls, exposure: Exposure, context: Context) -> Iterator[SourceNat]:
-        for each in exposure.frontends:
-            for hairpin in dict.fromkeys(each.hairpins.values()):
+    def desire(cls, planned: ServicePlan, context: Context) -> Iterator[SourceNat]:
+        for each in planned.frontends:
+            for hairpin in dict.fromkeys(target.hairpin for target in each.ports.values()):
                 for interface in hairpin.translated_on:
-                    family, mark = each.frontend.version, context.owner.mark()
+                    family, mark = each.destination.version, context.owner.mark()
                     yield cls(interface=interface, family=family, tag=hairpin.tag, description=mark)
 
     @property
@@ -51,7 +46,7 @@ _MODES = {"automatic": "Automatic", "disabled": "Disable"}  # those in which sav
 _NEVER_SET = ("nonat", "source_not", "source_port", "destination_not", "destination_port", "target_port")
 
 
-class SourceNats(Table[SourceNat]):
+class SourceNats(Endpoint[SourceNat]):
     kind = SourceNat
     privilege = "Firewall: NAT: Source NAT"
     controller = "firewall/source_nat"

@@ -6,39 +6,35 @@ Virtual IPs, under Interfaces: Virtual IPs: Settings.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 
-from ..model.addresses import Address, InterfaceAddress, parse_address
-from ..model.frontend import Exposure
+from ..model.addresses import InterfaceAddress, parse_address
+from ..model.frontend import ServicePlan
 from ..model.ownership import Mark
-from .endpoint import Fields, Row, Table, description, is_set, number, text
+from ..model.records import Address, replace
+from .endpoint import Endpoint, Fields, Row, description, is_set, number, text
 from .firewall import Context, Firewall, Resource
 
 
-@dataclass(frozen=True, kw_only=True)
-class VirtualIP(Resource):
+class VirtualIP(Resource, kw_only=True):
+    kind = "vip"
     carries_traffic = False
     names_a_service = (False,)
     refusal_reason = "EnsureVIPFailed"
 
     address: Address | None
     interface: str
-    description: str
-    altered: bool = False
-    uuid: str = field(default="", compare=False)
-    kind: str = "vip"
 
     def __str__(self) -> str:
         return f"{self.address} on {self.interface}"
 
     @classmethod
-    def desire(cls, exposure: Exposure, context: Context) -> Iterator[VirtualIP]:
-        for each in exposure.frontends:
-            if isinstance(each.frontend, InterfaceAddress):
+    def desire(cls, planned: ServicePlan, context: Context) -> Iterator[VirtualIP]:
+        for each in planned.frontends:
+            if isinstance(each.destination, InterfaceAddress):
                 continue
             if each.needs_virtual_ip:
-                yield cls(address=each.frontend, interface=each.interface, description=context.owner.mark())
-            elif stored := context.firewall.find(cls, each.frontend):
+                yield cls(address=each.destination, interface=each.interface, description=context.owner.mark())
+            elif stored := context.firewall.find(cls, each.destination):
                 # Not ours to make. But taking away one that we made would take the Service down.
                 yield replace(stored, description=context.owner.mark(), altered=False)
 
@@ -56,7 +52,7 @@ class VirtualIP(Resource):
         return pin or ("the interface itself" if self.address and firewall.is_primary(self.address) else "")
 
 
-class VirtualIPs(Table[VirtualIP]):
+class VirtualIPs(Endpoint[VirtualIP]):
     kind = VirtualIP
     privilege = "Interfaces: Virtual IPs: Settings"
     controller = "interfaces/vip_settings"

@@ -1,6 +1,6 @@
 """The annotations by which a Service asks for something: ours, other load balancers', and near misses of both.
 
-Each is honoured, or becomes a Misreading. What those tools write themselves, and everything else, is ignored.
+Each is honoured, or becomes a InvalidAnnotation. What those tools write themselves, and everything else, is ignored.
 
 Which field manager last set the parts of a Service that decide who reaches it.
 """
@@ -14,7 +14,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import get_args
 
-from ..model.cluster import ANNOTATION, CLAIM, MARK, REWRITES, SHOWN, Misreading, Topic
+from ..model.cluster import ANNOTATION, CLAIM, MARK, REWRITES, SHOWN, InvalidAnnotation, Topic
 from ..model.errors import quoted
 from .api import Manifest
 
@@ -133,40 +133,40 @@ _SUBJECTS = (
     (r"\w*pools?|(service)?group", POOL),
     (r"(v|loadbalancer|static)?ips?|addr\w*|ranges?", (*ADDRESSES, *MORE_ADDRESSES)),
 )
-_MOST_MISREADINGS = 3
+_MOST_INVALID = 3
 
 
 def first_of(annotations: Mapping[str, str], names: tuple[str, ...]) -> str:
     return next((value for name in names if (value := annotations.get(name, "").strip())), "")
 
 
-def misreadings(
+def invalid_annotations(
     annotations: Mapping[str, str], labels: Mapping[str, str], answered: set[Topic]
-) -> tuple[Misreading, ...]:
+) -> tuple[InvalidAnnotation, ...]:
     """`answered` are the topics on which the Service also says something that we honour, which then counts."""
-    found = sorted(_misreadings(annotations, labels, answered), key=lambda each: (each.topic, each.message))
-    by_topic = (islice((each for each in found if each.topic == topic), _MOST_MISREADINGS) for topic in get_args(Topic))
+    found = sorted(_invalid_annotations(annotations, labels, answered), key=lambda each: (each.topic, each.message))
+    by_topic = (islice((each for each in found if each.topic == topic), _MOST_INVALID) for topic in get_args(Topic))
     return tuple(each for some in by_topic for each in some)
 
 
-def _misreadings(
+def _invalid_annotations(
     annotations: Mapping[str, str], labels: Mapping[str, str], answered: set[Topic]
-) -> Iterator[Misreading]:
+) -> Iterator[InvalidAnnotation]:
     for name in labels.keys() & HONOURED.keys() - annotations.keys():
         if not name.startswith("eip."):  # OpenELB copies its annotation to a label.
-            yield Misreading(HONOURED[name], f"{name} is set as a label. Make it an annotation")
+            yield InvalidAnnotation(HONOURED[name], f"{name} is set as a label. Make it an annotation")
     for name, value in annotations.items():
         if name in HONOURED or not value.strip():
             continue
         if topic := _unsupported(f"{name}={value[:20].strip()}".lower()):
             if topic not in answered:
-                yield Misreading(topic, f"The annotation {name} is not supported. {_INSTEAD[topic]}")
+                yield InvalidAnnotation(topic, f"The annotation {name} is not supported. {_INSTEAD[topic]}")
         elif _IGNORED.fullmatch(name):
             continue
         elif (meant := _meant(name)) or _OURS.match(name):
             advice = meant or f"one of {', '.join(filter(_OURS.match, HONOURED))}"
             message = f"The annotation {quoted(name)} is not known. Write {advice}, or remove it"
-            yield Misreading(HONOURED.get(meant, "address"), message)
+            yield InvalidAnnotation(HONOURED.get(meant, "address"), message)
 
 
 @lru_cache(maxsize=1024)

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ..model.cluster import ServiceState
-from ..model.notices import Event
+from ..model.notices import Notice
 from ..plan.exposure import ExposureChange
 from ..plan.report import Report
 from ..settings.table import Settings
@@ -25,7 +25,7 @@ def announce(
     api: Api, settings: Settings, reports: Sequence[Report], orphans: Sequence[str], exposures: Sequence[ExposureChange]
 ) -> str:
     """Write the Events that are news. Return why any were not written."""
-    earlier: dict[str, list[Event]] = {}
+    earlier: dict[str, list[Notice]] = {}
     everyone = {each.current.key: each.current for each in reports}
     errors = [""]
     for scope in scopes(settings):
@@ -37,18 +37,18 @@ def announce(
                 reports = [each for each in reports if not scope.serves(each.current.key)]
                 errors.append(str(error))
     # First, so that the newest Event still says how the Service stands.
-    news = {each.service: [Event("ExposureChanged", each.message)] for each in exposures}
+    news = {each.service: [Notice("ExposureChanged", each.message)] for each in exposures}
     for report in reports:
         news.setdefault(report.current.key, []).extend(report.news(earlier.get(report.current.uid, [])))
     for key in orphans:
         news.setdefault(key, []).append(
-            Event("OrphansCleaned", "The Service went without its finalizer. Its rules are removed.")
+            Notice("OrphansCleaned", "The Service went without its finalizer. Its rules are removed.")
         )
     due = [(everyone.get(key) or ServiceState(key, uid=""), events) for key, events in news.items() if events]
     return max(errors + concurrently(lambda each: _write(api, *each), due))
 
 
-def read_earlier(api: Api, settings: Settings, selector: str = _ON_STANDING) -> dict[str, list[Event]]:
+def read_earlier(api: Api, settings: Settings, selector: str = _ON_STANDING) -> dict[str, list[Notice]]:
     """Our Events by Service UID, oldest first. Timestamps are too coarse for that, and come from many clocks."""
     found = [
         (
@@ -63,11 +63,11 @@ def read_earlier(api: Api, settings: Settings, selector: str = _ON_STANDING) -> 
     ]
     by_uid = defaultdict(list)
     for _, uid, reason, message in sorted(found, key=lambda event: (len(event[0]), event[0])):
-        by_uid[uid].append(Event(reason, message))
+        by_uid[uid].append(Notice(reason, message))
     return by_uid
 
 
-def _write(api: Api, current: ServiceState, notices: Sequence[Event]) -> str:
+def _write(api: Api, current: ServiceState, notices: Sequence[Notice]) -> str:
     service = {"apiVersion": "v1", "kind": "Service", "namespace": current.namespace, "name": current.name}
     for notice in notices:
         event = _manifest({**service, "uid": current.uid}, notice)
@@ -80,13 +80,13 @@ def _write(api: Api, current: ServiceState, notices: Sequence[Event]) -> str:
     return ""
 
 
-def write_on_node(api: Api, name: str, notice: Event) -> None:
+def write_on_node(api: Api, name: str, notice: Notice) -> None:
     """`kubectl describe node` looks for the name in place of the UID, as the kubelet writes it."""
     node = {"apiVersion": "v1", "kind": "Node", "name": name, "uid": name}
     api.request_once("POST", f"/api/v1/namespaces/{NAMESPACE_FOR_NODES}/events", _manifest(node, notice))
 
 
-def _manifest(subject: Manifest, notice: Event) -> Manifest:
+def _manifest(subject: Manifest, notice: Notice) -> Manifest:
     return {
         "metadata": {"name": f"{subject['name'][:200].rstrip('.-')}.{time.time_ns():x}{secrets.token_hex(2)}"},
         "involvedObject": subject,

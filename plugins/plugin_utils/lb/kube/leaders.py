@@ -10,10 +10,10 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from ..model.errors import ClusterError
+from ..model.records import Record
 from ..model.state import Pause
 from ..settings.table import Settings
 from . import lock
@@ -107,17 +107,16 @@ def leader_leases(api: Api, settings: Settings) -> dict[str, Manifest]:
 LONGEST_RETRY_SECONDS = 60
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Absence(Record):
     is_outage: bool = True
     seconds_left: int = 0  # until the loop must look again
 
 
-def judge_outage(api: Api, settings: Settings, lock: Lock, loop: LoopPass | None) -> Verdict:
+def judge_outage(api: Api, settings: Settings, lock: Lock, loop: LoopPass | None) -> Absence:
     """The loop counts how long the firewall has been away. A single pass leaves that to a loop, if one leads."""
     lock_lease = api.get(lease_path(NAMESPACE, settings.lock_name))
     if not loop:
-        return Verdict(is_outage=not Leader(api, settings).lives(lock_lease))
+        return Absence(is_outage=not Leader(api, settings).lives(lock_lease))
     now = since = api.server_time
     noted = re.fullmatch(r"since=(\d{1,12}) last=(\d{1,12})", annotations_of(lock_lease).get(FIREWALL_AWAY, ""))
     # After a longer gap, as in a pause, nobody knows that the firewall was away all the time.
@@ -126,11 +125,10 @@ def judge_outage(api: Api, settings: Settings, lock: Lock, loop: LoopPass | None
     lock.annotate({FIREWALL_AWAY: f"since={since} last={now}"})
     # One second more, since the API server's time has no fractions.
     left = max(0, since + settings.outage_seconds + 1 - now) if settings.outage_seconds else 0
-    return Verdict(not left, left)
+    return Absence(not left, left)
 
 
-@dataclass(frozen=True)
-class Switched:
+class Switched(Record):
     was: Pause | None
     now: Pause | None
     doubts: tuple[str, ...] = ()  # that it was the wrong class or cluster

@@ -14,14 +14,13 @@ import secrets
 import socket
 import time
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from ..kinds.registry import KINDS
 from ..model.errors import WAITING, ClusterError
-from ..model.records import from_plain, to_text
+from ..model.records import Record, from_plain, to_text
 from ..plan.diff import RETRY_SECONDS
-from ..plan.plan import SYNC
+from ..plan.types import SYNC
 from ..settings.table import Settings
 from .api import Api, ApiError, Manifest
 
@@ -115,8 +114,7 @@ class Lease:
 _VARIABLE = "OPNSENSE_LB_LOOP"
 
 
-@dataclass(frozen=True)
-class LoopPass:
+class LoopPass(Record):
     identity: str  # the loop's, as on the leader's Lease
     interval: int
     predecessor: str = ""  # the leader whose Lease the loop saw expire
@@ -204,19 +202,23 @@ class Lock:
     def renew(self, about_to_save: bool = False, sparing: Collection[str] = ()) -> None:
         self._renew(_flag(_everything().difference(sparing)) if about_to_save else {})
 
-    def keep(self, owed: Collection[str] | None = None) -> None:
+    def keep(self, pending_applies: Collection[str] | None = None) -> None:
         """Renew it if that is due, or to have the flag cover just what is `owed`. Ride out a blip if it is safe."""
         age = time.monotonic() - self._renewed_at
-        is_covered = owed is None or (self._recorded is not None and self._recorded.issuperset(owed))
-        if (owed is None or set(owed) == self._recorded) and age < self.seconds / _RENEWALS_A_LOCK:
+        is_covered = pending_applies is None or (
+            self._recorded is not None and self._recorded.issuperset(pending_applies)
+        )
+        if (
+            pending_applies is None or set(pending_applies) == self._recorded
+        ) and age < self.seconds / _RENEWALS_A_LOCK:
             return
         try:
-            self._renew({} if owed is None else _flag(owed))
+            self._renew({} if pending_applies is None else _flag(pending_applies))
         except ApiError as error:
             if not (is_covered and error.may_pass and time.monotonic() - self._renewed_at < self.seconds / 2):
                 raise
         # Also after an error, since the write may have landed.
-        self._recorded = self._recorded if owed is None else set(owed)
+        self._recorded = self._recorded if pending_applies is None else set(pending_applies)
 
     def _renew(self, annotations: Annotations) -> None:
         started = time.monotonic()
@@ -235,8 +237,8 @@ def _everything() -> set[str]:
     return {*KINDS, SYNC}
 
 
-def _flag(owed: Collection[str]) -> Annotations:
-    return {UNAPPLIED: "yes", **{APPLIED + each: None if each in owed else "" for each in _everything()}}
+def _flag(pending_applies: Collection[str]) -> Annotations:
+    return {UNAPPLIED: "yes", **{APPLIED + each: None if each in pending_applies else "" for each in _everything()}}
 
 
 def read_notes(api: Api, settings: Settings) -> tuple[str, tuple[str, ...], tuple[str, ...]]:

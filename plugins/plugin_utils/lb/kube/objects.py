@@ -11,9 +11,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
-from ..model.addresses import Address, AddressSet, parse_address
+from ..model.addresses import AddressSet, parse_address
 from ..model.cluster import (
     ANNOTATION,
     CLAIM,
@@ -25,7 +24,7 @@ from ..model.cluster import (
     NOT_READY,
     REWRITES,
     SHOWN,
-    Misreading,
+    InvalidAnnotation,
     Node,
     PublishedState,
     Publishing,
@@ -38,6 +37,7 @@ from ..model.cluster import (
     Use,
     read_claim,
 )
+from ..model.records import Address, replace
 from ..settings.table import Settings, finalizer_of, publishing_finalizer_of
 from .annotations import (
     ADDRESSES,
@@ -53,7 +53,7 @@ from .annotations import (
     SOURCE_RANGES,
     field_managers,
     first_of,
-    misreadings,
+    invalid_annotations,
 )
 from .api import Manifest
 
@@ -126,7 +126,7 @@ def concerns_publishing(manifest: Manifest, settings: Settings) -> bool:
 
 def with_publishing(service: Service, manifest: Manifest, settings: Settings) -> Service:
     current, written = service.current, manifest["metadata"].get("annotations") or {}
-    misread = service.misreadings if current.has_class else _our_misreadings(manifest)
+    misread = service.invalid_annotations if current.has_class else _our_invalid_annotations(manifest)
     is_asked = _asks(manifest, misread) and (current.has_class or _is_ours_to_publish(manifest, settings))
     has_finalizer = settings.publishing_finalizer in current.finalizers
     others = set(current.finalizers) - {settings.publishing_finalizer}
@@ -150,13 +150,16 @@ def with_publishing(service: Service, manifest: Manifest, settings: Settings) ->
     if current.takeover and not current.has_anothers_status:
         targets = ()  # We wrote that status, and are about to empty it.
     # How its own load balancer is asked for an address is not ours to judge. What restricts its sources is.
-    for_us = (*(each for each in service.misreadings if each.topic == "sources"), *misread)
+    for_us = (*(each for each in service.invalid_annotations if each.topic == "sources"), *misread)
     return replace(
-        service, publishing=replace(asked, targets=targets), local=False, misreadings=tuple(dict.fromkeys(for_us))
+        service,
+        publishing=replace(asked, targets=targets),
+        local=False,
+        invalid_annotations=tuple(dict.fromkeys(for_us)),
     )
 
 
-def _asks(manifest: Manifest, misread: tuple[Misreading, ...]) -> bool:
+def _asks(manifest: Manifest, misread: tuple[InvalidAnnotation, ...]) -> bool:
     metadata = manifest["metadata"]
     if manifest["spec"].get("type") != "LoadBalancer" or "deletionTimestamp" in metadata:
         return False
@@ -174,7 +177,7 @@ def is_taken_care_of(manifest: Manifest, settings: Settings) -> bool:
 
 def publisher_of(manifest: Manifest) -> str:
     """The class of the instance that publishes it unless one serves it, or "" if it does not ask."""
-    if not _asks(manifest, _our_misreadings(manifest)):
+    if not _asks(manifest, _our_invalid_annotations(manifest)):
         return ""
     return first_of(manifest["metadata"].get("annotations") or {}, (PUBLISH_CLASS,)) or DEFAULT_CLASS
 
@@ -196,12 +199,12 @@ def _is_ours_to_publish(manifest: Manifest, settings: Settings) -> bool:
     return bool(ingress_of(manifest)) or settings.publishing_finalizer in manifest["metadata"].get("finalizers", ())
 
 
-def _our_misreadings(manifest: Manifest) -> tuple[Misreading, ...]:
+def _our_invalid_annotations(manifest: Manifest) -> tuple[InvalidAnnotation, ...]:
     annotations, labels = (
         {name: value for name, value in (manifest["metadata"].get(part) or {}).items() if "opnsense" in name.lower()}
         for part in ("annotations", "labels")
     )
-    return misreadings(annotations, labels, set()) if annotations or labels else ()
+    return invalid_annotations(annotations, labels, set()) if annotations or labels else ()
 
 
 SERVICE_LABEL = "kubernetes.io/service-name"
@@ -267,7 +270,7 @@ def parse_service(manifest: Manifest, settings: Settings) -> Service:
         ),
         hostnames=first(HOSTNAMES),
         managers=field_managers(manifest),
-        misreadings=misreadings(written, labels, {t for t in said if said[t]}),
+        invalid_annotations=invalid_annotations(written, labels, {t for t in said if said[t]}),
     )
     return with_publishing(service, manifest, settings) if concerns_us(manifest, settings) else service
 

@@ -9,15 +9,16 @@ from base64 import b64decode
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from typing import Any
+
+from msgspec import Struct, field
 
 from ..model.cluster import Cluster, Endpoints, Node, Service, Use, with_verdicts
 from ..model.errors import ClusterError
 from ..model.ownership import cluster_id
+from ..model.records import replace
 from ..settings import parsing
 from ..settings.table import Settings
-from ..tools.findings import Stray
 from .api import Api, ApiError, concurrently
 from .lock import read_notes
 from .objects import (
@@ -25,17 +26,15 @@ from .objects import (
     class_of,
     concerns_us,
     has_class,
-    is_taken_care_of,
     key_of,
     node_uses,
     parse_node,
     parse_service,
-    publisher_of,
     service_uses,
     slice_nodes,
     slice_service,
 )
-from .state import current_verdicts, lapsed_verdicts, parse_memory, read_state
+from .state import current_verdicts, lapsed_verdicts, parse_state_lease, read_state
 
 NODES = "/api/v1/nodes"
 
@@ -68,8 +67,7 @@ def _scoped(root: str, resource: str, settings: Settings) -> list[str]:
 _NAMES_A_SELECTOR = 100
 
 
-@dataclass
-class _Services:
+class _Services(Struct):
     """What a list of Services shows."""
 
     ours: list[Service] = field(default_factory=list)
@@ -92,7 +90,7 @@ def read_cluster(api: Api, settings: Settings) -> Cluster:
         uses=(*uses, *services.uses),
         other_classes=services.other_classes,
         unreadable=services.unreadable,
-        memory=parse_memory(state),
+        state=parse_state_lease(state),
         now=api.server_time,
         lapsed_verdicts=lapsed_verdicts(state, api.server_time),
     )
@@ -145,22 +143,6 @@ def _with_endpoints(service: Service, nodes: set[tuple[str, str, str]]) -> Servi
     by_family = (Endpoints(n, having("ready", f"IPv{n}"), having("draining", f"IPv{n}")) for n in service.families)
     differing = tuple(each for each in by_family if (each.ready, each.draining) != (ready, draining))
     return replace(service, ready_nodes=ready, draining_nodes=draining, family_endpoints=differing)
-
-
-def read_strays(api: Api, settings: Settings) -> list[Stray]:
-    return [
-        Stray(
-            parse_service(manifest, settings),
-            manifest["spec"].get("loadBalancerClass", ""),
-            any(name.startswith("opnsense.org/") for name in manifest["metadata"].get("annotations") or ()),
-            class_of(manifest),
-            publisher_of(manifest),
-        )
-        for path in services(settings)
-        for manifest in api.items(path, "Service")
-        if manifest["spec"].get("type") == "LoadBalancer" and not has_class(manifest, settings)
-        if not is_taken_care_of(manifest, settings)
-    ]
 
 
 def read_nodes(api: Api, settings: Settings) -> tuple[tuple[Node, ...], list[Use]]:

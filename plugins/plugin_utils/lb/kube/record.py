@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, get_args
 
-from ..model.errors import SettingsError, quoted
+from ..model.errors import RefusedSettingsError, quoted
+from ..model.records import Record
 from ..settings.policy import Origin, Policy, spelled
 from ..settings.table import Settings, read_policy
 from .api import USER_AGENT, Api, ApiError
@@ -17,17 +17,16 @@ MOST_BYTES = 1_000_000  # A ConfigMap holds 1 MiB.
 _ORIGIN, _POLICY = "origin", "policy.json"
 
 
-@dataclass(frozen=True)
-class Record:
+class PolicyRecord(Record):
     origin: Origin
     policy: Policy
 
 
-class DamagedRecordError(SettingsError):
+class DamagedRecordError(RefusedSettingsError):
     pass
 
 
-class ForbiddenRecordError(SettingsError):
+class ForbiddenRecordError(RefusedSettingsError):
     pass
 
 
@@ -42,7 +41,7 @@ def forbidden(settings: Settings, verb: str) -> str:
     )
 
 
-def read_record(api: Api, settings: Settings, defaults: Mapping[str, Any]) -> Record | None:
+def read_record(api: Api, settings: Settings, defaults: Mapping[str, Any]) -> PolicyRecord | None:
     """A setting that did not exist when the record was written has its default."""
     try:
         stored = api.get(_path(settings))
@@ -62,7 +61,7 @@ def read_record(api: Api, settings: Settings, defaults: Mapping[str, Any]) -> Re
 def policy_text(policy: Policy) -> str:
     text = json.dumps(spelled(policy), indent=1)
     if len(text) > MOST_BYTES:
-        raise SettingsError(
+        raise RefusedSettingsError(
             f"The settings take {len(text):,} bytes, and only {MOST_BYTES:,} can be recorded in the cluster. "
             "Shorten the pools' lists, for example with ranges."
         )
@@ -94,7 +93,7 @@ def _path(settings: Settings) -> str:
     return f"/api/v1/namespaces/{NAMESPACE}/configmaps/{settings.record_name}"
 
 
-def _parse(data: Mapping[str, Any], defaults: Mapping[str, Any]) -> Record:
+def _parse(data: Mapping[str, Any], defaults: Mapping[str, Any]) -> PolicyRecord:
     origin, text = data.get(_ORIGIN, ""), data.get(_POLICY, "")
     if origin not in get_args(Origin):
         raise ValueError(f"its {_ORIGIN} is {quoted(origin)}, and not one of {', '.join(get_args(Origin))}")
@@ -106,4 +105,4 @@ def _parse(data: Mapping[str, Any], defaults: Mapping[str, Any]) -> Record:
         values = None
     if not isinstance(values, dict):
         raise ValueError(f"its {_POLICY} is not a JSON object")
-    return Record(origin, read_policy(values, defaults))
+    return PolicyRecord(origin, read_policy(values, defaults))

@@ -10,13 +10,13 @@ The leader's health verdicts, in an annotation of the state Lease. docs/formats.
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
-from ..model.addresses import AddressSet, Port, parse_address, parse_frontend, parse_network
+from ..model.addresses import AddressSet, Port, parse_address, parse_destination, parse_network
 from ..model.cluster import Verdict
 from ..model.frontend import FrontendKey
-from ..model.pf import Clearing, Difference, PfMemory
-from ..model.state import MOST_REASON, Flapping, Memory, NodeSubnet, Pause, Remembered
+from ..model.pf import PfState, StaleFlows, UnsavedTable
+from ..model.state import MOST_REASON, Flapping, NodeSubnet, Pause, Remembered, State
 from ..settings.table import Settings
 from .api import Api, ApiError, Manifest
 from .lock import NAMESPACE, Annotations, annotations_of, lease_path
@@ -31,16 +31,16 @@ _TABLE = re.compile(r"^(\w+) since=(\d{1,12}) changed=(\d{1,12}) backends=(\w*)$
 _CLEARING = re.compile(r"^(\S+/\S+) (\S+) (\d{1,5})/(\w+) (\d{1,5}) lost=(\S*)( narrowed)?$", re.MULTILINE)
 
 
-def parse_pf_memory(annotations: Mapping[str, str]) -> PfMemory:
-    clearings, tables = annotations.get(CLEARINGS, ""), _TABLE.findall(annotations.get(TABLES, ""))
-    after = re.search(r"^after=(\d{1,12})$", clearings, re.MULTILINE)
+def parse_pf_memory(annotations: Mapping[str, str]) -> PfState:
+    stale_flows, tables = annotations.get(CLEARINGS, ""), _TABLE.findall(annotations.get(TABLES, ""))
+    after = re.search(r"^after=(\d{1,12})$", stale_flows, re.MULTILINE)
     unloaded, _, load_error = annotations.get(UNLOADED, "").partition("\n")
-    return PfMemory(
+    return PfState(
         differences=tuple(
-            Difference(name, int(since), int(changed), digest) for name, since, changed, digest in tables
+            UnsavedTable(name, int(since), int(changed), digest) for name, since, changed, digest in tables
         ),
         nodes=_addresses(annotations.get(NODES, "")),
-        clearings=tuple(_clearings(clearings)),
+        stale_flows=tuple(_parse_stale_flows(stale_flows)),
         clear_after=int(after[1]) if after else 0,
         unloaded=tuple(unloaded.split()),
         load_error=load_error,
@@ -48,25 +48,25 @@ def parse_pf_memory(annotations: Mapping[str, str]) -> PfMemory:
     )
 
 
-def pf_annotations(memory: PfMemory) -> Annotations:
+def pf_annotations(memory: PfState) -> Annotations:
     tables = (f"{d.table} since={d.since} changed={d.changed} backends={d.backends}" for d in memory.differences)
-    clearings = [
+    stale_flows = [
         f"{each.service} {each.key} lost={','.join(each.backends.entries())}{' narrowed' * each.is_narrowed}"
-        for each in memory.clearings
+        for each in memory.stale_flows
     ]
     return {
         TABLES: "\n".join(tables),
         NODES: ",".join(memory.nodes.entries()),
-        CLEARINGS: "\n".join(clearings + [f"after={memory.clear_after}"] * bool(memory.clear_after)),
+        CLEARINGS: "\n".join(stale_flows + [f"after={memory.clear_after}"] * bool(memory.clear_after)),
         STOPPED: " ".join(memory.stopped),
         UNLOADED: f"{' '.join(memory.unloaded)}\n{memory.load_error}".strip(),
     }
 
 
-def _clearings(text: str) -> Iterator[Clearing]:
+def _parse_stale_flows(text: str) -> Iterator[StaleFlows]:
     for service, written, port, protocol, node_port, lost, narrowed in _CLEARING.findall(text):
         if address := parse_address(written):
-            yield Clearing(
+            yield StaleFlows(
                 service, address, Port(int(port), protocol), int(node_port), _addresses(lost), bool(narrowed)
             )
 
@@ -77,7 +77,7 @@ def _addresses(text: str) -> AddressSet:
 
 
 ADDRESSES = "opnsense.org/remembered-addresses"
-KINDS = "opnsense.org/kinds-in-use"
+_KINDS = "opnsense.org/kinds-in-use"
 NODE_SUBNETS = "opnsense.org/node-subnets"
 PAUSED = "opnsense.org/paused"
 FLAPPING = "opnsense.org/flapping-nodes"
@@ -98,17 +98,17 @@ def read_state(api: Api, settings: Settings) -> Manifest | None:
         raise
 
 
-def read_memory(api: Api, settings: Settings) -> Memory:
-    return parse_memory(read_state(api, settings))
+def read_memory(api: Api, settings: Settings) -> State:
+    return parse_state_lease(read_state(api, settings))
 
 
-def parse_memory(lease: Manifest | None) -> Memory:
+def parse_state_lease(lease: Manifest | None) -> State:
     if lease is None:
-        return Memory(forbidden=True)
+        return State(forbidden=True)
     annotations = annotations_of(lease)
-    return Memory(
+    return State(
         addresses=tuple(_remembered(annotations.get(ADDRESSES, ""))),
-        kinds=tuple(annotations.get(KINDS, "").split()),
+        kinds=tuple(annotations.get(_KINDS, "").split()),
         node_subnets=tuple(
             NodeSubnet(interface, network, gateway == "yes", parse_address(address))
             for interface, text, address, gateway in _SUBNET.findall(annotations.get(NODE_SUBNETS, ""))
@@ -135,31 +135,23 @@ def write_pause(api: Api, settings: Settings, pause: Pause | None) -> None:
     annotate(api, settings, {PAUSED: text})
 
 
-def write_memory(api: Api, settings: Settings, memory: Memory) -> None:
+def write_state(api: Api, settings: Settings, memory: State) -> None:
     flapping = (
         f"{each.node} departures={each.departures} ready={'yes' if each.is_ready else 'no'} since={each.since}"
         for each in memory.flapping
     )
     annotations = {
         ADDRESSES: whole_lines(map(_line, memory.addresses), MOST_BYTES),
-        KINDS: " ".join(memory.kinds),
+        _KINDS: " ".join(memory.kinds),
         NODE_SUBNETS: "\n".join(map(_subnet_line, memory.node_subnets)),
         FLAPPING: whole_lines(flapping, MOST_BYTES_ON_NODES),
     }
-    annotate(api, settings, annotations)
-
-
-def forget_kinds(api: Api, settings: Settings, kinds: Collection[str]) -> None:
-    annotate(api, settings, {KINDS: " ".join(each for each in read_memory(api, settings).kinds if each not in kinds)})
+    annotate(api, settings, {**annotations, **pf_annotations(memory.pf)})
 
 
 def whole_lines(lines: Iterable[str], most_bytes: int) -> str:
     """What does not fit is left off the end."""
     return "".join(f"{line}\n" for line in lines)[:most_bytes].rpartition("\n")[0]
-
-
-def write_pf_memory(api: Api, settings: Settings, memory: PfMemory) -> None:
-    annotate(api, settings, pf_annotations(memory))
 
 
 def annotate(api: Api, settings: Settings, annotations: Annotations) -> None:
@@ -186,12 +178,12 @@ def annotate(api: Api, settings: Settings, annotations: Annotations) -> None:
 
 
 def _remembered(text: str) -> Iterator[Remembered]:
-    for key, since, frontends, uid, ports in _LINE.findall(text):
+    for key, since, destinations, uid, ports in _LINE.findall(text):
         service, _, frontend_name = key.partition("@")
         yield Remembered(
             service,
             int(since),
-            tuple(filter(None, map(parse_frontend, frontends.split(",")))),
+            tuple(filter(None, map(parse_destination, destinations.split(",")))),
             uid,
             tuple(Port(int(number), protocol) for number, protocol in re.findall(r"(\d{1,5})/(\w+)", ports)),
             frontend_name,
@@ -205,7 +197,7 @@ def _subnet_line(subnet: NodeSubnet) -> str:
 
 def _line(entry: Remembered) -> str:
     key = FrontendKey(entry.service, entry.frontend_name)
-    line = f"{key} since={entry.since} addresses={','.join(map(str, entry.frontends))}"
+    line = f"{key} since={entry.since} addresses={','.join(map(str, entry.destinations))}"
     return f"{line} uid={entry.uid} ports={','.join(map(str, entry.ports))}" if entry.uid else line
 
 

@@ -10,33 +10,32 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from threading import Lock as Mutex
 from typing import TypeVar
 
-from ..model.addresses import Address
+from msgspec import Struct, field
+
 from ..model.cluster import ANNOTATION, CLAIM, MARK, REWRITES, SHOWN, ServiceState, Takeover
 from ..model.errors import Failure
-from ..model.notices import Event
-from ..model.pf import PfMemory
-from ..model.state import Memory
-from ..plan.checks import memory_unavailable
-from ..plan.plan import INHERITED_FINALIZER, ServicePlan
-from ..plan.publication import as_shown
+from ..model.frontend import ServicePlan
+from ..model.notices import Notice
+from ..model.records import Address, replace
+from ..model.state import State
+from ..plan.frontends import INHERITED_FINALIZER
 from ..plan.report import Report
+from ..plan.warnings import memory_unavailable
 from ..settings.table import Settings
 from .api import Api, ApiError, Manifest, concurrently
 from .lock import Lock
 from .objects import CONDITION_PREFIX, key_of, mark_annotation, parse_state, rewrites_annotation
 from .read import scopes, services
-from .state import write_memory, write_pf_memory
+from .state import write_state
 
 T = TypeVar("T")
 
 
-@dataclass
-class Patcher:
+class Patcher(Struct):
     """Patches Services concurrently and under the lock. One that fails does not stop the others."""
 
     api: Api
@@ -56,19 +55,13 @@ class Patcher:
     def note(self, records: Sequence[tuple[ServiceState, Takeover]]) -> None:
         self._each(records, lambda current, record: self._patch(current, {"annotations": self._noted(current, record)}))
 
-    def remember(self, memory: Memory) -> tuple[Event, ...]:
-        return self._remember(write_memory, memory, "The addresses of Services that go are")
-
-    def remember_pf(self, memory: PfMemory) -> tuple[Event, ...]:
-        return self._remember(write_pf_memory, memory, "What is left to do in pf is")
-
-    def _remember(self, write: Callable[[Api, Settings, T], None], memory: T, what: str) -> tuple[Event, ...]:
+    def remember(self, state: State) -> tuple[Notice, ...]:
         """Return a Warning if that fails, which is no reason to leave anything open."""
         self._keep_lock()
         try:
-            write(self.api, self.settings, memory)
+            write_state(self.api, self.settings, state)
         except ApiError as error:
-            failed = Event("MemoryUnavailable", f"{what} not remembered. {error}")
+            failed = Notice("MemoryUnavailable", f"What later passes should know is not remembered. {error}")
             return (memory_unavailable(self.settings) if error.status == 403 else failed,)
         return ()
 
@@ -84,8 +77,8 @@ class Patcher:
                 metadata["annotations"] |= self._noted(current, service.takeover.record)
             if self.settings.finalizer != INHERITED_FINALIZER and INHERITED_FINALIZER in current.finalizers:
                 metadata["$deleteFromPrimitiveList/finalizers"] = [INHERITED_FINALIZER]
-        if service.publication.claim:
-            metadata["annotations"][CLAIM] = service.publication.claim
+        if service.published_claim:
+            metadata["annotations"][CLAIM] = service.published_claim
             metadata["finalizers"].append(self.settings.publishing_finalizer)
         self._patch(current, metadata)
 
@@ -105,7 +98,7 @@ class Patcher:
             going.add(self.settings.publishing_finalizer)
             annotations |= {CLAIM: None} if current.published.claim else {}
         if report.published_changes:
-            annotations[SHOWN] = as_shown(report.published) or None
+            annotations[SHOWN] = report.published_text or None
         parts = {"annotations": annotations, "$deleteFromPrimitiveList/finalizers": sorted(going)}
         if metadata := {name: part for name, part in parts.items() if part}:
             self._patch(current, metadata)

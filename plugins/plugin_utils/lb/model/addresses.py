@@ -11,7 +11,6 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from ipaddress import (
     IPv4Address,
@@ -26,13 +25,12 @@ from operator import itemgetter
 from typing import Generic, TypeVar
 
 from .errors import listed
+from .records import Address, Record
 
-Address = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network
 
 
-@dataclass(frozen=True)
-class InterfaceAddress:
+class InterfaceAddress(Record):
     """An interface's own address of one family, whatever it is today."""
 
     interface: str
@@ -42,7 +40,7 @@ class InterfaceAddress:
         return f"{self.interface}/IPv{self.version}"
 
 
-Frontend = Address | InterfaceAddress
+Destination = Address | InterfaceAddress
 """Where clients reach a Service, in one family."""
 
 
@@ -76,7 +74,7 @@ def in_order(networks: Iterable[Network]) -> tuple[Network, ...]:
 
 
 @lru_cache(maxsize=8192)
-def parse_frontend(text: str) -> Frontend | None:
+def parse_destination(text: str) -> Destination | None:
     if match := re.fullmatch(r"(\w+)/IPv([46])", text):
         return InterfaceAddress(match[1], int(match[2]))
     return parse_address(text)
@@ -105,8 +103,7 @@ def _span(entry: str) -> tuple[int, int] | None:
     return number_of(first), number_of(last)
 
 
-@dataclass(frozen=True)
-class AddressSet:
+class AddressSet(Record):
     """Any number of addresses, as sorted spans that do not touch. A /64 costs what a /28 does."""
 
     spans: tuple[tuple[int, int], ...] = ()
@@ -239,8 +236,7 @@ class AddressMap(Generic[T]):
 PROTOCOLS = ("tcp", "udp")
 
 
-@dataclass(frozen=True, order=True)
-class Port:
+class Port(Record, order=True):
     number: int
     protocol: str
 
@@ -248,8 +244,7 @@ class Port:
         return f"{self.number}/{self.protocol}"
 
 
-@dataclass(frozen=True)
-class PortRange:
+class PortRange(Record):
     first: int = 1
     last: int = 65535
     protocols: tuple[str, ...] = PROTOCOLS

@@ -13,15 +13,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from .addresses import Address, AddressSet, Frontend, Port, parse_frontend
-from .state import Memory
+from msgspec import field
+
+from .addresses import AddressSet, Destination, Port, parse_address, parse_destination
+from .records import Address, Record, replace
+from .state import State
 
 ANNOTATION = "opnsense.org/assigned-addresses"
 
-Claim = Mapping[Frontend, str]
+Claim = Mapping[Destination, str]
 """Each frontend, with the pool that the Service asked for when it got there.
 
 Remembering the pool tells a changed request, which moves a Service, from an edited pool, which must not.
@@ -34,11 +36,11 @@ def read_claim(text: str, uid: str) -> Claim:
     if not match or match[1] != uid:
         return {}
     entries = (entry.partition("@") for entry in match[2].split(","))
-    return {frontend: pool for written, _, pool in entries if (frontend := parse_frontend(written))}
+    return {destination: pool for written, _, pool in entries if (destination := parse_destination(written))}
 
 
 def write_claim(claim: Claim, uid: str) -> str:
-    entries = ",".join(f"{frontend}@{pool}" if pool else str(frontend) for frontend, pool in claim.items())
+    entries = ",".join(f"{destination}@{pool}" if pool else str(destination) for destination, pool in claim.items())
     return f"uid={uid} addresses={entries}" if claim else ""
 
 
@@ -48,8 +50,7 @@ CLAIM = "opnsense.org/publish-claim"
 SHOWN = "opnsense.org/published-addresses"
 
 
-@dataclass(frozen=True)
-class Publishing:
+class Publishing(Record):
     """What a Service asks this instance to publish, as its author wrote it."""
 
     pools: str
@@ -58,13 +59,16 @@ class Publishing:
     waits_for: str = ""  # the finalizer of another instance, which has not let go of it yet
 
 
-@dataclass(frozen=True)
-class PublishedState:
+class PublishedState(Record):
     """What publishing keeps on a Service."""
 
     has_finalizer: bool = False
     claim: str = ""
     shown: str = ""
+
+    @property
+    def addresses(self) -> tuple[Address, ...]:
+        return tuple(filter(None, map(parse_address, self.shown.split(","))))
 
 
 MARK = "opnsense.org/taken-over"
@@ -75,8 +79,7 @@ _MOST_REWRITES, _QUIET_SECONDS = 3, 3600
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 60, 300
 
 
-@dataclass(frozen=True)
-class Takeover:
+class Takeover(Record):
     is_marked: bool = False
     shown: tuple[Address, ...] = ()  # the status as we last wrote it
     rewrites: int = 0  # how often someone else has overwritten that
@@ -101,8 +104,7 @@ class Takeover:
         return replace(self, shown=(), tried=(), rewrites=max(self.rewrites + 1, _MOST_REWRITES), rewritten_at=now)
 
 
-@dataclass(frozen=True)
-class TakeoverStep:
+class TakeoverStep(Record):
     """What one pass does about it."""
 
     record: Takeover  # goes on the Service with its claim
@@ -110,8 +112,7 @@ class TakeoverStep:
     is_held_back: bool = False  # its status stays as it is, and the firewall leaves its address alone
 
 
-@dataclass(frozen=True)
-class Readiness:
+class Readiness(Record):
     """Our Ready condition."""
 
     ready: bool
@@ -119,8 +120,7 @@ class Readiness:
     message: str
 
 
-@dataclass(frozen=True)
-class ServiceState:
+class ServiceState(Record):
     """Which Service this is, and what we keep on it."""
 
     key: str  # namespace/name
@@ -141,6 +141,11 @@ class ServiceState:
         return self.addresses == addresses and not self.status_altered
 
     @property
+    def served_on(self) -> tuple[Address, ...]:
+        """Another load balancer's Service is served once it is published."""
+        return self.addresses if self.has_class else self.published.addresses
+
+    @property
     def is_arriving(self) -> bool:
         """It has no class, and we show no address on it yet."""
         return bool(self.takeover and not self.takeover.shown)
@@ -159,8 +164,7 @@ class ServiceState:
         return self.key.partition("/")[2]
 
 
-@dataclass(frozen=True)
-class ServicePort:
+class ServicePort(Record):
     number: int
     protocol: str
     node_port: int | None
@@ -174,16 +178,14 @@ class ServicePort:
 Topic = Literal["address", "sources", "sharing", "extra", "hostnames", "publish"]
 
 
-@dataclass(frozen=True)
-class Misreading:
+class InvalidAnnotation(Record):
     """A request that cannot be honoured as it is written. The message has the cause and the fix."""
 
     topic: Topic
     message: str
 
 
-@dataclass(frozen=True)
-class Endpoints:
+class Endpoints(Record):
     """The nodes on which a Service's pods have an address of one family."""
 
     family: int
@@ -191,8 +193,7 @@ class Endpoints:
     draining: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Service:
+class Service(Record):
     current: ServiceState
     created: str
     ports: tuple[ServicePort, ...]
@@ -209,7 +210,7 @@ class Service:
     source_policy: str = ""
     only_ports: str | None = None
     hostnames: str = ""
-    misreadings: tuple[Misreading, ...] = ()
+    invalid_annotations: tuple[InvalidAnnotation, ...] = ()
     publishing: Publishing | None = None
     matching_pools: tuple[str, ...] = ()  # by their service_selector
     # Where its pods run. Read only for externalTrafficPolicy: Local.
@@ -218,7 +219,7 @@ class Service:
     # For the families in which those differ.
     family_endpoints: tuple[Endpoints, ...] = ()
     # By topic: who last set its address, its ports and its sources.
-    managers: dict[str, str] = field(default_factory=dict, compare=False)
+    managers: dict[str, str] = field(default_factory=dict)
 
     def endpoints(self, family: int) -> Endpoints:
         own = (each for each in self.family_endpoints if each.family == family)
@@ -242,8 +243,7 @@ class Service:
 NOT_READY, NO_NETWORK = "is not Ready", "has the condition NetworkUnavailable"
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(Record):
     name: str
     addresses: tuple[Address, ...]  # the first InternalIP of each family
     eligible: bool = True
@@ -260,8 +260,7 @@ class Node:
 NODE_ADDRESS = "a node's address"
 
 
-@dataclass(frozen=True)
-class Use:
+class Use(Record):
     """Addresses that something in the cluster has."""
 
     addresses: AddressSet
@@ -270,8 +269,7 @@ class Use:
     is_external_ip: bool = False
 
 
-@dataclass(frozen=True)
-class Cluster:
+class Cluster(Record):
     id: str
     services: tuple[Service, ...] = ()
     nodes: tuple[Node, ...] = ()
@@ -280,7 +278,7 @@ class Cluster:
     uses: tuple[Use, ...] = ()
     other_classes: dict[str, str] = field(default_factory=dict)  # of the LoadBalancer Services that are not ours
     unreadable: dict[str, str] = field(default_factory=dict)  # why, by watched namespace
-    memory: Memory = field(default_factory=Memory)
+    state: State = State()
     now: int = 0  # Unix time, by the API server's clock, which all runners share
     applied: tuple[str, ...] = ()  # the kinds that the flag leaves out, and "sync" if the backup firewall is up to date
     reverted: tuple[str, ...] = ()  # digests of the changes that were reverted, and are not to be tried again yet

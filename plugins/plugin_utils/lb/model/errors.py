@@ -6,14 +6,14 @@ Values inside messages.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import ClassVar, Literal
+
+from .records import Record
 
 FailureKind = Literal["settings", "setup", "outage", "cluster"]
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(Record):
     kind: FailureKind
     message: str
 
@@ -32,6 +32,10 @@ class SettingsError(PassError):
     kind = "settings"
 
 
+class RefusedSettingsError(SettingsError):
+    """The settings may not come into force. A loop then gives up the lead."""
+
+
 class SetupError(PassError):
     """This runner cannot use the firewall, which says nothing about the Services on it."""
 
@@ -48,6 +52,10 @@ class ClusterError(PassError):
     """The cluster cannot be read or written, or the lock cannot be had."""
 
     kind = "cluster"
+
+
+class OverviewNeededError(Exception):
+    """The plan cannot be made without the firewall's interface overview, which is slow and was not read."""
 
 
 def error_of(failure: Failure) -> PassError:

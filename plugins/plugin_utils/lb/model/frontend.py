@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
 
-from .addresses import Address, Frontend, Network, Port
-from .cluster import Service
+from msgspec import Struct, field
+
+from .addresses import Destination, Network, Port
+from .cluster import Service, ServiceState, TakeoverStep
+from .notices import Notice
+from .records import Address, Record
 
 PRIMARY = ""
 """The name of the frontend that a Service's status shows."""
@@ -28,8 +31,7 @@ class FrontendKey(NamedTuple):
         return self.service.partition("/")[0]
 
 
-@dataclass(frozen=True)
-class AddressList:
+class AddressList(Record):
     name: str
     holds: str  # "addresses" or "networks"
     members: tuple[Network, ...]
@@ -37,8 +39,7 @@ class AddressList:
     saved_in: str = ""  # for a live table, the name of the list that holds the members, and that it nests
 
 
-@dataclass(frozen=True)
-class Hairpin:
+class Hairpin(Record):
     """How one forward serves the nodes' neighbours."""
 
     tag: str = ""
@@ -46,24 +47,72 @@ class Hairpin:
     translated_on: tuple[str, ...] = ()  # those that need a source NAT rule for it
 
 
-@dataclass(frozen=True)
-class ExposedFrontend:
-    name: str
-    frontend: Frontend
-    interface: str
-    needs_virtual_ip: bool
-    node_ports: Mapping[Port, int]
-    sources: AddressList | None  # None: anyone
+class Target(Record):
+    """Where one port of a frontend leads."""
+
     backends: AddressList
+    node_port: int  # or the Service's own port, where the backends are another load balancer's addresses
+    hairpin: Hairpin = Hairpin()
+
+
+class Frontend(Record):
+    """One address at which a Service is reached. A Service may have any number."""
+
+    name: str
+    destination: Destination
+    address: Address | None  # None: the destination is an interface that has no address now
+    interface: str
+    ports: Mapping[Port, Target]
+    sources: AddressList | None  # None: anyone
+    needs_virtual_ip: bool
     log: bool
-    is_frozen: bool  # it can only narrow
-    hairpins: Mapping[Port, Hairpin] = field(default_factory=dict)
+    is_frozen: bool  # no pool in use holds it, so it can only narrow
 
 
-@dataclass(frozen=True)
-class Exposure:
+ServingState = Literal["served", "pending", "leaving"]
+
+
+class ServicePlan(Struct):
+    """What one Service gets. The planner fills it in, and each kind of firewall object is derived from it."""
+
     service: Service
-    frontends: tuple[ExposedFrontend, ...]
+    is_leaving: bool = False
+    frontends: list[Frontend] = field(default_factory=list)  # those that have a port
     # These stay even if unused, since they are all that is known of a family that no node has.
-    remembered_lists: tuple[AddressList, ...] = ()
-    records: tuple[tuple[str, Address], ...] = ()  # for split DNS: each host name with each of its addresses
+    remembered_lists: list[AddressList] = field(default_factory=list)
+    host_records: list[tuple[str, Address]] = field(default_factory=list)
+    claim: str | None = None  # the annotation to write along with the finalizer; None: both are as they should be
+    published_claim: str = ""  # with none, all that publishing keeps on the Service is to go
+    takeover: TakeoverStep | None = None
+    notices: list[Notice] = field(default_factory=list)
+    closed_because: list[str] = field(default_factory=list)  # why forwards go that it still asks for
+
+    @property
+    def key(self) -> str:
+        return self.service.key
+
+    @property
+    def current(self) -> ServiceState:
+        return self.service.current
+
+    def addresses(self, name: str = PRIMARY) -> tuple[Address, ...]:
+        return tuple(frontend.address for frontend in self.frontends if frontend.name == name and frontend.address)
+
+    @property
+    def published_names(self) -> list[str]:
+        return list(dict.fromkeys(frontend.name for frontend in self.frontends if frontend.name != PRIMARY))
+
+    @property
+    def backends(self) -> dict[str, AddressList]:
+        targets = (target for frontend in self.frontends for target in frontend.ports.values())
+        return {target.backends.name: target.backends for target in targets}
+
+    @property
+    def is_to_claim(self) -> bool:
+        published = self.current.published
+        is_claimed = published.has_finalizer and published.claim == self.published_claim
+        return self.claim is not None or bool(self.published_claim and not is_claimed)
+
+
+def serving_state(addresses: Sequence[Address], is_leaving: bool = False) -> ServingState:
+    return "leaving" if is_leaving else "served" if addresses else "pending"

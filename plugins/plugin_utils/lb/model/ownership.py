@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from hashlib import sha256
+
+from .records import Record
 
 NAME = r"[a-z0-9][-a-z0-9_.]{0,31}"
 ID = r"[a-f][0-9a-f]{7}"
@@ -14,8 +15,7 @@ _MARK = re.compile(rf"opnsense-lb:({NAME}):({ID})(?: ([-a-z0-9]{{1,63}}/[-a-z0-9
 _TARGET_LIST = re.compile(rf"lb_{ID}_[0-9a-f]{{14}}_t[46](_\d+)?")
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(Record):
     name: str
     id: str
     service: str
@@ -47,8 +47,7 @@ def cluster_id(kube_system_uid: str, load_balancer_class: str) -> str:
     return "abcdef"[digest.digest()[-1] % 6] + digest.hexdigest()[:7]
 
 
-@dataclass(frozen=True)
-class Owner:
+class Owner(Record):
     name: str
     id: str
     adopt: tuple[str, ...] = ()

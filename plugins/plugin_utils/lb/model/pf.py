@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
-from .addresses import EVERYWHERE, Address, AddressSet, Port
+from .addresses import EVERYWHERE, AddressSet, Port
+from .records import Address, Record
 
 _NOWHERE = AddressSet()
 
 
-@dataclass(frozen=True)
-class PfTable:
+class PfTable(Record):
     name: str
     entries: tuple[str, ...]  # as pf lists them, which is the only spelling that it deletes
 
 
-@dataclass(frozen=True)
-class State:
+class Flow(Record):
     """A forwarded connection: `source` called `address` on `port`, and was sent to `backend` on `node_port`."""
 
     id: str
@@ -32,8 +30,7 @@ class State:
         return _key(self)
 
 
-@dataclass(frozen=True)
-class Counters:
+class Counters(Record):
     """Of one forward or several, since the filter was last loaded."""
 
     packets: int = 0
@@ -44,8 +41,7 @@ class Counters:
         return Counters(self.packets + other.packets, self.bytes + other.bytes, self.states + other.states)
 
 
-@dataclass(frozen=True)
-class PfView:
+class PfView(Record):
     """What was read of pf."""
 
     tables: tuple[PfTable, ...] = ()
@@ -55,8 +51,7 @@ class PfView:
     is_old: bool = False  # before 26.1.11, so that a rule apply resets tables
 
 
-@dataclass(frozen=True)
-class Difference:
+class UnsavedTable(Record):
     """A live table differs from its saved list. Times are Unix times, by the API server's clock."""
 
     table: str
@@ -65,8 +60,7 @@ class Difference:
     backends: str  # a digest
 
 
-@dataclass(frozen=True)
-class Clearing:
+class StaleFlows(Record):
     """A forward, perhaps a former one, that may have states which it would no longer create."""
 
     service: str
@@ -81,30 +75,28 @@ class Clearing:
         return _key(self)
 
 
-def _key(each: State | Clearing) -> str:
+def _key(each: Flow | StaleFlows) -> str:
     return f"{each.address} {each.port} {each.node_port}"
 
 
-@dataclass(frozen=True)
-class PfMemory:
-    differences: tuple[Difference, ...] = ()
+class PfState(Record):
+    differences: tuple[UnsavedTable, ...] = ()
     nodes: AddressSet = _NOWHERE  # those that may have states of ours
-    clearings: tuple[Clearing, ...] = ()
+    stale_flows: tuple[StaleFlows, ...] = ()
     clear_after: int = 0  # until then the states are not searched again for those, since the search was too slow
     unloaded: tuple[str, ...] = ()  # digests of the forwards that pf lacks even after another apply
     load_error: str = ""
     stopped: tuple[str, ...] = ()  # digests of the disabled forwards whose states have been seen to
 
-    def difference_of(self, table: str) -> Difference | None:
+    def difference_of(self, table: str) -> UnsavedTable | None:
         return self._differences.get(table)
 
     @cached_property
-    def _differences(self) -> dict[str, Difference]:
+    def _differences(self) -> dict[str, UnsavedTable]:
         return {each.table: each for each in self.differences}
 
 
-@dataclass(frozen=True)
-class TableGoal:
+class TableGoal(Record):
     """What one live table should hold."""
 
     name: str
@@ -120,41 +112,35 @@ class TableGoal:
         return self.seen is not None and set(self.seen) != set(self.backends)
 
 
-@dataclass(frozen=True)
-class Sweep:
+class FlowFilter(Record):
     """Which states of a clearing have to go."""
 
-    clearing: Clearing
+    stale: StaleFlows
     lost: AddressSet  # all that lead to these backends
     backends: AddressSet = _NOWHERE  # and those that lead to these,
     sources: AddressSet = EVERYWHERE  # unless they come from these
     after_table: str = ""  # the live table whose edit is all that it waits for
 
-    def ends(self, state: State) -> bool:
+    def ends(self, state: Flow) -> bool:
         """For a state that has the clearing's key."""
         return state.backend in self.lost or (state.backend in self.backends and state.source not in self.sources)
 
 
-@dataclass(frozen=True)
-class PfPlan:
+class PfPlan(Record):
     now: int = 0
     is_old: bool = False
     tables: tuple[TableGoal, ...] = ()
-    sweeps: tuple[Sweep, ...] = ()
+    flow_filters: tuple[FlowFilter, ...] = ()
     verifies: bool = False
     retried: tuple[str, ...] = ()  # digests of the forwards for which this pass applies again
-    # The memory if none of this succeeds, and what is stored. None: this runner has no memory.
-    memory: PfMemory = PfMemory()
-    stored: PfMemory | None = None
-    must_remember: bool = False  # the writes destroy the last other record of something in `memory`
+    must_remember: bool = False  # the writes destroy the last other record of some stale flows
 
     @property
     def has_work(self) -> bool:
-        return bool(self.sweeps) or any(each.needs_edit for each in self.tables)
+        return bool(self.flow_filters) or any(each.needs_edit for each in self.tables)
 
 
-@dataclass(frozen=True)
-class PfOutcome:
+class PfOutcome(Record):
     edited: tuple[str, ...] = ()  # tables
     uneditable: tuple[str, ...] = ()
     cleared: tuple[str, ...] = ()  # the keys of clearings
@@ -164,8 +150,7 @@ class PfOutcome:
     load_error: str = ""
 
 
-@dataclass(frozen=True)
-class PfWatch:
+class PfWatch(Record):
     """What the loop looks after until the next pass."""
 
     tables: tuple[PfTable, ...] = ()  # those that a reset would change

@@ -9,14 +9,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from .addresses import Address, AddressSet, Port, PortRange, covered
+from .addresses import AddressSet, Port, PortRange, covered
+from .records import Address, Record
 
 
-@dataclass(frozen=True)
-class Requirement:
+class Requirement(Record):
     key: str
     values: tuple[str, ...] = ()  # none: any value
     negated: bool = False
@@ -38,8 +37,7 @@ class Requirement:
         return f"{self.key} {'notin' if self.negated else 'in'} ({','.join(self.values)})"
 
 
-@dataclass(frozen=True)
-class Selector:
+class Selector(Record):
     requirements: tuple[Requirement, ...] = ()
 
     def matches(self, labels: Mapping[str, str]) -> bool:
@@ -57,14 +55,12 @@ def admits(patterns: tuple[str, ...], namespace: str) -> bool:
     return not patterns or any(fnmatchcase(namespace, pattern) for pattern in patterns)
 
 
-@dataclass(frozen=True)
-class Reservation:
+class Reservation(Record):
     service: str
     address: Address
 
 
-@dataclass(frozen=True)
-class Pool:
+class Pool(Record):
     name: str = "default"
     addresses: AddressSet = AddressSet()
     interface: str = "wan"
@@ -106,8 +102,7 @@ _LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
 _LONGEST = 253
 
 
-@dataclass(frozen=True)
-class DnsDomain:
+class DnsDomain(Record):
     name: str
     namespaces: tuple[str, ...] = ()
 

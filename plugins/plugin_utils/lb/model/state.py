@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
-from .addresses import Address, Frontend, Network, Port
-from .pf import PfMemory
+from .addresses import Destination, Network, Port
+from .pf import PfState
+from .records import Address, Record
 
 MOST_REASON = 500  # characters in the reason for a pause
 
 
-@dataclass(frozen=True)
-class Remembered:
+class Remembered(Record):
     """The frontends that a Service had when its forwards went, or those of a published frontend."""
 
     service: str
     since: int  # Unix time, by the API server's clock
-    frontends: tuple[Frontend, ...]
+    destinations: tuple[Destination, ...]
     # These two only while the Service still exists: it has not gone, but has nothing to forward.
     uid: str = ""
     ports: tuple[Port, ...] = ()
     frontend_name: str = ""
 
 
-@dataclass(frozen=True)
-class Pause:
+class Pause(Record):
     """While there is one, no runner writes to the firewall or to a Service."""
 
     since: str = ""  # as 2027-01-05T09:14:02Z, by the API server's clock
@@ -37,8 +34,7 @@ class Pause:
         return f"Paused{since}{f' ({reason})' if reason else ''}. Nothing is written {until}."
 
 
-@dataclass(frozen=True)
-class Flapping:
+class Flapping(Record):
     """A node that has lately stopped being Ready."""
 
     node: str
@@ -47,8 +43,7 @@ class Flapping:
     since: int  # when a pass first saw it so; Unix time, by the API server's clock
 
 
-@dataclass(frozen=True)
-class NodeSubnet:
+class NodeSubnet(Record):
     """A subnet of the firewall on which there are nodes."""
 
     interface: str
@@ -57,12 +52,11 @@ class NodeSubnet:
     own_address: Address | None  # the one that source NAT gives to clients there
 
 
-@dataclass(frozen=True)
-class Memory:
+class State(Record):
     addresses: tuple[Remembered, ...] = ()
     kinds: tuple[str, ...] = ()  # the optional kinds of which the firewall may hold some
     forbidden: bool = False  # this runner may not read the Lease, and so knows nothing
     pause: Pause | None = None
     flapping: tuple[Flapping, ...] = ()
     node_subnets: tuple[NodeSubnet, ...] = ()  # for hairpin
-    pf: PfMemory = PfMemory()  # it is written apart from the rest
+    pf: PfState = PfState()  # it is written apart from the rest

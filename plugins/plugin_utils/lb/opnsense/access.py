@@ -5,20 +5,22 @@ from __future__ import annotations
 import re
 import ssl
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..model.records import Record
 from ..settings import parsing
 
 
-@dataclass(frozen=True)
-class Access:
+class Access(Record):
     url: str
-    api_key: str = field(repr=False)
-    api_secret: str = field(repr=False)
+    api_key: str
+    api_secret: str
     ca_file: str = ""
     fingerprint: str = ""
     validate_certs: bool = True
+
+    def __repr__(self) -> str:
+        return f"Access({self.url})"
 
 
 def read_key_file(path: str, decrypt: Callable[[bytes], bytes] = bytes) -> tuple[str, str]:

@@ -7,18 +7,19 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
 from functools import partial
+from typing import Any
 
+from ..kinds.endpoint import text
 from ..kinds.firewall import Resource
 from ..model.errors import Failure, OutageError, PassError, SetupError
-from ..model.notices import Event
+from ..model.notices import Notice
 from ..model.ownership import Owner
-from ..plan.diff import Change, by_attempt, reverted_event
-from ..plan.plan import SYNC, Plan
-from ..plan.remaining import Amendment, Setback, WriteWarning, amend, find_setbacks, unloaded_warnings
-from ..plan.report import Refusal, Written
+from ..model.records import replace
+from ..plan.diff import by_attempt, reverted_notice
+from ..plan.remaining import RemainingChanges, find_failed_frontends, remaining_changes, unloaded_notices
 from ..plan.too_old import split_off_refused
+from ..plan.types import SYNC, Change, FailedFrontend, Outcome, Plan, Refusal
 from .client import Client
 from .endpoints import TABLES
 from .store import Progress, Store, Stored
@@ -30,7 +31,7 @@ class OptionalWriter:
         self._before: Stored | None = None
 
     def write(self, changes: Sequence[Change]) -> None:
-        if not changes and not self._store.was_owed:
+        if not changes and not self._store.had_pending_apply:
             return
         store, progress = self._store, self._progress
         try:
@@ -47,7 +48,7 @@ class OptionalWriter:
         except (OutageError, SetupError) as error:
             progress.refusals |= {each: str(error) for each in changes if each not in progress.refusals}
             if not changes:
-                progress.warnings.append(Event(store.kind.refusal_reason, str(error)))
+                progress.warnings.append(Notice(store.kind.refusal_reason, str(error)))
         undone = {*progress.refusals, *progress.reverted}
         progress.optional_done += (each for each in changes if each not in undone)
 
@@ -60,7 +61,7 @@ class OptionalWriter:
     def _save(self, changes: Sequence[Change]) -> None:
         store, stored = self._store, self._store.read()
         self._before = self._before or stored
-        self._progress.refusals |= store.trespasses(changes, stored)
+        self._progress.refusals |= store.not_owned(changes, stored)
         store.delete([each for each in changes if each.action == "delete"], stored)
         store.save([each for each in changes if each.action != "delete"], store.latest or stored)
 
@@ -68,14 +69,16 @@ class OptionalWriter:
         store = self._store
         if store.name not in self._progress.unapplied or not self._before:
             return
-        if not store.was_owed and self._in_effect(self._before) == self._in_effect(self._client.patiently(store.read)):
+        if not store.had_pending_apply and self._in_effect(self._before) == self._in_effect(
+            self._client.patiently(store.read)
+        ):
             self._progress.unapplied.remove(store.name)
             return
         try:
             self._client.patiently(store.apply)
         finally:
             # An apply that fails may have stopped the service, too.
-            if (was_running or store.was_owed) and (why := self._stays_down()):
+            if (was_running or store.had_pending_apply) and (why := self._stays_down()):
                 self._revert(changes, self._before, why)
 
     def _in_effect(self, stored: Stored) -> list[str]:
@@ -90,7 +93,7 @@ class OptionalWriter:
             why = self._stays_down()
         self._progress.unapplied.discard(self._store.name)
         if why:
-            self._progress.warnings.append(Event(self._store.kind.refusal_reason, f"After our apply, {why}"))
+            self._progress.warnings.append(Notice(self._store.kind.refusal_reason, f"After our apply, {why}"))
 
     def _restore(self, before: Stored) -> None:
         store, stored = self._store, self._store.read()
@@ -112,11 +115,11 @@ class OptionalWriter:
         return self._client.patiently(lambda: self._table.why_down(self._client.call))
 
 
-def rehearse(plan: Plan, unclaimed: Collection[str]) -> Written:
+def dry_run(plan: Plan, unclaimed: Collection[str]) -> Outcome:
     """What `Writer.write` returns if the firewall takes everything."""
     plan, refused = split_off_refused(plan)
-    changes = amend(plan.changes, {}, unclaimed=unclaimed).changes
-    due = {*plan.owed, *plan.reapply, *(change.target.kind for change in changes)}
+    changes = remaining_changes(plan.changes, {}, unclaimed=unclaimed).changes
+    due = {*plan.applies.pending, *plan.applies.again, *(change.target.kind for change in changes)}
     return replace(refused, done=tuple(changes), applies=tuple(each.kind for each in plan.kinds if each.kind in due))
 
 
@@ -127,24 +130,24 @@ class Writer:
         # No forward waits for an optional kind, so those are written afterwards, by themselves.
         self._plan = replace(plan, changes=tuple(each for each in plan.changes if not each.target.setting))
         self._optional_changes = [each for each in plan.changes if each.target.setting]
-        self._progress = Progress(unapplied=plan.owed - {SYNC})
+        self._progress = Progress(unapplied=set(plan.applies.pending - {SYNC}))
         stores = [Store(client, TABLES[each.kind], owner, self._progress) for each in plan.kinds]
         self._stores = [store for store in stores if not store.kind.setting]
         self._optional = [store for store in stores if store.kind.setting]
         self._traffic = [store for store in self._stores if store.kind.carries_traffic]
         self._support = [store for store in self._stores if not store.kind.carries_traffic]
-        self._planned = {*plan.reapply, *(change.target.kind for change in plan.changes)}
+        self._planned = {*plan.applies.again, *(change.target.kind for change in plan.changes)}
         self._failure: Failure | None = None
         self._in_doubt: set[str] = set()  # kinds of which a failed write may still land
         self._unchecked: set[str] = set()  # kinds of which it is unknown what is in force
         self._postponed: set[Change] = set()
         self._has_synced = False
 
-    def owed(self) -> set[str]:
+    def pending_applies(self) -> set[str]:
         """What the next pass has to apply if this one dies now."""
         return self._left_over() | (self._planned - self._progress.applied) | ({SYNC} if self._ha_sync else set())
 
-    def write(self) -> Written:
+    def write(self) -> Outcome:
         is_saved, answering, live = False, False, False
         try:
             self._save()
@@ -160,12 +163,12 @@ class Writer:
             self._failure = error.failure
         return self._written(is_saved, answering, live)
 
-    def _written(self, is_saved: bool, answering: bool, live: bool) -> Written:
-        progress, made = self._progress, self._amended().changes
-        closed = [change for change in progress.closings if change not in progress.refusals]
+    def _written(self, is_saved: bool, answering: bool, live: bool) -> Outcome:
+        progress, made = self._progress, self._remaining().changes
+        closed = [change for change in progress.rules_to_close if change not in progress.refusals]
         saved = (*(change for change in made if change not in self._postponed), *closed) if is_saved else ()
         reverted = by_attempt(progress.reverted)
-        return Written(
+        return Outcome(
             reverted=tuple(reverted),
             done=(*saved, *progress.optional_done) if live else (),
             unapplied=() if live else saved,
@@ -175,26 +178,30 @@ class Writer:
             live=live,
             failure=self._failure,
             answering=answering and not live,
-            owed=tuple(sorted(self._left_over())),
-            setbacks=(*self._setbacks(), *self._refused.setbacks),
-            warnings=(
-                *unloaded_warnings(self._plan.changes, self._forwards(), self._unloaded()),
-                *(WriteWarning(reverted_event(type(each[0].target)), each[0].services) for each in reverted.values()),
-                *map(WriteWarning, dict.fromkeys(progress.warnings)),
+            pending_applies=tuple(sorted(self._left_over())),
+            failed_frontends=(*self._failed_frontends(), *self._refused.failed_frontends),
+            notices=(
+                *unloaded_notices(self._plan.changes, self._forwards(), self._unloaded()),
+                *(reverted_notice(group[0]) for group in reverted.values()),
+                *dict.fromkeys(progress.warnings),
             ),
         )
 
     def _forwards(self) -> list[Resource]:
         return [each for store in self._traffic for each in store.in_force()]
 
-    def _setbacks(self) -> tuple[Setback, ...]:
-        made, closings = self._amended().changes, self._progress.closings
-        return find_setbacks(self._plan.changes, made, closings, self._forwards(), self._unloaded(), self._unchecked)
+    def _failed_frontends(self) -> tuple[FailedFrontend, ...]:
+        made, rules_to_close = self._remaining().changes, self._progress.rules_to_close
+        return find_failed_frontends(
+            self._plan.changes, made, rules_to_close, self._forwards(), self._unloaded(), self._unchecked
+        )
 
     def _write_optional_kinds(self) -> None:
         """Nothing is made for a Service that is not served as planned."""
-        waiting = {*self._unclaimed, *(each.service for each in self._setbacks())} if self._optional_changes else ()
-        changes = amend(self._optional_changes, {}, unclaimed=waiting).changes
+        waiting = (
+            {*self._unclaimed, *(each.service for each in self._failed_frontends())} if self._optional_changes else ()
+        )
+        changes = remaining_changes(self._optional_changes, {}, unclaimed=waiting).changes
         for store in self._optional:
             own = [each for each in changes if type(each.target) is store.kind]
             OptionalWriter(self._client, store, self._progress).write(own)
@@ -207,12 +214,12 @@ class Writer:
                 self._survive(store.request_apply)  # or the note would take down what is saved in its place
         for store in self._stores:
             self._step(store, True, "create", "update", "replace")
-            if store.was_owed and store.table.live_state and self._needs_it_loaded(store):
+            if store.had_pending_apply and store.table.live_state and self._needs_it_loaded(store):
                 self._apply_kind(store)
                 self._doubt_new_restrictions(store)
         self._close_what_is_exposed()
         for store in reversed(self._support):
-            unused = self._selected(store, self._amended().changes, "delete")
+            unused = self._selected(store, self._remaining().changes, "delete")
             # A deletion that is quick shares the apply that is due anyway. Any other waits until the rules are live.
             is_due = store.name in self._progress.unapplied and not store.unloaded
             if unused and is_due and self._client.patiently(partial(store.deletes_at_once, len(unused))):
@@ -239,7 +246,7 @@ class Writer:
                 self._apply_kind(store)
         if self._unloaded():
             self._close_what_is_exposed()
-        self._progress.unapplied.update(self._plan.reapply)
+        self._progress.unapplied.update(self._plan.applies.again)
         for store in self._traffic:
             self._apply_kind(store)
 
@@ -261,17 +268,21 @@ class Writer:
                 self._apply_kind(store)
         if left:
             message = f"The firewall deletes slowly, so {left} unused objects of ours are left for the next pass."
-            self._progress.warnings.append(Event("LeftOnFirewall", message))
+            self._progress.warnings.append(Notice("LeftOnFirewall", message))
 
     def _delete_until(self, store: Store, unused: Sequence[Change], end: float) -> Sequence[Change]:
         stored = store.read()
-        self._progress.refusals |= store.trespasses(unused, stored)
+        self._progress.refusals |= store.not_owned(unused, stored)
         left = store.delete(unused, stored, end - time.monotonic())
         self._postponed -= set(unused).difference(left)
         return left
 
     def _needs_sync(self) -> bool:
-        is_behind = SYNC in self._plan.owed or self._progress.saves or self._progress.applied - self._plan.owed
+        is_behind = (
+            SYNC in self._plan.applies.pending
+            or self._progress.saves
+            or self._progress.applied - self._plan.applies.pending
+        )
         return self._ha_sync and not self._has_synced and bool(is_behind or self._failure)
 
     def _sync(self) -> None:
@@ -280,7 +291,7 @@ class Writer:
             self._has_synced = True
         except OutageError as error:
             message = f"The backup firewall is not synced, and each pass tries again. {error}"
-            self._progress.warnings.append(Event("SyncFailed", message))
+            self._progress.warnings.append(Notice("SyncFailed", message))
 
     def _left_over(self) -> set[str]:
         return self._progress.unapplied | self._in_doubt | ({SYNC} if self._needs_sync() else set())
@@ -290,12 +301,12 @@ class Writer:
 
         def write() -> None:
             stored = store.read()
-            self._progress.refusals |= store.trespasses(changes, stored)
+            self._progress.refusals |= store.not_owned(changes, stored)
             # What is about to be deleted is in nobody's way.
-            going = self._selected(store, self._amended(stored.ours.values() if is_save else ()).changes, *actions)
+            going = self._selected(store, self._remaining(stored.ours.values() if is_save else ()).changes, *actions)
             (store.save if is_save else store.delete)(going, stored)
 
-        if changes := self._selected(store, self._amended().changes, *actions):
+        if changes := self._selected(store, self._remaining().changes, *actions):
             self._write(store, write, changes, is_save)
         return bool(changes)
 
@@ -325,27 +336,29 @@ class Writer:
         return ""
 
     def _close_what_is_exposed(self) -> None:
-        if len(self._amended().changes) == len(self._plan.changes) and not self._unloaded():
+        if len(self._remaining().changes) == len(self._plan.changes) and not self._unloaded():
             return
         for store in self._traffic:
-            closings = self._amended(self._client.patiently(store.read).ours.values()).closings
-            if closings := [each for each in closings if each not in self._progress.closings]:
-                self._progress.closings += closings
-                self._write(store, partial(self._close, store, closings), closings, is_save=False)
+            rules_to_close = self._remaining(self._client.patiently(store.read).ours.values()).rules_to_close
+            if rules_to_close := [each for each in rules_to_close if each not in self._progress.rules_to_close]:
+                self._progress.rules_to_close += rules_to_close
+                self._write(store, partial(self._close, store, rules_to_close), rules_to_close, is_save=False)
 
     @staticmethod
-    def _close(store: Store, closings: Sequence[Change]) -> None:
-        store.delete(closings, store.read())
+    def _close(store: Store, rules_to_close: Sequence[Change]) -> None:
+        store.delete(rules_to_close, store.read())
 
     def _unloaded(self) -> dict[Resource, str]:
         return {each: why for store in self._stores for each, why in store.unloaded.items()}
 
-    def _amended(self, forwards: Collection[Resource] = ()) -> Amendment:
+    def _remaining(self, forwards: Collection[Resource] = ()) -> RemainingChanges:
         stored = [each for store in self._support for each in store.in_force()]
         stored += (each for each in forwards if each.carries_traffic)
-        amendment = amend(self._plan.changes, self._progress.refusals, stored, self._unclaimed, self._unloaded())
-        self._progress.refusals = amendment.refusals
-        return amendment
+        remaining = remaining_changes(
+            self._plan.changes, self._progress.refusals, stored, self._unclaimed, self._unloaded()
+        )
+        self._progress.refusals = remaining.refusals
+        return remaining
 
     @staticmethod
     def _selected(
@@ -353,3 +366,16 @@ class Writer:
     ) -> list[Change]:
         own = (change for change in changes if type(change.target) is store.kind and change.action in actions)
         return [change for change in own if among is None or change in among]
+
+
+def field_diff(client: Client, plan: Plan, changes: Sequence[Change]) -> dict[str, Any]:
+    """For Ansible's diff mode."""
+    rows = {text(row, "uuid"): row for kind in plan.kinds for row in client.search(TABLES[kind.kind])}
+    before, after = {}, {}
+    for change in changes:
+        name, fields = f"{change.target.kind} {change.target}", TABLES[change.target.kind].encode(change.target)
+        if row := rows.get(change.target.uuid):
+            before[name] = {field: text(row, field) for field in fields}
+        if change.action != "delete":
+            after[name] = fields
+    return {"before": before, "after": after}

@@ -17,7 +17,7 @@ import requests
 from requests.adapters import HTTPAdapter
 from urllib3.exceptions import InsecureRequestWarning
 
-from ..kinds.endpoint import Row, Table, is_counted
+from ..kinds.endpoint import Endpoint, Row, is_counted
 from ..model.errors import OutageError, SetupError
 from ..retries import retrying
 from ..tls import client_context
@@ -112,14 +112,14 @@ class Client:
             raise OutageError(f"The firewall answered {path} with only part of the list. Check its log.")
         return rows
 
-    def search(self, table: Table[Any]) -> list[Row]:
+    def search(self, table: Endpoint[Any]) -> list[Row]:
         rows = self.rows(f"{table.controller}/{table.search}")
         self.is_recent |= any("prio_group" in row for row in rows)
         if why := table.why_hidden(rows, self.call):
             raise HiddenError(why)
         return rows
 
-    def may_delete_a_list(self, table: Table[Any]) -> bool:
+    def may_delete_a_list(self, table: Endpoint[Any]) -> bool:
         """Up to 26.1.8, deleting a list neither checks that an alias is unused nor takes an address down.
 
         The release is hidden from our user. Rules have shown a `prio_group` since 26.1.11, which is late enough.
@@ -128,14 +128,14 @@ class Client:
             self.search(RULES)
         return table.lists_are_safe or self.is_recent
 
-    def save(self, table: Table[Any], objects: Mapping[str, Row]) -> None:
+    def save(self, table: Endpoint[Any], objects: Mapping[str, Row]) -> None:
         """Store all of these in one revision, or none."""
         body: Any = objects
         for level in reversed(table.root):
             body = {level: body}
         self._save(f"{table.controller}/set", body)
 
-    def save_one(self, table: Table[Any], uuid: str, fields: Row) -> None:
+    def save_one(self, table: Endpoint[Any], uuid: str, fields: Row) -> None:
         """Add an object, or with a `uuid` change it."""
         name, key = table.single_save
         self._save(f"{table.controller}/set_{name}/{uuid}" if uuid else f"{table.controller}/add_{name}", {key: fields})
@@ -149,11 +149,11 @@ class Client:
             uuids = (part for key in validations for part in key.split("."))
             raise RefusedError("; ".join(sorted(said)) or "the firewall did not save it", uuids)
 
-    def delete(self, table: Table[Any], uuids: Sequence[str]) -> bool:
+    def delete(self, table: Endpoint[Any], uuids: Sequence[str]) -> bool:
         """The answer speaks of the last uuid only."""
         return self.call(f"{table.controller}/{table.delete}/{','.join(uuids)}", {}).get("result") == "deleted"
 
-    def apply(self, table: Table[Any]) -> None:
+    def apply(self, table: Endpoint[Any]) -> None:
         path = f"{table.service_controller or table.controller}/{table.apply}"
         if not (status := _status(self._run(path))):
             raise ApplyError(

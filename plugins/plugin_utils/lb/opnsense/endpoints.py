@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from ..kinds.alias import Aliases
-from ..kinds.endpoint import Table
+from ..kinds.endpoint import Endpoint
 from ..kinds.host_override import HostOverrides
 from ..kinds.port_forward import PortForwards
 from ..kinds.registry import kinds_in_order
@@ -14,7 +14,7 @@ from ..kinds.source_nat import SourceNats
 from ..kinds.virtual_ip import VirtualIPs
 
 VIPS, ALIASES, RULES = VirtualIPs(), Aliases(), PortForwards()
-TABLES: dict[str, Table[Any]] = {
+TABLES: dict[str, Endpoint[Any]] = {
     table.kind.kind: table for table in (VIPS, ALIASES, RULES, SourceNats(), HostOverrides())
 }
 
@@ -53,7 +53,7 @@ SURVEY_PRIVILEGES = {
 }
 
 
-def tables_in_order(optional_kinds: Collection[str]) -> list[Table[Any]]:
+def tables_in_order(optional_kinds: Collection[str]) -> list[Endpoint[Any]]:
     return [TABLES[kind.kind] for kind in kinds_in_order(optional_kinds)]
 
 

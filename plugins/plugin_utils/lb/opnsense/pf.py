@@ -13,16 +13,17 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 
+from ..kinds.alias import live_tables
 from ..kinds.endpoint import Row, number, text
 from ..kinds.firewall import Firewall
 from ..kinds.port_forward import PortForward
 from ..model.addresses import InterfaceAddress, Port, parse_address
 from ..model.errors import OutageError, PassError
 from ..model.ownership import Owner
-from ..model.pf import Counters, PfTable, PfView, State, Sweep, TableGoal
+from ..model.pf import Counters, Flow, FlowFilter, PfTable, PfView, TableGoal
+from ..model.records import replace
 from ..plan.pf_states import searches
 from ..settings.table import Settings
 from .client import Client, NotGrantedError, RefusedError
@@ -143,10 +144,10 @@ def read_load_error(client: Client, since: int) -> str:
 
 
 def _key(forward: PortForward) -> Hashable:
-    frontend = forward.frontend
-    address = None if isinstance(frontend, InterfaceAddress) else str(frontend)
+    destination = forward.destination
+    address = None if isinstance(destination, InterfaceAddress) else str(destination)
     return (
-        frontend and frontend.version,
+        destination and destination.version,
         forward.port.protocol,
         forward.sources or "any",
         address,
@@ -180,24 +181,26 @@ class States:
         self.deleted: set[str] = set()
         self.cleared: set[str] = set()  # the keys of clearings
 
-    def clear(self, sweeps: Sequence[Sweep], confirm: bool = True) -> None:
+    def clear(self, flow_filters: Sequence[FlowFilter], confirm: bool = True) -> None:
         """Without `confirm`, delete what one look finds, and count nothing as cleared."""
-        phrases: dict[str, list[Sweep]] = {}
-        for (address, port), found in searches(sweeps).items():
+        phrases: dict[str, list[FlowFilter]] = {}
+        for (address, port), found in searches(flow_filters).items():
             phrases.setdefault(f"{address} {port or ''}".strip(), []).extend(found)
-        searches_left = Counter(each.clearing.key for found in phrases.values() for each in found)
+        searches_left = Counter(each.stale.key for found in phrases.values() for each in found)
         for phrase, found in phrases.items():
-            self._clear(phrase, {each.clearing.key: each for each in found}, confirm)
-            searches_left.subtract(each.clearing.key for each in found)
-            self.cleared |= {each.clearing.key for each in found if confirm and not searches_left[each.clearing.key]}
+            self._clear(phrase, {each.stale.key: each for each in found}, confirm)
+            searches_left.subtract(each.stale.key for each in found)
+            self.cleared |= {each.stale.key for each in found if confirm and not searches_left[each.stale.key]}
 
-    def _clear(self, phrase: str, sweeps: dict[str, Sweep], confirm: bool) -> None:
+    def _clear(self, phrase: str, flow_filters: dict[str, FlowFilter], confirm: bool) -> None:
         page = 1
         while True:
             rows, total = self._client.patiently(partial(self._search, phrase, page))
             # A UDP flow is stuck until its state goes. A TCP client connects anew, whatever becomes of its state.
             states = sorted(filter(None, map(_forwarded, rows)), key=lambda each: each.port.protocol != "udp")
-            ending = [each.id for each in states if (sweep := sweeps.get(each.key)) and sweep.ends(each)]
+            ending = [
+                each.id for each in states if (flow_filter := flow_filters.get(each.key)) and flow_filter.ends(each)
+            ]
             if not self.deleted.isdisjoint(ending):
                 raise OutageError("The firewall says that it deleted a state, but still holds it. Check its log.")
             with ThreadPoolExecutor(AT_ONCE) as pool:
@@ -224,16 +227,16 @@ class States:
         self.deleted.add(state_id)
 
 
-def _forwarded(row: Row) -> State | None:
+def _forwarded(row: Row) -> Flow | None:
     source, address, backend = (parse_address(text(row, f"{end}_addr")) for end in ("src", "nat", "dst"))
     if not (source and address and backend) or text(row, "direction") != "in" or not _ID.fullmatch(text(row, "id")):
         return None
     port = Port(number(row, "nat_port"), text(row, "proto"))
-    return State(text(row, "id"), source, address, port, backend, number(row, "dst_port"))
+    return Flow(text(row, "id"), source, address, port, backend, number(row, "dst_port"))
 
 
 def read_pf(client: Client, settings: Settings, owner: Owner, firewall: Firewall) -> PfView:
-    names = [] if settings.teardown else [each.name for each in firewall.groups if settings.serves(each.service)]
+    names = [] if settings.teardown else [each.name for each in live_tables(firewall) if settings.serves(each.service)]
     if not (names or settings.live_tables or settings.clear_states or settings.verify):
         return PfView()
     view = PfView(is_old=not client.is_recent)

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 from ..kinds.endpoint import Row
 from ..kinds.port_forward import PortForward
 from ..model.errors import ClusterError, PassError
-from ..model.notices import Event
+from ..model.notices import Notice
 from ..model.ownership import Owner
 from ..model.pf import PfOutcome, TableGoal
-from ..plan.pf import digest, not_loaded, tables_unavailable, unverified
-from ..plan.pf_outcome import ready_sweeps
+from ..model.records import replace
+from ..plan.pf import not_loaded, tables_unavailable, unverified
+from ..plan.pf_outcome import ready_flow_filters
 from ..plan.pf_states import SLOW_SEARCH, states_left
-from ..plan.plan import Plan
-from ..plan.remaining import WriteWarning
-from ..plan.report import Written
+from ..plan.types import Outcome, Plan
 from .client import Client, RefusedError, SlowError
 from .endpoints import ALIASES, RULES
 from .pf import AT_ONCE, States, edit_table, read_load_error, read_loaded_rules, unloaded_forwards
@@ -35,32 +33,32 @@ class PfWriter:
         self._edited: set[str] = set()
         self._uneditable: dict[str, str] = {}
         self._outcome = PfOutcome()
-        self._warnings: list[WriteWarning] = []
+        self._notices: list[Notice] = []
 
-    def write_around(self, write: Callable[[], Written]) -> Written:
-        written = None
+    def write_around(self, write: Callable[[], Outcome]) -> Outcome:
+        outcome = None
         try:
             self._edit_tables([each for each in self._pf.tables if each.needs_edit], is_as_seen=True)
             if self._plan.saves_or_applies:
                 self._clear_early()
-            written = write()
-            if written.live and not written.failure and self._pf.verifies and written.applies:
+            outcome = write()
+            if outcome.live and not outcome.failure and self._pf.verifies and outcome.applies:
                 self._verify()
-            if (written.applies or written.failure) and (written.live or written.answering):
+            if (outcome.applies or outcome.failure) and (outcome.live or outcome.answering):
                 self._edit_tables([each for each in self._pf.tables if each.is_usable], is_as_seen=False)
-            self._clear(written)
+            self._clear(outcome)
         except PassError as error:
-            written = written or Written(live=False)
-            written = replace(written, failure=written.failure or error.failure)
-        self._warn(("", tables_unavailable(why)) for why in sorted(set(self._uneditable.values()))[:1])
-        outcome = replace(
+            outcome = outcome or Outcome(live=False)
+            outcome = replace(outcome, failure=outcome.failure or error.failure)
+        self._notices += map(tables_unavailable, sorted(set(self._uneditable.values()))[:1])
+        in_pf = replace(
             self._outcome,
             edited=tuple(sorted(self._edited)),
             uneditable=tuple(sorted(self._uneditable)),
             cleared=tuple(sorted(self._states.cleared)),
             deleted_states=len(self._states.deleted),
         )
-        return replace(written, pf=outcome, warnings=(*written.warnings, *self._warnings))
+        return replace(outcome, pf=in_pf, notices=(*outcome.notices, *self._notices))
 
     def _edit_tables(self, goals: Sequence[TableGoal], is_as_seen: bool) -> None:
         if not goals:
@@ -92,42 +90,40 @@ class PfWriter:
 
     def _clear_early(self) -> None:
         """A reload takes seconds, and UDP flows to a dead node need not wait. The later sweep reports failures."""
-        flows = (each for each in self._pf.sweeps if each.clearing.port.protocol == "udp")
-        if sweeps := [each for each in flows if each.after_table in self._edited]:
+        flows = (each for each in self._pf.flow_filters if each.stale.port.protocol == "udp")
+        if flow_filters := [each for each in flows if each.after_table in self._edited]:
             with self._client.for_a_share(_FOR_EARLY_STATES), suppress(PassError, RefusedError):
-                self._states.clear(sweeps, confirm=False)
+                self._states.clear(flow_filters, confirm=False)
 
-    def _clear(self, written: Written) -> None:
-        if not (sweeps := ready_sweeps(self._plan, written, tuple(self._uneditable))):
+    def _clear(self, outcome: Outcome) -> None:
+        if not (flow_filters := ready_flow_filters(self._plan, outcome, tuple(self._uneditable))):
             return
         with self._client.for_a_share(_FOR_STATES):
             try:
-                self._states.clear(sweeps)
+                self._states.clear(flow_filters)
             except (PassError, RefusedError) as error:
                 self._outcome = replace(self._outcome, is_out_of_time=isinstance(error, SlowError))
-                left = [each.clearing for each in sweeps if each.clearing.key not in self._states.cleared]
-                self._warn(states_left(left, SLOW_SEARCH if isinstance(error, SlowError) else str(error)))
+                left = [each.stale for each in flow_filters if each.stale.key not in self._states.cleared]
+                self._notices.extend(states_left(left, SLOW_SEARCH if isinstance(error, SlowError) else str(error)))
 
     def _verify(self) -> None:
         try:
             forwards = self._client.patiently(self._read_forwards)
             missing = unloaded_forwards(forwards, read_loaded_rules(self._client))
-            tried = {*self._pf.memory.unloaded, *self._pf.retried}
-            if any(digest(each) not in tried for each in missing):
+            tried = {*self._plan.state.pf.unloaded, *self._pf.retried}
+            if any(each.digest not in tried for each in missing):
                 self._client.patiently(partial(self._client.apply, RULES))
                 missing = unloaded_forwards(forwards, read_loaded_rules(self._client))
         except ClusterError:
             raise
         except (PassError, RefusedError) as error:
-            self._warn([("", unverified(str(error)))])
+            self._notices.append(unverified(str(error)))
             return
         error_text = read_load_error(self._client, self._pf.now) if missing else ""
-        self._outcome = replace(self._outcome, unloaded=tuple(sorted(map(digest, missing))), load_error=error_text)
-        self._warn(not_loaded(missing, error_text))
+        self._outcome = replace(
+            self._outcome, unloaded=tuple(sorted(forward.digest for forward in missing)), load_error=error_text
+        )
+        self._notices.extend(not_loaded(missing, error_text))
 
     def _read_forwards(self) -> list[PortForward]:
         return list(filter(None, (RULES.ours(row, self._owner) for row in self._client.search(RULES))))
-
-    def _warn(self, events: Iterable[tuple[str, Event]]) -> None:
-        known = {each.current.key for each in self._plan.services}
-        self._warnings += (WriteWarning(event, (key,) if key in known else ()) for key, event in events)

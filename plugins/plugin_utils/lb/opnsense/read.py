@@ -11,10 +11,11 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
 from functools import partial
 from ipaddress import ip_interface
 from typing import Any
+
+from msgspec import field
 
 from ..kinds.alias import Alias
 from ..kinds.endpoint import Row, text
@@ -29,6 +30,7 @@ from ..model.cluster import Cluster
 from ..model.errors import OutageError, PassError, SetupError
 from ..model.ownership import TAG, Owner
 from ..model.pool import normalised
+from ..model.records import Record, replace
 from ..settings.table import Settings
 from . import foreign
 from .client import Client
@@ -59,8 +61,7 @@ def why_too_old(client: Client) -> str:
 _OPTIONAL_READS_A_LOCK = 8
 
 
-@dataclass(frozen=True)
-class Listing:
+class Listing(Record):
     """The firewall's answers. They can be fetched while the cluster, which says what is ours, is still being read."""
 
     rows: dict[str, list[Row]]  # by kind, for those that were read
@@ -87,7 +88,7 @@ def with_kinds_in_use(listing: Listing, client: Client, settings: Settings, clus
 
     The state Lease names them, but it may be lost. So other signs count too, and then a failed read is no news.
     """
-    listing = with_optional(listing, client, settings, cluster.memory.kinds)
+    listing = with_optional(listing, client, settings, cluster.state.kinds)
     perhaps = set(KINDS if settings.teardown else switched_on(settings.previous_policy or settings))
     if any(re.fullmatch(TAG, text(row, "tag")) for row in listing.rows[PortForward.kind]):
         perhaps.add(SourceNat.kind)
@@ -127,7 +128,7 @@ def read_labels(client: Client) -> dict[str, str]:
         raise OutageError(f"The firewall's answer to {RULE_FORM} lists no interfaces. Check its log.") from None
 
 
-def sort_out(listing: Listing, owner: Owner) -> Firewall:
+def split_by_owner(listing: Listing, owner: Owner) -> Firewall:
     ours: list[Resource] = []
     others: dict[str, list[Row]] = defaultdict(list)
     for kind, rows in listing.rows.items():

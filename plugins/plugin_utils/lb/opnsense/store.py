@@ -4,30 +4,31 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..kinds.endpoint import Row, Table, description, nested, text
+from msgspec import Struct, field
+
+from ..kinds.endpoint import Endpoint, Row, description, nested, text
 from ..kinds.firewall import Resource
 from ..model.errors import quoted
-from ..model.notices import Event
+from ..model.notices import Notice
 from ..model.ownership import Owner
-from ..plan.diff import Change, in_batches
+from ..model.records import Record, replace
+from ..plan.diff import in_batches
+from ..plan.types import Change
 from .client import ApplyError, Client, RefusedError
 
 _UUIDS_A_URL = 200
 
 
-@dataclass(frozen=True)
-class Stored:
+class Stored(Record):
     """One reading of a table. Both are by uuid."""
 
     rows: dict[str, Row]
     ours: dict[str, Resource]
 
 
-@dataclass
-class Progress:
+class Progress(Struct):
     """What a write has brought about so far. It outlasts a failure, so that the write can be reported or repeated."""
 
     refusals: dict[Change, str] = field(default_factory=dict)
@@ -35,19 +36,19 @@ class Progress:
     unapplied: set[str] = field(default_factory=set)  # kinds
     applied: set[str] = field(default_factory=set)
     deleted_rows: dict[str, Row] = field(default_factory=dict)  # by uuid
-    closings: list[Change] = field(default_factory=list)
+    rules_to_close: list[Change] = field(default_factory=list)
     optional_done: list[Change] = field(default_factory=list)  # those of optional kinds that are in force
     reverted: list[Change] = field(default_factory=list)
-    warnings: list[Event] = field(default_factory=list)  # those that concern no Service
+    warnings: list[Notice] = field(default_factory=list)  # those that concern no Service
 
 
 class Store:
     """Each write is given a fresh reading, and notes its effects in `progress`."""
 
-    def __init__(self, client: Client, table: Table[Any], owner: Owner, progress: Progress) -> None:
+    def __init__(self, client: Client, table: Endpoint[Any], owner: Owner, progress: Progress) -> None:
         self.table, self.kind, self.name = table, table.kind, table.kind.kind
         self._client, self._owner, self._progress = client, owner, progress
-        self.was_owed = self.name in progress.unapplied  # an earlier pass may have saved it without applying
+        self.had_pending_apply = self.name in progress.unapplied  # an earlier pass may have saved it without applying
         self.latest: Stored | None = None
         self.unloaded: dict[Resource, str] = {}  # saved, and still not in force after the apply; with the cause
         self._before_saving: Stored | None = None
@@ -64,11 +65,11 @@ class Store:
         ours = self.latest.ours if self.latest else {}
         if not self.unloaded:
             return list(ours.values())
-        earlier = {} if self.was_owed else self._before_saving.ours if self._before_saving else ours
+        earlier = {} if self.had_pending_apply else self._before_saving.ours if self._before_saving else ours
         found = (earlier.get(uuid) if each in self.unloaded else each for uuid, each in ours.items())
         return [each for each in found if each]
 
-    def trespasses(self, changes: Sequence[Change], stored: Stored) -> dict[Change, str]:
+    def not_owned(self, changes: Sequence[Change], stored: Stored) -> dict[Change, str]:
         """Whatever the plan says, touch only what carries our mark now, and write only what will."""
         refused = {}
         stopped = {key for uuid, own in stored.ours.items() if own.disabled for key in (uuid, own.identity)}
@@ -141,7 +142,7 @@ class Store:
     def check(self, blamed: dict[Resource, str]) -> None:
         """Find what is saved and not in force. After mere deletions there is nothing to look for."""
         found: dict[Resource, str] = {}
-        if self.table.live_state and (self._before_saving or self.was_owed):
+        if self.table.live_state and (self._before_saving or self.had_pending_apply):
             in_search = self.table.live_state == f"{self.table.controller}/{self.table.search}"
             stored = self.read() if in_search or not self.latest else self.latest
             if ours := [each for each in stored.ours.values() if not each.altered]:
@@ -164,7 +165,7 @@ class Store:
         self._progress.refusals[change] = why
 
     def _warn(self, message: str) -> None:
-        self._progress.warnings.append(Event("ForeignFault", message))
+        self._progress.warnings.append(Notice("ForeignFault", message))
 
     def _not_refused(self, changes: Sequence[Change]) -> Sequence[Change]:
         refusals = self._progress.refusals

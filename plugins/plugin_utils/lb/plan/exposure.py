@@ -4,21 +4,20 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 
 from ..kinds.alias import Alias
 from ..kinds.firewall import Firewall, Resource
 from ..kinds.port_forward import PortForward
 from ..model.addresses import Port
 from ..model.errors import listed, quoted
-from .diff import Change
+from ..model.records import Record, replace
+from .types import Change
 
 Reach = dict[tuple[str, tuple[str, ...]], set[Port]]
 """One Service's open ports, by where they are and who may connect."""
 
 
-@dataclass(frozen=True)
-class ExposureChange:
+class ExposureChange(Record):
     service: str
     before: str
     after: str
@@ -66,7 +65,7 @@ def _reach(resources: Sequence[Resource]) -> dict[str, Reach]:
     for each in resources:
         if isinstance(each, PortForward) and not each.disabled:
             who = lists.get(each.sources, (each.sources or "anyone",))
-            where = f"{each.frontend} on {' and '.join(sorted(each.interfaces))}"
+            where = f"{each.destination} on {' and '.join(sorted(each.interfaces))}"
             reach[each.service].setdefault((where, who), set()).add(each.port)
     return reach
 

@@ -1,13 +1,9 @@
-"""Which of the firewall's subnets the nodes are on. The last answer is remembered, since the overview is slow.
-
-Hairpin: which forwards also serve clients on the nodes' interfaces. It never decides who gets an address.
-"""
+"""Hairpin: which forwards also serve clients on the nodes' interfaces. It never decides who gets an address."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 from ..allocate.space import AddressSpace
 from ..kinds.alias import Alias
@@ -15,21 +11,22 @@ from ..kinds.firewall import Context, Firewall, Interface
 from ..kinds.port_forward import PortForward
 from ..kinds.registry import is_managed
 from ..kinds.source_nat import SourceNat
-from ..model.addresses import Address, AddressSet, Port, parse_network
+from ..model.addresses import AddressSet, Port, parse_network
 from ..model.cluster import Cluster, Service
 from ..model.errors import quoted
-from ..model.frontend import ExposedFrontend, Hairpin
-from ..model.notices import Event
+from ..model.frontend import Frontend, Hairpin, ServicePlan
+from ..model.notices import Notice
+from ..model.records import Address, replace
 from ..model.state import NodeSubnet
 from ..settings.table import Settings
-from .frontends import Serving
 
 
-def node_subnets(settings: Settings, cluster: Cluster, firewall: Firewall) -> tuple[NodeSubnet, ...]:
+def _node_subnets(settings: Settings, cluster: Cluster, firewall: Firewall) -> tuple[NodeSubnet, ...]:
+    """The last answer is remembered, since the overview is slow."""
     if not is_managed(SourceNat, settings, firewall):
-        return cluster.memory.node_subnets if settings.hairpin else ()
-    if firewall.interfaces is None and are_remembered(cluster, firewall):
-        return cluster.memory.node_subnets
+        return cluster.state.node_subnets if settings.hairpin else ()
+    if firewall.interfaces is None and _are_remembered(cluster, firewall):
+        return cluster.state.node_subnets
     usable = (each for each in firewall.overview.values() if each.identifier in firewall.labels)
     subnets = [subnet for each in usable for subnet in _subnets_of(each)]
     subnets.sort(key=lambda each: (-each.network.prefixlen, each.interface))
@@ -42,9 +39,9 @@ def _subnets_of(interface: Interface) -> list[NodeSubnet]:
     return [NodeSubnet(interface.identifier, each, has_gateway, own.get(each.version)) for each in interface.subnets]
 
 
-def are_remembered(cluster: Cluster, firewall: Firewall) -> bool:
+def _are_remembered(cluster: Cluster, firewall: Firewall) -> bool:
     """Whether each node is on a remembered subnet, and each of those still has a node and its interface."""
-    subnets, addresses = cluster.memory.node_subnets, _node_addresses(cluster, firewall)
+    subnets, addresses = cluster.state.node_subnets, _node_addresses(cluster, firewall)
     return all(any(address in each.network for each in subnets) for address in addresses) and all(
         each.interface in firewall.labels and any(address in each.network for address in addresses) for each in subnets
     )
@@ -58,109 +55,107 @@ def _node_addresses(cluster: Cluster, firewall: Firewall) -> set[Address]:
     return present | {member.network_address for member in known if member.version not in families}
 
 
-def with_hairpins(
-    servings: dict[str, Serving], context: Context, space: AddressSpace, subnets: Sequence[NodeSubnet]
-) -> dict[str, Serving]:
-    if not context.settings.hairpin:
-        return servings
-    is_on = is_managed(SourceNat, context.settings, context.firewall)
-    hairpins = _Hairpins(context, space, subnets, is_on)
-    return {key: hairpins.added_to(serving) for key, serving in servings.items()}
-
-
-class _Hairpins:
-    def __init__(self, context: Context, space: AddressSpace, subnets: Sequence[NodeSubnet], is_on: bool) -> None:
-        self._firewall, self._tag, self._space, self._is_on = context.firewall, context.owner.tag, space, is_on
-        self._subnets = subnets
+class Hairpins:
+    def __init__(self, context: Context, cluster: Cluster, space: AddressSpace) -> None:
+        settings, firewall = context.settings, context.firewall
+        self._firewall, self._tag, self._space = firewall, context.owner.tag, space
+        self._is_wanted, self._is_readable = settings.hairpin, is_managed(SourceNat, settings, firewall)
+        self.subnets = _node_subnets(settings, cluster, firewall)
         self._has_gateway: dict[int, dict[str, bool]] = defaultdict(dict)  # by family and interface
-        for each in subnets:
-            self._has_gateway[each.network.version][each.interface] = each.has_gateway
-        in_order = sorted(context.firewall.of(PortForward), key=lambda each: each.preference(), reverse=True)
-        self._by_port: dict[Hashable, PortForward] = {
-            (each.service, each.frontend_name, each.frontend.version, each.port): each
-            for each in in_order
-            if each.frontend
+        for subnet in self.subnets:
+            self._has_gateway[subnet.network.version][subnet.interface] = subnet.has_gateway
+
+    def added_to(self, frontend: Frontend, planned: ServicePlan) -> Frontend:
+        if not self._is_wanted:
+            return frontend
+        stored = {
+            forward.port: forward
+            for forward in sorted(self._firewall.of_service(PortForward, planned.key), key=PortForward.preference)[::-1]
+            if forward.frontend_name == frontend.name
+            if forward.destination and forward.destination.version == frontend.destination.version
         }
+        ports = {}
+        for port, target in frontend.ports.items():
+            old = stored.get(port)
+            made = (
+                self._made(frontend, port, old, planned.notices)
+                if self._is_readable
+                else self._kept(frontend, port, old)
+            )
+            if made and frontend.is_frozen:
+                made = replace(made, also_on=tuple(name for name in made.also_on if old and name in old.interfaces))
+            ports[port] = replace(target, hairpin=made or Hairpin())
+        frontend = replace(frontend, ports=ports)
+        planned.notices += _ranges_without_the_firewall(planned.service, frontend, self.subnets)
+        return frontend
 
-    def added_to(self, serving: Serving) -> Serving:
-        service, frontends = serving.exposure.service.key, []
-        events: list[Event] = []
-        for each in serving.exposure.frontends:
-            hairpins = {}
-            for port in each.node_ports:
-                stored = self._by_port.get((service, each.name, each.frontend.version, port))
-                hairpin = self._made(each, port, stored, events) if self._is_on else self._kept(each, port, stored)
-                if hairpin and each.is_frozen:
-                    present = stored.interfaces if stored else ()
-                    hairpin = replace(hairpin, also_on=tuple(name for name in hairpin.also_on if name in present))
-                if hairpin:
-                    hairpins[port] = hairpin
-            frontends.append(replace(each, hairpins=hairpins))
-            events += _ranges_without_the_firewall(serving.exposure.service, frontends[-1], self._subnets)
-        exposure = replace(serving.exposure, frontends=tuple(frontends))
-        return replace(serving, exposure=exposure, events=(*serving.events, *dict.fromkeys(events)))
-
-    def _kept(self, exposed: ExposedFrontend, port: Port, stored: PortForward | None) -> Hairpin | None:
+    def _kept(self, frontend: Frontend, port: Port, stored: PortForward | None) -> Hairpin | None:
         """While the source NAT rules cannot be read, a forward keeps what it has."""
         if not stored or not stored.tag:
             return None
         # The web interface may have put them in another order.
-        others = stored.interfaces if exposed.interface in stored.interfaces else stored.also_on
-        also_on = {each for each in others if each in self._firewall.labels} - {exposed.interface}
-        if stored.frontend != exposed.frontend:
-            also_on = {each for each in also_on if not self._rival(exposed, port, each)}
+        others = stored.interfaces if frontend.interface in stored.interfaces else stored.also_on
+        also_on = {each for each in others if each in self._firewall.labels} - {frontend.interface}
+        if stored.destination != frontend.destination:
+            also_on = {each for each in also_on if not self._rule_in_the_way(frontend, port, each)}
         return Hairpin(stored.tag, tuple(sorted(also_on)))
 
     def _made(
-        self, exposed: ExposedFrontend, port: Port, stored: PortForward | None, events: list[Event]
+        self, frontend: Frontend, port: Port, stored: PortForward | None, notices: list[Notice]
     ) -> Hairpin | None:
-        family, what = exposed.frontend.version, f"{port} on {exposed.frontend} has no hairpin"
+        family, what = frontend.destination.version, f"{port} on {frontend.destination} has no hairpin"
         if stored and stored.has_foreign_tag:
             # A filter rule may block by that tag, and a packet has only one.
-            events.append(Event("HairpinFailed", f"{what}: its rule sets a tag of yours. Clear that on the firewall."))
+            notices.append(
+                Notice("HairpinFailed", f"{what}: its rule sets a tag of yours. Clear that on the firewall.")
+            )
             return None
         if not self._has_gateway[family]:
             cause = f"no node is on an IPv{family} subnet of the firewall. Nodes behind a router need none"
-            events.append(Event("HairpinFailed", f"{exposed.frontend} has no hairpin: {cause}."))
+            notices.append(Notice("HairpinFailed", f"{frontend.destination} has no hairpin: {cause}."))
         translated_on = []
         for interface, has_gateway in self._has_gateway[family].items():
-            if interface == exposed.interface:
+            if interface == frontend.interface:
                 translated_on.append(interface)
             elif has_gateway:
                 cause = "that has a gateway, so it may lead to the Internet. Use a pool on that interface"
-                events.append(Event("HairpinFailed", f"{exposed.frontend} has no hairpin on {interface}: {cause}."))
-            elif rival := self._rival(exposed, port, interface):
-                cause = f"the firewall's rule {quoted(rival)} has that traffic. Narrow or remove that rule"
-                events.append(Event("ForeignRule", f"{what} on {interface}: {cause}."))
+                notices.append(
+                    Notice("HairpinFailed", f"{frontend.destination} has no hairpin on {interface}: {cause}.")
+                )
+            elif rule := self._rule_in_the_way(frontend, port, interface):
+                cause = f"the firewall's rule {quoted(rule)} has that traffic. Narrow or remove that rule"
+                notices.append(Notice("ForeignRule", f"{what} on {interface}: {cause}."))
             else:
                 translated_on.append(interface)
-        also_on = tuple(each for each in translated_on if each != exposed.interface)
+        also_on = tuple(each for each in translated_on if each != frontend.interface)
         return Hairpin(self._tag, also_on, tuple(translated_on))
 
-    def _rival(self, exposed: ExposedFrontend, port: Port, interface: str) -> str:
-        address = self._space.address_of(exposed.frontend)
-        rules = self._space.rules.on_another_interface(exposed.frontend, address, exposed.interface, interface, port)
+    def _rule_in_the_way(self, frontend: Frontend, port: Port, interface: str) -> str:
+        address = self._space.address_of(frontend.destination)
+        rules = self._space.rules.on_another_interface(
+            frontend.destination, address, frontend.interface, interface, port
+        )
         return rules[0].description if rules else ""
 
 
 def _ranges_without_the_firewall(
-    service: Service, exposed: ExposedFrontend, subnets: Sequence[NodeSubnet]
-) -> Iterator[Event]:
+    service: Service, frontend: Frontend, subnets: Sequence[NodeSubnet]
+) -> Iterator[Notice]:
     """At another load balancer's address, kube-proxy checks the Service's ranges again, and sees the firewall."""
     if service.current.has_class or not service.source_ranges:
         return
     ranges = AddressSet.of(filter(None, map(parse_network, service.source_ranges)))
     denies = service.source_policy.lower() == "deny"
-    translated_on = {interface for each in exposed.hairpins.values() for interface in each.translated_on}
+    translated_on = {interface for target in frontend.ports.values() for interface in target.hairpin.translated_on}
     for subnet in subnets:
         own = subnet.own_address
-        if not own or own.version != exposed.frontend.version or subnet.interface not in translated_on:
+        if not own or own.version != frontend.destination.version or subnet.interface not in translated_on:
             continue
-        has_clients = not exposed.sources or AddressSet.of(exposed.sources.members).meets(
+        has_clients = not frontend.sources or AddressSet.of(frontend.sources.members).meets(
             AddressSet.of([subnet.network])
         )
         if has_clients and (own in ranges) == denies:
-            yield Event(
+            yield Notice(
                 "HairpinFailed",
                 f"Clients on {subnet.interface} reach its own load balancer as {own}, the firewall, which its source "
                 f"ranges leave out. Change them to let {own}/{own.max_prefixlen} in.",

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from ..kinds.firewall import Context
 from ..kinds.host_override import HostOverride
 from ..kinds.registry import is_managed
-from ..model.addresses import Address, AddressSet
+from ..model.addresses import AddressSet
 from ..model.cluster import Cluster, Service
 from ..model.errors import listed, quoted
-from ..model.frontend import PRIMARY
-from ..model.notices import Event
+from ..model.frontend import PRIMARY, ServicePlan
+from ..model.notices import Notice
 from ..model.pool import WILDCARD, DnsDomain, is_dns_name, normalised, zones_of
+from ..model.records import Address
 from ..settings import parsing
-from .frontends import Serving
 
 MOST_HOSTNAMES = 100
 _MOST_CAUSES = 3
@@ -49,71 +48,56 @@ class _Names:
         return ""
 
 
-def with_records(servings: dict[str, Serving], context: Context, cluster: Cluster) -> dict[str, Serving]:
-    asking = [each.exposure.service for each in servings.values() if each.exposure.service.hostnames]
-    if not asking:
-        return servings
-    stored: dict[tuple[str, str], list[Address]] = defaultdict(list)
-    for each in context.firewall.of(HostOverride):
-        stored[each.service, each.name] += filter(None, [each.address])
-    if is_managed(HostOverride, context.settings, context.firewall):
-        granted, events = _share_out(asking, servings, dict(stored), context, cluster)
-    elif context.settings.dns_domains:
-        return servings  # The overrides cannot be read, which each Service is told.
-    else:
-        off = Event("HostnameRefused", "It gets no host name, since opnsense_lb_dns_domains lists no domain. Set that.")
-        granted, events = {}, {each.key: [off] for each in asking}
-
-    def updated(key: str, serving: Serving) -> Serving:
-        records = [(name, each) for name in granted.get(key, ()) for each in _addresses(serving, stored[key, name])]
-        exposure = replace(serving.exposure, records=tuple(records))
-        return replace(serving, exposure=exposure, events=(*serving.events, *events.get(key, ())))
-
-    return servings | {each.key: updated(each.key, servings[each.key]) for each in asking}
-
-
-def _addresses(serving: Serving, stored: Sequence[Address]) -> list[Address]:
-    """While an interface is without its address, the record stays. Each change would restart Unbound."""
-    if not serving.exposure.service.current.has_class:
-        # Tenants can steer another load balancer's status, so only what has passed as a target counts.
-        targets = (each.network_address for one in serving.exposure.frontends for each in one.backends.members)
-        return list(dict.fromkeys(targets))
-    if serving.takeover and serving.takeover.is_held_back:
-        return [each for each in stored if each in serving.exposure.service.current.addresses]
-    forwarded = {each.frontend.version for each in serving.exposure.frontends if each.name == PRIMARY}
-    missing = forwarded - {each.version for each in serving.addresses}
-    return [*serving.addresses, *(each for each in stored if each.version in missing)]
-
-
-def _share_out(
-    asking: list[Service],
-    servings: dict[str, Serving],
-    stored: dict[tuple[str, str], list[Address]],
-    context: Context,
-    cluster: Cluster,
-) -> tuple[dict[str, list[str]], dict[str, list[Event]]]:
+def share_out_host_names(staying: Mapping[str, ServicePlan], context: Context, cluster: Cluster) -> None:
     """Other people's names win, then the Service that has the name, then the older."""
+    asking, domains = (
+        [planned for planned in staying.values() if planned.service.hostnames],
+        context.settings.dns_domains,
+    )
+    if not domains:
+        for planned in asking:
+            message = "It gets no host name, since opnsense_lb_dns_domains lists no domain. Set that."
+            planned.notices.append(Notice("HostnameRefused", message))
+    if not asking or not is_managed(HostOverride, context.settings, context.firewall):
+        return
+    stored: dict[tuple[str, str], list[Address]] = {}
+    for override in context.firewall.of(HostOverride):
+        stored.setdefault((override.service, override.name), []).extend(filter(None, [override.address]))
     refused: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))  # by Service and cause
-    wanted = [
-        (service, name)
-        for service in sorted(asking, key=lambda each: (each.created, each.key))
-        for name in _wanted(service, context.settings.dns_domains, stored, refused[service.key])
-        if _addresses(servings[service.key], stored.get((service.key, name), ()))
-    ]
-    taken, running = _taken_by_others(servings, context, {(service.key, name) for service, name in wanted})
-    # Until an apply that is owed has happened, Unbound still answers with our own former records.
+    wanted = {
+        (planned.key, name): addresses
+        for planned in asking
+        for name in _wanted(planned.service, domains, stored, refused[planned.key])
+        if (addresses := _addresses(planned, stored.get((planned.key, name), ())))
+    }
+    taken, running = _taken_by_others(staying.values(), context, wanted)
+    # Until a pending apply has happened, Unbound still answers with our own former records.
     is_stale = cluster.unapplied != "no" and HostOverride.kind not in cluster.applied
     granted: dict[str, list[str]] = defaultdict(list)
-    wanted.sort(key=lambda pair: (pair[0].key, pair[1]) not in stored)
-    for service, name in wanted:
-        is_exempt = is_stale and (service.key, name) in stored
-        if cause := taken.objection(name, service.key) or ("" if is_exempt else running.objection(name, service.key)):
-            refused[service.key][cause].append(name)
+    for key, name in sorted(wanted, key=lambda pair: pair not in stored):
+        is_exempt = is_stale and (key, name) in stored
+        if cause := taken.objection(name, key) or ("" if is_exempt else running.objection(name, key)):
+            refused[key][cause].append(name)
         else:
-            taken.add(name, f"a name of {service.key}", service.key)
-            granted[service.key].append(name)
-    events = {key: list(_events(by_cause)) for key, by_cause in refused.items()}
-    return {key: _without_covered(names) for key, names in granted.items()}, events
+            taken.add(name, f"a name of {key}", key)
+            granted[key].append(name)
+    for planned in asking:
+        for name in _without_covered(granted[planned.key]):
+            planned.host_records += ((name, address) for address in wanted[planned.key, name])
+        planned.notices += _notices(refused[planned.key])
+
+
+def _addresses(planned: ServicePlan, stored: Sequence[Address]) -> list[Address]:
+    """While an interface is without its address, the record stays. Each change would restart Unbound."""
+    if not planned.current.has_class:
+        # Tenants can steer another load balancer's status, so only what has passed as a target counts.
+        targets = (member.network_address for backends in planned.backends.values() for member in backends.members)
+        return list(dict.fromkeys(targets))
+    if planned.takeover and planned.takeover.is_held_back:
+        return [address for address in stored if address in planned.current.addresses]
+    primary = (frontend for frontend in planned.frontends if frontend.name == PRIMARY)
+    missing = {frontend.destination.version for frontend in primary if not frontend.address}
+    return [*planned.addresses(), *(address for address in stored if address.version in missing)]
 
 
 def _without_covered(names: list[str]) -> list[str]:
@@ -123,11 +107,11 @@ def _without_covered(names: list[str]) -> list[str]:
 
 
 def _taken_by_others(
-    servings: dict[str, Serving], context: Context, wanted: set[tuple[str, str]]
+    services: Iterable[ServicePlan], context: Context, wanted: Collection[tuple[str, str]]
 ) -> tuple[_Names, _Names]:
     """The saved names that stay whatever this pass does, and those that only the running Unbound shows."""
     taken, running = _Names(), _Names()
-    shown = (address for each in servings.values() for address in each.addresses)
+    shown = (address for planned in services for address in planned.addresses())
     ours = AddressSet.of([*shown, *(pool.addresses for pool in context.settings.pools)])
     for other in context.firewall.foreign_names:
         if not other.address:
@@ -182,8 +166,8 @@ def _why_unusable(name: str, namespace: str, domains: Sequence[DnsDomain]) -> st
     return ""
 
 
-def _events(by_cause: dict[str, list[str]]) -> Iterator[Event]:
+def _notices(by_cause: dict[str, list[str]]) -> Iterator[Notice]:
     for cause, names in sorted(by_cause.items())[:_MOST_CAUSES]:
-        yield Event(
+        yield Notice(
             "HostnameRefused", f"No DNS record for {listed([quoted(each) for each in names], most=3)}: {cause}."
         )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 
 from ..allocate.backends import members_in_force
 from ..kinds.alias import Alias
@@ -11,7 +10,8 @@ from ..kinds.firewall import Firewall
 from ..model.addresses import network_of_one
 from ..model.cluster import NO_NETWORK, NOT_READY, Cluster, Node
 from ..model.errors import listed
-from ..model.notices import Event
+from ..model.notices import Notice
+from ..model.records import Record, replace
 from ..model.state import Flapping
 
 # How long a node must be Ready before its first return, its second, and so on.
@@ -19,15 +19,14 @@ WAIT_SECONDS = (0, 30, 60, 120, 300)
 FORGOTTEN_SECONDS = 600
 
 
-@dataclass(frozen=True)
-class Damped:
+class Damped(Record):
     nodes: tuple[Node, ...]
-    to_store: tuple[Flapping, ...] | None  # None: nothing has happened
+    flapping: tuple[Flapping, ...]
     seconds_to_return: int = 0  # of the first node that waits
 
 
 def damp(cluster: Cluster, firewall: Firewall) -> Damped:
-    now, stored = cluster.now, cluster.memory.flapping
+    now, stored = cluster.now, cluster.state.flapping
     lists = (alias for alias in firewall.of(Alias) if alias.holds == "addresses" or alias.nests)
     saved = {member for alias in lists for member in members_in_force(firewall, alias.name)}
     # In a family with no eligible node, the saved nodes keep their traffic.
@@ -46,14 +45,14 @@ def damp(cluster: Cluster, firewall: Firewall) -> Damped:
     return Damped(
         nodes=tuple(_waiting(each, waiting[each.name]) if each.name in waiting else each for each in cluster.nodes),
         # What is merely forgotten stays until something else happens, so that a quiet pass is quiet.
-        to_store=None if set(entries.values()) == set(stored) else _worth_keeping(entries, cluster),
+        flapping=stored if set(entries.values()) == set(stored) else _worth_keeping(entries, cluster),
         seconds_to_return=min((_returns_at(each) - now for each in waiting.values()), default=0),
     )
 
 
-def node_events(cluster: Cluster) -> Iterator[Event]:
+def node_notices(cluster: Cluster) -> Iterator[Notice]:
     if names := cluster.lapsed_verdicts:
-        yield Event(
+        yield Notice(
             "HealthChecksLapsed",
             f"The loop has stopped renewing its health checks, which {listed(names)} had failed, so only a node's "
             "Ready condition counts now. Check that the loop runs, and has opnsense_lb_health_checks on.",
@@ -61,7 +60,7 @@ def node_events(cluster: Cluster) -> Iterator[Event]:
     for node in cluster.nodes:
         if node.is_last_resort:
             message = f"Node {node.name} {node.why_not}. It gets only traffic that no other node can take."
-            yield Event("NodeWaiting" if node.health == "alive" else "NodeUnhealthy", message)
+            yield Notice("NodeWaiting" if node.health == "alive" else "NodeUnhealthy", message)
 
 
 def _after(entry: Flapping | None, node: Node, is_saved: bool, now: int) -> Flapping | None:

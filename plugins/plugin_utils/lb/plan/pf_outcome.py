@@ -2,36 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import replace
-
 from ..model.addresses import AddressSet
-from ..model.errors import listed
-from ..model.pf import Difference, PfMemory, PfOutcome, PfPlan, PfTable, PfWatch, Sweep
-from .diff import Change
+from ..model.pf import FlowFilter, PfOutcome, PfState, PfTable, PfWatch, UnsavedTable
+from ..model.records import replace
+from ..model.state import State
 from .pf import seconds_to_save
-from .plan import Plan
-from .report import Written
-from .summary import ChangeRow, Summary
+from .types import Change, Outcome, Plan
 
 MOST_CLEARINGS = 300
 _SECONDS_AFTER_A_SLOW_SEARCH = 300
 
 
-def rehearse_pf(plan: Plan, rehearsal: Written) -> PfOutcome:
+def dry_run_pf(plan: Plan, preview: Outcome) -> PfOutcome:
     edited = tuple(each.name for each in plan.pf.tables if each.needs_edit)
-    return PfOutcome(edited, cleared=tuple(sweep.clearing.key for sweep in ready_sweeps(plan, rehearsal, ())))
+    return PfOutcome(
+        edited, cleared=tuple(flow_filter.stale.key for flow_filter in ready_flow_filters(plan, preview, ()))
+    )
 
 
-def ready_sweeps(plan: Plan, written: Written, uneditable: tuple[str, ...]) -> list[Sweep]:
+def ready_flow_filters(plan: Plan, outcome: Outcome, uneditable: tuple[str, ...]) -> list[FlowFilter]:
     """Those whose forward is as planned. Any other still makes such states, and may be serving those clients."""
-    if written.failure or not written.live:
+    if outcome.failure or not outcome.live:
         return []
-    failed = [each.services for each in set(plan.changes).difference(written.done) if _alters_a_forward(each)]
-    failed += (each.services for each in written.warnings if each.event.reason == "ApplyNATRulesFailed")
+    failed = [each.services for each in set(plan.changes).difference(outcome.done) if _alters_a_forward(each)]
+    failed += ((notice.service,) for notice in outcome.notices if notice.reason == "ApplyNATRulesFailed")
     failed += (each.services for each in plan.pf.tables if each.name in uneditable)
     blocked = {key for services in failed for key in services}
-    return [each for each in plan.pf.sweeps if each.clearing.service not in blocked]
+    return [each for each in plan.pf.flow_filters if each.stale.service not in blocked]
 
 
 def _alters_a_forward(change: Change) -> bool:
@@ -41,74 +38,66 @@ def _alters_a_forward(change: Change) -> bool:
     return change.action != "delete" or change.target.carries_traffic
 
 
-def memory_before(plan: PfPlan) -> PfMemory | None:
-    """What to store before the first write, if anything."""
-    if plan.stored is None or not plan.must_remember:
-        return None
-    return _bounded(replace(plan.stored, clearings=plan.memory.clearings))
+def state_before_writes(plan: Plan) -> State:
+    """Once the forwards go, this is the last record of their addresses, and of some of their stale flows."""
+    pf = (plan.stored_state or plan.state).pf
+    if plan.pf.must_remember:
+        pf = _bounded(replace(pf, stale_flows=plan.state.pf.stale_flows))
+    return replace(plan.state, pf=pf)
 
 
-def memory_after(plan: PfPlan, written: Written) -> PfMemory:
-    memory, outcome = plan.memory, written.pf
-    cleared = set(outcome.cleared)
-    left = tuple(each for each in memory.clearings if each.key not in cleared)
-    if outcome.is_out_of_time and not (outcome.deleted_states or cleared):
-        memory = replace(memory, clear_after=plan.now + _SECONDS_AFTER_A_SLOW_SEARCH)
-    if outcome.unloaded is not None:
-        memory = replace(memory, unloaded=outcome.unloaded, load_error=outcome.load_error)
-    memory = replace(memory, clearings=left, clear_after=memory.clear_after if left else 0)
-    return _bounded(replace(memory, differences=_differences(plan, written)))
-
-
-def with_pf_summary(summary: Summary, plan: Plan, written: Written) -> Summary:
-    memory, outcome = memory_after(plan.pf, written), written.pf
-    differing = {each.table: each for each in memory.differences}
-    goals = [each for each in plan.pf.tables if each.name in differing and each.is_usable]
-    # A save that this pass tried in vain waits for the interval, and so does a failed edit with nothing to save.
-    tried = {str(change.target) for change in plan.changes}
-    waiting = (each for each in goals if each.saved_in not in tried and set(each.backends) != set(each.saved))
-    waits = [seconds_to_save(differing[each.name], plan.pf.now) for each in waiting]
-    if memory.clear_after > plan.pf.now:
-        waits.append(memory.clear_after - plan.pf.now)
-    elif outcome.is_out_of_time:
-        waits.append(0)
-    watch = PfWatch(
-        tables=tuple(PfTable(each.name, each.backends) for each in goals if each.name not in outcome.uneditable),
-        seconds_to_pass=max(1, min(waits)) if waits and plan.pf.stored else 0,
-        unloaded_forwards=None if plan.failure else len(memory.unloaded),
+def state_after_writes(plan: Plan, outcome: Outcome) -> State:
+    pf, cleared = plan.state.pf, set(outcome.pf.cleared)
+    left = tuple(stale for stale in pf.stale_flows if stale.key not in cleared)
+    if outcome.pf.is_out_of_time and not (outcome.pf.deleted_states or cleared):
+        pf = replace(pf, clear_after=plan.pf.now + _SECONDS_AFTER_A_SLOW_SEARCH)
+    if outcome.pf.unloaded is not None:
+        pf = replace(pf, unloaded=outcome.pf.unloaded, load_error=outcome.pf.load_error)
+    pf = replace(
+        pf, stale_flows=left, clear_after=pf.clear_after if left else 0, differences=_differences(plan, outcome)
     )
-    return replace(summary, changes=(*_rows(plan.pf, outcome), *summary.changes), pf=watch)
+    kinds = set(plan.state.kinds)
+    if plan.applies.emptied and outcome.live and not outcome.failure:
+        undone = {change.target.kind for change in set(plan.changes).difference(outcome.done)}
+        kinds -= set(plan.applies.emptied).difference(undone, outcome.pending_applies)
+    return replace(plan.state, kinds=tuple(sorted(kinds)), pf=_bounded(pf))
 
 
-def _differences(plan: PfPlan, written: Written) -> tuple[Difference, ...]:
-    saved = {str(change.target) for change in written.done}
-    goals = {goal.name for goal in plan.tables}
-    found = {each.table: each for each in plan.memory.differences if each.table in goals or each.table not in saved}
-    for goal in plan.tables:
-        if goal.name in written.pf.uneditable:
-            since = found[goal.name].since if goal.name in found else plan.now
-            found[goal.name] = Difference(goal.name, since, 0, "")
+def pf_watch(plan: Plan, outcome: Outcome) -> PfWatch:
+    pf, now = state_after_writes(plan, outcome).pf, plan.pf.now
+    unsaved = {table.table: table for table in pf.differences}
+    goals = [goal for goal in plan.pf.tables if goal.name in unsaved and goal.is_usable]
+    # A save that this pass tried in vain waits for the interval, and so does a failed edit with nothing to save.
+    tried = {change.target.identity for change in plan.changes}
+    waiting = (goal for goal in goals if goal.saved_in not in tried and set(goal.backends) != set(goal.saved))
+    waits = [seconds_to_save(unsaved[goal.name], now) for goal in waiting]
+    if now and pf.clear_after > now:
+        waits.append(pf.clear_after - now)
+    elif outcome.pf.is_out_of_time:
+        waits.append(0)
+    return PfWatch(
+        tables=tuple(PfTable(goal.name, goal.backends) for goal in goals if goal.name not in outcome.pf.uneditable),
+        seconds_to_pass=max(1, min(waits)) if waits and plan.stored_state else 0,
+        unloaded_forwards=None if plan.failure else len(pf.unloaded),
+    )
+
+
+def _differences(plan: Plan, outcome: Outcome) -> tuple[UnsavedTable, ...]:
+    saved, goals = {change.target.identity for change in outcome.done}, {goal.name for goal in plan.pf.tables}
+    found = {
+        known.table: known for known in plan.state.pf.differences if known.table in goals or known.table not in saved
+    }
+    for goal in plan.pf.tables:
+        if goal.name in outcome.pf.uneditable:
+            since = found[goal.name].since if goal.name in found else plan.pf.now
+            found[goal.name] = UnsavedTable(goal.name, since, 0, "")
         elif goal.saved_in in saved:
             found.pop(goal.name, None)
     return tuple(found[name] for name in sorted(found))
 
 
-def _bounded(memory: PfMemory) -> PfMemory:
+def _bounded(memory: PfState) -> PfState:
     """The lost nodes of the clearings that do not fit stay remembered, so that a later pass finds those again."""
-    clearings = sorted(memory.clearings, key=lambda each: not each.is_narrowed)
-    nodes = AddressSet.of([memory.nodes, *(each.backends for each in clearings[MOST_CLEARINGS:])])
-    return replace(memory, clearings=tuple(clearings[:MOST_CLEARINGS]), nodes=nodes)
-
-
-def _rows(plan: PfPlan, outcome: PfOutcome) -> Iterator[ChangeRow]:
-    for goal in plan.tables:
-        if goal.needs_edit and goal.name in outcome.edited:
-            had, has = set(goal.seen or ()), set(goal.backends)
-            steps = [f"+{each}" for each in sorted(has - had)] + [f"-{each}" for each in sorted(had - has)]
-            yield ChangeRow("update", "table", goal.name, listed(steps, between=" "))
-    cleared = set(outcome.cleared)
-    for sweep in plan.sweeps:
-        if (own := sweep.clearing).key in cleared:
-            why = "the rule is gone" if not sweep.sources else "its sources are fewer"
-            name = f"{own.service} {own.address} {own.port}"
-            yield ChangeRow("delete", "states", name, why if sweep.backends else f"{sweep.lost} is gone")
+    stale_flows = sorted(memory.stale_flows, key=lambda each: not each.is_narrowed)
+    nodes = AddressSet.of([memory.nodes, *(each.backends for each in stale_flows[MOST_CLEARINGS:])])
+    return replace(memory, stale_flows=tuple(stale_flows[:MOST_CLEARINGS]), nodes=nodes)

@@ -4,23 +4,54 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 from ..allocate.backends import members_in_force, saved_members
 from ..kinds.firewall import Firewall
 from ..kinds.port_forward import PortForward
-from ..model.addresses import EVERYWHERE, Address, AddressSet, InterfaceAddress
+from ..model.addresses import EVERYWHERE, AddressSet, InterfaceAddress
 from ..model.cluster import Cluster
 from ..model.errors import listed
-from ..model.notices import Event
+from ..model.notices import Notice
 from ..model.ownership import is_target_list
-from ..model.pf import Clearing, Sweep
+from ..model.pf import FlowFilter, PfState, StaleFlows
+from ..model.records import Address, replace
 from ..settings.table import Settings
-from .pf import digest
 
 SLOW_SEARCH = "The firewall's states take too long to search or delete. Later passes go on."
 _SEARCHES_AN_ADDRESS = 3
+
+
+class FlowWork(NamedTuple):
+    state: PfState
+    filters: tuple[FlowFilter, ...] = ()
+    must_remember: bool = False
+    has_new_stops: bool = False
+
+
+def plan_flows(
+    settings: Settings, cluster: Cluster, firewall: Firewall, planned: Firewall, notices: list[Notice]
+) -> FlowWork:
+    stored = cluster.state.pf
+    if not settings.clear_states or not settings.has_firewall:
+        return FlowWork(PfState())
+    review = _Review(settings, cluster, firewall, planned)
+    new = list(review.new_stale_flows())
+    filters = list(filter(None, map(review.flow_filter, merged([*stored.stale_flows, *new]))))
+    left = tuple(flow_filter.stale for flow_filter in filters)
+    if cluster.now < stored.clear_after:
+        fresh = {stale.key for stale in new}
+        notices += states_left([stale for stale in left if stale.key not in fresh], SLOW_SEARCH)
+        filters = [flow_filter for flow_filter in filters if flow_filter.stale.key in fresh]
+    clear_after = stored.clear_after if left else 0
+    return FlowWork(
+        PfState(nodes=living_nodes(cluster), stale_flows=left, clear_after=clear_after, stopped=review.stopped),
+        tuple(filters),
+        # The others follow from the remembered nodes, until the pass has ended.
+        must_remember=any(stale.is_narrowed or stale.backends - stored.nodes for stale in new),
+        has_new_stops=bool(review.new_stops),
+    )
 
 
 def living_nodes(cluster: Cluster) -> AddressSet:
@@ -28,25 +59,26 @@ def living_nodes(cluster: Cluster) -> AddressSet:
     return cluster.node_addresses - AddressSet.of(dead)
 
 
-class StateReview:
+class _Review:
     """Compares the forwards as they are with those that the plan leaves."""
 
     def __init__(self, settings: Settings, cluster: Cluster, firewall: Firewall, planned: Firewall) -> None:
-        self._settings, self._firewall, self._memory = settings, firewall, cluster.memory.pf
+        self._settings, self._firewall, self._memory = settings, firewall, cluster.state.pf
         self._living = living_nodes(cluster)
         self._had = cache(lambda name: _listed(name, AddressSet.of(members_in_force(firewall, name))))
         self._has = cache(lambda name: _listed(name, AddressSet.of(saved_members(planned, name))))
         enabled = (forward for forward in planned.of(PortForward) if not forward.disabled)
-        self._planned = {own.key: forward for forward in enabled if (own := self._clearing(forward))}
-        self.stopped = tuple(sorted({digest(forward) for forward in planned.of(PortForward) if forward.disabled}))
-        # A runner with no memory would take each stop for a new one at every pass.
-        known = {*self.stopped} if cluster.memory.forbidden else {*self._memory.stopped}
+        self._planned = {own.key: forward for forward in enabled if (own := self._stale_flows(forward))}
+        self.stopped = tuple(sorted({forward.digest for forward in planned.of(PortForward) if forward.disabled}))
+        # With no record to go by, every old stop would pass for a new one.
+        is_first = settings.comparison and settings.comparison.record == "absent"
+        known = {*self.stopped} if cluster.state.forbidden or is_first else {*self._memory.stopped}
         stops = (
             forward for forward in firewall.of(PortForward) if forward.disabled and settings.serves(forward.service)
         )
-        self.new_stops = {forward.uuid for forward in stops if digest(forward) not in known}
+        self.new_stops = {forward.uuid for forward in stops if forward.digest not in known}
 
-    def new_clearings(self) -> Iterator[Clearing]:
+    def new_stale_flows(self) -> Iterator[StaleFlows]:
         gone = self._memory.nodes - self._living
 
         @cache
@@ -55,7 +87,7 @@ class StateReview:
             return AddressSet.of([self._had(had), former_nodes]) - self._living - self._has(has)
 
         for old in self._firewall.of(PortForward):
-            if not self._settings.serves(old.service) or not (own := self._clearing(old)):
+            if not self._settings.serves(old.service) or not (own := self._stale_flows(old)):
                 continue
             if old.disabled and old.uuid not in self.new_stops:
                 continue
@@ -67,50 +99,50 @@ class StateReview:
             if backends or is_narrowed:
                 yield replace(own, backends=backends, is_narrowed=is_narrowed)
 
-    def sweep(self, clearing: Clearing) -> Sweep | None:
+    def flow_filter(self, stale: StaleFlows) -> FlowFilter | None:
         """Judged by how things are now, since a node may have come back, or a forward. None: nothing has to go."""
-        forward = self._planned.get(clearing.key)
+        forward = self._planned.get(stale.key)
         kept = AddressSet.of(
-            [self._living.family(clearing.address.version), self._has(forward.backends if forward else "")]
+            [self._living.family(stale.address.version), self._has(forward.backends if forward else "")]
         )
         sources = AddressSet() if not forward else self._has(forward.sources) if forward.sources else EVERYWHERE
-        foreign = self._foreign_backends(clearing)
-        sweep = Sweep(clearing, clearing.backends - kept - foreign)
-        if clearing.is_narrowed and sources != EVERYWHERE:
-            return replace(sweep, backends=kept - foreign, sources=sources)
+        foreign = self._foreign_backends(stale)
+        flow_filter = FlowFilter(stale, stale.backends - kept - foreign)
+        if stale.is_narrowed and sources != EVERYWHERE:
+            return replace(flow_filter, backends=kept - foreign, sources=sources)
         if forward and forward.backends in self._firewall.tables:
-            sweep = replace(sweep, after_table=forward.backends)
-        return sweep if sweep.lost else None
+            flow_filter = replace(flow_filter, after_table=forward.backends)
+        return flow_filter if flow_filter.lost else None
 
-    def _foreign_backends(self, clearing: Clearing) -> AddressSet:
+    def _foreign_backends(self, stale: StaleFlows) -> AddressSet:
         """Where someone else's rule may send connections that look the same."""
         return AddressSet.of(
             rule.targets
             for rule in self._firewall.foreign_rules
             if not rule.disabled
-            and rule.target_port in (0, clearing.node_port)
-            and any(clearing.port in each for each in rule.ports)
+            and rule.target_port in (0, stale.node_port)
+            and any(stale.port in each for each in rule.ports)
             and (
                 rule.anywhere
                 or rule.negated
                 or rule.own_address_of
                 or rule.subnet_of
-                or clearing.address in rule.addresses
+                or stale.address in rule.addresses
             )
         )
 
-    def _clearing(self, forward: PortForward) -> Clearing | None:
-        address = forward.frontend
+    def _stale_flows(self, forward: PortForward) -> StaleFlows | None:
+        address = forward.destination
         if isinstance(address, InterfaceAddress):
             family, own = address.version, self._firewall.interface(address.interface).primary
             address = next((each for each in own if each.version == family), None)
-        return Clearing(forward.service, address, forward.port, forward.node_port) if address else None
+        return StaleFlows(forward.service, address, forward.port, forward.node_port) if address else None
 
 
-def merged(clearings: Sequence[Clearing]) -> list[Clearing]:
+def merged(stale_flows: Sequence[StaleFlows]) -> list[StaleFlows]:
     """One for each forward, in the order in which they first come."""
-    found: dict[str, Clearing] = {}
-    for each in clearings:
+    found: dict[str, StaleFlows] = {}
+    for each in stale_flows:
         if known := found.get(each.key):
             backends = AddressSet.of([known.backends, each.backends])
             each = replace(each, backends=backends, is_narrowed=known.is_narrowed or each.is_narrowed)
@@ -118,30 +150,29 @@ def merged(clearings: Sequence[Clearing]) -> list[Clearing]:
     return list(found.values())
 
 
-def searches(sweeps: Sequence[Sweep]) -> dict[tuple[Address, int], list[Sweep]]:
+def searches(flow_filters: Sequence[FlowFilter]) -> dict[tuple[Address, int], list[FlowFilter]]:
     """Few searches that find all their states, since each reads the whole table: an address, and a port or 0."""
-    found: dict[tuple[Address, int], list[Sweep]] = {}
-    narrowed = [each for each in sweeps if each.clearing.is_narrowed]
-    for sweep in sweeps:
-        for backend in () if sweep.clearing.is_narrowed else sweep.lost.ascending():
-            found.setdefault((backend, 0), []).append(sweep)
-    on_address = Counter(each.clearing.address for each in narrowed)
-    for sweep in narrowed:
-        own = sweep.clearing
+    found: dict[tuple[Address, int], list[FlowFilter]] = {}
+    narrowed = [each for each in flow_filters if each.stale.is_narrowed]
+    for flow_filter in flow_filters:
+        for backend in () if flow_filter.stale.is_narrowed else flow_filter.lost.ascending():
+            found.setdefault((backend, 0), []).append(flow_filter)
+    on_address = Counter(each.stale.address for each in narrowed)
+    for flow_filter in narrowed:
+        own = flow_filter.stale
         port = own.node_port if on_address[own.address] <= _SEARCHES_AN_ADDRESS else 0
-        found.setdefault((own.address, port), []).append(sweep)
+        found.setdefault((own.address, port), []).append(flow_filter)
     return found
 
 
-def states_left(clearings: Sequence[Clearing], why: str) -> Iterator[tuple[str, Event]]:
-    """By Service."""
+def states_left(stale_flows: Sequence[StaleFlows], why: str) -> Iterator[Notice]:
     by_service: dict[str, list[str]] = {}
-    for each in clearings:
+    for each in stale_flows:
         only = "" if each.is_narrowed else f" to {each.backends}"
         by_service.setdefault(each.service, []).append(f"through {each.port} at {each.address}{only}")
     for service, left in by_service.items():
         message = f"pf may still hold connections that should have ended: {listed(sorted(left), most=3)}. {why}"
-        yield service, Event("StatesLeft", message)
+        yield Notice("StatesLeft", message, service)
 
 
 def _listed(name: str, members: AddressSet) -> AddressSet:

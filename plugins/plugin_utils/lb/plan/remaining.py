@@ -6,29 +6,24 @@ Which addresses still work after a write that did not all succeed. A status chan
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from ..kinds.firewall import Firewall, Reference, Resource
 from ..kinds.port_forward import PortForward
-from ..model.addresses import Address
-from ..model.frontend import PRIMARY
-from ..model.notices import Event
-from .diff import Change
+from ..model.notices import Notice
+from ..model.records import Address, Record
+from .types import Change, FailedFrontend, Fault
 
 Refusals = Mapping[Change, str]
 
 
-@dataclass(frozen=True)
-class Amendment:
+class RemainingChanges(Record):
     changes: list[Change]  # those that go ahead
     refusals: dict[Change, str]  # the given ones, and those that follow from them
-    closings: list[Change]  # deletions that keep a failure from leaving something open
+    rules_to_close: list[Change]  # deletions that keep a failure from leaving something open
 
 
-@dataclass(frozen=True)
-class _Unmet:
+class _Unmet(Record):
     """The objects that are not as planned, by what that means for whatever names them."""
 
     unusable: set[Reference]
@@ -39,13 +34,13 @@ class _Unmet:
         return each.restriction in self.too_wide or not self.unusable.isdisjoint(needs)
 
 
-def amend(
+def remaining_changes(
     changes: Sequence[Change],
     refusals: Refusals,
     stored: Collection[Resource] = (),
     unclaimed: Collection[str] = (),
     unloaded: Collection[Resource] = (),
-) -> Amendment:
+) -> RemainingChanges:
     """`stored` is what the firewall was just seen to have in force, and `unclaimed` the Services whose claim failed.
 
     `unloaded` is what it saved and then failed to put in force.
@@ -55,20 +50,24 @@ def amend(
         refusals = {**refusals, **collisions}
         going = _supported(going, refusals, stored, unloaded)
     failed = set(changes).difference(going) if len(going) < len(changes) else set()
-    return Amendment(going, dict(refusals), _closings(failed, stored, unloaded))
+    return RemainingChanges(going, dict(refusals), _rules_to_close(failed, stored, unloaded))
 
 
-def kinds_to_reapply(changes: Sequence[Change], firewall: Firewall, owed: Collection[str]) -> tuple[str, ...]:
+def kinds_to_reapply(changes: Sequence[Change], firewall: Firewall, pending_applies: Collection[str]) -> frozenset[str]:
     """The kinds that pin clients to a list that may lose a member. They are applied once the list is in force."""
     shrinking = {
         new.reference
         for new in (change.target for change in changes if change.action == "update")
         if (old := firewall.find(type(new), new.identity)) and old.loses_members_to(new)
     }
-    if not shrinking and not owed:
-        return ()
-    pinning = (each for each in firewall.ours if (pin := each.pins_clients_to) and (pin in shrinking or pin[0] in owed))
-    return tuple(sorted({each.kind for each in pinning}))
+    if not shrinking and not pending_applies:
+        return frozenset()
+    pinning = (
+        each
+        for each in firewall.ours
+        if (pin := each.pins_clients_to) and (pin in shrinking or pin[0] in pending_applies)
+    )
+    return frozenset(each.kind for each in pinning)
 
 
 def _claimed(changes: Sequence[Change], unclaimed: set[str]) -> list[Change]:
@@ -129,7 +128,9 @@ def _collisions(changes: list[Change], stored: Collection[Resource]) -> dict[Cha
     return refused
 
 
-def _closings(failed: Collection[Change], stored: Collection[Resource], unloaded: Collection[Resource]) -> list[Change]:
+def _rules_to_close(
+    failed: Collection[Change], stored: Collection[Resource], unloaded: Collection[Resource]
+) -> list[Change]:
     """Fail closed: what could not be narrowed to the sources, interface and ports asked for must not stay as it was."""
     unsaved = [change.target for change in failed if change.action != "delete"]
     if not unsaved and not unloaded:
@@ -149,36 +150,17 @@ def _closings(failed: Collection[Change], stored: Collection[Resource], unloaded
     return [Change("delete", each, why, (each.service,)) for each in forwards if (why := why_close(each))]
 
 
-State = Literal["closed", "unmoved", "unconfirmed"]
-"""It has no forward; it has forwards on its former address only; something that its forwards need may not be live."""
-
 _Key = tuple[str, int, str]
 
 
-@dataclass(frozen=True)
-class Setback:
-    """One family of a Service's frontend is not served as planned."""
-
-    service: str
-    family: int
-    state: State
-    frontend_name: str = PRIMARY
-
-
-@dataclass(frozen=True)
-class WriteWarning:
-    event: Event
-    services: tuple[str, ...] = ()
-
-
-def find_setbacks(
+def find_failed_frontends(
     changes: Sequence[Change],
     made: Sequence[Change],
-    closings: Sequence[Change],
+    rules_to_close: Sequence[Change],
     stored: Collection[Resource],
     unloaded: Collection[Resource],
     unchecked_kinds: Collection[str],
-) -> tuple[Setback, ...]:
+) -> tuple[FailedFrontend, ...]:
     """`made` are those of `changes` that went ahead, and `stored` the forwards that were read after them."""
     if len(made) == len(changes) and not (unloaded or unchecked_kinds):
         return ()
@@ -187,24 +169,24 @@ def find_setbacks(
     def is_confirmed(forward: PortForward) -> bool:
         return not any(each in doubtful or each[0] in unchecked_kinds for each in forward.references)
 
-    going = {each.target.uuid for each in (*failed, *closings) if each.action in ("delete", "replace")}
+    going = {each.target.uuid for each in (*failed, *rules_to_close) if each.action in ("delete", "replace")}
     planned = _by_family(change.target for change in changes if change.action != "delete")
     present = _by_family(each for each in stored if each.uuid not in going)
-    setbacks = []
-    for key in sorted({*planned, *present, *_by_family(change.target for change in closings)}):
+    failed_frontends = []
+    for key in sorted({*planned, *present, *_by_family(change.target for change in rules_to_close)}):
         forwards = present.get(key, [])
-        in_place = [each for each in forwards if key not in planned or each.frontend == planned[key][0].frontend]
+        in_place = [each for each in forwards if key not in planned or each.destination == planned[key][0].destination]
         if not any(map(is_confirmed, in_place)):
-            state: State = "unconfirmed" if in_place else "unmoved" if forwards else "closed"
-            setbacks.append(Setback(*key[:2], state, key[2]))
-    return tuple(setbacks)
+            fault: Fault = "unconfirmed" if in_place else "unmoved" if forwards else "closed"
+            failed_frontends.append(FailedFrontend(*key[:2], fault, key[2]))
+    return tuple(failed_frontends)
 
 
 def still_served(
-    planned: Sequence[Address], shown: Sequence[Address], setbacks: Iterable[Setback]
+    planned: Sequence[Address], shown: Sequence[Address], failed_frontends: Iterable[FailedFrontend]
 ) -> tuple[Address, ...]:
     """The addresses for a status that now has `shown`. It keeps what is still forwarded, and gains only what works."""
-    states = {each.family: each.state for each in setbacks}
+    states = {each.family: each.fault for each in failed_frontends}
     served: list[Address] = []
     for address in planned:
         state = states.get(address.version)
@@ -215,26 +197,25 @@ def still_served(
     return tuple(served)
 
 
-def unloaded_warnings(
+def unloaded_notices(
     changes: Sequence[Change], stored: Collection[Resource], unloaded: Mapping[Resource, str]
-) -> list[WriteWarning]:
-    """One for each object that is saved and not in force, addressed to the Services that need it."""
+) -> Iterator[Notice]:
+    """For each object that is saved and not in force, one to each Service that needs it."""
+    if not unloaded:
+        return
     users: dict[Reference, set[str]] = defaultdict(set)
-    for each in (*stored, *(change.target for change in changes if change.action != "delete")) if unloaded else ():
-        for reference in each.references:
-            users[reference].add(each.service)
-    return [
-        WriteWarning(
-            Event(each.refusal_reason, f"The {each.kind} {each} is saved, and not in force: {why}"),
-            tuple(sorted((users[each.reference] | {each.service}) - {""})),
-        )
-        for each, why in unloaded.items()
-    ]
+    for resource in (*stored, *(change.target for change in changes if change.action != "delete")):
+        for reference in resource.references:
+            users[reference].add(resource.service)
+    for resource, why in unloaded.items():
+        message = f"The {resource.kind} {resource} is saved, and not in force: {why}"
+        for service in sorted((users[resource.reference] | {resource.service}) - {""}) or [""]:
+            yield Notice(resource.refusal_reason, message, service)
 
 
 def _by_family(resources: Iterable[Resource]) -> dict[_Key, list[PortForward]]:
     forwards = defaultdict(list)
     for each in resources:
-        if isinstance(each, PortForward) and each.frontend:
-            forwards[each.service, each.frontend.version, each.frontend_name].append(each)
+        if isinstance(each, PortForward) and each.destination:
+            forwards[each.service, each.destination.version, each.frontend_name].append(each)
     return forwards

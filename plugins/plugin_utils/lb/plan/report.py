@@ -1,82 +1,45 @@
-"""From a plan and how its writes went to what each Service is told."""
+"""From a plan and its outcome to what each Service is told."""
 
 from __future__ import annotations
 
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 
-from ..model.addresses import Address, InterfaceAddress
+from ..model.addresses import InterfaceAddress
 from ..model.cluster import PublishedState, Readiness, ServiceState, read_claim
 from ..model.errors import Failure
-from ..model.frontend import PRIMARY
-from ..model.notices import Event, Reason
-from ..model.pf import PfOutcome
+from ..model.frontend import PRIMARY, ServicePlan, ServingState, serving_state
+from ..model.notices import Effect, Notice, by_service
+from ..model.records import Address, Record, replace
 from ..settings.table import Settings
-from .diff import Change
-from .frontends import status_conflict
-from .plan import Plan, ServicePlan, ServingState, our_finalizers, standing, state_of
-from .publication import as_shown, shown_addresses
-from .remaining import Setback, WriteWarning, still_served
+from .frontends import our_finalizers
+from .remaining import still_served
+from .takeover import status_conflict
+from .types import FailedFrontend, Outcome, Plan, Refusal
 
 MOST_EVENTS = 5
 
 
-@dataclass(frozen=True)
-class Refusal:
-    change: Change
-    message: str
-
-
-@dataclass(frozen=True)
-class Written:
-    """How the firewall took a plan's changes."""
-
-    done: tuple[Change, ...] = ()
-    unapplied: tuple[Change, ...] = ()  # saved, and live at the next apply
-    refused: tuple[Refusal, ...] = ()
-    saves: int = 0
-    applies: tuple[str, ...] = ()
-    live: bool = True  # the rules that are saved are applied, even if something else failed
-    failure: Failure | None = None
-    answering: bool = False  # they are not, but the firewall answers, so the rules that were live still are
-    owed: tuple[str, ...] = ()  # the kinds that the next pass has to apply, and "sync"
-    setbacks: tuple[Setback, ...] = ()
-    warnings: tuple[WriteWarning, ...] = ()
-    reverted: tuple[str, ...] = ()  # digests of changes that were undone
-    pf: PfOutcome = PfOutcome()
-
-
-@dataclass(frozen=True)
-class Claimed:
-    """How the cluster took a plan's claims."""
-
-    left_out: dict[str, str] = field(default_factory=dict)  # why, by Service; "" for one that has just gone
-    failure: Failure | None = None
-    events: tuple[Event, ...] = ()  # those that concern no Service
-    contested: tuple[str, ...] = ()  # left out: their status did not stay
-
-
-@dataclass(frozen=True)
-class Report:
+class Report(Record):
     """What a Service should show once the pass is over."""
 
     current: ServiceState
     state: ServingState
     addresses: tuple[Address, ...]
-    events: tuple[Event, ...]
+    notices: tuple[Notice, ...]
     readiness: Readiness | None = None
-    release: bool = False
+    published: tuple[Address, ...] = ()
+    release: bool = False  # its finalizer and claim go
+    unpublish: bool = False  # all that publishing keeps on it goes
     touched: bool = False  # something of its own changed on the firewall
     frozen: bool = False  # this pass cannot tell, so its status stays exactly as it is
-    published: tuple[Address, ...] = ()
-    unpublish: bool = False  # all that publishing keeps on it goes
 
     @property
-    def degraded(self) -> tuple[Reason, ...]:
+    def degraded(self) -> tuple[str, ...]:
         """Why some of the traffic to its addresses does not reach it."""
-        return tuple(dict.fromkeys(each.reason for each in self.events if each.degrades and self.state == "served"))
+        reasons = (notice.reason for notice in self.notices if notice.degrades and self.state == "served")
+        return tuple(dict.fromkeys(reasons))
 
     @property
     def addresses_change(self) -> bool:
@@ -90,18 +53,21 @@ class Report:
         return self.addresses_change or self.readiness != self.current.readiness
 
     @property
+    def published_text(self) -> str:
+        return ",".join(map(str, self.published))
+
+    @property
     def published_changes(self) -> bool:
-        return not self.frozen and as_shown(self.published) != self.current.published.shown
+        return not self.frozen and self.published_text != self.current.published.shown
 
     @property
     def needs_patch(self) -> bool:
         return self.status_changes or self.release or self.published_changes or self.unpublish
 
-    def news(self, earlier: Sequence[Event]) -> tuple[Event, ...]:
+    def news(self, earlier: Sequence[Notice]) -> tuple[Notice, ...]:
         """The Events to write after these, oldest first. Standing problems are not repeated."""
-        events = self.events[:MOST_EVENTS]
-        # What a Service has left behind or lost is said once, and its passing is no news.
-        lasting = [each for each in earlier if each.reason not in ("LeftOnFirewall", "AddressLost") or each in events]
+        events = tuple(dict.fromkeys(notice.as_event for notice in self.notices))[:MOST_EVENTS]
+        lasting = [event for event in earlier if not event.has(Effect.PASSES) or event in events]
         recovered = not events and not self.frozen and bool(lasting) and lasting[-1].is_warning
         if self.state == "served" and (self.touched or self.addresses_change or recovered):
             events = (_synced((*self.addresses, *self.published)), *events)
@@ -113,196 +79,186 @@ class Report:
         return events[1:] if earlier and events[0] == earlier[-1] else events
 
 
-def conclude(
-    settings: Settings, plan: Plan, claimed: Claimed, written: Written, is_outage: bool = True
-) -> list[Report]:
+def conclude(settings: Settings, plan: Plan, outcome: Outcome, is_outage: bool = True) -> list[Report]:
     """Without `is_outage`, a firewall that failed may be back in a moment, and costs no Service its status."""
     refused: dict[str, list[Refusal]] = defaultdict(list)
-    for refusal in written.refused:
+    for refusal in outcome.refused:
         for key in refusal.change.services:
             refused[key].append(refusal)
-    planned = {key for change in plan.changes for key in change.services}
-    touched = {key for change in written.done if change.target.carries_traffic for key in change.services}
-    failure = plan.failure or (None if written.live else written.failure)
-    warnings, setbacks = _write_warnings(plan, written), defaultdict(list)
-    for setback in written.setbacks:
-        setbacks[setback.service].append(setback)
+    failed: dict[str, list[FailedFrontend]] = defaultdict(list)
+    for frontend in outcome.failed_frontends:
+        failed[frontend.service].append(frontend)
+    changing = {key for change in plan.changes for key in change.services}
+    touched = {key for change in outcome.done if change.target.carries_traffic for key in change.services}
+    failure, of_writer = plan.failure or (None if outcome.live else outcome.failure), _writer_notices(plan, outcome)
     reports = []
-    for service in plan.services if written.pf.unloaded is None else map(_reverified, plan.services):
-        key = service.current.key
-        if key in claimed.contested:
-            report = _held_back(settings, service, status_conflict(service.current))
-        elif key in claimed.left_out:
+    for planned in plan.services:
+        key = planned.key
+        # If the writer has read the loaded rules since, it has its own notices for them.
+        own = (told for told in planned.notices if outcome.pf.unloaded is None or told.reason != "ForwardNotLoaded")
+        notices = tuple(dict.fromkeys(sorted(own, key=lambda notice: notice.is_about_publishing)))
+        if key in outcome.contested:
+            report = _held_back(settings, planned, (status_conflict(planned.current),))
+        elif key in outcome.unclaimed:
             report = _unwritten(
-                service, "ClaimFailed", "Nothing is made for it until it is claimed.", claimed.left_out[key]
+                planned, "ClaimFailed", "Nothing is made for it until it is claimed.", outcome.unclaimed[key]
             )
-        elif failure and written.answering and service.state != "leaving":
-            waits = [Event("ApplyNATRulesFailed", failure.message)] * _is_waiting(service)
-            report = _unchanged(service, *dict.fromkeys((*waits, *warnings[key], *service.all_events)))
+        elif failure and outcome.answering and not planned.is_leaving:
+            waits = [Notice("ApplyNATRulesFailed", failure.message)] * _is_waiting(planned)
+            report = unchanged(planned, *dict.fromkeys((*waits, *of_writer[key], *notices)))
         elif failure:
-            affected = is_outage and (bool(plan.failure) or key in planned)
-            report = _interrupted(settings, service, failure, affected, not plan.failure)
-        elif service.state == "leaving":
-            report = _leaving(settings, service, refused[key])
+            is_affected = is_outage and (bool(plan.failure) or key in changing)
+            report = _interrupted(settings, planned, notices, failure, is_affected, is_writing=not plan.failure)
+        elif planned.is_leaving:
+            report = _leaving(settings, planned, notices, refused[key])
         else:
-            primary = (each for each in setbacks[key] if each.frontend_name == PRIMARY)
-            addresses = still_served(service.addresses, service.current.addresses, primary)
-            report = _staying(settings, service, addresses, warnings[key], key in touched)
-            report = _with_publication(settings, report, service, setbacks[key], refused[key])
+            notices = tuple(dict.fromkeys((*of_writer[key], *notices)))
+            report = _staying(settings, planned, notices, failed[key], refused[key], key in touched)
         reports.append(report)
     return reports
 
 
-def _reverified(service: ServicePlan) -> ServicePlan:
-    """The writer has read the loaded rules since, and has its own warnings for them."""
-    return replace(service, events=tuple(each for each in service.events if each.reason != "ForwardNotLoaded"))
+def cleaned_orphans(plan: Plan, outcome: Outcome) -> tuple[str, ...]:
+    left = {key for refusal in outcome.refused if _blocks(refusal) for key in refusal.change.services}
+    return tuple(key for key in plan.orphans if outcome.live and key not in left)
 
 
-def cleaned_orphans(plan: Plan, written: Written) -> tuple[str, ...]:
-    left = {key for refusal in written.refused if _blocks(refusal) for key in refusal.change.services}
-    return tuple(key for key in plan.orphans if written.live and key not in left)
-
-
-def dismantled_kinds(plan: Plan, written: Written) -> set[str]:
-    undone = {change.target.kind for change in set(plan.changes).difference(written.done)} if plan.emptied_kinds else ()
-    return set(plan.emptied_kinds).difference(undone, written.owed) if written.live and not written.failure else set()
-
-
-def unpatched(reports: Sequence[Report], errors: Mapping[str, str]) -> list[Report]:
+def unpatched(plan: Plan, reports: Sequence[Report], errors: Mapping[str, str]) -> list[Report]:
     """The reports once it is known which Services could not be patched, and why; "" for one that has just gone."""
+    effect = "Its status or finalizer cannot be updated."
     return [
-        _unwritten(
-            report, "StatusPatchFailed", "Its status or finalizer cannot be updated.", errors[report.current.key]
-        )
-        if report.current.key in errors
-        else report
-        for report in reports
+        _unwritten(planned, "StatusPatchFailed", effect, errors[planned.key]) if planned.key in errors else report
+        for planned, report in zip(plan.services, reports, strict=True)
     ]
 
 
-def _write_warnings(plan: Plan, written: Written) -> dict[str, list[Event]]:
-    """By Service."""
-    told = [(_refusal_event(each), each.change.services) for each in written.refused]
-    told += [(each.event, each.services) for each in written.warnings]
-    if written.failure:
-        event, explained = Event("ApplyNATRulesFailed", written.failure.message), {k for _, keys in told for k in keys}
-        waiting = {key for each in plan.changes if each.target.kind in written.owed for key in each.services}
-        told.append((event, tuple(waiting - explained)))
-    events = defaultdict(list)
-    for event, keys in told:
-        for key in keys:
-            events[key].append(event)
-    return events
+def unchanged(planned: ServicePlan, *notices: Notice) -> Report:
+    current = planned.current
+    state = serving_state(current.served_on, planned.is_leaving)
+    return Report(
+        current, state, current.addresses, notices, current.readiness, current.published.addresses, frozen=True
+    )
+
+
+def _writer_notices(plan: Plan, outcome: Outcome) -> dict[str, list[Notice]]:
+    notices = [_refusal_notice(refusal).about(key) for refusal in outcome.refused for key in refusal.change.services]
+    notices += outcome.notices
+    if outcome.failure:
+        unapplied = (change for change in plan.changes if change.target.kind in outcome.pending_applies)
+        waiting = {key for change in unapplied for key in change.services} - {notice.service for notice in notices}
+        notices += (Notice("ApplyNATRulesFailed", outcome.failure.message, key) for key in waiting)
+    return by_service(notices)
 
 
 def _staying(
-    settings: Settings, service: ServicePlan, addresses: tuple[Address, ...], warnings: list[Event], touched: bool
+    settings: Settings,
+    planned: ServicePlan,
+    notices: tuple[Notice, ...],
+    failed: list[FailedFrontend],
+    refused: list[Refusal],
+    touched: bool,
 ) -> Report:
-    events, current = (*warnings, *service.events), service.current
-    kept = set(current.addresses).intersection(service.addresses)
-    is_overwritten = addresses and kept.issubset(addresses)
-    if current.has_class and current.has_anothers_status and not is_overwritten:
-        return _held_back(settings, service, *events)
-    readiness = _readiness(settings, service.current, addresses, events)
-    return Report(service.current, state_of(addresses), addresses, events, readiness, touched=touched)
-
-
-def _with_publication(
-    settings: Settings, report: Report, service: ServicePlan, setbacks: list[Setback], refused: list[Refusal]
-) -> Report:
-    """What goes wrong with publishing is told last, and has no say in the Ready condition."""
-    current, publication = service.current, service.publication
-    published = publication.working(current.published, setbacks)
-    is_clear = not any(each.change.action == "delete" and _blocks(each) for each in refused)
-    report = replace(
-        report,
-        events=tuple(dict.fromkeys((*report.events, *publication.events))),
-        published=published,
-        unpublish=is_clear and not publication.claim and current.published != PublishedState(),
+    current = planned.current
+    addresses = still_served(planned.addresses(), current.addresses, (f for f in failed if f.frontend_name == PRIMARY))
+    published = _published(planned, failed)
+    is_clear = not any(refusal.change.action == "delete" and _blocks(refusal) for refusal in refused)
+    unpublish = is_clear and not planned.published_claim and current.published != PublishedState()
+    if not current.has_class:  # It may have been ours until now.
+        release = is_clear and _is_claimed(settings, current)
+        return Report(current, serving_state(published), (), notices, None, published, release, unpublish, touched)
+    is_overwritten = addresses and set(current.addresses).intersection(planned.addresses()).issubset(addresses)
+    if current.has_anothers_status and not is_overwritten:
+        return replace(_held_back(settings, planned, notices), published=published, unpublish=unpublish)
+    readiness = _readiness(settings, current, addresses, notices)
+    return Report(
+        current, serving_state(addresses), addresses, notices, readiness, published, False, unpublish, touched
     )
-    if current.has_class:
-        return report
-    # It may have been ours until now.
-    return replace(report, state=state_of(published), release=is_clear and _is_claimed(settings, current))
+
+
+def _published(planned: ServicePlan, failed: Sequence[FailedFrontend]) -> tuple[Address, ...]:
+    working: list[Address] = []
+    for name in planned.published_names:
+        addresses = planned.addresses(name)
+        shown = [address for address in planned.current.published.addresses if address in addresses]
+        working += still_served(addresses, shown, (frontend for frontend in failed if frontend.frontend_name == name))
+    return tuple(dict.fromkeys(working))
 
 
 def _is_claimed(settings: Settings, current: ServiceState) -> bool:
     return bool(our_finalizers(settings, current) or current.claim or (current.takeover and current.takeover.is_marked))
 
 
-def _held_back(settings: Settings, service: ServicePlan, *events: Event) -> Report:
+def _held_back(settings: Settings, planned: ServicePlan, notices: tuple[Notice, ...]) -> Report:
     """Its status is another load balancer's, and stays so."""
-    current = service.current
-    readiness, published = _readiness(settings, current, (), events), shown_addresses(current.published)
-    return Report(current, "pending", current.addresses, events, readiness, published=published)
+    current = planned.current
+    readiness = _readiness(settings, current, (), notices)
+    return Report(current, "pending", current.addresses, notices, readiness, current.published.addresses)
 
 
-def _leaving(settings: Settings, service: ServicePlan, refused: list[Refusal]) -> Report:
-    current = service.current
-    if blocking := [refusal for refusal in refused if _blocks(refusal)]:
-        return _unchanged(service, _cleanup_blocked(settings, current, _refusal_event(blocking[0]).message))
-    events = (*map(_refusal_event, refused), *service.events)
-    unpublish = current.published != PublishedState()
-    return Report(current, "leaving", (), events, release=_is_claimed(settings, current), unpublish=unpublish)
+def _leaving(settings: Settings, planned: ServicePlan, notices: tuple[Notice, ...], refused: list[Refusal]) -> Report:
+    current = planned.current
+    if blocking := next(filter(_blocks, refused), None):
+        return unchanged(planned, _cleanup_blocked(settings, current, _refusal_notice(blocking).message))
+    notices, unpublish = (*map(_refusal_notice, refused), *notices), current.published != PublishedState()
+    return Report(current, "leaving", (), notices, release=_is_claimed(settings, current), unpublish=unpublish)
 
 
-def _interrupted(settings: Settings, service: ServicePlan, failure: Failure, affected: bool, writing: bool) -> Report:
-    current = service.current
+def _interrupted(
+    settings: Settings,
+    planned: ServicePlan,
+    notices: tuple[Notice, ...],
+    failure: Failure,
+    is_affected: bool,
+    is_writing: bool,
+) -> Report:
+    current, loses_status = planned.current, failure.kind == "outage" and is_affected
     if failure.kind in ("settings", "cluster"):
-        return _unchanged(service)
-    if service.state == "leaving":
-        return _unchanged(service, _cleanup_blocked(settings, current, failure.message))
-    event = Event("ApplyNATRulesFailed" if writing else "FirewallUnavailable", failure.message)
-    if current.has_anothers_status or (failure.kind == "outage" and affected and not current.has_class):
-        return _unchanged(service, event)
-    if failure.kind == "outage" and affected:
+        return unchanged(planned)
+    if planned.is_leaving:
+        return unchanged(planned, _cleanup_blocked(settings, current, failure.message))
+    notice = Notice("ApplyNATRulesFailed" if is_writing else "FirewallUnavailable", failure.message)
+    if current.has_anothers_status or (loses_status and not current.has_class):
+        return unchanged(planned, notice)
+    if loses_status:
         # Without a claim, the status is the only memory of the address.
-        is_remembered = service.claim is not None or _claims_its_status(current)
+        is_remembered = planned.claim is not None or _claims_its_status(current)
         addresses = () if is_remembered and not settings.keep_address_in_outage else current.addresses
-        readiness = _readiness(settings, current, (), (event,))
-        published = shown_addresses(current.published)
-        return Report(current, state_of(addresses), addresses, (event,), readiness, published=published)
-    is_waiting = _is_waiting(service) if writing else standing(current) == "pending"
-    return _unchanged(service, *([event] if is_waiting else service.all_events))
+        readiness = _readiness(settings, current, (), (notice,))
+        return Report(current, serving_state(addresses), addresses, (notice,), readiness, current.published.addresses)
+    is_waiting = _is_waiting(planned) if is_writing else not current.served_on
+    return unchanged(planned, *([notice] if is_waiting else notices))
 
 
-def _is_waiting(service: ServicePlan) -> bool:
-    current = service.current
-    published = as_shown(service.publication.working(current.published, ()))
-    return service.addresses != current.addresses or published != current.published.shown
+def _is_waiting(planned: ServicePlan) -> bool:
+    current = planned.current
+    return planned.addresses() != current.addresses or _published(planned, ()) != current.published.addresses
 
 
-def _unwritten(service: ServicePlan | Report, reason: Reason, effect: str, why: str) -> Report:
-    return _unchanged(service, *([Event(reason, f"{effect} {why}")] if why else []))
-
-
-def _unchanged(service: ServicePlan | Report, *events: Event) -> Report:
-    current = service.current
-    state, published = standing(current, leaving=service.state == "leaving"), shown_addresses(current.published)
-    return Report(current, state, current.addresses, events, current.readiness, frozen=True, published=published)
+def _unwritten(planned: ServicePlan, reason: str, effect: str, why: str) -> Report:
+    return unchanged(planned, *([Notice(reason, f"{effect} {why}")] if why else []))
 
 
 def _claims_its_status(current: ServiceState) -> bool:
     claim = read_claim(current.claim, current.uid)
-    by_interface = {frontend.version for frontend in claim if isinstance(frontend, InterfaceAddress)}
+    by_interface = {destination.version for destination in claim if isinstance(destination, InterfaceAddress)}
     return all(address in claim or address.version in by_interface for address in current.addresses)
 
 
 def _readiness(
-    settings: Settings, current: ServiceState, addresses: tuple[Address, ...], events: tuple[Event, ...]
+    settings: Settings, current: ServiceState, addresses: tuple[Address, ...], notices: tuple[Notice, ...]
 ) -> Readiness | None:
     someone_elses = "Ready" in current.condition_types and not current.readiness
     # Nothing would take the condition off a Service that we have not marked.
     is_unmarked = current.takeover and not current.takeover.is_marked and not addresses
     if not settings.ready_condition or someone_elses or is_unmarked or not current.has_class:
         return None
-    stopping = [event for event in events if not addresses or event.degrades]
+    stopping = [told for told in notices if not told.is_about_publishing and (not addresses or told.degrades)]
     why = stopping[0] if stopping else _synced(addresses)
     return Readiness(bool(addresses) and not stopping, why.reason, why.message)
 
 
-def _synced(addresses: Sequence[Address]) -> Event:
-    return Event("Synced", f"The firewall forwards {', '.join(map(str, addresses))}.")
+def _synced(addresses: Sequence[Address]) -> Notice:
+    return Notice("Synced", f"The firewall forwards {', '.join(map(str, addresses))}.")
 
 
 def _blocks(refusal: Refusal) -> bool:
@@ -310,11 +266,11 @@ def _blocks(refusal: Refusal) -> bool:
     return refusal.change.target.carries_traffic or refusal.change.action in ("create", "update")
 
 
-def _refusal_event(refusal: Refusal) -> Event:
+def _refusal_notice(refusal: Refusal) -> Notice:
     change = refusal.change
     message = f"Cannot {change.action} {change.target.kind} {change.target}: {refusal.message}"
     reason = change.target.refusal_reason if _blocks(refusal) else "LeftOnFirewall"
-    return Event(reason, message, loses_traffic=change.target.carries_traffic and change.action != "delete")
+    return Notice(reason, message, loses_traffic=change.target.carries_traffic and change.action != "delete")
 
 
 def finalizer_removal(current: ServiceState, *finalizers: str) -> str:
@@ -323,9 +279,9 @@ def finalizer_removal(current: ServiceState, *finalizers: str) -> str:
     return f"kubectl -n {current.namespace} patch service {current.name} -p '{patch}'"
 
 
-def _cleanup_blocked(settings: Settings, current: ServiceState, why: str) -> Event:
+def _cleanup_blocked(settings: Settings, current: ServiceState, why: str) -> Notice:
     publishing = [settings.publishing_finalizer] if current.published.has_finalizer else []
-    return Event(
+    return Notice(
         "CleanupBlocked",
         f"Its finalizer stays until its rules are gone. {why} To force it, and leave the rules to a later pass: "
         + finalizer_removal(current, settings.finalizer, *publishing),

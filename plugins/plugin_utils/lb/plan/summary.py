@@ -1,32 +1,26 @@
-"""A pass in a few lines: what the command prints, the loop logs and the metrics count.
-
-What a completed pass leaves for the later tasks of a play, as opnsense_lb_result. docs/ansible.md describes it.
-
-What a pause means for a plan. The plan still says what waits; the steps that write obey `Plan.pause`.
-"""
+"""A pass as users see it: what the command prints, the loop logs and counts, and the role leaves as its result."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from typing import get_args
 
-from ..model.addresses import Address
-from ..model.cluster import Cluster
+from msgspec import field
+
 from ..model.errors import Failure, listed
-from ..model.pf import PfWatch
+from ..model.frontend import ServingState
+from ..model.pf import PfOutcome, PfPlan, PfWatch
+from ..model.records import Address, Record
 from ..model.state import Pause
 from ..settings.policy import Comparison
-from ..settings.table import Settings
-from .exposure import ExposureChange
-from .plan import SYNC, Plan, PoolUse, ServingState, standing
-from .publication import shown_addresses
-from .report import Claimed, Report, Written
-from .surprises import Surprise
+from .diff import additions_and_removals
+from .exposure import ExposureChange, exposure_changes
+from .pf_outcome import pf_watch
+from .report import Report
+from .types import SYNC, Outcome, Plan, PoolUse, Surprise
 
 
-@dataclass(frozen=True)
-class ChangeRow:
+class ChangeRow(Record):
     action: str
     kind: str
     name: str
@@ -36,8 +30,7 @@ class ChangeRow:
         return f"{self.action} {self.kind} {self.name}: {self.reason}"
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(Record):
     service: str
     reason: str
     message: str
@@ -46,8 +39,7 @@ class Problem:
         return f"{self.service or 'firewall'}: {self.reason}: {self.message}"
 
 
-@dataclass(frozen=True)
-class ServiceRow:
+class ServiceRow(Record):
     service: str
     state: ServingState
     addresses: tuple[Address, ...]
@@ -58,8 +50,7 @@ class ServiceRow:
     published_addresses: tuple[Address, ...] = ()
 
 
-@dataclass(frozen=True)
-class Summary:
+class Summary(Record):
     id: str = ""
     changes: tuple[ChangeRow, ...] = ()
     problems: tuple[Problem, ...] = ()
@@ -82,144 +73,107 @@ class Summary:
         return [each for each in self.problems if not (self.failure and self.failure.message in each.message)]
 
 
-def summarise(plan: Plan, claimed: Claimed, written: Written, reports: Sequence[Report]) -> Summary:
-    reported = {report.current.key for report in reports}
-    unattached = [refusal for refusal in written.refused if reported.isdisjoint(refusal.change.services)]
+def summarise(plan: Plan, outcome: Outcome, reports: Sequence[Report]) -> Summary:
+    known, managers = {planned.key for planned in plan.services}, {p.key: p.service.managers for p in plan.services}
+    unattached = (refusal for refusal in outcome.refused if known.isdisjoint(refusal.change.services))
+    others = (*plan.notices, *(notice for notice in outcome.notices if notice.service not in known))
+    problems = (
+        *(Problem(report.current.key, told.reason, told.message) for report in reports for told in report.notices),
+        *(Problem("", notice.reason, notice.message) for notice in others),
+        *(Problem("", "LeftOnFirewall", f"{refusal.change.target}: {refusal.message}") for refusal in unattached),
+    )
     return Summary(
         id=plan.owner.id if plan.owner else "",
-        changes=tuple(_steps(plan, claimed, written, reports)),
-        problems=(
-            *(Problem(report.current.key, n.reason, n.message) for report in reports for n in report.events),
-            *(Problem("", event.reason, event.message) for event in (*plan.events, *claimed.events)),
-            *(Problem("", "LeftOnFirewall", f"{each.change.target}: {each.message}") for each in unattached),
-            *(Problem("", each.event.reason, each.event.message) for each in written.warnings if not each.services),
-        ),
-        states={state: sum(report.state == state for report in reports) for state in get_args(ServingState)},
+        changes=(*_pf_rows(plan.pf, outcome.pf), *_rows(plan, outcome, reports)),
+        problems=tuple(dict.fromkeys(problems)),
+        states=_states(reports),
         pools=plan.pools,
-        saves=written.saves,
-        failure=plan.failure or written.failure or claimed.failure or plan.error,
+        saves=outcome.saves,
+        failure=plan.failure or outcome.failure or outcome.claim_failure or plan.error,
+        exposures=tuple(exposure_changes(plan.reach, outcome.done or outcome.unapplied, managers)),
         pause=plan.pause,
+        degraded={report.current.key: report.degraded for report in reports if report.degraded},
         seconds_to_return=plan.seconds_to_return,
-        degraded={report.current.key: reasons for report in reports if (reasons := report.degraded)},
+        pf=pf_watch(plan, outcome),
     )
+
+
+def paused_summary(plan: Plan, reports: Sequence[Report]) -> Summary:
+    """It has no failure, even if the firewall is down: that is what a pause is for."""
+    return Summary(id=plan.owner.id if plan.owner else "", states=_states(reports), pause=plan.pause)
 
 
 def service_rows(plan: Plan, reports: Sequence[Report]) -> tuple[ServiceRow, ...]:
     return tuple(
         ServiceRow(
-            service=report.current.key,
+            service=planned.key,
             state=report.state,
             addresses=report.addresses,
-            ports=service.ports,
-            backends=tuple(address for alias in service.backends for address in plan.backends[alias]),
-            reasons=tuple(dict.fromkeys(event.reason for event in report.events)),
+            ports=tuple(dict.fromkeys(str(port) for frontend in planned.frontends for port in frontend.ports)),
+            backends=tuple(member.network_address for nodes in planned.backends.values() for member in nodes.members),
+            reasons=tuple(dict.fromkeys(notice.reason for notice in report.notices)),
             degraded=report.degraded,
             published_addresses=report.published,
         )
-        for service, report in zip(plan.services, reports, strict=True)
+        for planned, report in zip(plan.services, reports, strict=True)
     )
 
 
-def _steps(plan: Plan, claimed: Claimed, written: Written, reports: Sequence[Report]) -> Iterator[ChangeRow]:
-    for service in plan.services:
-        if service.is_to_claim and service.current.key not in claimed.left_out:
-            claims = (each.partition("addresses=")[2] for each in (service.claim, service.publication.claim) if each)
-            yield ChangeRow("claim", "service", service.current.key, ",".join(claims) or "no address")
-    for change in written.done:
+def result_of(reports: Sequence[Report], summary: Summary) -> dict[str, object]:
+    """opnsense_lb_result, as docs/ansible.md describes it."""
+    services = {
+        report.current.key: {
+            "namespace": report.current.namespace,
+            "name": report.current.name,
+            "state": report.state,
+            "addresses": report.addresses,
+            "previous_addresses": report.current.addresses,
+            "degraded": report.degraded,
+            "published_addresses": report.published,
+        }
+        for report in reports
+    }
+    shared = {name: getattr(summary, name) for name in ("id", "changes", "problems", "pools")}
+    flags = {"changed": bool(summary.changes), "paused": bool(summary.pause), "failed": False}
+    return {"services": services, **shared, **flags}
+
+
+def _states(reports: Sequence[Report]) -> dict[str, int]:
+    return {state: sum(report.state == state for report in reports) for state in get_args(ServingState)}
+
+
+def _pf_rows(plan: PfPlan, outcome: PfOutcome) -> Iterator[ChangeRow]:
+    for goal in plan.tables:
+        if goal.needs_edit and goal.name in outcome.edited:
+            yield ChangeRow(
+                "update", "table", goal.name, additions_and_removals(sorted(goal.seen or ()), sorted(goal.backends))
+            )
+    cleared = set(outcome.cleared)
+    for flow_filter in plan.flow_filters:
+        if (stale := flow_filter.stale).key in cleared:
+            why = "its sources are fewer" if flow_filter.sources else "the rule is gone"
+            name = f"{stale.service} {stale.address} {stale.port}"
+            yield ChangeRow("delete", "states", name, why if flow_filter.backends else f"{flow_filter.lost} is gone")
+
+
+def _rows(plan: Plan, outcome: Outcome, reports: Sequence[Report]) -> Iterator[ChangeRow]:
+    for planned in plan.services:
+        if planned.is_to_claim and planned.key not in outcome.unclaimed:
+            claims = (claim.partition("addresses=")[2] for claim in (planned.claim, planned.published_claim) if claim)
+            yield ChangeRow("claim", "service", planned.key, ",".join(claims) or "no address")
+    for change in outcome.done:
         yield ChangeRow(change.action, change.target.kind, str(change.target), change.reason)
-    if written.applies:
-        why = "an earlier pass may have saved without applying" if plan.owed - {SYNC} else "to make the changes live"
-        yield ChangeRow("apply", "firewall", ", ".join(written.applies), why)
+    if outcome.applies:
+        was_pending = plan.applies.pending - {SYNC}
+        why = "an earlier pass may have saved without applying" if was_pending else "to make the changes live"
+        yield ChangeRow("apply", "firewall", ", ".join(outcome.applies), why)
     for report in reports:
+        key = report.current.key
         if report.status_changes:
             shown = ", ".join(map(str, report.addresses)) or "no address"
-            yield ChangeRow(
-                "update", "status", report.current.key, shown if report.addresses_change else "its Ready condition"
-            )
-        if report.published and report.published_changes:
-            yield ChangeRow("update", "service", report.current.key, f"published on {listed(report.published)}")
-        elif report.published_changes and not report.unpublish:
-            yield ChangeRow("update", "service", report.current.key, "published on no address")
+            yield ChangeRow("update", "status", key, shown if report.addresses_change else "its Ready condition")
+        if report.published_changes and (report.published or not report.unpublish):
+            yield ChangeRow("update", "service", key, f"published on {listed(report.published) or 'no address'}")
         if report.release or report.unpublish:
             why = "its rules are gone" if report.release else "its published rules are gone"
-            yield ChangeRow("release", "service", report.current.key, why)
-
-
-@dataclass(frozen=True)
-class ServiceResult:
-    namespace: str
-    name: str
-    state: ServingState
-    addresses: tuple[Address, ...]
-    previous_addresses: tuple[Address, ...]
-    degraded: tuple[str, ...] = ()
-    published_addresses: tuple[Address, ...] = ()
-
-
-@dataclass(frozen=True)
-class Result:
-    id: str
-    services: dict[str, ServiceResult]
-    changes: tuple[ChangeRow, ...]
-    problems: tuple[Problem, ...]
-    pools: tuple[PoolUse, ...]
-    changed: bool
-    paused: bool
-    failed: bool = False
-
-
-def result_of(reports: Sequence[Report], summary: Summary) -> Result:
-    services = {
-        each.current.key: ServiceResult(
-            each.current.namespace,
-            each.current.name,
-            each.state,
-            each.addresses,
-            each.current.addresses,
-            each.degraded,
-            each.published,
-        )
-        for each in reports
-    }
-    return _result(services, summary)
-
-
-def result_while_paused(plan: Plan, summary: Summary) -> Result:
-    """Each Service as it stands, whatever waits."""
-    services = {}
-    for service in plan.services:
-        now = service.current
-        state = standing(now, service.state == "leaving")
-        services[now.key] = ServiceResult(
-            now.namespace,
-            now.name,
-            state,
-            now.addresses,
-            now.addresses,
-            published_addresses=shown_addresses(now.published),
-        )
-    return _result(services, summary)
-
-
-def _result(services: dict[str, ServiceResult], summary: Summary) -> Result:
-    changed, paused = bool(summary.changes), bool(summary.pause)
-    return Result(summary.id, services, summary.changes, summary.problems, summary.pools, changed, paused)
-
-
-def with_pause(plan: Plan, settings: Settings, cluster: Cluster | None) -> Plan:
-    if not cluster:
-        return plan
-    pause = cluster.memory.pause
-    if pause and settings.teardown:
-        return Plan(failure=Failure("cluster", f"Nothing was removed. {pause}"))
-    return replace(plan, pause=pause, blind_to_pause=cluster.memory.forbidden)
-
-
-def paused_summary(plan: Plan) -> Summary:
-    """It has no failure, even if the firewall is down: that is what a pause is for."""
-    states = [standing(each.current, each.state == "leaving") for each in plan.services]
-    return Summary(
-        id=plan.owner.id if plan.owner else "",
-        states={state: states.count(state) for state in get_args(ServingState)},
-        pause=plan.pause,
-    )
+            yield ChangeRow("release", "service", key, why)

@@ -3,45 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from ..kinds.alias import Alias
 from ..kinds.firewall import Firewall, Resource
 from ..kinds.host_override import HostOverride
 from ..kinds.port_forward import PortForward
 from ..model.addresses import AddressSet
-from ..model.cluster import Cluster, Service
+from ..model.cluster import Service
 from ..model.errors import listed
-from ..model.frontend import Exposure
+from ..model.frontend import ServicePlan
 from ..model.ownership import is_pool_limit
 from ..settings.table import Settings
-from .diff import Change
-from .frontends import Serving
-
-
-@dataclass(frozen=True)
-class Surprise:
-    service: str
-    widens: bool
-    why: str
+from .types import Change, Surprise
 
 
 def find_surprises(
-    settings: Settings, cluster: Cluster, firewall: Firewall, servings: Mapping[str, Serving], changes: Sequence[Change]
+    settings: Settings, firewall: Firewall, services: Mapping[str, ServicePlan], changes: Sequence[Change]
 ) -> tuple[Surprise, ...]:
     """What follows from an edit of the Service itself is no surprise."""
-    found = [Surprise(key, False, why) for key, serving in servings.items() for why in serving.closed]
-    services, stored = {service.key: service for service in cluster.services}, {own.uuid: own for own in firewall.ours}
-    for change in () if settings.teardown else changes:
+    if settings.teardown or not changes:
+        return ()
+    found = [Surprise(key, False, why) for key, planned in services.items() for why in planned.closed_because]
+    stored = {own.uuid: own for own in firewall.ours}
+    for change in changes:
         new, old = change.target, stored.get(change.target.uuid)
-        if not (service := services.get(new.service)) or service.deleting:
+        if not (planned := services.get(new.service)) or planned.service.deleting:
             continue
         if change.action == "delete":
-            found += _closed(settings, service, new)
-        elif isinstance(new, PortForward) and isinstance(old, PortForward) and new.frontend == old.frontend:
+            found += _closed(settings, planned.service, new)
+        elif isinstance(new, PortForward) and isinstance(old, PortForward) and new.destination == old.destination:
             found += _edited(settings, old, new)
-    for key in {change.target.service for change in changes} & servings.keys():
-        found += _limits_lifted(servings[key].exposure, firewall)
+    for key in {change.target.service for change in changes} & services.keys():
+        found += _limits_lifted(services[key], firewall)
     return tuple(sorted(set(found), key=lambda surprise: (surprise.service, surprise.why)))
 
 
@@ -56,25 +49,26 @@ def _edited(settings: Settings, old: PortForward, new: PortForward) -> Iterator[
     if old.tag and not settings.hairpin:
         yield Surprise(new.service, False, "Clients beside the nodes lose it, since opnsense_lb_hairpin is off.")
     if new.interface not in old.interfaces:
-        yield Surprise(new.service, True, f"{new.frontend} opens on {new.interface}, where its pool is.")
+        yield Surprise(new.service, True, f"{new.destination} opens on {new.interface}, where its pool is.")
     by_width = ("manual", "rule", "pass")
     if by_width.index(new.firewall_pass) > by_width.index(old.firewall_pass):
         yield Surprise(new.service, True, f"It gets past more of the filter, with firewall_pass {new.firewall_pass}.")
 
 
-def _limits_lifted(exposure: Exposure, firewall: Firewall) -> Iterator[Surprise]:
-    service = exposure.service
-    for exposed in exposure.frontends:
+def _limits_lifted(planned: ServicePlan, firewall: Firewall) -> Iterator[Surprise]:
+    service = planned.service
+    for frontend in planned.frontends:
         names = {
             forward.sources
             for forward in firewall.of_service(PortForward, service.key)
-            if forward.frontend == exposed.frontend
+            if forward.destination == frontend.destination
         }
         # Within a pool's ranges, a Service may well have widened its own.
-        is_own_doing = service.source_ranges and exposed.sources and is_pool_limit(exposed.sources.name)
+        is_own_doing = service.source_ranges and frontend.sources and is_pool_limit(frontend.sources.name)
         for limit in (firewall.find(Alias, name) for name in names if is_pool_limit(name) and not is_own_doing):
-            if limit and (not exposed.sources or AddressSet.of(exposed.sources.members) - AddressSet.of(limit.members)):
-                why = (
-                    f"{exposed.frontend} opens beyond {listed(limit.members, most=5)}, its pool's former source_ranges."
-                )
+            if limit and (
+                not frontend.sources or AddressSet.of(frontend.sources.members) - AddressSet.of(limit.members)
+            ):
+                former = listed(limit.members, most=5)
+                why = f"{frontend.destination} opens beyond {former}, its pool's former source_ranges."
                 yield Surprise(service.key, True, why)

@@ -3,30 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ..kinds.alias import Alias
 from ..kinds.firewall import Resource
-from .diff import Change
-from .plan import Plan
-from .remaining import amend, find_setbacks
-from .report import Refusal, Written
+from ..model.records import replace
+from .remaining import find_failed_frontends, remaining_changes
+from .types import Change, Outcome, Plan, Refusal
 
 
-def split_off_refused(plan: Plan) -> tuple[Plan, Written]:
-    """Return the plan to carry out, and the refusals and setbacks that are certain before the first request."""
+def split_off_refused(plan: Plan) -> tuple[Plan, Outcome]:
+    """Return the plan to carry out, and the refusals and failed_frontends that are certain before the first request."""
     if not plan.too_old:
-        return plan, Written()
+        return plan, Outcome()
     refusals = {change: plan.too_old for change in plan.changes if change.action != "delete"}
     deletions = [change for change in plan.changes if change.action == "delete"]
-    closings = _closings(plan, refusals, _left_after(deletions, plan.reach))
-    left = _left_after([*deletions, *closings], plan.reach)
+    rules_to_close = _rules_to_close(plan, refusals, _left_after(deletions, plan.reach))
+    left = _left_after([*deletions, *rules_to_close], plan.reach)
     forwards = [resource for resource in left if resource.carries_traffic]
-    refused = Written(
+    refused = Outcome(
         refused=tuple(Refusal(change, why) for change, why in refusals.items()),
-        setbacks=find_setbacks(plan.changes, deletions, closings, forwards, (), ()),
+        failed_frontends=find_failed_frontends(plan.changes, deletions, rules_to_close, forwards, (), ()),
     )
-    return replace(plan, changes=(*_unused(deletions, forwards), *closings), reapply=()), refused
+    return replace(
+        plan, changes=(*_unused(deletions, forwards), *rules_to_close), applies=replace(plan.applies, again=frozenset())
+    ), refused
 
 
 def _left_after(deletions: Sequence[Change], stored: Sequence[Resource]) -> list[Resource]:
@@ -34,12 +34,12 @@ def _left_after(deletions: Sequence[Change], stored: Sequence[Resource]) -> list
     return [resource for resource in stored if resource.uuid not in deleted]
 
 
-def _closings(plan: Plan, refusals: dict[Change, str], stored: Sequence[Resource]) -> list[Change]:
+def _rules_to_close(plan: Plan, refusals: dict[Change, str], stored: Sequence[Resource]) -> list[Change]:
     """Those of any refused narrowing, and the half of a forward's replacement that deletes it."""
-    closings = amend(plan.changes, refusals, stored).closings
+    rules_to_close = remaining_changes(plan.changes, refusals, stored).rules_to_close
     replaced = {change.target.uuid for change in refusals if change.action == "replace"}
-    moving = (resource for resource in _left_after(closings, stored) if resource.uuid in replaced)
-    return closings + [
+    moving = (resource for resource in _left_after(rules_to_close, stored) if resource.uuid in replaced)
+    return rules_to_close + [
         Change("delete", forward, "its interface cannot be changed", (forward.service,))
         for forward in moving
         if forward.carries_traffic

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import islice
 from typing import Any, Literal
@@ -12,6 +11,7 @@ from typing import Any, Literal
 from ..model.addresses import PROTOCOLS, AddressSet, PortRange
 from ..model.errors import listed
 from ..model.pool import DnsDomain, Pool, Requirement, Reservation, Selector
+from ..model.records import Record
 from .pools import POOL_KEYS
 from .selectors import read_selectors
 
@@ -29,8 +29,7 @@ SHARED_ADDRESS = "vip"
 _MOST_ENTRIES = 10
 
 
-@dataclass(frozen=True, kw_only=True)
-class Policy:
+class Policy(Record, kw_only=True):
     """Whatever is added here is recorded in the cluster, so it must say nothing of how either side is reached."""
 
     pools: tuple[Pool, ...]
@@ -60,11 +59,10 @@ class Policy:
         return AddressSet.of(pool.addresses for pool in self.pools)
 
 
-POLICY_NAMES = tuple(field.name for field in fields(Policy))
+POLICY_NAMES = Policy.__struct_fields__
 
 
-@dataclass(frozen=True)
-class Difference:
+class Difference(Record):
     setting: str
     in_force: str
     given: str
@@ -73,8 +71,7 @@ class Difference:
         return f"{self.setting}: {self.in_force} -> {self.given}"
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(Record):
     """How a runner's policy stands to the one that is recorded in the cluster."""
 
     record: Literal["present", "absent", "damaged", "forbidden"]

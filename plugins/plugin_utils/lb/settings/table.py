@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,6 +14,7 @@ from ..model.cluster import FINALIZER_PREFIX
 from ..model.errors import SettingsError, quoted
 from ..model.ownership import ID, NAME, Owner, selftest_owner
 from ..model.pool import Pool
+from ..model.records import Record
 from . import parsing
 from .parsing import check_size
 from .policy import POLICY_NAMES, SHARED_ADDRESS, Comparison, Origin, Policy
@@ -25,8 +25,7 @@ KEPT_CHOICES = "OPNSENSE_LB_KEPT_CLUSTERS"
 """The environment name under which a command hands the choices of one playbook to its next."""
 
 
-@dataclass(frozen=True)
-class ClusterChoice:
+class ClusterChoice(Record):
     asked: tuple[str, ...]  # the settings kubeconfig and context
     is_by_variable: bool
     context: str  # empty where no kubeconfig is used
@@ -44,8 +43,7 @@ NOT_FOR_TEARDOWN = ("pools", "namespaces")  # It hands nothing out, and leaves n
 NO_POOL = "there is no pool; list one, or set VIP_POOL=203.0.113.10-203.0.113.20"
 
 
-@dataclass(frozen=True)
-class Given:
+class Given(Record):
     """A value as it was typed, and the variable or environment name that it came from."""
 
     value: object
@@ -53,15 +51,13 @@ class Given:
     is_default: bool = False
 
 
-@dataclass(frozen=True)
-class Teardown:
+class Teardown(Record):
     confirmed: bool
     id: str  # given when the cluster is gone
     without_firewall: bool
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings(Policy):
+class Settings(Policy, kw_only=True):
     """The policy, and what concerns this runner alone. Holds no secret, so it is safe in a fact or a log."""
 
     url: str
@@ -178,7 +174,7 @@ def read_values(given: Mapping[str, Given], teardown: bool = False) -> tuple[dic
 def settings_of(values: Mapping[str, Any], given: Mapping[str, Given], teardown: bool = False) -> Settings:
     named = {"load_balancer_class" if name == "class" else name: values[name] for name in READERS}
     if teardown:
-        asked = (values[f"teardown_{field.name}"] for field in fields(Teardown))
+        asked = (values[f"teardown_{name}"] for name in Teardown.__struct_fields__)
         unset = tuple(name for name in POLICY_NAMES if given[name].is_default and name not in NOT_FOR_TEARDOWN)
         return Settings(**named, teardown=Teardown(*asked), left_to_record=unset)
     if given["pools"].is_default:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import get_args
 
 from ..kube.api import Api
@@ -12,20 +11,20 @@ from ..kube.lock import Lock, LoopPass
 from ..kube.record import (
     DamagedRecordError,
     ForbiddenRecordError,
-    Record,
+    PolicyRecord,
     forbidden,
     policy_text,
     read_record,
     record_name,
     write_record,
 )
-from ..model.errors import SettingsError, listed
-from ..model.notices import Event
-from ..plan.plan import Plan
+from ..model.errors import RefusedSettingsError, listed
+from ..model.notices import Notice
+from ..model.records import replace
 from ..plan.summary import Problem, Summary
+from ..plan.types import Plan
 from ..settings.policy import ORIGINS, Comparison, Origin, differences
 from ..settings.table import NO_POOL, Settings
-from ..tools.findings import Finding
 from .variables import defaults
 
 WOULD_BE_REFUSED = "A pass would be refused."
@@ -57,13 +56,13 @@ class InForce:
             return replace(settings, **{name: getattr(record.policy, name) for name in settings.left_to_record})
         if settings.teardown:
             return settings
-        raise SettingsError(f"opnsense_lb_pools: {NO_POOL}. None is recorded in {record_name(settings)} either.")
+        raise RefusedSettingsError(f"opnsense_lb_pools: {NO_POOL}. None is recorded in {record_name(settings)} either.")
 
     def admitted(self) -> Settings:
         """The settings for a pass. Raise SettingsError if it may not use them."""
         settings = self.judged()
         if settings.comparison and settings.comparison.refusal:
-            raise SettingsError(settings.comparison.refusal)
+            raise RefusedSettingsError(settings.comparison.refusal)
         return settings
 
     def judged(self) -> Settings:
@@ -91,7 +90,7 @@ class InForce:
             policy_text(self._settings)  # One that is too large to record is refused before the lock.
         return replace(self._settings, comparison=comparison)
 
-    def _outranked(self, origin: Origin, record: Record, found: Sequence[object]) -> str:
+    def _outranked(self, origin: Origin, record: PolicyRecord, found: Sequence[object]) -> str:
         """A loop that leads with a file ranks between the chart and other files."""
         if _RANKS.index(origin) < _RANKS.index(record.origin):
             source = ORIGINS[record.origin]
@@ -125,7 +124,7 @@ def upgrade_refusal(settings: Settings, plan: Plan, loop: LoopPass | None) -> st
     return _refusal(why, surprises, f"Correct the settings. If they are right, {_OVERRULE}.") if surprises else ""
 
 
-def record_policy(api: Api, settings: Settings, lock: Lock, loop: LoopPass | None) -> tuple[Event, ...]:
+def record_policy(api: Api, settings: Settings, lock: Lock, loop: LoopPass | None) -> tuple[Notice, ...]:
     """A loop that may not do so goes on, with the Warning that is returned."""
     lock.keep()
     try:
@@ -133,7 +132,7 @@ def record_policy(api: Api, settings: Settings, lock: Lock, loop: LoopPass | Non
     except ForbiddenRecordError as error:
         if not loop:
             raise
-        return (Event("MemoryUnavailable", f"{error} {_UNRECORDED}"),)
+        return (Notice("MemoryUnavailable", f"{error} {_UNRECORDED}"),)
     return ()
 
 
@@ -148,22 +147,6 @@ def with_comparison(summary: Summary, settings: Settings, plan: Plan, loop: Loop
     return replace(summary, problems=problems, comparison=replace(comparison, refusal=refusal))
 
 
-def review_comparison(settings: Settings) -> Iterator[Finding]:
-    """For the doctor, which names a missing right among the others."""
-    comparison = settings.comparison
-    if not comparison:
-        yield Finding("ok", "policy", "No pools are set, so the settings in force are used.")
-    elif comparison.record == "forbidden":
-        return
-    elif comparison.refusal:
-        yield Finding("error", "settings", f"{WOULD_BE_REFUSED} {comparison.refusal}")
-    elif comparison.differences:
-        changes = listed(comparison.differences, between="; ")
-        yield Finding("ok", "policy", f"A pass would change the settings in force: {changes}.")
-    elif comparison.record == "present":
-        yield Finding("ok", "policy", "These are the settings in force.")
-
-
 def _may_replace(settings: Settings, loop: LoopPass | None) -> bool:
     """A loop does so only once, or it would fight another runner for ever."""
     return settings.replace_settings and not (loop and loop.has_been_in_force)
@@ -171,7 +154,7 @@ def _may_replace(settings: Settings, loop: LoopPass | None) -> bool:
 
 def _outside_pools(plan: Plan) -> Iterator[str]:
     for service in plan.services:
-        if service.current.addresses and any(event.reason == "AddressOutsidePools" for event in service.events):
+        if service.current.addresses and any(notice.reason == "AddressOutsidePools" for notice in service.notices):
             yield f"{service.current.key}: no pool holds {listed(service.current.addresses)}"
 
 

@@ -13,7 +13,6 @@ import json
 import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -28,7 +27,7 @@ from ..kube.connection.destination import resolve
 from ..kube.connection.exec_plugin import SHARED_FOLDER
 from ..kube.connection.kubernetes_core import SERVER_NAMES
 from ..model.errors import SettingsError
-from ..model.records import from_plain
+from ..model.records import from_plain, replace
 from ..settings import parsing
 from ..settings.parsing import check_size
 from ..settings.table import (
@@ -46,7 +45,7 @@ from ..settings.table import (
 )
 
 LOCKED = "is encrypted, and no vault password opens it; give Ansible the right one, as with ANSIBLE_VAULT_PASSWORD_FILE"
-_SPECS = Path(__file__).parents[2] / "roles/opnsense_lb/meta/argument_specs.yml"
+_SPECS = Path(__file__).parents[4] / "roles/opnsense_lb/meta/argument_specs.yml"
 _RESULT = f"{PREFIX}result"  # An earlier run of the role leaves it.
 _CHART = "OPNSENSE_LB_CHART"  # The chart sets it in its pods. In their settings file, it would be copied with that.
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -19,22 +18,24 @@ from ..kinds.port_forward import PortForward
 from ..kinds.registry import switched_on
 from ..kube.annotations import PUBLISH, PUBLISH_PORTS
 from ..kube.api import Api, Manifest
-from ..kube.objects import parse_service, parse_state
-from ..kube.read import read_cluster, read_id, read_nodes, read_strays, services
+from ..kube.objects import class_of, has_class, is_taken_care_of, parse_service, parse_state, publisher_of
+from ..kube.read import read_cluster, read_id, read_nodes, services
 from ..kube.state import read_memory
 from ..model.addresses import AddressSet
 from ..model.cluster import Cluster, Node
-from ..model.errors import ClusterError, PassError, SettingsError
+from ..model.errors import ClusterError, PassError, SettingsError, listed
+from ..model.records import replace
 from ..opnsense import endpoints
 from ..opnsense.client import Client, NotGrantedError, TooOldError
 from ..opnsense.deadline import Deadline
-from ..opnsense.read import Listing, read_interfaces, read_labels, sort_out, why_too_old, with_optional
-from ..plan.checks import readable
-from ..plan.plan import Snapshot, make_plan
+from ..opnsense.read import Listing, read_interfaces, read_labels, split_by_owner, why_too_old, with_optional
+from ..plan.plan import plan_pass
+from ..plan.scope import readable
+from ..plan.types import Snapshot
 from ..settings import parsing
 from ..settings.table import Settings
 from ..steps.credentials import check_access, find_access
-from ..steps.in_force import WOULD_BE_REFUSED, InForce, review_comparison, upgrade_refusal
+from ..steps.in_force import WOULD_BE_REFUSED, InForce, upgrade_refusal
 from ..steps.variables import Variables, with_cluster
 from .doctor_neighbours import answering, read_survey, review_neighbours, review_other_uses, review_survey
 from .doctor_pools import review_pool, review_pool_order
@@ -49,13 +50,14 @@ from .doctor_rules import HandMadeReview, hand_made, passing_no_redirects, revie
 from .findings import (
     Finding,
     Reachable,
+    UnservedService,
     recommend_health_checks,
     review_external_ips,
     review_nodes,
     review_ownership,
     review_services,
     review_settings,
-    review_strays,
+    review_unserved,
     review_unwatched,
 )
 
@@ -106,7 +108,7 @@ def review_surroundings(
         yield from HandMadeReview(pools, firewall, nodes, services()).review(forwards)
 
 
-class Examination:
+class Doctor:
     def __init__(self, variables: Variables) -> None:
         self._variables = variables
         settings, self._bad = variables.usable_settings()
@@ -153,14 +155,14 @@ class Examination:
             self._cluster, self._has_services = read_cluster(api, settings), True
         if not self._has_services:
             self._read_without_services(api, rights)
-        if pause := self._cluster.memory.pause:
+        if pause := self._cluster.state.pause:
             self.findings.append(Finding("warning", "pause", str(pause)))
         if rights.allow("list", "nodes"):
             self.findings.append(review_nodes(self._cluster.nodes))
             if not rights.are_for_single_passes():
                 self.findings += recommend_health_checks(settings, self._cluster.nodes)
         if self._has_services:
-            self.findings += review_strays(settings, read_strays(api, readable(settings, self._cluster)))
+            self.findings += review_unserved(settings(api, readable(settings, self._cluster)))
 
     def _examine_record(self, api: Api) -> None:
         try:
@@ -174,7 +176,7 @@ class Examination:
     def _read_without_services(self, api: Api, rights: Rights) -> None:
         if rights.allow("get", "namespaces"):
             self._cluster = Cluster(read_id(api, self._settings))
-        self._cluster = replace(self._cluster, memory=read_memory(api, self._settings))
+        self._cluster = replace(self._cluster, state=read_memory(api, self._settings))
         if rights.allow("list", "nodes"):
             self._cluster = replace(self._cluster, nodes=read_nodes(api, self._settings)[0])
 
@@ -195,7 +197,7 @@ class Examination:
         if self._settings.ha_sync:
             self._granted(partial(client.call, endpoints.SYNC_BACKUP))  # By GET it does nothing.
         self.findings += review_pf_privileges(client, self._settings)
-        optional = {*switched_on(self._settings), *self._cluster.memory.kinds}
+        optional = {*switched_on(self._settings), *self._cluster.state.kinds}
         listing = with_optional(Listing(rows, {}), client, self._settings, optional)
         with self._checking("firewall"):
             self.findings += review_optional_kinds(client, self._settings, listing)
@@ -210,7 +212,7 @@ class Examination:
         owner = settings.owner(cluster.id)
         listing = replace(listing, labels=labels)
         # What cannot be read is named once, above, and not again for each Service.
-        firewall = replace(sort_out(listing, owner), interfaces=interfaces, unreadable_kinds={})
+        firewall = replace(split_by_owner(listing, owner), interfaces=interfaces, unreadable_kinds={})
         # Without the cluster's ID, our own objects would pass for someone else's.
         if cluster.id:
             self.findings += review_ownership(settings, cluster, firewall)
@@ -222,7 +224,7 @@ class Examination:
             services = partial(self._read_reachable, api)
             self.findings += review_surroundings(settings, client, listing, firewall, cluster.nodes, services)
         if self._has_services and not self._bad and interfaces and len(rows) == len(found):
-            plan = make_plan(settings, Snapshot(cluster, firewall))
+            plan = plan_pass(Snapshot(settings, cluster, firewall))
             if refusal := upgrade_refusal(settings, plan, None):
                 self.findings.append(Finding("error", "settings", f"{WOULD_BE_REFUSED} {refusal}"))
             self.findings += review_services(plan)
@@ -235,3 +237,35 @@ class Examination:
         except (NotGrantedError, TooOldError) as error:
             self.findings.append(Finding("error", "firewall", str(error)))
             return None
+
+
+def read_unserved(api: Api, settings: Settings) -> list[UnservedService]:
+    return [
+        UnservedService(
+            parse_service(manifest, settings),
+            manifest["spec"].get("loadBalancerClass", ""),
+            any(name.startswith("opnsense.org/") for name in manifest["metadata"].get("annotations") or ()),
+            class_of(manifest),
+            publisher_of(manifest),
+        )
+        for path in services(settings)
+        for manifest in api.items(path, "Service")
+        if manifest["spec"].get("type") == "LoadBalancer" and not has_class(manifest, settings)
+        if not is_taken_care_of(manifest, settings)
+    ]
+
+
+def review_comparison(settings: Settings) -> Iterator[Finding]:
+    """For the doctor, which names a missing right among the others."""
+    comparison = settings.comparison
+    if not comparison:
+        yield Finding("ok", "policy", "No pools are set, so the settings in force are used.")
+    elif comparison.record == "forbidden":
+        return
+    elif comparison.refusal:
+        yield Finding("error", "settings", f"{WOULD_BE_REFUSED} {comparison.refusal}")
+    elif comparison.differences:
+        changes = listed(comparison.differences, between="; ")
+        yield Finding("ok", "policy", f"A pass would change the settings in force: {changes}.")
+    elif comparison.record == "present":
+        yield Finding("ok", "policy", "These are the settings in force.")

@@ -6,30 +6,30 @@ Read who else has addresses: DHCP, 1:1 NAT and neighbours. Only the doctor asks,
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from ipaddress import IPv6Address
 
+from msgspec import Struct, field
+
 from ..kinds.endpoint import Row, description, is_set, text
 from ..kinds.firewall import Firewall
-from ..model.addresses import Address, AddressSet, parse_address
+from ..model.addresses import AddressSet, parse_address
 from ..model.cluster import Node
 from ..model.errors import OutageError, PassError, listed, quoted
 from ..model.pool import Pool
+from ..model.records import Address, Record
 from ..opnsense.client import Client, NotGrantedError, RefusedError
 from ..opnsense.endpoints import ARP_TABLE, DNSMASQ, KEA, NDP_TABLE, ONE_TO_ONE, SURVEY_PRIVILEGES
 from .findings import Finding, Reachable
 
 
-@dataclass(frozen=True)
-class OtherUse:
+class OtherUse(Record):
     addresses: AddressSet
     what: str  # such as "in Dnsmasq's DHCP range"
     fix: str  # on the firewall, such as "shrink the range"
 
 
-@dataclass
-class Survey:
+class Survey(Struct):
     uses: list[OtherUse] = field(default_factory=list)
     # Who lately answered for an address, by hardware address. The firewall itself is among them.
     neighbours: dict[Address, str] = field(default_factory=dict)

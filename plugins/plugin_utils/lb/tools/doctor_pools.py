@@ -9,10 +9,11 @@ from ..allocate.space import AddressSpace
 from ..kinds.firewall import Firewall, ForeignRule, Interface
 from ..kinds.port_forward import PortForward
 from ..kinds.virtual_ip import VirtualIP
-from ..model.addresses import Address, AddressSet, Port, PortRange, covered
+from ..model.addresses import AddressSet, Port, PortRange, covered
 from ..model.cluster import Cluster, Node
 from ..model.errors import quoted
 from ..model.pool import Pool
+from ..model.records import Address
 from .findings import Finding
 
 _WEB_PORTS = (Port(80, "tcp"), Port(443, "tcp"))
@@ -65,7 +66,9 @@ def _carp(pool: Pool, firewall: Firewall) -> Iterator[str]:
 def _shadows(topic: str, pool: Pool, firewall: Firewall) -> Iterator[Finding]:
     """Nothing is left to do once the pool's Services all use other ports, or the web interface has moved."""
     forwards = firewall.of(PortForward)
-    in_use = {each.port for each in forwards if isinstance(each.frontend, Address) and each.frontend in pool.addresses}
+    in_use = {
+        each.port for each in forwards if isinstance(each.destination, Address) and each.destination in pool.addresses
+    }
     for rule in firewall.foreign_rules if pool.mode == "alias" else ():
         if pool.interface in rule.own_address_of and _takes_ports(rule, pool):
             wanted = in_use or (_WEB_PORTS if rule.built_in else ())

@@ -10,7 +10,6 @@ Whether the aliases fit in pf's tables. It is the one cause of an unloadable ali
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 
 from ..kinds.endpoint import number
@@ -20,6 +19,7 @@ from ..kube import lock
 from ..kube.api import Api, concurrently
 from ..kube.events import NAMESPACE_FOR_NODES
 from ..model.errors import quoted
+from ..model.records import Record
 from ..opnsense.client import Client, NotGrantedError
 from ..opnsense.endpoints import (
     LIVE_TABLES,
@@ -36,8 +36,7 @@ from ..settings.table import PREFIX, Settings
 from .findings import Finding
 
 
-@dataclass(frozen=True)
-class Right:
+class Right(Record):
     verb: str
     resource: str  # as kubectl takes it: resource[.group][/subresource]
     namespace: str = ""

@@ -6,7 +6,6 @@ The port forwards that someone made or edited by hand, with what only the doctor
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from ..kinds.endpoint import Row, description, is_set, text
@@ -17,6 +16,7 @@ from ..model.addresses import AddressSet, Port, PortRange, covered
 from ..model.cluster import Node
 from ..model.errors import listed, quoted
 from ..model.pool import Pool
+from ..model.records import Record
 from ..opnsense.endpoints import ALIASES, RULES
 from ..opnsense.foreign import RuleReader
 from ..opnsense.read import Listing
@@ -25,8 +25,7 @@ from .findings import FORMER_MARK, Finding, Reachable, first_warnings
 _OTHER_TARGET = "Give the rule another target, or take the address out of the pool."
 
 
-@dataclass(frozen=True)
-class HandMade:
+class HandMade(Record):
     rule: ForeignRule
     target_ports: tuple[PortRange, ...]
     limits_sources: bool

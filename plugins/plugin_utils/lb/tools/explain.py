@@ -9,18 +9,18 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 
 from ..kinds.alias import Alias
 from ..kinds.host_override import HostOverride
 from ..kinds.port_forward import PortForward
 from ..kinds.source_nat import SourceNat
 from ..kinds.virtual_ip import VirtualIP
-from ..model.addresses import Address, InterfaceAddress
+from ..model.addresses import InterfaceAddress
 from ..model.cluster import Service
 from ..model.errors import Failure, listed
-from ..model.notices import Event
+from ..model.notices import Notice, Step
 from ..model.ownership import is_target_list
+from ..model.records import Address, Record, replace
 from ..settings.table import Settings
 from .explain_cluster import (
     check_class,
@@ -34,10 +34,10 @@ from .explain_cluster import (
     check_tables,
     why_not_ours,
 )
-from .explain_subject import STEPS, Check, StepName, Subject, check_of
+from .explain_subject import STEPS, Check, Subject, check_of
 from .observation import Observation
 
-_STEP_OF_KIND: dict[str, StepName] = {
+_STEP_OF_KIND: dict[str, Step] = {
     VirtualIP.kind: "virtual IP",
     PortForward.kind: "forward",
     Alias.kind: "table",
@@ -48,7 +48,7 @@ _STEP_OF_KIND: dict[str, StepName] = {
 
 def check_changes(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
     """What the firewall lacks, or has in another form than it should. `check_pass` says why, and so is the cause."""
-    faults: dict[tuple[StepName, str], list[str]] = defaultdict(list)
+    faults: dict[tuple[Step, str], list[str]] = defaultdict(list)
     for change in seen.plan.changes:
         target, step = change.target, _STEP_OF_KIND.get(change.target.kind)
         if step and service.key in change.services and change.action != "delete":
@@ -65,7 +65,7 @@ def check_changes(seen: Observation, subject: Subject, service: Service) -> Iter
 def check_virtual_ips(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
     for forward in seen.forwards[service.key]:
         address, interface = seen.address_of(forward), forward.interface
-        if address and (isinstance(forward.frontend, InterfaceAddress) or seen.firewall.is_primary(address)):
+        if address and (isinstance(forward.destination, InterfaceAddress) or seen.firewall.is_primary(address)):
             yield Check("virtual IP", "ok", f"None is needed: {address} is the firewall's own address.")
         elif seen.firewall.find(VirtualIP, address) or any(
             address in each.addresses for each in seen.firewall.foreign_vips if address
@@ -126,7 +126,7 @@ def check_way_back(seen: Observation, subject: Subject, service: Service) -> Ite
     routed: dict[Address, None] = {}
     for forward in filter(seen.is_open, seen.forwards[service.key]):
         for target in seen.targets(forward):
-            if home := _home(seen, target):
+            if home := seen.home_of(target):
                 leading_to[home].append(forward)
             else:
                 routed[target] = None
@@ -138,16 +138,6 @@ def check_way_back(seen: Observation, subject: Subject, service: Service) -> Ite
         yield Check("way back", "unknown", f"The backends are on {homes}. Their default route must be the firewall.")
     for home, forwards in sorted(leading_to.items()):
         yield _for_neighbours(seen, home, forwards)
-
-
-def has_neighbours(seen: Observation, service: Service) -> bool:
-    """Whether a client could be on the same subnet of the firewall as a backend."""
-    return any(_home(seen, target) for forward in seen.forwards[service.key] for target in seen.targets(forward))
-
-
-def _home(seen: Observation, target: Address) -> str:
-    subnets = ((net, name) for name, each in seen.firewall.overview.items() for net in each.subnets if target in net)
-    return max(((net.prefixlen, name) for net, name in subnets), default=(0, ""))[1]
 
 
 def _for_neighbours(seen: Observation, home: str, forwards: list[PortForward]) -> Check:
@@ -169,7 +159,7 @@ def _for_neighbours(seen: Observation, home: str, forwards: list[PortForward]) -
 
 
 def _has_hairpin(seen: Observation, forward: PortForward, home: str) -> bool:
-    rule = seen.firewall.find(SourceNat, (home, forward.frontend and forward.frontend.version))
+    rule = seen.firewall.find(SourceNat, (home, forward.destination and forward.destination.version))
     return bool(rule and not rule.altered and rule.tag == forward.tag and home in forward.interfaces)
 
 
@@ -194,8 +184,7 @@ _CHECKS = (
 _OPTIONAL_STEPS = ("host names",)
 
 
-@dataclass(frozen=True)
-class Explanation:
+class Explanation(Record):
     service: str = ""
     checks: tuple[Check, ...] = ()
     broken: Check | None = None  # the first
@@ -215,7 +204,7 @@ def explain_failure(settings: Settings, subject: Subject, failure: Failure) -> E
     if not subject.service:
         check = why_not_ours(settings, subject, has_rules=False)
         return Explanation(subject.key, (check,), check)
-    check = check_of(Event("FirewallUnavailable", failure.message), is_stuck=True)
+    check = check_of(Notice("FirewallUnavailable", failure.message), is_stuck=True)
     paused = [Check("pass", "warning", str(subject.pause))] if subject.pause else []
     return Explanation(subject.key, (check, *paused), check)
 

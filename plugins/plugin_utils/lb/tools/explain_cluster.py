@@ -6,24 +6,22 @@ Where the firewall sends a Service's packets: the table of backends, the nodes i
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from ..allocate.requests import unmet
 from ..allocate.space import AddressSpace
-from ..model.addresses import Address
 from ..model.cluster import NO_NETWORK, NOT_READY, Node, Service
 from ..model.errors import listed, quoted
-from ..model.notices import Event, Reason
+from ..model.notices import Notice
 from ..model.ownership import is_target_list
-from ..plan.plan import SYNC
+from ..model.records import Address, replace
+from ..plan.types import SYNC
 from ..settings.table import Settings
-from .explain import has_neighbours
 from .explain_subject import Check, Mark, Subject, check_of
-from .findings import Stray, former_finalizers, stray_advice
+from .findings import UnservedService, former_finalizers, unserved_advice
 from .observation import Observation, is_left_out_on_purpose, is_well
 
 # Only a pass that tries can find these out, so they are taken from its Events.
-_FOUND_BY_WRITING: tuple[Reason, ...] = (
+_FOUND_BY_WRITING = (
     "ClaimFailed",
     "EnsureVIPFailed",
     "ApplyNATRulesFailed",
@@ -50,10 +48,10 @@ def why_not_ours(settings: Settings, subject: Subject, has_rules: bool) -> Check
     if not settings.serves(subject.key):
         message = f"The namespace {quoted(namespace)} is not in opnsense_lb_namespaces. Add it there.{perhaps}"
     elif subject.unreadable:
-        return check_of(Event("NamespaceUnreadable", f"{subject.unreadable} Grant that right."), is_stuck=True)
+        return check_of(Notice("NamespaceUnreadable", f"{subject.unreadable} Grant that right."), is_stuck=True)
     elif not service and has_rules:
         message = "It went without its finalizer, and its rules are still open. The next pass removes them."
-        return check_of(Event("OrphansCleaned", message), is_stuck=True)
+        return check_of(Notice("OrphansCleaned", message), is_stuck=True)
     elif not service:
         message = f"There is no such Service.{perhaps}"
     elif service.deleting:
@@ -68,8 +66,8 @@ def why_not_ours(settings: Settings, subject: Subject, has_rules: bool) -> Check
             f"job. For this one to do it, set opnsense.org/publish-class to {settings.load_balancer_class}."
         )
     else:
-        stray = Stray(service, subject.load_balancer_class, False, subject.served_as)
-        message = _as_it(service, stray_advice(settings, stray))
+        unserved = UnservedService(service, subject.load_balancer_class, False, subject.served_as)
+        message = _as_it(service, unserved_advice(settings, unserved))
     return Check("class", "broken", message)
 
 
@@ -94,10 +92,10 @@ def check_class(seen: Observation, subject: Subject, service: Service) -> Iterat
 
 def check_firewall(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
     yield Check("firewall", "ok", "It answers, and accepts the key.")
-    yield from (check_of(Event("ForeignFault", message)) for message in seen.foreign_faults)
-    if seen.settings.ha_sync and seen.plan.owed == {SYNC}:
+    yield from (check_of(Notice("ForeignFault", message)) for message in seen.foreign_faults)
+    if seen.settings.ha_sync and seen.plan.applies.pending == {SYNC}:
         message = "The backup firewall lacks the last changes. Check System: High Availability."
-        yield check_of(Event("SyncFailed", message))
+        yield check_of(Notice("SyncFailed", message))
 
 
 def check_request(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
@@ -109,29 +107,29 @@ def check_request(seen: Observation, subject: Subject, service: Service) -> Iter
         yield Check("request", "ok", f"It asks to be published in {quoted(service.publishing.pools)}.")
     report, space = seen.reports[service.key], AddressSpace(seen.settings.pools, seen.firewall, seen.cluster)
     for address in (*report.addresses, *report.published):
-        if found := space.pool_of(space.frontend_of(address)):
+        if found := space.pool_of(space.destination_of(address)):
             yield Check("pool", "ok", f'{address} is in the pool "{found.name}", on {found.interface}.')
 
 
 def check_events(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
-    report, publication = seen.reports[service.key], seen.planned[service.key].publication
+    report = seen.reports[service.key]
     is_unpublished, misspelt_names = seen.is_unpublished(service), unmet(service, "hostnames")
-    for event in report.events:
+    for event in report.notices:
         if seen.is_about_unread_kind(event) and event not in subject.standing_warnings:
             yield replace(check_of(event), mark="unknown")
         elif event in misspelt_names:
             yield Check("host names", "broken", event.message, event.reason)
         elif event.reason == "HairpinFailed":
-            yield check_of(event, is_stuck=has_neighbours(seen, service))
+            yield check_of(event, is_stuck=seen.has_neighbours(service))
         elif event.reason in ("PublishRefused", "HostnameRefused"):
             yield check_of(event, is_stuck=True)
         else:
-            yield check_of(event, report.state == "pending" or (is_unpublished and event in publication.events))
+            yield check_of(event, report.state == "pending" or (is_unpublished and event.is_about_publishing))
     concerning = (*_OF_THE_RUNNER, "HairpinOff") if service.current.is_arriving else _OF_THE_RUNNER
-    yield from (check_of(event) for event in seen.plan.events if event.reason in concerning)
+    yield from (check_of(event) for event in seen.plan.notices if event.reason in concerning)
     # Only the pass that gave it another address could tell.
     yield from map(check_of, [event for event in subject.events if event.reason == "AddressLost"][-1:])
-    if any(each.service == service.key for each in seen.cluster.memory.pf.clearings):
+    if any(each.service == service.key for each in seen.cluster.state.pf.stale_flows):
         yield from map(check_of, [each for each in subject.standing_warnings if each.reason == "StatesLeft"][:1])
 
 
@@ -149,13 +147,13 @@ def check_pass(seen: Observation, subject: Subject, service: Service) -> Iterato
     refusals = {each.target.refusal_reason for each in changes}
     if has_work or any(each.service in ("", key) for each in seen.unloaded):
         refusals.update(_FOUND_BY_WRITING)
-    told = [each for each in subject.standing_warnings if each.reason in refusals and each not in report.events]
-    if pause := seen.cluster.memory.pause:
+    told = [each for each in subject.standing_warnings if each.reason in refusals and each not in report.notices]
+    if pause := seen.cluster.state.pause:
         yield Check("pass", mark, f"{pause} What waits: {listed(work, most=3)}." if work else str(pause))
     elif told:
         yield Check("pass", "ok", "A pass has tried to serve it.")
         yield check_of(told[0], is_stuck=True)
-    elif not has_work and seen.owes_an_apply:
+    elif not has_work and seen.has_pending_apply:
         yield Check("pass", "warning", f"A pass has not applied all that it saved. {_START_A_PASS}")
     elif not has_work:
         yield Check("pass", "ok", "A pass has nothing left to do for it.")
@@ -178,7 +176,7 @@ def check_status(seen: Observation, subject: Subject, service: Service) -> Itera
     if report.state != "served" or service.leaving:
         return
     if not report.addresses_change:
-        yield check_of(Event("Synced", f"It shows {shown}."))
+        yield check_of(Notice("Synced", f"It shows {shown}."))
     elif seen.forwards[service.key]:
         writer = quoted(subject.status_writer)
         fix = f"{writer} wrote it last. Make that leave it alone." if subject.status_writer else "A pass corrects it."

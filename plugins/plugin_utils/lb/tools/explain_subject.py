@@ -9,10 +9,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from itertools import takewhile
 from typing import Literal, get_args
+
+from msgspec import field
 
 from ..kube.annotations import PUBLISH
 from ..kube.api import USER_AGENT, Api, ApiError, Manifest
@@ -23,102 +24,36 @@ from ..kube.read import endpoint_slices, scopes, services
 from ..kube.state import read_memory
 from ..model.cluster import Service
 from ..model.errors import SettingsError, listed, quoted
-from ..model.notices import Event, Reason
+from ..model.notices import REASONS, Effect, Notice, Step
+from ..model.records import Record, replace
 from ..model.state import Pause
 from ..settings import parsing
 from ..settings.table import Settings
 
-StepName = Literal[
-    "class",
-    "firewall",
-    "request",
-    "pool",
-    "pass",
-    "virtual IP",
-    "forward",
-    "earlier rules",
-    "filter",
-    "table",
-    "nodes",
-    "endpoints",
-    "status",
-    "host names",
-    "way back",
-]
-STEPS: tuple[StepName, ...] = get_args(StepName)
+STEPS: tuple[Step, ...] = get_args(Step)
 
 Mark = Literal["ok", "warning", "broken", "unknown", "skipped"]
 """`unknown`: neither API shows it. `skipped`: an earlier fault leaves nothing to look at."""
 
 
-@dataclass(frozen=True)
-class Check:
-    step: StepName
+class Check(Record):
+    step: Step
     mark: Mark
     message: str = ""
     reason: str = ""  # that of the Event which says the same, if any does
 
 
-# Where each Event belongs, and whether it can be why a Service lacks something that it asks for.
-PLACES: dict[Reason, tuple[StepName, bool]] = {
-    "NamespaceUnreadable": ("class", True),
-    "OrphansCleaned": ("class", True),
-    "StatusConflict": ("class", True),
-    "FirewallUnavailable": ("firewall", True),
-    "SyncFailed": ("firewall", False),
-    "ForeignFault": ("firewall", False),
-    "NoVIP": ("request", True),
-    "SourceRangesRefused": ("request", True),
-    "PublishRefused": ("request", True),
-    "RequestUnmet": ("request", False),
-    "PoolFull": ("pool", True),
-    "QuotaReached": ("pool", True),
-    "PoolUnusable": ("pool", True),
-    "AddressOutsidePools": ("pool", True),
-    "AddressInUse": ("pool", False),
-    "NotAllowed": ("pool", True),
-    "AddressLost": ("pool", False),
-    "ClaimFailed": ("pass", True),
-    "CleanupBlocked": ("pass", True),
-    "MemoryUnavailable": ("pass", False),
-    "EnsureVIPFailed": ("virtual IP", True),
-    "LeftOnFirewall": ("virtual IP", False),
-    "PortRefused": ("forward", True),
-    "RuleDisabled": ("forward", True),
-    "ApplyNATRulesFailed": ("forward", True),
-    "ForwardNotLoaded": ("forward", True),
-    "VerifyUnavailable": ("forward", False),
-    "StatesLeft": ("forward", False),
-    "ExposureChanged": ("forward", False),
-    "ForeignRule": ("earlier rules", False),
-    "LiveTablesUnavailable": ("table", False),
-    "NoBackends": ("nodes", True),
-    "NodeUnhealthy": ("nodes", False),
-    "NodeWaiting": ("nodes", False),
-    "NodeNotJudged": ("nodes", False),
-    "HealthChecksLapsed": ("nodes", False),
-    "NodeHealthy": ("nodes", False),
-    "StatusPatchFailed": ("status", True),
-    "NotTakenOver": ("status", True),  # so that its cause, which has an Event of its own, comes first
-    "Synced": ("status", False),
-    "HostnameRefused": ("host names", True),
-    "HairpinFailed": ("way back", True),
-    "HairpinOff": ("way back", False),
-}
-
-
-def check_of(event: Event, is_stuck: bool = False) -> Check:
+def check_of(event: Notice, is_stuck: bool = False) -> Check:
     """`is_stuck`: the Service lacks something that it should have, and this Event may say why."""
-    step, may_block = PLACES[event.reason]
-    is_broken = event.degrades or (is_stuck and may_block)
-    return Check(step, "broken" if is_broken else "warning" if event.is_warning else "ok", event.message, event.reason)
+    is_broken = event.degrades or (is_stuck and event.has(Effect.BLOCKS))
+    mark: Mark = "broken" if is_broken else "warning" if event.is_warning else "ok"
+    return Check(REASONS[event.reason].step, mark, event.message, event.reason)
 
 
 MOST_NAME = 127  # two DNS labels and a slash
 
 
-@dataclass(frozen=True)
-class Subject:
+class Subject(Record):
     key: str
     service: Service | None = None  # None: there is none of that name
     nearest: str = ""  # the name that was probably meant, in that case
@@ -128,14 +63,14 @@ class Subject:
     served_as: str = ""  # the class of the instance that has taken it over
     asks_to_be_published: bool = False
     ready_endpoints: tuple[str, ...] | None = None  # the node of each, or "". None: this user may not read them
-    events: tuple[Event, ...] = ()  # ours, oldest first
+    events: tuple[Notice, ...] = ()  # ours, oldest first
     status_writer: str = ""  # who last wrote the addresses in its status, if not we
     lock_holder: str = ""
     pause: Pause | None = None
-    node_events: Mapping[str, Event] = field(default_factory=dict)  # our newest, by node
+    node_events: Mapping[str, Notice] = field(default_factory=dict)  # our newest, by node
 
     @property
-    def standing_warnings(self) -> list[Event]:
+    def standing_warnings(self) -> list[Notice]:
         """Those since it was last well, newest first."""
         return list(takewhile(lambda each: each.reason != "Synced", reversed(self.events)))
 

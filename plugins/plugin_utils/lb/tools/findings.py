@@ -9,26 +9,26 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Literal
 
 from ..kinds.firewall import Firewall
-from ..model.addresses import Address, parse_address
+from ..model.addresses import parse_address
 from ..model.cluster import MARK, Cluster, Node, Service, ServicePort, ServiceState
 from ..model.errors import PassError, listed, quoted
 from ..model.ownership import selftest_owner
-from ..plan.checks import external_ips_advice, readable, refuse_other_owners
-from ..plan.plan import Plan
+from ..model.records import Address, Record
 from ..plan.report import finalizer_removal
+from ..plan.scope import readable, refuse_other_owners
+from ..plan.types import Plan
+from ..plan.warnings import external_ips_advice
 from ..settings import parsing
 from ..settings.table import Settings
 
 _MOST_WARNINGS = 50
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Record):
     level: Literal["ok", "warning", "error"]
     topic: str
     message: str
@@ -106,8 +106,7 @@ _OTHER_BALANCERS = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Stray:
+class UnservedService(Record):
     """A LoadBalancer Service that has another class, or none."""
 
     service: Service
@@ -117,8 +116,7 @@ class Stray:
     publisher: str = ""  # the class of the instance that it asks to publish it, if it asks
 
 
-@dataclass(frozen=True)
-class Reachable:
+class Reachable(Record):
     """A LoadBalancer or NodePort Service, ours or not."""
 
     key: str
@@ -137,8 +135,8 @@ class Reachable:
 
 def review_services(plan: Plan) -> Iterator[Finding]:
     """What a pass would warn of, and finalizers that nobody will remove."""
-    warnings = [f"{each.current.key}: {e.reason}: {e.message}" for each in plan.services for e in each.all_events]
-    warnings += [event.message for event in plan.events if event.reason not in ("PoolUnusable", "HairpinOff")]
+    warnings = [f"{each.current.key}: {e.reason}: {e.message}" for each in plan.services for e in each.notices]
+    warnings += [event.message for event in plan.notices if event.reason not in ("PoolUnusable", "HairpinOff")]
     for current in (each.current for each in plan.services if each.current.has_class):
         warnings += former_finalizers(current)
     return first_warnings("services", warnings, "`opnsense-lb plan` with the same settings lists them.")
@@ -173,42 +171,42 @@ def review_unwatched(settings: Settings, cluster: Cluster, firewall: Firewall) -
         )
 
 
-def review_strays(settings: Settings, strays: Sequence[Stray]) -> Iterator[Finding]:
+def review_unserved(settings: Settings, unserved_services: Sequence[UnservedService]) -> Iterator[Finding]:
     ours, pooled = settings.load_balancer_class, settings.pooled
-    for stray in (each for each in strays if not each.service.deleting):
-        current, other = stray.service.current, stray.load_balancer_class
-        if stray.publisher:
-            yield Finding("warning", "services", _why_not_published(settings, stray))
+    for unserved in (each for each in unserved_services if not each.service.deleting):
+        current, other = unserved.service.current, unserved.load_balancer_class
+        if unserved.publisher:
+            yield Finding("warning", "services", _why_not_published(settings, unserved))
             continue
-        if not other and (stray.served_as or settings.default_class):
+        if not other and (unserved.served_as or settings.default_class):
             if settings.default_class:
-                yield Finding("warning", "services", stray_advice(settings, stray))
+                yield Finding("warning", "services", unserved_advice(settings, unserved))
             continue
-        asked = filter(None, map(parse_address, parsing.words(stray.service.addresses)))
+        asked = filter(None, map(parse_address, parsing.words(unserved.service.addresses)))
         is_unserved = not current.addresses and not current.status_altered
         if other and not (is_unserved and SequenceMatcher(None, other.lower(), ours).ratio() > 0.75):
             continue
-        if is_unserved or stray.has_our_annotation or any(address in pooled for address in asked):
-            yield Finding("warning", "services", stray_advice(settings, stray))
+        if is_unserved or unserved.has_our_annotation or any(address in pooled for address in asked):
+            yield Finding("warning", "services", unserved_advice(settings, unserved))
 
 
-def _why_not_published(settings: Settings, stray: Stray) -> str:
-    ours, asks = settings.load_balancer_class, f"{stray.service.current.key} asks to be published"
-    if stray.publisher != ours:
+def _why_not_published(settings: Settings, unserved: UnservedService) -> str:
+    ours, asks = settings.load_balancer_class, f"{unserved.service.current.key} asks to be published"
+    if unserved.publisher != ours:
         fix = f"If there is no such instance, set opnsense.org/publish-class to {ours}."
-        return f"{asks}, and the instance of class {quoted(stray.publisher)} would do that. {fix}"
-    fix = f"Check its own load balancer. If that is meant to be this one: {stray_advice(settings, stray)}"
+        return f"{asks}, and the instance of class {quoted(unserved.publisher)} would do that. {fix}"
+    fix = f"Check its own load balancer. If that is meant to be this one: {unserved_advice(settings, unserved)}"
     return f"{asks}, but has no address to forward to. {fix}"
 
 
-def stray_advice(settings: Settings, stray: Stray) -> str:
-    current, ours, other = stray.service.current, settings.load_balancer_class, stray.load_balancer_class
+def unserved_advice(settings: Settings, unserved: UnservedService) -> str:
+    current, ours, other = unserved.service.current, settings.load_balancer_class, unserved.load_balancer_class
     if settings.default_class and not other:
-        return f"{current.key} has no class and is left alone: {_why_left_alone(settings, stray)}"
+        return f"{current.key} has no class and is left alone: {_why_left_alone(settings, unserved)}"
     patch = f"kubectl -n {current.namespace} patch service {current.name} -p"
     switch = (
         "delete it and create it again with the class"  # A NodePort Service cannot keep source ranges.
-        if stray.service.source_ranges
+        if unserved.service.source_ranges
         else f"""run: {patch} '{{"spec":{{"type":"NodePort"}}}}' && """
         f"""{patch} '{{"spec":{{"type":"LoadBalancer","loadBalancerClass":"{ours}"}}}}'"""
     )
@@ -217,9 +215,11 @@ def stray_advice(settings: Settings, stray: Stray) -> str:
     return f"{current.key} {has}. {other_way}A class cannot be edited, so {switch}"
 
 
-def _why_left_alone(settings: Settings, stray: Stray) -> str:
-    if stray.served_as:
-        return f"the instance of class {quoted(stray.served_as)} has taken it over. If that is gone, remove its {MARK}."
-    if outside := [each for each in stray.service.current.addresses if each not in settings.pooled]:
+def _why_left_alone(settings: Settings, unserved: UnservedService) -> str:
+    if unserved.served_as:
+        return (
+            f"the instance of class {quoted(unserved.served_as)} has taken it over. If that is gone, remove its {MARK}."
+        )
+    if outside := [each for each in unserved.service.current.addresses if each not in settings.pooled]:
         return f"it shows {listed(outside)}, which no pool holds. To take it over, add that to a pool."
     return "its status shows no address that a pool could hold. To have it served, empty its status."

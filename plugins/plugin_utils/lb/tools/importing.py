@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from functools import cache, partial
 from itertools import count
 from typing import Any
@@ -17,10 +16,11 @@ from ..kinds.firewall import Interface
 from ..kube.api import Api
 from ..kube.objects import key_of, parse_state
 from ..kube.read import read_nodes, services
-from ..model.addresses import Address, AddressSet
+from ..model.addresses import AddressSet
 from ..model.cluster import Node
 from ..model.errors import quoted
 from ..model.pool import admits
+from ..model.records import Address, Record
 from ..opnsense.client import Client
 from ..opnsense.deadline import Deadline
 from ..opnsense.read import read_interfaces
@@ -36,8 +36,7 @@ Entry = dict[str, Any]
 _LONGEST_NAME = 63
 
 
-@dataclass(frozen=True)
-class Imported:
+class Imported(Record):
     pools: tuple[Entry, ...]
     needs_hairpin: bool
     notes: tuple[str, ...]
@@ -176,5 +175,5 @@ def find_pools(variables: Variables) -> Imported:
 
 
 def _shown(api: Api, settings: Settings) -> dict[str, tuple[Address, ...]]:
-    services = (each for path in services(settings) for each in api.items(path, "Service"))
-    return {key_of(each): parse_state(each, settings).addresses for each in services}
+    manifests = (each for path in services(settings) for each in api.items(path, "Service"))
+    return {key_of(each): parse_state(each, settings).addresses for each in manifests}

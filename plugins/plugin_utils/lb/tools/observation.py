@@ -9,8 +9,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field, replace
 from functools import cached_property
+
+from msgspec import field
 
 from ..allocate.backends import saved_members
 from ..allocate.requests import published_pools
@@ -20,28 +21,30 @@ from ..kinds.firewall import Firewall, Resource
 from ..kinds.host_override import HostOverride
 from ..kinds.port_forward import PortForward
 from ..kube.api import Api
-from ..model.addresses import Address, InterfaceAddress, Network, in_order, parse_network
+from ..model.addresses import InterfaceAddress, Network, in_order, parse_network
 from ..model.cluster import Cluster, Node, Service
 from ..model.errors import Failure, PassError
-from ..model.notices import Event
+from ..model.frontend import ServicePlan
+from ..model.notices import Notice, by_service
 from ..model.pf import Counters
+from ..model.records import Address, Record, replace
 from ..opnsense.client import Client
 from ..opnsense.deadline import Deadline
 from ..opnsense.pf import counters_of, read_loaded_rules
 from ..opnsense.read import read_interfaces, read_resolver_fault, read_unloaded
 from ..plan.nodes import damp
-from ..plan.pf import not_loaded, with_pf
-from ..plan.plan import SYNC, Plan, ServicePlan, Snapshot, make_plan
-from ..plan.report import Claimed, Report, Written, conclude
+from ..plan.pf import not_loaded
+from ..plan.plan import plan_pass
+from ..plan.report import Report, conclude
+from ..plan.types import SYNC, Outcome, Plan, Snapshot
 from ..settings.table import Settings
 from ..steps.credentials import find_access
-from ..steps.read import take_snapshot
+from ..steps.read import read
 from ..steps.variables import Variables
 from .doctor_privileges import review_table_sizes
 
 
-@dataclass(frozen=True)
-class Observation:
+class Observation(Record):
     settings: Settings
     cluster: Cluster
     firewall: Firewall
@@ -54,8 +57,7 @@ class Observation:
 
     @cached_property
     def plan(self) -> Plan:
-        snapshot = Snapshot(self.cluster, self.firewall)
-        return with_pf(make_plan(self.settings, snapshot), self.settings, snapshot)
+        return plan_pass(Snapshot(self.settings, self.cluster, self.firewall))
 
     @cached_property
     def planned(self) -> dict[str, ServicePlan]:
@@ -64,18 +66,18 @@ class Observation:
     @cached_property
     def reports(self) -> dict[str, Report]:
         """What each Service would be told if the firewall took every change."""
-        reports = {each.current.key: each for each in conclude(self.settings, self.plan, Claimed(), Written())}
+        reports = {each.current.key: each for each in conclude(self.settings, self.plan, Outcome())}
         # A plan keeps quiet about these until an apply has failed to load them.
         lacking = (each for each in self.firewall.of(PortForward) if not each.disabled and not self.is_open(each))
-        for key, event in not_loaded(lacking, self.cluster.memory.pf.load_error):
+        for key, notices in by_service(not_loaded(lacking, self.cluster.state.pf.load_error)).items():
             if key in reports:
-                reports[key] = replace(reports[key], events=tuple(dict.fromkeys((*reports[key].events, event))))
+                reports[key] = replace(reports[key], notices=tuple(dict.fromkeys((*reports[key].notices, *notices))))
         return reports
 
     @property
-    def owes_an_apply(self) -> bool:
+    def has_pending_apply(self) -> bool:
         """Whether the firewall may run other rules than those that it shows."""
-        return self.cluster.unapplied == "yes" and bool(self.plan.owed - {SYNC, HostOverride.kind})
+        return self.cluster.unapplied == "yes" and bool(self.plan.applies.pending - {SYNC, HostOverride.kind})
 
     @cached_property
     def services(self) -> dict[str, Service]:
@@ -88,7 +90,7 @@ class Observation:
         for forward in self.firewall.of(PortForward):
             by_service[forward.service].append(forward)
         for forwards in by_service.values():
-            forwards.sort(key=lambda each: (each.frontend_name, str(each.frontend), each.port))
+            forwards.sort(key=lambda each: (each.frontend_name, str(each.destination), each.port))
         return by_service
 
     @cached_property
@@ -109,9 +111,9 @@ class Observation:
         if not service.publishing:
             return False
         pools = published_pools(service)
-        return not pools or not all(map(self.planned[service.key].publication.addresses.get, pools))
+        return not pools or not all(map(self.planned[service.key].addresses, pools))
 
-    def is_about_unread_kind(self, event: Event) -> bool:
+    def is_about_unread_kind(self, event: Notice) -> bool:
         """The runner's key may have a privilege that this one lacks, so such an Event may not hold for a pass."""
         return any(event.message.endswith(why) for why in self.firewall.unreadable_kinds.values())
 
@@ -126,10 +128,10 @@ class Observation:
         return sum(found, Counters()) if found else None
 
     def address_of(self, forward: PortForward) -> Address | None:
-        if not isinstance(frontend := forward.frontend, InterfaceAddress):
-            return frontend
-        own = self.firewall.interface(frontend.interface).primary
-        return next((each for each in own if each.version == frontend.version), None)
+        if not isinstance(destination := forward.destination, InterfaceAddress):
+            return destination
+        own = self.firewall.interface(destination.interface).primary
+        return next((each for each in own if each.version == destination.version), None)
 
     def interfaces_of(self, forward: PortForward) -> list[str]:
         """Someone may have given it several, or none, which means all."""
@@ -143,6 +145,17 @@ class Observation:
                 members = _networks(self.firewall.tables[name])
             self._targets[name] = tuple(each.network_address for each in members)
         return self._targets[name]
+
+    def home_of(self, target: Address) -> str:
+        """The interface on whose subnet it is, if any."""
+        subnets = (
+            (net, name) for name, each in self.firewall.overview.items() for net in each.subnets if target in net
+        )
+        return max(((net.prefixlen, name) for net, name in subnets), default=(0, ""))[1]
+
+    def has_neighbours(self, service: Service) -> bool:
+        """Whether a client could be on the same subnet of the firewall as a backend."""
+        return any(self.home_of(target) for forward in self.forwards[service.key] for target in self.targets(forward))
 
     def source_networks(self, forward: PortForward) -> tuple[Network, ...] | None:
         """None if it names no sources, or something that is not ours, such as the administrator's alias."""
@@ -185,7 +198,7 @@ def observe(settings: Settings, variables: Variables, check_loading: bool) -> Ob
             pool = stack.enter_context(ThreadPoolExecutor(2))
             interfaces = pool.submit(read_interfaces, client)
             rules = pool.submit(read_loaded_rules, client) if settings.verify else None
-            snapshot = take_snapshot(replace(settings, verify=False), variables)
+            snapshot = read(replace(settings, verify=False), variables, lambda snapshot: snapshot)
             if not (snapshot.cluster and snapshot.firewall):
                 return snapshot.failure or Failure("cluster", "The snapshot is incomplete.")
             firewall = replace(snapshot.firewall, interfaces=snapshot.firewall.interfaces or interfaces.result())

@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from ipaddress import IPv4Address
 from itertools import islice
 
@@ -19,12 +18,12 @@ from ..kube.api import Api, ApiError, Manifest
 from ..model.addresses import AddressSet, parse_network
 from ..model.errors import quoted
 from ..model.pool import Requirement, Selector
+from ..model.records import Record, replace
 from ..settings.pools import MOST_ENTRIES
 from ..settings.selectors import read_selector, read_selectors
 
 
-@dataclass(frozen=True)
-class OtherPool:
+class OtherPool(Record):
     name: str
     tool: str
     addresses: AddressSet

@@ -14,7 +14,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from ..allocate.space import placed
@@ -23,25 +22,24 @@ from ..kinds.port_forward import PortForward
 from ..kinds.virtual_ip import live_addresses
 from ..kube.api import Api
 from ..kube.lock import Lock, new_identity
-from ..model.addresses import Address, AddressSet, parse_address
+from ..model.addresses import AddressSet, parse_address
 from ..model.cluster import Cluster, Service, ServicePort, ServiceState, Use, read_claim
 from ..model.errors import ClusterError, PassError, SettingsError, SetupError, error_of
-from ..model.notices import Event
+from ..model.notices import Notice
 from ..model.ownership import selftest_owner
 from ..model.pool import DnsDomain, Pool
+from ..model.records import Address, Record, replace
 from ..opnsense.apply import Writer
 from ..opnsense.client import Client
 from ..opnsense.deadline import Deadline
 from ..opnsense.endpoints import OVERVIEW, RULES
 from ..opnsense.pf_apply import PfWriter
 from ..opnsense.read import read_interfaces, read_unloaded
-from ..plan.pf import with_pf
-from ..plan.plan import Plan, Snapshot, make_plan
-from ..plan.report import Written
+from ..plan.types import Outcome, Plan, Snapshot
 from ..settings import parsing
 from ..settings.table import PREFIX, Settings, Teardown
 from ..steps.credentials import find_access
-from ..steps.read import take_snapshot
+from ..steps.read import read, read_and_plan
 from ..steps.variables import Variables
 from .doctor_neighbours import Survey, answering, read_survey
 
@@ -51,16 +49,14 @@ _RELEASE = re.compile(r"(OPNsense \d+\.\d+\.\d+(?!\.?\d))")  # which looks like 
 _URL = re.compile(r"\b[a-z]+://[^\s\"']*[^\s\"'.,:]", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class SelftestStep:
+class SelftestStep(Record):
     name: str
     ok: bool
     detail: str
     seconds: float
 
 
-@dataclass(frozen=True)
-class SelftestReport:
+class SelftestReport(Record):
     release: str
     family: int
     interface: str
@@ -70,7 +66,7 @@ class SelftestReport:
     steps: tuple[SelftestStep, ...] = ()  # none if it was only rehearsed
 
 
-def settings_in_force(settings: Settings) -> tuple[str, ...]:
+def features_in_use(settings: Settings) -> tuple[str, ...]:
     """Those that decide what the selftest asks of the firewall."""
     switches = ("hairpin", "dns_domains", "live_tables", "clear_states", "verify")
     on = (name for name in switches if getattr(settings, name))
@@ -93,8 +89,7 @@ _CLIENTS = {4: "198.51.100.255/32", 6: "2001:db8:ffff::ffff/128"}
 _SPARE_BACKENDS = {4: "198.51.100.254", 6: "2001:db8:ffff::fffe"}
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(Record):
     settings: Settings
     cluster: Cluster
 
@@ -147,8 +142,8 @@ def _uses(settings: Settings, cluster: Cluster, firewall: Firewall, survey: Surv
     states = [each.current for each in cluster.services]
     held = [
         *(each for state in states for each in (*state.addresses, *read_claim(state.claim, state.uid))),
-        *(each.frontend for each in firewall.of(PortForward)),
-        *(each for remembered in cluster.memory.addresses for each in remembered.frontends),
+        *(each.destination for each in firewall.of(PortForward)),
+        *(each for remembered in cluster.state.addresses for each in remembered.destinations),
         *(each.address for pool in settings.pools for each in pool.reservations),
     ]
     yield Use(AddressSet.of(each for each in held if isinstance(each, Address)), "held or kept for a Service")
@@ -171,9 +166,9 @@ _IN_WORDS = {"vip": "virtual IP", "rule": "port forward", "snat": "source NAT ru
 
 def refuse_unless_served(plan: Plan) -> None:
     for service in plan.services:
-        if service.state != "served":
+        if not service.addresses():
             # The address would only be taken out again, as it is from all that the selftest says.
-            why, is_cause = re.subn(r"^\S+ cannot be used: ", "", _told(service.events))
+            why, is_cause = re.subn(r"^\S+ cannot be used: ", "", _told(service.notices))
             raise SettingsError(f"The selftest cannot use this address{':' if is_cause else '.'} {why}")
 
 
@@ -191,12 +186,12 @@ def counted(resources: Iterable[Resource]) -> str:
     )
 
 
-def check_written(plan: Plan, written: Written) -> str:
+def check_written(plan: Plan, written: Outcome) -> str:
     if written.failure:
         raise error_of(written.failure)
     refused = [f"The firewall refused the {_name(each.change.target)}: {each.message}" for each in written.refused]
-    events = [*(each for one in plan.services for each in one.events), *(each.event for each in written.warnings)]
-    if wrong := " ".join([*refused, _told([*plan.events, *events])]).strip():
+    events = [*(notice for planned in plan.services for notice in planned.notices), *written.notices]
+    if wrong := " ".join([*refused, _told([*plan.notices, *events])]).strip():
         raise SetupError(wrong)
     figures = {
         "saves": written.saves,
@@ -235,7 +230,7 @@ def _name(resource: Resource) -> str:
     return _IN_WORDS.get(resource.kind, resource.kind)
 
 
-def _told(events: Iterable[Event]) -> str:
+def _told(events: Iterable[Notice]) -> str:
     return " ".join(dict.fromkeys(each.message for each in events if each.is_warning))
 
 
@@ -251,7 +246,7 @@ class Selftest:
     def redacted(self, text: str) -> str:
         return redacted(text, self._private)
 
-    def rehearse(self) -> SelftestReport:
+    def dry_run(self) -> SelftestReport:
         """Say what `run` would make, or raise why it would not."""
         return self._prepare()[1]
 
@@ -272,11 +267,11 @@ class Selftest:
         return replace(report, steps=tuple(self._steps))
 
     def _prepare(self) -> tuple[Trial, SelftestReport, bool]:
-        cluster, firewall = _complete(take_snapshot(self._settings, self._variables))
+        cluster, firewall = read(self._settings, self._variables, _complete)
         if firewall.too_old:
             raise SettingsError(firewall.too_old)
-        if cluster.memory.pause:
-            raise ClusterError(f"The selftest does not run during a pause. {cluster.memory.pause}")
+        if cluster.state.pause:
+            raise ClusterError(f"The selftest does not run during a pause. {cluster.state.pause}")
         with closing(Client(self._access, Deadline(self._settings.lock_seconds / 2))) as client:
             client.search(RULES)  # which shows the release, as far as our user may know it
             firewall = replace(firewall, interfaces=firewall.interfaces or read_interfaces(client))
@@ -288,7 +283,7 @@ class Selftest:
             release="26.1.11 or later" if client.is_recent else "before 26.1.11",
             family=self._address.version,
             interface=trial.interface,
-            settings=settings_in_force(self._settings),
+            settings=features_in_use(self._settings),
             makes=what_it_makes(plan, own),
             restarts_unbound=bool(self._settings.dns_domains),
         )
@@ -334,9 +329,8 @@ class Selftest:
         return check_gone(self._read(trial.torn_down())[1], is_up)
 
     def _read(self, trial: Trial) -> tuple[Plan, Firewall]:
-        snapshot = take_snapshot(trial.settings, self._variables, made_up=trial.cluster)
+        snapshot, plan = read_and_plan(trial.settings, self._variables, made_up=trial.cluster)
         _, firewall = _complete(snapshot)
-        plan = with_pf(make_plan(trial.settings, snapshot), trial.settings, snapshot)
         if plan.failure:
             raise error_of(plan.failure)
         return plan, firewall

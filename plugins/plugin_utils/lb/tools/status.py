@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
 
 from ..allocate.requests import misread
 from ..kinds.alias import Alias
 from ..kinds.port_forward import PortForward
 from ..kinds.virtual_ip import VirtualIP
-from ..model.addresses import Address, AddressSet, InterfaceAddress
+from ..model.addresses import AddressSet, InterfaceAddress
 from ..model.cluster import Endpoints
 from ..model.ownership import is_target_list
 from ..model.pf import Counters
+from ..model.records import Address, Record
 from ..model.state import Pause
 from .observation import Observation, is_left_out_on_purpose, is_well
 
@@ -22,8 +22,7 @@ _INTERNET = (AddressSet.parse(["0.0.0.0/0"]), AddressSet.parse(["2000::/3"]))
 _DOUBTS = ("VerifyUnavailable", "LiveTablesUnavailable", "NamespaceUnreadable", "MemoryUnavailable")
 
 
-@dataclass(frozen=True)
-class FrontendRow:
+class FrontendRow(Record):
     interface: str
     also_on: tuple[str, ...]  # by hairpin
     address: Address | None  # None: an interface that has no address now
@@ -45,8 +44,7 @@ class FrontendRow:
     changing: bool  # the next pass changes or removes one of its rules or their lists
 
 
-@dataclass(frozen=True)
-class ClosedPort:
+class ClosedPort(Record):
     """A forward that is saved, and not in force."""
 
     service: str
@@ -56,8 +54,7 @@ class ClosedPort:
     reason: str
 
 
-@dataclass(frozen=True)
-class Overview:
+class Overview(Record):
     id: str = ""
     frontends: tuple[FrontendRow, ...] = ()
     closed: tuple[ClosedPort, ...] = ()
@@ -74,7 +71,7 @@ def overview(seen: Observation) -> Overview:
     for key, forwards in sorted(seen.forwards.items()):
         for each in forwards:
             if seen.is_open(each):
-                groups[key, each.interfaces, each.frontend, each.sources, each.backends].append(each)
+                groups[key, each.interfaces, each.destination, each.sources, each.backends].append(each)
             else:
                 reason = "RuleDisabled" if each.disabled else "ForwardNotLoaded"
                 closed.append(ClosedPort(key, each.interface, seen.address_of(each), str(each.port), reason))
@@ -86,7 +83,7 @@ def overview(seen: Observation) -> Overview:
         pending=tuple(sorted(key for key, each in seen.services.items() if each.stays and key not in seen.forwards)),
         waiting_changes=len(seen.plan.changes) + sum(each.needs_edit for each in seen.plan.pf.tables),
         warnings=tuple(_warnings(seen)),
-        pause=seen.cluster.memory.pause,
+        pause=seen.cluster.state.pause,
     )
 
 
@@ -96,9 +93,9 @@ def _rank(row: FrontendRow) -> tuple[bool, str, int, int, str]:
 
 
 def _warnings(seen: Observation) -> Iterator[str]:
-    if seen.owes_an_apply:
+    if seen.has_pending_apply:
         yield "A pass has not applied all that it saved, so the firewall may still run earlier rules than these."
-    yield from (each.message for each in seen.plan.events if each.reason in _DOUBTS)
+    yield from (each.message for each in seen.plan.notices if each.reason in _DOUBTS)
     yield from seen.firewall.unreadable_kinds.values()
 
 
@@ -125,7 +122,7 @@ class _Rows:
             interface=interfaces[0],
             also_on=tuple(interfaces[1:]),
             address=address,
-            also_at=self._also_at(first.frontend) if isinstance(first.frontend, InterfaceAddress) else (),
+            also_at=self._also_at(first.destination) if isinstance(first.destination, InterfaceAddress) else (),
             ports=tuple(dict.fromkeys(str(each.port) for each in forwards)),
             sources=seen.sources(first),
             public=is_on_a_wan and (edited or self._admits_most(first)),
@@ -150,21 +147,21 @@ class _Rows:
             return
         if seen.is_unpublished(service):
             yield "publish"
-        refusals = (each for each in seen.reports[key].events if each.reason == "HostnameRefused")
+        refusals = (each for each in seen.reports[key].notices if each.reason == "HostnameRefused")
         if misread(service, "hostnames") or not all(map(seen.is_about_unread_kind, refusals)):
             yield "hostnames"
 
-    def _also_at(self, frontend: InterfaceAddress) -> tuple[Address, ...]:
-        if frontend not in self._virtual_ips:
-            firewall, name = self._firewall, frontend.interface
+    def _also_at(self, destination: InterfaceAddress) -> tuple[Address, ...]:
+        if destination not in self._virtual_ips:
+            firewall, name = self._firewall, destination.interface
             ours = (each.address for each in firewall.of(VirtualIP) if each.address and each.interface == name)
             # A whole network is proxy ARP, which puts no address on the interface.
             theirs = (
                 vip.addresses for vip in firewall.foreign_vips if vip.interface == name and vip.addresses.size == 1
             )
             found = AddressSet.of([*ours, *theirs]) - AddressSet.of(firewall.interface(name).primary)
-            self._virtual_ips[frontend] = tuple(found.family(frontend.version).ascending())
-        return self._virtual_ips[frontend]
+            self._virtual_ips[destination] = tuple(found.family(destination.version).ascending())
+        return self._virtual_ips[destination]
 
     def _admits_most(self, forward: PortForward) -> bool:
         """A list that only leaves a few out, as a Deny policy makes, protects as little as none."""
@@ -175,7 +172,10 @@ class _Rows:
 
     def _backends(self, forward: PortForward) -> tuple[int, int]:
         """How many of the nodes that get its traffic can serve it, and how many nodes it could have."""
-        family, service = forward.frontend.version if forward.frontend else 4, self._seen.services.get(forward.service)
+        family, service = (
+            forward.destination.version if forward.destination else 4,
+            self._seen.services.get(forward.service),
+        )
         endpoints = service.endpoints(family) if service and service.local else None
         if (key := (forward.backends, family, endpoints)) not in self._counts:
             self._counts[key] = self._count(self._seen.targets(forward), family, endpoints)

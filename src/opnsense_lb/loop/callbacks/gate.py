@@ -16,9 +16,6 @@ from pathlib import Path
 
 from ansible.plugins.callback import CallbackBase
 
-_PLUGINS = "ansible_collections.opnsense_lb.kubernetes.plugins"
-_USED_BY_A_PASS = ("action.settings", "action.claim", "action.firewall", "action.report", "lookup.snapshot")
-
 
 class CallbackModule(CallbackBase):
     CALLBACK_VERSION = 2.0
@@ -28,8 +25,7 @@ class CallbackModule(CallbackBase):
     def v2_playbook_on_start(self, playbook: object) -> None:
         is_due = False
         try:
-            for name in _USED_BY_A_PASS:
-                import_module(f"{_PLUGINS}.{name}")
+            import_module("ansible_collections.opnsense_lb.kubernetes.plugins.action.step")
             os.register_at_fork(after_in_child=_guard_worker)
             is_due = _wait()
         finally:

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.addresses import Address
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import Node, Verdict
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import Address
 from opnsense_lb.loop.nodes.probes import Answer
 
 State = Literal["alive", "draining", "dead", "never_answered", "not_judged"]

@@ -14,7 +14,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.addresses import Address
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import Address
 
 Answer = Literal["alive", "unavailable", "silent"]
 

@@ -1,0 +1,61 @@
+"""Taking over a Service that has no class: whether it goes ahead in this pass or waits, and what it is told."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..allocate.requests import addresses_to_keep, takeover_now
+from ..allocate.space import AddressSpace
+from ..kinds.firewall import Firewall
+from ..model.addresses import AddressSet
+from ..model.cluster import REWRITES, Cluster, ServiceState, TakeoverStep
+from ..model.errors import listed
+from ..model.frontend import PRIMARY, ServicePlan
+from ..model.notices import Notice
+from ..settings.table import Settings
+
+
+def step_of_takeover(planned: ServicePlan, settings: Settings, now: int) -> TakeoverStep | None:
+    """A Service that has to wait loses its primary frontends."""
+    current = planned.current
+    if not current.has_class or not (record := takeover_now(current, now)):
+        return None
+    kept, addresses = addresses_to_keep(settings, current), planned.addresses()
+    if record.is_waiting(now):
+        planned.notices = [status_conflict(current), *(told for told in planned.notices if told.is_about_publishing)]
+    elif lost := [address for address in kept if address not in addresses]:
+        fits = len(kept) == len({address.version for address in kept} & set(planned.service.families))
+        fix = "Mend what its other Warnings name" if fits else "It can have one address of each of its ipFamilies"
+        planned.notices.append(Notice("NotTakenOver", f"It would lose {listed(lost)}, so it is left as it is. {fix}."))
+    else:
+        # A new Service's empty status is no sign of another controller.
+        is_suspect = record.shown or record.is_contested or current.has_anothers_status
+        trial = record.shown or kept or addresses
+        return TakeoverStep(record, trial if is_suspect and not current.shows(trial) else ())
+    planned.frontends = [frontend for frontend in planned.frontends if frontend.name != PRIMARY]
+    return TakeoverStep(record, is_held_back=True)
+
+
+def status_conflict(current: ServiceState) -> Notice:
+    return Notice(
+        "StatusConflict",
+        "Another controller keeps rewriting its status, so the firewall does not serve it. Stop that load balancer. "
+        "This is tried again within five minutes, or at once after: "
+        f"kubectl -n {current.namespace} annotate service {current.name} {REWRITES}-",
+    )
+
+
+def hairpin_advice(settings: Settings, cluster: Cluster, firewall: Firewall, space: AddressSpace) -> Iterator[Notice]:
+    """Clients beside the nodes had their answers straight from a node, which will no longer do."""
+    if settings.hairpin:
+        return
+    staying = (service.current for service in cluster.services if not service.leaving)
+    pools = (space.pool_of(address) for current in staying for address in addresses_to_keep(settings, current))
+    nodes = AddressSet.of(address for node in cluster.nodes for address in node.addresses)
+    for name, interface in {(pool.name, pool.interface) for pool in pools if pool}:
+        if nodes.meets(AddressSet.of(firewall.interface(interface).subnets)):
+            yield Notice(
+                "HairpinOff",
+                f'Pool "{name}" is on {interface}, where the nodes are, so clients and pods there cannot reach the '
+                "Services that are taken over. Set opnsense_lb_hairpin: true.",
+            )

@@ -1,0 +1,57 @@
+"""What a step gets from whoever runs it, and what it gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+
+from ..model.errors import Failure, PassError, RefusedSettingsError, SetupError
+from ..model.records import to_plain
+from ..plan.types import Outcome, Plan
+from ..settings.table import Settings
+from .variables import Variables
+
+Result = dict[str, Any]
+
+
+class Pass(Struct):
+    """What the steps of one pass hand on to each other."""
+
+    settings: Settings
+    holder: str = ""  # of the lock; "" if this pass took none
+    plan: Plan = Plan()
+    outcome: Outcome = Outcome()
+    is_applied: bool = False  # nothing is left for the next pass to apply
+    is_torn_down: bool = False
+
+
+class Task(Struct):
+    variables: Variables
+    say: Callable[[str], None]
+    warn: Callable[[str], None]
+    check_mode: bool = False
+    diff_mode: bool = False
+    current: Pass | None = None  # None until a pass has begun
+
+    @property
+    def running(self) -> Pass:
+        if not self.current:
+            raise SetupError("No pass is under way. Run opnsense_lb.kubernetes.plan first, as the role does.")
+        return self.current
+
+
+def failed(failure: Failure | None) -> Result:
+    return {"failed": True, "msg": failure.message, "failure": to_plain(failure)} if failure else {}
+
+
+def failed_by(error: PassError) -> Result:
+    return failed(error.failure) | ({"refusal": str(error)} if isinstance(error, RefusedSettingsError) else {})
+
+
+def perform(step: Callable[..., Result], task: Task, **arguments: object) -> Result:
+    try:
+        return {"changed": False, **step(task, **arguments)}
+    except PassError as error:
+        return failed_by(error)
