@@ -37,7 +37,7 @@ def test_it_replaces_the_settings_once_and_then_gives_way(lab):
 
 def test_with_no_pools_it_follows_the_record(lab):
     lab.reconcile(pools=OWN)
-    with Replica(lab, env={"VIP_POOL": ""}) as loop:
+    with Replica(lab, env={"VIP_POOL": ""}, renumber=None) as loop:
         loop.settle()
         lab.reconcile(pools=CHARTS["pools"])
         lab.create(service("web"))

@@ -45,14 +45,14 @@ class Scene(Lab):
     def config(self, **settings):
         """A settings file: `self.settings` and these, named without their prefix."""
         path = self.directory / f"settings-{uuid4().hex}.yml"
-        named = {f"opnsense_lb_{name}": value for name, value in {"name": None, **self.settings, **settings}.items()}
+        # With one setting of the policy in it, it ranks as a file even if the pools come from the environment.
+        given = {"renumber": False, **self.settings, **settings}
+        named = {f"opnsense_lb_{name}": value for name, value in given.items()}
         path.write_text(yaml.safe_dump(named))
         return path
 
     def attempt(self, *, check=False, env=None, **settings):
         """Run one pass and return its Outcome, failed or not."""
-        # With one setting of the policy in the file, all of a test's passes have the same rank.
-        settings = {"renumber": False, **self.settings, **settings}
         target = Target(self.config(**settings), environment=self.environment() | (env or {}))
         [outcome] = run_playbook("reconcile", target, check=check)
         return outcome
