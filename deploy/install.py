@@ -32,7 +32,7 @@ UNUSED_PACKAGES = (
     "propcache",
     "yarl",
 )
-# What a pass loads where K8S_AUTH_* is set. kubernetes.core hides a failed import, so `kubernetes` comes first.
+# All that a pass may load. kubernetes.core hides a failed import, so `kubernetes` comes first.
 LIST_IMPORTS = """
 import sys, kubernetes, ansible_collections.kubernetes.core.plugins.module_utils.k8s.client
 print(*(module.__file__ for name, module in sys.modules.items() if name.split(".")[0] == "kubernetes"), sep="\\n")

@@ -90,6 +90,7 @@ def desk(site, tmp_path, monkeypatch):
         if name.lower().endswith("_proxy") or name.startswith(("KUBE", "SSL_CERT")):
             monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
+    site.visits.clear()
     desk = Desk(site, tmp_path, monkeypatch)
     desk.export(
         HOME="$here",

@@ -13,7 +13,7 @@ AT_A = "a Bearer s3cret"
 VALID = id_token("jo", 2**32)
 
 LOGIN_COMMAND = """#!$python -I
-import json, os, sys
+import json, os, subprocess, sys
 asked = json.loads(os.environ["KUBERNETES_EXEC_INFO"])
 with open("$here/runs", "a") as runs:
     print("run", file=runs)
@@ -29,6 +29,12 @@ elif how[0] == "file":
     status = {"token": open(how[1]).read()}
 elif how[0] == "fail":
     sys.exit("Your session has ended: run cloud login")
+elif how[0] == "tunnel":
+    subprocess.Popen(["cat", how[1]], stdout=subprocess.DEVNULL)
+elif how[0] == "yaml":
+    print(f"apiVersion: {asked['apiVersion']}", "kind: ExecCredential", "status:", "  token: s3cret", sep=os.linesep)
+    print("  expirationTimestamp: 2100-01-01T00:00:00Z")
+    sys.exit()
 print("s3cret" if how[0] == "bare" else json.dumps({**asked, "status": status}))
 """
 
@@ -174,6 +180,7 @@ CASES = {
     ),
     "exec that fails": Case("refused: Your session has ended: run cloud login", config(plugin("fail"))),
     "exec that prints a bare token": Case("refused: printed no ExecCredential", config(plugin("bare"))),
+    "exec that prints YAML": Case(AT_A, config(plugin("yaml"))),
     "exec of v1alpha1": Case("refused: needs the apiVersion", config(plugin(apiVersion=f"{V1}alpha1"))),
     "exec that needs a terminal": Case("refused: there is no terminal", config(plugin(interactiveMode="Always"))),
     "OIDC": Case(f"a Bearer {VALID}", config(oidc(VALID))),
@@ -183,6 +190,7 @@ CASES = {
     "a server with a path, as Rancher's": Case(
         "a/k8s/clusters/c-1 Bearer s3cret", config(cluster=at("$a/k8s/clusters/c-1"))
     ),
+    "a server that redirects": Case(AT_A, config(cluster=at("$a/moved"))),
     "a server with a final slash": Case(AT_A, config(cluster=at("$a/"))),
     "plain HTTP gets no credential": Case("plain", config(cluster={"server": "$plain"})),
     "a server with no scheme": Case("plain", config(cluster=at("127.0.0.1:$plain_port"))),

@@ -61,10 +61,16 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         if self.path.endswith("/openid-configuration"):
             return self._answer({"token_endpoint": f"{self.server.url}/token"})
+        if self.path.startswith("/moved/"):
+            self.send_response(307)
+            self.send_header("Location", self.path.removeprefix("/moved"))
+            return self.end_headers()
         prefix, found, _ = self.path.partition("/version")
         if found:
             self.server.visits.append(" ".join([self.server.name + prefix, *self._identity()]))
         return self._answer({"major": "1", "minor": "32", "gitVersion": "v1.32.0"})
+
+    do_PUT = do_GET
 
     def do_POST(self):
         form = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())

@@ -6,7 +6,7 @@ import pytest
 from connection.conftest import NO_TEMPLATES
 from connection.kubeconfigs import AT_A, B, at, config
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.connection import destination
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.connection import kubeconfig
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import (
     Variables,
     declared,
@@ -73,8 +73,8 @@ def test_each_setting_takes_the_variable_then_the_play_then_the_process(monkeypa
 
 
 def test_a_pod_uses_its_service_account_unless_it_has_a_kubeconfig(desk, monkeypatch):
-    monkeypatch.setattr(destination, "SERVICE_TOKEN_FILENAME", str(desk.save("token", "pod\n")))
-    monkeypatch.setattr(destination, "SERVICE_CERT_FILENAME", desk.fill("$ca_file"))
+    monkeypatch.setattr(kubeconfig, "SERVICE_TOKEN_FILENAME", str(desk.save("token", "pod\n")))
+    monkeypatch.setattr(kubeconfig, "SERVICE_CERT_FILENAME", desk.fill("$ca_file"))
     desk.export(KUBERNETES_SERVICE_HOST="127.0.0.1", KUBERNETES_SERVICE_PORT="$b_port")
     assert "is not a file" in desk.visit()
     desk.export(KUBECONFIG="")

@@ -1,4 +1,4 @@
-"""Busy servers, certificates and proxies."""
+"""Busy servers, redirects, certificates and proxies."""
 
 import ssl
 import time
@@ -7,13 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 import urllib3.connection
-from connection.kubeconfigs import AT_A, at, config
+from connection.kubeconfigs import AT_A, CERTIFICATE, TOKEN, at, config
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube import api, patience
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.connection import pools
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.connection.proxies import (
-    proxy_from_environment,
-)
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube import api
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.connection import session
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.access import Access
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.client import Client
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.deadline import Deadline
@@ -29,8 +26,7 @@ def busy(desk, monkeypatch):
     """A server that gives `answers` first, and a clock that only `pauses` advance."""
     state = SimpleNamespace(answers=[], pauses=[])
     clock = SimpleNamespace(sleep=state.pauses.append, monotonic=lambda: sum(state.pauses))
-    for module in (api, patience):
-        monkeypatch.setattr(module, "time", clock)
+    monkeypatch.setattr(api, "time", clock)
     server = Server(lambda _: state.answers.pop(0) if state.answers else Response(200, {}), 0, None)
     server.start()
     desk.save("config", config(cluster={"server": server.url}))
@@ -91,6 +87,98 @@ def test_a_watch_is_started_again_only_after_the_wait_that_was_asked(desk, busy)
 
 
 @pytest.fixture
+def front(desk, site):
+    """A server that gives `answers` first, and notes what it is `asked`. The user has every kind of identity."""
+    state = SimpleNamespace(answers=[], asked=[])
+
+    def answer(request):
+        state.asked.append(request)
+        return state.answers.pop(0) if state.answers else Response(200, {})
+
+    server = Server(answer, 0, site.authority.server_context("front"))
+    server.start()
+    state.url = server.url
+    desk.save("config", config(CERTIFICATE | TOKEN | {"as": "jo"}, at(server.url)))
+    yield state
+    server.stop()
+
+
+def moved(location, status=307):
+    return Response(status, b"", {"Location": location})
+
+
+@pytest.mark.parametrize("status", [307, 308])
+def test_a_redirected_write_keeps_its_method_body_and_credential(desk, front, status):
+    front.answers = [moved("/new?a=b", status)]
+    with api.Api(desk.settings()) as cluster:
+        cluster.request_once("PATCH", "/old", {"spec": None})
+    first, second = front.asked
+    assert (second.method, second.path, second.json()) == ("PATCH", "/new?a=b", {"spec": None})
+    assert (second.headers, second.headers["authorization"]) == (first.headers, "Bearer s3cret")
+
+
+def test_a_redirect_to_another_host_is_followed_with_no_identity(desk, front):
+    front.answers = [moved(desk.fill("$b/version"))]
+    assert desk.visit() == "b"
+
+
+@pytest.mark.parametrize(
+    ("location", "status", "requests"),
+    [("$plain/version", 307, 1), ("/version", 302, 1), ("/version", 307, 10), ("https://[", 307, 1)],
+    ids=["to plain HTTP", "that would make a write a read", "without end", "to no URL"],
+)
+def test_a_redirect_is_refused(desk, front, location, status, requests):
+    front.answers = [moved(desk.fill(location), status)] * 11
+    assert f"HTTP {status}" in desk.visit()
+    assert (len(front.asked), desk.visited()) == (requests, "")
+
+
+def test_another_host_cannot_redirect_back(desk, site, front):
+    other = Server(lambda _: moved(f"{front.url}/chosen"), 0, site.authority.server_context("other"))
+    other.start()
+    front.answers = [moved(other.url)]
+    visit = desk.visit()
+    other.stop()
+    assert ("HTTP 307" in visit, len(other.requests), len(front.asked)) == (True, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("body", "media_type"),
+    [({"spec": {}}, "strategic-merge-patch+json"), ({"kind": "ConfigMap"}, "apply-patch+yaml")],
+)
+def test_a_patch_is_sent_as_its_kind_of_patch(desk, front, body, media_type):
+    with api.Api(desk.settings()) as cluster:
+        cluster.request_once("PATCH", "/object", body)
+    assert (front.asked[0].headers["content-type"], front.asked[0].json()) == (f"application/{media_type}", body)
+
+
+def test_a_write_impersonates_every_group(desk):
+    desk.save("config", config(TOKEN | {"as": "jo", "as-groups": ["ops", "dev"]}))
+    with api.Api(desk.settings()) as cluster:
+        cluster.request_once("PUT", "/version")
+    assert desk.visited() == f"{AT_A} group=ops,dev user=jo"
+
+
+def test_a_given_transport_takes_the_place_of_the_network(desk):
+    sent = []
+    transport = SimpleNamespace(send=lambda *request: sent.append(request) or urllib3.HTTPResponse(b"{}", status=200))
+    with api.Api(desk.settings(), 7, transport) as cluster:
+        assert cluster.request("PUT", "/object?a=b", {"spec": 1}) == {}
+    with closing(
+        Client(Access(desk.fill("$nowhere"), "key", "secret"), Deadline(9, lambda: None), transport)
+    ) as client:
+        assert client.call("core/firmware/status") == {}
+    assert sent == [("PUT", "/object?a=b", {"spec": 1}, 7), ("GET", "/api/core/firmware/status", None, 9)]
+
+
+@pytest.mark.parametrize("cluster", [at("$a"), {"server": "$plain"}], ids=["its own authority", "plain HTTP"])
+def test_the_systems_authorities_are_loaded_only_where_they_are_needed(desk, monkeypatch, cluster):
+    monkeypatch.delattr(ssl.SSLContext, "load_default_certs")
+    desk.save("config", config(cluster=cluster))
+    assert desk.visit() in (AT_A, "plain")
+
+
+@pytest.fixture
 def strict_by_default(monkeypatch):
     """As from Python 3.13 on."""
     create = urllib3.connection.create_urllib3_context
@@ -140,10 +228,10 @@ def test_an_authority_with_no_key_usage_serves_for_both_sides_and_chain_and_name
 )
 def test_no_proxy_is_read_as_go_reads_it(desk, host, no_proxy, is_direct):
     desk.export(HTTPS_PROXY="$proxy", NO_PROXY=no_proxy)
-    assert proxy_from_environment(f"https://{host}") == ("" if is_direct else desk.fill("$proxy"))
+    assert session.proxy_from_environment(f"https://{host}") == ("" if is_direct else desk.fill("$proxy"))
 
 
 def test_a_socks_proxy_says_what_it_needs(desk, monkeypatch):
-    monkeypatch.setattr(pools, "find_spec", lambda _: None)
+    monkeypatch.setattr(session, "find_spec", lambda _: None)
     desk.save("config", config(cluster=at("$a", proxy_url="socks5://127.0.0.1:$proxy_port")))
     assert "needs the Python package PySocks" in desk.visit()

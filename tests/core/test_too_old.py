@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import to_plain
 from opnsense_lab.manifests import node, service
 from opnsense_lab.simulator import RELEASES
 from support import publishing
@@ -43,7 +44,7 @@ def run_pass(world, **settings):
     assert (world.summary.failure.kind, preview["failure"]["message"][-len(NEEDED) :]) == ("settings", NEEDED)
     assert world.summary.failure.message.endswith(NEEDED)
     assert [path for _, path in world.firewall.requests if re.search(r"/(set|add)(_|/|$)", path)] == []
-    assert on_firewall(map(vars, world.summary.changes)) == on_firewall(preview["changes"])
+    assert on_firewall(to_plain(world.summary.changes)) == on_firewall(preview["changes"])
     previewed = {row["service"]: row["addresses"] for row in preview["services"]}
     ours = (name for name, manifest in world.services.items() if manifest["spec"].get("loadBalancerClass"))
     assert all(world.addresses()[name] == previewed[f"default/{name}"] for name in ours)

@@ -3,7 +3,8 @@
 import json
 from base64 import b64encode
 
-import requests
+from urllib3 import HTTPResponse
+from urllib3.exceptions import ProtocolError, ReadTimeoutError
 
 from opnsense_lab.server import Request, Response
 from opnsense_lab.simulator import FOUR_PRIVILEGES, HA_STATUS, RELEASES, User, api
@@ -25,24 +26,21 @@ class MemoryFirewall(Firewall):
         """Give the key more privileges."""
         self.grant("key", self.users["key"].privileges.union(privileges))
 
-    def send(self, method, url, *, timeout, **options):
-        """Stands in for `requests.Session.request`."""
+    def send(self, method, path, body, seconds):
+        """The client's transport."""
         if self.calls_left <= 0:
-            raise requests.ConnectionError
+            raise ProtocolError
         self.calls_left -= 1
-        request = Request(method, url[url.index("/api/") :], json.dumps(options["json"]).encode(), _HEADERS)
+        request = Request(method, path, json.dumps(body).encode(), _HEADERS)
         self.requests.append((method, request.path))
         started = self._clock.monotonic()
         answer = (self.intercept or _pass_on)(request, lambda: api.answer(self, request))
-        if self._clock.monotonic() - started > timeout[1]:
-            self._clock.now = started + timeout[1]
-            raise requests.ReadTimeout from TimeoutError()
+        if self._clock.monotonic() - started > seconds:
+            self._clock.now = started + seconds
+            raise ReadTimeoutError(None, path, "timed out")
         if answer is None:
-            raise requests.ConnectionError
-        response = requests.Response()
-        response.status_code, response._content = answer.status, json.dumps(answer.body).encode()
-        response._content_consumed, response.encoding = True, "utf-8"
-        return response
+            raise ProtocolError
+        return HTTPResponse(json.dumps(answer.body).encode(), status=answer.status)
 
     def refuse(self, endpoint, naming=""):
         """Refuse, as OPNsense would, each request to this endpoint that mentions `naming`."""

@@ -8,10 +8,9 @@ import sys
 import time
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partialmethod
 
 import pytest
-import requests
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Api, ApiError
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.read import read_cluster
@@ -252,7 +251,7 @@ class World:
             patch.setattr(Api, "server_time", property(lambda _: int(self.clock.now) + 1_800_000_000))
             patch.setattr(Api, "__exit__", lambda *_: None)
             patch.setattr(Api, "request_once", self._ask_cluster)
-            patch.setattr(requests.Session, "request", self.firewall.send)
+            patch.setattr(Client, "__init__", partialmethod(Client.__init__, transport=self.firewall))
             for module in _users_of("time", time):
                 patch.setattr(module, "time", self.clock)
             for module in _users_of("ThreadPoolExecutor", ThreadPoolExecutor):

@@ -8,7 +8,7 @@ from dataclasses import replace
 from tempfile import TemporaryDirectory
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Api
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.connection.exec_plugin import SHARED_FOLDER
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.connection.login import SHARED_FOLDER
 from opnsense_lb.collection import Settings, SettingsError, from_plain
 from opnsense_lb.loop.health import Health
 from opnsense_lb.loop.listeners import listening, metrics_page, probe_page

@@ -157,7 +157,7 @@ def test_a_virtual_ip_that_a_foreign_rule_pins_is_left_until_that_rule_goes(worl
     world.delete("web")
     world.settle()
     assert (world.services, world.forwards(), world.vips()) == ({}, [], ["203.0.113.10"])
-    assert 'because the rule "SSH" uses it' in world.reconcile().events[0].message
+    assert 'because the rule "SSH" uses it' in world.reconcile().notices[0].message
     world.admin.delete(rule)
     world.settle()
     assert world.vips() == []

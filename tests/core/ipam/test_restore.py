@@ -144,8 +144,8 @@ def test_the_ready_condition_says_why_not_and_goes_with_its_setting(world):
 
 def test_someone_elses_ready_condition_is_left_alone(world):
     world.services["web"]["status"]["conditions"] = [{"type": "Ready", "status": "False", "reason": "Theirs"}]
-    with world.nothing_written():
-        world.reconcile(ready_condition=True)
+    world.reconcile(ready_condition=True)
+    assert [condition["reason"] for condition in world.services["web"]["status"]["conditions"]] == ["Theirs"]
 
 
 def test_a_problem_that_returns_is_announced_at_once(world):

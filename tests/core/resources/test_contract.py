@@ -1,12 +1,11 @@
 """What holds for every kind of firewall object. A new kind is tested here as soon as it is registered."""
 
+import pickle
+
 import pytest
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kinds.registry import KINDS, kinds_in_order
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.errors import SetupError
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import from_plain, to_plain
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.endpoints import TABLES
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.types import Change
 from opnsense_lab.manifests import service
 from opnsense_lab.simulator import FOUR_PRIVILEGES, User
 from support.scene import FINALIZER, on
@@ -56,17 +55,10 @@ def test_both_sides_of_the_api_know_the_same_kinds():
     assert {name: table.kind for name, table in TABLES.items()} == KINDS
 
 
-def test_an_unknown_kind_is_an_error(world):
-    change = to_plain(world.reconcile().changes[0])
-    change["target"]["kind"] = "route"
-    with pytest.raises(SetupError, match='"route" is not a kind'):
-        from_plain(Change, change)
-
-
 def test_it_is_read_back_as_it_was_desired_and_survives_being_passed_between_tasks(world, kind):
     created = [change for change in world.settle().changes if type(change.target) is kind]
     assert stored(world, kind) == [change.target for change in created] != []
-    assert [from_plain(Change, to_plain(change)) for change in created] == created
+    assert pickle.loads(pickle.dumps(created)) == created
 
 
 def test_it_refers_only_to_kinds_that_are_saved_before_it(world, kind):

@@ -1,35 +1,35 @@
 """Requests to the API server.
 
 kubernetes.core's `k8s_info` and its lookup answer some failures with an empty list, which here would delete every rule,
-and it cannot write a status. So this checks answers itself.
+and it cannot write a status. So this uses only the client beneath them, and checks each answer itself.
 """
 
 from __future__ import annotations
 
 import json
+import math
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any, Self, TypeVar
 from urllib.parse import urlencode
 
-import urllib3
+from urllib3 import BaseHTTPResponse
+from urllib3.exceptions import HTTPError
 
 from ..model.errors import ClusterError
-from ..retries import retrying
 from ..settings.table import Settings
-from .connection.credential import LoginError
+from ..transport import Transport, retrying
+from .connection.login import LoginError
 from .connection.session import Session
-from .patience import Patience
 
 T = TypeVar("T")
 R = TypeVar("R")
 Manifest = dict[str, Any]
 
-USER_AGENT = "opnsense-lb"  # and so our field manager
 _AT_ONCE = 8
 _PAGE = 1000
 
@@ -50,17 +50,21 @@ class Api:
     server_time = 0
     """Unix time by the API server's clock, as of its last answer."""
 
-    def __init__(self, settings: Settings, seconds: float = 20) -> None:
-        """`seconds` is how long one answer is waited for."""
-        self._session = Session(settings)
-        self._seconds, self._patience = seconds, Patience(settings.lock_seconds)
-        self.host = self._session.server
+    def __init__(self, settings: Settings, seconds: float = 20, transport: Transport | None = None) -> None:
+        """`seconds` is how long one answer is waited for. With a `transport`, no kubeconfig is read."""
+        self._seconds, self._lock_seconds, self._waiting_since = seconds, settings.lock_seconds, -math.inf
+        self._opened = ExitStack()
+        self.host = settings.cluster.server if settings.cluster else ""
+        if transport is None:
+            transport = session = self._opened.enter_context(closing(Session(settings)))
+            self.host = session.server
+        self._transport = transport
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._session.close()
+        self._opened.close()
 
     def get(self, path: str) -> Manifest | None:
         try:
@@ -107,39 +111,49 @@ class Api:
                 return retrying(lambda: self.request_once(method, path, body), ApiError, _is_a_blip)
             except ApiError as error:
                 waited += error.retry_after
-                if not error.retry_after or waited > self._seconds or not self._patience.allows(error.retry_after):
+                if not error.retry_after or waited > self._seconds or not self._may_wait(error.retry_after):
                     raise
                 time.sleep(error.retry_after)
 
+    def _may_wait(self, seconds: float) -> bool:
+        """All of a task's waits together get half the lock, so that two tasks fit between two renewals."""
+        now = time.monotonic()
+        if now - self._waiting_since > self._lock_seconds:  # The loop's connections outlive many locks.
+            self._waiting_since = now
+        return now + seconds <= self._waiting_since + self._lock_seconds / 2
+
     def request_once(self, method: str, path: str, body: Manifest | None = None) -> Manifest:
-        response = self.open(method, path, body, preload_content=True)
+        with self._explaining_failures():
+            text = self.open(method, path, body).data
         with suppress(ValueError):
-            if isinstance(answer := json.loads(response.data), dict):
+            if isinstance(answer := json.loads(text or b""), dict):
                 return answer
         raise ApiError(f"The cluster's answer to {method} {path.partition('?')[0]} is cut short or is not JSON.")
 
-    def open(self, method: str, path: str, body: Manifest | None = None, **options: Any) -> Any:
-        """Return urllib3's response, if its status is a success."""
-        options = {"timeout": urllib3.Timeout(connect=min(5, self._seconds), read=self._seconds), **options}
-        payload = None if body is None else json.dumps(body).encode()
-        headers = {"Accept": "application/json", "Content-Type": _media(method, body), "User-Agent": USER_AGENT}
-        try:
-            response = self._session.send(method, path, headers, body=payload, **options)
+    def open(self, method: str, path: str, body: Manifest | None = None, seconds: float = 0) -> BaseHTTPResponse:
+        """Return the response unread, if its status is a success. `seconds` overrides how long it may be silent."""
+        with self._explaining_failures():
+            response = self._transport.send(method, path, body, seconds or self._seconds)
             if date := parsedate_tz(response.headers.get("Date")):
                 self.server_time = mktime_tz(date)
             if response.status < 300:
                 return response
             said = _message(response.data)
-        except LoginError as error:
-            raise ApiError(str(error), 401) from None
-        except urllib3.exceptions.HTTPError as error:
-            why = getattr(error.__cause__, "strerror", None) or error
-            raise ApiError(f"Cannot reach the cluster at {self.host}: {why}. Check it, and the kubeconfig.") from None
         status, pause = response.status, _retry_after(response)
         fix = {401: " Check the kubeconfig's credentials.", 403: " Grant that."}.get(status, "")
         fix += f" It asks us to wait {pause} s. Try again later." if pause else ""
         asked = f"{method} {path.partition('?')[0]}"
         raise ApiError(f"The cluster answered {asked} with HTTP {status}: {said}.{fix}", status, said, pause)
+
+    @contextmanager
+    def _explaining_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except LoginError as error:
+            raise ApiError(str(error), 401) from None
+        except HTTPError as error:
+            why = getattr(error.__cause__, "strerror", None) or error
+            raise ApiError(f"Cannot reach the cluster at {self.host}: {why}. Check it, and the kubeconfig.") from None
 
 
 def concurrently(work: Callable[[T], R], inputs: Iterable[T]) -> list[R]:
@@ -147,18 +161,11 @@ def concurrently(work: Callable[[T], R], inputs: Iterable[T]) -> list[R]:
         return list(pool.map(work, inputs))
 
 
-def _media(method: str, body: Manifest | None) -> str:
-    """A patch that is a whole manifest is applied on the server. Any other is a strategic merge."""
-    if method != "PATCH":
-        return "application/json"
-    return "application/apply-patch+yaml" if body and "kind" in body else "application/strategic-merge-patch+json"
-
-
 def _is_a_blip(error: ApiError, _pause: float) -> bool:
     return error.may_pass and not error.retry_after
 
 
-def _retry_after(response: Any) -> int:
+def _retry_after(response: BaseHTTPResponse) -> int:
     """Whole seconds, as client-go reads it."""
     asked = response.headers.get("Retry-After", "")
     return (

@@ -170,7 +170,8 @@ class Lock:
             rival, seconds = self._lease.rival, self._lease.rival_seconds
             if rival != waited_for:
                 waited_for = rival
-                say(f"{WAITING} {self._name}: {rival} holds it. It is taken over if not renewed for {seconds} s.")
+                takeover = f"It is taken over if not renewed for {seconds} s."
+                say(f"{WAITING} the lock {self._name}: {rival} holds it. {takeover}")
             if time.monotonic() - started > LOCKS_A_PASS * seconds:
                 raise ClusterError(
                     f"The lock {self._name} is still held by {rival} after {LOCKS_A_PASS * seconds} s. "

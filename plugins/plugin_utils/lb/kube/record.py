@@ -10,7 +10,8 @@ from ..model.errors import RefusedSettingsError, quoted
 from ..model.records import Record
 from ..settings.policy import Origin, Policy, spelled
 from ..settings.table import Settings, read_policy
-from .api import USER_AGENT, Api, ApiError
+from .api import Api, ApiError
+from .connection.session import USER_AGENT
 from .lock import NAMESPACE
 
 MOST_BYTES = 1_000_000  # A ConfigMap holds 1 MiB.

@@ -39,8 +39,7 @@ class Watch:
             "timeoutSeconds": WATCH_SECONDS,
             **self._selectors,
         }
-        timeout = urllib3.Timeout(connect=5, read=WATCH_SECONDS + GRACE_SECONDS)
-        response = self._api.open("GET", f"{self.path}?{urlencode(query)}", preload_content=False, timeout=timeout)
+        response = self._api.open("GET", f"{self.path}?{urlencode(query)}", seconds=WATCH_SECONDS + GRACE_SECONDS)
         try:
             for line in response:
                 happened, manifest = _parse(line)

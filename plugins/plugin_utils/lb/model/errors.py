@@ -63,7 +63,7 @@ def error_of(failure: Failure) -> PassError:
 
 
 # How the line starts that a runner prints while it waits. The command passes that line on at once.
-WAITING = "Waiting for the lock"
+WAITING = "Waiting for"
 
 
 def quoted(value: object) -> str:

@@ -42,7 +42,7 @@ class OptionalWriter:
             if why_down:
                 progress.refusals |= {each: why_down for each in changes if each.action != "delete"}
             try:
-                self._client.patiently(lambda: self._save(changes))
+                self._client.with_retries(lambda: self._save(changes))
             finally:
                 self._apply(changes, was_running=not why_down)
         except (OutageError, SetupError) as error:
@@ -70,12 +70,12 @@ class OptionalWriter:
         if store.name not in self._progress.unapplied or not self._before:
             return
         if not store.had_pending_apply and self._in_effect(self._before) == self._in_effect(
-            self._client.patiently(store.read)
+            self._client.with_retries(store.read)
         ):
             self._progress.unapplied.remove(store.name)
             return
         try:
-            self._client.patiently(store.apply)
+            self._client.with_retries(store.apply)
         finally:
             # An apply that fails may have stopped the service, too.
             if (was_running or store.had_pending_apply) and (why := self._stays_down()):
@@ -88,8 +88,8 @@ class OptionalWriter:
         """Undo what was saved. What was deleted stays so: that cannot be the cause, and its Service may be gone."""
         if saved := [each for each in changes if each.action != "delete" and each not in self._progress.refusals]:
             self._progress.reverted += saved
-            self._client.patiently(lambda: self._restore(before))
-            self._client.patiently(self._store.apply)
+            self._client.with_retries(lambda: self._restore(before))
+            self._client.with_retries(self._store.apply)
             why = self._stays_down()
         self._progress.unapplied.discard(self._store.name)
         if why:
@@ -112,7 +112,7 @@ class OptionalWriter:
         return self._why_down()
 
     def _why_down(self) -> str:
-        return self._client.patiently(lambda: self._table.why_down(self._client.call))
+        return self._client.with_retries(lambda: self._table.why_down(self._client.call))
 
 
 def dry_run(plan: Plan, unclaimed: Collection[str]) -> Outcome:
@@ -222,7 +222,7 @@ class Writer:
             unused = self._selected(store, self._remaining().changes, "delete")
             # A deletion that is quick shares the apply that is due anyway. Any other waits until the rules are live.
             is_due = store.name in self._progress.unapplied and not store.unloaded
-            if unused and is_due and self._client.patiently(partial(store.deletes_at_once, len(unused))):
+            if unused and is_due and self._client.with_retries(partial(store.deletes_at_once, len(unused))):
                 self._step(store, False, "delete")
             else:
                 self._postponed.update(unused)
@@ -262,7 +262,7 @@ class Writer:
         end, left = time.monotonic() + self._client.deadline.seconds_left / 2, 0
         for store in reversed(self._support):
             if unused := self._selected(store, self._plan.changes, "delete", among=self._postponed):
-                left += len(self._client.patiently(partial(self._delete_until, store, unused, end)))
+                left += len(self._client.with_retries(partial(self._delete_until, store, unused, end)))
         for store in self._support:
             if self._selected(store, self._plan.changes, "delete") and not store.unloaded and not self._failure:
                 self._apply_kind(store)
@@ -287,7 +287,7 @@ class Writer:
 
     def _sync(self) -> None:
         try:
-            self._client.patiently(self._client.sync_backup)
+            self._client.with_retries(self._client.sync_backup)
             self._has_synced = True
         except OutageError as error:
             message = f"The backup firewall is not synced, and each pass tries again. {error}"
@@ -324,7 +324,7 @@ class Writer:
         All work starts from a fresh read, so it can be repeated after a lost answer.
         """
         try:
-            self._client.patiently(work)
+            self._client.with_retries(work)
         except OutageError as error:
             self._failure = self._failure or error.failure
             try:
@@ -339,7 +339,7 @@ class Writer:
         if len(self._remaining().changes) == len(self._plan.changes) and not self._unloaded():
             return
         for store in self._traffic:
-            rules_to_close = self._remaining(self._client.patiently(store.read).ours.values()).rules_to_close
+            rules_to_close = self._remaining(self._client.with_retries(store.read).ours.values()).rules_to_close
             if rules_to_close := [each for each in rules_to_close if each not in self._progress.rules_to_close]:
                 self._progress.rules_to_close += rules_to_close
                 self._write(store, partial(self._close, store, rules_to_close), rules_to_close, is_save=False)

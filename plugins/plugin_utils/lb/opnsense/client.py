@@ -2,32 +2,31 @@
 
 from __future__ import annotations
 
+import json
 import re
 import ssl
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-import requests
-from requests.adapters import HTTPAdapter
-from urllib3.exceptions import InsecureRequestWarning
+import urllib3
+from urllib3.exceptions import ConnectTimeoutError, HTTPError, InsecureRequestWarning, ReadTimeoutError
 
 from ..kinds.endpoint import Endpoint, Row, is_counted
 from ..model.errors import OutageError, SetupError
-from ..retries import retrying
-from ..tls import client_context
+from ..transport import CONNECT_SECONDS, Transport, retrying, tls_context
 from .access import Access
 from .deadline import Deadline
 from .endpoints import OLDEST_RELEASE, RULES, SYNC_BACKUP, as_shown, privileges
 
 T = TypeVar("T")
 
-_CONNECT_SECONDS = 5
+_SOCKETS = 10
 
 
 class RefusedError(Exception):
@@ -64,27 +63,15 @@ class SlowError(OutageError):
 
 
 class Client:
-    def __init__(self, access: Access, deadline: Deadline) -> None:
+    def __init__(self, access: Access, deadline: Deadline, transport: Transport | None = None) -> None:
         self._access, self.deadline = access, deadline
         self.host = urlsplit(access.url).hostname or ""
         self.is_recent = False  # a search of the rules has shown 26.1.11 or later
-        self._session = requests.Session()
-        # The key goes to the firewall and nowhere else: no proxy, no .netrc, no redirect.
-        self._session.trust_env = False
-        self._session.auth = (access.api_key.encode(), access.api_secret.encode())  # type: ignore[assignment]
-        if access.fingerprint:
-            self._session.verify = False
-        elif not access.validate_certs:
-            self._session.verify = False
-            warnings.simplefilter("ignore", InsecureRequestWarning)
-        elif access.ca_file:
-            self._session.verify = str(Path(access.ca_file).expanduser())
-        else:
-            self._session.verify = ssl.get_default_verify_paths().cafile or True
-        self._session.mount("https://", _Tls(bool(self._session.verify), access.fingerprint))
+        self._opened = ExitStack()
+        self._transport = transport or self._opened.enter_context(closing(_Connection(access)))
 
     def close(self) -> None:
-        self._session.close()
+        self._opened.close()
 
     @contextmanager
     def for_a_share(self, share: float) -> Iterator[None]:
@@ -95,7 +82,7 @@ class Client:
         finally:
             self.deadline = whole
 
-    def patiently(self, work: Callable[[], T]) -> T:
+    def with_retries(self, work: Callable[[], T]) -> T:
         """Ride out a blip. `work` must be safe to repeat."""
 
         def is_worth_waiting(error: OutageError, pause: float) -> bool:
@@ -189,26 +176,21 @@ class Client:
                 "If it is only slow, raise opnsense_lb_lock_seconds."
             ) from None
         try:
-            answer = response.json()
+            answer = json.loads((response.data or b"").decode(errors="replace"))
         except ValueError:
             answer = None
-        if response.status_code == 200 and isinstance(answer, dict):
+        if response.status == 200 and isinstance(answer, dict):
             return answer
         raise self._error(path, response, answer if isinstance(answer, dict) else None)
 
-    def _send(self, path: str, body: Any, seconds: float) -> requests.Response:
+    def _send(self, path: str, body: Any, seconds: float) -> urllib3.BaseHTTPResponse:
         url = self._access.url
         try:
-            return self._session.request(
-                "GET" if body is None else "POST",
-                f"{url}/api/{path}",
-                json=body,
-                timeout=(min(_CONNECT_SECONDS, seconds), seconds),
-                allow_redirects=False,
-            )
-        except requests.RequestException as error:
+            return self._transport.send("GET" if body is None else "POST", f"/api/{path}", body, seconds)
+        except HTTPError as error:
             cause = _root_cause(error)
-            if isinstance(cause, TimeoutError) and not isinstance(error, requests.ConnectTimeout):
+            is_silence = isinstance(error, ReadTimeoutError) or isinstance(cause, TimeoutError)
+            if is_silence and not isinstance(error, ConnectTimeoutError):
                 raise TimeoutError from None
             if isinstance(cause, ssl.SSLCertVerificationError) or "Fingerprints did not match" in str(error):
                 raise SetupError(self._distrust(cause)) from None
@@ -217,8 +199,8 @@ class Client:
             why = getattr(cause, "strerror", None) or ("timed out" if isinstance(cause, TimeoutError) else "cut off")
             raise OutageError(f"Cannot reach the firewall at {url}: {why}. Check it, and opnsense_lb_url.") from None
 
-    def _error(self, path: str, response: requests.Response, answer: Row | None) -> Exception:
-        url, status = self._access.url, response.status_code
+    def _error(self, path: str, response: urllib3.BaseHTTPResponse, answer: Row | None) -> Exception:
+        url, status = self._access.url, response.status
         controller, endpoint = "/".join(path.split("/")[:2]), "/".join(path.split("/")[:3])
         said = " ".join(re.sub(r"<br ?/?>", "; ", str((answer or {}).get("errorMessage", ""))).split())[:400]
         if status == 401:
@@ -239,11 +221,11 @@ class Client:
             return SetupError('The API user is read-only. Take "System: Deny config write" from it and its groups.')
         if status == 500 and answer and answer.get("errorTitle") and "search" not in path:
             return RefusedError(said, said=str(answer.get("errorMessage", "")))
-        cut_short = status == 200 and response.content.lstrip()[:1] in (b"{", b"[", b"")
+        cut_short = status == 200 and (response.data or b"").lstrip()[:1] in (b"{", b"[", b"")
         if status >= 500 or status in (408, 429) or cut_short:
             what = "broken JSON" if cut_short else f"HTTP {status}"
             return OutageError(f"The firewall answered {endpoint} with {what}. {said or 'Check its log.'}")
-        what = "a redirect" if response.is_redirect else "an HTML page" if answer is None else "an error"
+        what = "a redirect" if response.get_redirect_location() else "an HTML page" if answer is None else "an error"
         return SetupError(
             f"{url} answered {endpoint} with {what} (HTTP {status}) instead of the API's JSON. "
             "Check that opnsense_lb_url is the firewall's web interface, with its scheme and port."
@@ -254,7 +236,7 @@ class Client:
         message = f"The certificate of {self._access.url} is not trusted: {why}."
         url = urlsplit(self._access.url)
         try:
-            pem = ssl.get_server_certificate((url.hostname or "", url.port or 443), timeout=_CONNECT_SECONDS)
+            pem = ssl.get_server_certificate((url.hostname or "", url.port or 443), timeout=CONNECT_SECONDS)
         except OSError:
             return f"{message} Set opnsense_lb_ca_file or opnsense_lb_fingerprint."
         fingerprint = sha256(ssl.PEM_cert_to_DER_cert(pem)).digest().hex(":").upper()
@@ -264,16 +246,49 @@ class Client:
         )
 
 
-class _Tls(HTTPAdapter):
-    def __init__(self, verify: bool, fingerprint: str) -> None:
-        self._options: dict[str, Any] = {
-            "ssl_context": client_context(verify),
-            "assert_fingerprint": fingerprint or None,
-        }
-        super().__init__()
+class _Connection:
+    """The transport to the firewall. The key goes there and nowhere else: no proxy, no .netrc, no redirect."""
 
-    def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
-        super().init_poolmanager(*args, **kwargs | self._options)
+    def __init__(self, access: Access) -> None:
+        self._url = access.url
+        login = f"{access.api_key}:{access.api_secret}"
+        self._headers = urllib3.make_headers(accept_encoding=True, basic_auth=login.encode().decode("latin-1"))
+        context = tls_context(verify=access.validate_certs and not access.fingerprint)
+        if context.verify_mode == ssl.CERT_REQUIRED and access.url.startswith("https:"):
+            authorities = _authorities(access)
+            try:
+                context.load_verify_locations(authorities)
+            except OSError as error:
+                raise SetupError(f"Cannot load {authorities}: {error.strerror}. Check opnsense_lb_ca_file.") from None
+        elif not (access.validate_certs or access.fingerprint):
+            warnings.simplefilter("ignore", InsecureRequestWarning)
+        self._pool = urllib3.PoolManager(
+            maxsize=_SOCKETS,
+            ssl_context=context,
+            cert_reqs=context.verify_mode,
+            assert_fingerprint=access.fingerprint or None,
+        )
+
+    def send(self, method: str, path: str, body: Any, seconds: float) -> urllib3.BaseHTTPResponse:
+        timeout = urllib3.Timeout(connect=min(CONNECT_SECONDS, seconds), read=seconds)
+        payload = None if body is None else json.dumps(body).encode()
+        headers = self._headers | ({"Content-Type": "application/json"} if payload else {})
+        return self._pool.request(
+            method, self._url + path, body=payload, headers=headers, timeout=timeout, retries=False, redirect=False
+        )
+
+    def close(self) -> None:
+        self._pool.clear()
+
+
+def _authorities(access: Access) -> str:
+    if access.ca_file:
+        return str(Path(access.ca_file).expanduser())
+    if of_the_system := ssl.get_default_verify_paths().cafile:
+        return of_the_system
+    import certifi  # Some builds of Python know no file of the system's.
+
+    return certifi.where()
 
 
 def _status(answer: Row) -> str:

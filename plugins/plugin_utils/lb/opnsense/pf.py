@@ -51,7 +51,7 @@ def read_tables(client: Client, names: Sequence[str]) -> tuple[tuple[PfTable, ..
         def read(name: str) -> None:
             try:
                 if not failures:
-                    tables.append(PfTable(name, client.patiently(partial(read_table, client, name))))
+                    tables.append(PfTable(name, client.with_retries(partial(read_table, client, name))))
             except PassError as error:
                 failures.append(str(error))
 
@@ -97,7 +97,7 @@ _CLOCK_SKEW = 120
 
 
 def read_loaded_rules(client: Client) -> Row:
-    rules = client.patiently(partial(client.call, LOADED_RULES)).get("rules")
+    rules = client.with_retries(partial(client.call, LOADED_RULES)).get("rules")
     loaded = rules.get("nat rules") if isinstance(rules, dict) else None
     # PHP writes an empty mapping as a list.
     if loaded != [] and not isinstance(loaded, dict):
@@ -195,7 +195,7 @@ class States:
     def _clear(self, phrase: str, flow_filters: dict[str, FlowFilter], confirm: bool) -> None:
         page = 1
         while True:
-            rows, total = self._client.patiently(partial(self._search, phrase, page))
+            rows, total = self._client.with_retries(partial(self._search, phrase, page))
             # A UDP flow is stuck until its state goes. A TCP client connects anew, whatever becomes of its state.
             states = sorted(filter(None, map(_forwarded, rows)), key=lambda each: each.port.protocol != "udp")
             ending = [
@@ -223,7 +223,7 @@ class States:
         return rows, number(answer, "total")
 
     def _delete(self, state_id: str) -> None:
-        self._client.patiently(partial(self._client.call, f"{DELETE_STATE}/{state_id}", {}))
+        self._client.with_retries(partial(self._client.call, f"{DELETE_STATE}/{state_id}", {}))
         self.deleted.add(state_id)
 
 

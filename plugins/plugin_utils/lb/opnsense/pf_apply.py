@@ -71,7 +71,7 @@ class PfWriter:
         def edit(goal: TableGoal) -> None:
             seen = [goal.seen] if is_as_seen else []  # A second try looks afresh.
             try:
-                if self._client.patiently(
+                if self._client.with_retries(
                     lambda: edit_table(self._client, goal, seen.pop() if seen else None, may_add=not self._plan.too_old)
                 ):
                     self._edited.add(goal.name)
@@ -86,7 +86,7 @@ class PfWriter:
             self._uneditable |= failures
 
     def _search_aliases(self) -> list[Row]:
-        return self._client.patiently(partial(self._client.search, ALIASES))
+        return self._client.with_retries(partial(self._client.search, ALIASES))
 
     def _clear_early(self) -> None:
         """A reload takes seconds, and UDP flows to a dead node need not wait. The later sweep reports failures."""
@@ -108,11 +108,11 @@ class PfWriter:
 
     def _verify(self) -> None:
         try:
-            forwards = self._client.patiently(self._read_forwards)
+            forwards = self._client.with_retries(self._read_forwards)
             missing = unloaded_forwards(forwards, read_loaded_rules(self._client))
             tried = {*self._plan.state.pf.unloaded, *self._pf.retried}
             if any(each.digest not in tried for each in missing):
-                self._client.patiently(partial(self._client.apply, RULES))
+                self._client.with_retries(partial(self._client.apply, RULES))
                 missing = unloaded_forwards(forwards, read_loaded_rules(self._client))
         except ClusterError:
             raise

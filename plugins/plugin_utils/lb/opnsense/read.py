@@ -42,7 +42,7 @@ def why_too_old(client: Client) -> str:
     """The cause and the fix, or "". Search the rules first: on a recent release that saves this request."""
     if client.is_recent:
         return ""
-    answer = client.patiently(partial(client.call, NETWORK_CHOICES))
+    answer = client.with_retries(partial(client.call, NETWORK_CHOICES))
     try:
         labels = [str(label) for label in answer["networks"]["items"].values()]
     except (KeyError, TypeError, AttributeError):
@@ -75,8 +75,8 @@ def fetch(client: Client, settings: Settings) -> Listing:
     """The kinds that are always on, and the optional ones that these settings turn on."""
     tables = tables_in_order(())[::-1]
     with ThreadPoolExecutor() as pool:
-        found = pool.map(lambda table: client.patiently(partial(client.search, table)), tables)
-        labels = pool.submit(client.patiently, partial(read_labels, client))
+        found = pool.map(lambda table: client.with_retries(partial(client.search, table)), tables)
+        labels = pool.submit(client.with_retries, partial(read_labels, client))
         listing = Listing({table.kind.kind: each for table, each in zip(tables, found, strict=True)}, labels.result())
     if settings.teardown:
         return listing
@@ -104,7 +104,7 @@ def with_optional(listing: Listing, client: Client, settings: Settings, kinds: C
         if table.kind.setting and name in kinds and name not in rows and name not in unreadable:
             client.deadline = Deadline(settings.lock_seconds / _OPTIONAL_READS_A_LOCK)
             try:
-                found = client.patiently(partial(client.search, table))
+                found = client.with_retries(partial(client.search, table))
                 if table.kind is HostOverride and settings.dns_domains:
                     listing = replace(listing, resolver_names=_read_resolver_names(client, found))
                 rows[name] = found
@@ -115,7 +115,7 @@ def with_optional(listing: Listing, client: Client, settings: Settings, kinds: C
 
 
 def _read_resolver_names(client: Client, overrides: list[Row]) -> tuple[ForeignName, ...]:
-    local_data = client.patiently(partial(client.call, LOCAL_DATA))
+    local_data = client.with_retries(partial(client.call, LOCAL_DATA))
     # A Service with this name would be sent the API key.
     own = ForeignName(normalised(client.host), "the firewall's own name in opnsense_lb_url")
     return own, *running_names(local_data, overrides)
@@ -168,7 +168,7 @@ def _rule_order(rule: ForeignRule) -> tuple[int, str, list[int]]:
 
 
 def read_interfaces(client: Client) -> tuple[Interface, ...]:
-    rows = client.patiently(lambda: client.rows(OVERVIEW))
+    rows = client.with_retries(lambda: client.rows(OVERVIEW))
     if not (assigned := [row for row in rows if row.get("identifier")]):
         raise OutageError(f"The firewall's answer to {OVERVIEW} lists no interfaces. Check its log.")
     return tuple(map(_interface, assigned))

@@ -137,7 +137,7 @@ def write_firewall(task: Task) -> Result:
                 outcome = dry_run(plan, claimed.unclaimed)
                 outcome = replace(outcome, pf=dry_run_pf(plan, outcome))
             if task.diff_mode:
-                result["diff"] = client.patiently(partial(field_diff, client, plan, outcome.done))
+                result["diff"] = client.with_retries(partial(field_diff, client, plan, outcome.done))
             if not task.check_mode:
                 writer = Writer(client, plan.owner, plan, claimed.unclaimed, settings.ha_sync)
                 # A teardown whose cluster is gone has no lock to keep.

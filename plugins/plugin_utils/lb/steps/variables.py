@@ -23,9 +23,9 @@ from ansible.errors import AnsibleError
 from ansible.module_utils.common.yaml import yaml_load
 from ansible.parsing.vault import VaultLib, VaultSecretsContext, is_encrypted
 
-from ..kube.connection.destination import resolve
-from ..kube.connection.exec_plugin import SHARED_FOLDER
+from ..kube.connection.kubeconfig import resolve
 from ..kube.connection.kubernetes_core import SERVER_NAMES
+from ..kube.connection.login import SHARED_FOLDER
 from ..model.errors import SettingsError
 from ..model.records import from_plain, replace
 from ..settings import parsing

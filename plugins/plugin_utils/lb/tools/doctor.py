@@ -162,7 +162,7 @@ class Doctor:
             if not rights.are_for_single_passes():
                 self.findings += recommend_health_checks(settings, self._cluster.nodes)
         if self._has_services:
-            self.findings += review_unserved(settings(api, readable(settings, self._cluster)))
+            self.findings += review_unserved(settings, read_unserved(api, readable(settings, self._cluster)))
 
     def _examine_record(self, api: Api) -> None:
         try:

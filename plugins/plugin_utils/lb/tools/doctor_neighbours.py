@@ -98,7 +98,7 @@ def read_survey(client: Client, firewall: Firewall, families: Collection[int]) -
 
     def read(what: str, path: str, take: Callable[[], object]) -> None:
         try:
-            client.patiently(take)
+            client.with_retries(take)
         except NotGrantedError:
             survey.not_granted[what] = SURVEY_PRIVILEGES[path]
         except (PassError, RefusedError) as error:

@@ -139,7 +139,7 @@ def review_pf_privileges(client: Client, settings: Settings) -> Iterator[Finding
     for setting, path in _PROBES.items():
         try:
             if getattr(settings, setting):
-                client.patiently(partial(client.call, path))
+                client.with_retries(partial(client.call, path))
         except NotGrantedError as error:
             yield Finding("error", "firewall", f"{PREFIX}{setting} is on. {error}")
 
@@ -156,7 +156,7 @@ _NAMED = 3
 
 
 def review_table_sizes(client: Client) -> Iterator[Finding]:
-    answer = client.patiently(lambda: client.call(TABLE_SIZES))
+    answer = client.with_retries(lambda: client.call(TABLE_SIZES))
     needed, limit = number(answer, "used"), number(answer, "size")
     if needed > limit:
         sizes = {name: number(each, "count") for name, each in dict(answer.get("details") or {}).items()}

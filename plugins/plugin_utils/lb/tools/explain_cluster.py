@@ -117,7 +117,7 @@ def check_events(seen: Observation, subject: Subject, service: Service) -> Itera
     for event in report.notices:
         if seen.is_about_unread_kind(event) and event not in subject.standing_warnings:
             yield replace(check_of(event), mark="unknown")
-        elif event in misspelt_names:
+        elif event.as_event in misspelt_names:
             yield Check("host names", "broken", event.message, event.reason)
         elif event.reason == "HairpinFailed":
             yield check_of(event, is_stuck=seen.has_neighbours(service))

@@ -16,7 +16,8 @@ from typing import Literal, get_args
 from msgspec import field
 
 from ..kube.annotations import PUBLISH
-from ..kube.api import USER_AGENT, Api, ApiError, Manifest
+from ..kube.api import Api, ApiError, Manifest
+from ..kube.connection.session import USER_AGENT
 from ..kube.events import COMPONENT, NAMESPACE_FOR_NODES, read_earlier
 from ..kube.lock import NAMESPACE, holder_of, lease_path
 from ..kube.objects import SERVICE_LABEL, class_of, key_of, parse_service

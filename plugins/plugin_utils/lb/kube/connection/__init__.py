@@ -1,5 +1,6 @@
-"""Reach the server that kubectl would, as the user that it would be.
+"""Reach the server that kubectl would, as the user that it would be, through kubernetes.core's client.
 
-The Python client merges kubeconfigs in another order, goes on anonymously when a login fails, ignores `as:`, and treats
-proxies differently in each release. So the rules here follow client-go, and a test compares them with kubectl's.
+That client merges kubeconfigs in another order, goes on anonymously when a login fails, ignores `as:`, and treats
+proxies differently in each release. So it is given the server, the credential and the sockets, by client-go's rules.
+tests/connection compares the result with kubectl.
 """
