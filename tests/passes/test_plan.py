@@ -2,6 +2,7 @@ import json
 import os
 import pty
 
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import to_plain
 from opnsense_lab.manifests import service
 from support.scene import key_of
 
@@ -51,8 +52,8 @@ def test_the_plan_is_exactly_what_the_next_pass_does(lab):
 
         done = lab.reconcile()
 
-        assert (name, planned.returncode, cluster["changes"]) == (name, 2, [vars(step) for step in done.changes])
-        assert cluster["problems"] == [vars(problem) for problem in done.problems]
+        assert (name, planned.returncode, cluster["changes"]) == (name, 2, to_plain(done.changes))
+        assert cluster["problems"] == to_plain(done.problems)
         shown = {row["service"][8:]: row["addresses"] for row in cluster["services"] if row["state"] != "leaving"}
         assert shown == lab.addresses()
         kinds = [change["kind"] for change in cluster["changes"]]
