@@ -1,8 +1,6 @@
 """What the promises mean for hairpin and split DNS, from manifests and firewall rows alone."""
 
-from ipaddress import ip_address, ip_interface
-
-from core.oracle import Forward, family_of
+from core.oracle import family_of
 
 from support.world import ID
 
@@ -33,20 +31,8 @@ def check_only_ours_is_touched(before, now):
 
 
 def check_hairpin(world, before, now, kinds):
-    setting, rules = now.settings["hairpin"], world.firewall.saved.source_nat
+    setting, rules = now.settings.get("hairpin"), world.firewall.saved.source_nat
     forwards = [each for each in (*now.forwards, *now.published) if now.watches(each.service)]
-    if setting is None:
-        assert rules.keys() <= before.source_nat.keys()
-        assert rules.keys() == before.source_nat.keys() or not forwards or _has_twins(before.source_nat)
-        had = {_hairpin(Forward(row)) for row in before.rules.values() if row["descr"].startswith("opnsense-lb:")}
-        assert {_hairpin(each) for each in forwards if each.row["tag"]} <= had
-        for uuid, row in world.firewall.saved.rules.items():
-            was = before.rules.get(uuid, {})
-            if was.get("tag") and all(
-                was[field] == row[field] for field in ("destination.port", "protocol", "ipprotocol")
-            ):
-                assert row["tag"] == was["tag"]
-        return
     translated = {(row["interface"], row["ipprotocol"]) for row in rules.values()}
     for each in forwards:
         own, *further = each.row["interface"].split(",")
@@ -54,53 +40,28 @@ def check_hairpin(world, before, now, kinds):
         assert "wan" not in further
         if not setting:
             assert further == []
-        elif beside_nodes := _interfaces_with_nodes(world, now, family_of(each.place)):
+        elif beside_nodes := now.interfaces_with_nodes(family_of(each.place)):
             assert set(further) <= beside_nodes
             assert {(name, each.row["ipprotocol"]) for name in {own, *further} & beside_nodes} <= translated
             has_rivals = any("nordr" in row and row["interface"] != "wan" for row in now.foreign.values())
-            assert has_rivals or beside_nodes - {"wan"} <= {own, *further}
+            pool = now.pool(each.place)
+            can_only_narrow = not pool or now.is_out_of_use(pool)
+            assert has_rivals or can_only_narrow or beside_nodes - {"wan"} <= {own, *further}
     if not setting and "snat" not in kinds:
         assert rules == before.source_nat
     elif all(now.watches(each.service) for each in (*now.forwards, *now.published)):
-        assert bool(rules) <= bool(setting and forwards)
+        assert bool(rules) <= bool(setting and (forwards or now.stopped))
         for row in rules.values():
             assert (row["tagged"], row["source_net"]) == (f"lb_{ID}", row["interface"])
 
 
-def _has_twins(rules):
-    return len({(row["interface"], row["ipprotocol"]) for row in rules.values()}) < len(rules)
-
-
-def _hairpin(forward):
-    return forward.service, forward.published_in, forward.port, forward.row["tag"]
-
-
-def _interfaces_with_nodes(world, now, family):
-    return {
-        name
-        for name, interface in world.firewall.network.interfaces.items()
-        for own in filter(None, [interface.addr4 if family == 4 else interface.addr6])
-        if any(ip_address(each) in ip_interface(own).network for each in now.nodes)
-    }
-
-
 def check_names(world, before, now, kinds):
-    domains, saved = now.settings["dns_domains"], world.firewall.saved.host_overrides
+    domains, saved = now.settings.get("dns_domains"), world.firewall.saved.host_overrides
     if not domains and "host" not in kinds:
         assert saved == before.host_overrides
         return
     ours = {uuid: row for uuid, row in saved.items() if _is_ours(row) and now.watches(_owner(row))}
     assert {_owner(row) for row in ours.values()} <= world.services.keys()
-    if domains is None:
-        for uuid, row in ours.items():
-            assert (_name(row), row["server"]) == (
-                _name(before.host_overrides[uuid]),
-                before.host_overrides[uuid]["server"],
-            )
-        had = {_owner(row) for row in before.host_overrides.values() if _is_ours(row)}
-        served = {each.service for each in (*now.forwards, *now.published)}
-        assert had & served <= {_owner(row) for row in saved.values()}
-        return
     assert not ours or (domains and all(row["enabled"] == "1" for row in ours.values()))
     for row in ours.values():
         manifest = world.services[_owner(row)]
@@ -119,7 +80,7 @@ def _asked(manifest, domains):
     """The names that it asks for and may have."""
     names = manifest["metadata"]["annotations"].get(HOSTNAMES, "").lower().split(", ")
     is_team = manifest["metadata"]["namespace"] == "team"
-    open_to_it = (".home.example",) * bool(domains) + (".team.example",) * (is_team and len(domains) == 2)
+    open_to_it = (".home.example",) * bool(domains) + (".team.example",) * (is_team and len(domains or ()) == 2)
     return [name.rstrip(".") for name in names if name.rstrip(".").endswith(open_to_it)]
 
 

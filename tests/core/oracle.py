@@ -1,11 +1,13 @@
 """What the promises mean, worked out from manifests and firewall rows alone. It shares no code with the planner."""
 
 import re
+from collections import namedtuple
 from copy import deepcopy
 from functools import cache
 from ipaddress import ip_address, ip_interface, ip_network
 from itertools import product
 
+from support import publishing
 from support.scene import CLAIM
 from support.world import ID
 
@@ -15,6 +17,8 @@ TAKEN_OVER = "opnsense.org/taken-over"
 STRANGER = "stranger"
 """How the name of a Service that is not ours begins."""
 _OURS = re.compile(rf"opnsense-lb:\w+:{ID}(?: (?:default/)?(\S+))?")
+_WITH_A_NOTE = re.compile(rf"{_OURS.pattern}(?: .*)?")
+Opening = namedtuple("Opening", "service interface place port source")
 
 
 def family_of(place):
@@ -39,19 +43,45 @@ def admits(pool, namespace):
 
 
 def _mark(row):
-    return _OURS.fullmatch(row.get("descr") or row.get("description", ""))
+    pattern = _WITH_A_NOTE if row.get("disabled") == "1" else _OURS
+    return pattern.fullmatch(row.get("descr") or row.get("description", ""))
+
+
+def _claimed(annotation, uid):
+    """Each place, with the pool's name that follows it."""
+    owner, _, entries = annotation.partition(" addresses=")
+    return dict(entry.partition("@")[::2] for entry in entries.split(",")) if owner == f"uid={uid}" else {}
 
 
 class Forward:
     """One of our rules. Its place is spelt as in a claim."""
 
-    def __init__(self, row):
-        self.row = row
+    def __init__(self, uuid, row):
+        self.uuid, self.row = uuid, row
         self.service, _, self.published_in = _mark(row)[1].partition("@")
         self.port = f"{row['destination.port']}/{row['protocol']}"
         self.place = row["destination.network"]
         if self.place.endswith("ip"):
             self.place = f"{self.place[:-2]}/IPv{6 if row['ipprotocol'] == 'inet6' else 4}"
+        self.interface = row["interface"].split(",")[0]
+        self.is_disabled = row["disabled"] == "1"
+        self.key = self.service, self.place, self.port
+
+
+def _forwards(configuration):
+    return [Forward(uuid, row) for uuid, row in configuration.rules.items() if _mark(row)]
+
+
+def _openings(configuration):
+    """Each (interface, address, port, source) that our rules let in, with the forward that does."""
+    members = {row["name"]: row["content"].split() for row in configuration.aliases.values()}
+    openings = {}
+    for forward in _forwards(configuration):
+        named, anyone = forward.row["source.network"], "::/0" if forward.row["ipprotocol"] == "inet6" else "0.0.0.0/0"
+        sources = [anyone] if named == "any" else members.get(named, ())
+        for interface, source in product(forward.row["interface"].split(","), () if forward.is_disabled else sources):
+            openings[Opening(forward.service, interface, forward.place, forward.port, source)] = forward
+    return openings
 
 
 class Tenant:
@@ -60,7 +90,9 @@ class Tenant:
     def __init__(self, name, manifest):
         metadata, spec = manifest["metadata"], manifest["spec"]
         self.name, self.uid, self.namespace = name, metadata["uid"], metadata["namespace"]
-        self.stays = spec["type"] == "LoadBalancer" and "deletionTimestamp" not in metadata
+        self.annotations, self.labels = dict(metadata["annotations"]), dict(metadata.get("labels", {}))
+        self.stays = self.is_balanced = spec["type"] == "LoadBalancer" and "deletionTimestamp" not in metadata
+        self.ports = {f"{port['port']}/{port['protocol'].lower()}" for port in spec["ports"]}
         self.families = [int(family[-1]) for family in spec.get("ipFamilies", ["IPv4"])]
         self.is_misspelt = MISSPELT in metadata["annotations"]
         self.ranges = (
@@ -75,9 +107,11 @@ class Tenant:
         self.pool, self.key, asked = (metadata["annotations"].get(each, "") for each in (POOL, KEY, ADDRESSES))
         self.asked = asked.split(",")
         self.written = metadata["annotations"].get(CLAIM, "")
-        uid, _, places = metadata["annotations"].get(CLAIM, "").partition(" addresses=")
-        claimed = [place.partition("@")[0] for place in places.split(",")] if uid == f"uid={self.uid}" else []
-        self.claim = {family_of(place): place for place in claimed}
+        self.claim = {family_of(place): place for place in _claimed(self.written, self.uid)}
+        self.published_claim = _claimed(self.annotations.get(publishing.CLAIM, ""), self.uid)
+        self.publishes, self.published = (
+            self.annotations.get(name, "").replace(",", " ").split() for name in (publishing.PUBLISH, publishing.SHOWN)
+        )
         self.status = [entry["ip"] for entry in manifest["status"]["loadBalancer"].get("ingress", ())]
         self.is_classless = spec["type"] == "LoadBalancer" and "loadBalancerClass" not in spec
         mark = metadata["annotations"].get(TAKEN_OVER, "")
@@ -104,42 +138,52 @@ class Moment:
 
     def __init__(self, world):
         self.settings = deepcopy(world.settings)
-        self.tenants = {name: Tenant(name, each) for name, each in world.services.items() if STRANGER not in name}
+        self.everyone = {name: Tenant(name, manifest) for name, manifest in world.services.items()}
+        self.tenants = {name: tenant for name, tenant in self.everyone.items() if STRANGER not in name}
         stranger = world.services.get(STRANGER, {"spec": {}, "status": {"loadBalancer": {}}})
         shown = [entry["ip"] for entry in stranger["status"]["loadBalancer"].get("ingress", ())]
-        self.used = {*shown, *stranger["spec"].get("externalIPs", ())} if self.watches(STRANGER) else set()
+        self.listed = set(stranger["spec"].get("externalIPs", ()) if self.watches(STRANGER) else ())
+        self.used = {*shown, *filter(self._counts_as_listed, self.listed)} if self.watches(STRANGER) else set()
         for tenant in (each for each in self.tenants.values() if each.is_classless):
-            setting = self.settings.get("default_class")
-            tenant.stays = tenant.stays and setting is not False and bool(setting or tenant.is_marked)
+            tenant.stays = tenant.stays and bool(self.settings.get("default_class"))
             self.used |= {*tenant.status} if tenant.has_anothers_status and self.watches(tenant.name) else set()
         for pool in self.settings["pools"]:
             for key, address in pool.get("reservations", {}).items():
                 if tenant := self.tenants.get(key.removeprefix("default/")):
                     tenant.count_as_asked(address, pool["name"])
-        saved = world.firewall.saved.copy()
+        self.saved = saved = world.firewall.saved.copy()
         rows = saved.vips | saved.aliases | saved.rules
         self.foreign = {uuid: row for uuid, row in rows.items() if not _mark(row)}
-        forwards = [Forward(row) for row in saved.rules.values() if _mark(row)]
-        self.forwards = [each for each in forwards if not each.published_in]
-        self.published = [each for each in forwards if each.published_in]
+        self.our_names = {row.get("subnet") or row.get("name") for row in rows.values() if _mark(row)}
+        self.openings, self.saved_openings = _openings(world.firewall.applied.copy()), _openings(saved)
+        self.stopped = [forward for forward in _forwards(saved) if forward.is_disabled]
+        enabled = [forward for forward in _forwards(saved) if not forward.is_disabled]
+        self.forwards = [forward for forward in enabled if not forward.published_in]
+        self.published = [forward for forward in enabled if forward.published_in]
         # Where each name is served, shown, or was when its forwards last went.
         self.served = {name: set(tenant.status) for name, tenant in self.tenants.items()}
-        for each in self.forwards:
+        for each in (*self.forwards, *self.stopped):
             self.served.setdefault(each.service, set()).add(each.place)
         state = str(world.cluster.objects["Lease"].get("kube-system/opnsense-org-opnsense-lb-state"))
         for name, places in re.findall(
             r"(?:default/)?([a-z/]+) since=\d+ addresses=(\S+) uid", state.replace("\\n", " ")
         ):
             self.served.setdefault(name, set()).update(places.split(","))
-        self.has_a_limit = any(row["name"].endswith(("_p4", "_p6")) for row in saved.aliases.values())
-        self.own = {
-            f"{name}/IPv{address.version}": str(address.ip)
+        self.subnets = {
+            f"{name}/IPv{address.version}": address
             for name, interface in world.firewall.network.interfaces.items()
             for address in map(ip_interface, filter(None, (interface.addr4, interface.addr6)))
         }
+        self.own = {place: str(address.ip) for place, address in self.subnets.items()}
         self.gateways = world.firewall.network.interfaces["wan"].gateways
         nodes = world.cluster.objects["Node"].values()
         self.nodes = {each["address"] for node in nodes for each in node["status"]["addresses"]}
+
+    def _counts_as_listed(self, address):
+        """Under a quota it depends on what else the namespace has, so either outcome is accepted."""
+        pool = self.pool(address)
+        is_reserved = address in pool.get("reservations", {}).values()
+        return admits(pool, "default") and not is_reserved and not pool.get("max_per_namespace")
 
     def watches(self, name):
         return (name.rpartition("/")[0] or "default") in (self.settings.get("namespaces") or ("default", "team"))
@@ -189,7 +233,20 @@ class Moment:
         return self._why_it_may_lose(tenant, old)
 
     def interface(self, place):
-        return {"DMZ": "opt1"}.get(named := self.pool(place).get("interface", "wan"), named)
+        return self.interface_of(self.pool(place))
+
+    @staticmethod
+    def interface_of(pool):
+        return {"DMZ": "opt1"}.get(named := pool.get("interface", "wan"), named)
+
+    def interfaces_with_nodes(self, family):
+        nodes = [ip_address(address) for address in self.nodes if family_of(address) == family]
+        return {place.split("/")[0] for place, own in self.subnets.items() if any(n in own.network for n in nodes)}
+
+    def is_out_of_use(self, pool):
+        starts = [ip_address(re.split("[-/]", entry)[0]) for entry in pool.get("addresses", ())]
+        lies_on = {place.split("/")[0] for place, own in self.subnets.items() if any(s in own.network for s in starts)}
+        return f"{self.interface_of(pool)}/IPv4" not in self.own or bool(lies_on - {self.interface_of(pool)})
 
     def is_asked_for(self, tenant, place):
         if named := [each for each in tenant.asked if each and family_of(each) == family_of(place)]:
@@ -247,7 +304,7 @@ class Moment:
         """Whether the pass might find nothing to forward there, which leaves only the claim."""
         family, address = family_of(place), self.address(place)
         lacking = {family, *tenant.families * tenant.needs_both} - set(map(family_of, self.nodes))
-        if not tenant.admitted(family) or lacking or self.pool(place).get("source_ranges") or self.has_a_limit:
+        if not tenant.admitted(family) or lacking or self.pool(place).get("source_ranges"):
             return True
         if place in (*self.own.values(), *self.gateways) and self.pool(place).get("mode", "alias") == "alias":
             return True
@@ -393,7 +450,9 @@ def check_statuses_tell_the_truth(world, now):
         if not now.watches(name):
             continue
         places = {each.place for each in now.forwards if each.service == name}
-        assert set(map(now.address, places)) == (set() if tenant.has_anothers_status else set(tenant.status))
+        shown = set() if tenant.has_anothers_status else set(tenant.status)
+        stopped = {now.address(stop.place) for stop in now.stopped if stop.service == name}
+        assert shown - stopped <= set(map(now.address, places)) <= shown
         assert tenant.status or not tenant.stays or world.warnings(name)[-1:] == world.events(name)[-1:] != []
         for place in places:
             assert place in live or now.pool(place).get("mode", "alias") != "alias" or not now.pool(place)
@@ -422,10 +481,10 @@ def check_a_takeover_costs_no_address(before, now):
             assert set(was.status) <= set(status) if all(map(before.pool, was.status)) else status, name
 
 
-def check_only_false_gives_a_service_up(before, now):
+def check_only_the_setting_gives_a_service_up(before, now):
     for name, tenant in now.tenants.items():
         if tenant.is_classless and before.tenants[name].is_marked and now.watches(name):
-            assert tenant.is_marked == (now.settings.get("default_class") is not False), name
+            assert tenant.is_marked == bool(now.settings.get("default_class")), name
 
 
 def check_nobody_without_a_class_is_on_a_wan_unasked(before, now):

@@ -6,6 +6,7 @@ from core.test_takeover_histories import TakeoverHistories
 
 
 class CombinedHistories(LanHistories, TakeoverHistories):
+    switches = (*LanHistories.switches, *TakeoverHistories.switches)
     # Or the strangers would be taken over too, and the oracle would not know them.
     their_class = "example.org/other"
 

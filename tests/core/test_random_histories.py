@@ -5,30 +5,37 @@ To cut a failed history down to its shortest form, which takes minutes, add SHRI
 """
 
 import os
+from contextlib import nullcontext
+from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from random import Random
 from uuid import UUID
 
 import pytest
-from core import node_oracle, oracle
+from core import node_oracle, oracle, policy_oracle
+from core import settings_edits as edits
 from core.oracle import ADDRESSES, KEY, MISSPELT, MISSPELT_RANGES, POOL, STRANGER, Moment
 from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import replace, to_plain
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import to_plain
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense import read as reader
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.plan import plan_pass
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.types import Snapshot
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.plan import Snapshot, make_plan
 from opnsense_lab.manifests import endpoint_slice, node, service
 from opnsense_lab.simulator import admin, editing
+from support.runners import RECORD, as_runner, refusal, stop_loop
 from support.scene import CLAIM
 from support.world import ID, World
 
-# So few of everything that Services keep running into each other.
-BLOCKS = ["203.0.113.1-203.0.113.3", "203.0.113.10-203.0.113.11", "203.0.113.12", "2001:db8:1::10", "2001:db8:9::/64"]
-BLOCKS += ["10.9.0.1-10.9.0.2"]
-INSIDE = {"name": "inside", "interface": "lan"}
 SOME = ["203.0.113.10", "203.0.113.11", "203.0.113.12", "203.0.113.3", "203.0.113.2", "203.0.113.1", "2001:db8:1::10"]
 chance = Random()
 
@@ -67,16 +74,12 @@ specs = stacks | pick(
     {"type": "NodePort"},
     {"type": "LoadBalancer", "loadBalancerClass": "opnsense.org/opnsense-lb"},
 )
-pool_options = pick(
-    *({"mode": each} for each in ("alias", "existing")),
-    *({"interface": each} for each in ("wan", "DMZ")),
-    *({flag: each} for flag in ("shared", "auto_assign") for each in (True, False)),
-    *({"namespaces": each} for each in ([], ["team"], ["default"])),
-    *({"ports": each} for each in ([], ["80/tcp", "53/udp"])),
-    *({"namespaces": [each]} for each in ("t*", "*")),
-    *({"max_per_namespace": each} for each in (None, 1, 2)),
-    *({"source_ranges": each} for each in ([], ["10.1.0.0/20", "fd00::/16"], ["172.16.0.0/12"])),
-)
+pool_keys = pick(*edits.pairs(edits.POOL_KEYS))
+limits = pick(*edits.pairs(edits.LIMITS | edits.PUBLISHING_KEYS))
+# Each is for a pool that has Services, whichever that is when the time comes.
+cuts = st.tuples(indexes, limits | limits | pick(("addresses", 0), ("addresses", -1), ("pools", None)))
+origins = pick(*policy_oracle.RANKS)
+turns = st.tuples(origins, pick("stale", "edited", "edited", "the same", "none"), pick(False, False, False, True))
 drifts = pick(
     *(("rules", {"destination.network": each}) for each in (*SOME[:3], "wanip", "any")),
     *(("rules", {flag: "1"}) for flag in ("disabled", "source.not", "destination.not")),
@@ -97,22 +100,22 @@ def in_effect(configuration):
 
 
 class Histories(RuleBasedStateMachine):
+    switches = ()  # the settings that a trial may delete
+
     def __init__(self):
         super().__init__()
         chance.seed(0)
         self.world = World()
-        self.pools = {"one": {}, "two": {}, "three": {}}
-        self.blocks = dict(zip(BLOCKS, ("two", "one", "one", "one", "three", "three"), strict=True))
-        self.home, self.reservations = None, {}
-        self.inside = {"addresses": ["192.0.2.240-192.0.2.241"], "auto_assign": False}
+        self.world.settings["pools"] = edits.first_pools()
         self.backups = [self.world.firewall.saved.copy()]
+        self.earlier_pools, self.runner = [edits.first_pools()], nullcontext
         self.coming = []  # what becomes of the next passes: None for one that does not run, else the calls it gets
         self.tenure, self.is_settled = oracle.Tenure(), False
         self.nodes = node_oracle.Nodes(self.world)
 
-    @initialize(first=st.lists(st.tuples(names, ports, requests, stacks), min_size=3, max_size=6), options=pool_options)
-    def open_for_business(self, first, options):
-        self.pools["one"] |= options
+    @initialize(first=st.lists(st.tuples(names, ports, requests, stacks), min_size=3, max_size=6), key=pool_keys)
+    def open_for_business(self, first, key):
+        edits.set_pool_key(self.world.settings, "one", *key)
         for each in first:
             self.create(*each)
 
@@ -150,22 +153,153 @@ class Histories(RuleBasedStateMachine):
                 self.world.edit(name, annotations={CLAIM: original["metadata"]["annotations"].get(CLAIM)})
             self.tenure.forget_request(self.world.services[name]["metadata"]["uid"])
 
-    @rule(block=pick(*BLOCKS), pool=st.none() | pool_names)
+    @rule(block=pick(*edits.BLOCKS), pool=st.none() | pool_names)
     def grow_or_shrink_pool(self, block, pool):
-        self.blocks[block] = pool
+        self._edit_settings(edits.move_block, block, pool)
 
-    @rule(old=pool_names, new=pool_names)
-    def rename_pools(self, old, new):
-        self.pools[old], self.pools[new] = self.pools[new], self.pools[old]
-        self.blocks = {block: {old: new, new: old}.get(pool, pool) for block, pool in self.blocks.items()}
+    @rule(index=indexes, new=pool_names | pick("new"), with_annotations=st.booleans())
+    def rename_pools(self, index, new, with_annotations):
+        old = self._pool_in_use(index)
+        edits.swap_names(self.world.settings, old, new)
+        if with_annotations:
+            edits.swap_names_in_annotations(self.world, old, new)
 
-    @rule(pool=pool_names, options=pool_options)
-    def change_pool(self, pool, options):
-        self.pools[pool] |= options
+    @rule(index=indexes, key=pool_keys)
+    def change_pool(self, index, key):
+        [pool] = self._one_of(self.world.settings["pools"], index)
+        self._edit_settings(edits.set_pool_key, pool["name"], *key)
 
-    @rule(ports=pick(["80/tcp", "443/tcp"], ["80/tcp", "53/udp"], None))
-    def change_interface_pool(self, ports):
-        self.home = ports
+    @rule(index=indexes)
+    def delete_pool(self, index):
+        self._edit_settings(edits.delete_pool, self._pool_in_use(index))
+
+    @rule(pool=pick(*edits.first_pools(), *[edits.interface_pool()] * 3), position=pick(0, 1, 9))
+    def add_pool(self, pool, position):
+        edits.add_pool(self.world.settings, pool, position)
+
+    @precondition(lambda self: self.is_at_rest)
+    @rule(cuts=st.lists(cuts, min_size=1, max_size=3), switch=st.none() | indexes, is_put_back=pick(True, True, False))
+    def try_tighter_settings(self, cuts, switch, is_put_back):
+        if is_put_back:
+            self._stop_renumbering()
+        before = Moment(self.world)
+        for index, (key, value) in cuts:
+            self._edit_settings(self._cut, self._pool_in_use(index), key, value)
+        for key in self._one_of(self.switches if switch is not None else (), switch):
+            self._edit_settings(edits.set_key, key, None)
+        if is_put_back:
+            gave_up_classless = not self.world.settings.get("default_class")
+            self.world.settings = deepcopy(before.settings)
+            self.run_a_pass()
+            policy_oracle.check_addresses_are_back(before, Moment(self.world), gave_up_classless)
+
+    @precondition(lambda self: self.is_at_rest)
+    @rule(turns=st.lists(turns, min_size=2, max_size=3), cut=cuts, loop_goes_on=st.booleans())
+    def let_other_runners_take_turns(self, turns, cut, loop_goes_on):
+        self._stop_renumbering()
+        world, before, (index, (key, value)) = self.world, Moment(self.world), cut
+        record, edited = policy_oracle.Record(before.settings), deepcopy(before.settings)
+        self._cut(edited, self._pool_in_use(index), key, value)
+        stale = before.settings | {"pools": self.earlier_pools[index % len(self.earlier_pools)]}
+        gave_up_classless = False
+        for origin, kind, is_replacing in turns:
+            settings = {"stale": stale, "edited": edited, "the same": record.settings, "none": None}[kind]
+            if settings and origin == "environment":
+                settings = {"pools": settings["pools"]}
+            self._take_a_turn(record, origin, settings, is_replacing)
+            gave_up_classless |= not record.settings.get("default_class")
+            record.has_a_leader &= loop_goes_on
+            if not record.has_a_leader:
+                stop_loop(world)
+        if not self._take_a_turn(record, "file", before.settings, is_replacing=False):
+            self._take_a_turn(record, "file", before.settings, is_replacing=True)
+        policy_oracle.check_addresses_are_back(before, Moment(world), gave_up_classless)
+        stop_loop(world)
+        if record.origin == "chart":
+            del world.cluster.objects["ConfigMap"][RECORD]  # or the file's next edit would be refused
+        world.settings = deepcopy(before.settings)
+
+    def _take_a_turn(self, record, origin, settings, is_replacing):
+        """Meanwhile the World's own settings are those in force, since the oracles read them."""
+        world, given = self.world, (settings or {}) | ({"replace_settings": True} if is_replacing else {})
+        runner = partial(as_runner, world, origin if settings else "file", **given)
+        if settings and not record.accepts(origin, settings, is_replacing):
+            with runner(), world.nothing_written():
+                assert refusal(world)
+            return False
+        world.settings, self.runner = deepcopy(record.settings), runner
+        self.run_a_pass()
+        self.runner = nullcontext
+        return True
+
+    @precondition(lambda self: self.is_at_rest)
+    @rule(cut=cuts)
+    def edit_the_settings_with_no_record(self, cut):
+        world, before, (index, (key, value)) = self.world, Moment(self.world), cut
+        self._cut(world.settings, self._pool_in_use(index), key, value)
+        del world.cluster.objects["ConfigMap"][RECORD]
+        world.reset_counters()
+        if refusal(world):
+            assert (world.cluster_writes(), world.firewall.saves, world.firewall.applies) == ([], 0, 0)
+            self.runner = partial(as_runner, world, "file", replace_settings=True, **world.settings)
+            self.run_a_pass()
+            self.runner = nullcontext
+        else:
+            policy_oracle.check_nobody_was_surprised(before, Moment(world))
+            self.tenure.check_nobody_moved_without_cause(before, Moment(world))
+
+    def _stop_renumbering(self):
+        """Its purpose is to move Services for good, so no earlier settings would bring them back."""
+        if self.world.settings.pop("renumber", False):
+            self.run_a_pass()
+
+    @staticmethod
+    def _cut(settings, name, key, value):
+        [pool] = (pool for pool in settings["pools"] if pool["name"] == name)
+        if key == "addresses" and "addresses" in pool:
+            edits.move_block(settings, pool["addresses"][value], None)
+        elif key in ("addresses", "pools"):
+            edits.delete_pool(settings, name)
+        else:
+            edits.set_pool_key(settings, name, key, value)
+
+    @rule(name=names, ports=ports, count=pick(2, 3, 4), inside_first=st.booleans())
+    def fill_the_first_pool(self, name, ports, count, inside_first):
+        if inside_first:
+            edits.add_pool(self.world.settings, edits.first_pools()[0] | {"auto_assign": True}, 0)
+        for other in [name, "b", "c", "d"][:count]:
+            self.create(other, ports, {}, {})
+
+    @rule(index=indexes, note=pick("", "", " STOPPED, incident 42"))
+    def disable_a_forward(self, index, note):
+        now = Moment(self.world)
+        for forward in self._one_of([*now.forwards, *now.published], index):
+            self.world.admin.edit(forward.uuid, {"disabled": "1", "descr": forward.row["descr"] + note})
+
+    @precondition(lambda self: any(row["disabled"] == "1" for row in self.world.rules()))
+    @rule(index=indexes, ports=ports, how=pick("new ports", "new ports", "recreate", "delete", "another pool", "close"))
+    def try_to_get_round_the_stop(self, index, ports, how):
+        stopped = [stop.service for stop in Moment(self.world).stopped if stop.service in self._ours()]
+        for name in self._one_of(stopped, index):
+            if how == "new ports":
+                self.world.set_ports(name, *ports, 8443)
+            elif how == "another pool":
+                self.world.edit(name, annotations={POOL: "three", ADDRESSES: None})
+            elif how == "close":
+                self.world.edit(name, loadBalancerSourceRanges=["junk"])
+                self.run_a_pass()
+                self.world.edit(name, loadBalancerSourceRanges=None)
+            else:
+                self.world.delete(name)
+                self.run_a_pass()
+                self.create(name if how == "recreate" else "d", ports, {}, {})
+
+    @precondition(lambda self: any(row["disabled"] == "1" for row in self.world.rules()))
+    @rule(index=indexes, keeps_its_note=pick(False, False, True))
+    def enable_a_forward(self, index, keeps_its_note):
+        for stop in self._one_of(Moment(self.world).stopped, index):
+            description = stop.row["descr"] if keeps_its_note else " ".join(stop.row["descr"].split()[:2])
+            self.world.admin.edit(stop.uuid, {"disabled": "0", "descr": description})
 
     @rule(
         change=pick(
@@ -191,7 +325,6 @@ class Histories(RuleBasedStateMachine):
 
     @rule(verdicts=st.dictionaries(pick("node-1", "node-2", "node-3"), pick("dead", "draining")))
     def judge_nodes(self, verdicts):
-        self.world.settings["pools"] = self._pools()
         self.world.judge(verdicts)
         self.nodes.note_verdicts(verdicts)
 
@@ -248,11 +381,13 @@ class Histories(RuleBasedStateMachine):
 
     @rule(name=names, address=st.none() | addresses)
     def reserve(self, name, address):
-        self.reservations[name] = address
+        edits.reserve(self.world.settings, name, address)
 
     @rule(more=pick([], ["2001:db8:2::f0"]), auto_assign=st.booleans())
     def change_inside_pool(self, more, auto_assign):
-        self.inside = {"addresses": ["192.0.2.240-192.0.2.241", *more], "auto_assign": auto_assign}
+        pool = edits.first_pools()[0]
+        pool |= {"addresses": [*pool["addresses"], *more], "auto_assign": auto_assign}
+        edits.add_pool(self.world.settings, pool, 0)
 
     @rule(address=addresses, shows_it=st.booleans())
     def let_a_foreign_service_use(self, address, shows_it):
@@ -270,7 +405,7 @@ class Histories(RuleBasedStateMachine):
     @rule(index=indexes, address=addresses | pick("192.0.2.11"))
     def write_a_stray_status(self, index, address):
         for name in self._one_of([name for name in self._ours() if self.world.addresses()[name]], index):
-            if not self.coming and self.is_settled and Moment(self.world).watches(name):
+            if self.is_at_rest and Moment(self.world).watches(name):
                 before = self.world.addresses()
                 self.world.services[name]["status"]["loadBalancer"] = {"ingress": [{"ip": address}]}
                 self.world.attempt()
@@ -281,7 +416,7 @@ class Histories(RuleBasedStateMachine):
     )
     def refuse_one_service(self, index, endpoint, way, ports, spec):
         for name in self._one_of(self._ours(), index):
-            if not self.coming and self.is_settled:
+            if self.is_at_rest:
                 world, before = self.world, self.world.addresses()
                 world.set_ports(name, *ports)
                 world.edit(name, **spec)
@@ -291,13 +426,14 @@ class Histories(RuleBasedStateMachine):
                 world.firewall.behave()
                 self._check_others_kept_their_addresses(name, before)
                 oracle.check_only_ours_is_touched(start, Moment(world))
+                policy_oracle.check_the_emergency_stop(start, Moment(world))
                 oracle.check_no_source_is_let_in_unasked(world, Moment(world))
                 self.tenure.check_nobody_moved_without_cause(start, Moment(world))
 
     @rule(fault=pick("a foreign alias", "the nodes' alias"), node_is_ready=st.booleans())
     def change_a_node_beside_a_fault(self, fault, node_is_ready):
         world, before = self.world, self.world.addresses()
-        if self.coming or not self.is_settled or "node-3" not in world.cluster.objects["Node"]:
+        if not self.is_at_rest or "node-3" not in world.cluster.objects["Node"]:
             return
         broken = fault == "a foreign alias" and world.admin.add_unloadable_alias("Countries")
         if not broken:
@@ -310,7 +446,7 @@ class Histories(RuleBasedStateMachine):
     def _check_it_costs_no_other_an_address(self, name, act):
         before = self.world.addresses()
         act()
-        if not self.coming and self.is_settled:
+        if self.is_at_rest:
             self.run_a_pass()
             self._check_others_kept_their_addresses(name, before)
 
@@ -318,18 +454,38 @@ class Histories(RuleBasedStateMachine):
         now = self.world.addresses()
         assert [other for other in before if other != name and not set(before[other]) <= set(now[other])] == []
 
+    @property
+    def is_at_rest(self):
+        return self.is_settled and not self.coming
+
+    def _edit_settings(self, edit, *arguments):
+        before, is_the_only_change = Moment(self.world), self.is_at_rest
+        edit(self.world.settings, *arguments)
+        if is_the_only_change and self.world.settings != before.settings:
+            self.run_a_pass()
+            if policy_oracle.narrows(before.settings, self.world.settings):
+                policy_oracle.check_narrowing_opened_nothing(before, Moment(self.world))
+
     @invariant()
+    def end_the_step(self):
+        self.run_a_pass()
+
     def run_a_pass(self):
         world = self.world
-        world.settings["pools"] = self._pools()
         self.is_settled = not self.coming
         self.nodes.note_readiness()
         if not self.coming:
             self._check_plan_ignores_order_and_unneeded_interfaces()
             before = Moment(world)
-            world.settle()
+            with self.runner():
+                world.settle()
             now = Moment(world)
             oracle.check_only_ours_is_touched(before, now)
+            policy_oracle.check_what_is_open_is_asked_for_and_allowed(before, now)
+            policy_oracle.check_the_emergency_stop(before, now)
+            policy_oracle.check_a_stopped_address_is_not_handed_out(before, now)
+            policy_oracle.check_a_forbidden_port_closes_alone(before, now)
+            policy_oracle.check_nobody_spills(before, now)
             self.tenure.check_nobody_moved_without_cause(before, now)
             assert in_effect(world.firewall.saved) == in_effect(world.firewall.applied)
             oracle.check_no_port_is_given_twice(now)
@@ -339,49 +495,41 @@ class Histories(RuleBasedStateMachine):
             oracle.check_statuses_tell_the_truth(world, now)
             self.nodes.check_traffic_goes_to_healthy_nodes(now)
             self.backups.append(world.firewall.saved.copy())
+            if now.settings["pools"] not in self.earlier_pools:
+                self.earlier_pools.append(now.settings["pools"])
         elif (calls := self.coming.pop()) is not None:
             before = Moment(world)
             with world.outage(after_calls=calls):
                 plan, _ = world.attempt()
             now = Moment(world)
             oracle.check_only_ours_is_touched(before, now)
+            policy_oracle.check_what_is_open_is_asked_for_and_allowed(before, now, is_complete=False)
+            policy_oracle.check_the_emergency_stop(before, now)
             if not plan.failure:
                 self.tenure.check_nobody_moved_without_cause(before, now)
 
     def _check_plan_ignores_order_and_unneeded_interfaces(self):
         world, checked = self.world, self.world.checked_settings()
         snapshot = world.snapshot(checked)
-        plan = plan_pass(checked, snapshot)
+        plan = make_plan(checked, snapshot)
         listing, interfaces = world.listing_and_interfaces()
         complete = replace(snapshot.firewall, interfaces=interfaces)
-        informed = plan_pass(checked, replace(snapshot, firewall=complete))
+        informed = make_plan(checked, replace(snapshot, firewall=complete))
         # Only the overview shows that a pool lies in another interface's subnet, which a steady pass need not know.
         assert to_plain(replace(informed, events=plan.events)) == to_plain(plan)
 
         cluster = snapshot.cluster
         for rows in listing.rows.values():
             chance.shuffle(rows)
-        firewall = replace(reader.split_by_owner(listing, plan.owner), interfaces=interfaces[::-1], pf=complete.pf)
+        firewall = replace(reader.sort_out(listing, plan.owner), interfaces=interfaces[::-1], pf=complete.pf)
         cluster = replace(cluster, services=cluster.services[::-1], nodes=cluster.nodes[::-1])
-        assert to_plain(plan_pass(checked, Snapshot(cluster, firewall))) == to_plain(informed)
+        assert to_plain(make_plan(checked, Snapshot(cluster, firewall))) == to_plain(informed)
 
-    def _pools(self):
-        pools = [
-            {"name": name, "addresses": blocks, **options}
-            for name, options in self.pools.items()
-            if (blocks := [block for block, pool in self.blocks.items() if pool == name])
-        ]
-        for pool in pools:
-            wished = {
-                (n if "/" in n else f"default/{n}"): address for n, address in self.reservations.items() if address
-            }
-            pool["reservations"] = {
-                key: address
-                for key, address in wished.items()
-                if oracle.holds(pool, address) and oracle.admits(pool, key.partition("/")[0])
-            }
-        home = {"name": "home", "mode": "interface", "interface": "wan", "ports": self.home or ["80/tcp"]}
-        return [INSIDE | self.inside, *pools, *([home] if self.home else [])]
+    def _pool_in_use(self, index):
+        now = Moment(self.world)
+        pools = [now.pool(forward.place) for forward in (*now.forwards, *now.published)]
+        [pool] = self._one_of([pool for pool in pools if pool] or now.settings["pools"], index)
+        return pool["name"]
 
     def _ours(self):
         return [name for name in self.world.services if STRANGER not in name]

@@ -7,6 +7,7 @@ from copy import deepcopy
 from itertools import chain, cycle
 
 from core import oracle
+from core import settings_edits as edits
 from core import test_random_histories as base
 from core.oracle import Moment
 from core.test_random_histories import Histories, addresses, indexes, names, pick, ports, rarely, requests, stacks
@@ -23,10 +24,12 @@ arrivals = st.tuples(names, ports, wishes, stacks, shown)
 
 
 class TakeoverHistories(Histories):
+    switches = ("default_class",)
+
     def __init__(self):
         super().__init__()
         self.world.settings["default_class"] = True
-        self.inside["auto_assign"] = True
+        edits.set_pool_key(self.world.settings, "inside", "auto_assign", True)
 
     @initialize(first=st.lists(arrivals, min_size=2, max_size=4))
     def start_beside_another_balancer(self, first):
@@ -47,13 +50,13 @@ class TakeoverHistories(Histories):
 
     @rule(
         pool=base.pool_names,
-        options=pick(
-            *({"service_selector": each} for each in ("tier=edge", "!tier", "")),
-            *({"share_across_namespaces": each} for each in (True, False)),
+        key=pick(
+            *(("service_selector", each) for each in ("tier=edge", "!tier", None)),
+            *(("share_across_namespaces", each) for each in (True, False)),
         ),
     )
-    def select_or_share(self, pool, options):
-        self.pools[pool] |= options
+    def select_or_share(self, pool, key):
+        edits.set_pool_key(self.world.settings, pool, *key)
 
     @rule(index=indexes, labels=pick({}, {"tier": "edge"}))
     def relabel(self, index, labels):
@@ -64,7 +67,7 @@ class TakeoverHistories(Histories):
     def start_the_old_balancer_for_a_while(self, index, theirs):
         world, now = self.world, Moment(self.world)
         served = [name for name, each in now.tenants.items() if each.taken_on and now.watches(name)]
-        for name in self._one_of(served if self.is_settled and not self.coming else [], index):
+        for name in self._one_of(served if self.is_at_rest else [], index):
             status = {"the same": world.addresses()[name], "none": [], "another": ["192.0.2.77"]}[theirs]
             old = OldBalancer(world, **{name: status})
             for _ in range(4):
@@ -78,15 +81,13 @@ class TakeoverHistories(Histories):
     def write_a_stray_status(self):
         """No rule here: on a Service with no class, several of those are another controller's work."""
 
-    def _check_it_costs_no_other_an_address(self, name, act):
-        """The pass that shows the cost keeps the setting as it is: false would give Services up by itself."""
-        self.default_classes = chain([self.world.settings["default_class"]], self.default_classes)
-        super()._check_it_costs_no_other_an_address(name, act)
-
     @invariant()
+    def end_the_step(self):
+        edits.set_key(self.world.settings, "default_class", next(self.default_classes))
+        self.run_a_pass()
+
     def run_a_pass(self):
         world = self.world
-        world.settings |= {"pools": self._pools(), "default_class": next(self.default_classes)}
         before, manifests = Moment(world), deepcopy(world.services)
         super().run_a_pass()
         now = Moment(world)
@@ -94,7 +95,7 @@ class TakeoverHistories(Histories):
         oracle.check_a_takeover_costs_no_address(before, now)
         if self.is_settled:
             oracle.check_a_takeover_is_refused_only_for_a_cause_that_is_told(world)
-            oracle.check_only_false_gives_a_service_up(before, now)
+            oracle.check_only_the_setting_gives_a_service_up(before, now)
             oracle.check_nobody_without_a_class_is_on_a_wan_unasked(before, now)
 
 

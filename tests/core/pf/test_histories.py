@@ -2,7 +2,7 @@
 
 from core.oracle import Moment
 from core.test_random_histories import Histories, drifts, indexes, pick, run_histories
-from hypothesis.stateful import invariant, rule
+from hypothesis.stateful import rule
 
 from support.pf import PF_PRIVILEGES, after_each_request, grant, saved_backends
 
@@ -54,7 +54,6 @@ class PfHistories(Histories):
             if self.is_settled and self.world.firewall.users["key"].privileges >= PF_PRIVILEGES:
                 tables[group] = tables[group] | {"2001:db8:2::99" if group.endswith("6") else "192.0.2.99"}
 
-    @invariant()
     def run_a_pass(self):
         world = self.world
         filled = {name for name in self._groups() if world.firewall.tables.live.get(name)}
@@ -65,7 +64,7 @@ class PfHistories(Histories):
             now = Moment(world)
             watched = [each for each in now.forwards if now.watches(each.service)]
             assert all(saved_backends(world, each.service) for each in watched)
-            if world.settings["live_tables"] is False:
+            if not world.settings.get("live_tables"):
                 assert not {each.row["target"] for each in watched} & set(self._groups())
             self._check_no_state_outlives_its_forward(now)
 

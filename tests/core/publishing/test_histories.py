@@ -1,14 +1,14 @@
 """The random histories, in a cluster that publishes its own Services and another load balancer's."""
 
+from core import settings_edits as edits
 from core.oracle import STRANGER, Moment
 from core.publishing import oracle
 from core.test_random_histories import Histories, indexes, pick, ports, rarely, run_histories, specs, stacks
 from hypothesis import strategies as st
-from hypothesis.stateful import initialize, invariant, rule
+from hypothesis.stateful import initialize, rule
 
 from support.publishing import PORTS, PUBLISH, showing, theirs
 
-WHOLE_LAN = ["192.0.2.0/24", "2001:db8:2::/64"]
 wishes = st.fixed_dictionaries(
     {PUBLISH: pick("out", "out", "own", "out,own", "one", None), PORTS: rarely("80/tcp", "53/udp")}
 )
@@ -17,10 +17,7 @@ statuses = pick(
     *(["192.0.2.200"], ["192.0.2.201"], ["192.0.2.200", "2001:db8:2::200"], ["192.0.2.11", "192.0.2.12"]),
     *([], ["192.0.2.1"], ["192.0.2.240"], ["10.1.1.1"]),
 )
-keys = pick(
-    *({"publish": each} for each in (True, True, False, None)),
-    *({"publish_targets": each} for each in (WHOLE_LAN, WHOLE_LAN, ["192.0.2.200"], [], None)),
-)
+keys = pick(*edits.pairs(edits.PUBLISHING_KEYS))
 
 
 class PublishingHistories(Histories):
@@ -28,11 +25,7 @@ class PublishingHistories(Histories):
 
     def __init__(self):
         super().__init__()
-        on = {"publish": True, "publish_targets": WHOLE_LAN}
-        self.publishing = {
-            "out": {"addresses": ["203.0.113.100-203.0.113.103", "2001:db8:1::100/126"], "auto_assign": False, **on},
-            "own": {"mode": "interface", "interface": "opt1", "ports": ["80/tcp", "443/tcp"], **on},
-        }
+        self.world.settings["pools"] += edits.publishing_pools()
         self.written, self.published = {}, oracle.Tenure()
 
     @initialize(first=st.lists(st.tuples(strangers, ports, statuses, wishes, stacks), min_size=2, max_size=3))
@@ -70,24 +63,38 @@ class PublishingHistories(Histories):
 
     @rule(pool=pick("out", "out", "own"), key=keys)
     def switch_publishing(self, pool, key):
-        self.publishing[pool] = {name: to for name, to in (self.publishing[pool] | key).items() if to is not None}
+        self._edit_settings(edits.set_pool_key, pool, *key)
 
-    @invariant()
+    @rule(block=pick(*edits.PUBLIC_BLOCKS), pool=pick("out", "out", None))
+    def grow_or_shrink_publishing_pool(self, block, pool):
+        self._edit_settings(edits.move_block, block, pool)
+
+    @rule(pool=pick(*edits.publishing_pools()))
+    def add_publishing_pool(self, pool):
+        edits.add_pool(self.world.settings, pool, 9)
+
+    @rule(new=pick("new", "new", "own"), order=pick("together", "pool first", "annotations first"))
+    def rename_publishing_pool(self, new, order):
+        if order != "annotations first":
+            edits.swap_names(self.world.settings, "out", new)
+        if order == "pool first":
+            self.run_a_pass()
+        edits.swap_names_in_annotations(self.world, "out", new)
+        if order == "annotations first":
+            self.run_a_pass()
+            edits.swap_names(self.world.settings, "out", new)
+
     def run_a_pass(self):
         world = self.world
-        world.settings["pools"] = self._pools()
         before = Moment(world)
         super().run_a_pass()
         for name in self.written.keys() & world.services.keys():
             assert world.services[name]["status"] == self.written[name]
         now = Moment(world)
-        self.published.check_nobody_moved(world, before, now)
+        self.published.check_nobody_moved(before, now)
         if self.is_settled:
-            oracle.check_rules_open_only_what_is_asked_and_allowed(world, before, now)
+            oracle.check_rules_open_only_what_is_asked_and_allowed(world, now)
             oracle.check_annotations_tell_the_truth(world, now)
-
-    def _pools(self):
-        return [*super()._pools(), *({"name": name, **pool} for name, pool in self.publishing.items())]
 
 
 def test_the_promises_hold_for_published_addresses_through_any_history(monkeypatch):

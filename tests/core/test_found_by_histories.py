@@ -1,0 +1,36 @@
+"""Faults that the random histories found, each cut down to its shortest story."""
+
+from opnsense_lab.manifests import service
+from support.old_balancer import classless
+from support.publishing import LAN, UNSET, WAN, theirs
+
+TWO_ADDRESSES = LAN | {"addresses": "192.0.2.240-192.0.2.241"}
+
+
+def test_the_address_of_a_service_that_is_given_up_is_handed_out_in_the_same_pass(world):
+    world.create(classless("old"), service("first", 8080), service("waiting", 8080))
+    world.settle(pools=[TWO_ADDRESSES], default_class=True)
+    world.settle(default_class=False)
+    assert world.addresses() == {"old": [], "first": ["192.0.2.241"], "waiting": ["192.0.2.240"]}
+
+
+def test_a_pool_that_a_takeover_fills_is_reported_full_once(world):
+    world.create(classless("a", showing="192.0.2.240"), classless("b", showing="192.0.2.241"), service("new", 8080))
+    world.settle(pools=[TWO_ADDRESSES], default_class=True)
+    assert world.warnings("new") == ['PoolFull: No IPv4 address is free in pool "lan". Extend it, or free one.']
+
+
+def test_a_recreated_service_is_told_in_the_same_pass_who_took_its_address(world):
+    world.create(service("web"), service("waiting"))
+    world.settle(pools="203.0.113.10")
+    world.create(service("web", annotations={"opnsense.org/pool": "misspelt"}))
+    world.settle()
+    assert any("It had 203.0.113.10 before, and default/waiting holds" in told for told in world.warnings("web"))
+
+
+def test_a_closed_publication_gets_no_alias_while_there_is_no_node(world):
+    world.create(theirs("web"))
+    world.settle(pools=[WAN])
+    world.cluster.objects["Node"].clear()
+    world.settle(pools=[UNSET])
+    assert world.firewall.saved.aliases == {}
