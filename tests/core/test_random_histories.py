@@ -27,9 +27,9 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import to_plain
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense import read as reader
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.plan import Snapshot, make_plan
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.plan import plan_pass
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.types import Snapshot
 from opnsense_lab.manifests import endpoint_slice, node, service
 from opnsense_lab.simulator import admin, editing
 from support.runners import RECORD, as_runner, refusal, stop_loop
@@ -511,19 +511,19 @@ class Histories(RuleBasedStateMachine):
     def _check_plan_ignores_order_and_unneeded_interfaces(self):
         world, checked = self.world, self.world.checked_settings()
         snapshot = world.snapshot(checked)
-        plan = make_plan(checked, snapshot)
+        plan = plan_pass(snapshot)
         listing, interfaces = world.listing_and_interfaces()
         complete = replace(snapshot.firewall, interfaces=interfaces)
-        informed = make_plan(checked, replace(snapshot, firewall=complete))
+        informed = plan_pass(replace(snapshot, firewall=complete))
         # Only the overview shows that a pool lies in another interface's subnet, which a steady pass need not know.
-        assert to_plain(replace(informed, events=plan.events)) == to_plain(plan)
+        assert replace(informed, notices=plan.notices) == plan
 
         cluster = snapshot.cluster
         for rows in listing.rows.values():
             chance.shuffle(rows)
-        firewall = replace(reader.sort_out(listing, plan.owner), interfaces=interfaces[::-1], pf=complete.pf)
+        firewall = replace(reader.split_by_owner(listing, plan.owner), interfaces=interfaces[::-1], pf=complete.pf)
         cluster = replace(cluster, services=cluster.services[::-1], nodes=cluster.nodes[::-1])
-        assert to_plain(make_plan(checked, Snapshot(cluster, firewall))) == to_plain(informed)
+        assert plan_pass(Snapshot(checked, cluster, firewall)) == informed
 
     def _pool_in_use(self, index):
         now = Moment(self.world)

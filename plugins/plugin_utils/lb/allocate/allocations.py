@@ -12,7 +12,7 @@ from ..kinds.virtual_ip import VirtualIP
 from ..model.addresses import Destination, InterfaceAddress, Port
 from ..model.frontend import FrontendKey
 from ..model.pool import Pool
-from ..model.records import Record
+from ..model.records import Address, Record
 from .backends import AddressLists
 from .memory import AddressMemory
 from .pool_choice import Constraints, InterfaceConstraint
@@ -90,11 +90,12 @@ class Allocations:
         self._used: Counter[str] = Counter()  # frontends, by pool
         self._in_namespace: dict[tuple[str, str], Counter[Destination]] = defaultdict(Counter)  # by pool and namespace
         self._asking: dict[Destination, set[str]] = defaultdict(set)
-        self._showing: dict[Destination, set[str]] = defaultdict(set)  # those that another load balancer put there
+        # By the address that another load balancer has put in their status.
+        self.shown_by_others: dict[Address, set[str]] = defaultdict(set)
         for request in requests:
             current = request.service.current
             for address in current.addresses if current.has_anothers_status else ():
-                self._showing[address].add(current.key)
+                self.shown_by_others[address].add(current.key)
             for address in request.addresses.values():
                 self._asking[address].add(current.key)
         self._stored: dict[FrontendKey, dict[Destination, list[PortForward]]] = defaultdict(dict)
@@ -218,7 +219,11 @@ class Allocations:
         if not self.space.other_use(destination):
             return ""
         holders = {key.service for group in self._at[destination].values() for key in group}
-        asking, showing, request = self._asking[destination], self._showing[destination], allocation.request
+        asking, showing, request = (
+            self._asking[destination],
+            self.shown_by_others.get(destination, set()) if isinstance(destination, Address) else set(),
+            allocation.request,
+        )
         # One that is being taken over asks for its address too, but that does not open it to newcomers.
         is_there = allocation.served_ports or (request and destination in request.service.current.addresses)
         others = asking | showing if is_there else asking - showing

@@ -216,7 +216,11 @@ class _Allocator:
 
     def _lost_addresses(self, request: Request, results: Results) -> Iterator[Notice]:
         """For a Service that has come back within the week, and finds its address taken."""
-        for former in self._allocations.memory.of(request.key):
+        # Forwards that go in this pass are remembered only from the next one on.
+        for former in (
+            *self._allocations.memory.of(request.key),
+            *self._allocations.forwarded_destinations(request.key),
+        ):
             result, family = results.get(former.version), former.version
             if not result or family in self._allocations.of(request.key) or family in request.addresses:
                 continue

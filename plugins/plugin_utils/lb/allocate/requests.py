@@ -242,7 +242,8 @@ def routes_of(
         backends = backends_of(family)
         if backends.nodes:
             allowed = lists.sources(key, family, ranges) if ranges else None
-            routes[family] = Route(allowed, backends.nodes, from_memory=not lists.has_nodes(family))
+            from_memory = service.current.has_class and not lists.has_nodes(family)  # Targets are not nodes.
+            routes[family] = Route(allowed, backends.nodes, from_memory)
         elif service.needs_all_families and backends.notice:
             both = "RequireDualStack gets both families or none. Or use PreferDualStack."
             notices.append(Notice(backends.notice.reason, f"{backends.notice.message} {both}"))

@@ -155,7 +155,7 @@ def why_none(allocations: Allocations, request: Request, choice: Choice, family:
     if not (fitting := [pool for pool in pools if pool.allows_all(request.node_ports)]):
         message = f"Not all its ports are listed in the ports of pool {_names(pools)}. Use other ports, or list them."
         return Notice("NoVIP", message)
-    causes = (_why_exhausted(allocations.space, request, pool, family) for pool in fitting)
+    causes = (_why_exhausted(allocations, request, pool, family) for pool in fitting)
     cause = next(filter(None, causes), "Extend it, or free one.")
     return Notice("PoolFull", f"No IPv{family} address is free in pool {_names(fitting)}. {cause}")
 
@@ -200,11 +200,14 @@ def _why_no_pool(request: Request, choice: Choice, family: int) -> str:
     )
 
 
-def _why_exhausted(space: AddressSpace, request: Request, pool: Pool, family: int) -> str:
+def _why_exhausted(allocations: Allocations, request: Request, pool: Pool, family: int) -> str:
     """Why the pool has nothing for this Service even if no other holds anything, if that is so."""
+    space = allocations.space
     if not pool.addresses or space.available(pool, family, request.node_ports):
         return ""
     if not (address := next(space.available(pool, family).ascending(), None)):
+        if any(allocations.is_taken(shown, None) for shown in allocations.shown_by_others if shown in pool.addresses):
+            return ""  # An address that is being taken over is ours from the next pass on.
         first = next(pool.addresses.family(family).ascending())
         fix = "set its mode to existing" if space.has_foreign_vip(first) and pool.mode == "alias" else "free one"
         return f'All of "{pool.name}" is reserved: {first} is {space.why_withheld(first, pool)}. Extend it, or {fix}.'

@@ -351,9 +351,9 @@ def node_uses(manifest: Manifest, pools: AddressSet, known: Iterable[object] = (
 
 def service_uses(manifest: Manifest, settings: Settings, pools: AddressSet) -> Iterator[Use]:
     spec, key = manifest["spec"], key_of(manifest)
-    is_ours = has_class(manifest, settings) and (
-        spec.get("loadBalancerClass") or not parse_state(manifest, settings).has_anothers_status
-    )
+    # We empty the status of a Service that we give up, so its address is free in that same pass.
+    is_served = has_class(manifest, settings) or takeover_of(manifest, settings)
+    is_ours = is_served and (spec.get("loadBalancerClass") or not parse_state(manifest, settings).has_anothers_status)
     shown = [] if is_ours else [entry.get("ip", "") for entry in ingress_of(manifest)]
     for written, what, service in (
         (shown, f"in the status of {key}", key),
