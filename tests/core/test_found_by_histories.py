@@ -2,7 +2,7 @@
 
 from opnsense_lab.manifests import service
 from support.old_balancer import classless
-from support.publishing import LAN, UNSET, WAN, theirs
+from support.publishing import BACKUP, LAN, PUBLISH, TARGETS, UNSET, WAN, published, theirs
 
 TWO_ADDRESSES = LAN | {"addresses": "192.0.2.240-192.0.2.241"}
 
@@ -34,3 +34,13 @@ def test_a_closed_publication_gets_no_alias_while_there_is_no_node(world):
     world.cluster.objects["Node"].clear()
     world.settle(pools=[UNSET])
     assert world.firewall.saved.aliases == {}
+
+
+def test_published_addresses_follow_two_pools_that_swap_their_names(world):
+    world.create(theirs("web", annotations={PUBLISH: "wan,backup"}))
+    world.settle(pools=[WAN, BACKUP | {"publish_targets": TARGETS}])
+    first, second = world.settings["pools"]
+    world.settle(pools=[first | {"name": "backup"}, second | {"name": "wan"}])
+    world.edit("web", annotations={PUBLISH: "backup"})
+    world.settle()
+    assert published(world) == {"web": "203.0.113.10"}
