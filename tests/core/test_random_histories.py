@@ -4,10 +4,10 @@
 To cut a failed history down to its shortest form, which takes minutes, add SHRINK=1.
 """
 
+import dataclasses
 import os
 from contextlib import nullcontext
 from copy import deepcopy
-from dataclasses import replace
 from functools import partial
 from random import Random
 from uuid import UUID
@@ -27,6 +27,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import replace
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense import read as reader
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.plan import plan_pass
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.types import Snapshot
@@ -96,7 +97,7 @@ drifts = pick(
 def in_effect(configuration):
     """A new mark on a host override is no reason to restart Unbound."""
     overrides = {uuid: row | {"description": ""} for uuid, row in configuration.host_overrides.items()}
-    return replace(configuration, host_overrides=overrides)
+    return dataclasses.replace(configuration, host_overrides=overrides)
 
 
 class Histories(RuleBasedStateMachine):
