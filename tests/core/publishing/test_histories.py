@@ -53,7 +53,9 @@ class PublishingHistories(Histories):
     @rule(name=strangers, force=st.booleans())
     def delete_theirs(self, name, force):
         if name in self.world.services:
-            self.world.delete(name, force=force)
+            # An address of ours in its status is free only once it has gone, which would take a second pass.
+            blocks_an_address = any(map(Moment(self.world).pool, self.world.addresses()[name]))
+            self.world.delete(name, force=force or blocks_an_address)
 
     @rule(changes=st.lists(st.tuples(indexes, wishes), min_size=1, max_size=4))
     def publish_or_stop(self, changes):
