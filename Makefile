@@ -78,4 +78,4 @@ soak: venv
 	.venv/bin/python -m benchmarks.soak
 
 docs: venv
-	.venv/bin/python docs/render_reference.py
+	.venv/bin/python docs/generate.py

@@ -19,8 +19,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.ad
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.plan import plan_pass
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.types import Snapshot
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.pools import read_pools
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import Given, read_settings
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import declared
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import Settings
 from benchmarks.gauges import seconds
 
 Work = Callable[[], object]
@@ -29,8 +28,7 @@ _FIRST = IPv4Address("10.64.0.1")
 
 def _planning(pools: Any, ports: list[int], sharing_key: str = "", rules: tuple[ForeignRule, ...] = ()) -> Work:
     """One new Service for each of `ports`."""
-    typed = {name: spec.get("default") for name, spec in declared().items()} | {"pools": pools}
-    settings = read_settings({name: Given(value, name) for name, value in typed.items()})
+    settings = Settings(pools=read_pools(pools))
     services = tuple(
         cluster.Service(
             cluster.ServiceState(f"default/web-{n}", f"uid-{n}"),

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from importlib.resources import files
 from typing import Any
 
 import yaml
 from jsonschema import Draft7Validator, ValidationError
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import Given, read_settings
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import declared
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.reading import (
+    Given,
+    is_blank,
+    read_settings,
+)
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import USE_A_SECRET, VARIABLES
 from opnsense_lb.collection import PREFIX, Finding, Settings, SettingsError, parsing, quoted
 
 Values = dict[str, Any]
@@ -27,13 +31,6 @@ _TYPES = {
     "integer": "a whole number",
     "object": "a mapping",
     "string": "text, in quotes if it looks like anything else",
-}
-_IN_SECRET = "put the API key in a Secret, and name that in settings.secret_name"
-_IN_CLUSTER = "remove it, since the pod serves its own cluster"
-_INSTEAD = {
-    **dict.fromkeys(("api_key", "api_secret", "api_key_file"), _IN_SECRET),
-    **dict.fromkeys(("kubeconfig", "context"), _IN_CLUSTER),
-    "ca_file": "put the certificate in caCertificate",
 }
 
 
@@ -78,11 +75,9 @@ def read(given: Values) -> tuple[Settings | None, list[Finding]]:
             findings.append(Finding("warning", "", f"{section}.{key} is not set; another file or --set must set it."))
     if not values.get("settings", {}).get("pools"):
         return None, [*findings, Finding("error", "", "settings.pools is empty; list a pool with its addresses")]
-    try:
-        settings = read_settings({name: _given(name, values.get("settings", {})) for name in declared()})
-    except SettingsError as error:
-        return None, findings + [Finding("error", "", line) for line in str(error).splitlines()]
-    return None if any(each.level == "error" for each in findings) else settings, findings
+    settings, bad = read_settings(_given(values["settings"]))
+    findings += [Finding("error", "", line) for line in bad.values()]
+    return None if any(finding.level == "error" for finding in findings) else settings, findings
 
 
 def _as_helm_reads(value: Any, path: str = "") -> Any:
@@ -103,7 +98,7 @@ def _explain(error: ValidationError) -> Iterator[str]:
         for key in error.instance.keys() - known.keys():
             yield f"{where or 'the top level'}: unknown key {quoted(key)}; {parsing.suggestion(key, known)}"
     elif error.validator == "type":
-        yield f"{where} must be {' or '.join(_TYPES[each] for each in ([rule] if isinstance(rule, str) else rule))}"
+        yield f"{where} must be {' or '.join(_TYPES[kind] for kind in ([rule] if isinstance(rule, str) else rule))}"
     elif error.validator == "required":
         yield from (f"{where} {key} has no value; give it one".lstrip() for key in rule if key not in error.instance)
     elif error.validator == "enum":
@@ -113,9 +108,9 @@ def _explain(error: ValidationError) -> Iterator[str]:
 
 
 def _refusals(values: Values) -> Iterator[str]:
-    for name, fix in _INSTEAD.items():
-        if name in values.get("settings", {}):
-            yield f"settings.{name} does not belong in values; {fix}"
+    for name, row in VARIABLES.items():
+        if row.not_in_chart and name in values.get("settings", {}):
+            yield f"settings.{name} does not belong in values; {row.not_in_chart}"
     authority, monitoring = values.get("caCertificate"), values.get("monitoring", {})
     if authority and ("PRIVATE KEY" in authority or "BEGIN CERTIFICATE" not in authority):
         yield "caCertificate must hold PEM certificates and no private key; give the file's content, not its name"
@@ -133,7 +128,7 @@ def _pod_refusals(values: Values) -> Iterator[str]:
         if (name := variable["name"]) in own:
             yield f"extraEnv sets {name}, which the chart sets; {own[name]}"
         elif variable.get("value") and name in ("OPNSENSE_API_KEY", "OPNSENSE_API_SECRET"):
-            yield f"extraEnv holds the value of {name}; {_IN_SECRET}"
+            yield f"extraEnv holds the value of {name}; {USE_A_SECRET}"
     if values.get("dnsPolicy") == "None" and not values.get("dnsConfig", {}).get("nameservers"):
         yield "dnsPolicy None leaves the pod without a DNS server; list one in dnsConfig.nameservers"
     image = values.get("image", {})
@@ -143,7 +138,9 @@ def _pod_refusals(values: Values) -> Iterator[str]:
         yield "the image's parts are mixed up; give each on its own, in image.repository, image.tag and image.digest"
 
 
-def _given(name: str, settings: Mapping[str, Any]) -> Given:
-    value = None if name in _INSTEAD else settings.get(name)
-    is_blank = value is None or (isinstance(value, str) and not parsing.text(value))
-    return Given(declared()[name].get("default") if is_blank else value, f"settings.{name}")
+def _given(settings: Values) -> dict[str, Given]:
+    return {
+        name: Given(value, f"settings.{name}")
+        for name, value in settings.items()
+        if not VARIABLES[name].not_in_chart and not is_blank(value)
+    }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model import parsing
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import ServiceState
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.errors import (
     WAITING,
@@ -16,7 +17,6 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.er
 )
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import from_plain, to_plain
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.summary import Problem, Summary
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings import parsing
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.policy import ORIGINS
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import (
     KEPT_CHOICES,

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import os
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import (
-    declared,
-    environment_names,
-)
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import VARIABLES
 
 
 def setting_names() -> list[str]:
     """Every environment name that a pass reads: ours, and those of kubernetes.core that are set."""
-    ours = [name for setting in declared() for name in environment_names(setting)]
+    ours = [name for row in VARIABLES.values() for name in row.env]
     return ours + [name for name in os.environ if name.startswith("K8S_AUTH_")]
 
 

@@ -10,26 +10,32 @@ from pathlib import Path
 import yaml
 from yaml.constructor import SafeConstructor
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.parsing import TOO_DEEP, check_size
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import READERS, SECRETS
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.forms import (
+    FLAG,
+    SECONDS,
+    SECONDS_OR_ZERO,
+)
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.selectors import NODE_SELECTOR
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import SECRETS, VARIABLES
 from opnsense_lb.collection import PREFIX, SettingsError, parsing, quoted
 
 _NUMBERS = ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float")
 _BOOL, _DATE = "tag:yaml.org,2002:bool", "tag:yaml.org,2002:timestamp"
-_TIMES = ("lock_seconds", "interval", "outage_seconds")
+_TIMES = {name for name, row in VARIABLES.items() if row.form in (SECONDS, SECONDS_OR_ZERO)}
+_TAKE_BOOLEANS = {name for name, row in VARIABLES.items() if row.form in (FLAG, NODE_SELECTOR)}
 
 
 def compose(path: Path, text: str) -> yaml.Node | None:
     try:
         root: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
     except RecursionError:
-        raise SettingsError(f"{path} {TOO_DEEP}") from None
+        raise SettingsError(f"{path} {parsing.TOO_DEEP}") from None
     return root
 
 
 def refuse_oversized(where: object, node: yaml.Node) -> None:
     try:
-        check_size(node, _content)
+        parsing.check_size(node, _content)
     except ValueError as error:
         raise SettingsError(f"{where} {error}") from None
 
@@ -40,8 +46,7 @@ def as_typed(text: str, root: yaml.MappingNode) -> str:
         node.end_mark.index: node.value
         for name, value in _settings(root)
         for node in _nodes(value)
-        if _is_misread(name, node)
-        or (node.tag == _BOOL and _is_plain(node) and name != "node_selector" and READERS.get(name) is not parsing.flag)
+        if _is_misread(name, node) or (node.tag == _BOOL and _is_plain(node) and name not in _TAKE_BOOLEANS)
     }
     parts, start = [], 0
     for end, typed in sorted(ends.items()):
@@ -56,16 +61,20 @@ def check_inventory(source: str) -> None:
         # Ansible says what is wrong with a file that cannot be read, or is not YAML.
         with suppress(OSError, UnicodeError, yaml.YAMLError):
             text = path.read_text(encoding="utf-8")
-            root = compose(path, text) if PREFIX in text else None
-            for name, value in _settings(root) if root else ():
-                refuse_oversized(f"{path} line {value.start_mark.line + 1}: {PREFIX}{name}", value)
-                for node in _nodes(value):
-                    if _is_misread(name, node):
-                        what = "the value" if name in SECRETS else quoted(node.value)
-                        raise SettingsError(
-                            f"{path} line {node.start_mark.line + 1}: YAML would not read {what} in {PREFIX}{name} "
-                            "as it is typed; put it in quotes"
-                        )
+            if PREFIX in text and (root := compose(path, text)):
+                _refuse_misread(path, root)
+
+
+def _refuse_misread(path: Path, root: yaml.Node) -> None:
+    for name, value in _settings(root):
+        refuse_oversized(f"{path} line {value.start_mark.line + 1}: {PREFIX}{name}", value)
+        for node in _nodes(value):
+            if _is_misread(name, node):
+                what = "the value" if name in SECRETS else quoted(node.value)
+                raise SettingsError(
+                    f"{path} line {node.start_mark.line + 1}: YAML would not read {what} in {PREFIX}{name} "
+                    "as it is typed; put it in quotes"
+                )
 
 
 def _inventory_files(source: Path) -> Iterator[Path]:
@@ -84,21 +93,21 @@ def _content(node: yaml.Node) -> list[yaml.Node] | str:
 
 
 def _nodes(root: yaml.Node) -> Iterator[yaml.Node]:
-    """Each once, however many aliases it has."""
+    """Yield each node once, however many aliases it has."""
     seen, waiting = {root}, [root]
     while waiting:
         yield (node := waiting.pop())
-        for part in () if isinstance(content := _content(node), str) else content:
-            if part not in seen:
-                seen.add(part)
-                waiting.append(part)
+        if isinstance(content := _content(node), list):
+            waiting += [part for part in dict.fromkeys(content) if part not in seen]
+            seen.update(content)
 
 
 def _settings(root: yaml.Node) -> Iterator[tuple[str, yaml.Node]]:
     for node in _nodes(root):
-        for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
-            if isinstance(key.value, str) and key.value.startswith(PREFIX):
-                yield key.value.removeprefix(PREFIX), value
+        if isinstance(node, yaml.MappingNode):
+            for key, value in node.value:
+                if isinstance(key.value, str) and key.value.startswith(PREFIX):
+                    yield key.value.removeprefix(PREFIX), value
 
 
 def _is_plain(node: yaml.Node) -> bool:

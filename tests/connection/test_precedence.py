@@ -7,10 +7,9 @@ from connection.conftest import NO_TEMPLATES
 from connection.kubeconfigs import AT_A, B, at, config
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.connection import kubeconfig
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import VARIABLES
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import (
     Variables,
-    declared,
-    environment_names,
     task_environment,
 )
 
@@ -56,13 +55,13 @@ def test_the_nearest_choice_of_a_cluster_wins(desk, process, play, variables, le
     assert desk.visit(play=play, **variables) == leads_to
 
 
-@pytest.mark.parametrize(("setting", "name"), [(each, name) for each in declared() for name in environment_names(each)])
+@pytest.mark.parametrize(("setting", "name"), [(row.name, name) for row in VARIABLES.values() for name in row.env])
 def test_each_setting_takes_the_variable_then_the_play_then_the_process(monkeypatch, setting, name):
     def given(variables, *layers):
         with task_environment({"environment": list(layers)}, NO_TEMPLATES):
             return Variables(variables, NO_TEMPLATES).given(setting).value
 
-    for each in environment_names(setting):
+    for each in VARIABLES[setting].env:
         monkeypatch.setenv(each, "process")
     before = dict(os.environ)
     assert given({}) == "process"

@@ -3,7 +3,8 @@
 import pytest
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.errors import PassError
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.pools import MOST_ENTRIES, read_pools
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.forms import MOST_ENTRIES
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.pools import read_pools
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import Variables
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.importing import find_pools
 from opnsense_lab.manifests import node

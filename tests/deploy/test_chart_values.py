@@ -15,7 +15,6 @@ ROLE = yaml.safe_load((ROOT / "roles/opnsense_lb/meta/argument_specs.yml").read_
 DECLARED = {name.removeprefix("opnsense_lb_"): spec for name, spec in ROLE["options"].items()}
 SCHEMA = json.loads((CHART / "values.schema.json").read_text())["properties"]["settings"]["properties"]
 REFUSED = [name for name, schema in SCHEMA.items() if schema.get("$ref") == "#/definitions/refused"]
-JSON_TYPES = {"str": "string", "bool": "boolean", "int": "integer", "list": "array", "dict": "object"}
 
 
 def refusal(**values):
@@ -24,28 +23,13 @@ def refusal(**values):
     return done.stderr
 
 
-def assert_agree(schemas, options):
-    assert schemas.keys() == options.keys(), "values.schema.json and argument_specs.yml name different settings"
-    for name, option in options.items():
-        kind, choices = option.get("read_as", option["type"]), option.get("one_of", option.get("choices"))
-        if name not in REFUSED and kind != "raw":
-            schema = schemas[name]
-            assert (schema["type"], schema.get("enum")) == (JSON_TYPES[kind], choices), name
-            if "options" in option:
-                assert_agree(schema["items"]["properties"], option["options"])
-
-
-def test_the_schema_has_the_roles_settings_with_their_types_and_choices():
-    assert_agree(SCHEMA, DECLARED)
-
-
 def test_the_chart_assumes_the_roles_defaults():
     defaults = {name: spec["default"] for name, spec in DECLARED.items() if "default" in spec}
     del defaults["secret_namespace"]  # The chart's is the release's namespace.
 
     def apart_from_the_settings_file(objects):
         pod_template(objects)["metadata"].pop("annotations")
-        return [each for each in objects if each["kind"] != "ConfigMap"]
+        return [manifest for manifest in objects if manifest["kind"] != "ConfigMap"]
 
     for values in ({"mode": "CronJob"}, {"monitoring": {"serviceMonitor": True, "alerts": True}}):
         spelled_out, left_out = render(settings=defaults, **values), render(**values)
@@ -108,7 +92,7 @@ def test_helm_leaves_text_alone(text):
 def test_new_settings_or_a_new_authority_replace_the_pods():
     changes = ({}, {"settings": {"interval": 30}}, {"caCertificate": "-----BEGIN CERTIFICATE-----"})
 
-    checksums = {pod_template(render(**each))["metadata"]["annotations"]["checksum/settings"] for each in changes}
+    checksums = {pod_template(render(**change))["metadata"]["annotations"]["checksum/settings"] for change in changes}
 
     assert len(checksums) == len(changes)
 

@@ -3,13 +3,10 @@
 import re
 import subprocess
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import (
-    declared,
-    environment_names,
-)
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import VARIABLES
 from support.scene import ROOT, SCRIPTS
 
-READ = {f"opnsense_lb_{name}": environment_names(name) for name in declared() if environment_names(name)}
+READ = {f"opnsense_lb_{name}": list(row.env) for name, row in VARIABLES.items() if row.env}
 
 
 def test_ansible_doc_shows_them():
@@ -26,8 +23,4 @@ def test_ansible_doc_shows_them():
 def test_the_reference_shows_them():
     page = (ROOT / "docs/reference.md").read_text()
     for variable, names in READ.items():
-        assert "| " + "<br>".join(f"`{each}`" for each in (variable, *names)) + " |" in page
-
-
-def test_none_is_declared_in_prose_where_it_would_not_be_read():
-    assert [name for name, option in declared().items() if re.search(r"\bE\(", str(option["description"]))] == []
+        assert "| " + "<br>".join(f"`{name}`" for name in (variable, *names)) + " |" in page

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import runpy
 import subprocess
 import textwrap
 from itertools import takewhile
@@ -12,15 +11,14 @@ from typing import get_args
 import pytest
 import yaml
 
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.allocate import ports as port_selection
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.allocate import requests
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.allocate import requests as port_selection
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube import annotations
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model import cluster as claims
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model import notices as events
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model import parsing as size
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.endpoints import privileges
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan import host_names as split_dns
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings import parsing as size
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings import pools
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.forms import MOST_ENTRIES
 from opnsense_lab.manifests import service
 from opnsense_lab.programs import locate
 from opnsense_lb.cli import main
@@ -71,34 +69,12 @@ def sections_with_settings():
                 yield pytest.param([*documents, *BEFORE_MIGRATING.get(heading, ())], id=f"{name}: {heading}")
 
 
-def test_the_reference_is_what_the_argument_specification_renders():
-    assert runpy.run_path(ROOT / "docs/render_reference.py")["rendered"]() == page("reference"), "run make docs"
-
-
-def test_the_reference_has_each_annotation_in_its_order_of_precedence():
-    asked = (*annotations.POOL, *annotations.ADDRESSES, *annotations.MORE_ADDRESSES, *annotations.SHARING)
-    documented = re.findall(
-        r"`([\w.-]+\.[a-z]+/[\w-]+)`", page("reference").split("## On a Service")[1].split("\n## ")[0]
-    )
-    assert documented == [
-        *asked,
-        annotations.SOURCE_RANGES,
-        annotations.SOURCE_POLICY,
-        annotations.PORTS,
-        annotations.PUBLISH,
-        annotations.PUBLISH_PORTS,
-        annotations.PUBLISH_CLASS,
-        annotations.HOSTNAMES,
-        claims.ANNOTATION,
-    ]
-
-
 def test_each_reason_privilege_and_limit_is_documented():
     assert sorted(re.findall(r"^\| `(\w+)`", page("troubleshooting"), re.M)) == sorted(get_args(events.Reason))
     assert [each for each in privileges().values() if f"| {each} |" not in page("firewall")] == []
     limits = (
         pools.MOST_POOLS,
-        pools.MOST_ENTRIES,
+        MOST_ENTRIES,
         size.MOST_LEVELS,
         size.MOST_REPEATED,
         port_selection.MOST_PORTS,

@@ -17,7 +17,7 @@ from ansible.plugins.action import ActionBase
 
 from .steps import reconcile
 from .steps.task import Result, Task, perform
-from .steps.variables import Variables, declared, task_environment
+from .steps.variables import Variables, task_environment
 from .tools.commands import COMMANDS, run_command
 
 # Each module's step, and its arguments. plugins/modules documents them.
@@ -29,9 +29,6 @@ _MODULES: Mapping[str, tuple[Callable[..., Result], Mapping[str, object]]] = {
     "release": (reconcile.release, {}),
     "command": (run_command, {"name": {"choices": list(COMMANDS), "required": True}}),
 }
-
-# Ansible imports an action in its main process. What is loaded here is loaded once, and not in each worker.
-declared()
 
 
 class ActionModule(ActionBase):

@@ -5,13 +5,13 @@ import json
 import pytest
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.policy import (
-    POLICY_NAMES,
     differences,
+    read_policy,
     spelled,
 )
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.pools import POOL_KEYS
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import read_policy
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import Variables, defaults
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import POLICY
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import Variables
 from support.engine import NoTemplates
 
 POOL = {
@@ -39,11 +39,11 @@ def policy(**given):
 
 
 def values(read):
-    return {name: getattr(read, name) for name in POLICY_NAMES}
+    return {name: getattr(read, name) for name in POLICY}
 
 
 def through_the_record(given):
-    return read_policy(json.loads(json.dumps(spelled(given))), defaults())
+    return read_policy(json.loads(json.dumps(spelled(given))))
 
 
 def test_every_key_comes_back():
@@ -52,6 +52,12 @@ def test_every_key_comes_back():
     domains = ["a.example", {"name": "b.example", "namespaces": ["team-a"]}]
     given = policy(pools=pools, dns_domains=domains, adopt="abcdef12", node_selector="a=b,c", outage_seconds=0)
     assert values(through_the_record(given)) == values(given)
+
+
+def test_a_record_may_lack_a_newer_setting_but_not_its_pools():
+    assert values(read_policy({"pools": "203.0.113.10"})) == values(policy(pools="203.0.113.10"))
+    with pytest.raises(ValueError, match="there is no pool"):
+        read_policy({"name": "k8s"})
 
 
 def test_a_shared_address_from_the_environment_comes_back_and_is_no_ordinary_pool(monkeypatch):

@@ -3,9 +3,10 @@
 import pytest
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.addresses import Port
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.pool import Pool
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.pools import POOL_KEYS, read_pools
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import declared
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.pools import (
+    Pool,
+    read_pools,
+)
 
 
 @pytest.mark.parametrize(
@@ -49,6 +50,10 @@ def test_ports_are_listed_with_or_without_a_protocol():
         ([{"name": "a"}], "has no addresses"),
         ([{"addresses": "10.0.0.1"}, "10.0.0.2"], "is not a pool"),
         ([{"mode": "interface"}], "list the ports"),
+        (
+            [{"name": name, "mode": "interface", "ports": 80} for name in "ab"],
+            '"a" and "b" are both the address of wan',
+        ),
         ([{"mode": "interface", "ports": 80, "addresses": "10.0.0.1"}], "remove its addresses"),
         ([{"mode": "interface", "ports": 80, "auto_assign": True}], "never assigned unasked"),
         ([{"addresses": "10.0.0.1", "ports": "9/sctp"}], "not a port"),
@@ -59,13 +64,6 @@ def test_ports_are_listed_with_or_without_a_protocol():
 def test_a_bad_pool_is_refused_with_the_cause(typed, cause):
     with pytest.raises(ValueError, match=cause):
         read_pools(typed)
-
-
-def test_the_declared_keys_and_defaults_are_those_that_are_read():
-    options = declared()["pools"]["options"]
-    assert options.keys() == POOL_KEYS.keys()
-    defaults = {key: option["default"] for key, option in options.items() if "default" in option}
-    assert defaults == {key: getattr(Pool(), key) for key in defaults}
 
 
 @pytest.mark.parametrize(

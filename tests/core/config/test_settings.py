@@ -3,20 +3,27 @@
 import codecs
 
 import pytest
+import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.errors import SettingsError
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.pool import DnsDomain
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.access import read_key_file
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import READERS, SECRETS, Settings
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.domains import DnsDomain
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import VARIABLES, Settings
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.credentials import (
     check_access,
     find_access,
 )
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import Variables, declared
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import Variables
 from opnsense_lb import settings_file
 from opnsense_lb.collection import from_plain, to_plain
 from support.engine import NoTemplates
+from support.scene import ROOT
+
+SPECS = yaml.safe_load((ROOT / "roles/opnsense_lb/meta/argument_specs.yml").read_text())["argument_specs"]
+DECLARED = {
+    name.removeprefix("opnsense_lb_"): option for spec in SPECS.values() for name, option in spec["options"].items()
+}
 
 
 def variables(**given):
@@ -32,7 +39,7 @@ def error(**given):
 
 def what_ansible_refuses(name, typed):
     """Under `roles:`, it validates the variables before the role's first task."""
-    validator = ArgumentSpecValidator({name: declared()[name]})
+    validator = ArgumentSpecValidator({name: DECLARED[name]})
     return validator.validate({name: typed}, validate_role_argument_spec=True).error_messages
 
 
@@ -40,12 +47,13 @@ def what_ansible_refuses(name, typed):
     "typed", ["", None, " Yes ", "2m", "a, b", ["a"], {"a": {"b": 1}}, [{"Name": "a"}, None]], ids=repr
 )
 def test_ansible_leaves_every_value_for_the_role_to_judge(typed):
-    assert {name: said for name in declared() if (said := what_ansible_refuses(name, typed))} == {}
+    assert {name: said for name in DECLARED if (said := what_ansible_refuses(name, typed))} == {}
 
 
-def test_every_declared_setting_is_read_and_the_other_way_round():
-    of_one_command = ("teardown_", "pause_", "explain_", "selftest_")
-    assert {name for name in declared() if not name.startswith(of_one_command)} == {*READERS, *SECRETS}
+@pytest.mark.parametrize("name", [name for name in VARIABLES if name != "pools"])
+def test_a_default_is_a_value_that_could_have_been_typed(name):
+    row = VARIABLES[name]
+    assert row.read(row.form.spell(row.default)) == row.default
 
 
 def test_settings_survive_being_passed_between_tasks():

@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.parsing import check_size
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.parsing import check_size
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import Variables
 from opnsense_lb import settings_file, yaml_values
 from opnsense_lb.collection import SettingsError

@@ -1,9 +1,14 @@
 """Each request is honoured or refused, and what is no request is ignored."""
 
+import sys
+from difflib import SequenceMatcher
 from ipaddress import ip_address, ip_network
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.annotations import read_annotations
 from opnsense_lab.manifests import service
 
 POOL, ADDRESSES, KEY = "opnsense.org/pool", "opnsense.org/addresses", "opnsense.org/sharing-key"
@@ -119,9 +124,9 @@ def test_a_source_restriction_that_cannot_be_honoured_closes_the_service(world, 
 def test_a_deny_policy_lets_everyone_in_but_the_ranges(world, client, gets_in):
     world.create(service("web", annotations={POLICY: "Deny"}, loadBalancerSourceRanges=["198.51.100.0/24"], **PREFER))
     world.settle()
-    [rule] = [each for each in world.rules() if (":" in each["destination.network"]) == (":" in client)]
+    [rule] = [rule for rule in world.rules() if (":" in rule["destination.network"]) == (":" in client)]
     allowed = ["::/0"] if rule["source.network"] == "any" else world.members(rule["source.network"])
-    assert any(ip_address(client) in ip_network(each) for each in allowed) == gets_in
+    assert any(ip_address(client) in ip_network(network) for network in allowed) == gets_in
 
 
 @pytest.mark.parametrize("name", ["protocol.openelb.kubesphere.io/v1alpha1", "layer2.openelb.kubesphere.io/v1alpha1"])
@@ -171,3 +176,64 @@ def test_a_near_miss_under_a_shortened_prefix_opens_nothing(world, name, value):
     world.create(service("web", annotations={name: value}))
     world.settle()
     assert world.forwards() == []
+
+
+def test_an_annotation_with_the_name_of_a_field_of_the_spec_is_not_that_field(world):
+    world.create(service("web", annotations={"spec.loadBalancerIP": "203.0.113.15"}))
+    world.settle()
+    assert world.addresses()["web"] == []
+
+
+CROWDS = {
+    "distinct prefixes": "team-{}.example.org/note",
+    "distinct prefixes before a known name": "team-{}.example.org/address-pool",
+    "no prefix": "resource-allocation-{}",
+    "long names": "{}." + "load-balancer." * 17 + "io/" + "source-" * 8 + "x",
+    "prefixes like Kubernetes'": "service{}.beta.kubernetes.io/aws-load-balancer-type",
+    "near misses by their words": "metallb.io/pool-{}",
+    "near misses by their spelling": "service.antrea.io/external-ip-pool{}",
+    "unknown ones of ours": "opnsense.org/note-{}",
+}
+
+
+@pytest.mark.parametrize("name", CROWDS.values(), ids=CROWDS)
+def test_a_crowd_of_annotations_and_labels_costs_a_few_calls_each(name):
+    crowd, calls = {name.format(number): "x" for number in range(500)}, 0
+
+    def count(_frame, event, _argument):
+        nonlocal calls
+        calls += event in ("call", "c_call")
+
+    former = sys.getprofile()
+    sys.setprofile(count)
+    try:
+        read_annotations(crowd, crowd, {})
+    finally:
+        sys.setprofile(former)
+    assert calls <= 200 * len(crowd)
+
+
+@pytest.mark.parametrize("name", CROWDS.values(), ids=CROWDS)
+def test_a_misspelt_restriction_is_found_in_a_crowd(world, name):
+    world.create(service("web"))
+    world.reconcile()
+    crowd = {name.format(number): "x" for number in range(50)}
+    world.edit("web", annotations=crowd | {"zervice.beta.kubernetes.io/load-balancer-sourse-ranges": "10.0.0.0/8"})
+    world.settle()
+    assert world.forwards() == []
+
+
+@given(st.lists(st.tuples(st.integers(0, 60), st.integers(0, 2), st.text("abcdelrs-.", max_size=2)), max_size=8))
+def test_the_quick_filter_lets_through_all_that_is_spelt_like_a_known_name(edits):
+    known = RANGES.split("/")
+    written = list(known)
+    for place, dropped, added in edits:
+        part = written[place % 2]
+        written[place % 2] = part[: place // 2] + added + part[place // 2 + dropped :]
+    prefix, short = written
+    is_like = (
+        SequenceMatcher(None, prefix, known[0]).ratio() >= 0.8
+        and SequenceMatcher(None, short, known[1]).ratio() >= 0.75
+    )
+    fields, invalid = read_annotations({f"{prefix}/{short}": "10.0.0.0/8"}, {}, {})
+    assert fields or invalid or not is_like

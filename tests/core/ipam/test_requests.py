@@ -78,7 +78,7 @@ UNMEETABLE = [
 ]
 
 
-@pytest.mark.parametrize(("annotations", "cause", "fix"), UNMEETABLE, ids=[each[1] for each in UNMEETABLE])
+@pytest.mark.parametrize(("annotations", "cause", "fix"), UNMEETABLE, ids=[cause for _, cause, _ in UNMEETABLE])
 def test_a_request_that_cannot_be_met_stops_a_newcomer_and_leaves_a_holder_running(world, annotations, cause, fix):
     world.create(service("other"), service("holder"))
     world.reconcile()
@@ -214,7 +214,7 @@ def test_addresses_follow_the_families_and_their_policy(world, families, policy,
     world.create(service("web", annotations=annotations, **spec))
     world.settle()
     assert (world.addresses()["web"], world.vips()) == (addresses, sorted(addresses))
-    assert [warning in each for each in world.warnings("web")] == ([True] if warning else [])
+    assert [warning in told for told in world.warnings("web")] == ([True] if warning else [])
 
 
 def test_a_service_gains_and_drops_a_family_and_keeps_its_first_address(world):

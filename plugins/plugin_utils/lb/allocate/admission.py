@@ -18,8 +18,9 @@ from ..model.addresses import AddressSet, InterfaceAddress, Network, Port
 from ..model.errors import listed, quoted
 from ..model.frontend import PRIMARY, AddressList
 from ..model.notices import Notice
-from ..model.pool import Pool, Reservation
 from ..model.records import Record, replace
+from ..settings.pool_forms import Reservation
+from ..settings.pools import Pool
 from .allocations import NEW, Allocation, Allocations
 from .requests import Request, Route
 

@@ -11,8 +11,8 @@ from ..kinds.port_forward import PortForward
 from ..kinds.virtual_ip import VirtualIP
 from ..model.addresses import Destination, InterfaceAddress, Port
 from ..model.frontend import FrontendKey
-from ..model.pool import Pool
 from ..model.records import Address, Record
+from ..settings.pools import Pool
 from .backends import AddressLists
 from .memory import AddressMemory
 from .pool_choice import Constraints, InterfaceConstraint

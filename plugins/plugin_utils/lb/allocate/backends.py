@@ -13,7 +13,7 @@ from ..kinds.alias import Alias
 from ..kinds.firewall import Firewall
 from ..kinds.virtual_ip import VirtualIP
 from ..model.addresses import Network, in_order, network_of_one, parse_network
-from ..model.cluster import Cluster, Service
+from ..model.cluster import EXCLUDED, Cluster, Service
 from ..model.frontend import AddressList, FrontendKey
 from ..model.notices import Notice
 from ..model.ownership import Owner
@@ -77,7 +77,7 @@ class AddressLists:
                 elif node.is_last_resort:
                     self._held_back[address.version, node.health][node.name] = network_of_one(address)
         why_none = "No node is Ready and eligible"
-        if excluded := min((name for name, why in self._why_not.items() if "label" in why), default=""):
+        if excluded := min((name for name, why in self._why_not.items() if why == EXCLUDED), default=""):
             why_none += f" ({excluded} {self._why_not[excluded]})"
         # Not the dead: the last known nodes, which Kubernetes may only have lost sight of, are the better guess.
         self._shared = {

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable
 
 from ..model.addresses import AddressSet, Destination, Port
-from ..model.pool import Pool
 from ..model.records import Record
+from ..settings.pools import Pool
 from .requests import Request, SharingKey
 from .space import AddressSpace
 

@@ -20,7 +20,8 @@ from ..model.records import Address, replace
 from ..model.state import Remembered
 from ..settings.table import Settings
 from .backends import AddressLists, Backends
-from .requests import Request, misread, node_ports_of, published_pools, routes_of, unmet
+from .ports import node_ports_of
+from .requests import Request, published_pools, routes_of, unmet
 from .space import AddressSpace
 
 
@@ -100,12 +101,12 @@ class PublishedRequests:
             fix = f"If that instance is gone for good, remove the finalizer {asked.waits_for}."
             notices.append(Notice("PublishRefused", f"It is not published until another instance lets go of it. {fix}"))
             return
-        names, doubts = published_pools(service), misread(service, "address", "publish")
+        names, doubts = published_pools(service), service.annotation_errors("address", "publish")
         if len(names) > MOST_POOLS:
             doubts.append(f"It names {len(names)} pools, more than the limit of {MOST_POOLS}. Name fewer")
         notices += [Notice("PublishRefused", f"It gets no new published address. {each}.") for each in doubts]
         if not service.current.has_class:  # A Service of ours is told with its primary frontend.
-            notices += unmet(service, "extra", "hostnames")
+            notices += unmet(service, "nothing", "hostnames")
         claim = self._names.claim_of(service)
         claimed = set(claim.values()) if service.current.published.has_finalizer else set()
         # A name that no pool has yet may be the new name of one that it holds an address in.
@@ -136,7 +137,7 @@ class PublishedRequests:
             backends = partial(self._lists.targets, key, asked.targets)
             service = replace(service, ports=tuple(replace(each, node_port=each.number) for each in service.ports))
         # What was misspelt may have been meant to narrow the ports.
-        ports = {} if misread(service, "publish") else node_ports_of(service, notices, asked.only_ports)
+        ports = {} if service.annotation_errors("publish") else node_ports_of(service, notices, is_published=True)
         routes = routes_of(key, service, self._lists, backends, notices) if ports else {}
         return Request(
             key=key,

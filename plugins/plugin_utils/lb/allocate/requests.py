@@ -1,16 +1,9 @@
-"""Which of a Service's ports can be forwarded, and which it wants to be.
-
-What a Service asks for, made usable: each part is either understood or refused with a reason.
-
-What a Service with no class asks for. It was written for another load balancer, and may show its address.
-"""
+"""Turn what a Service asks for into a `Request`. Each part is either understood, or refused with a reason."""
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from itertools import islice
 
@@ -18,7 +11,6 @@ from ..kinds.firewall import Firewall
 from ..kinds.port_forward import PortForward
 from ..model.addresses import (
     EVERYWHERE,
-    PROTOCOLS,
     AddressSet,
     Destination,
     Network,
@@ -26,69 +18,17 @@ from ..model.addresses import (
     parse_address,
     parse_network,
 )
-from ..model.cluster import Claim, Cluster, Service, ServicePort, ServiceState, Takeover, Topic, read_claim
-from ..model.errors import listed, quoted
+from ..model.annotations import Closes
+from ..model.cluster import Claim, Cluster, Service, ServiceState, Takeover, read_claim
+from ..model.errors import quoted
 from ..model.frontend import PRIMARY, AddressList, FrontendKey
 from ..model.notices import Notice
-from ..model.pool import Pool
 from ..model.records import Address, Record, replace
-from ..settings import parsing
-from ..settings.pools import read_port_range
+from ..settings.pools import Pool
 from ..settings.table import Settings
 from .backends import AddressLists, Backends
+from .ports import node_ports_of
 from .space import placed
-
-MOST_PORTS = 1000
-MOST_SELECTIONS = 100
-
-
-def node_ports_of(service: Service, notices: list[Notice], published: str | None = None) -> dict[Port, int]:
-    """`published` narrows them further, for a published frontend."""
-    if len(service.ports) > MOST_PORTS:
-        message = f"{len(service.ports)} ports are more than the limit of {MOST_PORTS}. Split the Service."
-        notices.append(Notice("PortRefused", message))
-        return {}
-    wanted = service.ports
-    for annotation, written in (("opnsense.org/ports", service.only_ports), ("opnsense.org/publish-ports", published)):
-        if written is not None:
-            selected = _selected(service, annotation, written, notices)
-            wanted = tuple(each for each in wanted if each in selected)
-    usable = {each.port: each.node_port for each in wanted if each.node_port and each.protocol in PROTOCOLS}
-    refused = [each.port for each in wanted if each.port not in usable]
-    no_node_port = "there is no node port. Set allocateLoadBalancerNodePorts to true, or give the port a nodePort"
-    wrong_protocol = "the firewall forwards ports only for TCP and UDP. Use one of those"
-    for why, ports in (
-        (wrong_protocol, [port for port in refused if port.protocol not in PROTOCOLS]),
-        (no_node_port, [port for port in refused if port.protocol in PROTOCOLS]),
-    ):
-        if ports:
-            notices.append(Notice("PortRefused", f"{listed(ports)} is not forwarded: {why}."))
-    return usable
-
-
-def _selected(service: Service, annotation: str, written: str, notices: list[Notice]) -> set[ServicePort]:
-    """An entry that is not understood selects nothing."""
-    # A mapping such as "80: 3000" stays one entry, or half of it would select a port.
-    entries = dict.fromkeys(parsing.words(re.sub(r" ?([:=>\u2192]) ?", r"\1", " ".join(written.lower().split()))))
-    fix = "List ports of the Service by number or name, such as 443, 53/udp, 8000-8010, https."
-    if not 0 < len(entries) <= MOST_SELECTIONS:
-        count = f"more entries than the limit of {MOST_SELECTIONS}" if entries else "no entry"
-        notices.append(Notice("PortRefused", f"No port is selected: {annotation} has {count}. {fix}"))
-        return set()
-    matches = {entry: _matching(service, entry) for entry in entries}
-    if unknown := [quoted(entry) for entry, ports in matches.items() if not ports]:
-        notices.append(Notice("PortRefused", f"{listed(unknown, most=3)} in {annotation} matches no port. {fix}"))
-    return {port for ports in matches.values() for port in ports}
-
-
-def _matching(service: Service, entry: str) -> list[ServicePort]:
-    if ":" in entry:  # Docker means OUTER:INNER by it, and OPNsense a range.
-        return []
-    with suppress(ValueError):
-        ports = read_port_range(entry)
-        return [each for each in service.ports if ports.first <= each.number <= ports.last and each.port in ports]
-    return [each for each in service.ports if each.name == entry]
-
 
 MOST_SOURCE_RANGES = 5000
 
@@ -140,27 +80,27 @@ class Request(Record, eq=False):
 def read_requests(
     settings: Settings, cluster: Cluster, firewall: Firewall, lists: AddressLists, published: Sequence[Request]
 ) -> list[Request]:
-    """Those for the primary frontends of the Services that stay, along with the `published` ones, oldest first."""
+    """The requests for primary frontends, along with the `published` ones, oldest first."""
     staying = [] if settings.teardown else [service for service in cluster.services if not service.leaving]
     requests = [*(_read_request(settings, service, lists) for service in staying), *published]
-    requests = [
-        without_a_class(each, settings, cluster.now) for each in _with_reservations(requests, settings, firewall)
-    ]
+    reserving = _with_reservations(requests, settings, firewall)
+    requests = [_with_takeover(request, settings, cluster.now) for request in reserving]
     return sorted(requests, key=lambda request: request.seniority)
 
 
 def _with_reservations(requests: list[Request], settings: Settings, firewall: Firewall) -> Iterator[Request]:
     """A reservation in a pool where its Service asks to be published is for that frontend."""
     reserved: dict[FrontendKey, list[tuple[Address, Pool]]] = defaultdict(list)
-    keys = {(each.key.service, name) for each in requests for name in published_pools(each.service)}
+    keys = {(request.key.service, name) for request in requests for name in published_pools(request.service)}
     pools = [placed(pool, firewall) for pool in settings.pools]
     for pool in pools:
-        for each in pool.reservations:
-            name = pool.name if (each.service, pool.name) in keys else PRIMARY
-            reserved[FrontendKey(each.service, name)].append((each.address, pool))
+        for reservation in pool.reservations:
+            name = pool.name if (reservation.service, pool.name) in keys else PRIMARY
+            reserved[FrontendKey(reservation.service, name)].append((reservation.address, pool))
     forwarded: dict[FrontendKey, list[Destination]] = defaultdict(list)
-    for forward in firewall.of(PortForward) if reserved else ():
-        forwarded[forward.key] += filter(None, [forward.destination])
+    if reserved:
+        for forward in firewall.of(PortForward):
+            forwarded[forward.key] += filter(None, [forward.destination])
     for request in requests:
         if own := reserved.get(request.key):
             yield _reserving(request, own, [*request.claim] or forwarded[request.key] or [*request.shown], pools)
@@ -177,14 +117,15 @@ def _reserving(
         is_open = address.version in request.service.families and address.version not in addresses
         if not is_open or request.bad_request or request.pool not in ("", pool.name):
             continue
-        in_its_family = [each for each in held if each.version == address.version]
+        has_its_family = any(destination.version == address.version for destination in held)
         # While it waits for the address, its other family may come from any pool on that interface.
-        near = [each.addresses for each in pools if each.interface == pool.interface]
-        beside_it = all(
-            isinstance(each, Address) and (each in dict(reserved) or any(each in some for some in near))
-            for each in held
+        near = [other.addresses for other in pools if other.interface == pool.interface]
+        is_beside_it = all(
+            isinstance(destination, Address)
+            and (destination in dict(reserved) or any(destination in pooled for pooled in near))
+            for destination in held
         )
-        if address in held or (beside_it and not in_its_family):
+        if address in held or (is_beside_it and not has_its_family):
             addresses[address.version] = address
         else:
             message = f"{address} is reserved for it, but a Service moves only if it asks. Request that address."
@@ -201,7 +142,7 @@ def _read_request(settings: Settings, service: Service, lists: AddressLists) -> 
         addresses, bad_request = _addresses(service, notices), ""
     except ValueError as error:
         addresses, bad_request = {}, str(error)
-    notices += unmet(service, "sharing", "extra", "hostnames")
+    notices += unmet(service, "nothing", "hostnames")
     return Request(
         key=key,
         service=service,
@@ -210,24 +151,21 @@ def _read_request(settings: Settings, service: Service, lists: AddressLists) -> 
         has_our_finalizer=settings.finalizer in service.current.finalizers,
         node_ports=node_ports,
         routes=routes,
-        pool=parsing.text(service.pool).lower(),
+        pool=service.pool,
         addresses=addresses,
         bad_request=bad_request,
         notices=tuple(notices),
     )
 
 
-def published_pools(service: Service) -> list[str]:
-    return sorted(set(parsing.words(service.publishing.pools.lower()))) if service.publishing else []
+def published_pools(service: Service) -> tuple[str, ...]:
+    """The pools in which it asks this instance to publish it."""
+    return (service.publish_pools or ()) if service.publishing else ()
 
 
-def misread(service: Service, *topics: Topic) -> list[str]:
-    return [each.message for each in service.invalid_annotations if each.topic in topics]
-
-
-def unmet(service: Service, *topics: Topic) -> list[Notice]:
-    """For the invalid_annotations in spite of which it is served."""
-    return [Notice("RequestUnmet", f"{each}.") for each in misread(service, *topics)]
+def unmet(service: Service, *closes: Closes) -> list[Notice]:
+    """The Warnings for invalid annotations in spite of which it is served."""
+    return [Notice("RequestUnmet", f"{message}.") for message in service.annotation_errors(*closes)]
 
 
 def routes_of(
@@ -262,11 +200,11 @@ def _source_ranges(service: Service, notices: list[Notice]) -> dict[int, list[Ne
         return {}
     by_family = {}
     for family in service.families:
-        if own := [each for each in ranges if each.version == family]:
-            by_family[family] = [] if any(each.prefixlen == 0 for each in own) else own
+        if own := [network for network in ranges if network.version == family]:
+            by_family[family] = [] if any(network.prefixlen == 0 for network in own) else own
         else:
             cause = f"no source range is IPv{family}. Add one, or drop that family"
-            cause = "all its sources are denied. Deny fewer" if service.source_policy.lower() == "deny" else cause
+            cause = "all its sources are denied. Deny fewer" if service.denies_source_ranges else cause
             message = f"IPv{family} is not forwarded: {cause}."
             notices.append(Notice("SourceRangesRefused", message))
     return by_family
@@ -274,15 +212,12 @@ def _source_ranges(service: Service, notices: list[Notice]) -> dict[int, list[Ne
 
 def _allowed(service: Service) -> list[Network] | None:
     """None: anyone."""
-    for message in misread(service, "sources"):
-        raise ValueError(message[0].lower() + message[1:])
-    policy = service.source_policy.lower()
-    if policy not in ("", "allow", "deny"):
-        raise ValueError(f"the src-ranges-policy {quoted(service.source_policy)} is not known. Write allow or deny")
+    if errors := service.annotation_errors("sources"):
+        raise ValueError(errors[0][0].lower() + errors[0][1:])
     if not service.source_ranges:
         return None
     listed_ranges = _networks(service.source_ranges)
-    if policy != "deny":
+    if not service.denies_source_ranges:
         return listed_ranges
     others = list(islice((EVERYWHERE - AddressSet.of(listed_ranges)).networks(), MOST_SOURCE_RANGES + 1))
     if len(others) > MOST_SOURCE_RANGES:
@@ -302,10 +237,10 @@ def _networks(written: tuple[str, ...]) -> list[Network]:
 
 
 def _addresses(service: Service, notices: list[Notice]) -> dict[int, Address]:
-    for message in misread(service, "address"):
-        raise ValueError(f"{message}.")
+    if errors := service.annotation_errors("address"):
+        raise ValueError(f"{errors[0]}.")
     asked: dict[int, Address] = {}
-    for text in parsing.words(service.addresses) if service.addresses else ():
+    for text in service.addresses:
         if not (address := parse_address(text)):
             raise ValueError(f"The requested address {quoted(text)} is not an IP address. Correct or remove it.")
         if address.is_unspecified:
@@ -321,18 +256,19 @@ def _addresses(service: Service, notices: list[Notice]) -> dict[int, Address]:
 
 
 def takeover_now(current: ServiceState, now: int) -> Takeover | None:
-    """Its record, with a rewrite counted if its status is not as we left it."""
+    """The Service's takeover record, with a rewrite counted if its status is not as we left it."""
     takeover = current.takeover
     return takeover.rewritten(now) if takeover and takeover.shown and current.has_anothers_status else takeover
 
 
 def addresses_to_keep(settings: Settings, current: ServiceState) -> tuple[Address, ...]:
-    """Those that it has from the other load balancer. It is served on these, or not at all."""
-    are_pooled = all(each in settings.pooled for each in current.addresses)
+    """The addresses that a Service has from the other load balancer. It is served on these, or not at all."""
+    are_pooled = all(address in settings.pooled for address in current.addresses)
     return current.addresses if current.has_class and current.is_arriving and are_pooled else ()
 
 
-def without_a_class(request: Request, settings: Settings, now: int) -> Request:
+def _with_takeover(request: Request, settings: Settings, now: int) -> Request:
+    """A Service with no class was written for another load balancer, and may show the address that it had there."""
     current = request.service.current
     if request.key.name != PRIMARY or not (takeover := takeover_now(current, now)):
         return request
@@ -342,7 +278,7 @@ def without_a_class(request: Request, settings: Settings, now: int) -> Request:
     if takeover.shown:
         return replace(request, shown=takeover.shown)
     # Tenants can steer the other load balancer, so what it shows gets no more than a request for it would.
-    kept: dict[int, Address] = {each.version: each for each in addresses_to_keep(settings, current)}
+    kept: dict[int, Address] = {address.version: address for address in addresses_to_keep(settings, current)}
     conflicts = (
         f"It shows {kept[family]}, but asks for {asked}. Make the two agree."
         for family, asked in request.addresses.items()
@@ -351,7 +287,7 @@ def without_a_class(request: Request, settings: Settings, now: int) -> Request:
     return replace(
         request,
         shown=(),
-        claim={each: pool for each, pool in request.claim.items() if kept.get(each.version, each) == each},
+        claim={held: pool for held, pool in request.claim.items() if kept.get(held.version, held) == held},
         addresses=request.addresses | kept,
         bad_request=request.bad_request or next(conflicts, ""),
     )

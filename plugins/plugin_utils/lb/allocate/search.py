@@ -13,8 +13,8 @@ from ..model.addresses import AddressSet, Destination, InterfaceAddress, Port
 from ..model.errors import listed, quoted
 from ..model.frontend import FrontendKey
 from ..model.notices import Notice
-from ..model.pool import Pool
 from ..model.records import Address
+from ..settings.pools import Pool
 from .admission import Standing, for_other_labels, over_quota, refusal
 from .allocations import NEW, Allocations
 from .pool_choice import Choice

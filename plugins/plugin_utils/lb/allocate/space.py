@@ -26,8 +26,8 @@ from ..model.errors import quoted
 from ..model.frontend import FrontendKey
 from ..model.notices import Notice
 from ..model.ownership import is_target_list
-from ..model.pool import Pool
 from ..model.records import Address, Record, replace
+from ..settings.pools import Pool
 
 
 def placed(pool: Pool, firewall: Firewall) -> Pool:

@@ -12,8 +12,8 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from ..model.addresses import parse_address
 from ..model.frontend import ServicePlan
 from ..model.ownership import Mark
-from ..model.pool import normalised
 from ..model.records import Address
+from ..settings.domains import normalised
 from .endpoint import Ask, Endpoint, Fields, Row, description, is_set, text
 from .firewall import Context, Firewall, ForeignName, Resource
 

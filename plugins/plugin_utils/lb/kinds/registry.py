@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from graphlib import TopologicalSorter
 
-from ..settings.policy import Policy
-from ..settings.table import Settings
+from ..settings.table import Policy, Settings
 from .alias import Alias
 from .firewall import Firewall, Resource
 from .host_override import HostOverride

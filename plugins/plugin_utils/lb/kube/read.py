@@ -13,17 +13,16 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from ..model import parsing
 from ..model.cluster import Cluster, Endpoints, Node, Service, Use, with_verdicts
 from ..model.errors import ClusterError
 from ..model.ownership import cluster_id
 from ..model.records import replace
-from ..settings import parsing
 from ..settings.table import Settings
 from .api import Api, ApiError, concurrently
 from .lock import read_notes
 from .objects import (
     SERVICE_LABEL,
-    class_of,
     concerns_us,
     has_class,
     key_of,
@@ -35,6 +34,7 @@ from .objects import (
     slice_service,
 )
 from .state import current_verdicts, lapsed_verdicts, parse_state_lease, read_state
+from .takeover import class_of
 
 NODES = "/api/v1/nodes"
 

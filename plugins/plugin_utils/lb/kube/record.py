@@ -8,8 +8,8 @@ from typing import Any, get_args
 
 from ..model.errors import RefusedSettingsError, quoted
 from ..model.records import Record
-from ..settings.policy import Origin, Policy, spelled
-from ..settings.table import Settings, read_policy
+from ..settings.policy import read_policy, spelled
+from ..settings.table import Origin, Policy, Settings
 from .api import Api, ApiError
 from .connection.session import USER_AGENT
 from .lock import NAMESPACE
@@ -42,8 +42,7 @@ def forbidden(settings: Settings, verb: str) -> str:
     )
 
 
-def read_record(api: Api, settings: Settings, defaults: Mapping[str, Any]) -> PolicyRecord | None:
-    """A setting that did not exist when the record was written has its default."""
+def read_record(api: Api, settings: Settings) -> PolicyRecord | None:
     try:
         stored = api.get(_path(settings))
     except ApiError as error:
@@ -51,7 +50,7 @@ def read_record(api: Api, settings: Settings, defaults: Mapping[str, Any]) -> Po
             raise ForbiddenRecordError(forbidden(settings, "get")) from None
         raise
     try:
-        return None if stored is None else _parse(stored.get("data") or {}, defaults)
+        return None if stored is None else _parse(stored.get("data") or {})
     except ValueError as error:
         raise DamagedRecordError(
             f"The settings in force, in {record_name(settings)}, cannot be used: {error}. Correct them there, or "
@@ -94,7 +93,7 @@ def _path(settings: Settings) -> str:
     return f"/api/v1/namespaces/{NAMESPACE}/configmaps/{settings.record_name}"
 
 
-def _parse(data: Mapping[str, Any], defaults: Mapping[str, Any]) -> PolicyRecord:
+def _parse(data: Mapping[str, Any]) -> PolicyRecord:
     origin, text = data.get(_ORIGIN, ""), data.get(_POLICY, "")
     if origin not in get_args(Origin):
         raise ValueError(f"its {_ORIGIN} is {quoted(origin)}, and not one of {', '.join(get_args(Origin))}")
@@ -106,4 +105,4 @@ def _parse(data: Mapping[str, Any], defaults: Mapping[str, Any]) -> PolicyRecord
         values = None
     if not isinstance(values, dict):
         raise ValueError(f"its {_POLICY} is not a JSON object")
-    return PolicyRecord(origin, read_policy(values, defaults))
+    return PolicyRecord(origin, read_policy(values))

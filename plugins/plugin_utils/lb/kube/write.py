@@ -28,9 +28,10 @@ from ..plan.warnings import memory_unavailable
 from ..settings.table import Settings
 from .api import Api, ApiError, Manifest, concurrently
 from .lock import Lock
-from .objects import CONDITION_PREFIX, key_of, mark_annotation, parse_state, rewrites_annotation
+from .objects import CONDITION_PREFIX, key_of, parse_state
 from .read import scopes, services
 from .state import write_state
+from .takeover import mark_annotation, rewrites_annotation
 
 T = TypeVar("T")
 

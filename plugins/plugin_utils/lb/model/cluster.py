@@ -1,13 +1,4 @@
-"""The claim annotation, a stored format: `uid=UID addresses=FRONTEND[@POOL],...`.
-
-Publishing: further frontends for a Service of any class, which its status does not show.
-
-What we keep on a Service that has no class. Another load balancer may think that it is in charge of it too.
-
-The cluster, as far as a plan depends on it.
-
-What the loop's health checks say of the nodes. It reaches every pass through the state Lease.
-"""
+"""The cluster as far as a plan depends on it: Services with what we keep on them, nodes, and addresses in use."""
 
 from __future__ import annotations
 
@@ -18,10 +9,12 @@ from typing import Literal
 from msgspec import field
 
 from .addresses import AddressSet, Destination, Port, parse_address, parse_destination
+from .annotations import Annotations, Closes, InvalidAnnotation
 from .records import Address, Record, replace
 from .state import State
 
 ANNOTATION = "opnsense.org/assigned-addresses"
+"""It holds the claim, a stored format: `uid=UID addresses=FRONTEND[@POOL],...`."""
 
 Claim = Mapping[Destination, str]
 """Each frontend, with the pool that the Service asked for when it got there.
@@ -51,10 +44,8 @@ SHOWN = "opnsense.org/published-addresses"
 
 
 class Publishing(Record):
-    """What a Service asks this instance to publish, as its author wrote it."""
+    """A Service has this if it asks this instance to publish it."""
 
-    pools: str
-    only_ports: str | None = None
     targets: tuple[Address, ...] = ()  # what another load balancer shows in its status
     waits_for: str = ""  # the finalizer of another instance, which has not let go of it yet
 
@@ -80,6 +71,8 @@ _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 60, 300
 
 
 class Takeover(Record):
+    """What we keep on a Service that has no class. Another load balancer may think that it serves it too."""
+
     is_marked: bool = False
     shown: tuple[Address, ...] = ()  # the status as we last wrote it
     rewrites: int = 0  # how often someone else has overwritten that
@@ -100,12 +93,12 @@ class Takeover(Record):
         return replace(self, shown=self.shown if rewrites < _MOST_REWRITES else (), rewrites=rewrites, rewritten_at=now)
 
     def contested(self, now: int) -> Takeover:
-        """After a rewrite that came at once, which leaves no doubt."""
+        """The record after a rewrite that came at once, which proves that another controller is at work."""
         return replace(self, shown=(), tried=(), rewrites=max(self.rewrites + 1, _MOST_REWRITES), rewritten_at=now)
 
 
 class TakeoverStep(Record):
-    """What one pass does about it."""
+    """What one pass does about a Service that has no class."""
 
     record: Takeover  # goes on the Service with its claim
     trial: tuple[Address, ...] = ()  # goes in its status first. Nothing is made for it unless that stays.
@@ -175,16 +168,6 @@ class ServicePort(Record):
         return Port(self.number, self.protocol)
 
 
-Topic = Literal["address", "sources", "sharing", "extra", "hostnames", "publish"]
-
-
-class InvalidAnnotation(Record):
-    """A request that cannot be honoured as it is written. The message has the cause and the fix."""
-
-    topic: Topic
-    message: str
-
-
 class Endpoints(Record):
     """The nodes on which a Service's pods have an address of one family."""
 
@@ -193,7 +176,9 @@ class Endpoints(Record):
     draining: tuple[str, ...]
 
 
-class Service(Record):
+class Service(Annotations):
+    """What it asks for is in the fields of `Annotations`."""
+
     current: ServiceState
     created: str
     ports: tuple[ServicePort, ...]
@@ -202,14 +187,6 @@ class Service(Record):
     needs_all_families: bool = False
     local: bool = False
     sticky: bool = False
-    # What it asks for, as its author wrote it.
-    pool: str = ""
-    addresses: str = ""
-    sharing_key: str = ""
-    source_ranges: tuple[str, ...] = ()
-    source_policy: str = ""
-    only_ports: str | None = None
-    hostnames: str = ""
     invalid_annotations: tuple[InvalidAnnotation, ...] = ()
     publishing: Publishing | None = None
     matching_pools: tuple[str, ...] = ()  # by their service_selector
@@ -218,11 +195,14 @@ class Service(Record):
     draining_nodes: tuple[str, ...] = ()
     # For the families in which those differ.
     family_endpoints: tuple[Endpoints, ...] = ()
-    # By topic: who last set its address, its ports and its sources.
+    # The field managers that last set its "address", its "ports" and its "sources".
     managers: dict[str, str] = field(default_factory=dict)
 
+    def annotation_errors(self, *closes: Closes) -> list[str]:
+        return [invalid.message for invalid in self.invalid_annotations if invalid.closes in closes]
+
     def endpoints(self, family: int) -> Endpoints:
-        own = (each for each in self.family_endpoints if each.family == family)
+        own = (endpoints for endpoints in self.family_endpoints if endpoints.family == family)
         return next(own, Endpoints(family, self.ready_nodes, self.draining_nodes))
 
     @property
@@ -240,7 +220,12 @@ class Service(Record):
         return not self.leaving or bool(self.publishing)
 
 
-NOT_READY, NO_NETWORK = "is not Ready", "has the condition NetworkUnavailable"
+EXCLUSION_LABEL = "node.kubernetes.io/exclude-from-external-load-balancers"
+
+# The values of `Node.why_not` that code tells apart.
+NOT_READY = "is not Ready"
+NO_NETWORK = "has the condition NetworkUnavailable"
+EXCLUDED = f"has the label {EXCLUSION_LABEL}"
 
 
 class Node(Record):
@@ -292,7 +277,7 @@ class Cluster(Record):
 
 
 Verdict = Literal["draining", "dead"]
-"""A node without one is alive, or is not judged."""
+"""What the loop's health checks say of a node, through the state Lease. Without one, a node counts as alive."""
 
 WHY_OUT: Mapping[Verdict, str] = {
     "draining": "answers its health check with 503",

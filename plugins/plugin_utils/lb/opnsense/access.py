@@ -7,8 +7,8 @@ import ssl
 from collections.abc import Callable
 from pathlib import Path
 
+from ..model import parsing
 from ..model.records import Record
-from ..settings import parsing
 
 
 class Access(Record):

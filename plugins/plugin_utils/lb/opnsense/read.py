@@ -29,8 +29,8 @@ from ..model.addresses import parse_address
 from ..model.cluster import Cluster
 from ..model.errors import OutageError, PassError, SetupError
 from ..model.ownership import TAG, Owner
-from ..model.pool import normalised
 from ..model.records import Record, replace
+from ..settings.domains import normalised
 from ..settings.table import Settings
 from . import foreign
 from .client import Client

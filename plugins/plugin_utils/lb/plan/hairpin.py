@@ -145,7 +145,7 @@ def _ranges_without_the_firewall(
     if service.current.has_class or not service.source_ranges:
         return
     ranges = AddressSet.of(filter(None, map(parse_network, service.source_ranges)))
-    denies = service.source_policy.lower() == "deny"
+    denies = service.denies_source_ranges
     translated_on = {interface for target in frontend.ports.values() for interface in target.hairpin.translated_on}
     for subnet in subnets:
         own = subnet.own_address

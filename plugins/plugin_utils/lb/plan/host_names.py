@@ -9,14 +9,14 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from ..kinds.firewall import Context
 from ..kinds.host_override import HostOverride
 from ..kinds.registry import is_managed
+from ..model import parsing
 from ..model.addresses import AddressSet
 from ..model.cluster import Cluster, Service
 from ..model.errors import listed, quoted
 from ..model.frontend import PRIMARY, ServicePlan
 from ..model.notices import Notice
-from ..model.pool import WILDCARD, DnsDomain, is_dns_name, normalised, zones_of
 from ..model.records import Address
-from ..settings import parsing
+from ..settings.domains import WILDCARD, DnsDomain, is_dns_name, normalised, zones_of
 
 MOST_HOSTNAMES = 100
 _MOST_CAUSES = 3

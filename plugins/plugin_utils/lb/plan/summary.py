@@ -12,7 +12,7 @@ from ..model.frontend import ServingState
 from ..model.pf import PfOutcome, PfPlan, PfWatch
 from ..model.records import Address, Record
 from ..model.state import Pause
-from ..settings.policy import Comparison
+from ..settings.table import Comparison
 from .diff import additions_and_removals
 from .exposure import ExposureChange, exposure_changes
 from .pf_outcome import pf_watch

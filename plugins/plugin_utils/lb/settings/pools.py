@@ -1,77 +1,118 @@
-"""Pools, as people type them.
-
-The domains for split DNS, as people type them.
-"""
+"""The table of a pool's keys, and the list of pools as people type it. forms.py says how to write a row."""
 
 from __future__ import annotations
 
 import json
-import re
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import pairwise
-from typing import Any
+from typing import Annotated, Any
 
-from ..model.addresses import AddressSet, PortRange, parse_address, parse_network
+from ..model import parsing
+from ..model.addresses import AddressSet, Port, PortRange, covered
 from ..model.errors import quoted
-from ..model.ownership import POOL
-from ..model.pool import DnsDomain, Pool, Reservation, is_dns_name, normalised
-from . import parsing
-from .parsing import TOO_DEEP, check_size
-from .selectors import read_selectors
+from ..model.records import Record
+from . import pool_forms
+from .forms import FLAG, Form, one_of, settings_in, spell_rows
+from .namespaces import NAMESPACE_PATTERNS, admits
+from .pool_forms import Reservation
+from .selectors import SERVICE_SELECTORS, Selector
 
 MOST_POOLS = 256
-MOST_ENTRIES = 4096
-_NAMESPACE = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
-_NEVER_AN_ADDRESS = AddressSet.parse(["0.0.0.0/8", "127.0.0.0/8", "224.0.0.0/3", "::/127", "fe80::/10", "ff00::/8"])
+NO_POOL = "there is no pool; list one, or set VIP_POOL=203.0.113.10-203.0.113.20"
+
+SHARED_ADDRESS = "vip"
+"""`{vip: ADDRESS}` stands for the environment's VIP, which no list of pools can express."""
+
+
+class Pool(Record):
+    name: Annotated[str, pool_forms.POOL_NAME] = "default"
+    """The name by which Services ask for the pool."""
+    addresses: Annotated[AddressSet, pool_forms.ADDRESSES] = AddressSet()
+    """Single addresses, ranges and networks, in IPv4 and IPv6. Pools must not overlap."""
+    interface: Annotated[str, pool_forms.INTERFACE] = "wan"
+    """The firewall's interface on which traffic arrives, by its identifier (`opt1`) or its label (`DMZ`)."""
+    mode: Annotated[str, one_of("alias", "existing", "interface")] = "alias"
+    """How the firewall gets the addresses. With `alias`, opnsense-lb makes a virtual IP for each. With `existing` it
+    makes none, which suits CARP addresses and routed ranges. With `interface`, Services share the interface's own
+    address, even if that changes; they get it only by asking for it."""
+    auto_assign: Annotated[bool, FLAG] = True
+    """Whether the pool gives addresses to Services that have not asked for it. If `false`, a Service must name the pool
+    or one of its addresses."""
+    shared: Annotated[bool, FLAG] = False
+    """Whether Services may share an address without a sharing key, as long as their ports differ."""
+    share_across_namespaces: Annotated[bool, FLAG] = False
+    """Whether Services with the same sharing key may share an address even if they are in different namespaces."""
+    service_selector: Annotated[tuple[Selector, ...], SERVICE_SELECTORS] = ()  # any of them may match
+    """Give addresses only to Services with these labels. Write a selector as for `kubectl -l`, a mapping, or
+    `matchLabels` and `matchExpressions`. It is not access control, because tenants set their own labels."""
+    namespaces: Annotated[tuple[str, ...], NAMESPACE_PATTERNS] = ()
+    """The namespaces that may use the pool, by name or by a pattern such as `team-a-*`. If it is empty, all may."""
+    ports: Annotated[tuple[PortRange, ...], pool_forms.PORT_RANGES] = ()
+    """The ports that Services may open, such as `443`, `25565/tcp` or `27000-27020/udp`. If it is empty, all may be
+    opened. Mode `interface` requires it."""
+    max_per_namespace: Annotated[int | None, pool_forms.COUNT] = None
+    """How many of the pool's addresses one namespace may hold. A dual-stack Service holds two. Lowering it takes no
+    address away."""
+    source_ranges: Annotated[AddressSet, pool_forms.SOURCE_RANGES] = AddressSet()  # none: anyone
+    """The clients that may reach the pool's Services. A Service's own ranges can only narrow these. If you list no
+    range for IPv4 or for IPv6, that family is closed."""
+    reservations: Annotated[tuple[Reservation, ...], pool_forms.RESERVATIONS] = ()
+    """A mapping from `NAMESPACE/NAME` to an address, or to one address of each family. That Service gets the address
+    without asking, and no other Service can."""
+    log: Annotated[bool, FLAG] = False
+    """Whether the pool's port forwards log their packets. Without it, you may turn that on rule by rule."""
+    publish: Annotated[bool, FLAG] = False
+    """Whether a Service of any class may get an extra address from the pool, with `opnsense.org/publish`."""
+    publish_targets: Annotated[AddressSet, pool_forms.TARGETS] = AddressSet()
+    """The addresses that the firewall may forward to when it publishes another load balancer's Service. List that load
+    balancer's ranges. Without them, only Services that opnsense-lb serves itself are published."""
+
+    # The pool comes from the environment's VIP. Its mode is `existing` if the administrator has made that virtual IP.
+    may_exist: bool = False
+
+    def admits(self, namespace: str) -> bool:
+        return admits(self.namespaces, namespace)
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        return any(selector.matches(labels) for selector in self.service_selector)
+
+    def selects(self, matching_pools: Collection[str]) -> bool:
+        """Whether it is for a Service whose labels match the selectors of these pools."""
+        return not self.service_selector or self.name in matching_pools
+
+    def has_family(self, family: int) -> bool:
+        return self.mode == "interface" or bool(self.addresses.family(family))
+
+    def allows_all(self, ports: Iterable[Port]) -> bool:
+        return not self.ports or all(map(self.allows, ports))
+
+    def allows(self, port: Port) -> bool:
+        return not self.ports or covered(port, self.ports)
+
+
+POOL_KEYS = settings_in(Pool)
 
 
 def read_pools(value: object) -> tuple[Pool, ...]:
+    if not value:
+        raise ValueError(NO_POOL)
+    if isinstance(value, Mapping) and list(value) == [SHARED_ADDRESS] and isinstance(value[SHARED_ADDRESS], str):
+        return (_shared_address_pool(value[SHARED_ADDRESS]),)
     entries = _entries(value)
     if len(entries) > MOST_POOLS:
         raise ValueError(f"{len(entries)} pools are more than the limit of {MOST_POOLS}; merge some")
     pools = tuple(map(_pool, entries))
-    for one, other in _clashing(pools):
-        both = f'pools "{one.name}" and "{other.name}"'
-        if one.name == other.name:
-            raise ValueError(f'two pools are named "{one.name}"; give each its own name')
-        if common := one.addresses & other.addresses:
-            raise ValueError(f"{both} overlap in {common}; keep each address in one pool")
-        raise ValueError(f"{both} are both the address of {one.interface}; merge them")
-    _check_reservations(pools)
+    _refuse_repeats(pools)
+    _refuse_overlaps(pools)
+    _refuse_bad_reservations(pools)
     return pools
 
 
-def _clashing(pools: tuple[Pool, ...]) -> Iterator[tuple[Pool, Pool]]:
-    """Pairs with one name, one interface's own address, or an address in common. Sorting spares trying each pair."""
-    first_with: dict[tuple[str, str], Pool] = {}
-    for pool in pools:
-        for key in [
-            ("name", pool.name),
-            *([("interface", pool.interface.lower())] if pool.mode == "interface" else []),
-        ]:
-            if key in first_with:
-                yield first_with[key], pool
-            first_with[key] = pool
-    spans = sorted((span, position) for position, pool in enumerate(pools) for span in pool.addresses.spans)
-    for ((_, last), one), ((first, _), other) in pairwise(spans):
-        if first <= last:
-            yield pools[min(one, other)], pools[max(one, other)]
-
-
-def single_address_pool(value: object) -> tuple[Pool, ...]:
-    addresses = _addresses(value)
+def _shared_address_pool(typed: str) -> Pool:
+    addresses = pool_forms.ADDRESSES.read(typed)
     if addresses.size != 1:
-        raise ValueError(f"{quoted(value)} is not one address; use VIP_POOL for several")
-    return (Pool(addresses=addresses, shared=True, may_exist=True),)
-
-
-def read_namespaces(value: object) -> tuple[str, ...]:
-    names = sorted({word.lower() for word in parsing.words(value)})
-    for name in names:
-        if not re.fullmatch(_NAMESPACE, name):
-            raise ValueError(f"{quoted(name)} is not a namespace's name; list whole names, or none for all")
-    return tuple(names)
+        raise ValueError(f"{quoted(typed)} is not one address; use VIP_POOL for several")
+    return Pool(addresses=addresses, shared=True, may_exist=True)
 
 
 def _entries(value: object) -> list[Mapping[Any, Any]]:
@@ -82,8 +123,8 @@ def _entries(value: object) -> list[Mapping[Any, Any]]:
         except ValueError:
             raise ValueError(f"{quoted(value)} is neither addresses nor JSON; write a list of pools") from None
         except RecursionError:
-            raise ValueError(TOO_DEEP) from None
-        check_size(value)
+            raise ValueError(parsing.TOO_DEEP) from None
+        parsing.check_size(value)
     if isinstance(value, Mapping):
         by_name = all(isinstance(entry, Mapping) for entry in value.values())
         return [{"name": name, **entry} for name, entry in value.items()] if by_name else [value]
@@ -104,7 +145,7 @@ def _pool(entry: Mapping[Any, Any]) -> Pool:
             raise ValueError(f"{where}: unknown key {quoted(key)}; {parsing.suggestion(key, POOL_KEYS)}")
         try:
             if value not in (None, ""):
-                values[key] = POOL_KEYS[key](value)
+                values[key] = POOL_KEYS[key].form.read(value)
         except ValueError as error:
             raise ValueError(f"{where}: {error}" if key == "addresses" else f"{where}: {key} {error}") from None
     if values.get("mode") != "interface":
@@ -120,157 +161,57 @@ def _pool(entry: Mapping[Any, Any]) -> Pool:
     return Pool(**{**values, "shared": True, "auto_assign": False})
 
 
-def _name(value: object) -> str:
-    name = parsing.name(value).lower()
-    if not re.fullmatch(POOL, name):
-        raise ValueError(f"{quoted(value)} cannot be used; write up to 63 letters, digits, dots, - and _")
-    return name
+def _refuse_repeats(pools: tuple[Pool, ...]) -> None:
+    names: set[str] = set()
+    on_interface: dict[str, Pool] = {}
+    for pool in pools:
+        if pool.name in names:
+            raise ValueError(f'two pools are named "{pool.name}"; give each its own name')
+        names.add(pool.name)
+        if pool.mode == "interface" and (first := on_interface.setdefault(pool.interface.lower(), pool)) is not pool:
+            raise ValueError(
+                f'pools "{first.name}" and "{pool.name}" are both the address of {first.interface}; merge them'
+            )
 
 
-def _listed(value: object) -> tuple[str, ...]:
-    entries = parsing.words(value)
-    if len(entries) > MOST_ENTRIES:
-        raise ValueError(f"{len(entries)} entries are more than the limit of {MOST_ENTRIES}; use ranges")
-    return entries
+def _refuse_overlaps(pools: tuple[Pool, ...]) -> None:
+    """Sorting the spans spares trying each pair of pools."""
+    spans = sorted((span, position) for position, pool in enumerate(pools) for span in pool.addresses.spans)
+    for ((_, last), lower), ((first, _), higher) in pairwise(spans):
+        if first <= last:
+            one, other = pools[min(lower, higher)], pools[max(lower, higher)]
+            common = one.addresses & other.addresses
+            raise ValueError(
+                f'pools "{one.name}" and "{other.name}" overlap in {common}; keep each address in one pool'
+            )
 
 
-def _addresses(value: object) -> AddressSet:
-    addresses = AddressSet.of(map(_span, _listed(value)))
-    if unusable := addresses & _NEVER_AN_ADDRESS:
-        raise ValueError(f"{unusable} cannot be a Service's address; list only unicast addresses")
-    return addresses
-
-
-def _span(entry: str) -> AddressSet:
-    if network := parse_network(entry):
-        if parse_address(entry.partition("/")[0]) != network.network_address:
-            raise ValueError(f"{entry} has host bits set; write {network}, a range or one address")
-        return AddressSet.of([network])
-    start, _, end = entry.partition("-")
-    if end.isdigit() and "." in start:
-        end = f"{start.rpartition('.')[0]}.{end}"
-    first, last = parse_address(start), parse_address(end)
-    if not first or not last:
-        raise ValueError(
-            f"{quoted(entry)} is not an address, a range or a network; "
-            "write 203.0.113.10, 203.0.113.10-203.0.113.20 or 203.0.113.64/28"
-        )
-    if first.version != last.version:
-        raise ValueError(f"{entry} mixes IPv4 and IPv6; write a range for each")
-    if int(last) < int(first):
-        raise ValueError(f"{entry} ends before it starts; write {last}-{first}")
-    return AddressSet.between(first, last)
-
-
-def read_port_range(entry: str) -> PortRange:
-    match = re.fullmatch(r"(\d{1,5})(?:[-:](\d{1,5}))?(?:/(tcp|udp|tcp/udp))?", entry.lower())
-    if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]) <= 65535:
-        raise ValueError(f"{quoted(entry)} is not a port or a range of ports; write 80, 53/udp or 27000-27020/udp")
-    return PortRange(int(match[1]), int(match[2] or match[1]), tuple((match[3] or "tcp/udp").split("/")))
-
-
-def namespace_patterns(value: object) -> tuple[str, ...]:
-    patterns = sorted({word.lower() for word in _listed(value)})
-    for pattern in patterns:
-        if not re.fullmatch(_NAMESPACE, re.sub(r"[*?]", "x", pattern)):
-            raise ValueError(f"{quoted(pattern)} is not a namespace's name or a pattern; write team-a or team-a-*")
-    return tuple(patterns)
-
-
-def _count(value: object) -> int:
-    if not (match := re.fullmatch(r"([0-9]{1,9})(\.0+)?", parsing.text(value))):
-        raise ValueError(f"{quoted(value)} is not a number of addresses; write one such as 4")
-    return int(match[1])
-
-
-def _source_range(entry: str) -> AddressSet:
-    # Unlike in a pool's addresses, host bits are dropped, as Kubernetes does in a Service's ranges.
-    return AddressSet.of([network]) if (network := parse_network(entry)) else _span(entry)
-
-
-def _targets(value: object) -> AddressSet:
-    return AddressSet.of(map(_span, _listed(value))) - _NEVER_AN_ADDRESS
-
-
-def _reservations(value: object) -> tuple[Reservation, ...]:
-    """A mapping, or a list of mappings, from NAMESPACE/NAME to an address of each family."""
-    parts: Any = value if isinstance(value, list | tuple) else [value]
-    if not all(isinstance(part, Mapping) for part in parts):
-        raise ValueError(f"{quoted(value)} is not a mapping; write lines such as team-a/web: 203.0.113.10")
-    reservations = []
-    for written, addresses in (entry for part in parts for entry in part.items()):
-        if not re.fullmatch(f"{_NAMESPACE}/{_NAMESPACE}", service := parsing.text(written).lower()):
-            raise ValueError(f"{quoted(written)} is not a Service; write NAMESPACE/NAME, such as team-a/web")
-        for entry in _listed(addresses) or [""]:
-            if not (address := parse_address(entry)):
-                raise ValueError(f"{quoted(entry)} for {service} is not an address; write one such as 203.0.113.10")
-            reservations.append(Reservation(service, address))
-    return tuple(sorted(set(reservations), key=lambda each: (each.service, str(each.address))))
-
-
-def _check_reservations(pools: tuple[Pool, ...]) -> None:
+def _refuse_bad_reservations(pools: tuple[Pool, ...]) -> None:
     seen = set()
-    for pool, each in [(one, reservation) for one in pools for reservation in one.reservations]:
-        what, namespace = (
-            f'pool "{pool.name}" reserves {each.address} for {each.service}',
-            each.service.partition("/")[0],
-        )
-        if each.address not in pool.addresses:
-            raise ValueError(f"{what}, but does not hold it; add it to the pool's addresses, or reserve another")
-        if not pool.admits(namespace):
-            raise ValueError(f"{what}, but is closed to that namespace; add {namespace} to the pool's namespaces")
-        if (each.service, each.address.version) in seen:
-            raise ValueError(f"{what}, which has another IPv{each.address.version} reservation; keep one")
-        seen.add((each.service, each.address.version))
+    for pool in pools:
+        for reservation in pool.reservations:
+            service, address = reservation.service, reservation.address
+            namespace = service.partition("/")[0]
+            what = f'pool "{pool.name}" reserves {address} for {service}'
+            if address not in pool.addresses:
+                raise ValueError(f"{what}, but does not hold it; add it to the pool's addresses, or reserve another")
+            if not pool.admits(namespace):
+                raise ValueError(f"{what}, but is closed to that namespace; add {namespace} to the pool's namespaces")
+            if (service, address.version) in seen:
+                raise ValueError(f"{what}, which has another IPv{address.version} reservation; keep one")
+            seen.add((service, address.version))
 
 
-POOL_KEYS: dict[str, Callable[[object], Any]] = {
-    "name": _name,
-    "addresses": _addresses,
-    "interface": parsing.name,
-    "mode": lambda value: parsing.choice(value, ("alias", "existing", "interface")),
-    "auto_assign": parsing.flag,
-    "shared": parsing.flag,
-    "share_across_namespaces": parsing.flag,
-    "service_selector": read_selectors,
-    "namespaces": namespace_patterns,
-    "ports": lambda value: tuple(map(read_port_range, _listed(value))),
-    "max_per_namespace": _count,
-    "source_ranges": lambda value: AddressSet.of(map(_source_range, _listed(value))),
-    "reservations": _reservations,
-    "log": parsing.flag,
-    "publish": parsing.flag,
-    "publish_targets": _targets,
-}
+def spell_pool(pool: Pool) -> dict[str, Any]:
+    return {key: value for key, value in spell_rows(POOL_KEYS, pool).items() if value not in (None, [], {})}
 
 
-_KEYS = ("name", "namespaces")
+def _spell_pools(pools: tuple[Pool, ...]) -> Any:
+    if pools and pools[0].may_exist:
+        return {SHARED_ADDRESS: str(pools[0].addresses)}
+    return [spell_pool(pool) for pool in pools]
 
 
-def read_dns_domains(value: object) -> tuple[DnsDomain, ...]:
-    if value is False:
-        return ()
-    entries = value if isinstance(value, list | tuple) else [value]
-    domains = dict.fromkeys(domain for entry in entries for domain in _domains(entry))
-    for name, count in Counter(each.name for each in domains).items():
-        if count > 1:
-            raise ValueError(f"{quoted(name)} is listed twice; list it once, with all its namespaces")
-    return tuple(domains)
-
-
-def _domains(entry: object) -> Iterator[DnsDomain]:
-    if not isinstance(entry, Mapping):
-        yield from (DnsDomain(_dns_domain_name(word)) for word in parsing.words(entry))
-        return
-    given = {str(key).strip().lower(): value for key, value in entry.items()}
-    if unknown := sorted(given.keys() - _KEYS):
-        raise ValueError(f"unknown key {quoted(unknown[0])}; {parsing.suggestion(unknown[0], _KEYS)}")
-    yield DnsDomain(
-        _dns_domain_name(parsing.name(given.get("name"))), namespace_patterns(given.get("namespaces") or ())
-    )
-
-
-def _dns_domain_name(typed: str) -> str:
-    if not is_dns_name(name := normalised(typed).removeprefix("*.").removeprefix(".")):
-        raise ValueError(f"{quoted(typed)} is not a domain; write one such as home.example")
-    return name
+_KEY_SCHEMAS = {key: row.form.schema for key, row in POOL_KEYS.items()}
+_ENTRY = {"type": "object", "additionalProperties": False, "properties": _KEY_SCHEMAS}
+POOLS = Form(read_pools, {"type": "array", "items": _ENTRY}, _spell_pools)

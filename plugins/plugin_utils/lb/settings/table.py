@@ -1,80 +1,180 @@
-"""Which cluster the settings led to. It is kept, so that a later `kubectl config use-context` changes nothing.
+"""The table of settings. Each field with a `Form` is the variable opnsense_lb_FIELD; forms.py says how to write one.
 
-The role's variables, checked. Their names, defaults and environment names are in meta/argument_specs.yml.
+A setting that decides what is served, or how, goes in `Policy`. One that concerns a single runner goes in `Settings`.
+`make docs` generates the role's argument_specs.yml, the chart's schema and the reference from this file.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
-from typing import Any
-from urllib.parse import urlsplit
+from functools import cached_property
+from typing import Annotated, Literal
 
-from ..model.cluster import FINALIZER_PREFIX
-from ..model.errors import SettingsError, quoted
-from ..model.ownership import ID, NAME, Owner, selftest_owner
-from ..model.pool import Pool
-from ..model.records import Record
-from . import parsing
-from .parsing import check_size
-from .policy import POLICY_NAMES, SHARED_ADDRESS, Comparison, Origin, Policy
-from .pools import read_dns_domains, read_namespaces, read_pools, single_address_pool
-from .selectors import DNS_NAME, LABEL, selector_text
-
-KEPT_CHOICES = "OPNSENSE_LB_KEPT_CLUSTERS"
-"""The environment name under which a command hands the choices of one playbook to its next."""
-
-
-class ClusterChoice(Record):
-    asked: tuple[str, ...]  # the settings kubeconfig and context
-    is_by_variable: bool
-    context: str  # empty where no kubeconfig is used
-    server: str  # empty if the kubeconfig could not be used
-
-    def __str__(self) -> str:
-        return f'the context "{self.context}" at {self.server}' if self.context else f"the cluster at {self.server}"
-
+from ..model import ownership, parsing
+from ..model.addresses import AddressSet
+from ..model.cluster import DEFAULT_CLASS, FINALIZER_PREFIX
+from ..model.ownership import Owner, selftest_owner
+from ..model.records import Record, replace
+from .access_forms import CLASS, FINGERPRINT, NAMESPACE, OBJECT_NAME, URL
+from .domains import DNS_DOMAINS, DnsDomain
+from .forms import (
+    FLAG,
+    NAME,
+    PATH,
+    PORT,
+    SECONDS,
+    SECONDS_OR_ZERO,
+    STRING,
+    STRINGS,
+    TEXT,
+    Form,
+    Setting,
+    matching,
+    one_of,
+    settings_in,
+)
+from .namespaces import NAMESPACES
+from .pools import POOLS, Pool
+from .selectors import NODE_SELECTOR
 
 PREFIX = "opnsense_lb_"
-SECRETS = ("api_key", "api_secret")
 CLUSTER_SETTINGS = ("class", "kubeconfig", "context")  # They lead to our objects in the cluster.
 ACCESS_SETTINGS = ("url", "api_key_file", "secret_name", "secret_namespace", "ca_file", "fingerprint", "validate_certs")
-NOT_FOR_TEARDOWN = ("pools", "namespaces")  # It hands nothing out, and leaves no namespace behind.
-NO_POOL = "there is no pool; list one, or set VIP_POOL=203.0.113.10-203.0.113.20"
+NOT_FOR_TEARDOWN = ("pools", "namespaces")  # A teardown hands out no address, and covers every namespace.
+
+KEPT_CHOICES = "OPNSENSE_LB_KEPT_CLUSTERS"
+"""The environment name under which a command hands the `ClusterChoice`s of one playbook to its next."""
+
+USE_A_SECRET = "put the API key in a Secret, and name that in settings.secret_name"
+_OWN_CLUSTER = "remove it, since the pod serves its own cluster"
+_USE_A_VALUE = "put the certificate in caCertificate"
+
+read_id = matching(ownership.ID, "a cluster's ID; copy it from a description, opnsense-lb:NAME:ID")
 
 
-class Given(Record):
-    """A value as it was typed, and the variable or environment name that it came from."""
-
-    value: object
-    source: str
-    is_default: bool = False
+def _ids(value: object) -> tuple[str, ...]:
+    return tuple(sorted(set(map(read_id, parsing.words(value)))))
 
 
-class Teardown(Record):
-    confirmed: bool
-    id: str  # given when the cluster is gone
-    without_firewall: bool
+def _reflection(value: object) -> str:
+    # YAML reads on and off as true and false, and the firewall's own word for on is purenat.
+    others = dict.fromkeys(("true", "on", "yes", "enabled", "purenat"), "enable")
+    others |= dict.fromkeys(("false", "off", "no", "disabled"), "disable")
+    return parsing.choice(others.get(parsing.text(value).lower(), value), _REFLECTIONS)
+
+
+_REFLECTIONS = ("default", "enable", "disable")
+_CLUSTER_NAME = Form(
+    matching(ownership.NAME, "a cluster's name; write up to 32 letters, digits, dots, - and _"), STRING
+)
+
+
+class Policy(Record, kw_only=True):
+    """These are recorded in the cluster, so none may say how the firewall or the cluster is reached."""
+
+    pools: Annotated[tuple[Pool, ...], POOLS, Setting(env=("VIP", "VIP_POOL"))] = ()
+    """The pools that addresses come from. Their keys are listed below. With no pools, the settings in force are used.
+    If you give only addresses, as in `VIP_POOL`, they make one pool named `default` on `wan`. `VIP` instead gives one
+    address that all Services share, and wins over `VIP_POOL`. If you have made that virtual IP yourself, it is used in
+    mode `existing`. In a file, write that as `{vip: ADDRESS}`."""
+    default_class: Annotated[bool, FLAG] = False
+    """Also serve LoadBalancer Services that have no class. Each keeps the address in its status."""
+    renumber: Annotated[bool, FLAG] = False
+    """Give a Service a new address if its present one is no longer in any pool."""
+    name: Annotated[str, _CLUSTER_NAME, Setting(env=("OPNSENSE_LB_NAME",))] = "k8s"
+    """This cluster's name in the descriptions on the firewall. Clusters that share a firewall need different names."""
+    adopt: Annotated[tuple[str, ...], Form(_ids, STRINGS)] = ()
+    """After you rebuild a cluster, the ID of the old one. Its objects on the firewall then become this cluster's. You
+    may list several."""
+    namespaces: Annotated[tuple[str, ...], NAMESPACES, Setting(env=("WATCH_NAMESPACE",))] = ()
+    """Serve only these namespaces, and leave the rules of the others alone. If it is empty, all are served."""
+    node_selector: Annotated[str, NODE_SELECTOR] = ""
+    """Send traffic only to nodes with these labels. Write a selector as for `kubectl -l`, or a mapping."""
+    firewall_pass: Annotated[str, one_of("rule", "pass", "manual")] = "rule"
+    """How forwarded traffic gets through the firewall's filter. `rule` adds a pass rule after your own rules, so your
+    block rules still win. `pass` skips the filter, and with it every blocklist. With `manual`, you write the pass
+    rule."""
+    reflection: Annotated[str, replace(one_of(*_REFLECTIONS), read=_reflection)] = "default"
+    """NAT reflection for our port forwards, which lets clients on other interfaces use them. It is `enable`, `disable`,
+    or `default` to follow the firewall's own setting."""
+    hairpin: Annotated[bool, FLAG] = False
+    """Let clients and pods on the nodes' own subnet reach the Services' addresses. It needs the privilege
+    "Firewall: NAT: Source NAT"."""
+    dns_domains: Annotated[tuple[DnsDomain, ...], DNS_DOMAINS] = ()
+    """The domains in which Services may get host names with `opnsense.org/hostnames`. The names become Unbound host
+    overrides. An entry is a domain, or a mapping with `name` and `namespaces`. It needs the privilege
+    "Services: Unbound"."""
+    keep_address_in_outage: Annotated[bool, FLAG] = False
+    """Keep each Service's address in its status while the firewall's API is down. Turn it on if DNS records follow the
+    status."""
+    outage_seconds: Annotated[int, SECONDS_OR_ZERO] = 30
+    """How long the loop lets the firewall's API be down before it empties the Services' status. With 0, it does not
+    wait."""
+    ready_condition: Annotated[bool, FLAG] = False
+    """Add a `Ready` condition to each Service's status, for `kubectl wait`. It is `False` while the Service is pending
+    or degraded."""
+    live_tables: Annotated[bool, FLAG] = False
+    """When a Service's nodes change, edit the running packet filter's table instead of saving and reloading. It needs
+    the privilege "Diagnostics: PF Table IP addresses"."""
+    clear_states: Annotated[bool, FLAG] = False
+    """End open connections when their node dies, their port forward is removed, or their client is no longer allowed.
+    It needs the privilege "Diagnostics: Show States"."""
+    verify: Annotated[bool, FLAG] = False
+    """Check that the packet filter has really loaded each port forward. It needs the privilege
+    "Diagnostics: Firewall statistics"."""
+    health_checks: Annotated[bool, FLAG] = False
+    """Have the loop probe each node's kube-proxy twice a second, and stop sending traffic to a node that fails."""
+    health_check_port: Annotated[int, PORT] = 10256
+    """The port on which kube-proxy serves `/healthz`."""
+    ha_sync: Annotated[bool, FLAG] = False
+    """Sync the backup firewall of an HA pair after each change. It needs the privilege "Status: HA backup"."""
+
+    @cached_property
+    def pooled(self) -> AddressSet:
+        """The addresses of all pools."""
+        return AddressSet.of(pool.addresses for pool in self.pools)
 
 
 class Settings(Policy, kw_only=True):
-    """The policy, and what concerns this runner alone. Holds no secret, so it is safe in a fact or a log."""
+    """The policy, and what concerns this runner alone. It holds no secret, so it is safe in a fact or a log."""
 
-    url: str
-    api_key_file: str
-    secret_name: str
-    secret_namespace: str
-    ca_file: str
-    fingerprint: str
-    validate_certs: bool
-    load_balancer_class: str
-    kubeconfig: str
-    context: str
-    lease_namespace: str
-    lease_name: str
-    lock_seconds: int
-    interval: int
-    replace_settings: bool
+    api_key_file: Annotated[str, PATH, Setting(env=("OPNSENSE_API_KEY_FILE",), not_in_chart=USE_A_SECRET)] = ""
+    """The file that you download from OPNsense, with a `key=` and a `secret=` line."""
+    secret_name: Annotated[str, OBJECT_NAME, Setting(env=("OPNSENSE_SECRET_NAME",))] = ""
+    """A Kubernetes Secret that holds the API key, as `key` and `secret` or as `apiKey` and `apiSecret`. It may also
+    hold `url`. Each pass reads it afresh. It wins over a key given in any other way."""
+    secret_namespace: Annotated[str, NAMESPACE, Setting(env=("OPNSENSE_SECRET_NAMESPACE",))] = "default"
+    """The Secret's namespace."""
+    url: Annotated[str, URL, Setting(env=("OPNSENSE_URL",))] = ""
+    """The URL of the firewall's web interface. With no scheme, HTTPS is used. It wins over a `url` in the Secret."""
+    ca_file: Annotated[str, PATH, Setting(env=("OPNSENSE_CA_FILE",), not_in_chart=_USE_A_VALUE)] = ""
+    """A file with the certificate authority that signed the firewall's certificate. Without it, the system's
+    authorities are trusted."""
+    fingerprint: Annotated[str, FINGERPRINT, Setting(env=("OPNSENSE_FINGERPRINT",))] = ""
+    """The SHA-256 fingerprint of the firewall's certificate. If it is set, only that certificate is trusted, and the
+    other two TLS settings are ignored."""
+    validate_certs: Annotated[bool, FLAG, Setting(env=("OPNSENSE_VALIDATE_CERTS",))] = True
+    """Whether to check the firewall's certificate."""
+    load_balancer_class: Annotated[str, CLASS, Setting(name="class", env=("LOAD_BALANCER_CLASS",))] = DEFAULT_CLASS
+    """The `loadBalancerClass` of the Services to serve. The finalizer and the Leases are named after it."""
+    kubeconfig: Annotated[str, TEXT, Setting(env=("KUBECONFIG",), not_in_chart=_OWN_CLUSTER)] = ""
+    """The path of the kubeconfig, or several paths with colons between them. Without it, `~/.kube/config` is used, or
+    else the pod's ServiceAccount."""
+    context: Annotated[str, NAME, Setting(not_in_chart=_OWN_CLUSTER)] = ""
+    """The kubeconfig's context to use. Without it, the one that is current when opnsense-lb starts."""
+    lease_namespace: Annotated[str, NAMESPACE, Setting(env=("LEASE_NAMESPACE",))] = "kube-system"
+    """The namespace of the Lease on which the loop's replicas elect their leader."""
+    lease_name: Annotated[str, OBJECT_NAME, Setting(env=("LEASE_NAME",))] = ""
+    """The name of that Lease. Without it, the Lease is named after the class."""
+    lock_seconds: Annotated[int, SECONDS] = 60
+    """How long a pass's lock lasts unless it is renewed. It also sets the time limits: half of it to read the firewall,
+    and all of it for each request while writing. Raise it for a slow firewall."""
+    interval: Annotated[int, SECONDS] = 60
+    """Seconds between the loop's passes while nothing changes in the cluster."""
+    replace_settings: Annotated[bool, FLAG] = False
+    """Put these settings in force even if they would be refused, as `--replace-settings` does. A loop does so only once
+    each time that it starts."""
+
     teardown: Teardown | None = None
     cluster: ClusterChoice | None = None
     origin: Origin | None = None  # None: the runner has no policy of its own
@@ -90,11 +190,11 @@ class Settings(Policy, kw_only=True):
     def has_firewall(self) -> bool:
         return not (self.teardown and self.teardown.without_firewall)
 
-    @property
+    @cached_property
     def finalizer(self) -> str:
         return finalizer_of(self.load_balancer_class)
 
-    @property
+    @cached_property
     def publishing_finalizer(self) -> str:
         return publishing_finalizer_of(self.load_balancer_class)
 
@@ -125,70 +225,84 @@ class Settings(Policy, kw_only=True):
         return not service or not self.namespaces or service.partition("/")[0] in self.namespaces
 
 
-def read_settings(given: Mapping[str, Given], teardown: bool = False) -> Settings:
-    """Raise one SettingsError that names every value that cannot be used."""
-    values, errors = read_values(given, teardown)
-    if errors:
-        raise SettingsError("\n".join(errors.values()))
-    return settings_of(values, given, teardown)
+class ApiKey(Record):
+    """These stay out of `Settings`. A step asks for them when it connects."""
+
+    api_key: Annotated[str, TEXT, Setting(env=("OPNSENSE_API_KEY",), not_in_chart=USE_A_SECRET)] = ""
+    """The API key. It wins over the key file."""
+    api_secret: Annotated[str, TEXT, Setting(env=("OPNSENSE_API_SECRET",), not_in_chart=USE_A_SECRET)] = ""
+    """The API key's secret."""
 
 
-def read_policy(recorded: Mapping[str, object], defaults: Mapping[str, object]) -> Policy:
-    """From what `spelled` gave. Raise ValueError."""
-    if unknown := sorted(recorded.keys() - POLICY_NAMES):
-        raise ValueError(f"{quoted(unknown[0])} is no setting that this version of opnsense-lb records")
-    values = {}
-    for name in POLICY_NAMES:
-        try:
-            check_size(recorded.get(name))
-            values[name] = READERS[name](recorded.get(name, defaults[name]))
-        except ValueError as error:
-            raise ValueError(f"{name}: {error}") from None
-    return Policy(**values)
+class CommandOptions(Record):
+    """Each name starts with the role's entry point that takes it. That command asks for the value itself."""
+
+    explain_service: Annotated[str, TEXT] = ""
+    """For `explain.yml`. The Service to explain, as `NAMESPACE/NAME`."""
+    selftest_address: Annotated[str, TEXT] = ""
+    """For `selftest.yml`. An unused address, in a pool or on a subnet of the firewall."""
+    selftest_confirmed: Annotated[bool, FLAG] = False
+    """Go ahead. Without it, `selftest.yml` only shows what it would make."""
+    pause_reason: Annotated[str, TEXT] = ""
+    """For `pause.yml`. The reason for the pause, in up to 500 characters. Commands and the loop's log show it."""
 
 
-def read_values(given: Mapping[str, Given], teardown: bool = False) -> tuple[dict[str, Any], dict[str, str]]:
-    """The values that can be used and the errors for those that cannot, both by name."""
-    readers = READERS | ({"pools": single_address_pool} if given["pools"].source == "VIP" else {})
-    readers |= {"pools": lambda _: ()} if given["pools"].is_default else {}
-    readers |= _TEARDOWN_READERS if teardown else {}
-    values: dict[str, Any] = {}
-    errors = {}
-    for name, read in readers.items():
-        try:
-            check_size(given[name].value)
-            values[name] = read(given[name].value)
-        except ValueError as error:
-            errors[name] = f"{given[name].source}: {error}"
-    if given["pools"].is_default and not teardown and (sources := _policy_sources(given)):
-        errors["pools"] = f"{PREFIX}pools: {NO_POOL}. Or, to use the settings in force, unset {', '.join(sources)}"
-    if values.get("teardown_id") and values.get("teardown_without_firewall"):
-        errors["teardown_id"] = "with both the cluster and the firewall gone there is nothing to remove; name one"
-    for purpose in ("lock", "state") if "class" in values else ():
-        if values.get("lease_name") == _object_for(values["class"], purpose):
-            source, name = given["lease_name"].source, values.pop("lease_name")
-            errors["lease_name"] = f'{source}: "{name}" is the {purpose} Lease; choose another'
-    return values, errors
+class Teardown(Record):
+    """The variables opnsense_lb_teardown_*."""
+
+    confirmed: Annotated[bool, FLAG] = False
+    """For `teardown.yml`. Go ahead. Without it, the playbook only shows what it would remove."""
+    id: Annotated[str, Form(read_id, STRING)] = ""
+    """For `teardown.yml`, if the cluster is gone for good. Remove the objects with this ID from the firewall."""
+    without_firewall: Annotated[bool, FLAG] = False
+    """For `teardown.yml`, if the firewall is gone for good. Only release the Services."""
 
 
-def settings_of(values: Mapping[str, Any], given: Mapping[str, Given], teardown: bool = False) -> Settings:
-    named = {"load_balancer_class" if name == "class" else name: values[name] for name in READERS}
-    if teardown:
-        asked = (values[f"teardown_{name}"] for name in Teardown.__struct_fields__)
-        unset = tuple(name for name in POLICY_NAMES if given[name].is_default and name not in NOT_FOR_TEARDOWN)
-        return Settings(**named, teardown=Teardown(*asked), left_to_record=unset)
-    if given["pools"].is_default:
-        return Settings(**named, left_to_record=POLICY_NAMES)
-    is_by_variable = any(source.startswith(PREFIX) for source in _policy_sources(given))
-    return Settings(**named, origin="file" if is_by_variable else "environment")
+class ClusterChoice(Record):
+    """Which cluster the settings led to. It is kept, so that a later `kubectl config use-context` changes nothing."""
+
+    asked: tuple[str, ...]  # the settings kubeconfig and context
+    is_by_variable: bool
+    context: str  # empty where no kubeconfig is used
+    server: str  # empty if the kubeconfig could not be used
+
+    def __str__(self) -> str:
+        return f'the context "{self.context}" at {self.server}' if self.context else f"the cluster at {self.server}"
 
 
-def _policy_sources(given: Mapping[str, Given]) -> list[str]:
-    return [given[name].source for name in POLICY_NAMES if not given[name].is_default]
+Origin = Literal["environment", "file", "chart"]
+"""Where a policy comes from, from the lowest rank to the highest."""
+
+
+class SettingDifference(Record):
+    setting: str
+    in_force: str
+    given: str
+
+    def __str__(self) -> str:
+        return f"{self.setting}: {self.in_force} -> {self.given}"
+
+
+class Comparison(Record):
+    """How a runner's policy stands to the one that is recorded in the cluster."""
+
+    record: Literal["present", "absent", "damaged", "forbidden"]
+    origin: Origin | None = None  # the recorded one
+    differences: tuple[SettingDifference, ...] = ()
+    refusal: str = ""  # why a pass may not use this policy
+    to_record: bool = False
+
+
+# The rows by name, without the prefix.
+POLICY = settings_in(Policy)
+SETTINGS = settings_in(Settings) | POLICY
+SECRETS = settings_in(ApiKey)
+TEARDOWN = settings_in(Teardown, prefix="teardown_")
+VARIABLES = SECRETS | SETTINGS | settings_in(CommandOptions) | TEARDOWN
 
 
 def finalizer_of(load_balancer_class: str) -> str:
-    # A class may go without a domain. A finalizer may not.
+    # A finalizer must have a domain, which a class need not.
     return ("" if "/" in load_balancer_class else "opnsense.org/") + load_balancer_class
 
 
@@ -202,108 +316,3 @@ def _object_for(load_balancer_class: str, purpose: str) -> str:
 
 def _as_name(load_balancer_class: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", load_balancer_class.lower())
-
-
-def read_url(value: object) -> str:
-    typed = parsing.text(value)
-    if not typed:
-        return ""
-    if "@" in typed:
-        raise ValueError(f"holds a user name or password; remove it, and set {PREFIX}api_key_file")
-    if typed.count(":") > 1 and not set("/[") & set(typed):
-        typed = f"[{typed}]"
-    try:
-        url = urlsplit(typed if "://" in typed else f"https://{typed}")
-        usable = url.scheme in ("http", "https") and re.fullmatch(r"[-\w.:]+", url.hostname or "") and url.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
-        raise ValueError(f"{quoted(value)} is not a URL; write https://firewall.example.org or https://192.0.2.1:8443")
-    # People paste what the browser shows. Any other path is a reverse proxy's prefix.
-    prefix = re.sub(r"/(api|ui|index\.php)(/.*)?$", "", url.path, flags=re.IGNORECASE).rstrip("/")
-    return f"{url.scheme}://{url.netloc.lower()}{prefix}"
-
-
-def read_fingerprint(value: object) -> str:
-    typed = parsing.text(value).lower()
-    digits = re.sub(r"^sha-?256( fingerprint)?[:= ]|[:\s]", "", typed)
-    if typed and not re.fullmatch(r"[0-9a-f]{64}", digits):
-        raise ValueError(f"{quoted(value)} is not a SHA-256 fingerprint; write its 64 hex digits, colons or not")
-    return digits
-
-
-def read_id(value: object) -> str:
-    return _matching(ID, "a cluster's ID; copy it from a description, opnsense-lb:NAME:ID", lower=True)(value)
-
-
-def _matching(pattern: str, what: str, lower: bool = False) -> Callable[[object], str]:
-    def read(value: object) -> str:
-        typed = parsing.name(value).lower() if lower else parsing.name(value)
-        if typed and not re.fullmatch(pattern, typed, re.ASCII):
-            raise ValueError(f"{quoted(value)} is not {what}")
-        return typed
-
-    return read
-
-
-def _pools(value: object) -> tuple[Pool, ...]:
-    if not value:
-        raise ValueError(NO_POOL)
-    if isinstance(value, Mapping) and list(value) == [SHARED_ADDRESS] and isinstance(value[SHARED_ADDRESS], str):
-        return single_address_pool(value[SHARED_ADDRESS])
-    return read_pools(value)
-
-
-def _reflection(value: object) -> str:
-    # YAML reads on and off as true and false, and the firewall's own word for on is purenat.
-    others = dict.fromkeys(("true", "on", "yes", "enabled", "purenat"), "enable")
-    others |= dict.fromkeys(("false", "off", "no", "disabled"), "disable")
-    return parsing.choice(others.get(parsing.text(value).lower(), value), ("default", "enable", "disable"))
-
-
-_object_name = _matching(DNS_NAME, "a Kubernetes name; write letters, digits, dots and -", lower=True)
-
-READERS: dict[str, Callable[[object], Any]] = {
-    "url": read_url,
-    "api_key_file": parsing.text,
-    "secret_name": _object_name,
-    "secret_namespace": _object_name,
-    "ca_file": parsing.text,
-    "fingerprint": read_fingerprint,
-    "validate_certs": parsing.flag,
-    "class": _matching(LABEL, "a load balancer class; write one such as opnsense.org/opnsense-lb"),
-    "default_class": parsing.flag,
-    "pools": _pools,
-    "replace_settings": parsing.flag,
-    "renumber": parsing.flag,
-    "name": _matching(NAME, "a cluster's name; write up to 32 letters, digits, dots, - and _", lower=True),
-    "adopt": lambda value: tuple(sorted(set(map(read_id, parsing.words(value))))),
-    "namespaces": read_namespaces,
-    "node_selector": selector_text,
-    "kubeconfig": parsing.text,
-    "context": parsing.name,
-    "lease_namespace": _object_name,
-    "lease_name": _object_name,
-    "lock_seconds": parsing.seconds,
-    "interval": parsing.seconds,
-    "firewall_pass": lambda value: parsing.choice(value, ("rule", "pass", "manual")),
-    "reflection": _reflection,
-    "keep_address_in_outage": parsing.flag,
-    "outage_seconds": lambda value: parsing.seconds(value, least=0),
-    "live_tables": parsing.flag,
-    "clear_states": parsing.flag,
-    "verify": parsing.flag,
-    "ready_condition": parsing.flag,
-    "ha_sync": parsing.flag,
-    "health_checks": parsing.flag,
-    "health_check_port": parsing.port,
-    "hairpin": parsing.flag,
-    "dns_domains": lambda value: read_dns_domains(value or ()),
-}
-
-_TEARDOWN_READERS: dict[str, Callable[[object], Any]] = {
-    **{name: lambda _: () for name in NOT_FOR_TEARDOWN},
-    "teardown_confirmed": parsing.flag,
-    "teardown_id": read_id,
-    "teardown_without_firewall": parsing.flag,
-}

@@ -5,19 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeVar
 
+from ansible.errors import AnsibleError
+from ansible.parsing.vault import VaultLib, VaultSecretsContext, is_encrypted
+
 from ..kube.api import Api
 from ..kube.read import read_secret
+from ..model import parsing
 from ..model.errors import SettingsError, SetupError
 from ..opnsense.access import Access, check_ca_file, read_key_file
-from ..settings import parsing
-from ..settings.table import SECRETS, Given, Settings, read_url
-from .variables import Variables, decrypt
+from ..settings.access_forms import URL
+from ..settings.reading import Given
+from ..settings.table import SECRETS, Settings
+from .variables import LOCKED, Variables
 
 T = TypeVar("T")
 
 
 def check_access(settings: Settings, variables: Variables) -> None:
-    """Find what can be found wrong without asking anyone."""
+    """Check the files and variables, without asking the firewall or the cluster."""
     if settings.ca_file:
         _blaming(variables.given("ca_file"), lambda: check_ca_file(settings.ca_file))
     if not settings.secret_name:
@@ -48,7 +53,7 @@ def _local_access(settings: Settings, variables: Variables) -> Access:
                 "there is no API key; set opnsense_lb_api_key_file (OPNSENSE_API_KEY_FILE), "
                 "opnsense_lb_api_key and opnsense_lb_api_secret, or opnsense_lb_secret_name"
             )
-        key, secret = _blaming(variables.given("api_key_file"), lambda: read_key_file(settings.api_key_file, decrypt))
+        key, secret = _blaming(variables.given("api_key_file"), lambda: read_key_file(settings.api_key_file, _decrypt))
     return _access(settings, settings.url, key, secret)
 
 
@@ -62,7 +67,7 @@ def _access_from_secret(settings: Settings, api: Api) -> Access:
         has = ", ".join(sorted(entry for entry, value in data.items() if value)) or "nothing"
         raise SetupError(f"The Secret {name} has {has}. Give it the entries key and secret, or apiKey and apiSecret.")
     try:
-        url = settings.url or read_url(data.get("url"))
+        url = settings.url or URL.read(data.get("url"))
     except ValueError as error:
         raise SetupError(f"The url in the Secret {name}: {error}.") from None
     if not url:
@@ -72,6 +77,16 @@ def _access_from_secret(settings: Settings, api: Api) -> Access:
 
 def _access(settings: Settings, url: str, key: str, secret: str) -> Access:
     return Access(url, key, secret, settings.ca_file, settings.fingerprint, settings.validate_certs)
+
+
+def _decrypt(saved: bytes) -> bytes:
+    """In memory, with the passwords that Ansible was given. What is not encrypted comes back as it is."""
+    if not is_encrypted(saved):
+        return saved
+    try:
+        return bytes(VaultLib(VaultSecretsContext.current().secrets).decrypt(saved))
+    except AnsibleError:
+        raise ValueError(LOCKED) from None
 
 
 def _secret_text(given: Given) -> str:

@@ -23,9 +23,9 @@ from ..model.notices import Notice
 from ..model.records import replace
 from ..plan.summary import Problem, Summary
 from ..plan.types import Plan
-from ..settings.policy import ORIGINS, Comparison, Origin, differences
-from ..settings.table import NO_POOL, Settings
-from .variables import defaults
+from ..settings.policy import ORIGINS, differences
+from ..settings.pools import NO_POOL
+from ..settings.table import Comparison, Origin, Settings
 
 WOULD_BE_REFUSED = "A pass would be refused."
 _RANKS = get_args(Origin)
@@ -47,7 +47,7 @@ class InForce:
         if not settings.left_to_record:
             return settings
         try:
-            record = read_record(self._api, settings, defaults())
+            record = read_record(self._api, settings)
         except DamagedRecordError:
             if not settings.teardown:
                 raise
@@ -71,7 +71,7 @@ class InForce:
         if not settings.origin:
             return self.completed()
         try:
-            record = read_record(self._api, settings, defaults())
+            record = read_record(self._api, settings)
         except ForbiddenRecordError as error:
             return replace(settings, comparison=Comparison("forbidden", refusal="" if self._loop else str(error)))
         except DamagedRecordError as error:
@@ -117,7 +117,8 @@ def upgrade_refusal(settings: Settings, plan: Plan, loop: LoopPass | None) -> st
         why = f"{forbidden(settings, 'get')} These settings would widen Services that are served:"
     elif comparison.record == "absent":
         surprises = [f"{surprise.service}: {surprise.why}" for surprise in plan.surprises]
-        surprises += _outside_pools(plan) if settings.origin == "environment" else ()
+        if settings.origin == "environment":
+            surprises += _outside_pools(plan)
         why = "No settings are recorded in the cluster yet, and these do not fit the Services that are served:"
     else:
         return ""
@@ -125,7 +126,7 @@ def upgrade_refusal(settings: Settings, plan: Plan, loop: LoopPass | None) -> st
 
 
 def record_policy(api: Api, settings: Settings, lock: Lock, loop: LoopPass | None) -> tuple[Notice, ...]:
-    """A loop that may not do so goes on, with the Warning that is returned."""
+    """A loop that may not write the record goes on, with the Warning that is returned."""
     lock.keep()
     try:
         write_record(api, settings)
@@ -148,7 +149,7 @@ def with_comparison(summary: Summary, settings: Settings, plan: Plan, loop: Loop
 
 
 def _may_replace(settings: Settings, loop: LoopPass | None) -> bool:
-    """A loop does so only once, or it would fight another runner for ever."""
+    """A loop replaces the settings in force only once, or it would fight another runner for ever."""
     return settings.replace_settings and not (loop and loop.has_been_in_force)
 
 

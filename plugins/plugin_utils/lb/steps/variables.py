@@ -1,11 +1,4 @@
-"""From the role's variables and the environment to settings, as meta/argument_specs.yml declares them.
-
-Files in Ansible's vault.
-
-Choose the cluster once, so that every task of a pass, and every pass of a loop, reaches the same.
-
-A play's `environment:`. Ansible gives it only to modules, and our tasks run as actions and lookups.
-"""
+"""Take the settings from what Ansible gives a task: its variables, its `environment:` and the process's."""
 
 from __future__ import annotations
 
@@ -13,56 +6,36 @@ import json
 import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from ansible import constants
 from ansible.errors import AnsibleError
-from ansible.module_utils.common.yaml import yaml_load
-from ansible.parsing.vault import VaultLib, VaultSecretsContext, is_encrypted
 
 from ..kube.connection.kubeconfig import resolve
 from ..kube.connection.kubernetes_core import SERVER_NAMES
 from ..kube.connection.login import SHARED_FOLDER
+from ..model import parsing
 from ..model.errors import SettingsError
 from ..model.records import from_plain, replace
-from ..settings import parsing
-from ..settings.parsing import check_size
+from ..settings.reading import Given, is_blank, read_settings
 from ..settings.table import (
     ACCESS_SETTINGS,
     KEPT_CHOICES,
     NOT_FOR_TEARDOWN,
     PREFIX,
-    READERS,
     SECRETS,
+    SETTINGS,
+    TEARDOWN,
+    VARIABLES,
     ClusterChoice,
-    Given,
     Settings,
-    read_values,
-    settings_of,
 )
 
 LOCKED = "is encrypted, and no vault password opens it; give Ansible the right one, as with ANSIBLE_VAULT_PASSWORD_FILE"
-_SPECS = Path(__file__).parents[4] / "roles/opnsense_lb/meta/argument_specs.yml"
 _RESULT = f"{PREFIX}result"  # An earlier run of the role leaves it.
-_CHART = "OPNSENSE_LB_CHART"  # The chart sets it in its pods. In their settings file, it would be copied with that.
-
-
-@cache
-def declared() -> dict[str, dict[str, Any]]:
-    """Every variable of every entry point, by its name without the prefix."""
-    entry_points = yaml_load(_SPECS.read_text(encoding="utf-8"))["argument_specs"].values()
-    return {name.removeprefix(PREFIX): spec for each in entry_points for name, spec in each["options"].items()}
-
-
-def defaults() -> dict[str, Any]:
-    return {name: spec.get("default") for name, spec in declared().items()}
-
-
-def environment_names(name: str) -> list[str]:
-    return [each["name"] for each in declared()[name].get("env", ())]
+_CHART = "OPNSENSE_LB_CHART"  # The chart sets it in its pods. A setting could not tell, since files get copied.
 
 
 class Variables:
@@ -71,11 +44,11 @@ class Variables:
 
     def settings(self, teardown: bool = False, with_key: bool = True) -> Settings:
         """A variable that is not needed is not even templated. The key's may be in a vault that is locked."""
-        names = {*READERS, *SECRETS} if with_key else READERS.keys() - {"api_key_file"}
+        names = {*SETTINGS, *SECRETS} if with_key else SETTINGS.keys() - {"api_key_file"}
         if teardown:
-            own = {name for name in declared() if name.startswith("teardown_")}
-            has_firewall = self._read(own, teardown)[0].has_firewall
-            names = (names | own).difference(NOT_FOR_TEARDOWN, () if has_firewall else (*ACCESS_SETTINGS, *SECRETS))
+            names = names.union(TEARDOWN).difference(NOT_FOR_TEARDOWN)
+            if not self._read(TEARDOWN, teardown)[0].has_firewall:
+                names = names.difference(ACCESS_SETTINGS, SECRETS)
         return _unless_bad(*self._read(names, teardown))
 
     def only(self, names: Collection[str]) -> Settings:
@@ -86,47 +59,49 @@ class Variables:
 
     def usable_settings(self) -> tuple[Settings, dict[str, str]]:
         """Settings with defaults in place of bad values, and the errors by name."""
-        return self._read(READERS)
+        return self._read(SETTINGS)
+
+    def given(self, name: str) -> Given:
+        """The variable, else its environment name, else its default."""
+        return self._find(name) or Given(VARIABLES[name].default, PREFIX + name)
 
     def _read(self, names: Collection[str], teardown: bool = False) -> tuple[Settings, dict[str, str]]:
-        unset = {name: Given(value, PREFIX + name, is_default=True) for name, value in defaults().items()}
-        given, failed = dict(unset), {}
-        for name in filter(names.__contains__, unset):
+        given, failed = {}, {}
+        for name in filter(names.__contains__, VARIABLES):
             try:
-                given[name] = self.given(name)
+                if found := self._find(name):
+                    given[name] = found
             except SettingsError as error:
                 failed[name] = str(error)
-        values, errors = read_values(given, teardown)
-        settings = settings_of(read_values(unset, teardown)[0] | values, given, teardown)
+        settings, errors = read_settings(given, teardown)
         if settings.origin == "file" and os.environ.get(_CHART):
             settings = replace(settings, origin="chart")
         return settings, self._unknown() | errors | failed
 
     def _unknown(self) -> dict[str, str]:
-        known = [PREFIX + name for name in declared()]
+        known = [PREFIX + name for name in VARIABLES]
         unknown = sorted({name for name in self._variables if name.lower().startswith(PREFIX)} - {*known, _RESULT})
         return {name: f"{name} is not a setting; {parsing.suggestion(name, known)}" for name in unknown}
 
-    def given(self, name: str) -> Given:
-        """The variable, else its environment name, else its default. A blank value is no value."""
+    def _find(self, name: str) -> Given | None:
+        sources = [Given(self._templated(name), PREFIX + name)] if PREFIX + name in self._variables else []
+        sources += [Given(os.environ.get(source), source) for source in VARIABLES[name].env]
+        return next((given for given in sources if not is_blank(given.value)), None)
+
+    def _templated(self, name: str) -> object:
         variable = PREFIX + name
         try:
-            check_size(self._variables.get(variable))  # The templater would go through all of it.
+            parsing.check_size(self._variables[variable])  # The templater would go through all of it.
         except ValueError as error:
             raise SettingsError(f"{variable}: {error}") from None
         try:
-            value = self._templar.template(self._variables.get(variable))
+            return self._templar.template(self._variables[variable])
         except AnsibleError as error:
             # The error may quote the value.
             why = "" if name.startswith("api_") else f" ({error.message})"
             if "undecryptable" in str(error):
                 raise SettingsError(f"{variable} {LOCKED}") from None
             raise SettingsError(f"{variable}: its template fails{why}; correct it, or tag plain text !unsafe") from None
-        sources = [(variable, value), *((each, os.environ.get(each)) for each in environment_names(name))]
-        for source, found in sources:
-            if found is not None and not (isinstance(found, str) and not parsing.text(found)):
-                return Given(found, source)
-        return Given(declared()[name].get("default"), variable, is_default=True)
 
 
 def _unless_bad(settings: Settings, errors: Mapping[str, str]) -> Settings:
@@ -135,17 +110,8 @@ def _unless_bad(settings: Settings, errors: Mapping[str, str]) -> Settings:
     return settings
 
 
-def decrypt(saved: bytes) -> bytes:
-    """In memory, with the passwords that Ansible was given. What is not encrypted comes back as it is."""
-    if not is_encrypted(saved):
-        return saved
-    try:
-        return bytes(VaultLib(VaultSecretsContext.current().secrets).decrypt(saved))
-    except AnsibleError:
-        raise ValueError(LOCKED) from None
-
-
 def with_cluster(settings: Settings, variables: Variables) -> Settings:
+    """Choose the cluster once, so that every task of a pass, and every pass of a loop, reaches the same."""
     if not settings.has_cluster:
         return settings
     asked = (settings.kubeconfig, settings.context)
@@ -167,8 +133,11 @@ _KUBECONFIG = {"KUBECONFIG", "K8S_AUTH_KUBECONFIG"}
 
 @contextmanager
 def task_environment(variables: Mapping[str, Any], templar: Any) -> Iterator[None]:
-    """Lay it over the process's for a while. A task has its process to itself."""
-    given, before = _given(variables, templar), dict(os.environ)
+    """Lay a play's `environment:` over the process's, since Ansible gives it only to modules and not to actions.
+
+    That is safe because each task has a process of its own.
+    """
+    given, before = _environment_of(variables, templar), dict(os.environ)
     for name in _overruled({name for name, value in given.items() if value}):
         os.environ.pop(name, None)
     # AWS_PROFILE, say, makes the same login command give another credential.
@@ -183,17 +152,20 @@ def task_environment(variables: Mapping[str, Any], templar: Any) -> Iterator[Non
         os.environ.update(before)
 
 
-def _given(variables: Mapping[str, Any], templar: Any) -> dict[str, str]:
+def _environment_of(variables: Mapping[str, Any], templar: Any) -> dict[str, str]:
     """The play's, then the block's, then the task's."""
     layers = variables.get("environment") or []
-    templated = (templar.template(layer) for layer in (layers if isinstance(layers, list) else [layers]))
-    return {str(name): str(value) for each in templated if isinstance(each, Mapping) for name, value in each.items()}
+    merged: dict[str, str] = {}
+    for layer in map(templar.template, layers if isinstance(layers, list) else [layers]):
+        if isinstance(layer, Mapping):
+            merged |= {str(name): str(value) for name, value in layer.items()}
+    return merged
 
 
 def _overruled(given: set[str]) -> Iterator[str]:
     """Names in the process's environment that would otherwise win over the play's."""
-    rivals = [set(environment_names(name)) for name in declared()]
-    rivals += [_KUBECONFIG, *({name, name.upper()} for name in ("https_proxy", "http_proxy", "no_proxy"))]
-    yield from (name for names in rivals if names & given for name in names)
+    synonyms = [set(row.env) for row in VARIABLES.values()]
+    synonyms += [_KUBECONFIG, *({name, name.upper()} for name in ("https_proxy", "http_proxy", "no_proxy"))]
+    yield from (name for names in synonyms if names & given for name in names)
     if given & {*_KUBECONFIG, "K8S_AUTH_CONTEXT"} and os.environ.get("K8S_AUTH_HOST"):
         yield from SERVER_NAMES

@@ -8,15 +8,15 @@ from functools import partial
 from ..kube.api import Api
 from ..kube.leaders import pause, resume
 from ..kube.record import read_record, record_name
+from ..model import parsing
 from ..model.errors import Failure, PassError, SettingsError, SetupError
 from ..model.records import replace, to_plain, to_text
 from ..model.state import MOST_REASON
-from ..settings import parsing
 from ..settings.policy import spelled
 from ..settings.table import CLUSTER_SETTINGS, PREFIX
 from ..steps.reconcile import begin_teardown, end_teardown, settings_in_force
 from ..steps.task import Result, Task, failed
-from ..steps.variables import Variables, defaults, with_cluster
+from ..steps.variables import Variables, with_cluster
 from .doctor import Doctor
 from .explain import explain, explain_failure
 from .explain_subject import read_name, read_subject
@@ -101,7 +101,7 @@ def import_other_pools(task: Task) -> Result:
 def show_policy(task: Task) -> Result:
     settings = with_cluster(task.variables.only(CLUSTER_SETTINGS), task.variables)
     with Api(settings) as api:
-        record = read_record(api, settings, defaults())
+        record = read_record(api, settings)
     if not record:
         raise SetupError(
             f"No settings are in force: {settings.cluster} lacks {record_name(settings)}. The first pass makes it. "

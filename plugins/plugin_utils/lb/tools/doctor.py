@@ -16,12 +16,15 @@ from ..allocate.space import placed
 from ..kinds.firewall import Firewall
 from ..kinds.port_forward import PortForward
 from ..kinds.registry import switched_on
-from ..kube.annotations import PUBLISH, PUBLISH_PORTS
 from ..kube.api import Api, Manifest
-from ..kube.objects import class_of, has_class, is_taken_care_of, parse_service, parse_state, publisher_of
+from ..kube.objects import has_class, parse_service, parse_state
+from ..kube.publishing import is_taken_care_of, publisher_of
 from ..kube.read import read_cluster, read_id, read_nodes, services
 from ..kube.state import read_memory
+from ..kube.takeover import class_of
+from ..model import parsing
 from ..model.addresses import AddressSet
+from ..model.annotations import PUBLISH, PUBLISH_PORTS
 from ..model.cluster import Cluster, Node
 from ..model.errors import ClusterError, PassError, SettingsError, listed
 from ..model.records import replace
@@ -32,7 +35,6 @@ from ..opnsense.read import Listing, read_interfaces, read_labels, split_by_owne
 from ..plan.plan import plan_pass
 from ..plan.scope import readable
 from ..plan.types import Snapshot
-from ..settings import parsing
 from ..settings.table import Settings
 from ..steps.credentials import check_access, find_access
 from ..steps.in_force import WOULD_BE_REFUSED, InForce, upgrade_refusal

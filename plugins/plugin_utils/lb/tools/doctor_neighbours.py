@@ -16,10 +16,10 @@ from ..kinds.firewall import Firewall
 from ..model.addresses import AddressSet, parse_address
 from ..model.cluster import Node
 from ..model.errors import OutageError, PassError, listed, quoted
-from ..model.pool import Pool
 from ..model.records import Address, Record
 from ..opnsense.client import Client, NotGrantedError, RefusedError
 from ..opnsense.endpoints import ARP_TABLE, DNSMASQ, KEA, NDP_TABLE, ONE_TO_ONE, SURVEY_PRIVILEGES
+from ..settings.pools import Pool
 from .findings import Finding, Reachable
 
 

@@ -12,8 +12,8 @@ from ..kinds.virtual_ip import VirtualIP
 from ..model.addresses import AddressSet, Port, PortRange, covered
 from ..model.cluster import Cluster, Node
 from ..model.errors import quoted
-from ..model.pool import Pool
 from ..model.records import Address
+from ..settings.pools import Pool
 from .findings import Finding
 
 _WEB_PORTS = (Port(80, "tcp"), Port(443, "tcp"))

@@ -15,11 +15,11 @@ from ..kinds.virtual_ip import VirtualIP
 from ..model.addresses import AddressSet, Port, PortRange, covered
 from ..model.cluster import Node
 from ..model.errors import listed, quoted
-from ..model.pool import Pool
 from ..model.records import Record
 from ..opnsense.endpoints import ALIASES, RULES
 from ..opnsense.foreign import RuleReader
 from ..opnsense.read import Listing
+from ..settings.pools import Pool
 from .findings import FORMER_MARK, Finding, Reachable, first_warnings
 
 _OTHER_TARGET = "Give the rule another target, or take the address out of the pool."

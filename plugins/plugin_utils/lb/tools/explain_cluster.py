@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ..allocate.requests import unmet
+from ..allocate.requests import published_pools, unmet
 from ..allocate.space import AddressSpace
 from ..model.cluster import NO_NETWORK, NOT_READY, Node, Service
 from ..model.errors import listed, quoted
@@ -100,11 +100,11 @@ def check_firewall(seen: Observation, subject: Subject, service: Service) -> Ite
 
 def check_request(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
     if not service.leaving:
-        wish = quoted(service.addresses) if service.addresses else "any address"
+        wish = quoted(", ".join(service.addresses)) if service.addresses else "any address"
         pool = f" of the pool {quoted(service.pool)}" if service.pool else ""
         yield Check("request", "ok", f"It asks for {wish}{pool}, on {listed([each.port for each in service.ports])}.")
     if service.publishing:
-        yield Check("request", "ok", f"It asks to be published in {quoted(service.publishing.pools)}.")
+        yield Check("request", "ok", f"It asks to be published in {quoted(', '.join(published_pools(service)))}.")
     report, space = seen.reports[service.key], AddressSpace(seen.settings.pools, seen.firewall, seen.cluster)
     for address in (*report.addresses, *report.published):
         if found := space.pool_of(space.destination_of(address)):

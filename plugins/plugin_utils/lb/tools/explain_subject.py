@@ -15,20 +15,21 @@ from typing import Literal, get_args
 
 from msgspec import field
 
-from ..kube.annotations import PUBLISH
 from ..kube.api import Api, ApiError, Manifest
 from ..kube.connection.session import USER_AGENT
 from ..kube.events import COMPONENT, NAMESPACE_FOR_NODES, read_earlier
 from ..kube.lock import NAMESPACE, holder_of, lease_path
-from ..kube.objects import SERVICE_LABEL, class_of, key_of, parse_service
+from ..kube.objects import SERVICE_LABEL, key_of, parse_service
 from ..kube.read import endpoint_slices, scopes, services
 from ..kube.state import read_memory
+from ..kube.takeover import class_of
+from ..model import parsing
+from ..model.annotations import PUBLISH
 from ..model.cluster import Service
 from ..model.errors import SettingsError, listed, quoted
 from ..model.notices import REASONS, Effect, Notice, Step
 from ..model.records import Record, replace
 from ..model.state import Pause
-from ..settings import parsing
 from ..settings.table import Settings
 
 STEPS: tuple[Step, ...] = get_args(Step)

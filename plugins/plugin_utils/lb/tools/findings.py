@@ -22,7 +22,6 @@ from ..plan.report import finalizer_removal
 from ..plan.scope import readable, refuse_other_owners
 from ..plan.types import Plan
 from ..plan.warnings import external_ips_advice
-from ..settings import parsing
 from ..settings.table import Settings
 
 _MOST_WARNINGS = 50
@@ -182,7 +181,7 @@ def review_unserved(settings: Settings, unserved_services: Sequence[UnservedServ
             if settings.default_class:
                 yield Finding("warning", "services", unserved_advice(settings, unserved))
             continue
-        asked = filter(None, map(parse_address, parsing.words(unserved.service.addresses)))
+        asked = filter(None, map(parse_address, unserved.service.addresses))
         is_unserved = not current.addresses and not current.status_altered
         if other and not (is_unserved and SequenceMatcher(None, other.lower(), ours).ratio() > 0.75):
             continue

@@ -19,12 +19,13 @@ from ..kube.read import read_nodes, services
 from ..model.addresses import AddressSet
 from ..model.cluster import Node
 from ..model.errors import quoted
-from ..model.pool import admits
 from ..model.records import Address, Record
 from ..opnsense.client import Client
 from ..opnsense.deadline import Deadline
 from ..opnsense.read import read_interfaces
-from ..settings.pools import MOST_ENTRIES, read_pools
+from ..settings.forms import MOST_ENTRIES
+from ..settings.namespaces import admits
+from ..settings.pools import read_pools
 from ..settings.table import ACCESS_SETTINGS, CLUSTER_SETTINGS, Settings
 from ..steps.credentials import check_access, find_access
 from ..steps.variables import Variables, with_cluster

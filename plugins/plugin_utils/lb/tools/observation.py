@@ -22,7 +22,7 @@ from ..kinds.host_override import HostOverride
 from ..kinds.port_forward import PortForward
 from ..kube.api import Api
 from ..model.addresses import InterfaceAddress, Network, in_order, parse_network
-from ..model.cluster import Cluster, Node, Service
+from ..model.cluster import EXCLUDED, Cluster, Node, Service
 from ..model.errors import Failure, PassError
 from ..model.frontend import ServicePlan
 from ..model.notices import Notice, by_service
@@ -184,7 +184,7 @@ def is_well(node: Node) -> bool:
 
 
 def is_left_out_on_purpose(node: Node) -> bool:
-    return node.why_not.startswith("has the label")
+    return node.why_not == EXCLUDED
 
 
 def observe(settings: Settings, variables: Variables, check_loading: bool) -> Observation | Failure:

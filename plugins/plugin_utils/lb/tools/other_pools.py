@@ -17,10 +17,9 @@ from itertools import islice
 from ..kube.api import Api, ApiError, Manifest
 from ..model.addresses import AddressSet, parse_network
 from ..model.errors import quoted
-from ..model.pool import Requirement, Selector
 from ..model.records import Record, replace
-from ..settings.pools import MOST_ENTRIES
-from ..settings.selectors import read_selector, read_selectors
+from ..settings.forms import MOST_ENTRIES
+from ..settings.selectors import Requirement, Selector, read_selector, read_selectors
 
 
 class OtherPool(Record):

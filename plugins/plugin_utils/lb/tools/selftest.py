@@ -22,12 +22,12 @@ from ..kinds.port_forward import PortForward
 from ..kinds.virtual_ip import live_addresses
 from ..kube.api import Api
 from ..kube.lock import Lock, new_identity
+from ..model import parsing
 from ..model.addresses import AddressSet, parse_address
 from ..model.cluster import Cluster, Service, ServicePort, ServiceState, Use, read_claim
 from ..model.errors import ClusterError, PassError, SettingsError, SetupError, error_of
 from ..model.notices import Notice
 from ..model.ownership import selftest_owner
-from ..model.pool import DnsDomain, Pool
 from ..model.records import Address, Record, replace
 from ..opnsense.apply import Writer
 from ..opnsense.client import Client
@@ -36,7 +36,8 @@ from ..opnsense.endpoints import OVERVIEW, RULES
 from ..opnsense.pf_apply import PfWriter
 from ..opnsense.read import read_interfaces, read_unloaded
 from ..plan.types import Outcome, Plan, Snapshot
-from ..settings import parsing
+from ..settings.domains import DnsDomain
+from ..settings.pools import Pool
 from ..settings.table import PREFIX, Settings, Teardown
 from ..steps.credentials import find_access
 from ..steps.read import read, read_and_plan
@@ -127,7 +128,7 @@ def trial_of(settings: Settings, cluster: Cluster, firewall: Firewall, survey: S
         created="",
         ports=(ServicePort(_DISCARD_PORT, "tcp", _DISCARD_PORT),),
         families=(address.version,),
-        addresses=str(address),
+        addresses=(str(address),),
         source_ranges=(_CLIENTS[address.version],),
         hostnames=" ".join(f"{_HOST}.{each.name}" for each in domains),
     )

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
-from ..allocate.requests import misread
 from ..kinds.alias import Alias
 from ..kinds.port_forward import PortForward
 from ..kinds.virtual_ip import VirtualIP
@@ -148,7 +147,7 @@ class _Rows:
         if seen.is_unpublished(service):
             yield "publish"
         refusals = (each for each in seen.reports[key].notices if each.reason == "HostnameRefused")
-        if misread(service, "hostnames") or not all(map(seen.is_about_unread_kind, refusals)):
+        if service.annotation_errors("hostnames") or not all(map(seen.is_about_unread_kind, refusals)):
             yield "hostnames"
 
     def _also_at(self, destination: InterfaceAddress) -> tuple[Address, ...]:

@@ -1,7 +1,4 @@
-"""Values as people type and save them. A reader raises ValueError with the value and the fix.
-
-A few lines of YAML can stand for a value that is too deep or too large to go through. This finds that out first.
-"""
+"""Read values as people type and save them. Each reader raises ValueError with the value and the fix."""
 
 from __future__ import annotations
 
@@ -14,7 +11,8 @@ from typing import Any
 
 from charset_normalizer import from_bytes
 
-from ..model.errors import quoted
+from .addresses import PortRange
+from .errors import quoted
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))
@@ -46,7 +44,7 @@ def text(value: object) -> str:
 
 
 def name(value: object) -> str:
-    """Text that is never meant as true or false. Which word was typed is lost by now."""
+    """Refuse a boolean: YAML made it from a word such as `no`, and which word that was is lost."""
     if isinstance(value, bool):
         typed = "yes, on or true" if value else "no, off or false"
         raise ValueError(f"has a word that YAML read as {str(value).lower()} ({typed}); put it in quotes")
@@ -87,6 +85,13 @@ def port(value: object) -> int:
     return int(typed)
 
 
+def port_range(entry: str) -> PortRange:
+    match = re.fullmatch(r"(\d{1,5})(?:[-:](\d{1,5}))?(?:/(tcp|udp|tcp/udp))?", entry.lower())
+    if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]) <= 65535:
+        raise ValueError(f"{quoted(entry)} is not a port or a range of ports; write 80, 53/udp or 27000-27020/udp")
+    return PortRange(int(match[1]), int(match[2] or match[1]), tuple((match[3] or "tcp/udp").split("/")))
+
+
 def choice(value: object, choices: Iterable[str]) -> str:
     word, known = text(value).lower(), list(choices)
     if word not in known:
@@ -116,7 +121,10 @@ def _content(value: object) -> Iterable[Any] | str:
 
 
 def check_size(value: object, content: Content = _content) -> None:
-    """Raise ValueError. A part that is repeated is looked at once, so this takes as long as the value took to type."""
+    """Refuse a value that is too deep or too large to go through, as a few lines of YAML aliases can make one.
+
+    A repeated part is looked at once, so the check takes no longer than the text is long.
+    """
     known: dict[int, tuple[object, int, int]] = {}  # The part is kept, so that no other gets its id.
     repeated = 0
 
@@ -137,8 +145,9 @@ def check_size(value: object, content: Content = _content) -> None:
                 return 1, 0  # Python shares short values unasked, and repeating one takes as long as typing it.
             size, levels = len(held) // _CHARACTERS_A_VALUE, 0
         else:
-            below = [size_and_levels(each, level + 1) for each in held]
-            size, levels = 1 + sum(each[0] for each in below), 1 + max((each[1] for each in below), default=-1)
+            below = [size_and_levels(child, level + 1) for child in held]
+            size = 1 + sum(child_size for child_size, _ in below)
+            levels = 1 + max((child_levels for _, child_levels in below), default=-1)
         known[id(part)] = (part, size, levels)
         return size, levels
 

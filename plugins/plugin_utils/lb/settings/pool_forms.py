@@ -1,0 +1,142 @@
+"""How the values of a pool's keys are written: addresses, ports and reservations."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any
+
+from ..model import parsing
+from ..model.addresses import PROTOCOLS, AddressSet, PortRange, parse_address, parse_network
+from ..model.errors import quoted
+from ..model.ownership import POOL
+from ..model.records import Address, Record
+from .forms import STRING, STRINGS, Form, entries_of
+from .namespaces import NAMESPACE_NAME
+
+_NEVER_AN_ADDRESS = AddressSet.parse(["0.0.0.0/8", "127.0.0.0/8", "224.0.0.0/3", "::/127", "fe80::/10", "ff00::/8"])
+
+
+class Reservation(Record):
+    service: str
+    address: Address
+
+
+def _name(value: object) -> str:
+    name = parsing.name(value).lower()
+    if not re.fullmatch(POOL, name):
+        raise ValueError(f"{quoted(value)} cannot be used; write up to 63 letters, digits, dots, - and _")
+    return name
+
+
+def _count(value: object) -> int:
+    if not (match := re.fullmatch(r"([0-9]{1,9})(\.0+)?", parsing.text(value))):
+        raise ValueError(f"{quoted(value)} is not a number of addresses; write one such as 4")
+    return int(match[1])
+
+
+def _addresses(value: object) -> AddressSet:
+    addresses = AddressSet.of(map(_span, entries_of(value)))
+    if unusable := addresses & _NEVER_AN_ADDRESS:
+        raise ValueError(f"{unusable} cannot be a Service's address; list only unicast addresses")
+    return addresses
+
+
+def _targets(value: object) -> AddressSet:
+    return AddressSet.of(map(_span, entries_of(value))) - _NEVER_AN_ADDRESS
+
+
+def _source_ranges(value: object) -> AddressSet:
+    # Unlike in a pool's addresses, host bits are dropped, as Kubernetes does in a Service's ranges.
+    return AddressSet.of(parse_network(entry) or _span(entry) for entry in entries_of(value))
+
+
+def _span(entry: str) -> AddressSet:
+    if network := parse_network(entry):
+        if parse_address(entry.partition("/")[0]) != network.network_address:
+            raise ValueError(f"{entry} has host bits set; write {network}, a range or one address")
+        return AddressSet.of([network])
+    start, _, end = entry.partition("-")
+    if end.isdigit() and "." in start:
+        end = f"{start.rpartition('.')[0]}.{end}"
+    first, last = parse_address(start), parse_address(end)
+    if not first or not last:
+        raise ValueError(
+            f"{quoted(entry)} is not an address, a range or a network; "
+            "write 203.0.113.10, 203.0.113.10-203.0.113.20 or 203.0.113.64/28"
+        )
+    if first.version != last.version:
+        raise ValueError(f"{entry} mixes IPv4 and IPv6; write a range for each")
+    if int(last) < int(first):
+        raise ValueError(f"{entry} ends before it starts; write {last}-{first}")
+    return AddressSet.between(first, last)
+
+
+def _spell_addresses(addresses: AddressSet) -> list[str]:
+    return [_spell_span(AddressSet((span,))) for span in addresses.spans]
+
+
+def _spell_span(addresses: AddressSet) -> str:
+    network, *more = islice(addresses.networks(), 2)
+    return addresses.entries()[0] if more or addresses.size == 1 else str(network)
+
+
+def _port_ranges(value: object) -> tuple[PortRange, ...]:
+    return tuple(map(parsing.port_range, entries_of(value)))
+
+
+def _spell_ports(ranges: tuple[PortRange, ...]) -> list[str]:
+    protocols_of: dict[tuple[int, int], list[str]] = {}
+    for protocol in PROTOCOLS:
+        for span in _merged((ports.first, ports.last) for ports in ranges if protocol in ports.protocols):
+            protocols_of.setdefault(span, []).append(protocol)
+    return [
+        (str(first) if first == last else f"{first}-{last}") + (f"/{protocols[0]}" if len(protocols) == 1 else "")
+        for (first, last), protocols in sorted(protocols_of.items())
+    ]
+
+
+def _merged(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    merged: list[tuple[int, int]] = []
+    for first, last in sorted(spans):
+        if merged and first <= merged[-1][1] + 1:
+            merged[-1] = (merged[-1][0], max(last, merged[-1][1]))
+        else:
+            merged.append((first, last))
+    return merged
+
+
+def _reservations(value: object) -> tuple[Reservation, ...]:
+    """A mapping, or a list of mappings, from NAMESPACE/NAME to an address of each family."""
+    parts: Any = value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(part, Mapping) for part in parts):
+        raise ValueError(f"{quoted(value)} is not a mapping; write lines such as team-a/web: 203.0.113.10")
+    reservations = []
+    for written, addresses in (entry for part in parts for entry in part.items()):
+        if not re.fullmatch(f"{NAMESPACE_NAME}/{NAMESPACE_NAME}", service := parsing.text(written).lower()):
+            raise ValueError(f"{quoted(written)} is not a Service; write NAMESPACE/NAME, such as team-a/web")
+        for entry in entries_of(addresses) or [""]:
+            if not (address := parse_address(entry)):
+                raise ValueError(f"{quoted(entry)} for {service} is not an address; write one such as 203.0.113.10")
+            reservations.append(Reservation(service, address))
+    return tuple(sorted(set(reservations), key=lambda reserved: (reserved.service, str(reserved.address))))
+
+
+def _spell_reservations(reservations: tuple[Reservation, ...]) -> dict[str, list[str]]:
+    addresses: dict[str, list[str]] = {}
+    for reservation in reservations:
+        addresses.setdefault(reservation.service, []).append(str(reservation.address))
+    return addresses
+
+
+POOL_NAME = Form(_name, STRING)
+INTERFACE = Form(parsing.name, STRING, str.lower)
+COUNT = Form(_count, {"type": "integer", "minimum": 0})
+ADDRESSES = Form(_addresses, STRINGS, _spell_addresses)
+TARGETS = Form(_targets, STRINGS, _spell_addresses)
+SOURCE_RANGES = Form(_source_ranges, STRINGS, _spell_addresses)
+PORT_RANGES = Form(_port_ranges, {"type": "array", "items": {"type": ["string", "integer"]}}, _spell_ports)
+RESERVATIONS = Form(
+    _reservations, {"type": "object", "additionalProperties": {"type": ["string", "array"]}}, _spell_reservations
+)
