@@ -9,7 +9,7 @@ from ..model.annotations import ANNOTATIONS, HONOURED, SPEC, Closes, InvalidAnno
 from .api import Manifest
 from .near_misses import near_misses
 
-# For each name, its place in the table and its field.
+# For each name, its place in its row, and that row's field.
 _PLACES = {name: (place, field) for field, row in ANNOTATIONS.items() for place, name in enumerate(row.names)}
 _SPEC_FIELDS = [name.removeprefix(SPEC) for name in _PLACES if name.startswith(SPEC)]
 

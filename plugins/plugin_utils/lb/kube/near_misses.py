@@ -7,16 +7,16 @@ one could open more than was asked. A tenant can write thousands of annotations,
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
-from typing import get_args
 
 from ..model.annotations import ANNOTATIONS, HONOURED, Closes, InvalidAnnotation
 from ..model.cluster import ANNOTATION, CLAIM, MARK, REWRITES, SHOWN
 from ..model.errors import quoted
 
-_MOST_TOLD = 3  # for each thing that they close
+_MOST_TOLD = 3  # for each value of `Closes`
 _LIKE_A_PREFIX, _LIKE_A_NAME = 0.8, 0.75
 
 _CLOUD = r"service\.(beta\.)?kubernetes\.io/"
@@ -132,7 +132,7 @@ def near_misses(
     annotations: Mapping[str, str], labels: Mapping[str, str], answered: Collection[Closes]
 ) -> list[InvalidAnnotation]:
     """An unsupported request is ignored if it is `answered`: the Service also makes it in a way that we honour."""
-    found: dict[Closes, list[str]] = {closes: [] for closes in get_args(Closes)}
+    found: dict[Closes, list[str]] = defaultdict(list)
     for name in sorted(annotations.keys() - _KNOWN):
         if not annotations[name].strip():
             continue
@@ -140,7 +140,7 @@ def near_misses(
             closes, instead, _ = _UNSUPPORTED[int(str(unsupported.lastgroup).removeprefix("row"))]
             if closes not in answered:
                 found[closes].append(f"The annotation {name} is not supported. {instead}")
-        # Telling which name was meant is slow, and is skipped if no answer could be told any more.
+        # Finding the name that was meant is slow, so it is skipped once enough of its kind are found.
         elif any(len(found[closes]) < _MOST_TOLD for closes in _may_close(name)) and (invalid := _misspelt(name)):
             found[invalid.closes].append(invalid.message)
     for name in sorted(labels.keys() & HONOURED.keys()):
@@ -151,6 +151,7 @@ def near_misses(
 
 @lru_cache(maxsize=1024)
 def _may_close(name: str) -> set[Closes]:
+    """A quick upper bound of what `_misspelt` can find."""
     if _IGNORED.fullmatch(name):
         return set()
     if by_subject := _by_subject(name):
