@@ -98,8 +98,9 @@ class Services(Fingerprints[_Service]):
         is_finalized = self._settings.finalizer in current.finalizers
         status = (current.addresses, current.status_altered, current.readiness)
         is_contested = bool(current.takeover and current.takeover.is_contested)
+        asked = replace(service, current=ServiceState(service.key, current.uid), managers=())
         return _Service(
-            hash((replace(service, current=ServiceState(service.key, current.uid)), uses, is_contested)),
+            hash((asked, uses, is_contested)),
             service.local,
             kept=hash((is_finalized, current.claim, current.published, status)),
             version=(service.key, manifest["metadata"].get("resourceVersion", "")),

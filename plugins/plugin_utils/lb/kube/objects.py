@@ -65,7 +65,7 @@ def parse_service(manifest: Manifest, settings: Settings) -> Service:
         local=spec.get("externalTrafficPolicy") == "Local",
         sticky=spec.get("sessionAffinity") == "ClientIP",
         matching_pools=tuple(pool.name for pool in settings.pools if pool.service_selector and pool.matches(labels)),
-        managers=field_managers(manifest),
+        managers=tuple(field_managers(manifest).items()),
         invalid_annotations=invalid_annotations,
         **asked,
     )

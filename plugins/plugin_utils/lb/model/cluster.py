@@ -195,8 +195,8 @@ class Service(Annotations):
     draining_nodes: tuple[str, ...] = ()
     # For the families in which those differ.
     family_endpoints: tuple[Endpoints, ...] = ()
-    # The field managers that last set its "address", its "ports" and its "sources".
-    managers: dict[str, str] = field(default_factory=dict)
+    # Pairs of "address", "ports" or "sources", and the field manager that last set it. The loop hashes a Service.
+    managers: tuple[tuple[str, str], ...] = ()
 
     def annotation_errors(self, *closes: Closes) -> list[str]:
         return [invalid.message for invalid in self.invalid_annotations if invalid.closes in closes]

@@ -74,7 +74,8 @@ class Summary(Record):
 
 
 def summarise(plan: Plan, outcome: Outcome, reports: Sequence[Report]) -> Summary:
-    known, managers = {planned.key for planned in plan.services}, {p.key: p.service.managers for p in plan.services}
+    known = {planned.key for planned in plan.services}
+    managers = {planned.key: dict(planned.service.managers) for planned in plan.services}
     unattached = (refusal for refusal in outcome.refused if known.isdisjoint(refusal.change.services))
     others = (*plan.notices, *(notice for notice in outcome.notices if notice.service not in known))
     problems = (
