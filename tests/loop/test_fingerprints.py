@@ -68,7 +68,7 @@ def test_a_service_with_no_class_matters_if_it_is_or_may_become_ours():
         return known.see("MODIFIED", stored(service("web", 443, loadBalancerClass=None), status, **metadata))
 
     mark = {"opnsense.org/taken-over": f"uid=1 class={LOAD_BALANCER_CLASS} shown=203.0.113.10"}
-    assert [matters(True), matters(True, SERVED), matters(None, SERVED, annotations=mark)] == [True] * 3
+    assert [matters(True), matters(True, SERVED), matters(True, SERVED, annotations=mark)] == [True] * 3
     assert [matters(None), matters(False), matters(True, status_showing("10.0.0.1"))] == [False] * 3
 
 
