@@ -106,7 +106,7 @@ def test_a_request_to_share_more_widely_gives_a_warning_and_stops_nothing(world)
         ("opnsense.org/source-ranges", "10.0.0.0/8", RANGES),
         ("metallb.io/allowed-cidrs", "10.0.0.0/8", "Write service."),
         ("service.cilium.io/src-range-policy", "deny", POLICY),
-        (POLICY, "denny", "Write allow or deny"),
+        (POLICY, "denny", f'{POLICY} cannot be used: "denny" is not known. Write allow or deny'),
         ("service.beta.kubernetes.io/azure-allowed-ip-ranges", "10.0.0.0/8", "spec.loadBalancerSourceRanges"),
     ],
 )

@@ -25,25 +25,25 @@ def read_annotations(
     if "source_ranges" in written:
         answered.add("sources")
     fields, invalid = {}, near_misses(annotations, labels, answered)
-    for field, value in written.items():
+    for field, (name, value) in written.items():
         row = ANNOTATIONS[field]
         try:
             fields[field] = row.parse(value)
         except ValueError as error:
-            invalid.append(InvalidAnnotation(row.closes, str(error)))
+            invalid.append(InvalidAnnotation(row.closes, f"The annotation {name} cannot be used: {error}"))
     return fields, tuple(invalid)
 
 
-def _written(annotations: Mapping[str, str], spec: Manifest) -> dict[str, Any]:
-    """By field, the value under the first of its names that is set."""
+def _written(annotations: Mapping[str, str], spec: Manifest) -> dict[str, tuple[str, Any]]:
+    """By field, the first of its names that is set, and the value."""
     values: dict[str, Any] = {name: annotations[name] for name in annotations.keys() & HONOURED.keys()}
     values |= {SPEC + name: spec[name] for name in _SPEC_FIELDS if spec.get(name)}
-    written: dict[str, Any] = {}
+    written: dict[str, tuple[str, Any]] = {}
     for name in sorted(values, key=_PLACES.__getitem__):
         field = _PLACES[name][1]
         value = values[name].strip() if isinstance(values[name], str) else values[name]
         if value or ANNOTATIONS[field].may_be_blank:
-            written.setdefault(field, value)
+            written.setdefault(field, (name, value))
     return written
 
 

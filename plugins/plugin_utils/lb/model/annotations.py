@@ -59,7 +59,7 @@ def _ranges(written: str | list[str]) -> tuple[str, ...]:
 
 def _denies(written: str) -> bool:
     if written.lower() not in ("allow", "deny"):
-        raise ValueError(f"The src-ranges-policy {quoted(written)} is not known. Write allow or deny")
+        raise ValueError(f"{quoted(written)} is not known. Write allow or deny")
     return written.lower() == "deny"
 
 
