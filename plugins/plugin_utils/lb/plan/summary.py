@@ -12,7 +12,7 @@ from ..model.frontend import ServingState
 from ..model.pf import PfOutcome, PfPlan, PfWatch
 from ..model.records import Address, Record
 from ..model.state import Pause
-from ..settings.policy import Comparison
+from ..settings.table import Comparison
 from .diff import additions_and_removals
 from .exposure import ExposureChange, exposure_changes
 from .pf_outcome import pf_watch
@@ -74,7 +74,8 @@ class Summary(Record):
 
 
 def summarise(plan: Plan, outcome: Outcome, reports: Sequence[Report]) -> Summary:
-    known, managers = {planned.key for planned in plan.services}, {p.key: p.service.managers for p in plan.services}
+    known = {planned.key for planned in plan.services}
+    managers = {planned.key: dict(planned.service.managers) for planned in plan.services}
     unattached = (refusal for refusal in outcome.refused if known.isdisjoint(refusal.change.services))
     others = (*plan.notices, *(notice for notice in outcome.notices if notice.service not in known))
     problems = (
