@@ -69,10 +69,14 @@ class FrontendNames:
         if stored == PRIMARY or not destination or not (service := self._publishing.get(key)):
             return stored
         asked, pool = published_pools(service), self._space.pool_of(destination)
-        if stored in asked or not pool or pool.name not in asked:
+        if not pool or pool.name not in asked:
             return stored
-        others = (other for other, name in _stored_claim(service).items() if name == pool.name and other != destination)
-        return stored if any(other.version == destination.version for other in others) else pool.name
+        claim = _stored_claim(service)
+        others = [other for other, name in claim.items() if name == pool.name and other != destination]
+        has_swapped = any(there and there.name == stored for there in map(self._space.pool_of, others))
+        if has_swapped or claim.get(destination) == pool.name:
+            return pool.name
+        return stored if stored in asked or any(other.version == destination.version for other in others) else pool.name
 
 
 def _stored_claim(service: Service) -> Claim:

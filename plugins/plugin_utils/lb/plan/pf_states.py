@@ -86,7 +86,8 @@ class _Review:
             former_nodes = AddressSet() if is_target_list(had) else gone.family(family)
             return AddressSet.of([self._had(had), former_nodes]) - self._living - self._has(has)
 
-        for old in self._firewall.of(PortForward):
+        # In a fixed order, since the result is stored.
+        for old in sorted(self._firewall.of(PortForward), key=lambda forward: (str(forward), forward.uuid)):
             if not self._settings.serves(old.service) or not (own := self._stale_flows(old)):
                 continue
             if old.disabled and old.uuid not in self.new_stops:
