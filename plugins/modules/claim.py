@@ -10,11 +10,7 @@ attributes:
   check_mode: {description: It writes nothing., support: full}
 """
 
-EXAMPLES = r"""
-- name: Claim addresses
-  when: planned.has_work
-  opnsense_lb.kubernetes.claim:
-"""
+EXAMPLES = "# The example of opnsense_lb.kubernetes.plan is a whole pass."
 
 RETURN = r"""
 claimed_versions:

@@ -23,6 +23,10 @@ EXAMPLES = r"""
     opnsense_lb_pause_reason: firmware upgrade
   opnsense_lb.kubernetes.command:
     name: pause
+
+- name: Let them catch up
+  opnsense_lb.kubernetes.command:
+    name: resume
 """
 
 RETURN = ""

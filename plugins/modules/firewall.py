@@ -14,12 +14,6 @@ attributes:
   diff_mode: {description: Shows the fields of each object that changes., support: full}
 """
 
-EXAMPLES = r"""
-- name: Write the firewall
-  when: planned.has_work
-  opnsense_lb.kubernetes.firewall:
-  ignore_errors: true
-  register: written
-"""
+EXAMPLES = "# The example of opnsense_lb.kubernetes.plan is a whole pass."
 
 RETURN = ""

@@ -18,9 +18,20 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Plan
-  opnsense_lb.kubernetes.plan:
-  register: planned
+- name: Run a pass, as the role does
+  block:
+    - name: Take the lock, read and plan
+      opnsense_lb.kubernetes.plan:
+    - name: Claim addresses
+      opnsense_lb.kubernetes.claim:
+    - name: Write the firewall
+      opnsense_lb.kubernetes.firewall:
+      ignore_errors: true
+    - name: Report to the cluster
+      opnsense_lb.kubernetes.report:
+  always:
+    - name: Release the lock
+      opnsense_lb.kubernetes.release:
 """
 
 RETURN = r"""

@@ -10,9 +10,6 @@ attributes:
   check_mode: {description: There is no lock to release., support: full}
 """
 
-EXAMPLES = r"""
-- name: Release the lock
-  opnsense_lb.kubernetes.release:
-"""
+EXAMPLES = "# The example of opnsense_lb.kubernetes.plan is a whole pass."
 
 RETURN = ""

@@ -18,11 +18,7 @@ options:
     default: ""
 """
 
-EXAMPLES = r"""
-- name: Report to the cluster
-  opnsense_lb.kubernetes.report:
-    write_error: "{{ written.msg if written is failed else '' }}"
-"""
+EXAMPLES = "# The example of opnsense_lb.kubernetes.plan is a whole pass."
 
 RETURN = r"""
 summary:

@@ -6,15 +6,14 @@ import re
 import subprocess
 import textwrap
 from itertools import takewhile
-from typing import get_args
 
 import pytest
 import yaml
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.allocate import ports as port_selection
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.allocate import requests
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model import notices as events
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model import parsing as size
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.notices import REASONS
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.endpoints import privileges
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan import host_names as split_dns
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings import pools
@@ -38,6 +37,8 @@ COMMANDS = (
     "import",
     "pause",
     "resume",
+    "selftest",
+    "settings",
     "teardown",
     "demo",
     "lab",
@@ -70,7 +71,7 @@ def sections_with_settings():
 
 
 def test_each_reason_privilege_and_limit_is_documented():
-    assert sorted(re.findall(r"^\| `(\w+)`", page("troubleshooting"), re.M)) == sorted(get_args(events.Reason))
+    assert sorted(re.findall(r"^\| `(\w+)`", page("troubleshooting"), re.M)) == sorted(REASONS)
     assert [each for each in privileges().values() if f"| {each} |" not in page("firewall")] == []
     limits = (
         pools.MOST_POOLS,
@@ -171,12 +172,8 @@ def test_ansible_doc_knows_each_plugin_and_their_examples_run(lab, tmp_path):
     [role] = documented("role", ["opnsense_lb"])
     entry_points = ["doctor", "explain", "main", "pause", "resume", "selftest", "status", "teardown"]
     assert sorted(role["entry_points"]) == entry_points
-    tasks = [
-        task
-        for kind, folder in (("module", "action"), ("lookup", "lookup"), ("filter", "filter"))
-        for plugin in documented(kind, [path.stem for path in (ROOT / "plugins" / folder).glob("[a-z]*.py")])
-        for task in yaml.safe_load(plugin["examples"])
-    ]
+    modules = documented("module", [path.stem for path in (ROOT / "plugins/modules").glob("[a-z]*.py")])
+    tasks = [task for module in modules for task in yaml.safe_load(module["examples"]) or ()]
     play = {"hosts": "localhost", "connection": "local", "gather_facts": False}
     roles = yaml.safe_load(role["entry_points"]["main"]["examples"])
     (tmp_path / "examples.yml").write_text(yaml.safe_dump([play | {"tasks": tasks}, *roles]))

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 import yaml
 
 from opnsense_lab import Lab
@@ -55,12 +56,9 @@ OWN_TASKS = """
   become_exe: /nonexistent/sudo
   gather_facts: false
   tasks:
-    - opnsense_lb.kubernetes.settings:
-      register: checked
+    - opnsense_lb.kubernetes.plan:
     - opnsense_lb.kubernetes.firewall:
-        access: "{{ lookup('opnsense_lb.kubernetes.access', checked.settings) }}"
-        plan: "{{ lookup('opnsense_lb.kubernetes.snapshot', checked.settings)
-                  | opnsense_lb.kubernetes.plan(checked.settings) }}"
+    - opnsense_lb.kubernetes.release:
 """
 
 
@@ -90,3 +88,24 @@ def test_the_manuals_play_tells_of_a_new_address(lab, tmp_path):
     the_labs = ("-e", "opnsense_lb_context=", "-e", "ansible_connection=local", "--limit", "staging")
     played = lab.run("ansible-playbook", tmp_path / "play.yml", "-i", tmp_path / "hosts.yml", *the_labs)
     assert "web.default is now at 203.0.113.10" in played.stdout
+
+
+RESCUED = """
+- hosts: localhost
+  connection: local
+  gather_facts: false
+  tasks:
+    - set_fact: {opnsense_lb_result: {failed: false, services: {}}}
+    - block:
+        - import_role: {name: opnsense_lb.kubernetes.opnsense_lb, tasks_from: "{{ entry_point }}"}
+      rescue:
+        - assert: {that: "opnsense_lb_result == {'failed': true}", success_msg: only the failure}
+"""
+
+
+@pytest.mark.parametrize("entry_point", ["main", "teardown"])
+def test_a_failed_run_leaves_no_earlier_result(lab, tmp_path, entry_point):
+    (tmp_path / "play.yml").write_text(RESCUED)
+    wrong = f"entry_point={entry_point} opnsense_lb_api_key=wrong opnsense_lb_api_secret=wrong"
+    played = lab.run("ansible-playbook", tmp_path / "play.yml", "-e", wrong)
+    assert (played.returncode, "only the failure" in played.stdout) == (0, True), played.stdout
