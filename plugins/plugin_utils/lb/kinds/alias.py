@@ -1,7 +1,4 @@
-"""An alias: a named list of a Service's backends, or of the sources that may reach it.
-
-Aliases, under Firewall: Aliases.
-"""
+"""An alias, under Firewall: Aliases. It lists a Service's backends, or the sources that may reach it."""
 
 from __future__ import annotations
 
@@ -12,14 +9,29 @@ from ..model.addresses import AddressSet, Network, in_order, parse_network
 from ..model.frontend import ServicePlan
 from ..model.ownership import Mark
 from ..model.records import replace
-from .endpoint import Endpoint, Fields, Row, description, is_set, key_of, number, text
+from .endpoint import Endpoint, Fields, Row, is_set, key_of, number, text
 from .firewall import Context, Firewall, Reference, Resource
+
+# A group of a host alias would lose its live edits whenever OPNsense resolves that alias again.
+_TYPES = {"addresses": "host", "networks": "network", "backends": "network", "a list": "networkgroup"}
+_LIST_OF_BACKENDS = re.compile(r"_l(ist)?[46](_\d+)?$")
 
 
 class Alias(Resource, kw_only=True):
     kind = "alias"
-    carries_traffic = False
-    names_a_service = (False, True)
+    title = "alias"
+    phase = "support"
+    scopes = ("cluster", "service")
+    step = "table"
+    api = Endpoint(
+        privilege="Firewall: Alias: Edit",
+        controller="firewall/alias",
+        noun="item",
+        apply="firewall/alias/reconfigure",
+        root=("alias", "aliases", "alias"),
+        live_state="firewall/alias/search_item",
+        reapply_pauses=(1, 3),  # An apply fills no table while OPNsense's own refresh runs.
+    )
 
     name: str
     holds: str  # "addresses" or "networks"; for a live table, "a list", which holds "backends"
@@ -32,13 +44,18 @@ class Alias(Resource, kw_only=True):
     @classmethod
     def desire(cls, planned: ServicePlan, context: Context) -> Iterator[Alias]:
         sources = (frontend.sources for frontend in planned.frontends if frontend.sources)
-        for each in (*planned.remembered_lists, *planned.backends.values(), *sources):
-            mark = context.owner.mark(each.service)
-            alias = cls(name=each.name, holds=each.holds, members=each.members, description=mark, service=each.service)
-            if each.saved_in:
+        for listing in (*planned.remembered_lists, *planned.backends.values(), *sources):
+            alias = cls(
+                name=listing.name,
+                holds=listing.holds,
+                members=listing.members,
+                description=context.owner.mark(listing.service),
+                service=listing.service,
+            )
+            if listing.saved_in:
                 # The group keeps the name that forwards have, so that they need no change, and lose no packet.
-                yield replace(alias, name=each.saved_in, holds="backends")
-                alias = replace(alias, holds="a list", members=(), nests=each.saved_in)
+                yield replace(alias, name=listing.saved_in, holds="backends")
+                alias = replace(alias, holds="a list", members=(), nests=listing.saved_in)
             yield alias
 
     @property
@@ -54,73 +71,58 @@ class Alias(Resource, kw_only=True):
         return not self.altered and (is_live or not set(self.members).isdisjoint(planned.members))
 
     def admits_no_more_than(self, planned: Alias) -> bool:
+        """Whether this stored list of sources lets nobody in whom `planned` keeps out."""
         return not self.altered and not AddressSet.of(self.members) - AddressSet.of(planned.members)
 
     def loses_members_to(self, planned: Alias) -> bool:
         return self.altered or not (planned.nests or set(self.members) <= set(planned.members))
 
-
-# A group of a host alias would lose its live edits whenever OPNsense resolves that alias again.
-_TYPES = {"addresses": "host", "networks": "network", "backends": "network", "a list": "networkgroup"}
-_LIST_OF_BACKENDS = re.compile(r"_l(ist)?[46](_\d+)?$")
-
-
-def live_tables(firewall: Firewall) -> list[Alias]:
-    return [alias for alias in firewall.of(Alias) if alias.nests]
-
-
-class Aliases(Endpoint[Alias]):
-    kind = Alias
-    privilege = "Firewall: Alias: Edit"
-    controller = "firewall/alias"
-    root = ("alias", "aliases", "alias")
-    live_state = "firewall/alias/search_item"
-    reapply_pauses = (1, 3)  # An apply fills no table while OPNsense's own refresh runs.
-
-    def encode(self, resource: Alias) -> Fields:
-        members = (each if resource.holds == "networks" else each.network_address for each in resource.members)
+    def encode(self) -> Fields:
+        members = (member if self.holds == "networks" else member.network_address for member in self.members)
         return {
             "enabled": "1",
-            "name": resource.name,
-            "type": _TYPES[resource.holds],
-            "content": resource.nests or "\n".join(map(str, members)),
-            "description": resource.description,
+            "name": self.name,
+            "type": _TYPES[self.holds],
+            "content": self.nests or "\n".join(map(str, members)),
+            "description": self.description,
         }
 
-    def decode(self, row: Row, mark: Mark) -> Alias:
+    @classmethod
+    def decode(cls, row: Row, mark: Mark) -> Alias:
         entries, holds = text(row, "content").split(), key_of(_TYPES, text(row, "type"))
         nests = entries.pop(0) if holds == "a list" and entries else ""
         members = [parse_network(entry) for entry in entries]
         if holds == "networks" and _LIST_OF_BACKENDS.search(text(row, "name")):
             holds = "backends"
-        return Alias(
+        return cls(
             name=text(row, "name"),
             holds=holds or "networks",
             members=in_order(filter(None, members)),
             nests=nests,
-            description=description(row),
             altered=not (holds and is_set(row, "enabled") and all(members)),
-            service=mark.service,
-            uuid=row["uuid"],
         )
 
-    def unloaded(
-        self, ours: Sequence[Alias], live_state: Sequence[Row], earlier: Mapping[str, Row]
-    ) -> dict[Alias, str]:
+    @classmethod
+    def unloaded(cls, ours: Sequence[Alias], live_state: Sequence[Row], earlier: Mapping[str, Row]) -> dict[Alias, str]:
         rows = {text(row, "uuid"): row for row in live_state}
         why = "the firewall has not filled its table. The next pass applies it again."
-        now, before = ({text(row, "name"): row for row in each} for each in (live_state, earlier.values()))
+        now, before = ({text(row, "name"): row for row in reading} for reading in (live_state, earlier.values()))
         return {
-            each: why
-            for each in ours
-            if each.uuid in rows  # or it has just been deleted
-            and not _is_loaded(_expanded(rows[each.uuid], now), _expanded(earlier.get(each.uuid, {}), before))
+            alias: why
+            for alias in ours
+            if alias.uuid in rows  # or it has just been deleted
+            and not _is_loaded(_expanded(rows[alias.uuid], now), _expanded(earlier.get(alias.uuid, {}), before))
         }
 
-    def load_errors(self, message: str) -> dict[str, str]:
+    @classmethod
+    def load_errors(cls, message: str) -> dict[str, str]:
         # What follows in braces is sizes, which differ from one time to the next.
         found = re.findall(r"Error loading alias \[([^\]]+)\]:([^{\n<]*)", message)
         return {name: why.strip(" .")[:200] for name, why in found}
+
+
+def live_tables(firewall: Firewall) -> list[Alias]:
+    return [alias for alias in firewall.of(Alias) if alias.nests]
 
 
 def _expanded(row: Row, by_name: Mapping[str, Row]) -> Row:
@@ -130,7 +132,7 @@ def _expanded(row: Row, by_name: Mapping[str, Row]) -> Row:
 
 
 def _is_loaded(row: Row, earlier: Row) -> bool:
-    """The count misses a swap of members. The time shows one, since it moves only when the members change."""
+    """The count of entries misses a swap of members. The time of the last update shows one."""
     surplus = number(row, "current_items") - len(_entries(row))
     if surplus < 0 or (surplus and text(row, "type") != _TYPES["a list"]):  # A live table may have additions.
         return False

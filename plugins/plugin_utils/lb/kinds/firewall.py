@@ -1,26 +1,24 @@
-"""What the firewall holds that is not ours: other people's objects, and its interfaces.
-
-What every kind of firewall object says about itself. The diff and the writer know nothing else about a kind.
-
-The firewall, as far as a plan depends on it.
-"""
+"""The firewall as a plan sees it: our objects, each of some kind, and what other people keep there."""
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cache, cached_property
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from msgspec import field
 
 from ..model.addresses import AddressSet, Destination, InterfaceAddress, Network, PortRange
 from ..model.errors import OverviewNeededError, listed
 from ..model.frontend import ServicePlan
-from ..model.ownership import Mark, Owner
+from ..model.notices import Step
+from ..model.ownership import Mark, Owner, parse_mark
 from ..model.pf import PfView
 from ..model.records import Address, Record, replace
 from ..settings.table import Settings
+from .endpoint import Ask, Endpoint, Fields, Row, description, text
 
 
 class ForeignVirtualIP(Record):
@@ -91,28 +89,157 @@ class Context(Record):
         return any(pool.log and destination in pool.addresses for pool in pools)
 
 
+PhaseName = Literal["support", "guards", "forwards", "extras"]
+"""When a kind is written, and so what its failure means. The phases themselves are in opnsense/apply.py.
+
+support: forwards name it. It is saved before them, and a forward waits for what it names.
+guards: it is in force before any forward is saved. A Service whose guard cannot be written is closed.
+forwards: only port forwards.
+extras: it is written once the forwards are live. A failure is a Warning, and what breaks a service is rolled back.
+"""
+Scope = Literal["cluster", "service", "frontend"]
+"""What an object's mark names."""
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
 class Resource(Record, kw_only=True, eq=False):
-    """One of our objects on the firewall. A subclass is a kind.
+    """One of our objects on the firewall. A subclass is a kind, and the diff and the writer know it only by this class.
 
     Two objects are equal when everything that we manage is.
     """
 
-    kind: ClassVar[str]
-    unmanaged: ClassVar[tuple[str, ...]] = ()  # the fields that we do not manage, besides those of every kind
-    refers_to: ClassVar[tuple[str, ...]] = ()  # the kinds that must be saved before it, and deleted after
-    # It lets traffic in by itself. So it is deleted first, and a Service keeps its finalizer until it is gone.
-    carries_traffic: ClassVar[bool]
+    kind: ClassVar[str]  # as plans and the Leases name it
+    title: ClassVar[str]  # as a sentence names it
+    phase: ClassVar[PhaseName]
+    api: ClassVar[Endpoint]
+    scopes: ClassVar[tuple[Scope, ...]] = ("service",)
     setting: ClassVar[str] = ""  # the setting that turns it on; "" if it is always on
-    served_by: ClassVar[str] = ""  # the firewall's service that an apply restarts, if any
-    names_a_service: ClassVar[tuple[bool, ...]]  # whether its mark does
-    names_a_frontend: ClassVar[bool] = False  # whether its mark may
+    step: ClassVar[Step] = "forward"  # where `explain` shows that one is missing
     refusal_reason: ClassVar[str] = "ApplyNATRulesFailed"
+    unmanaged: ClassVar[tuple[str, ...]] = ()  # the fields that we do not manage, besides `uuid` and `disabled`
 
-    description: str
+    description: str = ""
     service: str = ""  # "" for one that several Services may use
     altered: bool = False  # in a managed field that we only ever write one way, such as a negated match
     disabled: bool = False  # the administrator has stopped it, so only a teardown may delete or rewrite it
     uuid: str = ""
+
+    # Every kind defines these four.
+
+    @classmethod
+    def desire(cls, planned: ServicePlan, context: Context) -> Iterable[Self]:
+        """The objects of this kind that one Service needs."""
+        raise NotImplementedError
+
+    @property
+    def identity(self) -> Hashable:
+        """What no two objects of this kind should have in common."""
+        raise NotImplementedError
+
+    def encode(self) -> Fields:
+        """Every field that we manage, always: sent to a uuid that has just gone, fewer would make a partial object."""
+        raise NotImplementedError
+
+    @classmethod
+    def decode(cls, row: Row, mark: Mark) -> Self:
+        """The kind's own fields, and `altered`. `from_row` adds the description, the Service and the uuid."""
+        raise NotImplementedError
+
+    # A kind may override these, for the plan.
+
+    @classmethod
+    def concerns(cls, planned: ServicePlan) -> bool:
+        """Whether a Service is told when this kind cannot be read."""
+        return bool(planned.frontends)
+
+    @property
+    def references(self) -> tuple[Reference, ...]:
+        """The objects that it names, and cannot work without."""
+        return ()
+
+    def match_keys(self) -> Sequence[Hashable]:
+        """Keys by which a stored object is found to reuse for a desired one, the closest first."""
+        return (self.identity,)
+
+    def why_replace(self, stored: Self) -> str:
+        """Why the stored object cannot be edited into this one, if so. What refers to it is then replaced too."""
+        return ""
+
+    def stands_in_for(self, planned: Self) -> bool:
+        """Whether this stored object will do for now, if it cannot be edited into `planned`."""
+        return self.without_mark() == planned.without_mark()
+
+    def purpose(self, users: Sequence[str]) -> str:
+        """Why it is created."""
+        return f"for {listed(users, most=1)}"
+
+    def pinned_by(self, firewall: Firewall) -> str:
+        """What, of the administrator's, keeps it from being deleted."""
+        return firewall.pins.get(str(self.identity), "")
+
+    # A kind may override these, for the quirks of its endpoint.
+
+    def unmanaged_fields(self, stored: Self | None, predecessor: Row | None) -> Fields:
+        """The administrator's fields that a save sends too. `predecessor` is the deleted row that it replaces."""
+        return {}
+
+    @classmethod
+    def unloaded(cls, ours: Sequence[Self], live_state: Sequence[Row], earlier: Mapping[str, Row]) -> dict[Self, str]:
+        """Those that an apply has left out, and how that shows. `earlier` has the rows before the save, by uuid."""
+        return {}
+
+    @classmethod
+    def load_errors(cls, message: str) -> dict[str, str]:
+        """The objects that an apply's error blames, by identity, if it has applied all the others."""
+        return {}
+
+    @classmethod
+    def why_hidden(cls, rows: Sequence[Row], ask: Ask) -> str:
+        """Why a search that gave these rows cannot show ours, and the fix. Saving more would make twins."""
+        return ""
+
+    @classmethod
+    def why_down(cls, ask: Ask) -> str:
+        """Why the service that puts this kind in force is not running, and the fix."""
+        return ""
+
+    @classmethod
+    def mark_of(cls, row: Row) -> Mark | None:
+        """A mark counts only on a saved row."""
+        return cls.read_mark(description(row)) if _UUID.fullmatch(text(row, "uuid")) else None
+
+    # The rest is the same for every kind.
+
+    @classmethod
+    def read_mark(cls, written: str) -> Mark | None:
+        """A mark counts only in a form that we give it on this kind."""
+        if not (mark := parse_mark(written)):
+            return None
+        scope = "frontend" if mark.frontend_name else "service" if mark.service else "cluster"
+        return mark if scope in cls.scopes else None
+
+    @classmethod
+    def from_row(cls, row: Row, owner: Owner) -> Self | None:
+        """None if the row is someone else's."""
+        if not (mark := cls.mark_of(row)) or not owner.owns(mark):
+            return None
+        return replace(cls.decode(row, mark), description=description(row), service=mark.service, uuid=row["uuid"])
+
+    def without_mark(self) -> Self:
+        return replace(self, description="", service="")
+
+    @property
+    def reference(self) -> Reference:
+        return self.kind, self.identity
+
+    @property
+    def carries_traffic(self) -> bool:
+        """Whether it lets traffic in by itself. A Service keeps its finalizer until all such objects are gone."""
+        return self.phase == "forwards"
+
+    def preference(self) -> tuple[bool, bool, str]:
+        """Of stored objects that are alike, the least is reused."""
+        return not self.disabled, self.altered, self.uuid
 
     @classmethod
     @cache
@@ -132,82 +259,8 @@ class Resource(Record, kw_only=True, eq=False):
     def __hash__(self) -> int:
         return hash(self._managed)
 
-    @classmethod
-    def desire(cls, planned: ServicePlan, context: Context) -> Iterable[Self]:
-        """The objects of this kind that one Service needs."""
-        raise NotImplementedError
 
-    @classmethod
-    def concerns(cls, planned: ServicePlan) -> bool:
-        """Whether a Service is told when this kind cannot be read."""
-        return bool(planned.frontends)
-
-    @property
-    def identity(self) -> Hashable:
-        """What no two objects of this kind should have in common."""
-        raise NotImplementedError
-
-    @property
-    def reference(self) -> Reference:
-        return self.kind, self.identity
-
-    @property
-    def references(self) -> tuple[Reference, ...]:
-        """The objects that it names, and cannot work without."""
-        return ()
-
-    @property
-    def optional_references(self) -> tuple[Reference, ...]:
-        """Objects of optional kinds that it makes use of. It does not wait for them."""
-        return ()
-
-    @property
-    def restriction(self) -> Reference | None:
-        """The object that says who may pass, unless anyone may."""
-        return None
-
-    @property
-    def pins_clients_to(self) -> Reference | None:
-        """The list of which it keeps each client on one member, even a removed one, until its own kind is applied."""
-        return None
-
-    @property
-    def occupies(self) -> Hashable | None:
-        """What it keeps any other Service from having."""
-        return None
-
-    def match_keys(self) -> Sequence[Hashable]:
-        """Keys by which a stored object is found to reuse for a desired one, the closest first."""
-        return (self.identity,)
-
-    def preference(self) -> tuple[Any, ...]:
-        """Of stored objects that are alike, the least is reused."""
-        return (self.uuid,)
-
-    def why_replace(self, stored: Self) -> str:
-        """Why the stored object cannot be edited into this one, if so. What refers to it is then replaced too."""
-        return ""
-
-    def stands_in_for(self, planned: Self) -> bool:
-        """Whether this stored object will do for now, if it cannot be edited into `planned`."""
-        return True
-
-    def admits_no_more_than(self, planned: Self) -> bool:
-        """Whether this stored restriction lets nobody in whom `planned` keeps out."""
-        return False
-
-    def loses_members_to(self, planned: Self) -> bool:
-        return False
-
-    def purpose(self, users: Sequence[str]) -> str:
-        """Why it is created."""
-        return f"for {listed(users, most=1)}"
-
-    def pinned_by(self, firewall: Firewall) -> str:
-        """What, of the administrator's, keeps it from being deleted."""
-        return firewall.pins.get(str(self.identity), "")
-
-
+Kind = type[Resource]
 R = TypeVar("R", bound=Resource)
 _LONG = 100
 
@@ -218,7 +271,7 @@ class Firewall(Record):
     unreadable_kinds: dict[str, str] = field(default_factory=dict)  # why, for optional kinds
     foreign_vips: tuple[ForeignVirtualIP, ...] = ()
     foreign_rules: tuple[ForeignRule, ...] = ()
-    foreign_alias_names: tuple[str, ...] = ()
+    taken_names: frozenset[str] = frozenset()  # of other people's aliases that look like ours
     foreign_names: tuple[ForeignName, ...] = ()
     other_clusters: tuple[Mark, ...] = ()
     namesakes_services: tuple[str, ...] = ()  # with our name, not our ID
@@ -230,17 +283,17 @@ class Firewall(Record):
     pf: PfView = PfView()
 
     def of(self, kind: type[R]) -> list[R]:
-        return self._by_kind[kind]
+        return self._grouped.get(kind, [])
 
     def find(self, kind: type[R], identity: Hashable) -> R | None:
         if kind not in self._by_identity:
-            in_order = sorted(self.of(kind), key=lambda each: each.preference(), reverse=True)
-            self._by_identity[kind] = {each.identity: each for each in in_order}
+            in_order = sorted(self.of(kind), key=Resource.preference, reverse=True)
+            self._by_identity[kind] = {own.identity: own for own in in_order}
         found: R | None = self._by_identity[kind].get(identity)
         return found
 
     def of_service(self, kind: type[R], service: str) -> list[R]:
-        return self._by_service.get((kind, service), [])
+        return self._grouped.get((kind, service), [])
 
     def trimmed_to(self, relevant: AddressSet) -> Firewall:
         """With only the relevant part of each long list of foreign addresses. Those would slow every later step."""
@@ -249,7 +302,9 @@ class Firewall(Record):
         def trim(addresses: AddressSet) -> AddressSet:
             return relevant & addresses if len(addresses.spans) > _LONG else addresses
 
-        rules = (replace(r, addresses=trim(r.addresses), targets=trim(r.targets)) for r in self.foreign_rules)
+        rules = (
+            replace(rule, addresses=trim(rule.addresses), targets=trim(rule.targets)) for rule in self.foreign_rules
+        )
         return replace(self, foreign_rules=tuple(rules))
 
     def is_primary(self, address: Address) -> bool:
@@ -264,19 +319,17 @@ class Firewall(Record):
         return frozenset(reference for own in self.ours if own.disabled for reference in own.references)
 
     @cached_property
-    def _by_service(self) -> dict[tuple[type, str], list[Any]]:
-        grouped = defaultdict(list)
-        for resource in self.ours:
-            grouped[type(resource), resource.service].append(resource)
+    def _grouped(self) -> dict[Hashable, list[Any]]:
+        """By kind, and by kind and Service."""
+        grouped: dict[Hashable, list[Any]] = defaultdict(list)
+        for own in self.ours:
+            grouped[type(own)].append(own)
+            grouped[type(own), own.service].append(own)
         return grouped
 
     @cached_property
     def tables(self) -> dict[str, tuple[str, ...]]:
-        return {each.name: each.entries for each in self.pf.tables}
-
-    @cached_property
-    def taken_names(self) -> frozenset[str]:
-        return frozenset(self.foreign_alias_names)
+        return {table.name: table.entries for table in self.pf.tables}
 
     @cached_property
     def overview(self) -> dict[str, Interface]:
@@ -284,13 +337,6 @@ class Firewall(Record):
             # Going on without them could hand out the firewall's own address.
             raise OverviewNeededError
         return {interface.identifier: interface for interface in self.interfaces}
-
-    @cached_property
-    def _by_kind(self) -> dict[type, list[Any]]:
-        grouped = defaultdict(list)
-        for resource in self.ours:
-            grouped[type(resource)].append(resource)
-        return grouped
 
     @cached_property
     def _by_identity(self) -> dict[type, dict[Hashable, Any]]:

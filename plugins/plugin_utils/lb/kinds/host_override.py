@@ -1,8 +1,6 @@
-"""What Unbound answers besides our host overrides, and whether it is the firewall's resolver at all.
+"""A host override for split DNS, under Services: Unbound DNS: Overrides. It answers a name with a Service's address.
 
-A host override for split DNS: the firewall's resolver answers one name with one of a Service's addresses.
-
-Host overrides, under Services: Unbound DNS: Overrides.
+The functions here tell what else Unbound answers, and whether it is the firewall's resolver at all.
 """
 
 from __future__ import annotations
@@ -14,7 +12,7 @@ from ..model.frontend import ServicePlan
 from ..model.ownership import Mark
 from ..model.records import Address
 from ..settings.domains import normalised
-from .endpoint import Ask, Endpoint, Fields, Row, description, is_set, text
+from .endpoint import Ask, Endpoint, Fields, Row, is_set, rows_in, section, text
 from .firewall import Context, Firewall, ForeignName, Resource
 
 STATUS = "unbound/service/status"
@@ -24,6 +22,7 @@ NOT_THE_RESOLVER = (
     "Unbound is not the firewall's resolver, and Dnsmasq as the resolver is not supported. "
     "Enable Unbound on port 53 under Services: Unbound DNS: General, or set opnsense_lb_dns_domains to []."
 )
+_RECORD_TYPES = {4: "A", 6: "AAAA"}
 
 
 def name_of(row: Row) -> str:
@@ -31,17 +30,18 @@ def name_of(row: Row) -> str:
 
 
 def is_resolver(settings: Row) -> bool:
-    general = dict(settings.get("unbound") or {}).get("general") or {}
+    general = section(settings, "unbound", "general")
     return is_set(general, "enabled") and text(general, "port") in ("", "53")
 
 
-def overridden_names(rows: Sequence[Row], foreign: Iterable[Row]) -> Iterator[ForeignName]:
-    """Other people's enabled overrides, and the aliases of anyone's, where the release lists those."""
-    for row in foreign:
-        if is_set(row, "enabled"):
-            yield ForeignName(name_of(row), "someone else's host override")
+def overridden_names(foreign: Iterable[Row]) -> Iterator[ForeignName]:
+    return (ForeignName(name_of(row), "someone else's host override") for row in foreign if is_set(row, "enabled"))
+
+
+def alias_names(rows: Sequence[Row]) -> Iterator[ForeignName]:
+    """The aliases of anyone's overrides, where the release lists those."""
     for row in rows:
-        for alias in row.get("_children") or ():
+        for alias in rows_in(row, "_children"):
             if is_set(row, "enabled") and is_set(alias, "enabled"):
                 inherited = {field: text(alias, field) or text(row, field) for field in ("hostname", "domain")}
                 yield ForeignName(name_of(inherited), "an alias of a host override")
@@ -50,7 +50,7 @@ def overridden_names(rows: Sequence[Row], foreign: Iterable[Row]) -> Iterator[Fo
 def running_names(local_data: Row, rows: Sequence[Row]) -> Iterator[ForeignName]:
     """What the running Unbound answers that no saved override explains. Only this shows the firewall's own name."""
     saved = {(name_of(row).removeprefix("*."), parse_address(text(row, "server"))) for row in rows}
-    for record in local_data.get("data") or ():
+    for record in rows_in(local_data, "data"):
         name, address = normalised(text(record, "name")), parse_address(text(record, "value"))
         if address and (name, address) not in saved:
             yield ForeignName(name, "a name that the firewall answers itself", address)
@@ -58,12 +58,22 @@ def running_names(local_data: Row, rows: Sequence[Row]) -> Iterator[ForeignName]
 
 class HostOverride(Resource, kw_only=True):
     kind = "host"
-    unmanaged = ("has_aliases",)
-    carries_traffic = False
+    title = "host override"
+    phase = "extras"
     setting = "dns_domains"
-    served_by = "Unbound"
-    names_a_service = (True,)
+    step = "host names"
     refusal_reason = "HostnameRefused"
+    unmanaged = ("has_aliases",)
+    api = Endpoint(
+        privilege="Services: Unbound",
+        controller="unbound/settings",
+        noun="host_override",
+        apply="unbound/service/reconfigure",
+        root=("unbound", "hosts", "host"),
+        single_root="host",
+        lists_are_safe=True,
+        restarts="Unbound",
+    )
 
     name: str
     address: Address | None
@@ -92,50 +102,30 @@ class HostOverride(Resource, kw_only=True):
     def pinned_by(self, firewall: Firewall) -> str:
         return "an alias of that host override" if self.has_aliases else ""
 
-
-_RECORD_TYPES = {4: "A", 6: "AAAA"}
-
-
-class HostOverrides(Endpoint[HostOverride]):
-    kind = HostOverride
-    privilege = "Services: Unbound"
-    controller = "unbound/settings"
-    service_controller = "unbound/service"
-    search = "search_host_override"
-    delete = "del_host_override"
-    root = ("unbound", "hosts", "host")
-    lists_are_safe = True
-    single_save = ("host_override", "host")
-    start_pauses = (0.5, 1, 2, 4, 8)
-
-    def encode(self, resource: HostOverride) -> Fields:
-        hostname, _, domain = resource.name.partition(".") if "." in resource.name else ("", "", resource.name)
+    def encode(self) -> Fields:
+        hostname, _, domain = self.name.partition(".") if "." in self.name else ("", "", self.name)
         return {
             "enabled": "1",
             "hostname": hostname,
             "domain": domain,
-            "rr": _RECORD_TYPES[resource.address.version if resource.address else 4],
-            "server": str(resource.address),
-            "description": resource.description,
+            "rr": _RECORD_TYPES[self.address.version if self.address else 4],
+            "server": str(self.address),
+            "description": self.description,
         }
 
-    def decode(self, row: Row, mark: Mark) -> HostOverride:
+    @classmethod
+    def decode(cls, row: Row, mark: Mark) -> HostOverride:
         address = parse_address(text(row, "server"))
-        return HostOverride(
-            service=mark.service,
+        return cls(
             name=name_of(row),
             address=address,
-            description=description(row),
             altered=not (address and text(row, "rr") == _RECORD_TYPES[address.version] and is_set(row, "enabled")),
             # Only releases before 26.1.6 have `aliascount`. A teardown there must spare such an override too.
             has_aliases=is_set(row, "aliascount") or is_set(row, "_children"),
-            uuid=row["uuid"],
         )
 
-    def effect(self, resource: HostOverride) -> str:
-        return f"{resource} {resource.altered}"
-
-    def why_down(self, ask: Ask) -> str:
+    @classmethod
+    def why_down(cls, ask: Ask) -> str:
         status = text(ask(STATUS), "status")
         if status == "disabled":
             return NOT_THE_RESOLVER

@@ -1,12 +1,12 @@
-"""A port forward: one port of a frontend goes to a node port. The firewall, and so our output, calls it a rule.
+"""A port forward, under Firewall: NAT: Destination NAT. One port of a frontend goes to a node port.
 
-Port forwards, under Firewall: NAT: Destination NAT.
+The firewall calls it a rule, and so does our output.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from hashlib import sha256
 
 from ..model.addresses import Destination, InterfaceAddress, Port, parse_address
@@ -30,13 +30,28 @@ def first_position(destination: Destination | None) -> int:
     return 600_000 if isinstance(destination, InterfaceAddress) else 500_000
 
 
+_PASS = {"rule": "rule", "pass": "pass", "manual": ""}
+_REFLECTION = {"default": "", "enable": "purenat", "disable": "disable"}
+_STICKY = "round-robin sticky-address"
+_ADMINISTRATORS_FIELDS = ("sequence", "category")
+_NEVER_SET = ("nordr", "source.port", "source.not", "destination.not", "tagged")
+
+
 class PortForward(Resource, kw_only=True):
     kind = "rule"
+    title = "port forward"
+    phase = "forwards"
+    scopes = ("service", "frontend")
     unmanaged = ("has_foreign_tag", "position")
-    refers_to = (VirtualIP.kind, Alias.kind)
-    carries_traffic = True
-    names_a_service = (True,)
-    names_a_frontend = True
+    api = Endpoint(
+        privilege="Firewall: NAT: Destination NAT",
+        controller="firewall/d_nat",
+        noun="rule",
+        apply="firewall/d_nat/apply",
+        root=("DNat", "rule"),
+        single_root="rule",
+        lists_are_safe=True,
+    )
 
     frontend_name: str = PRIMARY
     interface: str
@@ -62,29 +77,29 @@ class PortForward(Resource, kw_only=True):
     def desire(cls, planned: ServicePlan, context: Context) -> Iterator[PortForward]:
         service = planned.service
         stops = sum(forward.disabled for forward in context.firewall.of_service(PortForward, service.key))
-        for each in planned.frontends:
-            for port, target in each.ports.items():
-                stored = context.firewall.find(cls, (service.key, each.destination, port))
+        for frontend in planned.frontends:
+            for port, target in frontend.ports.items():
+                stored = context.firewall.find(cls, (service.key, frontend.destination, port))
                 if not stored and stops >= MOST_STOPPED:
                     continue
                 yield cls(
                     service=service.key,
-                    frontend_name=each.name,
-                    interface=each.interface,
-                    destination=each.destination,
+                    frontend_name=frontend.name,
+                    interface=frontend.interface,
+                    destination=frontend.destination,
                     port=port,
-                    sources=each.sources.name if each.sources else "",
+                    sources=frontend.sources.name if frontend.sources else "",
                     backends=target.backends.name,
                     node_port=target.node_port,
                     sticky=service.sticky,
                     firewall_pass=context.settings.firewall_pass,
                     reflection=context.settings.reflection,
-                    description=context.owner.mark(str(FrontendKey(service.key, each.name))),
+                    description=context.owner.mark(str(FrontendKey(service.key, frontend.name))),
                     also_on=target.hairpin.also_on,
                     tag=target.hairpin.tag,
-                    position=first_position(each.destination),
+                    position=first_position(frontend.destination),
                     disabled=stored.disabled if stored else bool(stops),
-                    log=each.log or bool(stored and stored.log and not context.stops_logging(each.destination)),
+                    log=frontend.log or bool(stored and stored.log and not context.stops_logging(frontend.destination)),
                 )
 
     @property
@@ -108,38 +123,29 @@ class PortForward(Resource, kw_only=True):
     @property
     def references(self) -> tuple[Reference, ...]:
         named = ((VirtualIP.kind, self.destination), (Alias.kind, self.sources), (Alias.kind, self.backends))
-        return tuple(each for each in named if each[1])
+        return tuple((kind, identity) for kind, identity in named if identity)
 
     @property
-    def optional_references(self) -> tuple[Reference, ...]:
+    def source_nats(self) -> tuple[Reference, ...]:
+        """The rules that its hairpin makes use of. It does not wait for them."""
         family = self.destination and self.destination.version
-        return tuple((SourceNat.kind, (each, family)) for each in self.interfaces) if self.tag else ()
+        return tuple((SourceNat.kind, (interface, family)) for interface in self.interfaces) if self.tag else ()
 
     @property
     def restriction(self) -> Reference | None:
+        """The alias that says who may pass, unless anyone may."""
         return (Alias.kind, self.sources) if self.sources else None
-
-    @property
-    def pins_clients_to(self) -> Reference | None:
-        return (Alias.kind, self.backends) if self.sticky else None
-
-    @property
-    def occupies(self) -> Hashable:
-        return None if self.disabled else (self.destination, self.port)
 
     def match_keys(self) -> Sequence[Hashable]:
         """Any forward of the same frontend will do: that saves a revision, and keeps what the administrator set."""
         key = self.service, self.frontend_name, self.disabled
         return self, self.identity, (key, self.destination and self.destination.version, self.port), key
 
-    def preference(self) -> tuple[bool, bool, str]:
-        return not self.disabled, self.altered, self.uuid
-
     def stands_in_for(self, planned: PortForward) -> bool:
         # A node port that its Service has given up may be anyone's by now, and so may another load balancer's address.
-        def exposure(each: PortForward) -> Hashable:
-            target = each.node_port, is_target_list(each.backends) and each.backends
-            return each.destination and each.destination.version, each.port, target
+        def exposure(forward: PortForward) -> Hashable:
+            target = forward.node_port, is_target_list(forward.backends) and forward.backends
+            return forward.destination and forward.destination.version, forward.port, target
 
         is_no_wider = planned.interface in self.interfaces and set(self.interfaces) <= set(planned.interfaces)
         return is_no_wider and exposure(self) == exposure(planned)
@@ -147,66 +153,49 @@ class PortForward(Resource, kw_only=True):
     def purpose(self, users: Sequence[str]) -> str:
         return "to its own load balancer" if is_target_list(self.backends) else f"to node port {self.node_port}"
 
-
-_PASS = {"rule": "rule", "pass": "pass", "manual": ""}
-_REFLECTION = {"default": "", "enable": "purenat", "disable": "disable"}
-_STICKY = "round-robin sticky-address"
-_ADMINISTRATORS_FIELDS = ("sequence", "category")
-_NEVER_SET = ("nordr", "source.port", "source.not", "destination.not", "tagged")
-
-
-class PortForwards(Endpoint[PortForward]):
-    kind = PortForward
-    privilege = "Firewall: NAT: Destination NAT"
-    controller = "firewall/d_nat"
-    search = "search_rule"
-    delete = "del_rule"
-    apply = "apply"
-    root = ("DNat", "rule")
-    lists_are_safe = True
-    single_save = ("rule", "rule")
-
-    def encode(self, resource: PortForward) -> Fields:
-        destination = resource.destination
+    def encode(self) -> Fields:
+        destination = self.destination
         network = f"{destination.interface}ip" if isinstance(destination, InterfaceAddress) else str(destination)
         return {
             "nordr": "0",
-            "interface": ",".join(resource.interfaces),
+            "interface": ",".join(self.interfaces),
             "ipprotocol": "inet6" if destination and destination.version == 6 else "inet",
-            "protocol": resource.port.protocol,
-            "source.network": resource.sources or "any",
+            "protocol": self.port.protocol,
+            "source.network": self.sources or "any",
             "source.port": "",
             "source.not": "0",
             "destination.network": network,
-            "destination.port": str(resource.port.number),
+            "destination.port": str(self.port.number),
             "destination.not": "0",
             "tagged": "",
-            "target": resource.backends,
-            "local-port": str(resource.node_port),
-            "poolopts": _STICKY if resource.sticky else "round-robin",
-            "natreflection": _REFLECTION[resource.reflection],
-            "pass": _PASS[resource.firewall_pass],
-            "log": str(int(resource.log)),
-            "descr": resource.description,
-            **({"tag": resource.tag} if resource.tag else {}),
+            "target": self.backends,
+            "local-port": str(self.node_port),
+            "poolopts": _STICKY if self.sticky else "round-robin",
+            "natreflection": _REFLECTION[self.reflection],
+            "pass": _PASS[self.firewall_pass],
+            "log": str(int(self.log)),
+            "descr": self.description,
+            **({"tag": self.tag} if self.tag else {}),
         }
 
-    def unmanaged_fields(self, resource: PortForward, stored: PortForward | None, predecessor: Row | None) -> Fields:
-        position = first_position(resource.destination)
+    def unmanaged_fields(self, stored: PortForward | None, predecessor: Row | None) -> Fields:
+        position = first_position(self.destination)
         if stored:
             moved = {} if first_position(stored.destination) == position else {"sequence": str(position)}
             # The tag is the administrator's, except while hairpin uses it.
-            return moved | ({"tag": ""} if stored.tag and not resource.tag else {})
+            return moved | ({"tag": ""} if stored.tag and not self.tag else {})
         if predecessor:
             return {field: text(predecessor, field) for field in _ADMINISTRATORS_FIELDS}
-        return {"sequence": str(position), "disabled": str(int(resource.disabled))}
+        return {"sequence": str(position), "disabled": str(int(self.disabled))}
 
-    def mark_of(self, row: Row) -> Mark | None:
+    @classmethod
+    def mark_of(cls, row: Row) -> Mark | None:
         """Whoever stops a forward may add a note to its description."""
         mark = " ".join(description(row).split(" ")[:2])
         return super().mark_of(row | {"descr": mark} if is_set(row, "disabled") else row)
 
-    def decode(self, row: Row, mark: Mark) -> PortForward:
+    @classmethod
+    def decode(cls, row: Row, mark: Mark) -> PortForward:
         family = family_of(row)
         network, sources = text(row, "destination.network"), text(row, "source.network")
         destination: Destination | None = parse_address(network)
@@ -221,8 +210,7 @@ class PortForwards(Endpoint[PortForward]):
         )
         tag = text(row, "tag") if re.fullmatch(TAG, text(row, "tag")) else ""
         interface, *also_on = text(row, "interface").split(",")
-        return PortForward(
-            service=mark.service,
+        return cls(
             frontend_name=mark.frontend_name,
             interface=interface,
             also_on=tuple(sorted(also_on)),
@@ -236,10 +224,12 @@ class PortForwards(Endpoint[PortForward]):
             sticky=text(row, "poolopts") == _STICKY,
             firewall_pass=firewall_pass or "rule",
             reflection=reflection or "default",
-            description=description(row),
             altered=not (is_plain and firewall_pass and reflection),
             position=number(row, "sequence"),
             log=is_set(row, "log"),
             disabled=is_set(row, "disabled"),
-            uuid=row["uuid"],
         )
+
+
+def only_forwards(resources: Iterable[Resource]) -> list[PortForward]:
+    return [resource for resource in resources if isinstance(resource, PortForward)]

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from graphlib import TopologicalSorter
 
 from ..settings.table import Policy, Settings
 from .alias import Alias
-from .firewall import Firewall, Resource
+from .firewall import Firewall, Kind
 from .host_override import HostOverride
 from .port_forward import PortForward
 from .source_nat import SourceNat
 from .virtual_ip import VirtualIP
 
-Kind = type[Resource]
-
-KINDS: dict[str, Kind] = {kind.kind: kind for kind in (VirtualIP, Alias, PortForward, SourceNat, HostOverride)}
+# A plan lists its changes in this order, so each kind comes after those that it names.
+KINDS: dict[str, Kind] = {kind.kind: kind for kind in (VirtualIP, Alias, SourceNat, HostOverride, PortForward)}
 
 
 def is_on(kind: Kind, settings: Policy) -> bool:
@@ -33,6 +31,5 @@ def switched_on(settings: Policy) -> tuple[str, ...]:
 
 
 def kinds_in_order(optional: Collection[str]) -> list[Kind]:
-    """The kinds that are always on and these optional ones, each after those that it refers to."""
-    names = TopologicalSorter({name: kind.refers_to for name, kind in KINDS.items()}).static_order()
-    return [kind for kind in map(KINDS.__getitem__, names) if not kind.setting or kind.kind in optional]
+    """The kinds that are always on, and these optional ones."""
+    return [kind for name, kind in KINDS.items() if not kind.setting or name in optional]

@@ -1,7 +1,4 @@
-"""A source NAT rule for hairpin: a node answers its neighbours through the firewall, and not directly.
-
-Source NAT rules, under Firewall: NAT: Source NAT.
-"""
+"""A source NAT rule, under Firewall: NAT: Source NAT. With it, a node answers its neighbours through the firewall."""
 
 from __future__ import annotations
 
@@ -9,18 +6,31 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from ..model.frontend import ServicePlan
 from ..model.ownership import Mark
-from .endpoint import Ask, Endpoint, Fields, Row, description, family_of, is_built_in, is_set, text
+from .endpoint import Ask, Endpoint, Fields, Row, family_of, is_built_in, is_set, section, text
 from .firewall import Context, Resource
+
+_MODES = {"automatic": "Automatic", "disabled": "Disable"}  # those in which saved rules are neither loaded nor listed
+_NEVER_SET = ("nonat", "source_not", "source_port", "destination_not", "destination_port", "target_port")
 
 
 class SourceNat(Resource, kw_only=True):
     """It translates only what comes from the interface's own subnets and bears the tag that our forwards set."""
 
     kind = "snat"
-    carries_traffic = False
+    title = "source NAT rule"
+    phase = "extras"
+    scopes = ("cluster",)
     setting = "hairpin"
-    names_a_service = (False,)
+    step = "way back"
     refusal_reason = "HairpinFailed"
+    api = Endpoint(
+        privilege="Firewall: NAT: Source NAT",
+        controller="firewall/source_nat",
+        noun="rule",
+        apply="firewall/source_nat/apply",
+        single_root="rule",  # From 26.7 on, a bulk `set` answers "saved" and stores no rule.
+        lists_are_safe=True,
+    )
 
     interface: str
     family: int
@@ -31,71 +41,54 @@ class SourceNat(Resource, kw_only=True):
 
     @classmethod
     def desire(cls, planned: ServicePlan, context: Context) -> Iterator[SourceNat]:
-        for each in planned.frontends:
-            for hairpin in dict.fromkeys(target.hairpin for target in each.ports.values()):
+        for frontend in planned.frontends:
+            for hairpin in dict.fromkeys(target.hairpin for target in frontend.ports.values()):
                 for interface in hairpin.translated_on:
-                    family, mark = each.destination.version, context.owner.mark()
+                    family, mark = frontend.destination.version, context.owner.mark()
                     yield cls(interface=interface, family=family, tag=hairpin.tag, description=mark)
 
     @property
     def identity(self) -> Hashable:
         return self.interface, self.family
 
-
-_MODES = {"automatic": "Automatic", "disabled": "Disable"}  # those in which saved rules are neither loaded nor listed
-_NEVER_SET = ("nonat", "source_not", "source_port", "destination_not", "destination_port", "target_port")
-
-
-class SourceNats(Endpoint[SourceNat]):
-    kind = SourceNat
-    privilege = "Firewall: NAT: Source NAT"
-    controller = "firewall/source_nat"
-    search = "search_rule"
-    delete = "del_rule"
-    apply = "apply"
-    root = ()  # From 26.7 on, `set` answers "saved" and stores no rule.
-    lists_are_safe = True
-    single_save = ("rule", "rule")
-
-    def why_hidden(self, rows: Sequence[Row], ask: Ask) -> str:
+    @classmethod
+    def why_hidden(cls, rows: Sequence[Row], ask: Ask) -> str:
         if not all(map(is_built_in, rows)):
             return ""
         # A release before 26.1.11 shows no mode here, and lists and loads these rules in all of them.
-        general = dict(ask(f"{self.controller}/get").get("filter") or {}).get("general") or {}
-        options = dict(general.get("snat_mode") or {})
-        mode = next((name for name in _MODES if is_set(options.get(name, {}), "selected")), "")
+        options = section(ask(f"{cls.api.controller}/get"), "filter", "general", "snat_mode")
+        mode = next((name for name in _MODES if is_set(section(options, name), "selected")), "")
         return mode and (
             f'The firewall ignores source NAT rules in its mode "{_MODES[mode]} Source NAT rule generation". Under '
             f"Firewall: NAT: Source NAT, set the mode to {'Hybrid' if mode == 'automatic' else 'Manual'} and apply. "
             "That also activates any rules of your own there."
         )
 
-    def encode(self, resource: SourceNat) -> Fields:
+    def encode(self) -> Fields:
         return {
             "enabled": "1",
-            "interface": resource.interface,
-            "ipprotocol": "inet6" if resource.family == 6 else "inet",
+            "interface": self.interface,
+            "ipprotocol": "inet6" if self.family == 6 else "inet",
             "protocol": "any",
-            "source_net": resource.interface,
+            "source_net": self.interface,
             "destination_net": "any",
-            "target": f"{resource.interface}ip",
-            "tagged": resource.tag,
-            "description": resource.description,
+            "target": f"{self.interface}ip",
+            "tagged": self.tag,
+            "description": self.description,
             **{name: "" if name.endswith("port") else "0" for name in _NEVER_SET},
         }
 
-    def unmanaged_fields(self, resource: SourceNat, stored: SourceNat | None, predecessor: Row | None) -> Fields:
+    def unmanaged_fields(self, stored: SourceNat | None, predecessor: Row | None) -> Fields:
         return {} if stored else {"sequence": "900"}
 
-    def decode(self, row: Row, mark: Mark) -> SourceNat:
+    @classmethod
+    def decode(cls, row: Row, mark: Mark) -> SourceNat:
         interface, family = text(row, "interface"), family_of(row)
         shape = [text(row, name) for name in ("protocol", "source_net", "destination_net", "target")]
         is_plain = shape == ["any", interface, "any", f"{interface}ip"] and is_set(row, "enabled") and family
-        return SourceNat(
+        return cls(
             interface=interface,
             family=family or 4,
             tag=text(row, "tagged"),
-            description=description(row),
             altered=not is_plain or any(is_set(row, name) for name in _NEVER_SET),
-            uuid=row["uuid"],
         )

@@ -1,7 +1,4 @@
-"""A virtual IP: the firewall answers for one address on one interface.
-
-Virtual IPs, under Interfaces: Virtual IPs: Settings.
-"""
+"""A virtual IP, under Interfaces: Virtual IPs: Settings. The firewall answers for one address on one interface."""
 
 from __future__ import annotations
 
@@ -11,15 +8,27 @@ from ..model.addresses import InterfaceAddress, parse_address
 from ..model.frontend import ServicePlan
 from ..model.ownership import Mark
 from ..model.records import Address, replace
-from .endpoint import Endpoint, Fields, Row, description, is_set, number, text
+from .endpoint import Endpoint, Fields, Row, is_set, number, rows_in, text
 from .firewall import Context, Firewall, Resource
 
 
 class VirtualIP(Resource, kw_only=True):
     kind = "vip"
-    carries_traffic = False
-    names_a_service = (False,)
+    title = "virtual IP"
+    phase = "support"
+    scopes = ("cluster",)
+    step = "virtual IP"
     refusal_reason = "EnsureVIPFailed"
+    api = Endpoint(
+        privilege="Interfaces: Virtual IPs: Settings",
+        controller="interfaces/vip_settings",
+        noun="item",
+        apply="interfaces/vip_settings/reconfigure",
+        root=("vip", "vip"),
+        notes_deletions=True,
+        live_state="interfaces/overview/interfaces_info",
+        reapply_pauses=(0,),  # A deletion that nobody applied takes down its successor too, until the next apply.
+    )
 
     address: Address | None
     interface: str
@@ -29,13 +38,13 @@ class VirtualIP(Resource, kw_only=True):
 
     @classmethod
     def desire(cls, planned: ServicePlan, context: Context) -> Iterator[VirtualIP]:
-        for each in planned.frontends:
-            if isinstance(each.destination, InterfaceAddress):
+        for frontend in planned.frontends:
+            if isinstance(frontend.destination, InterfaceAddress):
                 continue
-            if each.needs_virtual_ip:
-                yield cls(address=each.destination, interface=each.interface, description=context.owner.mark())
-            elif stored := context.firewall.find(cls, each.destination):
-                # Not ours to make. But taking away one that we made would take the Service down.
+            if frontend.needs_virtual_ip:
+                yield cls(address=frontend.destination, interface=frontend.interface, description=context.owner.mark())
+            elif stored := context.firewall.find(cls, frontend.destination):
+                # The pool asks for none now, but deleting the one that we made would take the Service down.
                 yield replace(stored, description=context.owner.mark(), altered=False)
 
     @property
@@ -43,57 +52,50 @@ class VirtualIP(Resource, kw_only=True):
         return self.address
 
     def why_replace(self, stored: VirtualIP) -> str:
-        # Edited in place, it would stay live where it was.
+        # An address that is edited in place would stay live on its former interface.
         return "its virtual IP changes interface" if stored.interface != self.interface else ""
+
+    def stands_in_for(self, planned: VirtualIP) -> bool:
+        return True  # The firewall answers for the address, however the rest has been edited.
 
     def pinned_by(self, firewall: Firewall) -> str:
         # Deleting a virtual IP that repeats an interface's own address takes that address off the interface.
         pin = super().pinned_by(firewall)
         return pin or ("the interface itself" if self.address and firewall.is_primary(self.address) else "")
 
-
-class VirtualIPs(Endpoint[VirtualIP]):
-    kind = VirtualIP
-    privilege = "Interfaces: Virtual IPs: Settings"
-    controller = "interfaces/vip_settings"
-    root = ("vip", "vip")
-    notes_deletions = True
-    live_state = "interfaces/overview/interfaces_info"
-    reapply_pauses = (0,)  # A deletion that nobody applied takes down its successor too, until the next apply.
-
-    def encode(self, resource: VirtualIP) -> Fields:
+    def encode(self) -> Fields:
         return {
-            "interface": resource.interface,
+            "interface": self.interface,
             "mode": "ipalias",
-            "subnet": str(resource.address),
-            "subnet_bits": str(resource.address.max_prefixlen if resource.address else ""),
+            "subnet": str(self.address),
+            "subnet_bits": str(self.address.max_prefixlen if self.address else ""),
             "vhid": "",
-            # Keeps off only those of the firewall's services that bind to chosen interfaces, not to all addresses.
+            # This keeps off only those of the firewall's services that bind to chosen interfaces.
             "nobind": "1",
-            "descr": resource.description,
+            "descr": self.description,
         }
 
-    def decode(self, row: Row, mark: Mark) -> VirtualIP:
+    @classmethod
+    def decode(cls, row: Row, mark: Mark) -> VirtualIP:
         address = parse_address(text(row, "subnet"))
         is_plain = text(row, "mode") == "ipalias" and is_set(row, "nobind") and not is_set(row, "vhid")
-        return VirtualIP(
+        return cls(
             address=address,
             interface=text(row, "interface"),
-            description=description(row),
             altered=not (is_plain and address and number(row, "subnet_bits") == address.max_prefixlen),
-            uuid=row["uuid"],
         )
 
+    @classmethod
     def unloaded(
-        self, ours: Sequence[VirtualIP], live_state: Sequence[Row], earlier: Mapping[str, Row]
+        cls, ours: Sequence[VirtualIP], live_state: Sequence[Row], earlier: Mapping[str, Row]
     ) -> dict[VirtualIP, str]:
         live = live_addresses(live_state)
         # No apply helps on a disabled interface. Enabling it brings its addresses up.
         enabled = {text(row, "identifier") for row in live_state if row.get("enabled")}
         why = "the address is not on the interface. The next pass applies it again."
-        return {each: why for each in ours if each.interface in enabled and each.address not in live}
+        return {vip: why for vip in ours if vip.interface in enabled and vip.address not in live}
 
 
 def live_addresses(overview: Sequence[Row]) -> set[Address | None]:
-    entries = (entry for row in overview for family in ("ipv4", "ipv6") for entry in row.get(family) or ())
+    entries = (entry for row in overview for family in ("ipv4", "ipv6") for entry in rows_in(row, family))
     return {parse_address(text(entry, "ipaddr").partition("/")[0]) for entry in entries}

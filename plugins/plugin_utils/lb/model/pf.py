@@ -75,8 +75,8 @@ class StaleFlows(Record):
         return _key(self)
 
 
-def _key(each: Flow | StaleFlows) -> str:
-    return f"{each.address} {each.port} {each.node_port}"
+def _key(flow: Flow | StaleFlows) -> str:
+    return f"{flow.address} {flow.port} {flow.node_port}"
 
 
 class PfState(Record):
@@ -93,7 +93,7 @@ class PfState(Record):
 
     @cached_property
     def _differences(self) -> dict[str, UnsavedTable]:
-        return {each.table: each for each in self.differences}
+        return {unsaved.table: unsaved for unsaved in self.differences}
 
 
 class TableGoal(Record):
@@ -113,7 +113,7 @@ class TableGoal(Record):
 
 
 class FlowFilter(Record):
-    """Which states of a clearing have to go."""
+    """Which states of some stale flows have to go."""
 
     stale: StaleFlows
     lost: AddressSet  # all that lead to these backends
@@ -122,7 +122,7 @@ class FlowFilter(Record):
     after_table: str = ""  # the live table whose edit is all that it waits for
 
     def ends(self, state: Flow) -> bool:
-        """For a state that has the clearing's key."""
+        """For a state that has the key of the stale flows."""
         return state.backend in self.lost or (state.backend in self.backends and state.source not in self.sources)
 
 
@@ -137,13 +137,13 @@ class PfPlan(Record):
 
     @property
     def has_work(self) -> bool:
-        return bool(self.flow_filters) or any(each.needs_edit for each in self.tables)
+        return bool(self.flow_filters) or any(goal.needs_edit for goal in self.tables)
 
 
 class PfOutcome(Record):
     edited: tuple[str, ...] = ()  # tables
     uneditable: tuple[str, ...] = ()
-    cleared: tuple[str, ...] = ()  # the keys of clearings
+    cleared: tuple[str, ...] = ()  # the keys of stale flows
     deleted_states: int = 0
     is_out_of_time: bool = False
     unloaded: tuple[str, ...] | None = None  # digests; None: the rules were not read back

@@ -17,12 +17,14 @@ from urllib.parse import urlsplit
 import urllib3
 from urllib3.exceptions import ConnectTimeoutError, HTTPError, InsecureRequestWarning, ReadTimeoutError
 
-from ..kinds.endpoint import Endpoint, Row, is_counted
-from ..model.errors import OutageError, SetupError
+from ..kinds.endpoint import Endpoint, Fields, Row, section, text
+from ..kinds.firewall import Kind
+from ..kinds.port_forward import PortForward
+from ..model.errors import OutageError, PassError, SetupError
 from ..transport import CONNECT_SECONDS, Transport, retrying, tls_context
 from .access import Access
 from .deadline import Deadline
-from .endpoints import OLDEST_RELEASE, RULES, SYNC_BACKUP, as_shown, privileges
+from .endpoints import OLDEST_RELEASE, SYNC_BACKUP, as_shown, privileges
 
 T = TypeVar("T")
 
@@ -30,12 +32,22 @@ _SOCKETS = 10
 
 
 class RefusedError(Exception):
-    """The firewall understood a write and will not have it. Nothing was saved, and asking again is no use."""
+    """The firewall understood a save or a deletion and will not have it. Asking again is no use.
 
-    def __init__(self, message: str, uuids: Iterable[str] = (), said: str = "") -> None:
-        """`uuids` are the objects that it finds invalid, and `said` is its whole message."""
+    Only those two raise it, since only the store handles it. Any other request fails with a PassError.
+    """
+
+    def __init__(self, message: str, uuids: Iterable[str] = ()) -> None:
         super().__init__(message)
-        self.uuids, self.said = set(uuids), said
+        self.uuids = set(uuids)  # the objects that the firewall finds invalid
+
+
+class TitledError(OutageError):
+    """HTTP 500 with an `errorTitle`. That is how the firewall refuses a write, but a read can end so too."""
+
+    def __init__(self, message: str, said: str) -> None:
+        super().__init__(message)
+        self.said = said
 
 
 class ApplyError(OutageError):
@@ -95,53 +107,60 @@ class Client:
         rows, total = answer.get("rows"), answer.get("total")
         if not isinstance(rows, list) or not isinstance(total, int) or not all(isinstance(row, dict) for row in rows):
             raise OutageError(f"The firewall's answer to {path} is not a list. Check its log.")
-        if sum(map(is_counted, rows)) < total:
+        # The total leaves out the built-in rules, until the release that names them `automatic_`.
+        if sum(not text(row, "uuid").startswith("lockout_") for row in rows) < total:
             raise OutageError(f"The firewall answered {path} with only part of the list. Check its log.")
         return rows
 
-    def search(self, table: Endpoint[Any]) -> list[Row]:
-        rows = self.rows(f"{table.controller}/{table.search}")
+    def search(self, kind: Kind) -> list[Row]:
+        rows = self.rows(kind.api.search)
         self.is_recent |= any("prio_group" in row for row in rows)
-        if why := table.why_hidden(rows, self.call):
+        if why := kind.why_hidden(rows, self.call):
             raise HiddenError(why)
         return rows
 
-    def may_delete_a_list(self, table: Endpoint[Any]) -> bool:
+    def may_delete_a_list(self, api: Endpoint) -> bool:
         """Up to 26.1.8, deleting a list neither checks that an alias is unused nor takes an address down.
 
         The release is hidden from our user. Rules have shown a `prio_group` since 26.1.11, which is late enough.
         """
-        if not table.lists_are_safe and not self.is_recent:
-            self.search(RULES)
-        return table.lists_are_safe or self.is_recent
+        if not api.lists_are_safe and not self.is_recent:
+            self.search(PortForward)
+        return api.lists_are_safe or self.is_recent
 
-    def save(self, table: Endpoint[Any], objects: Mapping[str, Row]) -> None:
+    def save(self, api: Endpoint, objects: Mapping[str, Fields]) -> None:
         """Store all of these in one revision, or none."""
-        body: Any = objects
-        for level in reversed(table.root):
+        body: Row = {key: _nested(fields) for key, fields in objects.items()}
+        for level in reversed(api.root):
             body = {level: body}
-        self._save(f"{table.controller}/set", body)
+        self._save(f"{api.controller}/set", body)
 
-    def save_one(self, table: Endpoint[Any], uuid: str, fields: Row) -> None:
+    def save_one(self, api: Endpoint, uuid: str, fields: Fields) -> None:
         """Add an object, or with a `uuid` change it."""
-        name, key = table.single_save
-        self._save(f"{table.controller}/set_{name}/{uuid}" if uuid else f"{table.controller}/add_{name}", {key: fields})
+        command = f"set_{api.noun}/{uuid}" if uuid else f"add_{api.noun}"
+        self._save(f"{api.controller}/{command}", {api.single_root: _nested(fields)})
 
     def _save(self, path: str, body: Row) -> None:
-        answer = self.call(path, body)
+        answer = self._write(path, body)
         if answer.get("result") != "saved":
-            validations = dict(answer.get("validations") or {})
+            validations = section(answer, "validations")
             # The keys hold uuids that differ at each attempt. Only the field's name is stable.
             said = {f"{key.rpartition('.')[2]}: {why}" for key, why in validations.items()}
             uuids = (part for key in validations for part in key.split("."))
             raise RefusedError("; ".join(sorted(said)) or "the firewall did not save it", uuids)
 
-    def delete(self, table: Endpoint[Any], uuids: Sequence[str]) -> bool:
+    def delete(self, api: Endpoint, uuids: Sequence[str]) -> bool:
         """The answer speaks of the last uuid only."""
-        return self.call(f"{table.controller}/{table.delete}/{','.join(uuids)}", {}).get("result") == "deleted"
+        return self._write(f"{api.delete}/{','.join(uuids)}", {}).get("result") == "deleted"
 
-    def apply(self, table: Endpoint[Any]) -> None:
-        path = f"{table.service_controller or table.controller}/{table.apply}"
+    def _write(self, path: str, body: Row) -> Row:
+        try:
+            return self.call(path, body)
+        except TitledError as error:
+            raise RefusedError(_on_one_line(error.said)) from None
+
+    def apply(self, api: Endpoint) -> None:
+        path = api.apply
         if not (status := _status(self._run(path))):
             raise ApplyError(
                 f"The firewall stopped waiting for its own reload at {path}, which may still be running. "
@@ -164,8 +183,9 @@ class Client:
     def _run(self, path: str) -> Row:
         try:
             return self.call(path, {}, is_apply=True)
-        except RefusedError as error:
-            raise ApplyError(f'The firewall answered {path} with "{error}". Check its log.', error.said) from None
+        except TitledError as error:
+            message = f'The firewall answered {path} with "{_on_one_line(error.said)}". Check its log.'
+            raise ApplyError(message, error.said) from None
 
     def call(self, path: str, body: Any = None, is_apply: bool = False) -> Row:
         try:
@@ -199,32 +219,31 @@ class Client:
             why = getattr(cause, "strerror", None) or ("timed out" if isinstance(cause, TimeoutError) else "cut off")
             raise OutageError(f"Cannot reach the firewall at {url}: {why}. Check it, and opnsense_lb_url.") from None
 
-    def _error(self, path: str, response: urllib3.BaseHTTPResponse, answer: Row | None) -> Exception:
+    def _error(self, path: str, response: urllib3.BaseHTTPResponse, answer: Row | None) -> PassError:
         url, status = self._access.url, response.status
         controller, endpoint = "/".join(path.split("/")[:2]), "/".join(path.split("/")[:3])
-        said = " ".join(re.sub(r"<br ?/?>", "; ", str((answer or {}).get("errorMessage", ""))).split())[:400]
+        said = text(answer or {}, "errorMessage")
         if status == 401:
             return SetupError(
                 f"The firewall at {url} rejects the API key (HTTP 401). "
                 "Check the key and its secret, or make new ones under System: Access: Users."
             )
         if status == 403 and answer is not None:
-            needed = next(name for start, name in privileges().items() if f"{path}/".startswith(f"{start}/"))
-            return NotGrantedError(
-                f"The API user lacks the privilege {as_shown(needed)}. Grant it under System: Access: Users."
-            )
-        if status == 404 and answer is not None and controller == RULES.controller:
+            known = (as_shown(name) for start, name in privileges().items() if f"{path}/".startswith(f"{start}/"))
+            needed = next(known, f"for {endpoint}")
+            return NotGrantedError(f"The API user lacks the privilege {needed}. Grant it under System: Access: Users.")
+        if status == 404 and answer is not None and controller == PortForward.api.controller:
             return TooOldError(
                 f"The firewall at {url} has no destination NAT API. Upgrade to OPNsense {OLDEST_RELEASE} or later."
             )
         if "user-config-readonly" in said:
             return SetupError('The API user is read-only. Take "System: Deny config write" from it and its groups.')
-        if status == 500 and answer and answer.get("errorTitle") and "search" not in path:
-            return RefusedError(said, said=str(answer.get("errorMessage", "")))
         cut_short = status == 200 and (response.data or b"").lstrip()[:1] in (b"{", b"[", b"")
         if status >= 500 or status in (408, 429) or cut_short:
             what = "broken JSON" if cut_short else f"HTTP {status}"
-            return OutageError(f"The firewall answered {endpoint} with {what}. {said or 'Check its log.'}")
+            message = f"The firewall answered {endpoint} with {what}. {_on_one_line(said) or 'Check its log.'}"
+            is_titled = status == 500 and answer and answer.get("errorTitle")
+            return TitledError(message, said) if is_titled else OutageError(message)
         what = "a redirect" if response.get_redirect_location() else "an HTML page" if answer is None else "an error"
         return SetupError(
             f"{url} answered {endpoint} with {what} (HTTP {status}) instead of the API's JSON. "
@@ -289,6 +308,19 @@ def _authorities(access: Access) -> str:
     import certifi  # Some builds of Python know no file of the system's.
 
     return certifi.where()
+
+
+def _nested(fields: Fields) -> Row:
+    """The firewall ignores a dotted key on a write, and the rule would then forward everything."""
+    tree: Row = {}
+    for name, value in fields.items():
+        parent, _, leaf = name.rpartition(".")
+        (tree.setdefault(parent, {}) if parent else tree)[leaf] = value
+    return tree
+
+
+def _on_one_line(said: str) -> str:
+    return " ".join(re.sub(r"<br ?/?>", "; ", said).split())[:400]
 
 
 def _status(answer: Row) -> str:

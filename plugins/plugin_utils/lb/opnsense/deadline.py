@@ -26,6 +26,9 @@ class Deadline:
     def seconds_left(self) -> float:
         return self._seconds if self._keep_lock else self._end - time.monotonic()
 
+    def keeping(self, keep_lock: Callable[[], None]) -> Deadline:
+        return Deadline(self._seconds, keep_lock)
+
     def share(self, share: float) -> Deadline:
         """A shorter one, which ends before the lock needs keeping again."""
         if self._keep_lock:

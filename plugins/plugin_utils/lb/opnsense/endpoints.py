@@ -2,21 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from typing import Any
-
-from ..kinds.alias import Aliases
-from ..kinds.endpoint import Endpoint
-from ..kinds.host_override import HostOverrides
-from ..kinds.port_forward import PortForwards
-from ..kinds.registry import kinds_in_order
-from ..kinds.source_nat import SourceNats
-from ..kinds.virtual_ip import VirtualIPs
-
-VIPS, ALIASES, RULES = VirtualIPs(), Aliases(), PortForwards()
-TABLES: dict[str, Endpoint[Any]] = {
-    table.kind.kind: table for table in (VIPS, ALIASES, RULES, SourceNats(), HostOverrides())
-}
+from ..kinds.host_override import HostOverride
+from ..kinds.registry import KINDS
 
 OLDEST_RELEASE = "26.1.6"
 
@@ -53,22 +40,25 @@ SURVEY_PRIVILEGES = {
 }
 
 
-def tables_in_order(optional_kinds: Collection[str]) -> list[Endpoint[Any]]:
-    return [TABLES[kind.kind] for kind in kinds_in_order(optional_kinds)]
-
-
 def as_shown(privilege: str) -> str:
     """In quotes, with the name that the web interface of an earlier release has for it."""
-    return f'"{privilege}"' + (
-        f' ("{privilege} (MVC)" up to OPNsense 26.1.7)' if privilege == HostOverrides.privilege else ""
-    )
+    if privilege == HostOverride.api.privilege:
+        return f'"{privilege}" ("{privilege} (MVC)" up to OPNsense 26.1.7)'
+    return f'"{privilege}"'
 
 
 def privileges() -> dict[str, str]:
     """By how a path starts."""
-    others = {"interfaces/overview": "Status: Interfaces", "core/hasync_status": "Status: HA backup"}
-    others |= dict.fromkeys(("unbound/service", "unbound/diagnostics"), HostOverrides.privilege)
-    others |= {LIVE_TABLES: PF_PRIVILEGES["live_tables"], LOADED_RULES: PF_PRIVILEGES["verify"]}
-    others |= dict.fromkeys((QUERY_STATES, DELETE_STATE), PF_PRIVILEGES["clear_states"])
-    others[SYSTEM_STATUS] = "System: Status"
-    return {table.controller: table.privilege for table in TABLES.values()} | others | SURVEY_PRIVILEGES
+    apis = [kind.api for kind in KINDS.values()]
+    return {
+        **{path: api.privilege for api in apis for path in (api.controller, api.apply.rpartition("/")[0])},
+        "unbound/diagnostics": HostOverride.api.privilege,
+        "interfaces/overview": "Status: Interfaces",
+        "core/hasync_status": "Status: HA backup",
+        LIVE_TABLES: PF_PRIVILEGES["live_tables"],
+        QUERY_STATES: PF_PRIVILEGES["clear_states"],
+        DELETE_STATE: PF_PRIVILEGES["clear_states"],
+        LOADED_RULES: PF_PRIVILEGES["verify"],
+        SYSTEM_STATUS: "System: Status",
+        **SURVEY_PRIVILEGES,
+    }

@@ -1,56 +1,53 @@
-"""Carry out what a plan has for pf, around the saves and applies: what takes a node out goes first."""
+"""The phases that work on pf itself: edit live tables, see that the forwards are loaded, and clear stale states.
+
+Only `verify` may reload the filter, and nothing here saves anything.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import re
+from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 
-from ..kinds.endpoint import Row
+from ..kinds.alias import Alias
+from ..kinds.endpoint import Row, number, rows_in, text
+from ..kinds.firewall import R
 from ..kinds.port_forward import PortForward
-from ..model.errors import ClusterError, PassError
+from ..model.addresses import Port, parse_address
+from ..model.errors import OutageError, PassError
 from ..model.notices import Notice
 from ..model.ownership import Owner
-from ..model.pf import PfOutcome, TableGoal
+from ..model.pf import Flow, FlowFilter, PfOutcome, TableGoal
 from ..model.records import replace
 from ..plan.pf import not_loaded, tables_unavailable, unverified
 from ..plan.pf_outcome import ready_flow_filters
-from ..plan.pf_states import SLOW_SEARCH, states_left
+from ..plan.pf_states import SLOW_SEARCH, searches, states_left
 from ..plan.types import Outcome, Plan
-from .client import Client, RefusedError, SlowError
-from .endpoints import ALIASES, RULES
-from .pf import AT_ONCE, States, edit_table, read_load_error, read_loaded_rules, unloaded_forwards
+from .client import Client, SlowError
+from .endpoints import DELETE_STATE, LIVE_TABLES, QUERY_STATES
+from .pf import AT_ONCE, read_load_error, read_loaded_rules, read_table, unloaded_forwards
 
-# Shares of the lock's duration. The next pass may have a node to take out, and waits for this one.
+# These are shares of the lock's duration. The next pass may have a node to take out, and waits for this one.
 _FOR_TABLES, _FOR_STATES, _FOR_EARLY_STATES = 1 / 2, 1 / 4, 1 / 30
+_ROUNDS = 2
+_ROWS_A_PAGE = 2000
+_STATE_ID = re.compile(r"[0-9a-f]+/[0-9a-f]+")
 
 
-class PfWriter:
+class PfEditor:
     def __init__(self, client: Client, owner: Owner, plan: Plan) -> None:
-        self._client, self._owner, self._plan, self._pf = client, owner, plan, plan.pf
+        self._client, self._owner, self._plan = client, owner, plan
         self._states = States(client)
         self._edited: set[str] = set()
-        self._uneditable: dict[str, str] = {}
+        self._uneditable: dict[str, str] = {}  # why, by table
+        self._clearing: Sequence[FlowFilter] = ()
         self._outcome = PfOutcome()
         self._notices: list[Notice] = []
 
-    def write_around(self, write: Callable[[], Outcome]) -> Outcome:
-        outcome = None
-        try:
-            self._edit_tables([each for each in self._pf.tables if each.needs_edit], is_as_seen=True)
-            if self._plan.saves_or_applies:
-                self._clear_early()
-            outcome = write()
-            if outcome.live and not outcome.failure and self._pf.verifies and outcome.applies:
-                self._verify()
-            if (outcome.applies or outcome.failure) and (outcome.live or outcome.answering):
-                self._edit_tables([each for each in self._pf.tables if each.is_usable], is_as_seen=False)
-            self._clear(outcome)
-        except PassError as error:
-            outcome = outcome or Outcome(live=False)
-            outcome = replace(outcome, failure=outcome.failure or error.failure)
-        self._notices += map(tables_unavailable, sorted(set(self._uneditable.values()))[:1])
+    def added_to(self, outcome: Outcome) -> Outcome:
+        unavailable = [tables_unavailable(min(self._uneditable.values()))] if self._uneditable else []
         in_pf = replace(
             self._outcome,
             edited=tuple(sorted(self._edited)),
@@ -58,21 +55,27 @@ class PfWriter:
             cleared=tuple(sorted(self._states.cleared)),
             deleted_states=len(self._states.deleted),
         )
-        return replace(outcome, pf=in_pf, notices=(*outcome.notices, *self._notices))
+        return replace(outcome, pf=in_pf, notices=(*outcome.notices, *self._notices, *unavailable))
 
-    def _edit_tables(self, goals: Sequence[TableGoal], is_as_seen: bool) -> None:
+    def edit_tables(self) -> None:
+        self._edit([goal for goal in self._plan.pf.tables if goal.needs_edit], is_as_seen=True)
+
+    def restore_tables(self) -> None:
+        """An apply may have reset the live tables to their saved lists."""
+        self._edit([goal for goal in self._plan.pf.tables if goal.is_usable], is_as_seen=False)
+
+    def _edit(self, goals: Sequence[TableGoal], is_as_seen: bool) -> None:
         if not goals:
             return
         # Whatever the plan says, edit only what is a group of ours now. Any other type of alias would be saved.
-        stored = filter(None, (ALIASES.ours(row, self._owner) for row in self._search_aliases()))
-        groups = {each.name for each in stored if each.nests}
+        groups = {alias.name for alias in self._read(Alias) if alias.nests}
         failures: dict[str, str] = {}
 
         def edit(goal: TableGoal) -> None:
             seen = [goal.seen] if is_as_seen else []  # A second try looks afresh.
             try:
                 if self._client.with_retries(
-                    lambda: edit_table(self._client, goal, seen.pop() if seen else None, may_add=not self._plan.too_old)
+                    lambda: _edit_table(self._client, goal, seen.pop() if seen else None, not self._plan.too_old)
                 ):
                     self._edited.add(goal.name)
                 self._uneditable.pop(goal.name, None)
@@ -80,50 +83,128 @@ class PfWriter:
                 failures[goal.name] = str(error)
 
         with self._client.for_a_share(_FOR_TABLES), ThreadPoolExecutor(AT_ONCE) as pool:
-            list(pool.map(edit, [each for each in goals if each.name in groups]))
+            list(pool.map(edit, [goal for goal in goals if goal.name in groups]))
         if failures:
-            self._search_aliases()  # If this fails too, the firewall is away, and its tables are not to blame.
+            self._read(Alias)  # If this fails too, the firewall is away, and its tables are not to blame.
             self._uneditable |= failures
 
-    def _search_aliases(self) -> list[Row]:
-        return self._client.with_retries(partial(self._client.search, ALIASES))
+    def _read(self, kind: type[R]) -> list[R]:
+        rows = self._client.with_retries(partial(self._client.search, kind))
+        return [own for row in rows if (own := kind.from_row(row, self._owner))]
 
-    def _clear_early(self) -> None:
-        """A reload takes seconds, and UDP flows to a dead node need not wait. The later sweep reports failures."""
-        flows = (each for each in self._pf.flow_filters if each.stale.port.protocol == "udp")
-        if flow_filters := [each for each in flows if each.after_table in self._edited]:
-            with self._client.for_a_share(_FOR_EARLY_STATES), suppress(PassError, RefusedError):
+    def clear_udp_states(self) -> None:
+        """A reload takes seconds, and UDP flows to a dead node need not wait for it."""
+        unblocked = (flows for flows in self._plan.pf.flow_filters if flows.after_table in self._edited)
+        if flow_filters := [flows for flows in unblocked if flows.stale.port.protocol == "udp"]:
+            with self._client.for_a_share(_FOR_EARLY_STATES):
                 self._states.clear(flow_filters, confirm=False)
 
-    def _clear(self, outcome: Outcome) -> None:
-        if not (flow_filters := ready_flow_filters(self._plan, outcome, tuple(self._uneditable))):
-            return
-        with self._client.for_a_share(_FOR_STATES):
-            try:
-                self._states.clear(flow_filters)
-            except (PassError, RefusedError) as error:
-                self._outcome = replace(self._outcome, is_out_of_time=isinstance(error, SlowError))
-                left = [each.stale for each in flow_filters if each.stale.key not in self._states.cleared]
-                self._notices.extend(states_left(left, SLOW_SEARCH if isinstance(error, SlowError) else str(error)))
+    def clear_states(self, outcome: Outcome) -> None:
+        self._clearing = ready_flow_filters(self._plan, outcome, tuple(self._uneditable))
+        if self._clearing:
+            with self._client.for_a_share(_FOR_STATES):
+                self._states.clear(self._clearing)
 
-    def _verify(self) -> None:
-        try:
-            forwards = self._client.with_retries(self._read_forwards)
+    def warn_of_states_left(self, error: PassError) -> None:
+        self._outcome = replace(self._outcome, is_out_of_time=isinstance(error, SlowError))
+        left = [flows.stale for flows in self._clearing if flows.stale.key not in self._states.cleared]
+        self._notices += states_left(left, SLOW_SEARCH if isinstance(error, SlowError) else str(error))
+
+    def verify(self) -> None:
+        """A forward that pf has not loaded gets one more apply."""
+        forwards = self._read(PortForward)
+        missing = unloaded_forwards(forwards, read_loaded_rules(self._client))
+        tried = {*self._plan.state.pf.unloaded, *self._plan.pf.retried}
+        if any(forward.digest not in tried for forward in missing):
+            self._client.with_retries(partial(self._client.apply, PortForward.api))
             missing = unloaded_forwards(forwards, read_loaded_rules(self._client))
-            tried = {*self._plan.state.pf.unloaded, *self._pf.retried}
-            if any(each.digest not in tried for each in missing):
-                self._client.with_retries(partial(self._client.apply, RULES))
-                missing = unloaded_forwards(forwards, read_loaded_rules(self._client))
-        except ClusterError:
-            raise
-        except (PassError, RefusedError) as error:
-            self._notices.append(unverified(str(error)))
-            return
-        error_text = read_load_error(self._client, self._pf.now) if missing else ""
-        self._outcome = replace(
-            self._outcome, unloaded=tuple(sorted(forward.digest for forward in missing)), load_error=error_text
-        )
-        self._notices.extend(not_loaded(missing, error_text))
+        load_error = read_load_error(self._client, self._plan.pf.now) if missing else ""
+        digests = tuple(sorted(forward.digest for forward in missing))
+        self._outcome = replace(self._outcome, unloaded=digests, load_error=load_error)
+        self._notices += not_loaded(missing, load_error)
 
-    def _read_forwards(self) -> list[PortForward]:
-        return list(filter(None, (RULES.ours(row, self._owner) for row in self._client.search(RULES))))
+    def warn_of_unverified(self, error: PassError) -> None:
+        self._notices.append(unverified(str(error)))
+
+
+def _edit_table(client: Client, goal: TableGoal, seen: Sequence[str] | None, may_add: bool) -> bool:
+    """Bring a table to its goal, and read it back. Return whether anything had to change."""
+    wanted, held = set(goal.backends), set(read_table(client, goal.name) if seen is None else seen)
+    if not may_add:
+        wanted = wanted & held or held
+    if held == wanted:
+        return False
+    for _ in range(_ROUNDS):
+        for address in sorted(wanted - held):
+            client.call(f"{LIVE_TABLES}/add/{goal.name}", {"address": address})
+        # Deletions could empty it if no addition took, or if it has been reset to its saved list meanwhile.
+        is_safe = not held - wanted or bool(wanted & held & set(goal.saved))
+        if not is_safe:
+            held = set(read_table(client, goal.name))
+        if held & wanted:
+            for address in sorted(held - wanted):
+                client.call(f"{LIVE_TABLES}/delete/{goal.name}", {"address": address})
+        if (held := set(read_table(client, goal.name))) == wanted:
+            return True
+    raise OutageError(
+        f"The firewall says that it edited the table {goal.name}, which holds something else. Check its log."
+    )
+
+
+class States:
+    """Finds our states, and deletes them one by one. `kill_states` is never used: its filter also hits strangers."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self.deleted: set[str] = set()
+        self.cleared: set[str] = set()  # the keys of stale flows
+
+    def clear(self, flow_filters: Sequence[FlowFilter], confirm: bool = True) -> None:
+        """Without `confirm`, delete what one look finds, and count nothing as cleared."""
+        phrases: dict[str, list[FlowFilter]] = {}
+        for (address, port), found in searches(flow_filters).items():
+            phrases.setdefault(f"{address} {port or ''}".strip(), []).extend(found)
+        searches_left = Counter(flows.stale.key for found in phrases.values() for flows in found)
+        for phrase, found in phrases.items():
+            self._clear(phrase, {flows.stale.key: flows for flows in found}, confirm)
+            searches_left.subtract(flows.stale.key for flows in found)
+            self.cleared |= {flows.stale.key for flows in found if confirm and not searches_left[flows.stale.key]}
+
+    def _clear(self, phrase: str, flow_filters: dict[str, FlowFilter], confirm: bool) -> None:
+        page = 1
+        while True:
+            rows, total = self._client.with_retries(partial(self._search, phrase, page))
+            # A UDP flow is stuck until its state goes. A TCP client connects anew, whatever becomes of its state.
+            states = sorted(filter(None, map(_forwarded, rows)), key=lambda state: state.port.protocol != "udp")
+            ending = [state.id for state in states if (flows := flow_filters.get(state.key)) and flows.ends(state)]
+            if not self.deleted.isdisjoint(ending):
+                raise OutageError("The firewall says that it deleted a state, but still holds it. Check its log.")
+            with ThreadPoolExecutor(AT_ONCE) as pool:
+                list(pool.map(self._delete, ending))
+            if not confirm or (not ending and page * _ROWS_A_PAGE >= total):
+                return
+            # After deletions, later rows have moved up to this page.
+            page += not ending
+
+    def _search(self, phrase: str, page: int) -> tuple[list[Row], int]:
+        answer = self._client.call(QUERY_STATES, {"current": page, "rowCount": _ROWS_A_PAGE, "searchPhrase": phrase})
+        # When its own search fails, the firewall answers with an empty page 0.
+        if not isinstance(answer.get("rows"), list) or answer.get("current") != page:
+            raise OutageError(f"The firewall's answer to {QUERY_STATES} lists no states. Check its log.")
+        return rows_in(answer, "rows"), number(answer, "total")
+
+    def _delete(self, state_id: str) -> None:
+        self._client.with_retries(partial(self._client.call, f"{DELETE_STATE}/{state_id}", {}))
+        self.deleted.add(state_id)
+
+
+def _forwarded(row: Row) -> Flow | None:
+    source, address, backend = (parse_address(text(row, f"{end}_addr")) for end in ("src", "nat", "dst"))
+    if (
+        not (source and address and backend)
+        or text(row, "direction") != "in"
+        or not _STATE_ID.fullmatch(text(row, "id"))
+    ):
+        return None
+    port = Port(number(row, "nat_port"), text(row, "proto"))
+    return Flow(text(row, "id"), source, address, port, backend, number(row, "dst_port"))

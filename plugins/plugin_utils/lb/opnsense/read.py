@@ -1,9 +1,4 @@
-"""Whether the firewall's release is too old. The API user may not read the version, so other signs have to tell.
-
-Read the firewall, and sort what it holds into ours and other people's.
-
-Which of our saved objects the running firewall lacks.
-"""
+"""Read the firewall, and sort what it holds into ours and other people's."""
 
 from __future__ import annotations
 
@@ -18,11 +13,11 @@ from typing import Any
 from msgspec import field
 
 from ..kinds.alias import Alias
-from ..kinds.endpoint import Row, text
+from ..kinds.endpoint import Row, rows_in, text
 from ..kinds.firewall import Firewall, ForeignName, ForeignRule, Interface, Resource
-from ..kinds.host_override import LOCAL_DATA, HostOverride, overridden_names, running_names
+from ..kinds.host_override import LOCAL_DATA, HostOverride, alias_names, overridden_names, running_names
 from ..kinds.port_forward import PortForward
-from ..kinds.registry import KINDS, switched_on
+from ..kinds.registry import KINDS, kinds_in_order, switched_on
 from ..kinds.source_nat import SourceNat
 from ..kinds.virtual_ip import VirtualIP
 from ..model.addresses import parse_address
@@ -35,11 +30,16 @@ from ..settings.table import Settings
 from . import foreign
 from .client import Client
 from .deadline import Deadline
-from .endpoints import NETWORK_CHOICES, OLDEST_RELEASE, OVERVIEW, RULE_FORM, TABLES, tables_in_order
+from .endpoints import NETWORK_CHOICES, OLDEST_RELEASE, OVERVIEW, RULE_FORM
+
+_OPTIONAL_READS_A_LOCK = 8
 
 
 def why_too_old(client: Client) -> str:
-    """The cause and the fix, or "". Search the rules first: on a recent release that saves this request."""
+    """The cause and the fix, or "". The API user may not read the version, so other signs have to tell.
+
+    Search the rules first: on a recent release that saves this request.
+    """
     if client.is_recent:
         return ""
     answer = client.with_retries(partial(client.call, NETWORK_CHOICES))
@@ -58,9 +58,6 @@ def why_too_old(client: Client) -> str:
     )
 
 
-_OPTIONAL_READS_A_LOCK = 8
-
-
 class Listing(Record):
     """The firewall's answers. They can be fetched while the cluster, which says what is ours, is still being read."""
 
@@ -72,15 +69,16 @@ class Listing(Record):
 
 
 def fetch(client: Client, settings: Settings) -> Listing:
-    """The kinds that are always on, and the optional ones that these settings turn on."""
-    tables = tables_in_order(())[::-1]
+    """The kinds that are on. Only an optional extra may be unreadable, since no forward depends on one."""
+    optional = () if settings.teardown else switched_on(settings)
+    kinds = kinds_in_order([name for name in optional if KINDS[name].phase != "extras"])[::-1]
     with ThreadPoolExecutor() as pool:
-        found = pool.map(lambda table: client.with_retries(partial(client.search, table)), tables)
+        found = pool.map(lambda kind: client.with_retries(partial(client.search, kind)), kinds)
         labels = pool.submit(client.with_retries, partial(read_labels, client))
-        listing = Listing({table.kind.kind: each for table, each in zip(tables, found, strict=True)}, labels.result())
+        listing = Listing({kind.kind: rows for kind, rows in zip(kinds, found, strict=True)}, labels.result())
     if settings.teardown:
         return listing
-    return with_optional(replace(listing, too_old=why_too_old(client)), client, settings, switched_on(settings))
+    return with_optional(replace(listing, too_old=why_too_old(client)), client, settings, optional)
 
 
 def with_kinds_in_use(listing: Listing, client: Client, settings: Settings, cluster: Cluster) -> Listing:
@@ -100,12 +98,12 @@ def with_kinds_in_use(listing: Listing, client: Client, settings: Settings, clus
 def with_optional(listing: Listing, client: Client, settings: Settings, kinds: Collection[str]) -> Listing:
     """Each kind has time of its own, so that one that hangs takes none from the rest of the pass."""
     rows, unreadable, seconds_left = dict(listing.rows), dict(listing.unreadable), client.deadline.seconds_left
-    for name, table in TABLES.items():
-        if table.kind.setting and name in kinds and name not in rows and name not in unreadable:
+    for name, kind in KINDS.items():
+        if kind.setting and name in kinds and name not in rows and name not in unreadable:
             client.deadline = Deadline(settings.lock_seconds / _OPTIONAL_READS_A_LOCK)
             try:
-                found = client.with_retries(partial(client.search, table))
-                if table.kind is HostOverride and settings.dns_domains:
+                found = client.with_retries(partial(client.search, kind))
+                if kind is HostOverride and settings.dns_domains:
                     listing = replace(listing, resolver_names=_read_resolver_names(client, found))
                 rows[name] = found
             except (OutageError, SetupError) as error:
@@ -118,7 +116,7 @@ def _read_resolver_names(client: Client, overrides: list[Row]) -> tuple[ForeignN
     local_data = client.with_retries(partial(client.call, LOCAL_DATA))
     # A Service with this name would be sent the API key.
     own = ForeignName(normalised(client.host), "the firewall's own name in opnsense_lb_url")
-    return own, *running_names(local_data, overrides)
+    return *alias_names(overrides), own, *running_names(local_data, overrides)
 
 
 def read_labels(client: Client) -> dict[str, str]:
@@ -133,14 +131,14 @@ def split_by_owner(listing: Listing, owner: Owner) -> Firewall:
     others: dict[str, list[Row]] = defaultdict(list)
     for kind, rows in listing.rows.items():
         for row in rows:
-            if resource := TABLES[kind].ours(row, owner):
+            if resource := KINDS[kind].from_row(row, owner):
                 ours.append(resource)
             else:
                 others[kind].append(row)
-    found = [mark for kind, rows in others.items() for row in rows if (mark := TABLES[kind].mark_of(row))]
+    found = [mark for kind, rows in others.items() for row in rows if (mark := KINDS[kind].mark_of(row))]
     marks = {mark.id: mark for mark in found}
     namesakes = {mark.service for mark in found if mark.name == owner.name and not mark.frontend_name}
-    names = [str(each.identity) for each in ours if not each.carries_traffic]
+    names = [str(own.identity) for own in ours if not own.carries_traffic]
     vips, aliases, rules = others[VirtualIP.kind], others[Alias.kind], others[PortForward.kind]
     read_rule = foreign.RuleReader(listing.rows.get(Alias.kind, ()), listing.labels).read
     return Firewall(
@@ -149,11 +147,8 @@ def split_by_owner(listing: Listing, owner: Owner) -> Firewall:
         unreadable_kinds=listing.unreadable,
         foreign_vips=tuple(map(foreign.foreign_vip, vips)),
         foreign_rules=tuple(sorted(map(read_rule, rules), key=_rule_order)),
-        foreign_alias_names=tuple(name for row in aliases if (name := text(row, "name")).startswith("lb_")),
-        foreign_names=(
-            *overridden_names(listing.rows.get(HostOverride.kind, ()), others[HostOverride.kind]),
-            *listing.resolver_names,
-        ),
+        taken_names=frozenset(name for row in aliases if (name := text(row, "name")).startswith("lb_")),
+        foreign_names=(*overridden_names(others[HostOverride.kind]), *listing.resolver_names),
         other_clusters=tuple(marks[other] for other in sorted(marks)),
         namesakes_services=tuple(sorted(namesakes - {""})),
         pins=foreign.pins(rules, aliases, names),
@@ -164,7 +159,7 @@ def split_by_owner(listing: Listing, owner: Owner) -> Firewall:
 
 def _rule_order(rule: ForeignRule) -> tuple[int, str, list[int]]:
     """The anti-lockout rules differ only in their ports."""
-    return rule.position, rule.description, [each.first for each in rule.ports]
+    return rule.position, rule.description, [ports.first for ports in rule.ports]
 
 
 def read_interfaces(client: Client) -> tuple[Interface, ...]:
@@ -179,14 +174,14 @@ def _interface(row: Row) -> Interface:
         return [ip_interface(cidr) for cidr in cidrs if parse_address(cidr.partition("/")[0])]
 
     primary = parsed([text(row, "addr4"), text(row, "addr6")])
-    live = parsed([text(entry, "ipaddr") for family in ("ipv4", "ipv6") for entry in row.get(family) or ()])
+    live = parsed([text(entry, "ipaddr") for family in ("ipv4", "ipv6") for entry in rows_in(row, family)])
     # A single address is a virtual IP, perhaps one of ours that is live and no longer saved. Those have their own list.
-    live = [each for each in live if each.network.num_addresses > 1 and not each.ip.is_link_local]
+    live = [address for address in live if address.network.num_addresses > 1 and not address.ip.is_link_local]
     return Interface(
         identifier=row["identifier"],
-        primary=tuple(each.ip for each in primary if not each.ip.is_link_local),
-        others=tuple(each.ip for each in live),
-        subnets=tuple(dict.fromkeys(each.network for each in primary + live)),
+        primary=tuple(address.ip for address in primary if not address.ip.is_link_local),
+        others=tuple(address.ip for address in live),
+        subnets=tuple(dict.fromkeys(address.network for address in primary + live)),
         enabled=bool(row.get("enabled", True)),
         gateways=tuple(filter(None, (parse_address(str(gateway)) for gateway in row.get("gateways") or ()))),
     )
@@ -194,15 +189,15 @@ def _interface(row: Row) -> Interface:
 
 def read_unloaded(client: Client, firewall: Firewall) -> dict[Resource, str]:
     unloaded: dict[Resource, str] = {}
-    for table in tables_in_order(firewall.optional_kinds):
-        if table.live_state and (ours := [each for each in firewall.of(table.kind) if not each.altered]):
-            unloaded |= table.unloaded(ours, client.rows(table.live_state), {})
+    for kind in kinds_in_order(firewall.optional_kinds):
+        if kind.api.live_state and (ours := [own for own in firewall.of(kind) if not own.altered]):
+            unloaded |= kind.unloaded(ours, client.rows(kind.api.live_state), {})
     return unloaded
 
 
 def read_resolver_fault(client: Client) -> str:
     """Why the firewall answers no host name, or why that is not known."""
     try:
-        return TABLES[HostOverride.kind].why_down(client.call)
+        return HostOverride.why_down(client.call)
     except PassError as error:
         return str(error)

@@ -8,9 +8,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from hashlib import sha256
+from itertools import chain
 
 from ..kinds.alias import Alias, live_tables
 from ..kinds.firewall import Context, Firewall, Reference, Resource
+from ..kinds.port_forward import PortForward
 from ..kinds.registry import KINDS, is_managed, kinds_in_order
 from ..model.errors import listed
 from ..model.frontend import ServicePlan
@@ -18,6 +20,8 @@ from ..model.notices import Notice
 from ..model.records import Record, replace
 from ..settings.table import Settings
 from .types import Action, Change
+
+RETRY_SECONDS = 3600  # until a change that was reverted is tried again
 
 
 class Desired(Record):
@@ -30,7 +34,7 @@ def desire(services: Iterable[ServicePlan], context: Context) -> Desired:
     resources = {}
     users: dict[Reference, dict[str, None]] = defaultdict(dict)
     for planned in services:
-        for resource in (each for kind in kinds for each in kind.desire(planned, context)):
+        for resource in chain.from_iterable(kind.desire(planned, context) for kind in kinds):
             resources[reference := resource.reference] = resource
             users[reference][planned.key] = None
     return Desired(resources, {reference: tuple(services) for reference, services in users.items()})
@@ -40,7 +44,7 @@ def compare(
     desired: Desired, firewall: Firewall, settings: Settings, why_gone: Callable[[str], str]
 ) -> tuple[list[Change], list[Notice]]:
     """Each kind comes after those that it refers to."""
-    stopped = {} if settings.teardown else {each.reference: each for each in firewall.ours if each.disabled}
+    stopped = {} if settings.teardown else {own.reference: own for own in firewall.ours if own.disabled}
     named_by_stopped = firewall.named_by_stopped if stopped else frozenset()
     changes: list[Change] = []
     notices: list[Notice] = []
@@ -48,14 +52,10 @@ def compare(
     unused: list[Resource] = []
     kinds = kinds_in_order(firewall.optional_kinds)
     for kind in kinds:
-        wanted = [
-            each for reference, each in desired.resources.items() if type(each) is kind and reference not in stopped
-        ]
-        stored = [
-            each for each in firewall.of(kind) if settings.serves(each.service) and not (stopped and each.disabled)
-        ]
+        wanted = [new for reference, new in desired.resources.items() if type(new) is kind and reference not in stopped]
+        stored = [own for own in firewall.of(kind) if settings.serves(own.service) and not (stopped and own.disabled)]
         pairs, spare = _pair(wanted, stored)
-        unused += (each for each in spare if each.reference not in named_by_stopped)
+        unused += (own for own in spare if own.reference not in named_by_stopped)
         for new, old in pairs:
             if old and (why := new.why_replace(old) or _first_replaced(old, replaced)):
                 replaced[new.reference] = why
@@ -70,8 +70,12 @@ def compare(
             changes.append(outcome)
         else:
             notices.append(outcome)
-    changes.sort(key=lambda each: (kinds.index(type(each.target)), str(each.target), each.action, each.target.uuid))
+    changes.sort(key=lambda change: (kinds.index(type(change.target)), *_place(change)))
     return _keeping_nested_lists(changes, firewall), notices
+
+
+def _place(change: Change) -> tuple[str, str, str]:
+    return str(change.target), change.action, change.target.uuid
 
 
 def _pair(
@@ -79,8 +83,8 @@ def _pair(
 ) -> tuple[list[tuple[Resource, Resource | None]], list[Resource]]:
     """Return each wanted object with the stored one to reuse for it, and the stored ones that are left over."""
     pairs: list[tuple[Resource, Resource | None]] = []
-    unmatched = [(each, each.match_keys()) for each in wanted]
-    spare = [(each, each.match_keys()) for each in sorted(stored, key=lambda each: each.preference())]
+    unmatched = [(new, new.match_keys()) for new in wanted]
+    spare = [(old, old.match_keys()) for old in sorted(stored, key=Resource.preference)]
     for level in range(len(spare[0][1]) if spare else 0):
         alike: dict[Hashable, list[tuple[Resource, Sequence[Hashable]]]] = defaultdict(list)
         for entry in spare:
@@ -96,7 +100,7 @@ def _pair(
 
 
 def _first_replaced(old: Resource, replaced: dict[Reference, str]) -> str:
-    return next((replaced[each] for each in old.references if each in replaced), "") if replaced else ""
+    return next((replaced[named] for named in old.references if named in replaced), "") if replaced else ""
 
 
 def _edit(action: Action, new: Resource, old: Resource, desired: Desired, otherwise: str = "") -> Change:
@@ -112,10 +116,12 @@ def _remove(
     why_gone: Callable[[str], str],
 ) -> Iterator[Change | Notice]:
     """Yield a deletion for each that can go, and a notice for each that someone else keeps."""
+    if not unused:
+        return
     named_by: dict[Reference, set[str]] = defaultdict(set)
-    for resource in firewall.ours if unused else ():
-        for reference in (*resource.references, *resource.optional_references):
-            named_by[reference].add(resource.service)
+    for own in firewall.ours:
+        for reference in own.references + (own.source_nats if isinstance(own, PortForward) else ()):
+            named_by[reference].add(own.service)
     for old in unused:
         users = tuple(sorted(named_by[old.reference] - {""}))
         if old.carries_traffic:
@@ -158,20 +164,17 @@ def additions_and_removals(was: Collection[object], now: Collection[object]) -> 
     return listed(steps, between=" ")
 
 
-RETRY_SECONDS = 3600
-
-
 def by_attempt(changes: Sequence[Change]) -> dict[str, list[Change]]:
     """The saves for each kind and Service, by a digest that changes as soon as that Service asks for anything else."""
     groups = defaultdict(list)
     for change in changes:
-        if change.target.setting and change.action != "delete":
+        if change.target.phase == "extras" and change.action != "delete":
             groups[change.target.kind, change.target.service].append(change)
     return {_digest(group): group for group in groups.values()}
 
 
 def _digest(changes: Sequence[Change]) -> str:
-    text = sorted(f"{each.target.kind} {each.target.description} {each.target}" for each in changes)
+    text = sorted(f"{change.target.kind} {change.target.description} {change.target}" for change in changes)
     return sha256("\n".join(text).encode()).hexdigest()[:12]
 
 
@@ -188,7 +191,7 @@ def reverted_notice(change: Change) -> Notice:
     kind = type(change.target)
     return Notice(
         kind.refusal_reason,
-        f"{kind.served_by} did not come back with our change, so that was reverted. Check its log on the firewall. "
+        f"{kind.api.restarts} did not come back with our change, so that was reverted. Check its log on the firewall. "
         "The change is tried again in an hour, or as soon as this Service asks for something else.",
         change.target.service,
     )
@@ -196,10 +199,14 @@ def reverted_notice(change: Change) -> Notice:
 
 def in_batches(changes: Sequence[Change]) -> list[Sequence[Change]]:
     """All saves or all deletions. An object is created before another names it, and deleted after that other."""
-    named = {each for change in changes for each in change.target.references if each[0] == change.target.kind}
-    inner = [each for each in changes if each.action != "update" and each.target.reference in named] if named else []
+    named = {inner for change in changes for inner in change.target.references if inner[0] == change.target.kind}
+    inner = (
+        [change for change in changes if change.action != "update" and change.target.reference in named]
+        if named
+        else []
+    )
     if not inner or len(inner) == len(changes):
         return [changes]
     apart = set(inner)
-    outer = [each for each in changes if each not in apart]
+    outer = [change for change in changes if change not in apart]
     return [outer, inner] if inner[0].action == "delete" else [inner, outer]

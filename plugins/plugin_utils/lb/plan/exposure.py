@@ -34,8 +34,8 @@ class ExposureChange(Record):
 def deciding_reach(changes: Sequence[Change], firewall: Firewall) -> tuple[Resource, ...]:
     """The stored objects that say who reaches the Services whose reach these changes may alter."""
     affected = {change.target.service for change in changes if _decides_reach(change.target)}
-    deciding = (each for each in firewall.ours if each.service in affected and _decides_reach(each))
-    return tuple(sorted(deciding, key=lambda each: each.uuid))
+    deciding = (own for own in firewall.ours if own.service in affected and _decides_reach(own))
+    return tuple(sorted(deciding, key=lambda own: own.uuid))
 
 
 def exposure_changes(
@@ -47,7 +47,7 @@ def exposure_changes(
     changed = {change.target.uuid for change in done}
     written = (change.target for change in done if change.action != "delete" and _decides_reach(change.target))
     before = _reach(stored)
-    after = _reach([*(each for each in stored if each.uuid not in changed), *written])
+    after = _reach([*(own for own in stored if own.uuid not in changed), *written])
     return [
         _describe(service, before[service], after[service], managers.get(service, {}))
         for service in sorted({*before, *after})
@@ -60,13 +60,13 @@ def _decides_reach(resource: Resource) -> bool:
 
 
 def _reach(resources: Sequence[Resource]) -> dict[str, Reach]:
-    lists = {each.name: tuple(map(str, each.members)) for each in resources if isinstance(each, Alias)}
+    lists = {own.name: tuple(map(str, own.members)) for own in resources if isinstance(own, Alias)}
     reach: dict[str, Reach] = defaultdict(dict)
-    for each in resources:
-        if isinstance(each, PortForward) and not each.disabled:
-            who = lists.get(each.sources, (each.sources or "anyone",))
-            where = f"{each.destination} on {' and '.join(sorted(each.interfaces))}"
-            reach[each.service].setdefault((where, who), set()).add(each.port)
+    for own in resources:
+        if isinstance(own, PortForward) and not own.disabled:
+            who = lists.get(own.sources, (own.sources or "anyone",))
+            where = f"{own.destination} on {' and '.join(sorted(own.interfaces))}"
+            reach[own.service].setdefault((where, who), set()).add(own.port)
     return reach
 
 
@@ -90,7 +90,7 @@ def _in_words(reach: Reach, other: Mapping[str, set[object]]) -> str:
     """A long list is cut short, so what the other side lacks comes first."""
 
     def some(values: Iterable[object], topic: str) -> str:
-        return listed(sorted(values, key=lambda each: each in other[topic]), most=5)
+        return listed(sorted(values, key=lambda value: value in other[topic]), most=5)
 
     parts = [
         f"{some(sorted(ports), 'ports')} at {where}, from {some(who, 'sources')}"

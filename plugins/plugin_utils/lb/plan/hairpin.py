@@ -27,23 +27,25 @@ def _node_subnets(settings: Settings, cluster: Cluster, firewall: Firewall) -> t
         return cluster.state.node_subnets if settings.hairpin else ()
     if firewall.interfaces is None and _are_remembered(cluster, firewall):
         return cluster.state.node_subnets
-    usable = (each for each in firewall.overview.values() if each.identifier in firewall.labels)
-    subnets = [subnet for each in usable for subnet in _subnets_of(each)]
-    subnets.sort(key=lambda each: (-each.network.prefixlen, each.interface))
-    narrowest = (next((s for s in subnets if each in s.network), None) for each in _node_addresses(cluster, firewall))
-    return tuple(sorted(set(filter(None, narrowest)), key=lambda each: (each.interface, str(each.network))))
+    usable = (interface for interface in firewall.overview.values() if interface.identifier in firewall.labels)
+    subnets = [subnet for interface in usable for subnet in _subnets_of(interface)]
+    subnets.sort(key=lambda subnet: (-subnet.network.prefixlen, subnet.interface))
+    addresses = _node_addresses(cluster, firewall)
+    narrowest = (next((subnet for subnet in subnets if address in subnet.network), None) for address in addresses)
+    return tuple(sorted(set(filter(None, narrowest)), key=lambda subnet: (subnet.interface, str(subnet.network))))
 
 
 def _subnets_of(interface: Interface) -> list[NodeSubnet]:
-    own, has_gateway = {each.version: each for each in interface.primary}, bool(interface.gateways)
-    return [NodeSubnet(interface.identifier, each, has_gateway, own.get(each.version)) for each in interface.subnets]
+    own, has_gateway = {address.version: address for address in interface.primary}, bool(interface.gateways)
+    return [NodeSubnet(interface.identifier, net, has_gateway, own.get(net.version)) for net in interface.subnets]
 
 
 def _are_remembered(cluster: Cluster, firewall: Firewall) -> bool:
     """Whether each node is on a remembered subnet, and each of those still has a node and its interface."""
     subnets, addresses = cluster.state.node_subnets, _node_addresses(cluster, firewall)
-    return all(any(address in each.network for each in subnets) for address in addresses) and all(
-        each.interface in firewall.labels and any(address in each.network for address in addresses) for each in subnets
+    return all(any(address in subnet.network for subnet in subnets) for address in addresses) and all(
+        subnet.interface in firewall.labels and any(address in subnet.network for address in addresses)
+        for subnet in subnets
     )
 
 
@@ -95,9 +97,9 @@ class Hairpins:
             return None
         # The web interface may have put them in another order.
         others = stored.interfaces if frontend.interface in stored.interfaces else stored.also_on
-        also_on = {each for each in others if each in self._firewall.labels} - {frontend.interface}
+        also_on = {name for name in others if name in self._firewall.labels} - {frontend.interface}
         if stored.destination != frontend.destination:
-            also_on = {each for each in also_on if not self._rule_in_the_way(frontend, port, each)}
+            also_on = {name for name in also_on if not self._rule_in_the_way(frontend, port, name)}
         return Hairpin(stored.tag, tuple(sorted(also_on)))
 
     def _made(
@@ -127,7 +129,7 @@ class Hairpins:
                 notices.append(Notice("ForeignRule", f"{what} on {interface}: {cause}."))
             else:
                 translated_on.append(interface)
-        also_on = tuple(each for each in translated_on if each != frontend.interface)
+        also_on = tuple(name for name in translated_on if name != frontend.interface)
         return Hairpin(self._tag, also_on, tuple(translated_on))
 
     def _rule_in_the_way(self, frontend: Frontend, port: Port, interface: str) -> str:

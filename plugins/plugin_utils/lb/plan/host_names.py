@@ -34,7 +34,7 @@ class _Names:
         for zone in zones_of(name):
             self._under[zone].setdefault(service, name)
 
-    def objection(self, name: str, service: str) -> str:
+    def why_taken(self, name: str, service: str) -> str:
         """A Service's own names are never in its way."""
         zones = zones_of(name)
         for other in (name, *(WILDCARD + zone for zone in zones)):
@@ -42,7 +42,9 @@ class _Names:
             if holder != service:
                 where = "it" if other == name else f"it lies under the wildcard {quoted(other)}, which"
                 return f"{where} is {what}. Use another name"
-        for holder, other in self._under[zones[0]].items() if name.startswith(WILDCARD) else ():
+        if not name.startswith(WILDCARD):
+            return ""
+        for holder, other in self._under[zones[0]].items():
             if holder != service:
                 return f"it would cover {quoted(other)}, which is {self._holders[other][0]}. Give it a subdomain"
         return ""
@@ -50,10 +52,8 @@ class _Names:
 
 def share_out_host_names(staying: Mapping[str, ServicePlan], context: Context, cluster: Cluster) -> None:
     """Other people's names win, then the Service that has the name, then the older."""
-    asking, domains = (
-        [planned for planned in staying.values() if planned.service.hostnames],
-        context.settings.dns_domains,
-    )
+    asking = [planned for planned in staying.values() if planned.service.hostnames]
+    domains = context.settings.dns_domains
     if not domains:
         for planned in asking:
             message = "It gets no host name, since opnsense_lb_dns_domains lists no domain. Set that."
@@ -73,16 +73,16 @@ def share_out_host_names(staying: Mapping[str, ServicePlan], context: Context, c
     taken, running = _taken_by_others(staying.values(), context, wanted)
     # Until a pending apply has happened, Unbound still answers with our own former records.
     is_stale = cluster.unapplied != "no" and HostOverride.kind not in cluster.applied
-    granted: dict[str, list[str]] = defaultdict(list)
+    given: dict[str, list[str]] = defaultdict(list)
     for key, name in sorted(wanted, key=lambda pair: pair not in stored):
         is_exempt = is_stale and (key, name) in stored
-        if cause := taken.objection(name, key) or ("" if is_exempt else running.objection(name, key)):
+        if cause := taken.why_taken(name, key) or ("" if is_exempt else running.why_taken(name, key)):
             refused[key][cause].append(name)
         else:
             taken.add(name, f"a name of {key}", key)
-            granted[key].append(name)
+            given[key].append(name)
     for planned in asking:
-        for name in _without_covered(granted[planned.key]):
+        for name in _without_covered(given[planned.key]):
             planned.host_records += ((name, address) for address in wanted[planned.key, name])
         planned.notices += _notices(refused[planned.key])
 
@@ -118,11 +118,11 @@ def _taken_by_others(
             taken.add(other.name, other.what)
         elif other.address not in ours:  # or it is a former record of our own
             running.add(other.name, other.what)
-    for each in context.firewall.of(HostOverride):
-        if not context.settings.serves(each.service):
-            taken.add(each.name, f"a name of {each.service}")
-        elif each.has_aliases and (each.service, each.name) not in wanted:
-            taken.add(each.name, "a former name that has aliases on the firewall")
+    for override in context.firewall.of(HostOverride):
+        if not context.settings.serves(override.service):
+            taken.add(override.name, f"a name of {override.service}")
+        elif override.has_aliases and (override.service, override.name) not in wanted:
+            taken.add(override.name, "a former name that has aliases on the firewall")
     return taken, running
 
 
@@ -155,13 +155,15 @@ def _why_unusable(name: str, namespace: str, domains: Sequence[DnsDomain]) -> st
         return "it is not a host name. Write letters outside ASCII in Punycode, as in xn--bcher-kva.home.example"
     if not is_dns_name(name.removeprefix(WILDCARD)):
         return "it is not a host name. Write letters, digits and -, as in web.home.example or *.apps.home.example"
-    by_name = {each.name: each for each in domains}
+    by_name = {other.name: other for other in domains}
     if not (domain := next((by_name[zone] for zone in zones_of(name) if zone in by_name), None)):
-        open_to_it = listed([each.name for each in domains if each.admits(namespace)], most=5) or "none"
+        open_to_it = listed([other.name for other in domains if other.admits(namespace)], most=5) or "none"
         return f"it lies outside opnsense_lb_dns_domains. Add its domain there, or use one of these: {open_to_it}"
     # A wildcard would also answer for the domains below it.
-    covered = (each for each in domains if name.startswith(WILDCARD) and name[len(WILDCARD) :] in zones_of(each.name))
-    if closed := next((each for each in (domain, *covered) if not each.admits(namespace)), None):
+    covered = (
+        other for other in domains if name.startswith(WILDCARD) and name[len(WILDCARD) :] in zones_of(other.name)
+    )
+    if closed := next((other for other in (domain, *covered) if not other.admits(namespace)), None):
         return f"the domain {closed.name} is closed to namespace {namespace}. Use another domain"
     return ""
 
@@ -169,5 +171,5 @@ def _why_unusable(name: str, namespace: str, domains: Sequence[DnsDomain]) -> st
 def _notices(by_cause: dict[str, list[str]]) -> Iterator[Notice]:
     for cause, names in sorted(by_cause.items())[:_MOST_CAUSES]:
         yield Notice(
-            "HostnameRefused", f"No DNS record for {listed([quoted(each) for each in names], most=3)}: {cause}."
+            "HostnameRefused", f"No DNS record for {listed([quoted(name) for name in names], most=3)}: {cause}."
         )

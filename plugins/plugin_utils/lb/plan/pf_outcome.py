@@ -14,7 +14,7 @@ _SECONDS_AFTER_A_SLOW_SEARCH = 300
 
 
 def dry_run_pf(plan: Plan, preview: Outcome) -> PfOutcome:
-    edited = tuple(each.name for each in plan.pf.tables if each.needs_edit)
+    edited = tuple(goal.name for goal in plan.pf.tables if goal.needs_edit)
     return PfOutcome(
         edited, cleared=tuple(flow_filter.stale.key for flow_filter in ready_flow_filters(plan, preview, ()))
     )
@@ -24,16 +24,16 @@ def ready_flow_filters(plan: Plan, outcome: Outcome, uneditable: tuple[str, ...]
     """Those whose forward is as planned. Any other still makes such states, and may be serving those clients."""
     if outcome.failure or not outcome.live:
         return []
-    failed = [each.services for each in set(plan.changes).difference(outcome.done) if _alters_a_forward(each)]
+    failed = [change.services for change in set(plan.changes).difference(outcome.done) if _alters_a_forward(change)]
     failed += ((notice.service,) for notice in outcome.notices if notice.reason == "ApplyNATRulesFailed")
-    failed += (each.services for each in plan.pf.tables if each.name in uneditable)
+    failed += (goal.services for goal in plan.pf.tables if goal.name in uneditable)
     blocked = {key for services in failed for key in services}
-    return [each for each in plan.pf.flow_filters if each.stale.service not in blocked]
+    return [flows for flows in plan.pf.flow_filters if flows.stale.service not in blocked]
 
 
 def _alters_a_forward(change: Change) -> bool:
-    """One that exists, or a list that it names. What is new does so only through another change."""
-    if change.action == "create" or change.target.setting:
+    """Whether it changes an existing forward, or a list that one names. A new object does so only by another change."""
+    if change.action == "create" or change.target.phase == "extras":
         return False
     return change.action != "delete" or change.target.carries_traffic
 
@@ -97,7 +97,7 @@ def _differences(plan: Plan, outcome: Outcome) -> tuple[UnsavedTable, ...]:
 
 
 def _bounded(memory: PfState) -> PfState:
-    """The lost nodes of the clearings that do not fit stay remembered, so that a later pass finds those again."""
-    stale_flows = sorted(memory.stale_flows, key=lambda each: not each.is_narrowed)
-    nodes = AddressSet.of([memory.nodes, *(each.backends for each in stale_flows[MOST_CLEARINGS:])])
+    """The lost nodes of the stale flows that do not fit stay remembered, so that a later pass finds those again."""
+    stale_flows = sorted(memory.stale_flows, key=lambda stale: not stale.is_narrowed)
+    nodes = AddressSet.of([memory.nodes, *(stale.backends for stale in stale_flows[MOST_CLEARINGS:])])
     return replace(memory, stale_flows=tuple(stale_flows[:MOST_CLEARINGS]), nodes=nodes)

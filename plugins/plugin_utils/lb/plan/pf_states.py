@@ -122,7 +122,7 @@ class _Review:
             for rule in self._firewall.foreign_rules
             if not rule.disabled
             and rule.target_port in (0, stale.node_port)
-            and any(stale.port in each for each in rule.ports)
+            and any(stale.port in ports for ports in rule.ports)
             and (
                 rule.anywhere
                 or rule.negated
@@ -136,29 +136,30 @@ class _Review:
         address = forward.destination
         if isinstance(address, InterfaceAddress):
             family, own = address.version, self._firewall.interface(address.interface).primary
-            address = next((each for each in own if each.version == family), None)
+            address = next((primary for primary in own if primary.version == family), None)
         return StaleFlows(forward.service, address, forward.port, forward.node_port) if address else None
 
 
 def merged(stale_flows: Sequence[StaleFlows]) -> list[StaleFlows]:
     """One for each forward, in the order in which they first come."""
     found: dict[str, StaleFlows] = {}
-    for each in stale_flows:
-        if known := found.get(each.key):
-            backends = AddressSet.of([known.backends, each.backends])
-            each = replace(each, backends=backends, is_narrowed=known.is_narrowed or each.is_narrowed)
-        found[each.key] = each
+    for stale in stale_flows:
+        if known := found.get(stale.key):
+            backends = AddressSet.of([known.backends, stale.backends])
+            stale = replace(stale, backends=backends, is_narrowed=known.is_narrowed or stale.is_narrowed)
+        found[stale.key] = stale
     return list(found.values())
 
 
 def searches(flow_filters: Sequence[FlowFilter]) -> dict[tuple[Address, int], list[FlowFilter]]:
     """Few searches that find all their states, since each reads the whole table: an address, and a port or 0."""
     found: dict[tuple[Address, int], list[FlowFilter]] = {}
-    narrowed = [each for each in flow_filters if each.stale.is_narrowed]
+    narrowed = [flow_filter for flow_filter in flow_filters if flow_filter.stale.is_narrowed]
     for flow_filter in flow_filters:
-        for backend in () if flow_filter.stale.is_narrowed else flow_filter.lost.ascending():
-            found.setdefault((backend, 0), []).append(flow_filter)
-    on_address = Counter(each.stale.address for each in narrowed)
+        if not flow_filter.stale.is_narrowed:
+            for backend in flow_filter.lost.ascending():
+                found.setdefault((backend, 0), []).append(flow_filter)
+    on_address = Counter(flow_filter.stale.address for flow_filter in narrowed)
     for flow_filter in narrowed:
         own = flow_filter.stale
         port = own.node_port if on_address[own.address] <= _SEARCHES_AN_ADDRESS else 0
@@ -168,9 +169,9 @@ def searches(flow_filters: Sequence[FlowFilter]) -> dict[tuple[Address, int], li
 
 def states_left(stale_flows: Sequence[StaleFlows], why: str) -> Iterator[Notice]:
     by_service: dict[str, list[str]] = {}
-    for each in stale_flows:
-        only = "" if each.is_narrowed else f" to {each.backends}"
-        by_service.setdefault(each.service, []).append(f"through {each.port} at {each.address}{only}")
+    for stale in stale_flows:
+        only = "" if stale.is_narrowed else f" to {stale.backends}"
+        by_service.setdefault(stale.service, []).append(f"through {stale.port} at {stale.address}{only}")
     for service, left in by_service.items():
         message = f"pf may still hold connections that should have ended: {listed(sorted(left), most=3)}. {why}"
         yield Notice("StatesLeft", message, service)

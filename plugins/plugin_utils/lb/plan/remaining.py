@@ -1,6 +1,6 @@
-"""What becomes of a plan's changes once some cannot be made. The writer asks this, and decides nothing itself.
+"""What becomes of a plan's changes once some cannot be made, and which addresses then still work.
 
-Which addresses still work after a write that did not all succeed. A status changes only for those that do not.
+The writer asks this, and decides nothing itself. A Service's status changes only for an address that does not work.
 """
 
 from __future__ import annotations
@@ -8,8 +8,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
+from ..kinds.alias import Alias
 from ..kinds.firewall import Firewall, Reference, Resource
-from ..kinds.port_forward import PortForward
+from ..kinds.port_forward import PortForward, only_forwards
 from ..model.notices import Notice
 from ..model.records import Address, Record
 from .types import Change, FailedFrontend, Fault
@@ -17,21 +18,30 @@ from .types import Change, FailedFrontend, Fault
 Refusals = Mapping[Change, str]
 
 
+_Key = tuple[str, int, str]
+"""A Service, a family and the name of a frontend."""
+
+
 class RemainingChanges(Record):
     changes: list[Change]  # those that go ahead
-    refusals: dict[Change, str]  # the given ones, and those that follow from them
+    collisions: dict[Change, str]  # forwards that are refused, because another Service's forward is still there
     rules_to_close: list[Change]  # deletions that keep a failure from leaving something open
 
 
 class _Unmet(Record):
-    """The objects that are not as planned, by what that means for whatever names them."""
+    """The objects that are not as planned, by what that means for whatever needs them."""
 
     unusable: set[Reference]
-    too_wide: set[Reference | None]  # as a restriction
+    too_wide: set[Reference]  # as the sources of a forward
+    unguarded: set[str]  # Services
 
-    def holds_up(self, each: Resource) -> bool:
-        needs = (reference for reference in each.references if reference != each.restriction)
-        return each.restriction in self.too_wide or not self.unusable.isdisjoint(needs)
+    def holds_up(self, resource: Resource) -> bool:
+        if not isinstance(resource, PortForward):
+            return not self.unusable.isdisjoint(resource.references)
+        needs = set(resource.references) - {resource.restriction}
+        return (
+            resource.restriction in self.too_wide or resource.service in self.unguarded or bool(needs & self.unusable)
+        )
 
 
 def remaining_changes(
@@ -45,33 +55,32 @@ def remaining_changes(
 
     `unloaded` is what it saved and then failed to put in force.
     """
-    going = _supported(_claimed(changes, set(unclaimed)), refusals, stored, unloaded)
-    if stored and (collisions := _collisions(going, stored)):
-        refusals = {**refusals, **collisions}
-        going = _supported(going, refusals, stored, unloaded)
+    going, unguarded = _supported(without_unclaimed(changes, unclaimed), refusals, stored, unloaded)
+    if collisions := _collisions(going, only_forwards(stored)):
+        going, _ = _supported(going, {**refusals, **collisions}, stored, unloaded)
     failed = set(changes).difference(going) if len(going) < len(changes) else set()
-    return RemainingChanges(going, dict(refusals), _rules_to_close(failed, stored, unloaded))
+    if any(change.target.carries_traffic for change in failed):
+        # A forward that stays as it was may still need its guard.
+        going = [change for change in going if change.action != "delete" or change.target.phase != "guards"]
+    return RemainingChanges(going, collisions, _rules_to_close(failed, stored, unloaded, unguarded))
 
 
 def kinds_to_reapply(changes: Sequence[Change], firewall: Firewall, pending_applies: Collection[str]) -> frozenset[str]:
-    """The kinds that pin clients to a list that may lose a member. They are applied once the list is in force."""
+    """pf keeps a sticky client on its node, even one that has left the list, until the forwards are applied."""
+    updated = (change.target for change in changes if change.action == "update")
     shrinking = {
-        new.reference
-        for new in (change.target for change in changes if change.action == "update")
-        if (old := firewall.find(type(new), new.identity)) and old.loses_members_to(new)
+        new.name
+        for new in updated
+        if isinstance(new, Alias) and (old := firewall.find(Alias, new.name)) and old.loses_members_to(new)
     }
-    if not shrinking and not pending_applies:
-        return frozenset()
-    pinning = (
-        each
-        for each in firewall.ours
-        if (pin := each.pins_clients_to) and (pin in shrinking or pin[0] in pending_applies)
-    )
-    return frozenset(each.kind for each in pinning)
+    sticky = {forward.backends for forward in firewall.of(PortForward) if forward.sticky}
+    may_lose_a_node = sticky if Alias.kind in pending_applies else sticky & shrinking
+    return frozenset([PortForward.kind] if may_lose_a_node else [])
 
 
-def _claimed(changes: Sequence[Change], unclaimed: set[str]) -> list[Change]:
-    """Leave out what only those Services want. What carries their traffic may still go: that never opens anything."""
+def without_unclaimed(changes: Sequence[Change], services: Collection[str]) -> list[Change]:
+    """Leave out what only these Services want. What carries their traffic may still go: that never opens anything."""
+    unclaimed = set(services)
 
     def stays(change: Change) -> bool:
         if change.action == "delete":
@@ -81,76 +90,86 @@ def _claimed(changes: Sequence[Change], unclaimed: set[str]) -> list[Change]:
     return list(filter(stays, changes) if unclaimed else changes)
 
 
-def _unmet(unsaved: Collection[Resource], stored: Collection[Resource], unloaded: Collection[Resource]) -> _Unmet:
-    held = {each.reference: each for each in stored}
-    pairs = [(each, held.get(each.reference)) for each in (*unsaved, *unloaded)]
-    return _Unmet(
-        unusable={new.reference for new, old in pairs[: len(unsaved)] if not (old and old.stands_in_for(new))},
-        too_wide={new.reference for new, old in pairs if not (old and old.admits_no_more_than(new))},
-    )
+def _too_wide(planned: Iterable[Resource], held: Mapping[Reference, Resource]) -> set[Reference]:
+    """The aliases that, as they are in force, let someone in whom the plan keeps out."""
+    pairs = ((new, held.get(new.reference)) for new in planned if isinstance(new, Alias))
+    return {new.reference for new, old in pairs if not (isinstance(old, Alias) and old.admits_no_more_than(new))}
 
 
 def _supported(
     changes: list[Change], refusals: Refusals, stored: Collection[Resource], unloaded: Collection[Resource]
-) -> list[Change]:
-    """Leave out what is refused, and what refers to an object that could not be saved and will not do as it is."""
+) -> tuple[list[Change], set[str]]:
+    """Leave out what is refused, and what needs an object that could not be saved and will not do as it is.
+
+    Also return the Services whose guard is not in force.
+    """
     if not refusals and not unloaded:
-        return changes
-    unmet = _unmet([change.target for change in refusals if change.action in ("create", "update")], stored, unloaded)
+        return changes, set()
+    held = {own.reference: own for own in stored}
+
+    def lacks(new: Resource) -> bool:
+        return not ((old := held.get(new.reference)) and old.stands_in_for(new))
+
+    unsaved = [change.target for change in refusals if change.action in ("create", "update")]
+    unmet = _Unmet({new.reference for new in unsaved if lacks(new)}, _too_wide([*unsaved, *unloaded], held), set())
     going = []
     for change in changes:
-        if change.action != "delete" and unmet.holds_up(change.target):
-            unmet.unusable.add(change.target.reference)
+        target, is_save = change.target, change.action != "delete"
+        if is_held_up := is_save and unmet.holds_up(target):
+            unmet.unusable.add(target.reference)
         elif change not in refusals:
             going.append(change)
-    return going
+        if is_save and target.phase == "guards" and (is_held_up or change in refusals or target in unloaded):
+            unmet.unguarded.update(change.services if lacks(target) else ())
+    return going, unmet.unguarded
 
 
-def _collisions(changes: list[Change], stored: Collection[Resource]) -> dict[Change, str]:
+def _collisions(changes: list[Change], stored: Collection[PortForward]) -> dict[Change, str]:
     """An address and port pass to another Service only once the former holder has let go of them."""
-    occupying = [each for each in stored if each.occupies]
-    if not occupying:
+    if not (enabled := [forward for forward in stored if not forward.disabled]):
         return {}
-    present = set(occupying)
+    present = set(enabled)
+    saves = ((change, change.target) for change in changes if change.action != "delete")
+    waiting = {
+        change: new for change, new in saves if isinstance(new, PortForward) and not (new.disabled or new in present)
+    }
     refused: dict[Change, str] = {}
-    waiting = [c for c in changes if c.action != "delete" and c.target.occupies and c.target not in present]
     while waiting:
-        leaving = {change.target.uuid for change in waiting}
-        holders = {each.occupies: each for each in occupying if each.uuid not in leaving}
+        leaving = {new.uuid for new in waiting.values()}
+        holders = {(old.destination, old.port): old.service for old in enabled if old.uuid not in leaving}
         blocked = {
-            change: f"the {holder.kind} of {holder.service} is still there."
-            for change in waiting
-            if (holder := holders.get(change.target.occupies)) and holder.service != change.target.service
+            change: f"the rule of {holder} is still there."
+            for change, new in waiting.items()
+            if (holder := holders.get((new.destination, new.port))) and holder != new.service
         }
         refused |= blocked
         # What is refused stays where it is, and may block another in turn.
-        waiting = [change for change in waiting if change not in blocked] if blocked else []
+        waiting = {change: new for change, new in waiting.items() if change not in blocked} if blocked else {}
     return refused
 
 
 def _rules_to_close(
-    failed: Collection[Change], stored: Collection[Resource], unloaded: Collection[Resource]
+    failed: Collection[Change], stored: Collection[Resource], unloaded: Collection[Resource], unguarded: Collection[str]
 ) -> list[Change]:
     """Fail closed: what could not be narrowed to the sources, interface and ports asked for must not stay as it was."""
     unsaved = [change.target for change in failed if change.action != "delete"]
     if not unsaved and not unloaded:
         return []
-    too_wide = _unmet(unsaved, stored, unloaded).too_wide
-    restrictions = {each.uuid: each.restriction for each in unsaved if each.restriction}
-    updates = {change.target.uuid: change.target for change in failed if change.action == "update"}
+    too_wide = _too_wide([*unsaved, *unloaded], {own.reference: own for own in stored})
+    restrictions = {new.uuid: new.restriction for new in only_forwards(unsaved) if new.restriction}
+    updates = {new.uuid: new for new in only_forwards(change.target for change in failed if change.action == "update")}
 
-    def why_close(each: Resource) -> str:
-        missed_its_own = each.uuid in restrictions and (each.altered or each.restriction != restrictions[each.uuid])
-        if missed_its_own or each.restriction in too_wide:
+    def why_close(old: PortForward) -> str:
+        missed_its_own = old.uuid in restrictions and (old.altered or old.restriction != restrictions[old.uuid])
+        if missed_its_own or old.restriction in too_wide:
             return "its source ranges cannot be written"
-        is_outdated = each.uuid in updates and not each.stands_in_for(updates[each.uuid])
+        if old.service in unguarded:
+            return "what must guard it is not in force"
+        is_outdated = old.uuid in updates and not old.stands_in_for(updates[old.uuid])
         return "its interface or port cannot be changed" if is_outdated else ""
 
-    forwards = (each for each in stored if each.carries_traffic and not each.disabled)
-    return [Change("delete", each, why, (each.service,)) for each in forwards if (why := why_close(each))]
-
-
-_Key = tuple[str, int, str]
+    enabled = (old for old in only_forwards(stored) if not old.disabled)
+    return [Change("delete", old, why, (old.service,)) for old in enabled if (why := why_close(old))]
 
 
 def find_failed_frontends(
@@ -164,18 +183,18 @@ def find_failed_frontends(
     """`made` are those of `changes` that went ahead, and `stored` the forwards that were read after them."""
     if len(made) == len(changes) and not (unloaded or unchecked_kinds):
         return ()
-    failed, doubtful = set(changes).difference(made), {each.reference for each in unloaded}
+    failed, doubtful = set(changes).difference(made), {own.reference for own in unloaded}
 
     def is_confirmed(forward: PortForward) -> bool:
-        return not any(each in doubtful or each[0] in unchecked_kinds for each in forward.references)
+        return not any(named in doubtful or named[0] in unchecked_kinds for named in forward.references)
 
-    going = {each.target.uuid for each in (*failed, *rules_to_close) if each.action in ("delete", "replace")}
+    going = {change.target.uuid for change in (*failed, *rules_to_close) if change.action in ("delete", "replace")}
     planned = _by_family(change.target for change in changes if change.action != "delete")
-    present = _by_family(each for each in stored if each.uuid not in going)
+    present = _by_family(own for own in stored if own.uuid not in going)
     failed_frontends = []
     for key in sorted({*planned, *present, *_by_family(change.target for change in rules_to_close)}):
         forwards = present.get(key, [])
-        in_place = [each for each in forwards if key not in planned or each.destination == planned[key][0].destination]
+        in_place = [own for own in forwards if key not in planned or own.destination == planned[key][0].destination]
         if not any(map(is_confirmed, in_place)):
             fault: Fault = "unconfirmed" if in_place else "unmoved" if forwards else "closed"
             failed_frontends.append(FailedFrontend(*key[:2], fault, key[2]))
@@ -186,14 +205,14 @@ def still_served(
     planned: Sequence[Address], shown: Sequence[Address], failed_frontends: Iterable[FailedFrontend]
 ) -> tuple[Address, ...]:
     """The addresses for a status that now has `shown`. It keeps what is still forwarded, and gains only what works."""
-    states = {each.family: each.fault for each in failed_frontends}
+    faults = {failed.family: failed.fault for failed in failed_frontends}
     served: list[Address] = []
     for address in planned:
-        state = states.get(address.version)
-        if not state or (state == "unconfirmed" and address in shown):
+        fault = faults.get(address.version)
+        if not fault or (fault == "unconfirmed" and address in shown):
             served.append(address)
-        elif state == "unmoved":
-            served += [each for each in shown if each.version == address.version][:1]
+        elif fault == "unmoved":
+            served += [former for former in shown if former.version == address.version][:1]
     return tuple(served)
 
 
@@ -215,7 +234,7 @@ def unloaded_notices(
 
 def _by_family(resources: Iterable[Resource]) -> dict[_Key, list[PortForward]]:
     forwards = defaultdict(list)
-    for each in resources:
-        if isinstance(each, PortForward) and each.destination:
-            forwards[each.service, each.destination.version, each.frontend_name].append(each)
+    for forward in only_forwards(resources):
+        if forward.destination:
+            forwards[forward.service, forward.destination.version, forward.frontend_name].append(forward)
     return forwards

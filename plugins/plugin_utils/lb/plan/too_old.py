@@ -6,27 +6,26 @@ from collections.abc import Sequence
 
 from ..kinds.alias import Alias
 from ..kinds.firewall import Resource
+from ..kinds.port_forward import PortForward, only_forwards
 from ..model.records import replace
 from .remaining import find_failed_frontends, remaining_changes
 from .types import Change, Outcome, Plan, Refusal
 
 
 def split_off_refused(plan: Plan) -> tuple[Plan, Outcome]:
-    """Return the plan to carry out, and the refusals and failed_frontends that are certain before the first request."""
+    """Return the plan to carry out, and the refusals and failed frontends that are certain before the first request."""
     if not plan.too_old:
         return plan, Outcome()
     refusals = {change: plan.too_old for change in plan.changes if change.action != "delete"}
-    deletions = [change for change in plan.changes if change.action == "delete"]
+    deletions = remaining_changes(plan.changes, refusals).changes
     rules_to_close = _rules_to_close(plan, refusals, _left_after(deletions, plan.reach))
-    left = _left_after([*deletions, *rules_to_close], plan.reach)
-    forwards = [resource for resource in left if resource.carries_traffic]
+    forwards = only_forwards(_left_after([*deletions, *rules_to_close], plan.reach))
     refused = Outcome(
         refused=tuple(Refusal(change, why) for change, why in refusals.items()),
         failed_frontends=find_failed_frontends(plan.changes, deletions, rules_to_close, forwards, (), ()),
     )
-    return replace(
-        plan, changes=(*_unused(deletions, forwards), *rules_to_close), applies=replace(plan.applies, again=frozenset())
-    ), refused
+    changes = (*_unused(deletions, forwards), *rules_to_close)
+    return replace(plan, changes=changes, applies=replace(plan.applies, again=frozenset())), refused
 
 
 def _left_after(deletions: Sequence[Change], stored: Sequence[Resource]) -> list[Resource]:
@@ -46,9 +45,9 @@ def _rules_to_close(plan: Plan, refusals: dict[Change, str], stored: Sequence[Re
     ]
 
 
-def _unused(deletions: Sequence[Change], forwards: Sequence[Resource]) -> list[Change]:
+def _unused(deletions: Sequence[Change], forwards: Sequence[PortForward]) -> list[Change]:
     """Leave out what is still named by a forward or a live table whose update is refused."""
-    named = {reference for forward in forwards for reference in (*forward.references, *forward.optional_references)}
+    named = {reference for forward in forwards for reference in (*forward.references, *forward.source_nats)}
     going = [change for change in deletions if change.target.reference not in named]
     freed = {
         reference for change in going if isinstance(change.target, Alias) for reference in change.target.references
