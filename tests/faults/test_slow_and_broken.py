@@ -5,10 +5,10 @@ from contextlib import closing
 
 import pytest
 
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kinds.alias import Alias
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.access import Access
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.client import Client, SlowError
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.deadline import Deadline
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.endpoints import ALIASES
 from opnsense_lab.manifests import service
 from opnsense_lab.simulator import Simulator, Trickle
 from support.loop import wait_until
@@ -23,7 +23,7 @@ def test_an_answer_that_trickles_in_ends_at_the_deadline(head):
         firewall.trickle = Trickle(1, lambda: given_up.wait(0.1), head)
         access = Access(firewall.url, firewall.key, firewall.secret, fingerprint=firewall.fingerprint)
         with closing(Client(access, Deadline(1))) as client, pytest.raises(SlowError, match="did not answer in time"):
-            client.search(ALIASES)
+            client.search(Alias)
         given_up.set()
 
 

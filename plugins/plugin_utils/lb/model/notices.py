@@ -71,7 +71,7 @@ REASONS = {
     "LeftOnFirewall": Reason("virtual IP", _WARNS | Effect.LEFT_OVER | Effect.PASSES),
     "PortRefused": Reason("forward", _BLOCKS | Effect.DEGRADES),
     "RuleDisabled": Reason("forward", _BLOCKS),
-    "ApplyNATRulesFailed": Reason("forward", _BLOCKS),
+    "ApplyNATRulesFailed": Reason("forward", _BLOCKS | Effect.LEFT_OVER),
     "ForwardNotLoaded": Reason("forward", _BLOCKS | Effect.DEGRADES),
     "VerifyUnavailable": Reason("forward", _WARNS),
     "StatesLeft": Reason("forward", _WARNS | Effect.LEFT_OVER),

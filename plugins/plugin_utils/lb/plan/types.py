@@ -7,8 +7,8 @@ from typing import Literal
 
 from msgspec import field
 
-from ..kinds.firewall import Firewall, Resource
-from ..kinds.registry import Kind, kinds_in_order
+from ..kinds.firewall import Firewall, Kind, Resource
+from ..kinds.registry import kinds_in_order
 from ..model.cluster import Cluster
 from ..model.errors import Failure
 from ..model.frontend import PRIMARY, ServicePlan
@@ -96,7 +96,7 @@ class Plan(Record):
 
     @property
     def kinds(self) -> list[Kind]:
-        """In the order in which they are saved."""
+        """Those that the writer looks after."""
         return kinds_in_order(self.applies.optional_kinds)
 
 

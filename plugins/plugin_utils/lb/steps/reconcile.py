@@ -15,11 +15,10 @@ from ..kube.write import Patcher, try_statuses
 from ..model.errors import ClusterError, Failure, PassError, RefusedSettingsError
 from ..model.notices import REASONS, Effect
 from ..model.records import replace, to_text
-from ..opnsense.apply import Writer, dry_run, field_diff
+from ..opnsense.apply import apply, dry_run, field_diff
 from ..opnsense.client import Client
 from ..opnsense.deadline import Deadline
-from ..opnsense.pf_apply import PfWriter
-from ..plan.pf_outcome import dry_run_pf, state_after_writes, state_before_writes
+from ..plan.pf_outcome import state_after_writes, state_before_writes
 from ..plan.report import Report, cleaned_orphans, conclude, unchanged, unpatched
 from ..plan.summary import Summary, paused_summary, result_of, service_rows, summarise
 from ..plan.types import Outcome, Plan
@@ -126,7 +125,7 @@ def claim(task: Task) -> Result:
 def write_firewall(task: Task) -> Result:
     running, result = task.running, {}
     settings, plan, claimed = running.settings, running.plan, running.outcome
-    if not plan.writes_firewall or not plan.owner or (plan.pause and not task.check_mode):
+    if not plan.writes_firewall or (plan.pause and not task.check_mode):
         return {}
     try:
         with ExitStack() as stack:
@@ -135,15 +134,12 @@ def write_firewall(task: Task) -> Result:
             client = stack.enter_context(closing(Client(access, Deadline(settings.lock_seconds))))
             if task.check_mode or task.diff_mode:
                 outcome = dry_run(plan, claimed.unclaimed)
-                outcome = replace(outcome, pf=dry_run_pf(plan, outcome))
             if task.diff_mode:
                 result["diff"] = client.with_retries(partial(field_diff, client, plan, outcome.done))
             if not task.check_mode:
-                writer = Writer(client, plan.owner, plan, claimed.unclaimed, settings.ha_sync)
                 # A teardown whose cluster is gone has no lock to keep.
                 keep = Lock(api, settings, running.holder).keep if api else lambda _: None
-                client.deadline = Deadline(settings.lock_seconds, lambda: keep(writer.pending_applies()))
-                outcome = PfWriter(client, plan.owner, plan).write_around(writer.write)
+                outcome = apply(client, plan, claimed.unclaimed, settings.ha_sync, keep)
     except PassError as error:
         outcome = Outcome(live=False, failure=error.failure)
     running.outcome = replace(

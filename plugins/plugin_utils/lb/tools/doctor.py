@@ -13,9 +13,10 @@ from functools import cache, partial
 from typing import Any
 
 from ..allocate.space import placed
+from ..kinds.alias import Alias
 from ..kinds.firewall import Firewall
 from ..kinds.port_forward import PortForward
-from ..kinds.registry import switched_on
+from ..kinds.registry import kinds_in_order, switched_on
 from ..kube.api import Api, Manifest
 from ..kube.objects import has_class, parse_service, parse_state
 from ..kube.publishing import is_taken_care_of, publisher_of
@@ -190,8 +191,8 @@ class Doctor:
 
     def _examine_firewall(self, client: Client, url: str, api: Api | None) -> None:
         before = len(self.findings)
-        tables = reversed(endpoints.tables_in_order(()))
-        found = {table.kind.kind: self._granted(partial(client.search, table)) for table in tables}
+        kinds = reversed(kinds_in_order(()))
+        found = {kind.kind: self._granted(partial(client.search, kind)) for kind in kinds}
         rows = {kind: each for kind, each in found.items() if each is not None}
         if PortForward.kind in rows and (too_old := why_too_old(client)):
             self.findings.append(Finding("error", "firewall", too_old))
@@ -206,7 +207,7 @@ class Doctor:
         is_sound = all(each.level == "ok" for each in self.findings[before:])
         rest = f", runs OPNsense {endpoints.OLDEST_RELEASE} or later and grants every privilege" if is_sound else ""
         self.findings.append(Finding("ok", "firewall", f"{url} answers, accepts the key{rest}."))
-        if endpoints.ALIASES.kind.kind in rows:
+        if Alias.kind in rows:
             self.findings += review_table_sizes(client)
 
         labels = read_labels(client) if PortForward.kind in rows else {}

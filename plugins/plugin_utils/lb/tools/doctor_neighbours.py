@@ -17,7 +17,7 @@ from ..model.addresses import AddressSet, parse_address
 from ..model.cluster import Node
 from ..model.errors import OutageError, PassError, listed, quoted
 from ..model.records import Address, Record
-from ..opnsense.client import Client, NotGrantedError, RefusedError
+from ..opnsense.client import Client, NotGrantedError
 from ..opnsense.endpoints import ARP_TABLE, DNSMASQ, KEA, NDP_TABLE, ONE_TO_ONE, SURVEY_PRIVILEGES
 from ..settings.pools import Pool
 from .findings import Finding, Reachable
@@ -101,7 +101,7 @@ def read_survey(client: Client, firewall: Firewall, families: Collection[int]) -
             client.with_retries(take)
         except NotGrantedError:
             survey.not_granted[what] = SURVEY_PRIVILEGES[path]
-        except (PassError, RefusedError) as error:
+        except PassError as error:
             survey.failed[what] = str(error)
         else:
             survey.checked.append(what)

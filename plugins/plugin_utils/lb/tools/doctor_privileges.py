@@ -14,7 +14,7 @@ from functools import partial
 
 from ..kinds.endpoint import number
 from ..kinds.host_override import NOT_THE_RESOLVER, SETTINGS, HostOverride, is_resolver
-from ..kinds.registry import switched_on
+from ..kinds.registry import KINDS, switched_on
 from ..kube import lock
 from ..kube.api import Api, concurrently
 from ..kube.events import NAMESPACE_FOR_NODES
@@ -28,7 +28,6 @@ from ..opnsense.endpoints import (
     PF_PRIVILEGES,
     QUERY_STATES,
     TABLE_SIZES,
-    TABLES,
     as_shown,
 )
 from ..opnsense.read import Listing
@@ -115,15 +114,15 @@ def _is_allowed(api: Api, right: Right) -> bool:
 
 def review_optional_kinds(client: Client, settings: Settings, listing: Listing) -> Iterator[Finding]:
     for name, why in listing.unreadable.items():
-        yield Finding("error", PREFIX + TABLES[name].kind.setting, why)
-    for table in (TABLES[name] for name in switched_on(settings) if name in listing.rows):
-        topic = PREFIX + table.kind.setting
-        if table.kind is HostOverride and not is_resolver(client.call(SETTINGS)):
+        yield Finding("error", PREFIX + KINDS[name].setting, why)
+    for kind in (KINDS[name] for name in switched_on(settings) if name in listing.rows):
+        topic = PREFIX + kind.setting
+        if kind is HostOverride and not is_resolver(client.call(SETTINGS)):
             yield Finding("error", topic, NOT_THE_RESOLVER)
-        elif why := table.why_down(client.call):
+        elif why := kind.why_down(client.call):
             yield Finding("error", topic, why)
         else:
-            yield Finding("ok", topic, f"The key has its privilege, {as_shown(table.privilege)}.")
+            yield Finding("ok", topic, f"The key has its privilege, {as_shown(kind.api.privilege)}.")
 
 
 _BENEFITS = {

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
+from ..kinds.alias import Alias
 from ..kinds.endpoint import Row, description, is_set, text
 from ..kinds.firewall import Firewall, ForeignRule
 from ..kinds.port_forward import PortForward
@@ -16,7 +17,6 @@ from ..model.addresses import AddressSet, Port, PortRange, covered
 from ..model.cluster import Node
 from ..model.errors import listed, quoted
 from ..model.records import Record
-from ..opnsense.endpoints import ALIASES, RULES
 from ..opnsense.foreign import RuleReader
 from ..opnsense.read import Listing
 from ..settings.pools import Pool
@@ -146,9 +146,9 @@ def _suitability(rule: ForeignRule, service: Reachable, pool: Pool) -> tuple[boo
 
 def hand_made(listing: Listing) -> Iterator[HandMade]:
     """Those that are in force."""
-    reader = RuleReader(listing.rows.get(ALIASES.kind.kind, ()), listing.labels)
-    for row in listing.rows.get(RULES.kind.kind, ()):
-        if not RULES.mark_of(row) and not description(row).startswith(FORMER_MARK):
+    reader = RuleReader(listing.rows.get(Alias.kind, ()), listing.labels)
+    for row in listing.rows.get(PortForward.kind, ()):
+        if not PortForward.mark_of(row) and not description(row).startswith(FORMER_MARK):
             rule = reader.read(row)
             if rule.targets and not rule.disabled:
                 limits_sources = text(row, "source.network") not in ("", "any")
@@ -157,8 +157,8 @@ def hand_made(listing: Listing) -> Iterator[HandMade]:
 
 def passing_no_redirects(listing: Listing) -> Iterator[ForeignRule]:
     """The enabled "No RDR" rules, whoever's they are, for which the firewall generates a pass rule."""
-    reader = RuleReader(listing.rows.get(ALIASES.kind.kind, ()), listing.labels)
-    for row in listing.rows.get(RULES.kind.kind, ()):
+    reader = RuleReader(listing.rows.get(Alias.kind, ()), listing.labels)
+    for row in listing.rows.get(PortForward.kind, ()):
         if is_set(row, "nordr") and text(row, "pass") == "rule" and not is_set(row, "disabled"):
             yield reader.read(row)
 

@@ -11,7 +11,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from ..kinds.alias import Alias
-from ..kinds.host_override import HostOverride
 from ..kinds.port_forward import PortForward
 from ..kinds.source_nat import SourceNat
 from ..kinds.virtual_ip import VirtualIP
@@ -37,21 +36,13 @@ from .explain_cluster import (
 from .explain_subject import STEPS, Check, Subject, check_of
 from .observation import Observation
 
-_STEP_OF_KIND: dict[str, Step] = {
-    VirtualIP.kind: "virtual IP",
-    PortForward.kind: "forward",
-    Alias.kind: "table",
-    HostOverride.kind: "host names",
-    SourceNat.kind: "way back",
-}
-
 
 def check_changes(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
     """What the firewall lacks, or has in another form than it should. `check_pass` says why, and so is the cause."""
     faults: dict[tuple[Step, str], list[str]] = defaultdict(list)
     for change in seen.plan.changes:
-        target, step = change.target, _STEP_OF_KIND.get(change.target.kind)
-        if step and service.key in change.services and change.action != "delete":
+        target, step = change.target, change.target.step
+        if service.key in change.services and change.action != "delete":
             how = "Missing" if change.action == "create" else f"Out of date ({change.reason})"
             faults[step, how].append(str(target).removeprefix(f"{service.key} "))
     yield from (Check(step, "warning", f"{how}: {listed(names, most=5)}.") for (step, how), names in faults.items())
@@ -59,7 +50,7 @@ def check_changes(seen: Observation, subject: Subject, service: Service) -> Iter
     for resource, why in seen.unloaded.items():
         # A live table is meant to differ from its saved list, and `check_tables` looks at what it holds.
         if resource.reference in used and not (isinstance(resource, Alias) and resource.nests):
-            yield Check(_STEP_OF_KIND[resource.kind], "broken", f"{resource} is saved, but {why}")
+            yield Check(resource.step, "broken", f"{resource} is saved, but {why}")
 
 
 def check_virtual_ips(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:

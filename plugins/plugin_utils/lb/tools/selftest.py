@@ -29,11 +29,10 @@ from ..model.errors import ClusterError, PassError, SettingsError, SetupError, e
 from ..model.notices import Notice
 from ..model.ownership import selftest_owner
 from ..model.records import Address, Record, replace
-from ..opnsense.apply import Writer
+from ..opnsense.apply import apply
 from ..opnsense.client import Client
 from ..opnsense.deadline import Deadline
-from ..opnsense.endpoints import OVERVIEW, RULES
-from ..opnsense.pf_apply import PfWriter
+from ..opnsense.endpoints import OVERVIEW
 from ..opnsense.read import read_interfaces, read_unloaded
 from ..plan.types import Outcome, Plan, Snapshot
 from ..settings.domains import DnsDomain
@@ -162,9 +161,6 @@ def _interface_of(address: Address, settings: Settings, firewall: Firewall) -> s
     return interface
 
 
-_IN_WORDS = {"vip": "virtual IP", "rule": "port forward", "snat": "source NAT rule", "host": "host override"}
-
-
 def refuse_unless_served(plan: Plan) -> None:
     for service in plan.services:
         if not service.addresses():
@@ -181,7 +177,7 @@ def what_it_makes(plan: Plan, firewall: Firewall) -> str:
 
 
 def counted(resources: Iterable[Resource]) -> str:
-    names = Counter(map(_name, resources))
+    names = Counter(resource.title for resource in resources)
     return ", ".join(
         f"{count} {name}{'' if count == 1 else 'es' if name.endswith('s') else 's'}" for name, count in names.items()
     )
@@ -190,7 +186,7 @@ def counted(resources: Iterable[Resource]) -> str:
 def check_written(plan: Plan, written: Outcome) -> str:
     if written.failure:
         raise error_of(written.failure)
-    refused = [f"The firewall refused the {_name(each.change.target)}: {each.message}" for each in written.refused]
+    refused = [f"The firewall refused the {each.change.target.title}: {each.message}" for each in written.refused]
     events = [*(notice for planned in plan.services for notice in planned.notices), *written.notices]
     if wrong := " ".join([*refused, _told([*plan.notices, *events])]).strip():
         raise SetupError(wrong)
@@ -205,8 +201,8 @@ def check_written(plan: Plan, written: Outcome) -> str:
 
 def check_read_back(plan: Plan, firewall: Firewall, unloaded: Mapping[Resource, str]) -> str:
     """If the next plan has anything to do, each pass would write again."""
-    wrong = [f"It would {each.action} the {_name(each.target)} again: {each.reason}." for each in plan.changes]
-    wrong += [f"The {_name(each)} is saved, and not in force: {why}" for each, why in unloaded.items()]
+    wrong = [f"It would {each.action} the {each.target.title} again: {each.reason}." for each in plan.changes]
+    wrong += [f"The {each.title} is saved, and not in force: {why}" for each, why in unloaded.items()]
     wrong += ["pf's live table does not hold the backends." for each in plan.pf.tables if each.needs_edit]
     wrong += ["pf has not loaded the port forward." for _ in firewall.pf.unloaded or ()]
     if wrong:
@@ -225,10 +221,6 @@ def check_gone(firewall: Firewall, is_address_up: bool) -> str:
     if is_address_up:
         raise SetupError("The address is still on the interface. Press Apply under Interfaces: Virtual IPs: Settings.")
     return ""
-
-
-def _name(resource: Resource) -> str:
-    return _IN_WORDS.get(resource.kind, resource.kind)
 
 
 def _told(events: Iterable[Notice]) -> str:
@@ -274,7 +266,7 @@ class Selftest:
         if cluster.state.pause:
             raise ClusterError(f"The selftest does not run during a pause. {cluster.state.pause}")
         with closing(Client(self._access, Deadline(self._settings.lock_seconds / 2))) as client:
-            client.search(RULES)  # which shows the release, as far as our user may know it
+            client.search(PortForward)  # which shows the release, as far as our user may know it
             firewall = replace(firewall, interfaces=firewall.interfaces or read_interfaces(client))
             survey = read_survey(client, firewall, [self._address.version])
         trial = trial_of(self._settings, cluster, firewall, survey, self._address)
@@ -308,10 +300,9 @@ class Selftest:
         return is_ok
 
     def _write(self, trial: Trial, plan: Plan | None = None) -> str:
-        plan, owner = plan or self._read(trial)[0], trial.settings.owner(trial.cluster.id)
+        plan = plan or self._read(trial)[0]
         with self._client() as client:
-            writer = Writer(client, owner, plan, unclaimed=(), ha_sync=False)
-            return check_written(plan, PfWriter(client, owner, plan).write_around(writer.write))
+            return check_written(plan, apply(client, plan))
 
     def _read_back(self, trial: Trial) -> str:
         plan, firewall = self._read(trial)
