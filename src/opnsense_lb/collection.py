@@ -25,11 +25,15 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings
     Settings,
     read_id,
 )
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.explain import Explanation
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.findings import Finding, review_settings
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.importing import Imported
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.selftest import SelftestReport
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.status import FrontendRow, Overview
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.doctor_settings import review_settings
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.output import (
+    Explanation,
+    Finding,
+    FrontendRow,
+    Imported,
+    Overview,
+    SelftestReport,
+)
 
 __all__ = [
     "COLLECTIONS",

@@ -25,8 +25,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.sum
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.read import read_and_plan
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import Variables
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.doctor import Doctor
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.explain import Explanation
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.status import Overview
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.output import Explanation, Overview
 from opnsense_lab import manifests
 from opnsense_lab.lab import POOL
 from opnsense_lab.simulator import DEFAULT_RELEASE, SOURCE_NAT, UNBOUND
@@ -193,11 +192,14 @@ class World:
         with self.connected():
             return self.playing.run(tasks_from, check)
 
-    def doctor(self, with_ok=False, **settings):
-        """Its warnings and errors, as lines."""
+    def findings(self, **settings):
         self.settings |= settings
         with self.connected():
-            findings = Doctor(Variables(self._variables(), NoTemplates())).run()
+            return Doctor(Variables(self._variables(), NoTemplates())).run()
+
+    def doctor(self, with_ok=False, **settings):
+        """Its warnings and errors, as lines."""
+        findings = self.findings(**settings)
         return [f"{each.level} {each.topic}: {each.message}" for each in findings if with_ok or each.level != "ok"]
 
     def status(self, **settings):

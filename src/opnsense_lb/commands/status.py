@@ -82,7 +82,9 @@ def _remarks(overview: Overview, target: Target) -> Iterator[str]:
     if overview.waiting_changes:
         changes = count(overview.waiting_changes, "change")
         yield f"The next pass makes {changes}. To see which, run: {target.command('plan')}"
-    yield from (f"Warning: {each}" for each in overview.warnings)
+    yield from (f"Warning: {problem}" for problem in overview.problems)
+    said = {problem.message for problem in overview.problems}
+    yield from (f"Warning: {warning}" for warning in overview.warnings if warning not in said)
     if overview.pause:
         yield str(overview.pause)
 

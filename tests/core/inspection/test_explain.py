@@ -5,43 +5,33 @@ import re
 import pytest
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.notices import REASONS
-from opnsense_lab.manifests import endpoint_slice, node, service
+from opnsense_lab.manifests import endpoint_slice, service
 from support.breakage import (
+    BREAKS,
     LAN,
+    MENTIONS,
     NAMED,
     WAN,
-    a_pass,
     a_pass_for_new,
     arrives,
     as_another_cluster,
     created,
     delete_the_override,
     delete_with_a_former_finalizer,
-    deny,
     edit_rule,
     exists,
-    fail_every_load,
-    fight_over_the_status,
-    firewall,
     firewall_down,
-    flap,
     hold_the_lock,
-    lose_a_node_whose_states_cannot_be_cleared,
-    move_a_pool_whose_address_is_in_use,
-    pass_in_an_outage,
     remove,
     reset_a_live_table,
     rewrite_the_status,
     stop_unbound,
     take_the_address_down,
-    the_loop_finds,
     then,
-    unwatched_namespace,
     use_the_lan,
     web,
 )
 from support.old_balancer import classless
-from support.pf import grant
 from support.publishing import CLASS, theirs
 from support.publishing import WAN as PUBLISHING
 from support.scene import ROOT
@@ -53,109 +43,6 @@ def world(world):
     world.create(service("web", 80), endpoint_slice("web", "node-1"), endpoint_slice("new", "node-1"))
     world.settle(pools=[WAN])
     return world
-
-
-def come_back_too_late(world):
-    arrives()(world)
-    world.delete("new")
-    world.settle()
-    world.create(service("other", loadBalancerIP="203.0.113.11"))
-    world.settle()
-    return arrives()(world)
-
-
-# By Event reason: how to break a Service that way, its step, and words of the cause or the fix.
-BREAKS = {
-    "NoVIP": (arrives(loadBalancerIP="junk"), "request", '"junk" is not an IP address'),
-    "SourceRangesRefused": (arrives(loadBalancerSourceRanges=["junk"]), "request", "Write it like"),
-    "PoolFull": (arrives(settings={"pools": ["203.0.113.10"]}), "pool", "default/web holds it"),
-    "QuotaReached": (arrives(settings={"pools": [WAN | {"max_per_namespace": 1}]}), "pool", "max_per_namespace"),
-    "PoolUnusable": (
-        arrives(annotations={"opnsense.org/pool": "lan"}, settings={"pools": [WAN, LAN | {"interface": "opt9"}]}),
-        "pool",
-        "opt9",
-    ),
-    "PortRefused": (arrives(80, "9/sctp"), "forward", "9/sctp"),
-    "NoBackends": (
-        then(lambda w: w.create(node("node-1", "192.0.2.11", ready=False)), arrives(externalTrafficPolicy="Local")),
-        "nodes",
-        "node-1, which is not Ready",
-    ),
-    "ForeignRule": (
-        then(lambda w: w.admin.add_rule(destination="wanip", port=80, descr="Intranet", sequence=1), a_pass()),
-        "earlier rules",
-        '"Intranet" comes first',
-    ),
-    "RuleDisabled": (then(edit_rule(disabled="1"), a_pass()), "forward", "Enable it"),
-    "NotAllowed": (then(a_pass(), a_pass(pools=[WAN | {"namespaces": "team"}])), "pool", "closed to namespace"),
-    "LeftOnFirewall": (move_a_pool_whose_address_is_in_use, "virtual IP", "stays on wan"),
-    "ClaimFailed": (then(deny("PATCH", "/services/new"), arrives()), "pass", "A policy denies it"),
-    "StatusPatchFailed": (then(deny("PATCH", "/new/status"), arrives()), "status", "A policy denies it"),
-    "EnsureVIPFailed": (then(firewall("refuse", "vip_settings/set"), arrives()), "virtual IP", "Not now"),
-    "ApplyNATRulesFailed": (then(firewall("refuse", "d_nat/set"), arrives()), "forward", "Not now"),
-    "FirewallUnavailable": (pass_in_an_outage, "firewall", "firewall.invalid"),
-    "CleanupBlocked": (
-        then(firewall("refuse", "del_rule"), lambda w: w.delete("web"), a_pass()),
-        "pass",
-        "kubectl -n default patch service web",
-    ),
-    "OrphansCleaned": (lambda w: w.delete("web", force=True) or "web", "class", "its rules are still open"),
-    "NamespaceUnreadable": (then(deny("GET", "/shop/"), unwatched_namespace), "class", "A policy denies it"),
-    "PublishRefused": (arrives(annotations={"opnsense.org/publish": "wan"}), "request", "publish: true"),
-    "NotTakenOver": (
-        then(exists(classless("new", showing=["203.0.113.11", "203.0.113.12"]), default_class=True), a_pass_for_new),
-        "status",
-        "one address of each",
-    ),
-    "StatusConflict": (fight_over_the_status, "class", "Stop that load balancer"),
-    "HairpinFailed": (
-        then(use_the_lan, lambda w: w.admin.set_outbound_mode("automatic"), a_pass()),
-        "way back",
-        "set the mode to Hybrid",
-    ),
-    "HostnameRefused": (
-        then(use_the_lan, arrives(annotations={"opnsense.org/hostnames": "new.example.org"})),
-        "host names",
-        "outside opnsense_lb_dns_domains",
-    ),
-    "ForwardNotLoaded": (then(grant, fail_every_load, arrives(settings={"verify": True})), "forward", "syntax error"),
-}
-# These leave a Service working.
-MENTIONS = {
-    "ExposureChanged": (
-        then(lambda w: w.edit("web", loadBalancerSourceRanges=["10.0.0.0/8"]), a_pass()),
-        "forward",
-        "from anyone. Now: 80/tcp at 203.0.113.10 on wan, from 10.0.0.0/8",
-    ),
-    "AddressOutsidePools": (a_pass(pools=["203.0.113.12"]), "pool", "No pool holds 203.0.113.10"),
-    "AddressInUse": (
-        then(lambda w: w.create(service("old", type="ClusterIP", externalIPs=["203.0.113.10"])), a_pass()),
-        "pool",
-        "default/old",
-    ),
-    "RequestUnmet": (arrives(externalIPs=["203.0.113.12"]), "request", "externalIPs"),
-    "AddressLost": (come_back_too_late, "pool", "default/other holds that now"),
-    "MemoryUnavailable": (then(deny("GET", "-state"), a_pass()), "pass", "Grant get, create and update"),
-    "SyncFailed": (
-        then(firewall("fail", "hasync_status"), arrives(settings={"ha_sync": True})),
-        "firewall",
-        "High Availability",
-    ),
-    "ForeignFault": (then(lambda w: w.admin.add_unloadable_alias(), arrives()), "firewall", "Countries"),
-    "Synced": (web, "status", "203.0.113.10"),
-    "NodeUnhealthy": (then(lambda w: w.judge({"node-2": "dead"}), a_pass()), "nodes", "node-2 does not answer"),
-    "NodeHealthy": (the_loop_finds("dead", "alive"), "nodes", "node-2 passes"),
-    "NodeNotJudged": (the_loop_finds("never_answered"), "nodes", "port 10256"),
-    "HealthChecksLapsed": (
-        then(lambda w: w.judge({"node-2": "dead"}), lambda w: w.clock.sleep(60), a_pass()),
-        "nodes",
-        "which node-2 had failed",
-    ),
-    "NodeWaiting": (flap, "nodes", "node-2 has flapped"),
-    "LiveTablesUnavailable": (a_pass(live_tables=True), "table", "privilege"),
-    "VerifyUnavailable": (a_pass(verify=True), "forward", "privilege"),
-    "StatesLeft": (lose_a_node_whose_states_cannot_be_cleared, "forward", "to 192.0.2.12"),
-}
 
 
 def test_every_reason_has_a_case():

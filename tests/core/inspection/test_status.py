@@ -50,6 +50,7 @@ def test_what_anyone_can_reach_from_a_wan_comes_first_and_stands_out(world, show
         "4 frontends, 2 open to ANYONE from a WAN.",
         "Pending, with no forward: default/stuck.",
         "To find out why, run: opnsense-lb explain default/stuck",
+        'Warning: default/stuck: NoVIP: The requested address "junk" is not an IP address. Correct or remove it.',
     ]
 
 
@@ -84,7 +85,7 @@ def test_a_service_that_lacks_a_published_address_or_a_name_has_a_note(world, sh
     world.use_the_lan()
     world.create(service("web", 8080, annotations=annotations))
     world.settle(pools=[LAN, WAN | {"ports": 443}])
-    _, row, _, hint = shown()
+    _, row, _, hint, *_ = shown()
     assert (row.partition("3/3 ")[2], hint) == (note, "To find out why, run: opnsense-lb explain default/web")
 
 

@@ -238,6 +238,11 @@ class Node(Record):
     # Kubernetes takes it to be fit, so it gets the traffic that no eligible node can take.
     is_last_resort: bool = False
 
+    @property
+    def is_excluded(self) -> bool:
+        """Whether it is left out on purpose."""
+        return self.why_not == EXCLUDED
+
     def held_back(self, why: str) -> Node:
         return replace(self, eligible=False, why_not=why, is_last_resort=True)
 

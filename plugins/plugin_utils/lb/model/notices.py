@@ -102,6 +102,7 @@ class Notice(Record):
     service: str = ""  # "" where none is concerned, or where the notice is filed under its Service
     loses_traffic: bool = False  # for a reason that has both harmless and harmful cases
     is_about_publishing: bool = False  # it then has no say in the Ready condition
+    is_about_key: bool = False  # this API key cannot read an optional kind; another runner's key may
 
     def has(self, effect: Effect) -> bool:
         # An Event that another release wrote may have a reason that is not known here.

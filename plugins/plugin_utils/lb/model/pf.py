@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cached_property
+
+from msgspec import field
 
 from .addresses import EVERYWHERE, AddressSet, Port
 from .records import Address, Record
@@ -47,6 +50,7 @@ class PfView(Record):
     tables: tuple[PfTable, ...] = ()
     tables_error: str = ""  # why one or all of them could not be read
     unloaded: tuple[str, ...] | None = None  # the uuids of our forwards that pf lacks; None: not read
+    counters: Mapping[str, Counters | None] = field(default_factory=dict)  # by a forward's uuid; None: pf lacks it
     rules_error: str = ""
     is_old: bool = False  # before 26.1.11, so that a rule apply resets tables
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -82,10 +82,12 @@ def counters_of(forwards: Iterable[PortForward], loaded: Row) -> dict[str, Count
     return {forward.uuid: _summed(forward, lines.get(_key(forward), [])) for forward in forwards}
 
 
-def unloaded_forwards(forwards: Iterable[PortForward], loaded: Row) -> list[PortForward]:
-    expected = [forward for forward in forwards if not forward.disabled and not forward.altered]
-    counters = counters_of(expected, loaded)
-    return [forward for forward in expected if not counters[forward.uuid]]
+def unloaded_forwards(forwards: Sequence[PortForward], loaded: Row) -> list[PortForward]:
+    return _lacking(forwards, counters_of(forwards, loaded))
+
+
+def _lacking(forwards: Iterable[PortForward], counters: Mapping[str, Counters | None]) -> list[PortForward]:
+    return [forward for forward in forwards if not (forward.disabled or forward.altered or counters[forward.uuid])]
 
 
 def read_load_error(client: Client, since: int) -> str:
@@ -144,7 +146,8 @@ def read_pf(client: Client, settings: Settings, owner: Owner, firewall: Firewall
         if not rules:
             return view
         try:
-            unloaded = unloaded_forwards(firewall.of(PortForward), rules.result())
+            counters = counters_of(firewall.of(PortForward), rules.result())
         except PassError as error:
             return replace(view, rules_error=str(error))
-    return replace(view, unloaded=tuple(sorted(forward.uuid for forward in unloaded)))
+    unloaded = _lacking(firewall.of(PortForward), counters)
+    return replace(view, unloaded=tuple(sorted(forward.uuid for forward in unloaded)), counters=counters)

@@ -74,4 +74,4 @@ def unreadable_kinds(firewall: Firewall, staying: Collection[ServicePlan]) -> It
         kind = KINDS[name]
         message = f"The firewall's entries for {PREFIX}{kind.setting} cannot be created or changed. {why}"
         for service in [planned.key for planned in staying if kind.concerns(planned)] or [""]:
-            yield Notice(kind.refusal_reason, message, service)
+            yield Notice(kind.refusal_reason, message, service, is_about_key=True)

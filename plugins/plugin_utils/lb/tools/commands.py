@@ -13,13 +13,13 @@ from ..model.errors import Failure, PassError, SettingsError, SetupError
 from ..model.records import replace, to_plain, to_text
 from ..model.state import MOST_REASON
 from ..settings.policy import spelled
-from ..settings.table import CLUSTER_SETTINGS, PREFIX
+from ..settings.table import CLUSTER_SETTINGS, PREFIX, Settings
 from ..steps.reconcile import begin_teardown, end_teardown, settings_in_force
 from ..steps.task import Result, Task, failed
 from ..steps.variables import Variables, with_cluster
 from .doctor import Doctor
-from .explain import explain, explain_failure
-from .explain_subject import read_name, read_subject
+from .explain import explain
+from .explain_subject import read_name
 from .importing import find_pools
 from .observation import observe
 from .selftest import Selftest, read_address
@@ -34,7 +34,7 @@ def run_command(task: Task, name: str) -> Result:
 
 
 def check_settings(task: Task) -> Result:
-    """It asks no server, so settings that leave their policy to the cluster's record come back with none."""
+    """No server is asked, so settings that leave their policy to the cluster's record come back with none."""
     return {"settings": to_text(task.variables.settings(with_key=False))}
 
 
@@ -55,30 +55,27 @@ def run_doctor(task: Task) -> Result:
 
 def show_status(task: Task) -> Result:
     settings = settings_in_force(task)
-    seen = observe(settings, task.variables, check_loading=False)
-    shown = failed(seen) if isinstance(seen, Failure) else {"overview": to_text(overview(seen))}
-    return {"settings": to_text(settings), **shown}
+    return _shown(settings, "overview", lambda: overview(observe(settings, task.variables)))
 
 
 def explain_service(task: Task) -> Result:
     settings = settings_in_force(task)
     name = read_name(task.variables.given("explain_service").value)
-    with Api(settings) as api:
-        subject = read_subject(api, settings, name)
-    seen, used = observe(settings, task.variables, check_loading=True), {"settings": to_text(settings)}
-    if not isinstance(seen, Failure):
-        return used | {"explanation": to_text(explain(seen, subject))}
-    if seen.kind == "cluster":
-        return used | failed(seen)
-    return used | {"explanation": to_text(explain_failure(settings, subject, seen))}
+    return _shown(settings, "explanation", partial(explain, settings, task.variables, name))
+
+
+def _shown(settings: Settings, key: str, find: Callable[[], object]) -> Result:
+    """The settings come back after a failure too, since they say which cluster was used."""
+    try:
+        return {"settings": to_text(settings), key: to_text(find())}
+    except PassError as error:
+        return {"settings": to_text(settings), **failed(error.failure)}
 
 
 def run_selftest(task: Task) -> Result:
     settings = settings_in_force(task)
-    address, confirmed = (
-        read_address(task.variables.given("selftest_address").value),
-        task.variables.given("selftest_confirmed"),
-    )
+    address = read_address(task.variables.given("selftest_address").value)
+    confirmed = task.variables.given("selftest_confirmed")
     try:
         is_wanted = parsing.flag(confirmed.value) and not task.check_mode
     except ValueError as error:

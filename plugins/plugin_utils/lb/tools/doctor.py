@@ -1,114 +1,44 @@
-"""Every Service that traffic from outside the cluster can reach, whoever serves it. Only the doctor asks.
-
-The part of the doctor's round that reads what a pass never does: who else has addresses, and every Service.
-
-The doctor's round. A check that fails stops only the checks that depend on it, and nothing is written.
-"""
+"""The doctor's round. A check that fails stops only the checks that depend on it, and nothing is written."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cache, partial
-from typing import Any
+from functools import partial
+from typing import TypeVar
 
-from ..allocate.space import placed
-from ..kinds.alias import Alias
 from ..kinds.firewall import Firewall
-from ..kinds.port_forward import PortForward
 from ..kinds.registry import kinds_in_order, switched_on
-from ..kube.api import Api, Manifest
-from ..kube.objects import has_class, parse_service, parse_state
-from ..kube.publishing import is_taken_care_of, publisher_of
-from ..kube.read import read_cluster, read_id, read_nodes, services
+from ..kube.api import Api
+from ..kube.read import read_cluster, read_id, read_nodes
 from ..kube.state import read_memory
-from ..kube.takeover import class_of
-from ..model import parsing
-from ..model.addresses import AddressSet
-from ..model.annotations import PUBLISH, PUBLISH_PORTS
 from ..model.cluster import Cluster, Node
 from ..model.errors import ClusterError, PassError, SettingsError, listed
 from ..model.records import replace
 from ..opnsense import endpoints
 from ..opnsense.client import Client, NotGrantedError, TooOldError
 from ..opnsense.deadline import Deadline
-from ..opnsense.read import Listing, read_interfaces, read_labels, split_by_owner, why_too_old, with_optional
-from ..plan.plan import plan_pass
+from ..opnsense.read import Listing, fetch, read_interfaces, read_labels, why_too_old, with_optional
 from ..plan.scope import readable
-from ..plan.types import Snapshot
+from ..plan.types import Plan, Snapshot
 from ..settings.table import Settings
 from ..steps.credentials import check_access, find_access
 from ..steps.in_force import WOULD_BE_REFUSED, InForce, upgrade_refusal
+from ..steps.read import plan_from, read_firewall
 from ..steps.variables import Variables, with_cluster
-from .doctor_neighbours import answering, read_survey, review_neighbours, review_other_uses, review_survey
-from .doctor_pools import review_pool, review_pool_order
-from .doctor_privileges import (
-    Rights,
-    recommend_pf_settings,
-    review_optional_kinds,
-    review_pf_privileges,
-    review_table_sizes,
-)
-from .doctor_rules import HandMadeReview, hand_made, passing_no_redirects, review_no_redirects
-from .findings import (
-    Finding,
-    Reachable,
-    UnservedService,
-    recommend_health_checks,
-    review_external_ips,
-    review_nodes,
-    review_ownership,
-    review_services,
-    review_settings,
-    review_unserved,
-    review_unwatched,
-)
+from .any_service import AnyService, read_reachable
+from .doctor_firewall import review_optional_kinds, review_ownership, review_pf_settings, review_table_sizes
+from .doctor_forwards import review_forwards
+from .doctor_pools import review_pool, review_pool_order, review_surroundings
+from .doctor_rights import Rights
+from .doctor_services import review_services, review_unserved
+from .doctor_settings import recommend_health_checks, recommend_pf_settings, review_settings
+from .observation import observation_of
+from .output import Finding
 
+T = TypeVar("T")
 
-def read_reachable(api: Api, settings: Settings) -> list[Reachable]:
-    return [
-        _reachable(manifest, settings)
-        for path in services(settings)
-        for manifest in api.items(path, "Service")
-        if manifest["spec"].get("type") in ("LoadBalancer", "NodePort")
-    ]
-
-
-def _reachable(manifest: Manifest, settings: Settings) -> Reachable:
-    service, written = parse_service(manifest, settings), manifest["metadata"].get("annotations") or {}
-    return Reachable(
-        key=service.key,
-        addresses=parse_state(manifest, settings).addresses,  # `service.current` lacks those of a published Service
-        ports=service.ports,
-        is_load_balancer=manifest["spec"]["type"] == "LoadBalancer",
-        is_ours=service.current.has_class,
-        limits_sources=bool(service.source_ranges),
-        published_in=tuple(parsing.words(written.get(PUBLISH, ""))),
-        published_ports=written.get(PUBLISH_PORTS, ""),
-    )
-
-
-def review_surroundings(
-    settings: Settings,
-    client: Client,
-    listing: Listing,
-    firewall: Firewall,
-    nodes: Sequence[Node],
-    read_services: Callable[[], list[Reachable]],
-) -> Iterator[Finding]:
-    """The Services are read only if there is something to compare them with."""
-    services, pools = cache(read_services), [placed(pool, firewall) for pool in settings.pools]
-    if families := [family for family in (4, 6) if settings.pooled.family(family)]:
-        survey = read_survey(client, firewall, families)
-        answers = answering(survey, firewall, nodes)
-        yield from review_survey(survey)
-        for pool in pools:
-            yield from review_other_uses(pool, survey)
-            if pool.addresses.meets(AddressSet.of(answers)):
-                yield from review_neighbours(pool, answers, services())
-    yield from review_no_redirects(passing_no_redirects(listing))
-    if forwards := list(hand_made(listing)):
-        yield from HandMadeReview(pools, firewall, nodes, services()).review(forwards)
+_FOR_THE_FIREWALL = {"url", "fingerprint", "validate_certs", "secret_name", "secret_namespace"}
 
 
 class Doctor:
@@ -116,7 +46,8 @@ class Doctor:
         self._variables = variables
         settings, self._bad = variables.usable_settings()
         self._settings = with_cluster(settings, variables)
-        self._cluster, self._has_services = Cluster(""), False
+        self._cluster, self._is_cluster_whole = Cluster(""), False
+        self._services: list[AnyService] = []
         self.findings = [Finding("error", "settings", error) for error in self._bad.values()]
 
     def run(self) -> list[Finding]:
@@ -126,13 +57,13 @@ class Doctor:
                 api = stack.enter_context(Api(self._settings))
                 self.findings.append(Finding("ok", "connection", f"Using {self._settings.cluster}."))
                 self._examine_cluster(api)
-            if not self._bad.keys() & {"url", "fingerprint", "validate_certs", "secret_name", "secret_namespace"}:
+            if not self._bad.keys() & _FOR_THE_FIREWALL:
                 with self._checking("firewall"):
                     check_access(self._settings, self._variables)
                     access = find_access(self._settings, self._variables, api)
                     self.findings += review_settings(self._settings, access.url)
                     client = stack.enter_context(closing(Client(access, Deadline(self._settings.lock_seconds))))
-                    self._examine_firewall(client, access.url, api)
+                    self._examine_firewall(client, access.url)
         if not any(finding.topic == "settings" and finding.level == "error" for finding in self.findings):
             self.findings.insert(0, Finding("ok", "settings", "They are understood."))
         return list(dict.fromkeys((*self.findings, *recommend_pf_settings(self._settings))))
@@ -155,17 +86,18 @@ class Doctor:
         settings = self._settings
         # A right that is missing has been named above.
         with suppress(ClusterError) if rights.lack_any() else self._checking("cluster"):
-            self._cluster, self._has_services = read_cluster(api, settings), True
-        if not self._has_services:
-            self._read_without_services(api, rights)
+            self._cluster, self._is_cluster_whole = read_cluster(api, settings), True
+        if not self._is_cluster_whole:
+            self._read_part_of_cluster(api, rights)
         if pause := self._cluster.state.pause:
             self.findings.append(Finding("warning", "pause", str(pause)))
         if rights.allow("list", "nodes"):
-            self.findings.append(review_nodes(self._cluster.nodes))
+            self.findings.append(_review_nodes(self._cluster.nodes))
             if not rights.are_for_single_passes():
                 self.findings += recommend_health_checks(settings, self._cluster.nodes)
-        if self._has_services:
-            self.findings += review_unserved(settings, read_unserved(api, readable(settings, self._cluster)))
+        if self._is_cluster_whole:
+            self._services = read_reachable(api, readable(settings, self._cluster))
+            self.findings += review_unserved(settings, self._services)
 
     def _examine_record(self, api: Api) -> None:
         try:
@@ -174,67 +106,72 @@ class Doctor:
             self._bad["pools"] = str(error)
             self.findings.append(Finding("error", "settings", str(error)))
         else:
-            self.findings += review_comparison(self._settings)
+            self.findings += _review_comparison(self._settings)
 
-    def _read_without_services(self, api: Api, rights: Rights) -> None:
+    def _read_part_of_cluster(self, api: Api, rights: Rights) -> None:
         if rights.allow("get", "namespaces"):
             self._cluster = Cluster(read_id(api, self._settings))
         self._cluster = replace(self._cluster, state=read_memory(api, self._settings))
         if rights.allow("list", "nodes"):
             self._cluster = replace(self._cluster, nodes=read_nodes(api, self._settings)[0])
 
-    def _read_reachable(self, api: Api | None) -> list[Reachable]:
-        with self._checking("cluster"):
-            if api and self._has_services:
-                return read_reachable(api, readable(self._settings, self._cluster))
-        return []
-
-    def _examine_firewall(self, client: Client, url: str, api: Api | None) -> None:
-        before = len(self.findings)
-        kinds = reversed(kinds_in_order(()))
-        found = {kind.kind: self._granted(partial(client.search, kind)) for kind in kinds}
-        rows = {kind: each for kind, each in found.items() if each is not None}
-        if PortForward.kind in rows and (too_old := why_too_old(client)):
-            self.findings.append(Finding("error", "firewall", too_old))
-        interfaces = self._granted(partial(read_interfaces, client))
-        if self._settings.ha_sync:
-            self._granted(partial(client.call, endpoints.SYNC_BACKUP))  # By GET it does nothing.
-        self.findings += review_pf_privileges(client, self._settings)
-        optional = {*switched_on(self._settings), *self._cluster.state.kinds}
-        listing = with_optional(Listing(rows, {}), client, self._settings, optional)
-        with self._checking("firewall"):
-            self.findings += review_optional_kinds(client, self._settings, listing)
-        is_sound = all(each.level == "ok" for each in self.findings[before:])
+    def _examine_firewall(self, client: Client, url: str) -> None:
+        settings, cluster, before = self._settings, self._cluster, len(self.findings)
+        whole = self._granted(partial(fetch, client, settings))
+        listing = whole or self._read_part_of_firewall(client)
+        firewall = read_firewall(client, settings, cluster, listing)
+        firewall = replace(firewall, interfaces=self._granted(partial(read_interfaces, client)))
+        self._examine_features(client, firewall)
+        is_sound = all(finding.level == "ok" for finding in self.findings[before:])
         rest = f", runs OPNsense {endpoints.OLDEST_RELEASE} or later and grants every privilege" if is_sound else ""
         self.findings.append(Finding("ok", "firewall", f"{url} answers, accepts the key{rest}."))
-        if Alias.kind in rows:
-            self.findings += review_table_sizes(client)
+        self.findings += self._granted(partial(review_table_sizes, client)) or ()
+        self._examine_pools(firewall)
+        if not firewall.interfaces:
+            return
+        self.findings += review_surroundings(client, settings, firewall, cluster.nodes, self._services)
+        self.findings += review_forwards(listing, settings.pools, firewall, cluster.nodes, self._services)
+        if whole and self._is_cluster_whole and not self._bad:
+            self._examine_plan(*plan_from(settings, cluster, firewall))
 
-        labels = read_labels(client) if PortForward.kind in rows else {}
+    def _read_part_of_firewall(self, client: Client) -> Listing:
+        """What the key may not read is named, and is empty here. So no plan may be made from this."""
+        kinds = kinds_in_order(())
+        rows = {kind.kind: self._granted(partial(client.search, kind)) or [] for kind in kinds}
+        labels = self._granted(partial(read_labels, client)) or {}
+        listing = Listing(rows, labels, too_old=why_too_old(client) if labels else "")
+        return with_optional(listing, client, self._settings, switched_on(self._settings))
+
+    def _examine_features(self, client: Client, firewall: Firewall) -> None:
+        if firewall.too_old:
+            self.findings.append(Finding("error", "firewall", firewall.too_old))
+        if self._settings.ha_sync:
+            self._granted(partial(client.call, endpoints.SYNC_BACKUP))  # By GET it does nothing.
+        self.findings += review_pf_settings(client, self._settings, firewall.pf)
+        with self._checking("firewall"):
+            self.findings += review_optional_kinds(client, self._settings, firewall)
+
+    def _examine_pools(self, firewall: Firewall) -> None:
         settings, cluster = self._settings, self._cluster
-        owner = settings.owner(cluster.id)
-        listing = replace(listing, labels=labels)
-        # What cannot be read is named once, above, and not again for each Service.
-        firewall = replace(split_by_owner(listing, owner), interfaces=interfaces, unreadable_kinds={})
-        # Without the cluster's ID, our own objects would pass for someone else's.
         if cluster.id:
             self.findings += review_ownership(settings, cluster, firewall)
-        for pool in settings.pools if labels else ():
-            known = firewall if cluster.id else replace(firewall, interfaces=None)
-            self.findings += review_pool(pool, known, cluster, settings.hairpin or settings.reflection == "enable")
+        else:
+            # Our own objects would pass for someone else's, so only each pool's interface is checked.
+            firewall = replace(firewall, interfaces=None)
+        if firewall.labels:
+            for pool in settings.pools:
+                self.findings += review_pool(pool, settings, firewall, cluster)
         self.findings += review_pool_order(settings.pools)
-        if interfaces:
-            services = partial(self._read_reachable, api)
-            self.findings += review_surroundings(settings, client, listing, firewall, cluster.nodes, services)
-        if self._has_services and not self._bad and interfaces and len(rows) == len(found):
-            plan = plan_pass(Snapshot(settings, cluster, firewall))
-            if refusal := upgrade_refusal(settings, plan, None):
-                self.findings.append(Finding("error", "settings", f"{WOULD_BE_REFUSED} {refusal}"))
-            self.findings += review_services(plan)
-            self.findings += review_external_ips(cluster)
-            self.findings += review_unwatched(settings, cluster, firewall)
 
-    def _granted(self, read: Callable[[], Any]) -> Any:
+    def _examine_plan(self, snapshot: Snapshot, plan: Plan) -> None:
+        if refusal := upgrade_refusal(self._settings, plan, None):
+            self.findings.append(Finding("error", "settings", f"{WOULD_BE_REFUSED} {refusal}"))
+        # A plan fails only beside another owner, which `review_ownership` reports in the same words.
+        with self._checking("ownership"):
+            named = {finding.reason for finding in self.findings}
+            self.findings += review_services(observation_of(snapshot, plan), named)
+
+    def _granted(self, read: Callable[[], T]) -> T | None:
         try:
             return read()
         except (NotGrantedError, TooOldError) as error:
@@ -242,24 +179,15 @@ class Doctor:
             return None
 
 
-def read_unserved(api: Api, settings: Settings) -> list[UnservedService]:
-    return [
-        UnservedService(
-            parse_service(manifest, settings),
-            manifest["spec"].get("loadBalancerClass", ""),
-            any(name.startswith("opnsense.org/") for name in manifest["metadata"].get("annotations") or ()),
-            class_of(manifest),
-            publisher_of(manifest),
-        )
-        for path in services(settings)
-        for manifest in api.items(path, "Service")
-        if manifest["spec"].get("type") == "LoadBalancer" and not has_class(manifest, settings)
-        if not is_taken_care_of(manifest, settings)
-    ]
+def _review_nodes(nodes: Sequence[Node]) -> Finding:
+    if eligible := sum(node.eligible and bool(node.addresses) for node in nodes):
+        return Finding("ok", "nodes", f"{eligible} of {len(nodes)} can take traffic.")
+    fix = "Check that they are Ready, have an InternalIP, are not excluded and match opnsense_lb_node_selector."
+    return Finding("warning", "nodes", f"None can take traffic. {fix}")
 
 
-def review_comparison(settings: Settings) -> Iterator[Finding]:
-    """For the doctor, which names a missing right among the others."""
+def _review_comparison(settings: Settings) -> Iterator[Finding]:
+    """A record that may not be read is named among the missing rights."""
     comparison = settings.comparison
     if not comparison:
         yield Finding("ok", "policy", "No pools are set, so the settings in force are used.")

@@ -1,4 +1,4 @@
-"""The doctor's view of each pool, as it lies on the firewall."""
+"""The doctor's view of each pool: how it lies on the firewall, and who else has its addresses."""
 
 from __future__ import annotations
 
@@ -11,42 +11,46 @@ from ..kinds.port_forward import PortForward
 from ..kinds.virtual_ip import VirtualIP
 from ..model.addresses import AddressSet, Port, PortRange, covered
 from ..model.cluster import Cluster, Node
-from ..model.errors import quoted
+from ..model.errors import listed, quoted
 from ..model.records import Address
+from ..opnsense.client import Client
 from ..settings.pools import Pool
-from .findings import Finding
+from ..settings.table import Settings
+from .any_service import AnyService
+from .output import Finding
+from .survey import Survey, answering, read_survey
 
 _WEB_PORTS = (Port(80, "tcp"), Port(443, "tcp"))
 
 
-def review_pool(
-    given: Pool, firewall: Firewall, cluster: Cluster, has_hairpin_or_reflection: bool
-) -> Iterator[Finding]:
-    topic, space, nodes = f'pool "{given.name}"', AddressSpace([given], firewall, cluster), cluster.nodes
+def review_pool(given: Pool, settings: Settings, firewall: Firewall, cluster: Cluster) -> Iterator[Finding]:
+    topic, space = f'pool "{given.name}"', AddressSpace([given], firewall, cluster)
     if fault := space.faults.get(given.name):
-        yield Finding("error", topic, f"{fault}.")
+        yield Finding("error", topic, f"{fault}.", "PoolUnusable")
         return
     pool = space.pools[given.name]
-    interface = next((each for each in firewall.interfaces or () if each.identifier == pool.interface), None)
-    warnings = [
-        *_carp(pool, firewall),
-        *(_neighbours(pool, interface, nodes) if interface and not has_hairpin_or_reflection else ()),
-    ]
+    interface = next((found for found in firewall.interfaces or () if found.identifier == pool.interface), None)
+    warnings = list(_carp(pool, firewall))
+    if interface and not settings.hairpin and settings.reflection != "enable":
+        yield from _nodes_on_subnet(topic, interface, cluster.nodes)
     if interface and pool.mode == "alias":
         free = AddressSet.of(space.available(pool, family) for family in (4, 6))
         # A Service keeps its address, even if someone's forward targets it. That has its own finding.
-        held = (each for service in cluster.services if not service.leaving for each in service.current.addresses)
-        kept = (each for each in held if each in pool.addresses and not space.firewall_use(each, pool))
-        free = AddressSet.of([free, *kept, *(each.address for each in pool.reservations)])
+        held = (address for service in cluster.services if not service.leaving for address in service.current.addresses)
+        kept = (address for address in held if address in pool.addresses and not space.firewall_use(address, pool))
+        free = AddressSet.of([free, *kept, *(reservation.address for reservation in pool.reservations)])
         if taken := pool.addresses - free:
-            uses = "; ".join(f"{each} is {space.why_withheld(each, pool)}" for each in islice(taken.ascending(), 8))
+            uses = "; ".join(
+                f"{address} is {space.why_withheld(address, pool)}" for address in islice(taken.ascending(), 8)
+            )
             more = f"; and {taken.size - 8} more" if taken.size > 8 else ""
             message = f"Not handed out: {uses}{more}. Take those out of the pool, or use mode existing or interface."
             yield Finding("warning" if free else "error", topic, message)
     elif interface:
-        warnings += _borrowed(pool, interface, firewall)
+        warnings += _not_our_addresses(pool, interface, firewall)
     yield from (Finding("warning", topic, warning) for warning in warnings)
-    yield from _shadows(topic, pool, firewall)
+    if pool.mode == "alias":
+        yield from _shadows(topic, pool, firewall)
     yield Finding(
         "ok", topic, f"It is on {pool.interface} ({firewall.labels.get(pool.interface)}), in mode {pool.mode}."
     )
@@ -64,12 +68,14 @@ def _carp(pool: Pool, firewall: Firewall) -> Iterator[str]:
 
 
 def _shadows(topic: str, pool: Pool, firewall: Firewall) -> Iterator[Finding]:
-    """Nothing is left to do once the pool's Services all use other ports, or the web interface has moved."""
+    """A rule on an interface's address also takes its ports on the virtual IPs. That is harmless if they are unused."""
     forwards = firewall.of(PortForward)
     in_use = {
-        each.port for each in forwards if isinstance(each.destination, Address) and each.destination in pool.addresses
+        forward.port
+        for forward in forwards
+        if isinstance(forward.destination, Address) and forward.destination in pool.addresses
     }
-    for rule in firewall.foreign_rules if pool.mode == "alias" else ():
+    for rule in firewall.foreign_rules:
         if pool.interface in rule.own_address_of and _takes_ports(rule, pool):
             wanted = in_use or (_WEB_PORTS if rule.built_in else ())
             if wanted and not any(covered(port, rule.ports) for port in wanted):
@@ -83,17 +89,17 @@ def _shadows(topic: str, pool: Pool, firewall: Firewall) -> Iterator[Finding]:
                 yield Finding("warning", topic, f"{fact} {fix}, or use other ports.")
 
 
-def _neighbours(pool: Pool, interface: Interface, nodes: Sequence[Node]) -> Iterator[str]:
+def _nodes_on_subnet(topic: str, interface: Interface, nodes: Sequence[Node]) -> Iterator[Finding]:
     subnets = AddressSet.of(interface.subnets)
     if near := sorted(node.name for node in nodes if any(address in subnets for address in node.addresses)):
-        yield (
-            f"{near[0]} is on the subnet of {pool.interface}, so it answers clients there directly and they hang. "
-            "Set opnsense_lb_hairpin: true."
+        fact = (
+            f"{near[0]} is on the subnet of {interface.identifier}, so it answers clients there directly and they hang."
         )
+        yield Finding("warning", topic, f"{fact} Set opnsense_lb_hairpin: true.", "HairpinOff")
 
 
-def _borrowed(pool: Pool, interface: Interface, firewall: Firewall) -> Iterator[str]:
-    """In these modes the address is someone else's by design."""
+def _not_our_addresses(pool: Pool, interface: Interface, firewall: Firewall) -> Iterator[str]:
+    """In the modes existing and interface, the firewall must have the addresses already."""
     own = AddressSet.of(interface.primary)
     if pool.mode == "interface" and not own:
         yield f"{pool.interface} has no address. Check its link."
@@ -129,3 +135,55 @@ def review_pool_order(pools: Sequence[Pool]) -> Iterator[Finding]:
         if pool.namespaces and is_wider and same_family and not earlier.ports and not earlier.service_selector:
             message = f'Its namespaces get addresses from the earlier pool "{earlier.name}" first. List it before that.'
             yield Finding("warning", f'pool "{pool.name}"', message)
+
+
+def review_surroundings(
+    client: Client, settings: Settings, firewall: Firewall, nodes: Sequence[Node], services: Sequence[AnyService]
+) -> Iterator[Finding]:
+    if not (families := [family for family in (4, 6) if settings.pooled.family(family)]):
+        return
+    survey = read_survey(client, firewall, families)
+    answers = answering(survey, firewall, nodes)
+    yield from _coverage(survey)
+    for pool in settings.pools:
+        yield from _other_uses(pool, survey)
+        yield from _neighbours(pool, answers, services)
+
+
+def _coverage(survey: Survey) -> Iterator[Finding]:
+    """The privileges are optional, so going without them is no warning."""
+    for what, error in survey.failed.items():
+        yield Finding("warning", "pools", f"Not checked against {what}. {error}")
+    if survey.not_granted:
+        needs = ", ".join(f'{what} ("{privilege}")' for what, privilege in survey.not_granted.items())
+        yield Finding("ok", "pools", f"Skipped, because the key lacks the optional privilege in brackets: {needs}.")
+    elif survey.checked:
+        yield Finding("ok", "pools", f"They were checked against {listed(survey.checked)}.")
+
+
+def _other_uses(pool: Pool, survey: Survey) -> Iterator[Finding]:
+    by_fix: dict[str, list[str]] = {}
+    for use in survey.uses:
+        if both := use.addresses & pool.addresses:
+            by_fix.setdefault(use.fix, []).append(f"{both} is {use.what}")
+    for fix, uses in by_fix.items():
+        message = f"{listed(uses, between='; ')}. A Service can still get that. Take it out of the pool, or {fix}."
+        yield Finding("warning", f'pool "{pool.name}"', message)
+
+
+def _neighbours(pool: Pool, answers: dict[Address, str], services: Sequence[AnyService]) -> Iterator[Finding]:
+    """A node answers for the address of a Service that MetalLB or the like still serves."""
+    shown = {address: service.key for service in services for address in service.addresses}
+    in_pool = [*(AddressSet.of(answers) & pool.addresses).ascending()]
+    topic, lag = f'pool "{pool.name}"', "The firewall remembers an answer for 20 minutes, or in IPv6 for a day."
+    if strangers := [f"{answers[address]} answers for {address}" for address in in_pool if address not in shown]:
+        fix = "A Service that gets such an address cuts that machine off. Take it out of the pool, or move the machine."
+        yield Finding("warning", topic, f"{listed(strangers, between='; ')}. {fix} {lag}")
+    if served := [
+        f"{answers[address]} answers for {address} of {shown[address]}" for address in in_pool if address in shown
+    ]:
+        fix = (
+            "That is expected while another load balancer, such as MetalLB, serves them. "
+            "Stop that one when the firewall takes over, or both will answer."
+        )
+        yield Finding("warning", topic, f"{listed(served, between='; ')}. {fix} {lag}")

@@ -1,165 +1,47 @@
-"""What a packet for a Service meets on the firewall: the virtual IP, the forward, earlier rules and the filter.
-
-What a client needs besides the forward: a name that resolves, and replies that reach it.
-
-Why a Service answers, or does not: each step of its path, and the first one that is broken.
-"""
+"""Why a Service answers, or does not: each step of its path, and the first one that is broken."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from typing import get_args
 
-from ..kinds.alias import Alias
-from ..kinds.port_forward import PortForward
-from ..kinds.source_nat import SourceNat
-from ..kinds.virtual_ip import VirtualIP
-from ..model.addresses import InterfaceAddress
-from ..model.cluster import Service
-from ..model.errors import Failure, listed
+from ..kube.api import Api
+from ..model.errors import ClusterError, PassError
 from ..model.notices import Notice, Step
-from ..model.ownership import is_target_list
-from ..model.records import Address, Record, replace
+from ..model.records import replace
 from ..settings.table import Settings
+from ..steps.read import connect
+from ..steps.variables import Variables
 from .explain_cluster import (
     check_class,
     check_endpoints,
-    check_events,
-    check_firewall,
     check_nodes,
+    check_notices,
     check_pass,
     check_request,
     check_status,
-    check_tables,
     why_not_ours,
 )
-from .explain_subject import STEPS, Check, Subject, check_of
-from .observation import Observation
-
-
-def check_changes(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
-    """What the firewall lacks, or has in another form than it should. `check_pass` says why, and so is the cause."""
-    faults: dict[tuple[Step, str], list[str]] = defaultdict(list)
-    for change in seen.plan.changes:
-        target, step = change.target, change.target.step
-        if service.key in change.services and change.action != "delete":
-            how = "Missing" if change.action == "create" else f"Out of date ({change.reason})"
-            faults[step, how].append(str(target).removeprefix(f"{service.key} "))
-    yield from (Check(step, "warning", f"{how}: {listed(names, most=5)}.") for (step, how), names in faults.items())
-    used = {reference for each in seen.forwards[service.key] for reference in each.references}
-    for resource, why in seen.unloaded.items():
-        # A live table is meant to differ from its saved list, and `check_tables` looks at what it holds.
-        if resource.reference in used and not (isinstance(resource, Alias) and resource.nests):
-            yield Check(resource.step, "broken", f"{resource} is saved, but {why}")
-
-
-def check_virtual_ips(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
-    for forward in seen.forwards[service.key]:
-        address, interface = seen.address_of(forward), forward.interface
-        if address and (isinstance(forward.destination, InterfaceAddress) or seen.firewall.is_primary(address)):
-            yield Check("virtual IP", "ok", f"None is needed: {address} is the firewall's own address.")
-        elif seen.firewall.find(VirtualIP, address) or any(
-            address in each.addresses for each in seen.firewall.foreign_vips if address
-        ):
-            yield Check("virtual IP", "ok", f"The firewall answers for {address} on {interface}.")
-        elif address and any(address in subnet for subnet in seen.firewall.interface(interface).subnets):
-            fix = "Make a virtual IP for it, or set the pool's mode to alias."
-            yield Check("virtual IP", "broken", f"The firewall does not answer for {address} on {interface}. {fix}")
-        elif address:
-            yield Check("virtual IP", "unknown", f"There is none, so {address} must be routed to the firewall.")
-
-
-def check_forwards(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
-    at: dict[tuple[Address | None, tuple[str, ...], str], list[PortForward]] = defaultdict(list)
-    for each in filter(seen.is_open, seen.forwards[service.key]):
-        at[seen.address_of(each), each.interfaces, each.sources].append(each)
-    for (address, interfaces, _), forwards in at.items():
-        port = "port" if is_target_list(forwards[0].backends) else "node port"
-        ports = listed([f"{each.port} to {port} {each.node_port}" for each in forwards], most=5)
-        sources = seen.sources(forwards[0])
-        who = "Anyone may connect." if sources is None else f"Only {listed(sources, most=5)} may connect."
-        packets = f" Packets so far: {counted.packets}." if (counted := seen.counted(forwards)) else ""
-        where = f"{address or 'The address'} on {' and '.join(interfaces)}"
-        yield Check("forward", "ok", f"{where} forwards {ports}. {who}{packets}")
-    for event in [each for each in subject.events if each.reason == "ExposureChanged"][-1:] if at else ():
-        yield check_of(replace(event, message=f"Its last change. {event.message}"))
-    if at:
-        yield Check("earlier rules", "ok", "No earlier rule takes its ports.")
-
-
-def check_filter(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
-    """The filter sees a packet after NAT, so its rules must name the nodes and the node port."""
-    if not (forwards := seen.forwards[service.key]):
-        return
-    numbers = sorted({each.node_port for each in forwards})
-    ports = f"port{'s' * (len(numbers) > 1)} {listed(numbers, most=5)}"
-    if (mode := forwards[0].firewall_pass) == "pass":
-        yield Check("filter", "ok", "Its forwards skip the filter.")
-    elif mode == "manual":
-        yield Check("filter", "unknown", f"You write the pass rule. It must allow {ports} on the backends.")
-    else:
-        yield Check("filter", "unknown", f"Your filter rules come first, and must not block {ports} on the backends.")
-
-
-def check_host_names(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
-    names_of: dict[Address | None, list[str]] = defaultdict(list)
-    for each in seen.overrides[service.key]:
-        names_of[each.address].append(each.name)
-    if names_of and seen.resolver_fault:
-        yield Check("host names", "broken", seen.resolver_fault, "HostnameRefused")
-    for address, names in names_of.items():
-        yield Check("host names", "ok", f"The firewall resolves {listed(names, most=5)} to {address}.")
-
-
-def check_way_back(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
-    """A reply that does not pass the firewall keeps the node's address, and the client drops it."""
-    leading_to: dict[str, list[PortForward]] = defaultdict(list)  # by the backends' interface
-    routed: dict[Address, None] = {}
-    for forward in filter(seen.is_open, seen.forwards[service.key]):
-        for target in seen.targets(forward):
-            if home := seen.home_of(target):
-                leading_to[home].append(forward)
-            else:
-                routed[target] = None
-    if routed:
-        message = f"No subnet of the firewall holds {listed(list(routed), most=3)}."
-        yield Check("way back", "unknown", f"{message} Replies from there must be routed through the firewall.")
-    if leading_to:
-        homes = listed(sorted(leading_to))
-        yield Check("way back", "unknown", f"The backends are on {homes}. Their default route must be the firewall.")
-    for home, forwards in sorted(leading_to.items()):
-        yield _for_neighbours(seen, home, forwards)
-
-
-def _for_neighbours(seen: Observation, home: str, forwards: list[PortForward]) -> Check:
-    """It goes by the firewall's rules, since the runner may have other settings than whoever asks."""
-    lacking = [each for each in forwards if not _has_hairpin(seen, each, home)]
-    if not lacking:
-        return Check("way back", "ok", f"Clients on {home} reach it by hairpin.")
-    if SourceNat.kind in seen.firewall.unreadable_kinds and all(each.tag for each in lacking):
-        return Check("way back", "unknown", f"Clients on {home} reach it by hairpin, if its source NAT rule is there.")
-    if all(each.reflection == "enable" for each in lacking):
-        setting = '"Automatic outbound NAT for Reflection" under Firewall: Settings: Advanced'
-        return Check("way back", "unknown", f"Clients on {home} reach it by reflection, if {setting} is on.")
-    fix = "Its hairpin is not in force." if seen.settings.hairpin else "Set opnsense_lb_hairpin: true."
-    if any(each.interface == home for each in lacking):
-        return Check("way back", "broken", f"Clients on {home} get their replies straight from a node, and hang. {fix}")
-    if seen.settings.hairpin:
-        return Check("way back", "warning", f"Clients on {home} get no answer on a port that lacks hairpin.")
-    return Check("way back", "unknown", f"Clients on {home} reach it only with opnsense_lb_hairpin: true.")
-
-
-def _has_hairpin(seen: Observation, forward: PortForward, home: str) -> bool:
-    rule = seen.firewall.find(SourceNat, (home, forward.destination and forward.destination.version))
-    return bool(rule and not rule.altered and rule.tag == forward.tag and home in forward.interfaces)
-
+from .explain_firewall import (
+    check_changes,
+    check_filter,
+    check_firewall,
+    check_forwards,
+    check_host_names,
+    check_tables,
+    check_virtual_ips,
+    check_way_back,
+)
+from .explain_subject import Subject, check_of, read_subject, with_running_firewall
+from .observation import Observation, observe
+from .output import Check, Explanation
 
 # Within a step, what names a cause comes before what only shows its effect.
 _CHECKS = (
     check_class,
     check_firewall,
     check_request,
-    check_events,
+    check_notices,
     check_pass,
     check_changes,
     check_virtual_ips,
@@ -175,35 +57,43 @@ _CHECKS = (
 _OPTIONAL_STEPS = ("host names",)
 
 
-class Explanation(Record):
-    service: str = ""
-    checks: tuple[Check, ...] = ()
-    broken: Check | None = None  # the first
+def explain(settings: Settings, variables: Variables, name: str) -> Explanation:
+    with Api(settings) as api:
+        subject = read_subject(api, settings, name)
+        try:
+            seen = observe(settings, variables)
+            with connect(settings, variables, api) as client:
+                subject = with_running_firewall(subject, client, seen.firewall)
+        except ClusterError:
+            raise
+        except PassError as error:
+            checks = _without_a_plan(settings, subject, str(error))
+        else:
+            checks = _path(seen, subject)
+    return Explanation(subject.key, tuple(checks), next((check for check in checks if check.mark == "broken"), None))
 
 
-def explain(seen: Observation, subject: Subject) -> Explanation:
-    if not (service := seen.services.get(subject.key)):
-        check = why_not_ours(seen.settings, subject, bool(seen.forwards[subject.key]))
-        return Explanation(subject.key, (check,), check)
-    checks = dict.fromkeys(check for each in _CHECKS for check in each(seen, subject, service))
-    path = tuple(_in_order(checks))
-    return Explanation(subject.key, path, next((each for each in path if each.mark == "broken"), None))
-
-
-def explain_failure(settings: Settings, subject: Subject, failure: Failure) -> Explanation:
-    """The cluster could be read, and no plan could be made."""
-    if not subject.service:
-        check = why_not_ours(settings, subject, has_rules=False)
-        return Explanation(subject.key, (check,), check)
-    check = check_of(Notice("FirewallUnavailable", failure.message), is_stuck=True)
+def _without_a_plan(settings: Settings, subject: Subject, why: str) -> list[Check]:
+    if not subject.found:
+        return [why_not_ours(settings, subject, has_rules=False)]
     paused = [Check("pass", "warning", str(subject.pause))] if subject.pause else []
-    return Explanation(subject.key, (check, *paused), check)
+    return [check_of(Notice("FirewallUnavailable", why), is_stuck=True), *paused]
 
 
-def _in_order(checks: Iterable[Check]) -> Iterator[Check]:
-    for step in STEPS:
-        own = [each for each in checks if each.step == step]
-        is_broken = any(each.mark == "broken" for each in own)
-        yield from (each for each in own if not (is_broken and each.mark == "ok"))
+def _path(seen: Observation, subject: Subject) -> list[Check]:
+    if not (service := seen.services.get(subject.key)):
+        return [why_not_ours(seen.settings, subject, bool(seen.forwards[subject.key]))]
+    checks = list(dict.fromkeys(check for find in _CHECKS for check in find(seen, subject, service)))
+    # A notice that names no Service may concern any, but a check of this Service with that reason says it better.
+    named = {check.reason for check in checks}
+    checks += (replace(check_of(notice), mark="warning") for notice in seen.plan.notices if notice.reason not in named)
+    return list(_in_order(checks))
+
+
+def _in_order(checks: Sequence[Check]) -> Iterator[Check]:
+    for step in get_args(Step):
+        own = [check for check in checks if check.step == step]
+        is_broken = any(check.mark == "broken" for check in own)
+        yield from (check for check in own if not (is_broken and check.mark == "ok"))
         if not own and step not in _OPTIONAL_STEPS:
             yield Check(step, "skipped")

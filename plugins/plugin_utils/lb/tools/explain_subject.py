@@ -1,9 +1,4 @@
-"""The steps of a Service's path, and how each is marked.
-
-The Service that `explain` is asked about, with what a pass never reads of it.
-
-Read what `explain` needs to know of one Service. A right that `plan` does not need is never required.
-"""
+"""What `explain` reads of one Service beyond a pass. It never requires a right that `plan` does not need."""
 
 from __future__ import annotations
 
@@ -11,80 +6,70 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
 from itertools import takewhile
-from typing import Literal, get_args
 
 from msgspec import field
 
+from ..kinds.firewall import Firewall, Resource
+from ..kinds.host_override import HostOverride
 from ..kube.api import Api, ApiError, Manifest
 from ..kube.connection.session import USER_AGENT
 from ..kube.events import COMPONENT, NAMESPACE_FOR_NODES, read_earlier
 from ..kube.lock import NAMESPACE, holder_of, lease_path
-from ..kube.objects import SERVICE_LABEL, key_of, parse_service
+from ..kube.objects import SERVICE_LABEL, key_of
 from ..kube.read import endpoint_slices, scopes, services
 from ..kube.state import read_memory
-from ..kube.takeover import class_of
 from ..model import parsing
-from ..model.annotations import PUBLISH
-from ..model.cluster import Service
 from ..model.errors import SettingsError, listed, quoted
-from ..model.notices import REASONS, Effect, Notice, Step
+from ..model.notices import REASONS, Effect, Notice
 from ..model.records import Record, replace
 from ..model.state import Pause
+from ..opnsense.client import Client
+from ..opnsense.read import read_resolver_fault, read_unloaded
 from ..settings.table import Settings
+from .any_service import AnyService, parse_any_service
+from .doctor_firewall import review_table_sizes
+from .output import Check, CheckMark, Finding
 
-STEPS: tuple[Step, ...] = get_args(Step)
-
-Mark = Literal["ok", "warning", "broken", "unknown", "skipped"]
-"""`unknown`: neither API shows it. `skipped`: an earlier fault leaves nothing to look at."""
-
-
-class Check(Record):
-    step: Step
-    mark: Mark
-    message: str = ""
-    reason: str = ""  # that of the Event which says the same, if any does
-
-
-def check_of(event: Notice, is_stuck: bool = False) -> Check:
-    """`is_stuck`: the Service lacks something that it should have, and this Event may say why."""
-    is_broken = event.degrades or (is_stuck and event.has(Effect.BLOCKS))
-    mark: Mark = "broken" if is_broken else "warning" if event.is_warning else "ok"
-    return Check(REASONS[event.reason].step, mark, event.message, event.reason)
-
-
-MOST_NAME = 127  # two DNS labels and a slash
+_LONGEST_NAME = 127  # two DNS labels and a slash
 
 
 class Subject(Record):
     key: str
-    service: Service | None = None  # None: there is none of that name
+    found: AnyService | None = None  # None: there is none of that name
     nearest: str = ""  # the name that was probably meant, in that case
     unreadable: str = ""  # why its namespace cannot be listed
-    type: str = "LoadBalancer"
-    load_balancer_class: str = ""
-    served_as: str = ""  # the class of the instance that has taken it over
-    asks_to_be_published: bool = False
     ready_endpoints: tuple[str, ...] | None = None  # the node of each, or "". None: this user may not read them
     events: tuple[Notice, ...] = ()  # ours, oldest first
     status_writer: str = ""  # who last wrote the addresses in its status, if not we
     lock_holder: str = ""
     pause: Pause | None = None
     node_events: Mapping[str, Notice] = field(default_factory=dict)  # our newest, by node
+    # Of the running firewall.
+    unloaded: Mapping[Resource, str] = field(default_factory=dict)  # saved, and not in force; with the cause
+    resolver_fault: str = ""
+    full_tables: tuple[Finding, ...] = ()
 
     @property
     def standing_warnings(self) -> list[Notice]:
-        """Those since it was last well, newest first."""
-        return list(takewhile(lambda each: each.reason != "Synced", reversed(self.events)))
+        """The Events since the Service was last well, newest first."""
+        return list(takewhile(lambda event: event.reason != "Synced", reversed(self.events)))
+
+
+def check_of(notice: Notice, is_stuck: bool = False) -> Check:
+    """`is_stuck`: the Service lacks something that it should have, and this notice may say why."""
+    is_broken = notice.degrades or (is_stuck and notice.has(Effect.BLOCKS))
+    mark: CheckMark = "broken" if is_broken else "warning" if notice.is_warning else "ok"
+    return Check(REASONS[notice.reason].step, mark, notice.message, notice.reason)
 
 
 def read_name(given: object) -> str:
     name = parsing.text(given or "").lower()
-    if not name or len(name) > MOST_NAME:
+    if not name or len(name) > _LONGEST_NAME:
         raise SettingsError(f"{quoted(name)} is not the name of a Service; write NAMESPACE/NAME, such as default/web")
     return name
 
 
-def full_name(name: str, keys: Collection[str]) -> str:
+def _full_name(name: str, keys: Collection[str]) -> str:
     """A name without a namespace will do if only one Service has it."""
     if "/" in name:
         return name
@@ -94,9 +79,9 @@ def full_name(name: str, keys: Collection[str]) -> str:
     return found[0] if found else f"default/{name}"
 
 
-def nearest(key: str, keys: Collection[str]) -> str:
+def _nearest(key: str, keys: Collection[str]) -> str:
     """The same name in another namespace is nearer than any misspelling."""
-    namesakes = [each for each in keys if each.partition("/")[2] == key.partition("/")[2]]
+    namesakes = [other for other in keys if other.partition("/")[2] == key.partition("/")[2]]
     return next(iter(get_close_matches(key, sorted(namesakes or keys), n=1, cutoff=0)), "")
 
 
@@ -106,30 +91,22 @@ def read_subject(api: Api, settings: Settings, name: str) -> Subject:
     unreadable = {}
     for scope in scopes(settings):
         try:
-            manifests |= {key_of(each): each for each in api.items(services(scope)[0], "Service")}
+            manifests |= {key_of(item): item for item in api.items(services(scope)[0], "Service")}
         except ApiError as error:
             if error.status != 403 or not scope.namespaces:
                 raise
             unreadable[scope.namespaces[0]] = str(error)
-    key = full_name(name, manifests)
+    key = _full_name(name, manifests)
     if not (manifest := manifests.get(key)):
-        return Subject(key, nearest=nearest(key, manifests), unreadable=unreadable.get(key.partition("/")[0], ""))
-    service, spec = parse_service(manifest, settings), manifest["spec"]
-    subject = Subject(
-        key,
-        service,
-        type=spec.get("type", "ClusterIP"),
-        load_balancer_class=spec.get("loadBalancerClass", ""),
-        served_as=class_of(manifest),
-        asks_to_be_published=PUBLISH in (manifest["metadata"].get("annotations") or ()),
-        status_writer=_status_writer(manifest),
-    )
-    own = replace(settings, namespaces=(service.current.namespace,))
+        return Subject(key, nearest=_nearest(key, manifests), unreadable=unreadable.get(key.partition("/")[0], ""))
+    found = parse_any_service(manifest, settings)
+    subject, current = Subject(key, found, status_writer=_status_writer(manifest)), found.service.current
+    own = replace(settings, namespaces=(current.namespace,))
     with suppress(ApiError):
-        subject = replace(subject, ready_endpoints=_ready_endpoints(api, own, service.current.name))
+        subject = replace(subject, ready_endpoints=_ready_endpoints(api, own, current.name))
     with suppress(ApiError):
-        selector = f"source={COMPONENT},involvedObject.uid={service.current.uid}"
-        subject = replace(subject, events=tuple(read_earlier(api, own, selector)[service.current.uid]))
+        selector = f"source={COMPONENT},involvedObject.uid={current.uid}"
+        subject = replace(subject, events=tuple(read_earlier(api, own, selector)[current.uid]))
     with suppress(ApiError):
         subject = replace(subject, lock_holder=holder_of(api.get(lease_path(NAMESPACE, settings.lock_name)) or {}))
     with suppress(ApiError):
@@ -141,12 +118,26 @@ def read_subject(api: Api, settings: Settings, name: str) -> Subject:
     return subject
 
 
+def with_running_firewall(subject: Subject, client: Client, firewall: Firewall) -> Subject:
+    """Ask whether each virtual IP is up, each table is filled and Unbound runs."""
+    return replace(
+        subject,
+        unloaded=read_unloaded(client, firewall),
+        resolver_fault=read_resolver_fault(client) if firewall.of(HostOverride) else "",
+        full_tables=tuple(review_table_sizes(client)),
+    )
+
+
 def _ready_endpoints(api: Api, settings: Settings, name: str) -> tuple[str, ...]:
     """The node of each. A pod with two families is in two slices, and counts once."""
     nodes: dict[str, list[str]] = {"IPv4": [], "IPv6": [], "FQDN": []}
-    for each in api.items(endpoint_slices(settings)[0], "EndpointSlice", labelSelector=f"{SERVICE_LABEL}={name}"):
-        ready = (one for one in each.get("endpoints") or () if (one.get("conditions") or {}).get("ready", True))
-        nodes[each["addressType"]] += (one.get("nodeName") or "" for one in ready)
+    for endpoint_slice in api.items(
+        endpoint_slices(settings)[0], "EndpointSlice", labelSelector=f"{SERVICE_LABEL}={name}"
+    ):
+        ready = (
+            one for one in endpoint_slice.get("endpoints") or () if (one.get("conditions") or {}).get("ready", True)
+        )
+        nodes[endpoint_slice["addressType"]] += (one.get("nodeName") or "" for one in ready)
     most = max(nodes.values(), key=len)
     return tuple(most)
 
@@ -154,4 +145,4 @@ def _ready_endpoints(api: Api, settings: Settings, name: str) -> tuple[str, ...]
 def _status_writer(manifest: Manifest) -> str:
     entries = sorted(manifest["metadata"].get("managedFields") or (), key=lambda entry: entry.get("time", ""))
     writers = (e.get("manager", "") for e in entries[::-1] if "f:loadBalancer" in e["fieldsV1"].get("f:status", ()))
-    return next((each for each in writers if each != USER_AGENT), "")
+    return next((writer for writer in writers if writer != USER_AGENT), "")

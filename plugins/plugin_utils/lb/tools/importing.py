@@ -1,46 +1,37 @@
-"""From another load balancer's pools to ours. What our settings cannot say makes a pool narrower, never wider.
-
-Read another load balancer's pools and the firewall's subnets, for `import`.
-"""
+"""From another load balancer's pools to ours. What our settings cannot say makes a pool narrower, never wider."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
 from functools import cache, partial
 from itertools import count
 from typing import Any
 
 from ..kinds.firewall import Interface
 from ..kube.api import Api
-from ..kube.objects import key_of, parse_state
-from ..kube.read import read_nodes, services
+from ..kube.read import read_nodes
 from ..model.addresses import AddressSet
 from ..model.cluster import Node
 from ..model.errors import quoted
-from ..model.records import Address, Record
-from ..opnsense.client import Client
-from ..opnsense.deadline import Deadline
+from ..model.records import Address
 from ..opnsense.read import read_interfaces
 from ..settings.forms import MOST_ENTRIES
 from ..settings.namespaces import admits
 from ..settings.pools import read_pools
-from ..settings.table import ACCESS_SETTINGS, CLUSTER_SETTINGS, Settings
-from ..steps.credentials import check_access, find_access
+from ..settings.table import ACCESS_SETTINGS, CLUSTER_SETTINGS
+from ..steps.credentials import check_access
+from ..steps.read import connect
 from ..steps.variables import Variables, with_cluster
+from .any_service import read_reachable
 from .other_pools import OtherPool, read_cilium, read_metallb, read_namespace_labels
+from .output import Imported
 
 Entry = dict[str, Any]
 """A pool as it is written in opnsense_lb_pools."""
 
 _LONGEST_NAME = 63
-
-
-class Imported(Record):
-    pools: tuple[Entry, ...]
-    needs_hairpin: bool
-    notes: tuple[str, ...]
+_SETTINGS_USED = (*CLUSTER_SETTINGS, *ACCESS_SETTINGS, "default_class", "namespaces", "node_selector", "lock_seconds")
 
 
 def import_pools(
@@ -51,8 +42,8 @@ def import_pools(
 ) -> Imported:
     """`others` come in the order in which they are to be tried, and `shown` has each Service's addresses."""
     node_addresses = AddressSet.of(address for node in nodes for address in node.addresses)
-    with_nodes = [each for each in interfaces if node_addresses.meets(AddressSet.of(each.subnets))]
-    home = next((each.identifier for each in with_nodes if not each.gateways), "")
+    with_nodes = [interface for interface in interfaces if node_addresses.meets(AddressSet.of(interface.subnets))]
+    home = next((interface.identifier for interface in with_nodes if not interface.gateways), "")
     pools: list[Entry] = []
     notes: list[str] = []
     taken = AddressSet()
@@ -74,15 +65,15 @@ def import_pools(
                 )
             pools.append(entry)
             taken = AddressSet.of([taken, part])
-        notes += (f"{other.tool}'s pool {quoted(other.name)}: {each}" for each in said)
-    needs_hairpin = any(entry["interface"] == each.identifier for entry in pools for each in with_nodes)
+        notes += (f"{other.tool}'s pool {quoted(other.name)}: {note}" for note in said)
+    needs_hairpin = any(entry["interface"] == interface.identifier for entry in pools for interface in with_nodes)
     return Imported(tuple(pools), needs_hairpin, tuple(notes))
 
 
 def _in_use(other: OtherPool, shown: Mapping[str, Sequence[Address]]) -> dict[Address, list[str]]:
     holders = defaultdict(list)
     for service in sorted(shown):
-        own = {each.version: each for each in shown[service] if each in other.addresses}
+        own = {address.version: address for address in shown[service] if address in other.addresses}
         for address in own.values() if admits(other.namespaces or (), service.partition("/")[0]) else ():
             holders[address].append(service)
     return holders
@@ -111,8 +102,8 @@ def _by_interface(
     addresses: AddressSet, interfaces: Sequence[Interface], home: str, notes: list[str]
 ) -> Iterator[tuple[str, AddressSet, bool]]:
     """An interface, the part that goes there, and whether that is outside its subnets. IPv4 comes first."""
-    parts = [(each, addresses & AddressSet.of(each.subnets)) for each in interfaces if each.enabled]
-    for interface, part in sorted((each for each in parts if each[1]), key=lambda each: each[1].spans[0]):
+    parts = [(interface, addresses & AddressSet.of(interface.subnets)) for interface in interfaces if interface.enabled]
+    for interface, part in sorted((pair for pair in parts if pair[1]), key=lambda pair: pair[1].spans[0]):
         if interface.gateways:
             notes.append(
                 f"{part} is on {interface.identifier}, a WAN. The firewall will open its Services' ports there."
@@ -135,7 +126,7 @@ def _free_name(other: OtherPool, pools: Sequence[Entry], others: Sequence[OtherP
     used = {entry["name"] for entry in pools}
     if other.name not in used and len(other.name) <= _LONGEST_NAME:
         return other.name
-    used |= {each.name for each in others}
+    used |= {pool.name for pool in others}
     return next(name for n in count(2) if (name := f"{other.name[: _LONGEST_NAME - 4]}-{n}") not in used)
 
 
@@ -143,17 +134,17 @@ def _entry(
     other: OtherPool, name: str, interface: str, part: AddressSet, is_routed: bool, held: Mapping[Address, list[str]]
 ) -> Entry:
     reservations = defaultdict(list)
-    for address in (each for each in held if each in part):
+    for address in (address for address in held if address in part):
         for service in held[address]:
             reservations[service].append(str(address))
-    selectors = [str(each) for each in other.selectors]
+    selectors = [str(selector) for selector in other.selectors]
     optional = {
         "mode": "existing" if is_routed else None,
         "auto_assign": False if other.why_closed or not other.auto_assign else None,
         "namespaces": list(other.namespaces) if other.namespaces else None,
         "service_selector": selectors[0]
         if len(selectors) == 1
-        else [each.as_fields() for each in other.selectors] or None,
+        else [selector.as_fields() for selector in other.selectors] or None,
         "share_across_namespaces": other.shares_across_namespaces or None,
         "reservations": dict(reservations) or None,
     }
@@ -161,20 +152,13 @@ def _entry(
     return {"name": name, "addresses": part.entries(), "interface": interface, **given}
 
 
-_USED = (*CLUSTER_SETTINGS, *ACCESS_SETTINGS, "default_class", "namespaces", "node_selector", "lock_seconds")
-
-
 def find_pools(variables: Variables) -> Imported:
-    settings = with_cluster(variables.only(_USED), variables)
+    settings = with_cluster(variables.only(_SETTINGS_USED), variables)
     check_access(settings, variables)
     with Api(settings) as api:
-        shown, namespaces = _shown(api, settings), cache(partial(read_namespace_labels, api))
+        shown = {found.key: found.addresses for found in read_reachable(api, settings)}
+        namespaces = cache(partial(read_namespace_labels, api))
         in_use = AddressSet.of(address for addresses in shown.values() for address in addresses)
         others = [*read_metallb(api, namespaces), *read_cilium(api, namespaces, in_use)]
-        with closing(Client(find_access(settings, variables, api), Deadline(settings.lock_seconds))) as client:
+        with connect(settings, variables, api) as client:
             return import_pools(others, shown, read_nodes(api, settings)[0], read_interfaces(client))
-
-
-def _shown(api: Api, settings: Settings) -> dict[str, tuple[Address, ...]]:
-    manifests = (each for path in services(settings) for each in api.items(path, "Service"))
-    return {key_of(each): parse_state(each, settings).addresses for each in manifests}

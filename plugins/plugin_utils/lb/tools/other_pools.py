@@ -1,11 +1,4 @@
-"""A pool of MetalLB's or Cilium's, in our terms.
-
-What reading MetalLB's and Cilium's objects has in common.
-
-MetalLB's IPAddressPools, with what its advertisements say of them.
-
-Cilium's CiliumLoadBalancerIPPools.
-"""
+"""Read MetalLB's and Cilium's pool objects, and say each in our terms."""
 
 from __future__ import annotations
 
@@ -37,7 +30,7 @@ class OtherPool(Record):
 NamespaceLabels = Mapping[str, Mapping[str, str]]
 
 
-def custom_objects(api: Api, version: str, kind: str) -> list[Manifest] | None:
+def _custom_objects(api: Api, version: str, kind: str) -> list[Manifest] | None:
     """None if the cluster does not serve that kind."""
     try:
         return list(api.items(f"/apis/{version}/{kind.lower()}s", kind))
@@ -48,11 +41,11 @@ def custom_objects(api: Api, version: str, kind: str) -> list[Manifest] | None:
 
 
 def read_namespace_labels(api: Api) -> NamespaceLabels:
-    found = (each["metadata"] for each in api.items("/api/v1/namespaces", "Namespace"))
-    return {each["name"]: each.get("labels") or {} for each in found}
+    found = (manifest["metadata"] for manifest in api.items("/api/v1/namespaces", "Namespace"))
+    return {metadata["name"]: metadata.get("labels") or {} for metadata in found}
 
 
-def parse_ranges(entries: Iterable[str], notes: list[str]) -> AddressSet:
+def _parse_ranges(entries: Iterable[str], notes: list[str]) -> AddressSet:
     parsed = {entry: AddressSet.parse([entry]) for entry in entries}
     notes += (
         f"{quoted(entry)} is left out, since it is no range of addresses." for entry in parsed if not parsed[entry]
@@ -60,7 +53,7 @@ def parse_ranges(entries: Iterable[str], notes: list[str]) -> AddressSet:
     return AddressSet.of(parsed.values())
 
 
-_VERSION = "metallb.io/v1beta1"
+_METALLB = "metallb.io/v1beta1"
 # What an advertisement can narrow, and what becomes of that.
 _NARROWINGS = {
     "nodeSelectors": "only from some nodes. Every node gets traffic now, unless you set opnsense_lb_node_selector",
@@ -70,10 +63,10 @@ _NARROWINGS = {
 
 
 def read_metallb(api: Api, namespaces: Callable[[], NamespaceLabels]) -> list[OtherPool]:
-    pools = custom_objects(api, _VERSION, "IPAddressPool") or []
+    pools = _custom_objects(api, _METALLB, "IPAddressPool") or []
     kinds = ("L2Advertisement", "BGPAdvertisement") if pools else ()
-    advertisements = [(kind, each) for kind in kinds for each in custom_objects(api, _VERSION, kind) or ()]
-    return [_pool(each, advertisements, namespaces) for each in sorted(pools, key=_order)]
+    advertisements = [(kind, found) for kind in kinds for found in _custom_objects(api, _METALLB, kind) or ()]
+    return [_metallb_pool(pool, advertisements, namespaces) for pool in sorted(pools, key=_order)]
 
 
 def _order(pool: Manifest) -> tuple[bool, float, str]:
@@ -82,11 +75,11 @@ def _order(pool: Manifest) -> tuple[bool, float, str]:
     return allocation is None, (allocation or {}).get("priority") or math.inf, pool["metadata"]["name"]
 
 
-def _pool(
+def _metallb_pool(
     manifest: Manifest, advertisements: list[tuple[str, Manifest]], namespaces: Callable[[], NamespaceLabels]
 ) -> OtherPool:
     spec, notes = manifest["spec"], list[str]()
-    addresses, allocation = parse_ranges(spec.get("addresses") or (), notes), spec.get("serviceAllocation") or {}
+    addresses, allocation = _parse_ranges(spec.get("addresses") or (), notes), spec.get("serviceAllocation") or {}
     pool = OtherPool(
         manifest["metadata"]["name"],
         "MetalLB",
@@ -123,12 +116,12 @@ def _namespaces(
     if not (selectors := read_selectors(written)):
         return None
     notes.append("Its namespaceSelectors became a list of the namespaces that match today. Add later ones yourself.")
-    selected = {name for name, own in labels().items() if any(each.matches(own) for each in selectors)}
+    selected = {name for name, own in labels().items() if any(selector.matches(own) for selector in selectors)}
     return tuple(sorted(named | selected))
 
 
 def _advertised(pool: Manifest, advertisements: list[tuple[str, Manifest]]) -> Iterator[str]:
-    own = [(kind, each) for kind, each in advertisements if _covers(each.get("spec") or {}, pool["metadata"])]
+    own = [(kind, found) for kind, found in advertisements if _covers(found.get("spec") or {}, pool["metadata"])]
     if not own:
         yield "No advertisement names it, so MetalLB did not announce it. The firewall will, unless you remove it."
     for kind, advertisement in own:
@@ -140,11 +133,11 @@ def _advertised(pool: Manifest, advertisements: list[tuple[str, Manifest]]) -> I
 
 def _covers(advertisement: Manifest, pool: Manifest) -> bool:
     names, selectors = advertisement.get("ipAddressPools") or (), advertisement.get("ipAddressPoolSelectors") or ()
-    is_selected = any(read_selector(each).matches(pool.get("labels") or {}) for each in selectors)
+    is_selected = any(read_selector(selector).matches(pool.get("labels") or {}) for selector in selectors)
     return not (names or selectors) or pool["name"] in names or is_selected
 
 
-_KIND = "CiliumLoadBalancerIPPool"
+_CILIUM_KIND = "CiliumLoadBalancerIPPool"
 _NEW, _OLD = "cilium.io/v2", "cilium.io/v2alpha1"
 # Cilium matches a selector as if each Service had these two labels.
 _NAMESPACE, _NAME = "io.kubernetes.service.namespace", "io.kubernetes.service.name"
@@ -153,10 +146,10 @@ _CONFLICTS = ("cilium.io/PoolConflict", "io.cilium/conflict")
 
 def read_cilium(api: Api, namespaces: Callable[[], NamespaceLabels], in_use: AddressSet) -> list[OtherPool]:
     """Cilium tries its pools in no fixed order, so those with a selector come first."""
-    found = custom_objects(api, _NEW, _KIND)
+    found = _custom_objects(api, _NEW, _CILIUM_KIND)
     is_old = found is None
-    manifests = (custom_objects(api, _OLD, _KIND) if is_old else found) or []
-    pools = (_cilium_pool(each, is_old, namespaces, in_use) for each in manifests)
+    manifests = (_custom_objects(api, _OLD, _CILIUM_KIND) if is_old else found) or []
+    pools = (_cilium_pool(manifest, is_old, namespaces, in_use) for manifest in manifests)
     return sorted(pools, key=lambda pool: (pool.namespaces is None and not pool.selectors, pool.name))
 
 
@@ -169,16 +162,16 @@ def _cilium_pool(
         wanted = read_selector(spec.get("serviceSelector") or {}).requirements
     except ValueError as error:
         return replace(pool, why_closed=f"its selector cannot be read ({error})", notes=tuple(notes))
-    on_labels = tuple(each for each in wanted if each.key not in (_NAMESPACE, _NAME))
+    on_labels = tuple(rule for rule in wanted if rule.key not in (_NAMESPACE, _NAME))
     conditions = (manifest.get("status") or {}).get("conditions") or ()
     causes = {
         "it is disabled": spec.get("disabled"),
         "it conflicts with another pool": any(c["type"] in _CONFLICTS and c["status"] == "True" for c in conditions),
-        "our pools do not select by a Service's name": any(each.key == _NAME for each in wanted),
+        "our pools do not select by a Service's name": any(rule.key == _NAME for rule in wanted),
     }
     return replace(
         pool,
-        namespaces=_cilium_namespaces([each for each in wanted if each.key == _NAMESPACE], namespaces, notes),
+        namespaces=_cilium_namespaces([rule for rule in wanted if rule.key == _NAMESPACE], namespaces, notes),
         selectors=(Selector(on_labels),) if on_labels else (),
         why_closed=next((cause for cause, applies in causes.items() if applies), ""),
         notes=tuple(notes),
@@ -187,10 +180,10 @@ def _cilium_pool(
 
 def _addresses(spec: Manifest, is_old: bool, in_use: AddressSet, notes: list[str]) -> AddressSet:
     blocks = [*(spec.get("blocks") or ()), *(spec.get("cidrs") or ())]
-    ranges = (each.get("cidr") or f"{each.get('start', '')}-{each.get('stop', '')}" for each in blocks)
-    addresses = parse_ranges(ranges, notes)
-    networks = filter(None, (parse_network(each.get("cidr") or "") for each in blocks))
-    ends = AddressSet.of(end for each in networks if each.num_addresses > 2 for end in (each[0], each[-1]))
+    ranges = (block.get("cidr") or f"{block.get('start', '')}-{block.get('stop', '')}" for block in blocks)
+    addresses = _parse_ranges(ranges, notes)
+    networks = filter(None, (parse_network(block.get("cidr") or "") for block in blocks))
+    ends = AddressSet.of(end for network in networks if network.num_addresses > 2 for end in (network[0], network[-1]))
     allowed = spec.get("allowFirstLastIPs")
     if allowed == "No":
         return addresses - ends
@@ -203,9 +196,9 @@ def _addresses(spec: Manifest, is_old: bool, in_use: AddressSet, notes: list[str
 def _cilium_namespaces(
     wanted: Sequence[Requirement], existing: Callable[[], NamespaceLabels], notes: list[str]
 ) -> tuple[str, ...] | None:
-    if not any(each.values or each.negated for each in wanted):
+    if not any(rule.values or rule.negated for rule in wanted):
         return None
-    if not (names := {name for each in wanted if not each.negated for name in each.values}):
+    if not (names := {name for rule in wanted if not rule.negated for name in rule.values}):
         notes.append("It excludes namespaces, so it now lists the others that exist today. Add later ones yourself.")
         names = set(existing())
-    return tuple(sorted(name for name in names if all(each.is_met({_NAMESPACE: name}) for each in wanted)))
+    return tuple(sorted(name for name in names if all(rule.is_met({_NAMESPACE: name}) for rule in wanted)))

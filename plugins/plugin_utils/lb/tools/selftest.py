@@ -1,10 +1,6 @@
-"""The selftest's report. It is meant to be posted in public, so nothing in it may tell where the firewall is.
+"""Make, read back and remove the objects of one made-up Service, with the code that a pass uses.
 
-A made-up cluster with one Service. An ordinary plan for it makes one object of each kind that is on.
-
-What each step of the selftest has to find. Each function says what it saw, or raises why that is wrong.
-
-The selftest's round: make, read back and remove, all by the code that a pass uses.
+The report is meant to be posted in public, so nothing in it may tell where the firewall is.
 """
 
 from __future__ import annotations
@@ -12,11 +8,11 @@ from __future__ import annotations
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from urllib.parse import urlsplit
 
-from ..allocate.space import placed
+from ..allocate.space import AddressSpace, placed
 from ..kinds.firewall import Firewall, Resource
 from ..kinds.port_forward import PortForward
 from ..kinds.virtual_ip import live_addresses
@@ -33,54 +29,22 @@ from ..opnsense.apply import apply
 from ..opnsense.client import Client
 from ..opnsense.deadline import Deadline
 from ..opnsense.endpoints import OVERVIEW
-from ..opnsense.read import read_interfaces, read_unloaded
-from ..plan.types import Outcome, Plan, Snapshot
+from ..opnsense.read import read_unloaded
+from ..plan.types import Outcome, Plan
 from ..settings.domains import DnsDomain
 from ..settings.pools import Pool
 from ..settings.table import PREFIX, Settings, Teardown
 from ..steps.credentials import find_access
-from ..steps.read import read, read_and_plan
+from ..steps.read import read_and_plan
 from ..steps.variables import Variables
-from .doctor_neighbours import Survey, answering, read_survey
+from .observation import Observation, both_sides, observation_of
+from .output import SelftestReport, SelftestStep
+from .survey import Survey, answering, read_survey
 
 # Wider than an address, so that one with a port, a prefix or a zone, or one cut short, goes too.
 _ADDRESS = re.compile(r"\d{1,3}(?:\.\d{1,3}){2,3}|(?<![\w:])[0-9a-f]*(?::[0-9a-f]*){2,}(?![\w:])", re.IGNORECASE)
 _RELEASE = re.compile(r"(OPNsense \d+\.\d+\.\d+(?!\.?\d))")  # which looks like an address that is cut short
 _URL = re.compile(r"\b[a-z]+://[^\s\"']*[^\s\"'.,:]", re.IGNORECASE)
-
-
-class SelftestStep(Record):
-    name: str
-    ok: bool
-    detail: str
-    seconds: float
-
-
-class SelftestReport(Record):
-    release: str
-    family: int
-    interface: str
-    settings: tuple[str, ...]
-    makes: str
-    restarts_unbound: bool
-    steps: tuple[SelftestStep, ...] = ()  # none if it was only rehearsed
-
-
-def features_in_use(settings: Settings) -> tuple[str, ...]:
-    """Those that decide what the selftest asks of the firewall."""
-    switches = ("hairpin", "dns_domains", "live_tables", "clear_states", "verify")
-    on = (name for name in switches if getattr(settings, name))
-    return f"firewall_pass={settings.firewall_pass}", f"reflection={settings.reflection}", *on
-
-
-def redacted(text: str, names: Iterable[str]) -> str:
-    """Without addresses, URLs and these names. The firewall's own messages may quote any of them."""
-    text = _URL.sub("[url]", text)
-    for name in sorted(filter(None, names), key=len, reverse=True):
-        text = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w-])", "[name]", text, flags=re.IGNORECASE)
-    parts = _RELEASE.split(text)
-    return "".join(part if _RELEASE.fullmatch(part) else _ADDRESS.sub("[address]", part) for part in parts)
-
 
 _SERVICE, _HOST = "opnsense-lb/selftest", "opnsense-lb-selftest"
 _DISCARD_PORT = 9
@@ -90,141 +54,15 @@ _SPARE_BACKENDS = {4: "198.51.100.254", 6: "2001:db8:ffff::fffe"}
 
 
 class Trial(Record):
+    """A made-up cluster. An ordinary plan for it makes one object of each kind that is on."""
+
     settings: Settings
     cluster: Cluster
-
-    @property
-    def interface(self) -> str:
-        return self.settings.pools[0].interface
 
     def torn_down(self) -> Trial:
         """A teardown tries every kind, so it also finds what a selftest with other settings left."""
         settings = replace(self.settings, teardown=Teardown(confirmed=True, id="", without_firewall=False))
         return Trial(settings, replace(self.cluster, services=()))
-
-
-def with_other_backends(plan: Plan, family: int) -> Plan:
-    """Its live table gains one backend and loses the rest, and nothing is saved."""
-    goals = tuple(replace(each, backends=(_SPARE_BACKENDS[family],)) for each in plan.pf.tables)
-    return replace(plan, pf=replace(plan.pf, tables=goals))
-
-
-def read_address(given: object) -> Address:
-    if not (address := parse_address(parsing.text("" if given is None else given))):
-        raise SettingsError(
-            f"--address ({PREFIX}selftest_address): give one unused IP address, with no prefix, such as 203.0.113.99"
-        )
-    return address
-
-
-def trial_of(settings: Settings, cluster: Cluster, firewall: Firewall, survey: Survey, address: Address) -> Trial:
-    """The real cluster's objects are someone else's to it, so it can neither touch them nor take their address."""
-    owner = selftest_owner(cluster.id)
-    pool = Pool("selftest", AddressSet.of([address]), _interface_of(address, settings, firewall))
-    domains = tuple(DnsDomain(each.name) for each in (settings.dns_domains or ())[:1])
-    service = Service(
-        ServiceState(_SERVICE, uid="selftest"),
-        created="",
-        ports=(ServicePort(_DISCARD_PORT, "tcp", _DISCARD_PORT),),
-        families=(address.version,),
-        addresses=(str(address),),
-        source_ranges=(_CLIENTS[address.version],),
-        hostnames=" ".join(f"{_HOST}.{each.name}" for each in domains),
-    )
-    uses = (*cluster.uses, *_uses(settings, cluster, firewall, survey))
-    return Trial(
-        replace(settings, name=owner.name, pools=(pool,), dns_domains=domains, adopt=(), namespaces=()),
-        Cluster(owner.id, (service,), cluster.nodes, uses=uses, now=cluster.now),
-    )
-
-
-def _uses(settings: Settings, cluster: Cluster, firewall: Firewall, survey: Survey) -> Iterator[Use]:
-    states = [each.current for each in cluster.services]
-    held = [
-        *(each for state in states for each in (*state.addresses, *read_claim(state.claim, state.uid))),
-        *(each.destination for each in firewall.of(PortForward)),
-        *(each for remembered in cluster.state.addresses for each in remembered.destinations),
-        *(each.address for pool in settings.pools for each in pool.reservations),
-    ]
-    yield Use(AddressSet.of(each for each in held if isinstance(each, Address)), "held or kept for a Service")
-    yield Use(
-        AddressSet.of(answering(survey, firewall, cluster.nodes)), "another machine's, by the firewall's ARP table"
-    )
-    yield from (Use(each.addresses, each.what) for each in survey.uses)
-
-
-def _interface_of(address: Address, settings: Settings, firewall: Firewall) -> str:
-    pooled = (placed(pool, firewall).interface for pool in settings.pools if address in pool.addresses)
-    near = (name for name, each in firewall.overview.items() if any(address in subnet for subnet in each.subnets))
-    if not (interface := next(pooled, "") or next(near, "")):
-        raise SettingsError("The address is in no pool and on no subnet of the firewall. Give an unused one that is.")
-    return interface
-
-
-def refuse_unless_served(plan: Plan) -> None:
-    for service in plan.services:
-        if not service.addresses():
-            # The address would only be taken out again, as it is from all that the selftest says.
-            why, is_cause = re.subn(r"^\S+ cannot be used: ", "", _told(service.notices))
-            raise SettingsError(f"The selftest cannot use this address{':' if is_cause else '.'} {why}")
-
-
-def what_it_makes(plan: Plan, firewall: Firewall) -> str:
-    """Once the plan is carried out, whatever an earlier selftest left."""
-    changed = {change.target.uuid for change in plan.changes}
-    made = (change.target for change in plan.changes if change.action != "delete")
-    return counted((*made, *(each for each in firewall.ours if each.uuid not in changed)))
-
-
-def counted(resources: Iterable[Resource]) -> str:
-    names = Counter(resource.title for resource in resources)
-    return ", ".join(
-        f"{count} {name}{'' if count == 1 else 'es' if name.endswith('s') else 's'}" for name, count in names.items()
-    )
-
-
-def check_written(plan: Plan, written: Outcome) -> str:
-    if written.failure:
-        raise error_of(written.failure)
-    refused = [f"The firewall refused the {each.change.target.title}: {each.message}" for each in written.refused]
-    events = [*(notice for planned in plan.services for notice in planned.notices), *written.notices]
-    if wrong := " ".join([*refused, _told([*plan.notices, *events])]).strip():
-        raise SetupError(wrong)
-    figures = {
-        "saves": written.saves,
-        "applies": len(written.applies),
-        "table edits": len(written.pf.edited),
-        "searches for states": len(written.pf.cleared),
-    }
-    return ", ".join(f"{name}: {count}" for name, count in figures.items() if count)
-
-
-def check_read_back(plan: Plan, firewall: Firewall, unloaded: Mapping[Resource, str]) -> str:
-    """If the next plan has anything to do, each pass would write again."""
-    wrong = [f"It would {each.action} the {each.target.title} again: {each.reason}." for each in plan.changes]
-    wrong += [f"The {each.title} is saved, and not in force: {why}" for each, why in unloaded.items()]
-    wrong += ["pf's live table does not hold the backends." for each in plan.pf.tables if each.needs_edit]
-    wrong += ["pf has not loaded the port forward." for _ in firewall.pf.unloaded or ()]
-    if wrong:
-        raise SetupError(" ".join(wrong))
-    return counted(firewall.ours) + ("" if firewall.pf.unloaded is None else "; pf has loaded the port forward")
-
-
-def check_edited(edit: Plan, firewall: Firewall) -> None:
-    if any(set(firewall.tables.get(each.name, ())) != set(each.backends) for each in edit.pf.tables):
-        raise SetupError("The firewall took the edit, but pf's table does not show it.")
-
-
-def check_gone(firewall: Firewall, is_address_up: bool) -> str:
-    if firewall.ours:
-        raise SetupError(f"Left on the firewall: {counted(firewall.ours)}. The next selftest removes that.")
-    if is_address_up:
-        raise SetupError("The address is still on the interface. Press Apply under Interfaces: Virtual IPs: Settings.")
-    return ""
-
-
-def _told(events: Iterable[Notice]) -> str:
-    return " ".join(dict.fromkeys(each.message for each in events if each.is_warning))
 
 
 class Selftest:
@@ -233,8 +71,13 @@ class Selftest:
         self._access = access = find_access(settings, variables, api)
         self._lock = Lock(api, settings, new_identity())
         self._steps: list[SelftestStep] = []
-        hosts = (urlsplit(each).hostname or "" for each in (access.url, api.host))
-        self._private = [access.api_key, access.api_secret, *hosts, *(each.name for each in settings.dns_domains or ())]
+        hosts = (urlsplit(url).hostname or "" for url in (access.url, api.host))
+        self._private = [
+            access.api_key,
+            access.api_secret,
+            *hosts,
+            *(domain.name for domain in settings.dns_domains or ()),
+        ]
 
     def redacted(self, text: str) -> str:
         return redacted(text, self._private)
@@ -260,30 +103,28 @@ class Selftest:
         return replace(report, steps=tuple(self._steps))
 
     def _prepare(self) -> tuple[Trial, SelftestReport, bool]:
-        cluster, firewall = read(self._settings, self._variables, _complete)
-        if firewall.too_old:
-            raise SettingsError(firewall.too_old)
-        if cluster.state.pause:
-            raise ClusterError(f"The selftest does not run during a pause. {cluster.state.pause}")
-        with closing(Client(self._access, Deadline(self._settings.lock_seconds / 2))) as client:
+        settings = self._settings
+        cluster, firewall = _read_real(settings, self._variables)
+        with closing(Client(self._access, Deadline(settings.lock_seconds / 2))) as client:
             client.search(PortForward)  # which shows the release, as far as our user may know it
-            firewall = replace(firewall, interfaces=firewall.interfaces or read_interfaces(client))
             survey = read_survey(client, firewall, [self._address.version])
-        trial = trial_of(self._settings, cluster, firewall, survey, self._address)
-        plan, own = self._read(trial)
-        refuse_unless_served(plan)
+        trial = _trial_of(settings, cluster, firewall, survey, self._address)
+        seen = self._read(trial, with_overview=True)
+        _refuse_unless_served(seen, self._address)
+        switches = ("hairpin", "dns_domains", "live_tables", "clear_states", "verify")
+        switched_on = (name for name in switches if getattr(settings, name))
         report = SelftestReport(
             release="26.1.11 or later" if client.is_recent else "before 26.1.11",
             family=self._address.version,
-            interface=trial.interface,
-            settings=features_in_use(self._settings),
-            makes=what_it_makes(plan, own),
-            restarts_unbound=bool(self._settings.dns_domains),
+            interface=trial.settings.pools[0].interface,
+            settings=(f"firewall_pass={settings.firewall_pass}", f"reflection={settings.reflection}", *switched_on),
+            makes=_what_it_makes(seen.plan, seen.firewall),
+            restarts_unbound=bool(settings.dns_domains),
         )
         return trial, report, cluster.unapplied == "no"
 
     def _make(self, trial: Trial) -> None:
-        if self._read(trial.torn_down())[1].ours:
+        if self._read(trial.torn_down()).firewall.ours:
             self._step("remove what an earlier one left", lambda: self._write(trial.torn_down()))
         if not self._step("save and apply", lambda: self._write(trial)):
             return
@@ -300,38 +141,166 @@ class Selftest:
         return is_ok
 
     def _write(self, trial: Trial, plan: Plan | None = None) -> str:
-        plan = plan or self._read(trial)[0]
+        plan = plan or self._read(trial).plan
         with self._client() as client:
-            return check_written(plan, apply(client, plan))
+            return _check_written(plan, apply(client, plan))
 
     def _read_back(self, trial: Trial) -> str:
-        plan, firewall = self._read(trial)
+        """If the next plan has anything to do, each pass would write again."""
+        seen = self._read(trial)
+        plan, firewall = seen.plan, seen.firewall
         with self._client() as client:
-            return check_read_back(plan, firewall, read_unloaded(client, firewall))
+            unloaded = read_unloaded(client, firewall)
+        wrong = [
+            f"It would {change.action} the {change.target.title} again: {change.reason}." for change in plan.changes
+        ]
+        wrong += [f"The {resource.title} is saved, and not in force: {why}" for resource, why in unloaded.items()]
+        wrong += ["pf's live table does not hold the backends." for goal in plan.pf.tables if goal.needs_edit]
+        wrong += ["pf has not loaded the port forward." for _ in firewall.pf.unloaded or ()]
+        if wrong:
+            raise SetupError(" ".join(wrong))
+        return _counted(firewall.ours) + ("" if firewall.pf.unloaded is None else "; pf has loaded the port forward")
 
     def _edit_table(self, trial: Trial) -> str:
-        edit = with_other_backends(self._read(trial)[0], self._address.version)
-        written = self._write(trial, edit)
-        check_edited(edit, self._read(trial)[1])
+        """The live table gains one backend and loses the rest, and nothing is saved."""
+        plan, backends = self._read(trial).plan, (_SPARE_BACKENDS[self._address.version],)
+        goals = tuple(replace(goal, backends=backends) for goal in plan.pf.tables)
+        written = self._write(trial, replace(plan, pf=replace(plan.pf, tables=goals)))
+        tables = self._read(trial).firewall.tables
+        if any(tables.get(goal.name) != backends for goal in goals):
+            raise SetupError("The firewall took the edit, but pf's table does not show it.")
         return written
 
     def _check_gone(self, trial: Trial) -> str:
         with self._client() as client:
             is_up = self._address in live_addresses(client.rows(OVERVIEW))
-        return check_gone(self._read(trial.torn_down())[1], is_up)
+        if left := self._read(trial.torn_down()).firewall.ours:
+            raise SetupError(f"Left on the firewall: {_counted(left)}. The next selftest removes that.")
+        if is_up:
+            fix = "Press Apply under Interfaces: Virtual IPs: Settings."
+            raise SetupError(f"The address is still on the interface. {fix}")
+        return ""
 
-    def _read(self, trial: Trial) -> tuple[Plan, Firewall]:
-        snapshot, plan = read_and_plan(trial.settings, self._variables, made_up=trial.cluster)
-        _, firewall = _complete(snapshot)
-        if plan.failure:
-            raise error_of(plan.failure)
-        return plan, firewall
+    def _read(self, trial: Trial, with_overview: bool = False) -> Observation:
+        return observation_of(*read_and_plan(trial.settings, self._variables, trial.cluster, with_overview))
 
     def _client(self) -> closing[Client]:
         return closing(Client(self._access, Deadline(self._lock.seconds, self._lock.keep)))
 
 
-def _complete(snapshot: Snapshot) -> tuple[Cluster, Firewall]:
-    if snapshot.cluster and snapshot.firewall:
-        return snapshot.cluster, snapshot.firewall
-    raise error_of(snapshot.failure) if snapshot.failure else ClusterError("The snapshot is incomplete.")
+def _read_real(settings: Settings, variables: Variables) -> tuple[Cluster, Firewall]:
+    """The real cluster's plan may fail. The selftest has a mark of its own, and does not depend on it."""
+    snapshot, _ = read_and_plan(settings, variables, with_overview=True)
+    cluster, firewall = both_sides(snapshot)
+    if firewall.too_old:
+        raise SettingsError(firewall.too_old)
+    if cluster.state.pause:
+        raise ClusterError(f"The selftest does not run during a pause. {cluster.state.pause}")
+    return cluster, firewall
+
+
+def _refuse_unless_served(seen: Observation, address: Address) -> None:
+    [planned], [pool] = seen.plan.services, seen.settings.pools
+    if planned.addresses():
+        return
+    # The plan's own message starts with the address, which would be redacted.
+    if use := AddressSpace([pool], seen.firewall, seen.cluster).why_withheld(address, pool):
+        raise SettingsError(f"The selftest cannot use this address: it is {use}.")
+    raise SettingsError(f"The selftest cannot use this address. {_told(planned.notices)}")
+
+
+def read_address(given: object) -> Address:
+    if not (address := parse_address(parsing.text("" if given is None else given))):
+        raise SettingsError(
+            f"--address ({PREFIX}selftest_address): give one unused IP address, with no prefix, such as 203.0.113.99"
+        )
+    return address
+
+
+def redacted(text: str, names: Iterable[str]) -> str:
+    """Without addresses, URLs and these names. The firewall's own messages may quote any of them."""
+    text = _URL.sub("[url]", text)
+    for name in sorted(filter(None, names), key=len, reverse=True):
+        text = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w-])", "[name]", text, flags=re.IGNORECASE)
+    parts = _RELEASE.split(text)
+    return "".join(part if _RELEASE.fullmatch(part) else _ADDRESS.sub("[address]", part) for part in parts)
+
+
+def _trial_of(settings: Settings, cluster: Cluster, firewall: Firewall, survey: Survey, address: Address) -> Trial:
+    """The real cluster's objects are someone else's to it, so it can neither touch them nor take their address."""
+    owner = selftest_owner(cluster.id)
+    pool = Pool("selftest", AddressSet.of([address]), _interface_of(address, settings, firewall))
+    domains = tuple(DnsDomain(domain.name) for domain in (settings.dns_domains or ())[:1])
+    service = Service(
+        ServiceState(_SERVICE, uid="selftest"),
+        created="",
+        ports=(ServicePort(_DISCARD_PORT, "tcp", _DISCARD_PORT),),
+        families=(address.version,),
+        addresses=(str(address),),
+        source_ranges=(_CLIENTS[address.version],),
+        hostnames=" ".join(f"{_HOST}.{domain.name}" for domain in domains),
+    )
+    uses = (*cluster.uses, *_uses(settings, cluster, firewall, survey))
+    return Trial(
+        replace(settings, name=owner.name, pools=(pool,), dns_domains=domains, adopt=(), namespaces=()),
+        Cluster(owner.id, (service,), cluster.nodes, uses=uses, now=cluster.now),
+    )
+
+
+def _uses(settings: Settings, cluster: Cluster, firewall: Firewall, survey: Survey) -> Iterator[Use]:
+    states = [service.current for service in cluster.services]
+    held = [
+        *(address for state in states for address in (*state.addresses, *read_claim(state.claim, state.uid))),
+        *(forward.destination for forward in firewall.of(PortForward)),
+        *(destination for remembered in cluster.state.addresses for destination in remembered.destinations),
+        *(reservation.address for pool in settings.pools for reservation in pool.reservations),
+    ]
+    yield Use(AddressSet.of(address for address in held if isinstance(address, Address)), "held or kept for a Service")
+    yield Use(
+        AddressSet.of(answering(survey, firewall, cluster.nodes)), "another machine's, by the firewall's ARP table"
+    )
+    yield from (Use(use.addresses, use.what) for use in survey.uses)
+
+
+def _interface_of(address: Address, settings: Settings, firewall: Firewall) -> str:
+    pooled = (placed(pool, firewall).interface for pool in settings.pools if address in pool.addresses)
+    near = (name for name, found in firewall.overview.items() if any(address in subnet for subnet in found.subnets))
+    if not (interface := next(pooled, "") or next(near, "")):
+        raise SettingsError("The address is in no pool and on no subnet of the firewall. Give an unused one that is.")
+    return interface
+
+
+def _what_it_makes(plan: Plan, firewall: Firewall) -> str:
+    """What exists once the plan is carried out, even if an earlier selftest left some of it."""
+    changed = {change.target.uuid for change in plan.changes}
+    made = (change.target for change in plan.changes if change.action != "delete")
+    return _counted((*made, *(own for own in firewall.ours if own.uuid not in changed)))
+
+
+def _counted(resources: Iterable[Resource]) -> str:
+    names = Counter(resource.title for resource in resources)
+    return ", ".join(
+        f"{count} {name}{'' if count == 1 else 'es' if name.endswith('s') else 's'}" for name, count in names.items()
+    )
+
+
+def _check_written(plan: Plan, written: Outcome) -> str:
+    if written.failure:
+        raise error_of(written.failure)
+    refused = [
+        f"The firewall refused the {refusal.change.target.title}: {refusal.message}" for refusal in written.refused
+    ]
+    notices = [*(notice for planned in plan.services for notice in planned.notices), *written.notices]
+    if wrong := " ".join([*refused, _told([*plan.notices, *notices])]).strip():
+        raise SetupError(wrong)
+    figures = {
+        "saves": written.saves,
+        "applies": len(written.applies),
+        "table edits": len(written.pf.edited),
+        "searches for states": len(written.pf.cleared),
+    }
+    return ", ".join(f"{name}: {count}" for name, count in figures.items() if count)
+
+
+def _told(notices: Iterable[Notice]) -> str:
+    return " ".join(dict.fromkeys(notice.message for notice in notices if notice.is_warning))

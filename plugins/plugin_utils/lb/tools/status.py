@@ -11,77 +11,38 @@ from ..kinds.virtual_ip import VirtualIP
 from ..model.addresses import AddressSet, InterfaceAddress
 from ..model.cluster import Endpoints
 from ..model.ownership import is_target_list
-from ..model.pf import Counters
-from ..model.records import Address, Record
-from ..model.state import Pause
-from .observation import Observation, is_left_out_on_purpose, is_well
+from ..model.records import Address
+from ..plan.summary import Problem
+from .observation import Observation, is_well
+from .output import ClosedPort, FrontendRow, Overview
 
 _INTERNET = (AddressSet.parse(["0.0.0.0/0"]), AddressSet.parse(["2000::/3"]))
-# Those for which the list may be incomplete or out of date.
+# With these reasons, the list may be incomplete or out of date.
 _DOUBTS = ("VerifyUnavailable", "LiveTablesUnavailable", "NamespaceUnreadable", "MemoryUnavailable")
 
 
-class FrontendRow(Record):
-    interface: str
-    also_on: tuple[str, ...]  # by hairpin
-    address: Address | None  # None: an interface that has no address now
-    also_at: tuple[Address, ...]  # a forward on an interface's address also matches that interface's virtual IPs
-    ports: tuple[str, ...]
-    sources: tuple[str, ...] | None  # None: anyone
-    public: bool  # it is on a WAN, and most of the internet may connect, or an edit hides who may
-    service: str
-    published_in: str  # the pool, or "" for the frontend in the Service's status
-    state: str  # the Service's; "gone" if it no longer exists, and "unwatched" outside our namespaces
-    degraded: tuple[str, ...]
-    refused: tuple[str, ...]  # "publish" and "hostnames", if its Service asks for more of that than it gets
-    healthy_backends: int
-    backends: int
-    targets: tuple[Address, ...]  # if its traffic goes to another load balancer
-    hostnames: tuple[str, ...]
-    counters: Counters | None
-    edited: bool  # by hand, in a way that this row may not show
-    changing: bool  # the next pass changes or removes one of its rules or their lists
-
-
-class ClosedPort(Record):
-    """A forward that is saved, and not in force."""
-
-    service: str
-    interface: str
-    address: Address | None
-    port: str
-    reason: str
-
-
-class Overview(Record):
-    id: str = ""
-    frontends: tuple[FrontendRow, ...] = ()
-    closed: tuple[ClosedPort, ...] = ()
-    pending: tuple[str, ...] = ()  # the Services that have no forward
-    waiting_changes: int = 0  # to the firewall, at the next pass
-    warnings: tuple[str, ...] = ()
-    pause: Pause | None = None
-
-
 def overview(seen: Observation) -> Overview:
-    """It goes by the firewall's rules, not by the plan, so a rule that should be gone is listed too."""
+    """The rows come from the firewall's rules, not from the plan, so a rule that should be gone is listed too."""
     groups: dict[Hashable, list[PortForward]] = defaultdict(list)
     closed = []
     for key, forwards in sorted(seen.forwards.items()):
-        for each in forwards:
-            if seen.is_open(each):
-                groups[key, each.interfaces, each.destination, each.sources, each.backends].append(each)
+        for forward in forwards:
+            if seen.is_open(forward):
+                groups[key, forward.interfaces, forward.destination, forward.sources, forward.backends].append(forward)
             else:
-                reason = "RuleDisabled" if each.disabled else "ForwardNotLoaded"
-                closed.append(ClosedPort(key, each.interface, seen.address_of(each), str(each.port), reason))
+                reason = "RuleDisabled" if forward.disabled else "ForwardNotLoaded"
+                closed.append(ClosedPort(key, forward.interface, seen.address_of(forward), str(forward.port), reason))
     rows = sorted(map(_Rows(seen).row, groups.values()), key=_rank)
     return Overview(
         id=seen.cluster.id,
         frontends=tuple(rows),
         closed=tuple(closed),
-        pending=tuple(sorted(key for key, each in seen.services.items() if each.stays and key not in seen.forwards)),
-        waiting_changes=len(seen.plan.changes) + sum(each.needs_edit for each in seen.plan.pf.tables),
+        pending=tuple(
+            sorted(key for key, service in seen.services.items() if service.stays and key not in seen.forwards)
+        ),
+        waiting_changes=len(seen.plan.changes) + sum(goal.needs_edit for goal in seen.plan.pf.tables),
         warnings=tuple(_warnings(seen)),
+        problems=tuple(Problem(notice.service, notice.reason, notice.message) for notice in seen.notices),
         pause=seen.cluster.state.pause,
     )
 
@@ -94,35 +55,40 @@ def _rank(row: FrontendRow) -> tuple[bool, str, int, int, str]:
 def _warnings(seen: Observation) -> Iterator[str]:
     if seen.has_pending_apply:
         yield "A pass has not applied all that it saved, so the firewall may still run earlier rules than these."
-    yield from (each.message for each in seen.plan.notices if each.reason in _DOUBTS)
-    yield from seen.firewall.unreadable_kinds.values()
+    yield from (notice.message for notice in seen.notices if notice.reason in _DOUBTS or notice.is_about_key)
 
 
 class _Rows:
     def __init__(self, seen: Observation) -> None:
         self._seen, self._firewall = seen, seen.firewall
-        self._changing = {each.target.uuid for each in seen.plan.changes}
-        self._changing_lists = {each.target.name for each in seen.plan.changes if isinstance(each.target, Alias)}
-        self._changing_lists |= {each.name for each in seen.plan.pf.tables if each.needs_edit}
+        self._changing = {change.target.uuid for change in seen.plan.changes}
+        self._changing_lists = {change.target.name for change in seen.plan.changes if isinstance(change.target, Alias)}
+        self._changing_lists |= {goal.name for goal in seen.plan.pf.tables if goal.needs_edit}
         self._virtual_ips: dict[InterfaceAddress, tuple[Address, ...]] = {}
         self._counts: dict[Hashable, tuple[int, int]] = {}
 
     def row(self, forwards: Sequence[PortForward]) -> FrontendRow:
         seen, first = self._seen, forwards[0]
-        report, address, interfaces = seen.reports.get(first.service), seen.address_of(first), seen.interfaces_of(first)
+        report, address = seen.reports.get(first.service), seen.address_of(first)
+        # Someone may have given the rule several interfaces, or none, which means all.
+        interfaces = list(filter(None, first.interfaces)) or list(self._firewall.overview)
         targets = seen.targets(first) if is_target_list(first.backends) else ()
         # The health of another load balancer's addresses is for that one to judge.
         healthy, backends = (len(targets), len(targets)) if targets else self._backends(first)
         source_list = self._firewall.find(Alias, first.sources)
-        edited = any(each.altered for each in forwards) or bool(source_list and source_list.altered)
-        is_on_a_wan = any(self._firewall.interface(each).gateways for each in interfaces)
-        names = (each.name for each in seen.overrides.get(first.service, ()) if each.address in (address, *targets))
+        edited = any(forward.altered for forward in forwards) or bool(source_list and source_list.altered)
+        is_on_a_wan = any(self._firewall.interface(name).gateways for name in interfaces)
+        names = (
+            override.name
+            for override in seen.overrides.get(first.service, ())
+            if override.address in (address, *targets)
+        )
         return FrontendRow(
             interface=interfaces[0],
             also_on=tuple(interfaces[1:]),
             address=address,
             also_at=self._also_at(first.destination) if isinstance(first.destination, InterfaceAddress) else (),
-            ports=tuple(dict.fromkeys(str(each.port) for each in forwards)),
+            ports=tuple(dict.fromkeys(str(forward.port) for forward in forwards)),
             sources=seen.sources(first),
             public=is_on_a_wan and (edited or self._admits_most(first)),
             service=first.service,
@@ -136,7 +102,7 @@ class _Rows:
             hostnames=tuple(dict.fromkeys(names)),
             counters=seen.counted(forwards),
             edited=edited,
-            changing=any(each.uuid in self._changing for each in forwards)
+            changing=any(forward.uuid in self._changing for forward in forwards)
             or not self._changing_lists.isdisjoint((first.sources, first.backends)),
         )
 
@@ -146,14 +112,14 @@ class _Rows:
             return
         if seen.is_unpublished(service):
             yield "publish"
-        refusals = (each for each in seen.reports[key].notices if each.reason == "HostnameRefused")
-        if service.annotation_errors("hostnames") or not all(map(seen.is_about_unread_kind, refusals)):
+        refusals = (notice for notice in seen.reports[key].notices if notice.reason == "HostnameRefused")
+        if service.annotation_errors("hostnames") or not all(refusal.is_about_key for refusal in refusals):
             yield "hostnames"
 
     def _also_at(self, destination: InterfaceAddress) -> tuple[Address, ...]:
         if destination not in self._virtual_ips:
             firewall, name = self._firewall, destination.interface
-            ours = (each.address for each in firewall.of(VirtualIP) if each.address and each.interface == name)
+            ours = (vip.address for vip in firewall.of(VirtualIP) if vip.address and vip.interface == name)
             # A whole network is proxy ARP, which puts no address on the interface.
             theirs = (
                 vip.addresses for vip in firewall.foreign_vips if vip.interface == name and vip.addresses.size == 1
@@ -167,14 +133,12 @@ class _Rows:
         if not forward.sources:
             return True
         admitted = AddressSet.of(self._seen.source_networks(forward) or ())
-        return any(2 * (each & admitted).size > each.size for each in _INTERNET)
+        return any(2 * (internet & admitted).size > internet.size for internet in _INTERNET)
 
     def _backends(self, forward: PortForward) -> tuple[int, int]:
         """How many of the nodes that get its traffic can serve it, and how many nodes it could have."""
-        family, service = (
-            forward.destination.version if forward.destination else 4,
-            self._seen.services.get(forward.service),
-        )
+        family = forward.destination.version if forward.destination else 4
+        service = self._seen.services.get(forward.service)
         endpoints = service.endpoints(family) if service and service.local else None
         if (key := (forward.backends, family, endpoints)) not in self._counts:
             self._counts[key] = self._count(self._seen.targets(forward), family, endpoints)
@@ -184,7 +148,7 @@ class _Rows:
         possible = {
             address: node
             for address, node in self._seen.node_at.items()
-            if address.version == family and not is_left_out_on_purpose(node)
+            if address.version == family and not node.is_excluded
             if not endpoints or node.name in (*endpoints.ready, *endpoints.draining)
         }
-        return sum(each in possible and is_well(possible[each]) for each in targets), len(possible)
+        return sum(target in possible and is_well(possible[target]) for target in targets), len(possible)

@@ -1,13 +1,11 @@
-"""The doctor's view of who else has a pool's addresses: DHCP, 1:1 NAT and neighbours. A pass sees none of them.
-
-Read who else has addresses: DHCP, 1:1 NAT and neighbours. Only the doctor asks, and each privilege is optional.
-"""
+"""Who else has addresses: DHCP, 1:1 NAT and neighbours. A pass reads none of these, and each privilege is optional."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from ipaddress import IPv6Address
+from typing import TypeVar
 
 from msgspec import Struct, field
 
@@ -15,12 +13,16 @@ from ..kinds.endpoint import Row, description, is_set, text
 from ..kinds.firewall import Firewall
 from ..model.addresses import AddressSet, parse_address
 from ..model.cluster import Node
-from ..model.errors import OutageError, PassError, listed, quoted
+from ..model.errors import OutageError, PassError, quoted
 from ..model.records import Address, Record
 from ..opnsense.client import Client, NotGrantedError
 from ..opnsense.endpoints import ARP_TABLE, DNSMASQ, KEA, NDP_TABLE, ONE_TO_ONE, SURVEY_PRIVILEGES
-from ..settings.pools import Pool
-from .findings import Finding, Reachable
+
+_SHRINK, _MOVE = "shrink the DHCP range", "reserve another address"
+_SUFFIX_BITS = 64
+
+
+T = TypeVar("T")
 
 
 class OtherUse(Record):
@@ -38,88 +40,44 @@ class Survey(Struct):
     failed: dict[str, str] = field(default_factory=dict)  # the error, by what could not be read
 
 
-def review_survey(survey: Survey) -> Iterator[Finding]:
-    """The privileges are optional, so going without them is no warning."""
-    for what, error in survey.failed.items():
-        yield Finding("warning", "pools", f"Not checked against {what}. {error}")
-    if survey.not_granted:
-        needs = ", ".join(f'{what} ("{privilege}")' for what, privilege in survey.not_granted.items())
-        yield Finding("ok", "pools", f"Skipped, because the key lacks the optional privilege in brackets: {needs}.")
-    elif survey.checked:
-        yield Finding("ok", "pools", f"They were checked against {listed(survey.checked)}.")
-
-
-def review_other_uses(pool: Pool, survey: Survey) -> Iterator[Finding]:
-    by_fix: dict[str, list[str]] = {}
-    for use in survey.uses:
-        if both := use.addresses & pool.addresses:
-            by_fix.setdefault(use.fix, []).append(f"{both} is {use.what}")
-    for fix, uses in by_fix.items():
-        message = f"{listed(uses, between='; ')}. A Service can still get that. Take it out of the pool, or {fix}."
-        yield Finding("warning", f'pool "{pool.name}"', message)
-
-
 def answering(survey: Survey, firewall: Firewall, nodes: Sequence[Node]) -> dict[Address, str]:
     """Who answers for each address, leaving out the firewall, and those that no pool hands out anyway."""
     interfaces, macs = firewall.overview.values(), survey.neighbours
-    own = {address for each in interfaces for address in (*each.primary, *each.others)}
+    own = {address for interface in interfaces for address in (*interface.primary, *interface.others)}
     own_macs = {macs[address] for address in own & macs.keys()}
     names = {macs[address]: f"node {node.name}" for node in nodes for address in node.addresses if address in macs}
-    withheld = [address for each in interfaces for address in each.gateways]
+    withheld = [address for interface in interfaces for address in interface.gateways]
     withheld += [address for node in nodes for address in node.addresses]
     known = AddressSet.of([*withheld, *(vip.addresses for vip in firewall.foreign_vips)])
     others = (address for address, mac in macs.items() if mac not in own_macs and address not in known)
     return {address: names.get(macs[address]) or quoted(macs[address]) for address in others}
 
 
-def review_neighbours(pool: Pool, answers: dict[Address, str], services: Sequence[Reachable]) -> Iterator[Finding]:
-    """A node answers for the address of a Service that MetalLB or the like still serves."""
-    shown = {address: service.key for service in services for address in service.addresses}
-    in_pool = [*(AddressSet.of(answers) & pool.addresses).ascending()]
-    topic, lag = f'pool "{pool.name}"', "The firewall remembers an answer for 20 minutes, or in IPv6 for a day."
-    if strangers := [f"{answers[each]} answers for {each}" for each in in_pool if each not in shown]:
-        fix = "A Service that gets such an address cuts that machine off. Take it out of the pool, or move the machine."
-        yield Finding("warning", topic, f"{listed(strangers, between='; ')}. {fix} {lag}")
-    if served := [f"{answers[each]} answers for {each} of {shown[each]}" for each in in_pool if each in shown]:
-        fix = (
-            "That is expected while another load balancer, such as MetalLB, serves them. "
-            "Stop that one when the firewall takes over, or both will answer."
-        )
-        yield Finding("warning", topic, f"{listed(served, between='; ')}. {fix} {lag}")
-
-
-_SHRINK, _MOVE = "shrink the DHCP range", "reserve another address"
-_SUFFIX_BITS = 64
-
-
 def read_survey(client: Client, firewall: Firewall, families: Collection[int]) -> Survey:
-    """What one read cannot show keeps no other from being made."""
+    """A read that fails does not stop the others."""
     survey = Survey()
 
-    def read(what: str, path: str, take: Callable[[], object]) -> None:
+    def read(what: str, path: str, find: Callable[[], Iterable[T]]) -> list[T]:
         try:
-            client.with_retries(take)
+            found = client.with_retries(lambda: list(find()))
         except NotGrantedError:
             survey.not_granted[what] = SURVEY_PRIVILEGES[path]
         except PassError as error:
             survey.failed[what] = str(error)
         else:
             survey.checked.append(what)
+            return found
+        return []
 
-    def take_uses(uses: Callable[[Client], Iterator[OtherUse]]) -> None:
-        survey.uses += list(uses(client))
-
-    def take_neighbours(path: str) -> None:
-        rows = ((parse_address(text(row, "ip")), text(row, "mac")) for row in client.rows(path))
-        survey.neighbours |= {address: mac for address, mac in rows if address}
-
-    read("Dnsmasq's DHCP", DNSMASQ, partial(take_uses, partial(_dnsmasq, firewall)))
+    survey.uses += read("Dnsmasq's DHCP", DNSMASQ, partial(_dnsmasq, firewall, client))
     for family in families:
-        read(f"Kea's DHCP for IPv{family}", KEA[family], partial(take_uses, partial(_kea, family)))
-    read("1:1 NAT", ONE_TO_ONE, partial(take_uses, _one_to_one))
+        survey.uses += read(f"Kea's DHCP for IPv{family}", KEA[family], partial(_kea, family, client))
+    survey.uses += read("1:1 NAT", ONE_TO_ONE, partial(_one_to_one, client))
     for family in families:
         what, path = ("the ARP table", ARP_TABLE) if family == 4 else ("the NDP table", NDP_TABLE)
-        read(what, path, partial(take_neighbours, path))
+        for row in read(what, path, partial(client.rows, path)):
+            if address := parse_address(text(row, "ip")):
+                survey.neighbours[address] = text(row, "mac")
     return survey
 
 
@@ -138,13 +96,13 @@ def _dnsmasq(firewall: Firewall, client: Client) -> Iterator[OtherUse]:
     for row in client.rows(f"{DNSMASQ}/search_host"):
         # With neither, a host is just a name in DNS, which may well be for a Service.
         if (text(row, "hwaddr") or text(row, "client_id")) and not is_set(row, "ignore"):
-            addresses = (address for each in text(row, "ip").split(",") for address in _completed(each, prefixes))
+            addresses = (address for written in text(row, "ip").split(",") for address in _completed(written, prefixes))
             holder = text(row, "host") or text(row, "hwaddr") or text(row, "client_id")
             yield OtherUse(AddressSet.parse(addresses), f"reserved in Dnsmasq for {quoted(holder)}", _MOVE)
 
 
 def _prefixes(firewall: Firewall, ranges: list[Row]) -> list[int]:
-    """Those of the interfaces that the ranges name as their constructor."""
+    """The IPv6 prefixes of the interfaces that the ranges name as their constructor."""
     subnets = (subnet for row in ranges for subnet in firewall.interface(text(row, "constructor")).subnets)
     return [int(subnet.network_address) for subnet in subnets if subnet.version == 6]
 

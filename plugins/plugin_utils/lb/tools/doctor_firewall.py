@@ -1,0 +1,88 @@
+"""The doctor's view of the firewall as a whole: optional features, the size of its tables, and who else marks it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from ..kinds.endpoint import number
+from ..kinds.firewall import Firewall
+from ..kinds.host_override import NOT_THE_RESOLVER, SETTINGS, HostOverride, is_resolver
+from ..kinds.registry import KINDS, switched_on
+from ..model.cluster import Cluster
+from ..model.errors import PassError, quoted
+from ..model.ownership import selftest_owner
+from ..model.pf import PfView
+from ..opnsense.client import Client, NotGrantedError
+from ..opnsense.endpoints import QUERY_STATES, TABLE_SIZES, as_shown
+from ..plan.scope import refuse_other_owners
+from ..settings.table import PREFIX, Settings
+from .output import Finding
+
+# How the description of what opnsense-lb-controller made starts.
+FORMER_MARK = "opnsense-lb-controller "
+
+_MOST_TABLES = 3
+
+
+def review_optional_kinds(client: Client, settings: Settings, firewall: Firewall) -> Iterator[Finding]:
+    for name, why in firewall.unreadable_kinds.items():
+        yield Finding("error", PREFIX + KINDS[name].setting, why, KINDS[name].refusal_reason)
+    for kind in (KINDS[name] for name in switched_on(settings) if name in firewall.optional_kinds):
+        topic = PREFIX + kind.setting
+        if kind is HostOverride and not is_resolver(client.call(SETTINGS)):
+            yield Finding("error", topic, NOT_THE_RESOLVER)
+        elif why := kind.why_down(client.call):
+            yield Finding("error", topic, why)
+        else:
+            yield Finding("ok", topic, f"The key has its privilege, {as_shown(kind.api.privilege)}.")
+
+
+def review_pf_settings(client: Client, settings: Settings, pf: PfView) -> Iterator[Finding]:
+    if settings.live_tables and pf.tables_error:
+        yield Finding("error", "firewall", f"{PREFIX}live_tables is on. {pf.tables_error}", "LiveTablesUnavailable")
+    try:
+        if settings.clear_states:
+            client.with_retries(partial(client.call, QUERY_STATES))  # By GET it reads no states.
+    except NotGrantedError as error:
+        yield Finding("error", "firewall", f"{PREFIX}clear_states is on. {error}")
+    if pf.rules_error:
+        yield Finding("error", "firewall", f"{PREFIX}verify is on. {pf.rules_error}", "VerifyUnavailable")
+
+
+def review_table_sizes(client: Client) -> list[Finding]:
+    """Full tables are the one cause of an unloadable alias that shows without a reload."""
+    answer = client.with_retries(lambda: client.call(TABLE_SIZES))
+    needed, limit = number(answer, "used"), number(answer, "size")
+    if needed <= limit:
+        return []
+    sizes = {name: number(table, "count") for name, table in dict(answer.get("details") or {}).items()}
+    largest = sorted(filter(sizes.get, sizes), key=lambda name: (-sizes[name], name))[:_MOST_TABLES]
+    message = (
+        f"Its aliases have {needed} entries and its tables hold {limit}, so some alias cannot be loaded. "
+        f"Largest: {', '.join(f'{quoted(name)} ({sizes[name]})' for name in largest)}. "
+        'Shrink one, or raise "Firewall Maximum Table Entries" under Firewall: Settings: Advanced.'
+    )
+    return [Finding("warning", "firewall", message, "ForeignFault")]
+
+
+def review_ownership(settings: Settings, cluster: Cluster, firewall: Firewall) -> Iterator[Finding]:
+    owner = settings.owner(cluster.id)
+    try:
+        refuse_other_owners(settings, owner, cluster, firewall)
+    except PassError as error:
+        yield Finding("error", "ownership", str(error))
+    else:
+        strangers = [mark for mark in firewall.other_clusters if mark.id != selftest_owner(cluster.id).id]
+        others = "".join(f" It shares the firewall with {mark.name}:{mark.id}." for mark in strangers)
+        yield Finding("ok", "ownership", f"This cluster's mark is {owner.mark()}.{others}")
+        if len(strangers) < len(firewall.other_clusters):
+            message = "A selftest is running, or was killed and left its objects. The next selftest removes them."
+            yield Finding("warning", "ownership", message)
+    descriptions = [rule.description for rule in firewall.foreign_rules]
+    descriptions += [vip.description for vip in firewall.foreign_vips]
+    if left := sum(description.startswith(FORMER_MARK) for description in descriptions):
+        message = (
+            f"{left} rules or virtual IPs were made by opnsense-lb-controller, and are never touched. Delete them."
+        )
+        yield Finding("warning", "ownership", message)

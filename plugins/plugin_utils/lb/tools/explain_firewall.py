@@ -1,0 +1,157 @@
+"""The steps of a Service's path that lie on the firewall, from the virtual IP to the way back."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ..kinds.alias import Alias
+from ..kinds.port_forward import PortForward
+from ..kinds.source_nat import SourceNat
+from ..kinds.virtual_ip import VirtualIP
+from ..model.addresses import InterfaceAddress
+from ..model.cluster import Service
+from ..model.errors import listed
+from ..model.notices import Notice, Step
+from ..model.ownership import is_target_list
+from ..model.records import Address, replace
+from ..plan.types import SYNC
+from .explain_cluster import MOST_NODES
+from .explain_subject import Subject, check_of
+from .observation import Observation
+from .output import Check
+
+
+def check_firewall(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
+    yield Check("firewall", "ok", "It answers, and accepts the key.")
+    yield from (check_of(Notice(finding.reason, finding.message)) for finding in subject.full_tables)
+    if seen.settings.ha_sync and seen.plan.applies.pending == {SYNC}:
+        message = "The backup firewall lacks the last changes. Check System: High Availability."
+        yield check_of(Notice("SyncFailed", message))
+
+
+def check_changes(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
+    """What the firewall lacks, or has in another form than it should. `check_pass` says why, and so is the cause."""
+    faults: dict[tuple[Step, str], list[str]] = defaultdict(list)
+    for change in seen.plan.changes:
+        target, step = change.target, change.target.step
+        if service.key in change.services and change.action != "delete":
+            how = "Missing" if change.action == "create" else f"Out of date ({change.reason})"
+            faults[step, how].append(str(target).removeprefix(f"{service.key} "))
+    yield from (Check(step, "warning", f"{how}: {listed(names, most=5)}.") for (step, how), names in faults.items())
+    used = {reference for forward in seen.forwards[service.key] for reference in forward.references}
+    for resource, why in subject.unloaded.items():
+        # A live table is meant to differ from its saved list, and `check_tables` looks at what it holds.
+        if resource.reference in used and not (isinstance(resource, Alias) and resource.nests):
+            yield Check(resource.step, "broken", f"{resource} is saved, but {why}")
+
+
+def check_virtual_ips(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
+    for forward in seen.forwards[service.key]:
+        address, interface = seen.address_of(forward), forward.interface
+        if address and (isinstance(forward.destination, InterfaceAddress) or seen.firewall.is_primary(address)):
+            yield Check("virtual IP", "ok", f"None is needed: {address} is the firewall's own address.")
+        elif seen.firewall.find(VirtualIP, address) or any(
+            address in vip.addresses for vip in seen.firewall.foreign_vips if address
+        ):
+            yield Check("virtual IP", "ok", f"The firewall answers for {address} on {interface}.")
+        elif address and any(address in subnet for subnet in seen.firewall.interface(interface).subnets):
+            fix = "Make a virtual IP for it, or set the pool's mode to alias."
+            yield Check("virtual IP", "broken", f"The firewall does not answer for {address} on {interface}. {fix}")
+        elif address:
+            yield Check("virtual IP", "unknown", f"There is none, so {address} must be routed to the firewall.")
+
+
+def check_forwards(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
+    at: dict[tuple[Address | None, tuple[str, ...], str], list[PortForward]] = defaultdict(list)
+    for forward in filter(seen.is_open, seen.forwards[service.key]):
+        at[seen.address_of(forward), forward.interfaces, forward.sources].append(forward)
+    for (address, interfaces, _), forwards in at.items():
+        port = "port" if is_target_list(forwards[0].backends) else "node port"
+        ports = listed([f"{forward.port} to {port} {forward.node_port}" for forward in forwards], most=5)
+        sources = seen.sources(forwards[0])
+        who = "Anyone may connect." if sources is None else f"Only {listed(sources, most=5)} may connect."
+        packets = f" Packets so far: {counted.packets}." if (counted := seen.counted(forwards)) else ""
+        where = f"{address or 'The address'} on {' and '.join(interfaces)}"
+        yield Check("forward", "ok", f"{where} forwards {ports}. {who}{packets}")
+    if not at:
+        return
+    if exposures := [event for event in subject.events if event.reason == "ExposureChanged"]:
+        yield check_of(replace(exposures[-1], message=f"Its last change. {exposures[-1].message}"))
+    yield Check("earlier rules", "ok", "No earlier rule takes its ports.")
+
+
+def check_filter(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
+    """The filter sees a packet after NAT, so its rules must name the nodes and the node port."""
+    if not (forwards := seen.forwards[service.key]):
+        return
+    numbers = sorted({forward.node_port for forward in forwards})
+    ports = f"port{'s' * (len(numbers) > 1)} {listed(numbers, most=5)}"
+    if (mode := forwards[0].firewall_pass) == "pass":
+        yield Check("filter", "ok", "Its forwards skip the filter.")
+    elif mode == "manual":
+        yield Check("filter", "unknown", f"You write the pass rule. It must allow {ports} on the backends.")
+    else:
+        yield Check("filter", "unknown", f"Your filter rules come first, and must not block {ports} on the backends.")
+
+
+def check_tables(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
+    for name, forward in {forward.backends: forward for forward in seen.forwards[service.key]}.items():
+        what = "The live table" if name in seen.firewall.tables else "The alias"
+        if targets := seen.targets(forward):
+            yield Check("table", "ok", f"{what} {name} holds {listed(targets, most=MOST_NODES)}.")
+        elif name in seen.firewall.tables:
+            yield Check("table", "broken", f"{what} {name} is empty. The next pass fills it.")
+
+
+def check_host_names(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
+    names_of: dict[Address | None, list[str]] = defaultdict(list)
+    for override in seen.overrides[service.key]:
+        names_of[override.address].append(override.name)
+    if names_of and subject.resolver_fault:
+        yield Check("host names", "broken", subject.resolver_fault, "HostnameRefused")
+    for address, names in names_of.items():
+        yield Check("host names", "ok", f"The firewall resolves {listed(names, most=5)} to {address}.")
+
+
+def check_way_back(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
+    """A reply that does not pass the firewall keeps the node's address, and the client drops it."""
+    leading_to: dict[str, list[PortForward]] = defaultdict(list)  # by the backends' interface
+    routed: dict[Address, None] = {}
+    for forward in filter(seen.is_open, seen.forwards[service.key]):
+        for target in seen.targets(forward):
+            if home := seen.home_of(target):
+                leading_to[home].append(forward)
+            else:
+                routed[target] = None
+    if routed:
+        message = f"No subnet of the firewall holds {listed(list(routed), most=3)}."
+        yield Check("way back", "unknown", f"{message} Replies from there must be routed through the firewall.")
+    if leading_to:
+        homes = listed(sorted(leading_to))
+        yield Check("way back", "unknown", f"The backends are on {homes}. Their default route must be the firewall.")
+    for home, forwards in sorted(leading_to.items()):
+        yield _for_neighbours(seen, home, forwards)
+
+
+def _for_neighbours(seen: Observation, home: str, forwards: list[PortForward]) -> Check:
+    """The firewall's rules decide, since the runner may have other settings than whoever asks."""
+    lacking = [forward for forward in forwards if not _has_hairpin(seen, forward, home)]
+    if not lacking:
+        return Check("way back", "ok", f"Clients on {home} reach it by hairpin.")
+    if SourceNat.kind in seen.firewall.unreadable_kinds and all(forward.tag for forward in lacking):
+        return Check("way back", "unknown", f"Clients on {home} reach it by hairpin, if its source NAT rule is there.")
+    if all(forward.reflection == "enable" for forward in lacking):
+        setting = '"Automatic outbound NAT for Reflection" under Firewall: Settings: Advanced'
+        return Check("way back", "unknown", f"Clients on {home} reach it by reflection, if {setting} is on.")
+    fix = "Its hairpin is not in force." if seen.settings.hairpin else "Set opnsense_lb_hairpin: true."
+    if any(forward.interface == home for forward in lacking):
+        return Check("way back", "broken", f"Clients on {home} get their replies straight from a node, and hang. {fix}")
+    if seen.settings.hairpin:
+        return Check("way back", "warning", f"Clients on {home} get no answer on a port that lacks hairpin.")
+    return Check("way back", "unknown", f"Clients on {home} reach it only with opnsense_lb_hairpin: true.")
+
+
+def _has_hairpin(seen: Observation, forward: PortForward, home: str) -> bool:
+    rule = seen.firewall.find(SourceNat, (home, forward.destination and forward.destination.version))
+    return bool(rule and not rule.altered and rule.tag == forward.tag and home in forward.interfaces)
