@@ -8,8 +8,9 @@ from types import SimpleNamespace
 import pytest
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import ApiError
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.state import current_verdicts
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.lock import annotations_of
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import Node
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.state_format import from_annotations
 from opnsense_lab.health_ports import HealthPorts
 from opnsense_lb.loop.logs import Standing
 from opnsense_lb.loop.nodes import checks, probes
@@ -42,7 +43,7 @@ class Replica:
         wait_until(lambda: self.rounds > until)
 
     def verdicts(self):
-        return current_verdicts(self.lease, self.server_time)
+        return from_annotations(annotations_of(self.lease)).health.current(self.server_time)
 
     def cut(self, number):
         wait_until(lambda: self.states.get(f"node-{number}") == "alive")

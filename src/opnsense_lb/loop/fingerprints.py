@@ -10,9 +10,9 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube imp
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Manifest
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.lock import annotations_of
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.objects import key_of, service_uses
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.state import PAUSED
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import Node
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import replace
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.state_format import PAUSED
 from opnsense_lb.collection import ServiceState, Settings
 from opnsense_lb.loop.schedule import Urgency
 

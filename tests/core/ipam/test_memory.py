@@ -2,7 +2,7 @@
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube import state as memory
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.state_format import ADDRESSES
 from opnsense_lab.manifests import service
 
 STATE = "kube-system/opnsense-org-opnsense-lb-state"
@@ -135,21 +135,11 @@ def test_a_deletion_that_is_held_up_is_remembered_once(world):
     assert world.cluster_writes() == []
 
 
-def test_the_memory_is_bounded_and_drops_the_oldest(world, monkeypatch):
-    monkeypatch.setattr(memory, "MOST_BYTES", 110)
-    for name in "abc":
-        world.delete(name)
-        world.settle()
-        world.clock.sleep(60)
-    stored = world.cluster.objects["Lease"][STATE]["metadata"]["annotations"][memory.ADDRESSES]
-    assert [line.split()[0] for line in stored.splitlines()] == ["default/c", "default/b"]
-
-
 def test_lines_that_cannot_be_read_are_passed_over(world):
     world.delete("a")
     world.reconcile()
     annotations = world.cluster.objects["Lease"][STATE]["metadata"]["annotations"]
-    annotations[memory.ADDRESSES] = f"junk\nx/y since=1 addresses=junk\n{annotations[memory.ADDRESSES]}"
+    annotations[ADDRESSES] = f"junk\nx/y since=1 addresses=junk\n{annotations[ADDRESSES]}"
     world.create(service("newcomer"))
     world.settle()
     assert address(world, "newcomer") == 13

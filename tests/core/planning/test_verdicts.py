@@ -3,7 +3,7 @@
 import pytest
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Api, ApiError
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.state import VERDICTS
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.state_format import VERDICTS
 from opnsense_lab.manifests import endpoint_slice, service
 from opnsense_lb.loop.nodes.publishing import Publisher
 

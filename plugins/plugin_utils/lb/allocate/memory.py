@@ -93,7 +93,7 @@ class AddressMemory:
         destinations = tuple(sorted(served, key=lambda each: each.version))
         ports = tuple(sorted({port for each in exposed for port in each.ports}))
         entry = Remembered(key.service, self._now, destinations, self._uids[key], ports, key.name)
-        return earlier if earlier and replace(earlier, since=self._now) == entry else entry
+        return replace(entry, since=earlier.since) if earlier and _is_same_place(earlier, entry) else entry
 
     def _entry(self, key: FrontendKey, forwards: list[PortForward], uid: str = "") -> Remembered:
         earlier = self._entries.get(key)
@@ -104,13 +104,18 @@ class AddressMemory:
         ports = tuple(sorted({each.port for each in forwards})) if uid else ()
         destinations = tuple(by_family[each] for each in sorted(by_family))
         entry = Remembered(key.service, self._now, destinations, uid, ports, key.name)
-        if earlier and self._now - earlier.since < _RENEWAL_SECONDS and replace(earlier, since=self._now) == entry:
-            return earlier
+        if earlier and self._now - earlier.since < _RENEWAL_SECONDS and _is_same_place(earlier, entry):
+            return replace(entry, since=earlier.since)
         return entry
 
 
 def _key(entry: Remembered) -> FrontendKey:
     return FrontendKey(entry.service, entry.frontend_name)
+
+
+def _is_same_place(earlier: Remembered, entry: Remembered) -> bool:
+    """The ports do not count, since only some may have been stored."""
+    return (earlier.uid, earlier.destinations) == (entry.uid, entry.destinations)
 
 
 def _family(forward: PortForward) -> int:

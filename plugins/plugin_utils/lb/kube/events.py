@@ -26,18 +26,18 @@ def announce(
 ) -> str:
     """Write the Events that are news. Return why any were not written."""
     earlier: dict[str, list[Notice]] = {}
-    everyone = {each.current.key: each.current for each in reports}
+    everyone = {report.current.key: report.current for report in reports}
     errors = [""]
     for scope in scopes(settings):
-        if any(scope.serves(each.current.key) for each in reports):
+        if any(scope.serves(report.current.key) for report in reports):
             try:
                 earlier |= read_earlier(api, scope)
             except ApiError as error:
                 # Without the earlier ones, every pass would repeat itself.
-                reports = [each for each in reports if not scope.serves(each.current.key)]
+                reports = [report for report in reports if not scope.serves(report.current.key)]
                 errors.append(str(error))
-    # First, so that the newest Event still says how the Service stands.
-    news = {each.service: [Notice("ExposureChanged", each.message)] for each in exposures}
+    # These come first, so that the newest Event still says how the Service stands.
+    news = {change.service: [Notice("ExposureChanged", change.message)] for change in exposures}
     for report in reports:
         news.setdefault(report.current.key, []).extend(report.news(earlier.get(report.current.uid, [])))
     for key in orphans:
@@ -45,7 +45,7 @@ def announce(
             Notice("OrphansCleaned", "The Service went without its finalizer. Its rules are removed.")
         )
     due = [(everyone.get(key) or ServiceState(key, uid=""), events) for key, events in news.items() if events]
-    return max(errors + concurrently(lambda each: _write(api, *each), due))
+    return max(errors + concurrently(lambda pair: _write(api, *pair), due))
 
 
 def read_earlier(api: Api, settings: Settings, selector: str = _ON_STANDING) -> dict[str, list[Notice]]:

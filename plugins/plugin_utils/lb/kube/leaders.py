@@ -1,27 +1,27 @@
-"""The loop's leader Leases, as other runners see them.
-
-Whether a firewall that this pass could not use counts as down. Only a pass that has failed asks.
-
-Pause and resume.
-"""
+"""The loop's leader, as other runners see it, and whether they leave it to judge an outage of the firewall."""
 
 from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
 
 from ..model.errors import ClusterError
 from ..model.records import Record
-from ..model.state import Pause
 from ..settings.table import Settings
-from . import lock
 from .api import Api, ApiError, Manifest
-from .lock import FIREWALL_AWAY, NAMESPACE, Lock, LoopPass, annotations_of, holder_of, lease_path, new_identity
-from .state import read_memory, write_pause
+from .lock import (
+    FIREWALL_AWAY,
+    LOOP,
+    LOOP_ORIGIN,
+    NAMESPACE,
+    Lock,
+    LoopPass,
+    annotations_of,
+    holder_of,
+    lease_path,
+)
 
-# On a leader Lease, so that it is found whatever lease_name and lease_namespace its loop was given.
+# A leader Lease has this annotation, so that it is found whatever its loop's lease_name and lease_namespace are.
 CLASS_ANNOTATION = "opnsense.org/leads-class"
 LEASE_SECONDS = 15
 
@@ -48,8 +48,8 @@ class Leader:
 
     def has_a_file(self) -> bool:
         """Whether it still leads, and has its own policy from a settings file or an inventory."""
-        lock_lease = self._api.get(lease_path(lock.NAMESPACE, self._settings.lock_name))
-        return annotations_of(lock_lease).get(lock.LOOP_ORIGIN) == "file" and self.lives(lock_lease)
+        lock_lease = self._api.get(lease_path(NAMESPACE, self._settings.lock_name))
+        return annotations_of(lock_lease).get(LOOP_ORIGIN) == "file" and self.lives(lock_lease)
 
 
 def refuse_while_led(api: Api, settings: Settings) -> None:
@@ -64,9 +64,9 @@ def refuse_while_led(api: Api, settings: Settings) -> None:
 
 def living_leader(api: Api, path: str, seen: Manifest) -> str:
     """A loop that was killed leaves its name behind. Only a renewal shows that one lives."""
-    # Not the duration that the Lease gives: anyone can make such a Lease in their own namespace.
-    patience = time.monotonic() + (LEASE_SECONDS if holder_of(seen) else 0)
-    while time.monotonic() < patience and (now := api.get(path)):
+    # The Lease's own duration is not trusted, since anyone can make such a Lease in their own namespace.
+    deadline = time.monotonic() + (LEASE_SECONDS if holder_of(seen) else 0)
+    while time.monotonic() < deadline and (now := api.get(path)):
         if holder_of(now) and now["metadata"]["resourceVersion"] != seen["metadata"]["resourceVersion"]:
             return holder_of(now)
         time.sleep(0.5)
@@ -75,7 +75,7 @@ def living_leader(api: Api, path: str, seen: Manifest) -> str:
 
 def last_loop(settings: Settings, lock_lease: Manifest | None) -> tuple[str, int]:
     """The path of the leader's Lease, and the time by which that loop runs its next pass, as its passes noted them."""
-    noted = re.fullmatch(r"lease=([-.\w]+)/([-.\w]+) until=(\d{1,12})", annotations_of(lock_lease).get(lock.LOOP, ""))
+    noted = re.fullmatch(r"lease=([-.\w]+)/([-.\w]+) until=(\d{1,12})", annotations_of(lock_lease).get(LOOP, ""))
     if noted:
         return lease_path(noted[1], noted[2]), int(noted[3])
     return lease_path(settings.lease_namespace, settings.leader_name), 0
@@ -85,7 +85,7 @@ def remove_leases(api: Api, settings: Settings) -> list[str]:
     """Return the paths of those that were there."""
     paths = [
         *leader_leases(api, settings),
-        *(lease_path(lock.NAMESPACE, name) for name in (settings.state_name, settings.lock_name)),
+        *(lease_path(NAMESPACE, name) for name in (settings.state_name, settings.lock_name)),
     ]
     present = [path for path in paths if api.get(path)]
     for path in present:
@@ -123,55 +123,6 @@ def judge_outage(api: Api, settings: Settings, lock: Lock, loop: LoopPass | None
     if noted and 0 <= now - int(noted[2]) <= LONGEST_RETRY_SECONDS + 2 * settings.lock_seconds:
         since = int(noted[1])
     lock.annotate({FIREWALL_AWAY: f"since={since} last={now}"})
-    # One second more, since the API server's time has no fractions.
+    # The loop waits one second more, since the API server's time has no fractions.
     left = max(0, since + settings.outage_seconds + 1 - now) if settings.outage_seconds else 0
     return Absence(not left, left)
-
-
-class Switched(Record):
-    was: Pause | None
-    now: Pause | None
-    doubts: tuple[str, ...] = ()  # that it was the wrong class or cluster
-
-
-def pause(api: Api, settings: Settings, reason: str, say: Callable[[str], None], check_mode: bool) -> Switched:
-    """Return once no pass is writing. Pausing again keeps the time, and the reason unless there is a new one."""
-    was = _read(api, settings)
-    since = datetime.fromtimestamp(api.server_time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    now = was if was and reason in ("", was.reason) else Pause((was and was.since) or since, reason)
-    if check_mode:
-        found = api.get(lease_path(NAMESPACE, settings.lock_name))
-    else:
-        lock = Lock(api, settings, new_identity())
-        found = lock.take(say)
-        try:
-            if now.since:  # Without a time it was written by hand, and stays as it is.
-                write_pause(api, settings, now)
-        finally:
-            lock.release(all_applied=False)
-    return Switched(was, now, tuple(_doubts(api, settings, found)))
-
-
-def resume(api: Api, settings: Settings, check_mode: bool) -> Switched:
-    was = _read(api, settings)
-    if was and not check_mode:
-        write_pause(api, settings, None)
-    return Switched(was, None)
-
-
-def _read(api: Api, settings: Settings) -> Pause | None:
-    memory = read_memory(api, settings)
-    if memory.forbidden:
-        raise ClusterError(
-            f"This user may not get the Lease {NAMESPACE}/{settings.state_name}, which holds the pause. "
-            "Grant get, create and update on it, as the Helm chart does."
-        )
-    return memory.pause
-
-
-def _doubts(api: Api, settings: Settings, lock_lease: Manifest | None) -> Iterator[str]:
-    if not lock_lease or not lock_lease.get("spec"):
-        yield (
-            f"No pass has run for the class {settings.load_balancer_class} in {api.host}. "
-            "If one should have, give this command the runner's kubeconfig and opnsense_lb_class."
-        )

@@ -1,8 +1,6 @@
-"""A Lease, taken and kept by compare-and-swap. No clock is ever compared across machines.
+"""Leases, and the lock: the Lease that keeps passes from interleaving, and says which saves await an apply.
 
-What the loop tells each of its passes, through the environment. Any other pass is a single pass.
-
-The lock that keeps passes from interleaving, and its flag that says whether saves await an apply.
+A Lease is taken and kept by compare-and-swap. No clock is ever compared across machines.
 """
 
 from __future__ import annotations
@@ -44,6 +42,12 @@ def annotations_of(lease: Manifest | None) -> Mapping[str, str]:
     return (lease["metadata"].get("annotations") or {}) if lease else {}
 
 
+def put_lease(api: Api, path: str, lease: Manifest, annotations: Mapping[str, str]) -> None:
+    """PUT creates a Lease too, and unlike POST lets RBAC allow just this name."""
+    metadata = {**lease["metadata"], "annotations": annotations}
+    api.request("PUT", path, {**lease, "apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata})
+
+
 class Lease:
     def __init__(self, api: Api, namespace: str, name: str, identity: str, seconds: int) -> None:
         self._api, self._path, self._name, self._seconds = api, lease_path(namespace, name), name, seconds
@@ -79,10 +83,10 @@ class Lease:
         self._update("", annotations or {})
 
     def _update(self, holder: str, annotations: Annotations) -> bool:
-        # A conflict need not be a rival: it may be our own write, whose answer was lost.
+        # A conflict need not be another runner's write: it may be our own write, whose answer was lost.
         for _ in range(3):
             stored = self._api.get(self._path)
-            if not stored or (stored.get("spec") or {}).get("holderIdentity") != self.identity:
+            if not stored or holder_of(stored) != self.identity:
                 return False
             if self._swap(stored, holder, annotations):
                 return True
@@ -93,17 +97,10 @@ class Lease:
         spec = stored.get("spec") or {}
         if holder and holder != spec.get("holderIdentity"):
             spec = {**spec, "acquireTime": now}
-        merged = {**(stored["metadata"].get("annotations") or {}), **annotations}
-        kept = {name: value for name, value in merged.items() if value is not None}
-        lease = {
-            "apiVersion": "coordination.k8s.io/v1",
-            "kind": "Lease",
-            "metadata": {**stored["metadata"], "annotations": kept},
-            "spec": {**spec, "holderIdentity": holder, "leaseDurationSeconds": self._seconds, "renewTime": now},
-        }
+        spec = {**spec, "holderIdentity": holder, "leaseDurationSeconds": self._seconds, "renewTime": now}
+        kept = {name: value for name, value in {**annotations_of(stored), **annotations}.items() if value is not None}
         try:
-            # PUT creates a Lease too, and unlike POST lets RBAC allow just this name.
-            self._api.request("PUT", self._path, lease)
+            put_lease(self._api, self._path, {**stored, "spec": spec}, kept)
         except ApiError as error:
             if error.status == 409 or (error.status == 422 and "resourceVersion" not in stored["metadata"]):
                 return False
@@ -115,6 +112,8 @@ _VARIABLE = "OPNSENSE_LB_LOOP"
 
 
 class LoopPass(Record):
+    """What the loop tells each of its passes, through the environment. Any other pass is a single pass."""
+
     identity: str  # the loop's, as on the leader's Lease
     interval: int
     predecessor: str = ""  # the leader whose Lease the loop saw expire
@@ -204,22 +203,20 @@ class Lock:
         self._renew(_flag(_everything().difference(sparing)) if about_to_save else {})
 
     def keep(self, pending_applies: Collection[str] | None = None) -> None:
-        """Renew it if that is due, or to have the flag cover just what is `owed`. Ride out a blip if it is safe."""
-        age = time.monotonic() - self._renewed_at
-        is_covered = pending_applies is None or (
-            self._recorded is not None and self._recorded.issuperset(pending_applies)
-        )
-        if (
-            pending_applies is None or set(pending_applies) == self._recorded
-        ) and age < self.seconds / _RENEWALS_A_LOCK:
+        """Renew it if that is due, or to have the flag cover just these kinds. Ride out a blip if that is safe."""
+        pending = self._recorded if pending_applies is None else set(pending_applies)
+        if pending == self._recorded and self._age() < self.seconds / _RENEWALS_A_LOCK:
             return
         try:
             self._renew({} if pending_applies is None else _flag(pending_applies))
         except ApiError as error:
-            if not (is_covered and error.may_pass and time.monotonic() - self._renewed_at < self.seconds / 2):
+            is_covered = pending is None or (self._recorded is not None and self._recorded >= pending)
+            if not (is_covered and error.may_pass and self._age() < self.seconds / 2):
                 raise
-        # Also after an error, since the write may have landed.
-        self._recorded = self._recorded if pending_applies is None else set(pending_applies)
+        self._recorded = pending  # Even a write that failed may have landed.
+
+    def _age(self) -> float:
+        return time.monotonic() - self._renewed_at
 
     def _renew(self, annotations: Annotations) -> None:
         started = time.monotonic()
@@ -239,27 +236,27 @@ def _everything() -> set[str]:
 
 
 def _flag(pending_applies: Collection[str]) -> Annotations:
-    return {UNAPPLIED: "yes", **{APPLIED + each: None if each in pending_applies else "" for each in _everything()}}
+    return {UNAPPLIED: "yes", **{APPLIED + kind: None if kind in pending_applies else "" for kind in _everything()}}
 
 
 def read_notes(api: Api, settings: Settings) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
     """The flag, what it leaves out, and the reverted changes that are not to be tried again yet."""
     annotations = _read_annotations(api, settings)
     applied = sorted(name.removeprefix(APPLIED) for name in annotations if name.startswith(APPLIED))
-    reverted = _reverted(annotations, api.server_time) if REVERTED in annotations else {}
+    reverted = _reverted(annotations, api.server_time)
     return annotations.get(UNAPPLIED, "no"), tuple(applied), tuple(reverted)
 
 
-def _read_annotations(api: Api, settings: Settings) -> dict[str, str]:
+def _read_annotations(api: Api, settings: Settings) -> Mapping[str, str]:
     try:
         lease = api.get(lease_path(NAMESPACE, settings.lock_name))
     except ApiError as error:
         if error.status == 403:
             return {}  # Only a dry run gets this far without the right, since a real pass holds the Lease.
         raise
-    return (lease["metadata"].get("annotations") or {}) if lease else {UNAPPLIED: "unknown"}
+    return annotations_of(lease) if lease else {UNAPPLIED: "unknown"}
 
 
-def _reverted(annotations: dict[str, str], now: int) -> dict[str, int]:
+def _reverted(annotations: Mapping[str, str], now: int) -> dict[str, int]:
     entries = re.findall(r"(\w+)=(\d{1,12})", annotations.get(REVERTED, ""))
     return {digest: int(until) for digest, until in entries if int(until) > now}

@@ -1,7 +1,4 @@
-"""Where objects are listed: in each watched namespace, or across all if none is named.
-
-Read the cluster. Each object is cut down as its page arrives, so a large cluster costs little memory.
-"""
+"""Read the cluster. Each object is cut down as its page arrives, so a large cluster costs little memory."""
 
 from __future__ import annotations
 
@@ -33,15 +30,15 @@ from .objects import (
     slice_nodes,
     slice_service,
 )
-from .state import current_verdicts, lapsed_verdicts, parse_state_lease, read_state
+from .state import read_state
 from .takeover import class_of
 
 NODES = "/api/v1/nodes"
 
 
 def scopes(settings: Settings) -> list[Settings]:
-    """The settings once for each list that has to be read."""
-    return [replace(settings, namespaces=(each,)) for each in settings.namespaces] or [settings]
+    """The settings once for each watched namespace. If none is named, one list covers them all."""
+    return [replace(settings, namespaces=(namespace,)) for namespace in settings.namespaces] or [settings]
 
 
 def services(settings: Settings) -> list[str]:
@@ -83,16 +80,15 @@ def read_cluster(api: Api, settings: Settings) -> Cluster:
     return Cluster(
         id=own_id,
         services=tuple(services.ours),
-        nodes=with_verdicts(nodes, current_verdicts(state, api.server_time)),
+        nodes=with_verdicts(nodes, state.health.current(api.server_time)),
         unapplied=unapplied,
         applied=applied,
         reverted=reverted,
         uses=(*uses, *services.uses),
         other_classes=services.other_classes,
         unreadable=services.unreadable,
-        state=parse_state_lease(state),
+        state=state,
         now=api.server_time,
-        lapsed_verdicts=lapsed_verdicts(state, api.server_time),
     )
 
 
@@ -130,8 +126,8 @@ def _read_scope(api: Api, settings: Settings) -> _Services:
             found.ours.append(parse_service(manifest, settings))
         if manifest["spec"].get("type") == "LoadBalancer" and not has_class(manifest, settings):
             found.other_classes[key_of(manifest)] = class_of(manifest)
-    nodes = _endpoint_nodes(api, settings, [each for each in found.ours if each.local and not each.leaving])
-    found.ours = [_with_endpoints(each, nodes[each.key]) if each.local else each for each in found.ours]
+    nodes = _endpoint_nodes(api, settings, [service for service in found.ours if service.local and not service.leaving])
+    found.ours = [_with_endpoints(service, nodes[service.key]) if service.local else service for service in found.ours]
     return found
 
 
@@ -139,9 +135,11 @@ def _with_endpoints(service: Service, nodes: set[tuple[str, str, str]]) -> Servi
     def having(state: str, *types: str) -> tuple[str, ...]:
         return tuple(sorted({node for kind, has, node in nodes if has == state and kind in types}))
 
-    ready, draining = (having(state, *(f"IPv{each}" for each in service.families)) for state in ("ready", "draining"))
+    ready, draining = (
+        having(state, *(f"IPv{family}" for family in service.families)) for state in ("ready", "draining")
+    )
     by_family = (Endpoints(n, having("ready", f"IPv{n}"), having("draining", f"IPv{n}")) for n in service.families)
-    differing = tuple(each for each in by_family if (each.ready, each.draining) != (ready, draining))
+    differing = tuple(own for own in by_family if (own.ready, own.draining) != (ready, draining))
     return replace(service, ready_nodes=ready, draining_nodes=draining, family_endpoints=differing)
 
 
@@ -178,5 +176,5 @@ def _endpoint_nodes(api: Api, settings: Settings, services: list[Service]) -> di
         selector = f"{SERVICE_LABEL} in ({','.join(names[start : start + _NAMES_A_SELECTOR])})"
         for path in endpoint_slices(settings):
             for manifest in api.items(path, "EndpointSlice", labelSelector=selector):
-                nodes[slice_service(manifest)] |= {(manifest["addressType"], *each) for each in slice_nodes(manifest)}
+                nodes[slice_service(manifest)] |= {(manifest["addressType"], *node) for node in slice_nodes(manifest)}
     return nodes

@@ -1,9 +1,7 @@
-"""What a pass writes on a Service.
+"""What a pass writes on Services: claims, statuses, and trials of a status that another controller may rewrite.
 
 Each patch names the Service's UID, so it never lands on a successor of the same name. Each is a strategic merge,
 so it never overwrites someone else's finalizer or condition.
-
-Find out whether another controller is in charge of a status: write ours, and see whether it stays.
 """
 
 from __future__ import annotations
@@ -48,13 +46,15 @@ class Patcher(Struct):
     _renewing: Mutex = field(default_factory=Mutex)
 
     def claim(self, services: Sequence[ServicePlan]) -> None:
-        self._each([(each.current, each) for each in services], self._claim)
+        self._patch_all([(planned.current, planned) for planned in services], self._claim)
 
     def start_trials(self, records: Sequence[tuple[ServiceState, Takeover]]) -> None:
-        self._each(records, self._start_trial)
+        self._patch_all(records, self._start_trial)
 
     def note(self, records: Sequence[tuple[ServiceState, Takeover]]) -> None:
-        self._each(records, lambda current, record: self._patch(current, {"annotations": self._noted(current, record)}))
+        self._patch_all(
+            records, lambda current, record: self._patch(current, {"annotations": self._noted(current, record)})
+        )
 
     def remember(self, state: State) -> tuple[Notice, ...]:
         """Return a Warning if that fails, which is no reason to leave anything open."""
@@ -67,7 +67,7 @@ class Patcher(Struct):
         return ()
 
     def report(self, reports: Sequence[Report]) -> None:
-        self._each([(each.current, each) for each in reports if each.needs_patch], self._report)
+        self._patch_all([(report.current, report) for report in reports if report.needs_patch], self._report)
 
     def _claim(self, current: ServiceState, service: ServicePlan) -> None:
         metadata: Manifest = {"annotations": {}, "finalizers": []}
@@ -105,7 +105,7 @@ class Patcher(Struct):
             self._patch(current, metadata)
 
     def _mark_with_status(self, current: ServiceState, report: Report) -> Manifest:
-        """In one write, so that the two differ only if someone else has changed the status."""
+        """Mark and status go in one write, so that they differ only if someone else has changed the status."""
         if not (current.takeover and report.addresses_change):
             return {}
         return {"annotations": mark_annotation(Takeover(shown=report.addresses), current.uid, self.settings)}
@@ -119,18 +119,18 @@ class Patcher(Struct):
         patched = self.api.request("PATCH", path, patch)
         self.versions.append(patched.get("metadata", {}).get("resourceVersion", ""))
 
-    def _each(self, work: Sequence[tuple[ServiceState, T]], patch: Callable[[ServiceState, T], None]) -> None:
-        def attempt(each: tuple[ServiceState, T]) -> None:
+    def _patch_all(self, work: Sequence[tuple[ServiceState, T]], patch: Callable[[ServiceState, T], None]) -> None:
+        def attempt(current: ServiceState, wanted: T) -> None:
             self._keep_lock()
             try:
-                patch(*each)
+                patch(current, wanted)
             except ApiError as error:
                 has_gone = error.status == 404 or any(sign in error.said for sign in _SIGNS_OF_GOING)
-                self.errors[each[0].key] = "" if has_gone else str(error)
+                self.errors[current.key] = "" if has_gone else str(error)
                 if error.may_pass or error.status == 401 or "cannot patch resource" in error.said:
                     self.failure = error.failure
 
-        concurrently(attempt, work)
+        concurrently(lambda pair: attempt(*pair), work)
 
     def _keep_lock(self) -> None:
         with self._renewing:
@@ -170,9 +170,9 @@ TRIAL_SECONDS = 3
 def try_statuses(patcher: Patcher, services: Sequence[ServicePlan]) -> tuple[str, ...]:
     """Return the Services whose status did not stay. That is noted on them, so that later passes leave it alone."""
     steps = {
-        each.current.key: (each.current, each.takeover)
-        for each in services
-        if each.takeover and each.takeover.trial and each.current.key not in patcher.errors
+        planned.current.key: (planned.current, planned.takeover)
+        for planned in services
+        if planned.takeover and planned.takeover.trial and planned.current.key not in patcher.errors
     }
     patcher.start_trials([(current, replace(step.record, tried=step.trial)) for current, step in steps.values()])
     standing = {key: step.trial for key, (_, step) in steps.items() if key not in patcher.errors}
@@ -191,6 +191,8 @@ def _rewritten_after_a_wait(patcher: Patcher, written: Mapping[str, tuple[Addres
     patcher.lock.keep()
     time.sleep(min(TRIAL_SECONDS, settings.lock_seconds / 4))
     for scope in scopes(settings):
-        for manifest in patcher.api.items(services(scope)[0], "Service") if any(map(scope.serves, written)) else ():
+        if not any(map(scope.serves, written)):
+            continue
+        for manifest in patcher.api.items(services(scope)[0], "Service"):
             if (key := key_of(manifest)) in written and not parse_state(manifest, settings).shows(written[key]):
                 yield key

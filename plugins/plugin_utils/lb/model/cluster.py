@@ -11,7 +11,7 @@ from msgspec import field
 from .addresses import AddressSet, Destination, Port, parse_address, parse_destination
 from .annotations import Annotations, Closes, InvalidAnnotation
 from .records import Address, Record, replace
-from .state import State
+from .state import State, Verdict
 
 ANNOTATION = "opnsense.org/assigned-addresses"
 """It holds the claim, a stored format: `uid=UID addresses=FRONTEND[@POOL],...`."""
@@ -267,7 +267,6 @@ class Cluster(Record):
     now: int = 0  # Unix time, by the API server's clock, which all runners share
     applied: tuple[str, ...] = ()  # the kinds that the flag leaves out, and "sync" if the backup firewall is up to date
     reverted: tuple[str, ...] = ()  # digests of the changes that were reverted, and are not to be tried again yet
-    lapsed_verdicts: tuple[str, ...] = ()  # the names of their nodes
 
     @property
     def node_addresses(self) -> AddressSet:
@@ -275,9 +274,6 @@ class Cluster(Record):
         others = (use.addresses for use in self.uses if use.what == NODE_ADDRESS)
         return AddressSet.of([*(address for node in self.nodes for address in node.addresses), *others])
 
-
-Verdict = Literal["draining", "dead"]
-"""What the loop's health checks say of a node, through the state Lease. Without one, a node counts as alive."""
 
 WHY_OUT: Mapping[Verdict, str] = {
     "draining": "answers its health check with 503",

@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec import field
+
 from .addresses import Destination, Network, Port
 from .pf import PfState
 from .records import Address, Record
 
+MOST_BYTES = 256 * 1024  # Kubernetes allows no more for all annotations of an object, with their names.
 MOST_REASON = 500  # characters in the reason for a pause
+LAPSE_SECONDS = 60  # how long the leader's verdicts last
+_SECONDS_TO_WARN = 3600  # If the loop is gone for good, nobody removes its last verdicts.
 
 
 class Remembered(Record):
@@ -29,7 +37,7 @@ class Pause(Record):
 
     def __str__(self) -> str:
         since = f" since {self.since}" if self.since else ""
-        reason = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in self.reason)
+        reason = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in self.reason)
         until = "until `opnsense-lb resume` is run with the same settings"
         return f"Paused{since}{f' ({reason})' if reason else ''}. Nothing is written {until}."
 
@@ -41,6 +49,25 @@ class Flapping(Record):
     departures: int  # how often it was taken out of service
     is_ready: bool
     since: int  # when a pass first saw it so; Unix time, by the API server's clock
+
+
+Verdict = Literal["draining", "dead"]
+"""A node without one is alive, or is not judged."""
+
+
+class NodeHealth(Record):
+    """What the health checks of the loop's leader say of the nodes."""
+
+    until: int = 0  # Unix time, by the API server's clock
+    verdicts: Mapping[str, Verdict] = field(default_factory=dict)
+
+    def current(self, now: int) -> dict[str, Verdict]:
+        """None of them once they have lapsed, or if they claim to last longer than any leader asks."""
+        return dict(self.verdicts) if 0 < self.until - now <= 2 * LAPSE_SECONDS else {}
+
+    def lapsed(self, now: int) -> tuple[str, ...]:
+        """The nodes that were out until lately, when the leader stopped renewing its verdicts."""
+        return tuple(self.verdicts) if 0 <= now - self.until < _SECONDS_TO_WARN else ()
 
 
 class NodeSubnet(Record):
@@ -59,4 +86,6 @@ class State(Record):
     pause: Pause | None = None
     flapping: tuple[Flapping, ...] = ()
     node_subnets: tuple[NodeSubnet, ...] = ()  # for hairpin
-    pf: PfState = PfState()  # it is written apart from the rest
+    pf: PfState = PfState()
+    health: NodeHealth = NodeHealth()
+    room: int = MOST_BYTES  # the bytes that the Lease has for what a pass writes

@@ -31,27 +31,27 @@ def damp(cluster: Cluster, firewall: Firewall) -> Damped:
     saved = {member for alias in lists for member in members_in_force(firewall, alias.name)}
     # In a family with no eligible node, the saved nodes keep their traffic.
     families = {address.version for node in cluster.nodes if node.eligible for address in node.addresses}
-    entries = {each.node: each for each in stored}
+    entries = {entry.node: entry for entry in stored}
     for node in cluster.nodes:
-        is_saved = any(each.version in families and network_of_one(each) in saved for each in node.addresses)
+        is_saved = any(address.version in families and network_of_one(address) in saved for address in node.addresses)
         if entry := _after(entries.get(node.name), node, is_saved, now):
             entries[node.name] = entry
     eligible = {node.name for node in cluster.nodes if node.eligible}
-    waiting = {name: each for name, each in entries.items() if name in eligible and now < _returns_at(each)}
+    waiting = {name: entry for name, entry in entries.items() if name in eligible and now < _returns_at(entry)}
     # When most nodes flap, the fault is the control plane's, and the few others must not get all the traffic.
     if 2 * len(waiting) > len(eligible):
-        entries |= {name: replace(each, departures=1) for name, each in waiting.items()}
+        entries |= {name: replace(entry, departures=1) for name, entry in waiting.items()}
         waiting = {}
     return Damped(
-        nodes=tuple(_waiting(each, waiting[each.name]) if each.name in waiting else each for each in cluster.nodes),
-        # What is merely forgotten stays until something else happens, so that a quiet pass is quiet.
+        nodes=tuple(_waiting(node, waiting[node.name]) if node.name in waiting else node for node in cluster.nodes),
+        # An expired entry stays until another changes, so that a quiet pass writes nothing.
         flapping=stored if set(entries.values()) == set(stored) else _worth_keeping(entries, cluster),
-        seconds_to_return=min((_returns_at(each) - now for each in waiting.values()), default=0),
+        seconds_to_return=min((_returns_at(entry) - now for entry in waiting.values()), default=0),
     )
 
 
 def node_notices(cluster: Cluster) -> Iterator[Notice]:
-    if names := cluster.lapsed_verdicts:
+    if names := cluster.state.health.lapsed(cluster.now):
         yield Notice(
             "HealthChecksLapsed",
             f"The loop has stopped renewing its health checks, which {listed(names)} had failed, so only a node's "
@@ -96,8 +96,8 @@ def _worth_keeping(entries: dict[str, Flapping], cluster: Cluster) -> tuple[Flap
     """Oldest first, so that what does not fit is the same each time."""
     present = {node.name for node in cluster.nodes}
     kept = (
-        each
-        for each in entries.values()
-        if not _is_forgotten(each, cluster.now) or (each.node in present and not each.is_ready)
+        entry
+        for entry in entries.values()
+        if not _is_forgotten(entry, cluster.now) or (entry.node in present and not entry.is_ready)
     )
-    return tuple(sorted(kept, key=lambda each: (each.since, each.node)))
+    return tuple(sorted(kept, key=lambda entry: (entry.since, entry.node)))

@@ -18,6 +18,7 @@ from ..model.frontend import AddressList, ServicePlan
 from ..model.notices import Notice
 from ..model.pf import PfPlan, PfState, TableGoal, UnsavedTable
 from ..model.records import replace
+from ..model.state_format import has_room_for_tables, known_digests
 from ..settings.table import Settings
 from .pf_states import plan_flows
 from .types import SYNC, Applies, Change
@@ -57,10 +58,16 @@ def plan_pf(
     if settings.live_tables and firewall.pf.tables_error:
         notices.append(tables_unavailable(firewall.pf.tables_error))
     verifies = settings.verify and firewall.pf.unloaded is not None
+    state = replace(
+        flows.state, differences=unsaved, unloaded=unloaded, load_error=stored.load_error if unloaded else ""
+    )
+    # A postponed save that is not remembered would never become due.
+    if unsaved and not cluster.state.forbidden and has_room_for_tables(replace(cluster.state, pf=state)):
+        changes = _without_postponed_saves(changes, applies, goals, unsaved, cluster, firewall)
     return PfWork(
         PfPlan(cluster.now, firewall.pf.is_old, goals, flows.filters, verifies, retried, flows.must_remember),
-        replace(flows.state, differences=unsaved, unloaded=unloaded, load_error=stored.load_error if unloaded else ""),
-        _without_postponed_saves(changes, applies, goals, unsaved, cluster, firewall),
+        state,
+        tuple(changes),
         applies,
         notices,
     )
@@ -86,7 +93,7 @@ def _verify(
     lacking = [forward for forward in planned.of(PortForward) if forward.uuid in uuids]
     missing = {forward.digest for forward in lacking if settings.serves(forward.service)}
     # With no state, each pass would take itself for the first to try.
-    tried = missing if cluster.state.forbidden else set(stored.unloaded)
+    tried = missing if cluster.state.forbidden else known_digests(stored.unloaded, missing)
     still = tried.intersection(forward.digest for forward in lacking)
     standing = (forward for forward in firewall.of(PortForward) if forward.uuid in uuids and forward.digest in still)
     notices += not_loaded((forward for forward in standing if settings.serves(forward.service)), stored.load_error)
@@ -160,8 +167,6 @@ def _without_postponed_saves(
     firewall: Firewall,
 ) -> tuple[Change, ...]:
     """If anything in this pass resets the tables to their saved lists, no save can wait."""
-    if cluster.state.forbidden or not unsaved:
-        return tuple(changes)
     nodes, waiting = (
         cluster.node_addresses,
         {table.table for table in unsaved if seconds_to_save(table, cluster.now) > 0},

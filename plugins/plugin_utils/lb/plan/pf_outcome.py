@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from ..model.addresses import AddressSet
-from ..model.pf import FlowFilter, PfOutcome, PfState, PfTable, PfWatch, UnsavedTable
+from ..model.pf import FlowFilter, PfOutcome, PfTable, PfWatch, UnsavedTable
 from ..model.records import replace
 from ..model.state import State
 from .pf import seconds_to_save
 from .types import Change, Outcome, Plan
 
-MOST_CLEARINGS = 300
 _SECONDS_AFTER_A_SLOW_SEARCH = 300
 
 
@@ -42,7 +40,7 @@ def state_before_writes(plan: Plan) -> State:
     """Once the forwards go, this is the last record of their addresses, and of some of their stale flows."""
     pf = (plan.stored_state or plan.state).pf
     if plan.pf.must_remember:
-        pf = _bounded(replace(pf, stale_flows=plan.state.pf.stale_flows))
+        pf = replace(pf, stale_flows=plan.state.pf.stale_flows)
     return replace(plan.state, pf=pf)
 
 
@@ -60,7 +58,7 @@ def state_after_writes(plan: Plan, outcome: Outcome) -> State:
     if plan.applies.emptied and outcome.live and not outcome.failure:
         undone = {change.target.kind for change in set(plan.changes).difference(outcome.done)}
         kinds -= set(plan.applies.emptied).difference(undone, outcome.pending_applies)
-    return replace(plan.state, kinds=tuple(sorted(kinds)), pf=_bounded(pf))
+    return replace(plan.state, kinds=tuple(sorted(kinds)), pf=pf)
 
 
 def pf_watch(plan: Plan, outcome: Outcome) -> PfWatch:
@@ -94,10 +92,3 @@ def _differences(plan: Plan, outcome: Outcome) -> tuple[UnsavedTable, ...]:
         elif goal.saved_in in saved:
             found.pop(goal.name, None)
     return tuple(found[name] for name in sorted(found))
-
-
-def _bounded(memory: PfState) -> PfState:
-    """The lost nodes of the clearings that do not fit stay remembered, so that a later pass finds those again."""
-    stale_flows = sorted(memory.stale_flows, key=lambda each: not each.is_narrowed)
-    nodes = AddressSet.of([memory.nodes, *(each.backends for each in stale_flows[MOST_CLEARINGS:])])
-    return replace(memory, stale_flows=tuple(stale_flows[:MOST_CLEARINGS]), nodes=nodes)

@@ -17,6 +17,7 @@ from ..model.notices import Notice
 from ..model.ownership import is_target_list
 from ..model.pf import FlowFilter, PfState, StaleFlows
 from ..model.records import Address, replace
+from ..model.state_format import known_digests
 from ..settings.table import Settings
 
 SLOW_SEARCH = "The firewall's states take too long to search or delete. Later passes go on."
@@ -72,7 +73,11 @@ class _Review:
         self.stopped = tuple(sorted({forward.digest for forward in planned.of(PortForward) if forward.disabled}))
         # With no record to go by, every old stop would pass for a new one.
         is_first = settings.comparison and settings.comparison.record == "absent"
-        known = {*self.stopped} if cluster.state.forbidden or is_first else {*self._memory.stopped}
+        known = (
+            {*self.stopped}
+            if cluster.state.forbidden or is_first
+            else known_digests(self._memory.stopped, self.stopped)
+        )
         stops = (
             forward for forward in firewall.of(PortForward) if forward.disabled and settings.serves(forward.service)
         )

@@ -16,7 +16,7 @@ def readable(settings: Settings, cluster: Cluster) -> Settings:
     """The settings without the namespaces that could not be read, whose objects then stay as they are."""
     if not cluster.unreadable:
         return settings
-    if not (namespaces := tuple(each for each in settings.namespaces if each not in cluster.unreadable)):
+    if not (namespaces := tuple(name for name in settings.namespaces if name not in cluster.unreadable)):
         raise ClusterError(min(cluster.unreadable.values()))
     return replace(settings, namespaces=namespaces)
 
@@ -24,12 +24,9 @@ def readable(settings: Settings, cluster: Cluster) -> Settings:
 def refuse_other_owners(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall) -> None:
     """Refuse beside a cluster of our name, and refuse to adopt what Services of another class still use."""
     if owner.adopt and not settings.teardown:
-        marks = (parse_mark(each.description) for each in firewall.ours if each.carries_traffic)
-        if differing := _another_class(
-            settings,
-            cluster,
-            (each.service for each in marks if each and each.id != owner.id and not each.frontend_name),
-        ):
+        marks = filter(None, (parse_mark(own.description) for own in firewall.ours if own.carries_traffic))
+        adopted = (mark.service for mark in marks if mark.id != owner.id and not mark.frontend_name)
+        if differing := _another_class(settings, cluster, adopted):
             raise SetupError(f"Adopting would delete rules that are in use: {differing} Or remove opnsense_lb_adopt.")
     for mark in firewall.other_clusters:
         if mark.name != owner.name:
@@ -47,7 +44,7 @@ def refuse_other_owners(settings: Settings, owner: Owner, cluster: Cluster, fire
 
 
 def _another_class(settings: Settings, cluster: Cluster, services: Iterable[str]) -> str:
-    if not (key := min((each for each in services if each in cluster.other_classes), default="")):
+    if not (key := min(cluster.other_classes.keys() & services, default="")):
         return ""
     has = f"has the class {quoted(cluster.other_classes[key])}" if cluster.other_classes[key] else "has no class"
     return f"{key} {has}, but opnsense_lb_class is {quoted(settings.load_balancer_class)}. Correct one of the two."

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from ..kube.api import Api
-from ..kube.leaders import pause, resume
 from ..kube.record import read_record, record_name
+from ..kube.state import pause, resume
 from ..model import parsing
 from ..model.errors import Failure, PassError, SettingsError, SetupError
 from ..model.records import replace, to_plain, to_text

@@ -20,7 +20,7 @@ from ..kube.api import Api, Manifest
 from ..kube.objects import has_class, parse_service, parse_state
 from ..kube.publishing import is_taken_care_of, publisher_of
 from ..kube.read import read_cluster, read_id, read_nodes, services
-from ..kube.state import read_memory
+from ..kube.state import read_state
 from ..kube.takeover import class_of
 from ..model import parsing
 from ..model.addresses import AddressSet
@@ -178,7 +178,7 @@ class Doctor:
     def _read_without_services(self, api: Api, rights: Rights) -> None:
         if rights.allow("get", "namespaces"):
             self._cluster = Cluster(read_id(api, self._settings))
-        self._cluster = replace(self._cluster, state=read_memory(api, self._settings))
+        self._cluster = replace(self._cluster, state=read_state(api, self._settings))
         if rights.allow("list", "nodes"):
             self._cluster = replace(self._cluster, nodes=read_nodes(api, self._settings)[0])
 

@@ -21,7 +21,7 @@ from ..kube.events import COMPONENT, NAMESPACE_FOR_NODES, read_earlier
 from ..kube.lock import NAMESPACE, holder_of, lease_path
 from ..kube.objects import SERVICE_LABEL, key_of, parse_service
 from ..kube.read import endpoint_slices, scopes, services
-from ..kube.state import read_memory
+from ..kube.state import read_state
 from ..kube.takeover import class_of
 from ..model import parsing
 from ..model.annotations import PUBLISH
@@ -133,7 +133,7 @@ def read_subject(api: Api, settings: Settings, name: str) -> Subject:
     with suppress(ApiError):
         subject = replace(subject, lock_holder=holder_of(api.get(lease_path(NAMESPACE, settings.lock_name)) or {}))
     with suppress(ApiError):
-        subject = replace(subject, pause=read_memory(api, settings).pause)
+        subject = replace(subject, pause=read_state(api, settings).pause)
     with suppress(ApiError):
         of_nodes = replace(settings, namespaces=(NAMESPACE_FOR_NODES,))
         by_node = read_earlier(api, of_nodes, f"source={COMPONENT},involvedObject.kind=Node")

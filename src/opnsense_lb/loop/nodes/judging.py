@@ -7,8 +7,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import Node, Verdict
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import Node
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import Address
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.state import Verdict
 from opnsense_lb.loop.nodes.probes import Answer
 
 State = Literal["alive", "draining", "dead", "never_answered", "not_judged"]

@@ -7,16 +7,8 @@ import time
 from collections.abc import Callable, Mapping
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Api
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.lock import annotations_of
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.state import (
-    LAPSE_SECONDS,
-    VERDICTS,
-    current_verdicts,
-    read_state,
-    read_verdicts,
-    write_verdicts,
-)
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import Verdict
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.state import read_state, write_verdicts
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.state import LAPSE_SECONDS, Verdict
 from opnsense_lb.collection import Settings
 from opnsense_lb.loop.nodes.judging import State
 
@@ -28,9 +20,9 @@ class Publisher:
 
     def __init__(self, api: Api, settings: Settings, clock: Callable[[], float] = time.monotonic) -> None:
         self._api, self._settings, self._clock = api, settings, clock
-        lease = read_state(api, settings)
-        self._inherited, self._inherited_until = current_verdicts(lease, api.server_time), clock() + LAPSE_SECONDS
-        has_lapsed = VERDICTS in annotations_of(lease) and not self._inherited
+        health = read_state(api, settings).health
+        self._inherited, self._inherited_until = health.current(api.server_time), clock() + LAPSE_SECONDS
+        has_lapsed = health.verdicts and not self._inherited
         # None: the Lease may hold anything, such as lapsed verdicts, or a write that failed and landed all the same.
         self._written: dict[str, Verdict] | None = None if has_lapsed else self._inherited
         self._renew_at = -math.inf
@@ -41,7 +33,7 @@ class Publisher:
         if wanted == self._written and (not wanted or self._clock() < self._renew_at):
             return False
         written, self._written = self._written, None
-        stored = read_verdicts(self._api, self._settings)
+        stored = read_state(self._api, self._settings).health.current(self._api.server_time)
         write_verdicts(self._api, self._settings, wanted)
         self._written, self._renew_at = wanted, self._clock() + RENEWAL_SECONDS
         # A list that is too long is stored in part.
