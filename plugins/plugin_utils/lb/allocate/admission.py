@@ -1,6 +1,6 @@
-"""Whether a Service may have an address, a port and a source. `RULES` decides that, for published frontends too.
+"""Whether a Service may have an address, a port and a source, for a primary and a published frontend alike.
 
-A rule returns the cause and the fix, or "" if it has nothing against the allocation.
+`RULES` decides on addresses and ports. A rule returns the cause and the fix, or "" if it has nothing against them.
 """
 
 from __future__ import annotations
@@ -18,11 +18,15 @@ from ..model.addresses import AddressSet, InterfaceAddress, Network, Port
 from ..model.errors import listed, quoted
 from ..model.frontend import PRIMARY, AddressList
 from ..model.notices import Notice
+from ..model.ownership import is_target_list
 from ..model.records import Record, replace
 from ..settings.pool_forms import Reservation
 from ..settings.pools import Pool
 from .allocations import NEW, Allocation, Allocations
+from .backends import saved_members
 from .requests import Request, Route
+
+_MOST_REFUSED_TARGETS = 3
 
 
 class Standing(Flag):
@@ -53,12 +57,6 @@ class PortRule(Record):
     binds: Standing
 
 
-class RouteRule(Record):
-    """It binds everyone. It returns the route with fewer sources or targets, or None if none is left, and says why."""
-
-    narrow: Callable[[Allocations, Request, Allocation, Route, list[Notice]], Route | None]
-
-
 class Admission(Record):
     """What the holder of a frontend gets forwards for."""
 
@@ -71,14 +69,13 @@ def refusal(allocations: Allocations, offer: Allocation, standing: Standing) -> 
     """Why a Service of this standing does not get the address."""
     if not offer.pool or not offer.request:
         return "it is in no pool. Request another address, or add it to a pool" if standing in NEWCOMERS else ""
-    for rule in RULES:
-        if isinstance(rule, AddressRule) and standing in rule.binds:
-            if why := rule.why_not(allocations, offer.request, offer, offer.pool):
-                return why
-        elif isinstance(rule, PortRule) and standing in rule.binds:
+    for rule in _BINDING[standing]:
+        if isinstance(rule, PortRule):
             for port in offer.ports:
                 if why := rule.why_not(allocations, offer, port):
                     return f"{port} is refused, since {why}"
+        elif why := rule.why_not(allocations, offer.request, offer, offer.pool):
+            return why
     return ""
 
 
@@ -87,21 +84,17 @@ def closure(allocations: Allocations, request: Request, held: Allocation) -> Not
     if not held.pool:
         message = f"No pool holds {held.destination}, so it is closed. Add it to a pool, or set opnsense_lb_renumber."
         return None if held.key.name == PRIMARY else Notice("AddressOutsidePools", message)
-    for rule in RULES:
-        if (
-            isinstance(rule, AddressRule)
-            and rule.closes
-            and (why := rule.why_not(allocations, request, held, held.pool))
-        ):
+    for rule in _CLOSING:
+        if why := rule.why_not(allocations, request, held, held.pool):
             return Notice("NotAllowed", f"{held.destination} is closed, and kept for it: {why}.")
     return None
 
 
 def allowed_route(allocations: Allocations, request: Request, held: Allocation, notices: list[Notice]) -> Route | None:
+    """Its route, with only the sources and targets that it may have. If none is left, `notices` is told why."""
     route: Route | None = request.routes[held.destination.version]
-    for rule in RULES:
-        if route and isinstance(rule, RouteRule):
-            route = rule.narrow(allocations, request, held, route, notices)
+    for narrow in (_pool_sources, _present_sources, _pool_targets):
+        route = route and narrow(allocations, request, held, route, notices)
     return route
 
 
@@ -113,14 +106,20 @@ def admit(allocations: Allocations, request: Request, held: Allocation) -> Admis
     carries_traffic, notices = _condition(allocations, held)
     if not carries_traffic or not (route := allowed_route(allocations, request, held, notices)):
         return Admission(notices=tuple(notices))
-    rules = [rule for rule in RULES if isinstance(rule, PortRule) and HOLDERS in rule.binds]
     by_cause: dict[str, list[Port]] = defaultdict(list)
     for port in held.ports:
-        by_cause[next((why for rule in rules if (why := rule.why_not(allocations, held, port))), "")].append(port)
+        by_cause[_why_port_is_closed(allocations, held, port)].append(port)
     ports = by_cause.pop("", [])
     for cause, refused in by_cause.items():
         notices.append(Notice("PortRefused", f"{listed(refused)} on {held.destination} is not forwarded: {cause}."))
     return Admission(tuple(ports), route, tuple(notices))
+
+
+def _why_port_is_closed(allocations: Allocations, held: Allocation, port: Port) -> str:
+    for rule in _FOR_HOLDERS:
+        if why := rule.why_not(allocations, held, port):
+            return why
+    return ""
 
 
 def _condition(allocations: Allocations, held: Allocation) -> tuple[bool, list[Notice]]:
@@ -204,9 +203,8 @@ def _other_use(allocations: Allocations, request: Request, offer: Allocation, po
 
 
 def _quota(allocations: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
-    return (
-        over_quota(pool, offer.key.namespace) if allocations.exceeds_quota(pool, offer.key, [offer.destination]) else ""
-    )
+    is_over = allocations.exceeds_quota(pool, offer.key, [offer.destination])
+    return over_quota(pool, offer.key.namespace) if is_over else ""
 
 
 def _link(allocations: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
@@ -233,7 +231,9 @@ def _port_is_free(allocations: Allocations, offer: Allocation, port: Port) -> st
 
 
 def _port_is_won(allocations: Allocations, held: Allocation, port: Port) -> str:
-    winner = min([held, *allocations.contenders(held, port)], key=lambda contender: contender.precedence(port))
+    if not (contenders := allocations.contenders(held, port)):
+        return ""
+    winner = min([held, *contenders], key=lambda contender: contender.precedence(port))
     return "" if winner is held else f"{winner.key.service} has it. Use another port or address"
 
 
@@ -261,8 +261,9 @@ def _pool_sources(
 def _present_sources(
     allocations: Allocations, request: Request, held: Allocation, route: Route, notices: list[Notice]
 ) -> Route | None:
-    names = {forward.sources for forward in held.forwards if forward.sources} if held.is_frozen else ()
-    for name in sorted(names):
+    if not held.is_frozen:
+        return route
+    for name in sorted({forward.sources for forward in held.forwards if forward.sources}):
         # If the list is no longer ours, it is not known who may connect, so nobody may.
         present = AddressSet.of(stored.members if (stored := allocations.firewall.find(Alias, name)) else ())
         if route.sources and route.sources.name == name and not AddressSet.of(route.sources.members) - present:
@@ -279,13 +280,23 @@ def _pool_targets(
 ) -> Route | None:
     if request.service.current.has_class or not held.pool:
         return route
-    shown = [member.network_address for member in route.backends.members]
-    allowed = allocations.targets.allowed(held.key, shown, held.pool, notices)
+    names = {forward.backends for own in allocations.forwards.get(held.key, {}).values() for forward in own}
+    stored = {member for name in filter(is_target_list, names) for member in saved_members(allocations.firewall, name)}
+    causes = {
+        member.network_address: allocations.space.why_not_a_target(
+            member.network_address, held.pool, member not in stored
+        )
+        for member in route.backends.members
+    }
+    refused = [f"its status shows {target}, which {why}" for target, why in causes.items() if why]
+    for cause in refused[:_MOST_REFUSED_TARGETS]:
+        notices.append(Notice("PublishRefused", f'Pool "{held.pool.name}" does not forward to it: {cause}.'))
+    allowed = [target for target, why in causes.items() if not why]
     backends = allocations.lists.targets(held.key, allowed, held.destination.version).nodes
     return replace(route, backends=backends) if backends else None
 
 
-RULES: tuple[AddressRule | PortRule | RouteRule, ...] = (
+RULES: tuple[AddressRule | PortRule, ...] = (
     AddressRule(_requested_pool, NEVER_SERVED),
     AddressRule(_namespace, NEVER_SERVED, closes=True),
     AddressRule(_publishing, NEVER_SERVED, closes=True),
@@ -302,10 +313,10 @@ RULES: tuple[AddressRule | PortRule | RouteRule, ...] = (
     AddressRule(_quota, NEVER_SERVED),
     PortRule(_foreign_rules, NEWCOMERS | HOLDERS),
     AddressRule(_link, NEWCOMERS),
-    RouteRule(_pool_sources),
-    RouteRule(_present_sources),
-    RouteRule(_pool_targets),
 )
+_BINDING = {standing: [rule for rule in RULES if standing in rule.binds] for standing in Standing}
+_CLOSING = [rule for rule in RULES if isinstance(rule, AddressRule) and rule.closes]
+_FOR_HOLDERS = [rule for rule in _BINDING[HOLDERS] if isinstance(rule, PortRule)]
 
 
 class SourceLimit(NamedTuple):

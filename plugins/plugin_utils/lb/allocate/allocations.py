@@ -1,23 +1,25 @@
-"""Who holds which frontend."""
+"""Who holds which address, indexed so that no question costs more when many share an address."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 from ..kinds.firewall import Firewall
 from ..kinds.port_forward import PortForward
 from ..kinds.virtual_ip import VirtualIP
 from ..model.addresses import Destination, InterfaceAddress, Port
+from ..model.cluster import Cluster
 from ..model.frontend import FrontendKey
-from ..model.records import Address, Record
+from ..model.records import Record
 from ..settings.pools import Pool
+from ..settings.table import Settings
 from .backends import AddressLists
-from .memory import AddressMemory
+from .memory import AddressMemory, Forwards
 from .pool_choice import Constraints, InterfaceConstraint
 from .requests import Request, SharingKey
-from .space import AddressSpace, Targets
+from .space import AddressSpace
 
 STATUS, CLAIM, FORWARD, NEW = range(4)
 """What an allocation rests on, strongest first."""
@@ -70,70 +72,50 @@ class Allocation(Record, eq=False):
 
 
 class Allocations:
-    """By Service, frontend and family. Indexed so that no question costs more when many share an address."""
-
     def __init__(
         self,
-        space: AddressSpace,
+        settings: Settings,
+        cluster: Cluster,
         firewall: Firewall,
-        memory: AddressMemory,
+        space: AddressSpace,
         lists: AddressLists,
-        targets: Targets,
-        requests: Iterable[Request],
+        requests: Sequence[Request],
     ) -> None:
-        self.space, self.firewall, self.memory, self.lists, self.targets = space, firewall, memory, lists, targets
+        self.space, self.firewall, self.lists = space, firewall, lists
+        self.forwards = _forwards_by_frontend(firewall)
+        self.memory = AddressMemory(settings, cluster, self.forwards, requests)
         self._of: dict[FrontendKey, dict[int, Allocation]] = defaultdict(dict)
         self._at: dict[Destination, dict[SharingKey | None, dict[FrontendKey, Allocation]]] = defaultdict(dict)
         self._on_port: dict[tuple[Destination, Port], list[Allocation]] = defaultdict(list)
-        self._visited: dict[SharingKey | None, list[Destination]] = defaultdict(list)
-        self._constraints: dict[SharingKey | None, Counter[InterfaceConstraint]] = defaultdict(Counter)
-        self._used: Counter[str] = Counter()  # frontends, by pool
+        self._visited: dict[SharingKey, list[Destination]] = defaultdict(list)
+        self._constraints: dict[SharingKey, Counter[InterfaceConstraint]] = defaultdict(Counter)
         self._in_namespace: dict[tuple[str, str], Counter[Destination]] = defaultdict(Counter)  # by pool and namespace
         self._asking: dict[Destination, set[str]] = defaultdict(set)
-        # By the address that another load balancer has put in their status.
-        self.shown_by_others: dict[Address, set[str]] = defaultdict(set)
+        # The Services that have an address in their status because another load balancer has put it there.
+        self.shown_by_others: dict[Destination, set[str]] = defaultdict(set)
         for request in requests:
             current = request.service.current
-            for address in current.addresses if current.has_anothers_status else ():
-                self.shown_by_others[address].add(current.key)
+            if current.has_anothers_status:
+                for address in current.addresses:
+                    self.shown_by_others[address].add(current.key)
             for address in request.addresses.values():
                 self._asking[address].add(current.key)
-        self._stored: dict[FrontendKey, dict[Destination, list[PortForward]]] = defaultdict(dict)
         # By family: claims in a pool that is closed to their Service, which we do not remember serving there.
         # Tenants can write those, so they keep nobody off the address, and only keep their own Service in place.
         self.parked: dict[FrontendKey, dict[int, Allocation]] = defaultdict(dict)
-        self.unwatched_holders: dict[
-            Destination, str
-        ] = {}  # for each frontend, one Service outside the watched namespaces
-        for each in sorted(
-            firewall.of(PortForward), key=lambda each: (each.disabled, each.altered, str(each.destination), each.uuid)
-        ):
-            if each.destination:
-                self._stored[each.key].setdefault(each.destination, []).append(each)
+        self.unwatched_holders: dict[Destination, str] = {}  # one Service outside the watched namespaces for each
 
-    def forwarded_destinations(self, key: FrontendKey) -> list[Destination]:
-        return list(self._stored[key])
+    def forwarded_destinations(self, key: FrontendKey) -> Collection[Destination]:
+        return self.forwards.get(key, {}).keys()
 
     def offer(self, request: Request, destination: Destination, rank: int) -> Allocation:
         """An allocation that is not yet added."""
-        return self._allocation(request.key, destination, rank, request.node_ports.keys(), request)
+        return self.offer_to(request.key, destination, rank, request.node_ports.keys(), request)
 
-    def add_unwatched_holder(self, key: FrontendKey) -> None:
-        for destination, forwards in self._stored[key].items():
-            self.unwatched_holders.setdefault(destination, key.service)
-            self.add(self._allocation(key, destination, STATUS, {each.port for each in forwards}, None))
-
-    def hold_for_stopped_forward(self, key: FrontendKey) -> None:
-        """Its Service has gone or asks for nothing. Newcomers keep off, and holders stay."""
-        for destination, forwards in self._stored[key].items():
-            held = self._allocation(key, destination, STATUS, {each.port for each in forwards if each.disabled}, None)
-            if held.ports and not any(self.strangers(held)) and not any(self.contenders(held, p) for p in held.ports):
-                self.add(held)
-
-    def _allocation(
+    def offer_to(
         self, key: FrontendKey, destination: Destination, rank: int, ports: Collection[Port], request: Request | None
     ) -> Allocation:
-        forwards, pool = tuple(self._stored[key].get(destination, ())), self.space.pool_of(destination)
+        forwards, pool = tuple(self.forwards.get(key, {}).get(destination, ())), self.space.pool_of(destination)
         # Only the overview shows some faults, and not every pass reads it. They change nothing for what is in place.
         is_in_place = pool and forwards and all(pool.interface in forward.interfaces for forward in forwards)
         is_frozen = not pool or not (
@@ -152,40 +134,36 @@ class Allocations:
         return interface if self.space.has_interface(interface) else ""
 
     def add(self, allocation: Allocation) -> None:
-        destination, sharing_key = allocation.destination, allocation.sharing_key
-        if allocation.pool and not self._at[destination]:
-            self._used[allocation.pool.name] += 1
-        if sharing_key not in self._at[destination]:
-            self._visited[sharing_key].append(destination)
-        self._of[allocation.key][destination.version] = allocation
-        self._at[destination].setdefault(sharing_key, {})[allocation.key] = allocation
-        self._constraints[allocation.request.sharing_key if allocation.request else None][allocation.constraint] += 1
+        groups, sharing_key = self._at[allocation.destination], allocation.sharing_key
+        if sharing_key and sharing_key not in groups:
+            self._visited[sharing_key].append(allocation.destination)
+        self._of[allocation.key][allocation.destination.version] = allocation
+        groups.setdefault(sharing_key, {})[allocation.key] = allocation
         self._count(allocation, +1)
         for contenders in self._contests(allocation):
             contenders.append(allocation)
 
     def remove(self, allocation: Allocation) -> None:
-        destination, sharing_key = allocation.destination, allocation.sharing_key
-        del self._of[allocation.key][destination.version]
-        del self._at[destination][sharing_key][allocation.key]
-        if not self._at[destination][sharing_key]:
-            del self._at[destination][sharing_key]
-        self._constraints[allocation.request.sharing_key if allocation.request else None][allocation.constraint] -= 1
+        groups, sharing_key = self._at[allocation.destination], allocation.sharing_key
+        del self._of[allocation.key][allocation.destination.version]
+        del groups[sharing_key][allocation.key]
+        if not groups[sharing_key]:
+            del groups[sharing_key]
         self._count(allocation, -1)
-        if allocation.pool and not self._at[destination]:
-            self._used[allocation.pool.name] -= 1
         for contenders in self._contests(allocation):
             contenders.remove(allocation)
 
     def _count(self, allocation: Allocation, step: int) -> None:
-        if allocation.pool:
+        if allocation.request and (sharing_key := allocation.request.sharing_key):
+            self._constraints[sharing_key][allocation.constraint] += step
+        if allocation.pool and allocation.pool.max_per_namespace is not None:
             held = self._in_namespace[allocation.pool.name, allocation.key.namespace]
             held[allocation.destination] += step
             if not held[allocation.destination]:
                 del held[allocation.destination]
 
     def _contests(self, allocation: Allocation) -> list[list[Allocation]]:
-        # On an address that gets no new port, it takes none from anyone.
+        # A frozen allocation gets no new port, so it takes none from anyone.
         ports = [port for port in allocation.ports if not allocation.is_frozen or port in allocation.served_ports]
         return [self._wanting(allocation.destination, port) for port in ports]
 
@@ -196,8 +174,11 @@ class Allocations:
     def of(self, key: FrontendKey) -> dict[int, Allocation]:
         return self._of[key]
 
+    def held_or_parked(self, key: FrontendKey) -> dict[int, Allocation]:
+        return self.parked.get(key, {}) | self._of[key]
+
     def destinations_of(self, key: FrontendKey) -> list[Destination]:
-        return [each.destination for each in self._of[key].values()]
+        return [held.destination for held in self._of[key].values()]
 
     def is_taken(self, destination: Destination, port: Port | None) -> bool:
         """Whether anyone has that port there; with no port, whether anyone is there at all."""
@@ -219,11 +200,8 @@ class Allocations:
         if not self.space.other_use(destination):
             return ""
         holders = {key.service for group in self._at[destination].values() for key in group}
-        asking, showing, request = (
-            self._asking[destination],
-            self.shown_by_others.get(destination, set()) if isinstance(destination, Address) else set(),
-            allocation.request,
-        )
+        asking, showing = self._asking[destination], self.shown_by_others.get(destination, set())
+        request = allocation.request
         # One that is being taken over asks for its address too, but that does not open it to newcomers.
         is_there = allocation.served_ports or (request and destination in request.service.current.addresses)
         others = asking | showing if is_there else asking - showing
@@ -234,20 +212,18 @@ class Allocations:
         return self._visited[sharing_key]
 
     def has_partner_at(self, request: Request, destination: Destination) -> bool:
-        return (
-            bool(request.sharing_key)
-            and request.sharing_key_in(self.space.pool_of(destination)) in self._at[destination]
-        )
+        sharing_key = request.sharing_key_in(self.space.pool_of(destination))
+        return bool(sharing_key) and sharing_key in self._at[destination]
 
     def constraints_of_partners(self, request: Request) -> Constraints:
         """Only those of its own namespace count, so that no other can draw it to an interface."""
         if not request.sharing_key:
             return frozenset()
-        return frozenset(
-            self._constraints[request.sharing_key] - Counter(each.constraint for each in self._of[request.key].values())
-        )
+        own = Counter(held.constraint for held in self._of[request.key].values())
+        return frozenset(self._constraints[request.sharing_key] - own)
 
     def of_namespace(self, pool: Pool, key: FrontendKey) -> Collection[Destination]:
+        """Counted only for a pool that has a quota."""
         return self._in_namespace[pool.name, key.namespace].keys()
 
     def exceeds_quota(self, pool: Pool, key: FrontendKey, destinations: Collection[Destination]) -> bool:
@@ -255,12 +231,30 @@ class Allocations:
         if pool.max_per_namespace is None:
             return False
         held, own = self._in_namespace[pool.name, key.namespace], self._of[key]
-        new = [each for each in destinations if each not in held]
-        freed = [own[each.version] for each in new if each.version in own and held[own[each.version].destination] == 1]
+        new = [destination.version for destination in destinations if destination not in held]
+        freed = [family for family in new if family in own and held[own[family].destination] == 1]
         return bool(new) and len(held) + len(new) - len(freed) > pool.max_per_namespace
 
     def is_at_quota(self, pool: Pool, key: FrontendKey) -> bool:
         return pool.max_per_namespace is not None and len(self.of_namespace(pool, key)) >= pool.max_per_namespace
 
-    def used(self, pool: Pool) -> int:
-        return self._used[pool.name]
+    def used(self) -> Counter[str]:
+        """How many addresses are held, by pool."""
+        pools = (self.space.pool_of(destination) for destination, groups in self._at.items() if groups)
+        return Counter(pool.name for pool in pools if pool)
+
+
+def _forwards_by_frontend(firewall: Firewall) -> Forwards:
+    by_frontend: dict[FrontendKey, list[PortForward]] = defaultdict(list)
+    for forward in firewall.of(PortForward):
+        by_frontend[forward.key].append(forward)
+    by_destination: Forwards = defaultdict(dict)
+    for key, forwards in by_frontend.items():
+        if len(forwards) > 1:  # Printing an address is slow.
+            forwards.sort(
+                key=lambda forward: (forward.disabled, forward.altered, str(forward.destination), forward.uuid)
+            )
+        for forward in forwards:
+            if forward.destination:
+                by_destination[key].setdefault(forward.destination, []).append(forward)
+    return dict(by_destination)

@@ -7,7 +7,6 @@ from collections.abc import Hashable, Iterator, Sequence
 from itertools import permutations
 
 from ..kinds.firewall import Firewall
-from ..kinds.port_forward import PortForward
 from ..model.addresses import Destination, InterfaceAddress
 from ..model.cluster import Cluster
 from ..model.errors import quoted
@@ -17,12 +16,12 @@ from ..settings.table import Settings
 from .admission import Standing, allowed_route, for_other_labels, refusal
 from .allocations import NEW, Allocation, Allocations
 from .backends import AddressLists
-from .memory import AddressMemory
 from .pool_choice import Choice, Constraints, PoolChoice
 from .requests import Request
 from .restore import restore_allocations
-from .search import FreeList, quota_reached, why_none
-from .space import AddressSpace, Targets
+from .search import FreeList
+from .shortage import quota_reached, why_none
+from .space import AddressSpace
 
 Results = dict[int, Allocation | Notice | None]
 """By family: what it can have, or why it cannot; None where it has no reason to expect anything."""
@@ -37,14 +36,8 @@ def allocate(
     requests: Sequence[Request],
 ) -> tuple[Allocations, dict[FrontendKey, list[Notice]]]:
     """Return who holds what after this pass, and why any request is not met. Holders come before newcomers."""
-    memory, targets = AddressMemory(settings, cluster, firewall, requests), Targets(settings.pooled, cluster, firewall)
-    allocations, forwards = Allocations(space, firewall, memory, lists, targets, requests), firewall.of(PortForward)
-    for key in sorted({forward.key for forward in forwards if not settings.serves(forward.service)}):
-        allocations.add_unwatched_holder(key)
-    restore_allocations(allocations, requests)
-    stopped = {forward.key for forward in forwards if forward.disabled and settings.serves(forward.service)}
-    for key in sorted(stopped - {request.key for request in requests}):
-        allocations.hold_for_stopped_forward(key)
+    allocations = Allocations(settings, cluster, firewall, space, lists, requests)
+    restore_allocations(allocations, requests, settings.serves)
     return allocations, _Allocator(allocations, PoolChoice(space, requests), settings.renumber).settle(requests)
 
 
@@ -59,7 +52,7 @@ class _Allocator:
     def __init__(self, allocations: Allocations, pools: PoolChoice, renumber: bool) -> None:
         self._allocations, self._space, self._pools, self._renumber = allocations, allocations.space, pools, renumber
         self._notices: dict[FrontendKey, list[Notice]] = {}
-        self._withheld: set[Destination] = set()  # from those that take any address
+        self._withheld: set[Destination] = set()  # these are not offered to a Service that takes any address
         self._refusals: dict[Hashable, Notice] = {}  # of searches that failed since the last allocation
 
     def settle(self, requests: Sequence[Request]) -> dict[FrontendKey, list[Notice]]:
@@ -68,9 +61,8 @@ class _Allocator:
             self._release_unasked(request)
         waiting = [request for request in requests if self._open_families(request)]
         waiting.sort(key=lambda request: (not self._former(request), not request.addresses))
-        self._withheld |= {
-            each for request in waiting for each in (*self._former(request), *request.addresses.values())
-        }
+        for request in waiting:
+            self._withheld.update(self._former(request), request.addresses.values())
         # A move frees a frontend that someone else may want, so go round until nothing changes. Only then hand out
         # what was asked for in vain, or was given up in this pass and may yet be kept if that Service's claim fails.
         while waiting:
@@ -90,18 +82,19 @@ class _Allocator:
         while queue:
             request = queue.popleft()
             offers = self._weigh(request, free_list)
-            for address in () if offers else request.addresses.values():
-                refused[address].append(request)
+            if not offers:
+                for address in request.addresses.values():
+                    refused[address].append(request)
+                continue
             for offer in offers:
                 if former := self._allocations.of(request.key).get(offer.destination.version):
                     self._give_up(former)
-                    # At once, or a chain of Services that each want the next one's address would take a round each.
+                    # Those who asked for it go next, or a chain of such Services would take a round each.
                     queue.extendleft(reversed(refused.pop(former.destination, ())))
                 self._allocations.add(offer)
-            if offers:
-                self._release_unasked(request)
-                self._refusals.clear()
-                has_allocated = True
+            self._release_unasked(request)
+            self._refusals.clear()
+            has_allocated = True
         return has_allocated
 
     def _release_unasked(self, request: Request) -> None:
@@ -111,11 +104,8 @@ class _Allocator:
                 self._give_up(one)
 
     def _is_unasked(self, request: Request, held: Allocation, beside: Allocation) -> bool:
-        if (
-            not held.interface
-            or beside.interface in ("", held.interface)
-            or held.destination.version in request.addresses
-        ):
+        is_apart = bool(held.interface) and beside.interface not in ("", held.interface)
+        if not is_apart or held.destination.version in request.addresses:
             return False
         return self._is_as_asked(request, beside) and not self._is_as_asked(request, held)
 
@@ -129,13 +119,14 @@ class _Allocator:
         return bool(request.pool) and pool_asked_for(request, held) == request.pool
 
     def _open_families(self, request: Request) -> list[int]:
-        held = self._allocations.parked[request.key] | self._allocations.of(request.key)
-        families = () if request.is_fixed else request.routes
-        return [family for family in families if family not in held or self._wants_to_move(request, held[family])]
+        if request.is_fixed:
+            return []
+        held = self._allocations.held_or_parked(request.key)
+        return [family for family in request.routes if family not in held or self._wants_to_move(request, held[family])]
 
     def _wants_to_move(self, request: Request, held: Allocation) -> bool:
         if request.bad_request or (request.pool and request.pool not in self._space.pools):
-            return True  # It cannot, and is told why.
+            return True  # The Service cannot move, and has to be told why.
         if held.destination.version in request.addresses:
             return not self._is_as_asked(request, held)
         if not held.pool and self._renumber:
@@ -147,8 +138,8 @@ class _Allocator:
         held = self._allocations.of(request.key)
         sent = (*request.claim, *self._allocations.forwarded_destinations(request.key))
         return [
-            *(each for each in sent if each.version not in held or each != held[each.version].destination),
-            *(each for each in self._allocations.memory.of(request.key) if each.version not in held),
+            *(place for place in sent if place.version not in held or place != held[place.version].destination),
+            *(place for place in self._allocations.memory.of(request.key) if place.version not in held),
         ]
 
     def _weigh(self, request: Request, free_list: FreeList) -> list[Allocation]:
@@ -160,7 +151,7 @@ class _Allocator:
             offers = []
         elif request.service.needs_all_families and len(offers) == 1 and len(request.routes) == 2:
             results |= self._bring_along(request, offers[0], free_list)
-            offers = [each for each in results.values() if isinstance(each, Allocation)]
+            offers = [result for result in results.values() if isinstance(result, Allocation)]
         self._notices[request.key] = [
             Notice(result.reason, f"{result.message} It stays on {held[family].destination}.")
             if family in held
@@ -184,7 +175,7 @@ class _Allocator:
     def _find_all(self, request: Request, free_list: FreeList) -> Results:
         families = self._open_families(request)
         held = self._allocations.of(request.key)
-        staying = [each for family, each in held.items() if family not in families]
+        staying = [allocation for family, allocation in held.items() if family not in families]
         results: Results = {}
         choices: dict[int, Choice] = {}
         for family in sorted(families, key=lambda family: family not in request.addresses):
@@ -205,7 +196,7 @@ class _Allocator:
         self._space.require_overview()
         if closed := self._why_closed(request, offer):
             return closed
-        together = [each.destination for each in (*others, offer) if each.pool is offer.pool]
+        together = [held.destination for held in (*others, offer) if held.pool is offer.pool]
         if offer.pool and self._allocations.exceeds_quota(offer.pool, request.key, together):
             return quota_reached(offer.pool, request, offer.destination.version)
         return offer
@@ -217,16 +208,14 @@ class _Allocator:
     def _lost_addresses(self, request: Request, results: Results) -> Iterator[Notice]:
         """For a Service that has come back within the week, and finds its address taken."""
         # Forwards that go in this pass are remembered only from the next one on.
-        for former in (
-            *self._allocations.memory.of(request.key),
-            *self._allocations.forwarded_destinations(request.key),
-        ):
+        forwarded = self._allocations.forwarded_destinations(request.key)
+        for former in (*self._allocations.memory.of(request.key), *forwarded):
             result, family = results.get(former.version), former.version
             if not result or family in self._allocations.of(request.key) or family in request.addresses:
                 continue
-            offer = self._allocations.offer(request, former, NEW)
             if isinstance(result, Allocation) and result.destination == former:
                 continue
+            offer = self._allocations.offer(request, former, NEW)
             contenders = (other for port in offer.ports for other in self._allocations.contenders(offer, port))
             if holder := min(
                 (other.key.service for other in (*self._allocations.strangers(offer), *contenders)), default=""
@@ -236,8 +225,8 @@ class _Allocator:
 
     def _constraints(self, request: Request, staying: list[Allocation]) -> Constraints:
         """What it asks for counts first, then where it is, then what its sharing partners ask for or have."""
-        here = frozenset(each.constraint for each in staying)
-        if request.addresses and not any(self._is_as_asked(request, each) for each in staying):
+        here = frozenset(held.constraint for held in staying)
+        if request.addresses and not any(self._is_as_asked(request, held) for held in staying):
             return self._pools.asked_by(request)
         return here or self._pools.asked_by_partners(request) | self._allocations.constraints_of_partners(request)
 
@@ -275,7 +264,7 @@ class _Allocator:
 
     def _candidates(self, request: Request, family: int, choice: Choice, free_list: FreeList) -> Iterator[Destination]:
         for destination in self._former(request):
-            # Only from a pool that it could get today: a Service of the same name may have asked for more.
+            # The pool must be one that it could get today, since a Service of that name may have asked for more.
             if destination.version == family and self._space.pool_of(destination) in choice.pools:
                 yield destination
         for destination in free_list.candidates(request, choice, family):

@@ -1,6 +1,6 @@
-"""Which lists of nodes are live tables: a group, which forwards name, that nests the list that is saved.
+"""Which nodes a Service's traffic goes to, and the lists of nodes and sources that its forwards name.
 
-Which nodes a Service's traffic goes to, and the lists of nodes and sources that its forwards name.
+A list of nodes may be a live table: a group, which forwards name, that nests the list that is saved.
 """
 
 from __future__ import annotations
@@ -19,24 +19,6 @@ from ..model.notices import Notice
 from ..model.ownership import Owner
 from ..model.records import Address, Record, replace
 from ..settings.table import Settings
-
-
-class LiveLists:
-    def __init__(self, settings: Settings, cluster: Cluster, firewall: Firewall) -> None:
-        self._is_on, self._memory, self._firewall = settings.live_tables, cluster.state.pf, firewall
-
-    def includes(self, name: str, nodes: Collection[Network]) -> bool:
-        firewall, stored = self._firewall, self._firewall.find(Alias, name)
-        if not self._is_on:
-            return False
-        if not stored or not stored.nests:
-            return not firewall.pf.tables_error
-        difference = self._memory.difference_of(name)
-        if not difference or set(nodes) != set(saved_members(firewall, name)):
-            return True
-        # Its list has nothing to change. So a wrong table that cannot be edited is reset only by making it plain.
-        is_right = set(members_in_force(firewall, name)) == set(nodes)
-        return name in firewall.tables and (is_right or bool(difference.changed))
 
 
 def saved_members(firewall: Firewall, name: str) -> tuple[Network, ...]:
@@ -59,7 +41,7 @@ class Backends(Record):
 class AddressLists:
     def __init__(self, settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall) -> None:
         self._owner, self._firewall, nodes = owner, firewall, cluster.nodes
-        self._live = LiveLists(settings, cluster, firewall)
+        self._has_live_tables, self._pf_state = settings.live_tables, cluster.state.pf
         self._all: dict[int, dict[str, Network]] = {4: {}, 6: {}}
         self._eligible: dict[int, dict[str, Network]] = {4: {}, 6: {}}
         # The last resorts, by their health. Those that are alive have flapped.
@@ -79,7 +61,7 @@ class AddressLists:
         why_none = "No node is Ready and eligible"
         if excluded := min((name for name, why in self._why_not.items() if why == EXCLUDED), default=""):
             why_none += f" ({excluded} {self._why_not[excluded]})"
-        # Not the dead: the last known nodes, which Kubernetes may only have lost sight of, are the better guess.
+        # Dead nodes are no last resort here. The last known nodes, which Kubernetes may only have lost, are likelier.
         self._shared = {
             family: self._best("", family, [list(every)], ("draining",), why_none)
             for family, every in self._all.items()
@@ -103,8 +85,8 @@ class AddressLists:
 
     def targets(self, key: FrontendKey, addresses: Iterable[Address], family: int) -> Backends:
         """Other addresses get another name, so that a forward that cannot follow them is closed like any stale one."""
-        members = in_order(network_of_one(each) for each in addresses if each.version == family)
-        name = self.name("targets", family, " ".join(map(str, (key, *(each.network_address for each in members)))))
+        members = in_order(network_of_one(address) for address in addresses if address.version == family)
+        name = self.name("targets", family, " ".join(map(str, (key, *(member.network_address for member in members)))))
         return Backends(AddressList(name, "addresses", members, key.service) if members else None)
 
     def sources(self, key: FrontendKey, family: int, ranges: Iterable[Network]) -> AddressList:
@@ -140,8 +122,19 @@ class AddressLists:
         if not members:
             fix = "Check the nodes' addresses and the node selector."
             return Backends(None, Notice("NoBackends", f"No node has an IPv{family} InternalIP to forward to. {fix}"))
-        saved_in = self.name("list", family, service) if self._live.includes(name, members) else ""
+        saved_in = self.name("list", family, service) if self._has_live_tables and self._is_live(name, members) else ""
         return Backends(AddressList(name, "addresses", in_order(members), service, saved_in), notice)
+
+    def _is_live(self, name: str, nodes: Collection[Network]) -> bool:
+        firewall, stored = self._firewall, self._firewall.find(Alias, name)
+        if not stored or not stored.nests:
+            return not firewall.pf.tables_error
+        difference = self._pf_state.difference_of(name)
+        if not difference or set(nodes) != set(saved_members(firewall, name)):
+            return True
+        # Its list has nothing to change. So a wrong table that cannot be edited is reset only by making it plain.
+        is_right = set(members_in_force(firewall, name)) == set(nodes)
+        return name in firewall.tables and (is_right or bool(difference.changed))
 
     def name(self, purpose: str, family: int, service: str) -> str:
         return free_name(self._owner.alias_name(purpose, family, service), self._firewall)

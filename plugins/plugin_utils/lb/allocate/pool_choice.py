@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable
 
-from ..model.addresses import AddressSet, Destination, Port
+from ..model.addresses import AddressSet, Port
 from ..model.records import Record
 from ..settings.pools import Pool
 from .requests import Request, SharingKey
@@ -66,18 +66,14 @@ class PoolChoice:
             if request.sharing_key:
                 self._asked_by_key[request.sharing_key] |= self.asked_by(request)
 
-    def anchor_at(self, destination: Destination) -> InterfaceConstraint:
-        return _constraint(self._space.pool_of(destination))
-
     def asked_by(self, request: Request) -> Constraints:
         if request.bad_request:
             return frozenset([InterfaceConstraint()])
         if request.pool:
             return frozenset([_constraint(self._space.pools.get(request.pool))])
-        asked = (
-            each if each in request.claim else self._space.destination_of(each) for each in request.addresses.values()
-        )
-        return frozenset(map(self.anchor_at, asked))
+        asked = request.addresses.values()
+        places = (address if address in request.claim else self._space.destination_of(address) for address in asked)
+        return frozenset(_constraint(self._space.pool_of(place)) for place in places)
 
     def asked_by_partners(self, request: Request) -> Constraints:
         return frozenset(self._asked_by_key[request.sharing_key] if request.sharing_key else ())
@@ -87,8 +83,8 @@ class PoolChoice:
         service, constraints = request.service, frozenset() if request.pool else constraints
         needs_both = service.needs_all_families and len(service.families) == 2 and not (constraints or request.pool)
         ports = frozenset(request.node_ports) if self._has_port_limits else frozenset()
-        key = (request.key.namespace, service.matching_pools, request.pool, request.avoids_wan, needs_both)
-        if (*key, constraints, family, ports) not in self._choices:
+        asker = (request.key.namespace, service.matching_pools, request.pool, request.avoids_wan, needs_both)
+        if (question := (asker, constraints, family, ports)) not in self._choices:
             on_wan = tuple(filter(self._space.is_on_wan, self._space.pools.values())) if request.avoids_wan else ()
             pools = [pool for pool in self._open_to(request, constraints) if request.pool or pool not in on_wan]
             if needs_both:
@@ -96,13 +92,12 @@ class PoolChoice:
             pools = _first_and_stand_ins([pool for pool in pools if pool.has_family(family)], family, ports)
             usable = tuple(filter(self._space.is_usable, pools))
             out_of_use = tuple(pool for pool in pools if not self._space.is_usable(pool))
-            self._choices[*key, constraints, family, ports] = Choice(
-                usable, out_of_use, constraints, on_wan, _constraints(pools)
-            )
-        return self._choices[*key, constraints, family, ports]
+            first = frozenset(map(_constraint, pools[:1]))
+            self._choices[question] = Choice(usable, out_of_use, constraints, on_wan, first)
+        return self._choices[question]
 
     def _open_to(self, request: Request, constraints: Constraints) -> list[Pool]:
-        """The pool that it names. Else the anchors' own pools, and then those that assign unasked."""
+        """The pool that it names. Else the pools of the constraints, and then those that assign unasked."""
         every, own = self._space.pools.values(), {constraint.pool for constraint in constraints}
         if request.pool:
             return [pool for pool in every if pool.name == request.pool]
@@ -135,10 +130,6 @@ def _first_and_stand_ins(pools: list[Pool], family: int, ports: Collection[Port]
         for pool in fitting
         if pool.interface == first.interface and _is_no_wider(pool.source_ranges, first.source_ranges, [family])
     ]
-
-
-def _constraints(pools: list[Pool]) -> Constraints:
-    return frozenset(map(_constraint, pools[:1]))
 
 
 def _constraint(pool: Pool | None) -> InterfaceConstraint:

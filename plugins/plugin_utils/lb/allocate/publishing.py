@@ -1,13 +1,13 @@
-"""A pool is known by its addresses. A published frontend bears a pool's name, so it follows when that is renamed.
+"""A request for each pool in which a Service asks to be published.
 
-A request for each pool in which a Service asks to be published. The pool's name is the frontend's name.
+A published frontend has the name of its pool. A pool is known by its addresses, so the name follows if it is renamed.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, partial
+from functools import partial
 
 from ..kinds.firewall import Firewall, Resource
 from ..kinds.port_forward import PortForward
@@ -18,14 +18,19 @@ from ..model.frontend import PRIMARY, FrontendKey
 from ..model.notices import Notice
 from ..model.records import Address, replace
 from ..model.state import Remembered
+from ..model.state_format import frontend_of
 from ..settings.table import Settings
 from .backends import AddressLists, Backends
 from .ports import node_ports_of
 from .requests import Request, published_pools, routes_of, unmet
 from .space import AddressSpace
 
+MOST_POOLS = 4
+
 
 class FrontendNames:
+    """Gives stored frontends the present names of their pools."""
+
     def __init__(self, space: AddressSpace, services: Iterable[Service]) -> None:
         self._space = space
         self._publishing = {service.key: service for service in services if service.publishing}
@@ -38,30 +43,24 @@ class FrontendNames:
 
     def in_firewall(self, firewall: Firewall) -> Firewall:
         """The forwards keep their marks, so that the plan rewrites those."""
-        renamed: dict[str, Resource] = {
-            forward.uuid: replace(forward, frontend_name=name)
-            for forward in firewall.of(PortForward)
-            if (name := self._name(forward.service, forward.frontend_name, forward.destination))
-            != forward.frontend_name
-        }
-        return (
-            replace(firewall, ours=tuple(renamed.get(own.uuid, own) for own in firewall.ours)) if renamed else firewall
-        )
+        renamed: dict[str, Resource] = {}
+        for forward in firewall.of(PortForward):
+            name = self._name(forward.service, forward.frontend_name, forward.destination)
+            if name != forward.frontend_name:
+                renamed[forward.uuid] = replace(forward, frontend_name=name)
+        if not renamed:
+            return firewall
+        return replace(firewall, ours=tuple(renamed.get(own.uuid, own) for own in firewall.ours))
 
     def in_memory(self, cluster: Cluster) -> Cluster:
-        entries = [
-            replace(entry, frontend_name=self._name(entry.service, entry.frontend_name, entry.destinations[0]))
-            if entry.frontend_name and entry.destinations
-            else entry
-            for entry in cluster.state.addresses
-        ]
-        # An entry that has its own name counts before one that only inherits it, and so does the newer of two.
-        stored = {(entry.service, entry.frontend_name): entry for entry in cluster.state.addresses}
-        kept: dict[tuple[str, str], Remembered] = {}
-        for entry, earlier in zip(entries, cluster.state.addresses, strict=True):
-            own = stored.get((entry.service, entry.frontend_name))
-            entry = earlier if own and own is not earlier and own.uid >= earlier.uid else entry
-            kept.setdefault((entry.service, entry.frontend_name), entry)
+        """An entry that has its own name counts before one that only inherits it, and so does the newer of two."""
+        stored = {frontend_of(entry): entry for entry in cluster.state.addresses}
+        kept: dict[FrontendKey, Remembered] = {}
+        for entry in cluster.state.addresses:
+            name = self._name(entry.service, entry.frontend_name, next(iter(entry.destinations), None))
+            namesake = stored.get(FrontendKey(entry.service, name))
+            renamed = entry if namesake and namesake.uid >= entry.uid else replace(entry, frontend_name=name)
+            kept.setdefault(frontend_of(renamed), renamed)
         return replace(cluster, state=replace(cluster.state, addresses=tuple(kept.values())))
 
     def _name(self, key: str, stored: str, destination: Destination | None) -> str:
@@ -83,22 +82,23 @@ def _stored_claim(service: Service) -> Claim:
     return read_claim(service.current.published.claim, service.current.uid)
 
 
-MOST_POOLS = 4
-
-
 class PublishedRequests:
     def __init__(
         self, settings: Settings, cluster: Cluster, firewall: Firewall, lists: AddressLists, names: FrontendNames
     ) -> None:
-        self._cluster, self._firewall, self._lists, self._names = cluster, firewall, lists, names
+        self._firewall, self._lists, self._names = firewall, lists, names
         self._pools = {pool.name: pool for pool in settings.pools}
-        asking = () if settings.teardown else cluster.services
-        self._asking = [(each, each.publishing) for each in asking if each.publishing]
+        self._services = () if settings.teardown else cluster.services
+        self._remembered = {(frontend_of(entry), entry.uid): entry.destinations for entry in cluster.state.addresses}
 
     def read(self) -> tuple[list[Request], dict[str, list[Notice]]]:
         """Also return, by Service, why some of what it asks for is refused."""
+        requests: list[Request] = []
         notices: dict[str, list[Notice]] = defaultdict(list)
-        return [each for one in self._asking for each in self._of(*one, notices[one[0].key])], notices
+        for service in self._services:
+            if service.publishing:
+                requests += self._of(service, service.publishing, notices[service.key])
+        return requests, notices
 
     def _of(self, service: Service, asked: Publishing, notices: list[Notice]) -> Iterator[Request]:
         if asked.waits_for:
@@ -108,7 +108,7 @@ class PublishedRequests:
         names, doubts = published_pools(service), service.annotation_errors("address", "publish")
         if len(names) > MOST_POOLS:
             doubts.append(f"It names {len(names)} pools, more than the limit of {MOST_POOLS}. Name fewer")
-        notices += [Notice("PublishRefused", f"It gets no new published address. {each}.") for each in doubts]
+        notices += [Notice("PublishRefused", f"It gets no new published address. {doubt}.") for doubt in doubts]
         if not service.current.has_class:  # A Service of ours is told with its primary frontend.
             notices += unmet(service, "nothing", "hostnames")
         claim = self._names.claim_of(service)
@@ -119,14 +119,14 @@ class PublishedRequests:
         service = replace(service, needs_all_families=False)
         keys = [FrontendKey(service.key, name) for name in (*names, *sorted(waiting))]
         # Tenants can write a claim, so the limit holds for what it claims too.
-        within_limit = sorted(keys, key=lambda key: (key not in self._forwards, key.name not in claimed))[:MOST_POOLS]
+        within_limit = sorted(keys, key=lambda key: (not self._forwarded(key), key.name not in claimed))[:MOST_POOLS]
         for key in sorted({*within_limit, *keys[:MOST_POOLS]}):
             pool = self._pools.get(key.name)
             may_publish = bool(pool and pool.publish)
             if not may_publish and key.name in names and not doubts:
                 notices.append(self._refusal(key))
             may_gain = may_publish and key.name in names and not doubts
-            if may_gain or (key in within_limit and (key in self._forwards or key.name in claimed)):
+            if may_gain or (key in within_limit and (self._forwarded(key) or key.name in claimed)):
                 own = {destination: name for destination, name in claim.items() if name == key.name}
                 request = replace(self._request(key, service, asked, own), is_fixed=not may_gain)
                 yield request if key.name in names else replace(request, routes={}, notices=())
@@ -139,7 +139,7 @@ class PublishedRequests:
                 cause = "its status shows no IP address to forward to. Check its own load balancer"
                 notices.append(Notice("PublishRefused", f'Pool "{key.name}" does not forward to it: {cause}.'))
             backends = partial(self._lists.targets, key, asked.targets)
-            service = replace(service, ports=tuple(replace(each, node_port=each.number) for each in service.ports))
+            service = replace(service, ports=tuple(replace(port, node_port=port.number) for port in service.ports))
         # What was misspelt may have been meant to narrow the ports.
         ports = {} if service.annotation_errors("publish") else node_ports_of(service, notices, is_published=True)
         routes = routes_of(key, service, self._lists, backends, notices) if ports else {}
@@ -160,25 +160,17 @@ class PublishedRequests:
     def _in_service(self, key: FrontendKey, current: ServiceState, claim: Claim) -> tuple[Address, ...]:
         """Unlike a status, tenants can write what the annotation shows. So that counts only where we remember it."""
         remembered = self._remembered.get((key, current.uid), ())
-        known = {each.destination for each in self._forwards.get(key, ())}
-        known |= {each for each in remembered if str(each) in current.published.shown.split(",")}
-        return tuple(each for each in claim if each in known and isinstance(each, Address))
+        shown = current.published.shown.split(",")
+        known = {*self._forwarded(key), *(place for place in remembered if str(place) in shown)}
+        return tuple(place for place in claim if place in known and isinstance(place, Address))
+
+    def _forwarded(self, key: FrontendKey) -> list[Destination | None]:
+        return [
+            forward.destination for forward in self._firewall.of_service(PortForward, key.service) if forward.key == key
+        ]
 
     def _refusal(self, key: FrontendKey) -> Notice:
         others = listed([name for name, pool in self._pools.items() if pool.publish and pool.admits(key.namespace)])
         cause = "does not allow publishing" if key.name in self._pools else "does not exist"
         fix = "Have publish: true set on a pool" + (f", or name one that has it: {others}." if others else ".")
         return Notice("PublishRefused", f"Pool {quoted(key.name)} {cause}. {fix}")
-
-    @cached_property
-    def _remembered(self) -> dict[tuple[FrontendKey, str], tuple[Destination, ...]]:
-        """By frontend and the Service's UID."""
-        entries = self._cluster.state.addresses
-        return {(FrontendKey(each.service, each.frontend_name), each.uid): each.destinations for each in entries}
-
-    @cached_property
-    def _forwards(self) -> dict[FrontendKey, list[PortForward]]:
-        forwards: dict[FrontendKey, list[PortForward]] = {}
-        for forward in self._firewall.of(PortForward):
-            forwards.setdefault(forward.key, []).append(forward)
-        return forwards

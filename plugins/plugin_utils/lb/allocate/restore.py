@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from ..model.addresses import Destination, InterfaceAddress
-from ..model.frontend import PRIMARY
+from ..model.frontend import PRIMARY, FrontendKey
 from ..model.records import replace
 from .admission import Standing, admit, closure, refusal
 from .allocations import CLAIM, FORWARD, STATUS, Allocation, Allocations
@@ -15,31 +15,58 @@ from .requests import Request
 Evidence = Callable[[Allocations, Request], Iterator[Destination]]
 
 
-def restore_allocations(allocations: Allocations, requests: Sequence[Request]) -> None:
+def restore_allocations(allocations: Allocations, requests: Sequence[Request], serves: Callable[[str], bool]) -> None:
+    unrequested = sorted(allocations.forwards.keys() - {request.key for request in requests})
+    for key in unrequested:
+        if not serves(key.service):
+            _hold_for_unwatched_service(allocations, key)
+    _restore_by_evidence(allocations, requests)
+    _review_idle(allocations, requests)
+    for request in requests:
+        if request.has_our_finalizer:
+            _park_closed_claims(allocations, request)
+    for key in unrequested:
+        if serves(key.service):
+            _hold_for_stopped_forwards(allocations, key)
+
+
+def _hold_for_unwatched_service(allocations: Allocations, key: FrontendKey) -> None:
+    for destination, forwards in allocations.forwards[key].items():
+        allocations.unwatched_holders.setdefault(destination, key.service)
+        allocations.add(allocations.offer_to(key, destination, STATUS, {forward.port for forward in forwards}, None))
+
+
+def _hold_for_stopped_forwards(allocations: Allocations, key: FrontendKey) -> None:
+    """Their Service has gone or asks for nothing. Newcomers keep off, and holders stay."""
+    for destination, forwards in allocations.forwards[key].items():
+        if ports := {forward.port for forward in forwards if forward.disabled}:
+            held = allocations.offer_to(key, destination, STATUS, ports, None)
+            if not any(allocations.strangers(held)) and not any(allocations.contenders(held, port) for port in ports):
+                allocations.add(held)
+
+
+def _restore_by_evidence(allocations: Allocations, requests: Sequence[Request]) -> None:
     evidence: list[tuple[int, Evidence]] = [
         (STATUS, _shown_and_confirmed),
         (CLAIM, _claimed_and_forwarded),
         (STATUS, _only_shown),
         (CLAIM, partial(_claimed, within_a_quota=False)),
         (FORWARD, _only_forwarded),
-        # Last, so that all that a namespace really has counts against a claim that it may have written itself.
+        # This comes last, so that all that a namespace really has counts against a claim that it may have written itself.
         (CLAIM, partial(_claimed, within_a_quota=True)),
     ]
     for rank, destinations in evidence:
+        requests = [request for request in requests if len(allocations.of(request.key)) < len(request.service.families)]
         offers = [
             allocations.offer(request, destination, rank)
             for request in requests
-            if len(allocations.of(request.key)) < len(request.service.families)
             for destination in destinations(allocations, request)
             if destination.version in request.service.families
         ]
-        # The sort is stable and the requests come oldest first: a tie goes to who was served there, then to the older.
+        # The sort is stable, and requests come oldest first. A tie goes to who was served there, or else the older.
         for offer in sorted(offers, key=lambda offer: (not offer.forwards, not offer.past_ports)):
             if offer.destination.version not in allocations.of(offer.key) and _may_keep(allocations, offer):
                 allocations.add(offer)
-    _review_idle(allocations, requests)
-    for request in requests:
-        _park_closed_claims(allocations, request)
 
 
 def _shown_and_confirmed(allocations: Allocations, request: Request) -> Iterator[Destination]:
@@ -56,7 +83,7 @@ def _shown_and_confirmed(allocations: Allocations, request: Request) -> Iterator
 
 def _claimed_and_forwarded(allocations: Allocations, request: Request) -> Iterator[Destination]:
     """Two that agree outweigh a status, which another controller may have written."""
-    return (each for each in allocations.forwarded_destinations(request.key) if each in request.claim)
+    return (place for place in allocations.forwarded_destinations(request.key) if place in request.claim)
 
 
 def _only_shown(allocations: Allocations, request: Request) -> Iterator[Destination]:
@@ -66,16 +93,11 @@ def _only_shown(allocations: Allocations, request: Request) -> Iterator[Destinat
         if address.version in held or _interface_held(allocations, request, address.version):
             continue
         destination = space.destination_of(address)
-        known = [
-            each
-            for each in (*request.claim, *allocations.forwarded_destinations(request.key))
-            if each.version == address.version
-        ]
-        was_served = any(allocations.memory.ports_served(request.key, each) for each in known)
+        known = _known(allocations, request, address.version)
+        was_served = any(allocations.memory.ports_served(request.key, place) for place in known)
         is_contradicted = was_served or (known and not space.pool_of(destination))
-        is_anothers = space.other_use(destination, [request.key.service]) or space.reserved_for_others(
-            destination, request.key.service
-        )
+        service = request.key.service
+        is_anothers = space.other_use(destination, [service]) or space.reserved_for_others(destination, service)
         if not is_contradicted and not is_anothers and _fits_request(allocations, request, destination):
             yield destination
 
@@ -84,9 +106,11 @@ def _only_forwarded(allocations: Allocations, request: Request) -> Iterator[Dest
     """A forward names no UID, so it may be that of an earlier Service of this name, which asked for something else."""
     current = request.service.current
     brought = current.addresses if current.is_arriving and request.key.name == PRIMARY else ()
-    for each in allocations.forwarded_destinations(request.key):
-        if _fits_request(allocations, request, each) and (not brought or allocations.space.address_of(each) in brought):
-            yield each
+    for place in allocations.forwarded_destinations(request.key):
+        if _fits_request(allocations, request, place) and (
+            not brought or allocations.space.address_of(place) in brought
+        ):
+            yield place
 
 
 def _fits_request(allocations: Allocations, request: Request, destination: Destination) -> bool:
@@ -101,20 +125,24 @@ def _fits_request(allocations: Allocations, request: Request, destination: Desti
 def _claimed(allocations: Allocations, request: Request, within_a_quota: bool) -> Iterator[Destination]:
     for destination in request.claim:
         pool = allocations.space.pool_of(destination)
-        is_counted = (
-            pool
-            and pool.max_per_namespace is not None
-            and not allocations.memory.ports_served(request.key, destination)
+        has_quota = pool and pool.max_per_namespace is not None
+        is_counted = has_quota and not allocations.memory.ports_served(request.key, destination)
+        is_moving = any(
+            place.version == destination.version for place in allocations.forwarded_destinations(request.key)
         )
-        is_moving = any(each.version == destination.version for each in allocations.forwarded_destinations(request.key))
         # Without our finalizer, a claim outside our pools is that of the instance whose class the Service had before.
         if (pool or request.has_our_finalizer) and bool(is_counted and not is_moving) == within_a_quota:
             yield destination
 
 
+def _known(allocations: Allocations, request: Request, family: int) -> list[Destination]:
+    """Where its claim and its forwards are."""
+    places = (*request.claim, *allocations.forwarded_destinations(request.key))
+    return [place for place in places if place.version == family]
+
+
 def _interface_held(allocations: Allocations, request: Request, family: int) -> InterfaceAddress | None:
-    known = (*request.claim, *allocations.forwarded_destinations(request.key))
-    return next((each for each in known if isinstance(each, InterfaceAddress) and each.version == family), None)
+    return next((place for place in _known(allocations, request, family) if isinstance(place, InterfaceAddress)), None)
 
 
 def _may_keep(allocations: Allocations, offer: Allocation) -> bool:
@@ -139,7 +167,7 @@ def _passes_policy(allocations: Allocations, offer: Allocation) -> bool:
 
 
 def _park_closed_claims(allocations: Allocations, request: Request) -> None:
-    for destination in request.claim if request.has_our_finalizer else ():
+    for destination in request.claim:
         if destination.version in request.service.families and destination.version not in allocations.of(request.key):
             offer = allocations.offer(request, destination, CLAIM)
             if closure(allocations, request, offer):

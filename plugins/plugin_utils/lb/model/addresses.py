@@ -1,9 +1,4 @@
-"""Addresses, and sets of them that are never expanded.
-
-Finds which of many address sets hold an address, in time that does not grow with their number.
-
-Ports, and ranges of them.
-"""
+"""Addresses and ports, and sets of them that are never expanded."""
 
 from __future__ import annotations
 
@@ -70,7 +65,7 @@ def network_of_one(address: Address) -> Network:
 
 
 def in_order(networks: Iterable[Network]) -> tuple[Network, ...]:
-    return tuple(sorted(set(networks), key=lambda each: (each.version, int(each.network_address), each.prefixlen)))
+    return tuple(sorted(set(networks), key=lambda network: (number_of(network.network_address), network.prefixlen)))
 
 
 @lru_cache(maxsize=8192)
@@ -85,7 +80,7 @@ _IPV6_START = 1 << 33
 
 
 def number_of(address: Address) -> int:
-    return int(address) + (_IPV6_START if address.version == 6 else 0)
+    return int(address) + (_IPV6_START if isinstance(address, IPv6Address) else 0)
 
 
 def _address(number: int) -> Address:
@@ -159,7 +154,7 @@ class AddressSet(Record):
             yield from summarize_address_range(_address(first), _address(last))
 
     def meets(self, other: AddressSet) -> bool:
-        few, many = sorted((self, other), key=lambda each: len(each.spans))
+        few, many = sorted((self, other), key=lambda addresses: len(addresses.spans))
         reached = ((many._first_reaching(first), last) for first, last in few.spans)
         return any(index < len(many.spans) and many.spans[index][0] <= last for index, last in reached)
 
@@ -211,6 +206,8 @@ T = TypeVar("T")
 
 
 class AddressMap(Generic[T]):
+    """Finds which of many address sets hold an address, in time that does not grow with their number."""
+
     def __init__(self, entries: Iterable[tuple[AddressSet, T]]) -> None:
         # Many entries may have one large set, as rules that name the same alias do.
         by_set: dict[AddressSet, list[tuple[int, T]]] = defaultdict(list)
@@ -229,8 +226,9 @@ class AddressMap(Generic[T]):
 
     def __getitem__(self, address: Address) -> list[T]:
         """In the order in which they were given."""
-        groups = self._inside[bisect_right(self._edges, number_of(address))]
-        return [value for _, value in sorted(entry for group in groups for entry in self._groups[group])]
+        if not self._edges or not (groups := self._inside[bisect_right(self._edges, number_of(address))]):
+            return []
+        return [value for _, value in sorted([entry for group in groups for entry in self._groups[group]])]
 
 
 PROTOCOLS = ("tcp", "udp")
@@ -254,4 +252,4 @@ class PortRange(Record):
 
 
 def covered(port: Port, ranges: Iterable[PortRange]) -> bool:
-    return any(port in each for each in ranges)
+    return any(port in ports for ports in ranges)

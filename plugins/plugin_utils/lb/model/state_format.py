@@ -270,16 +270,16 @@ def _worth(entry: Remembered) -> tuple[bool, bool, int, FrontendKey]:
     another line that is left out for good.
     """
     if entry.uid:
-        return False, entry.frontend_name == PRIMARY, 0, _key(entry)
-    return True, True, -entry.since, _key(entry)
+        return False, entry.frontend_name == PRIMARY, 0, frontend_of(entry)
+    return True, True, -entry.since, frontend_of(entry)
 
 
-def _key(entry: Remembered) -> FrontendKey:
+def frontend_of(entry: Remembered) -> FrontendKey:
     return FrontendKey(entry.service, entry.frontend_name)
 
 
 def _address_line(entry: Remembered, most_ports: int | None = None) -> str:
-    line = f"{_key(entry)} since={entry.since} addresses={','.join(map(str, entry.destinations))}"
+    line = f"{frontend_of(entry)} since={entry.since} addresses={','.join(map(str, entry.destinations))}"
     return f"{line} uid={entry.uid} ports={','.join(map(str, entry.ports[:most_ports]))}" if entry.uid else line
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ..allocate.admission import Admission, admit
 from ..allocate.allocations import Allocation, Allocations
@@ -49,10 +49,10 @@ def plan_services(
         if is_leaving:
             continue
         planned.notices += (replace(notice, is_about_publishing=True) for notice in unpublished.get(service.key, ()))
-        held = [_add_frontends(planned, request, allocations, unmet) for request in requests_of[service.key]]
+        held = {request: _add_frontends(planned, request, allocations, unmet) for request in requests_of[service.key]}
         planned.takeover = step_of_takeover(planned, context.settings, cluster.now)
         planned.frontends = [hairpins.added_to(frontend, planned) for frontend in planned.frontends]
-        _set_claims(planned, context, dict(zip(requests_of[service.key], held, strict=True)), allocations.space)
+        _set_claims(planned, context, held, allocations.space)
     return plans
 
 
@@ -75,16 +75,15 @@ def _add_frontends(
     planned: ServicePlan, request: Request, allocations: Allocations, unmet: Mapping[FrontendKey, Sequence[Notice]]
 ) -> list[Allocation]:
     """Return what the request holds, open or closed."""
-    by_family = allocations.parked.get(request.key, {}) | allocations.of(request.key)
+    by_family = allocations.held_or_parked(request.key)
     held = [by_family[family] for family in planned.service.families if family in by_family]
     notices = list(request.notices)
     for allocation in held:
         admission = admit(allocations, request, allocation)
         notices += admission.notices
         if admission.route and admission.ports:
-            planned.frontends.append(
-                _frontend(request, allocation, admission.ports, admission.route, allocations, notices)
-            )
+            frontend = _frontend(request, allocation, admission.ports, admission.route, allocations, notices)
+            planned.frontends.append(frontend)
         if len(admission.ports) < len(allocation.ports) and _loses_a_port(allocation, admission, allocations.firewall):
             planned.closed_because += (notice.message for notice in admission.notices)
     planned.remembered_lists += (route.backends for route in request.routes.values() if route.from_memory)
@@ -134,7 +133,7 @@ def _set_claims(
         is_claimed = takeover.record == current.takeover and (takeover.is_held_back or (is_claimed and is_marked))
     planned.claim = None if is_claimed or not current.has_class else claim
     planned.published_claim = write_claim(published, current.uid)
-    if context.firewall.too_old:  # It gets nothing new, so there is nothing to claim or to take over.
+    if context.firewall.too_old:  # The firewall gets nothing new, so there is nothing to claim or to take over.
         planned.claim = planned.takeover = None
         if planned.is_to_claim:
             planned.published_claim = current.published.claim if current.published.has_finalizer else ""
@@ -150,7 +149,7 @@ def _frontend(
 ) -> Frontend:
     destination, space = held.destination, allocations.space
     needs_virtual_ip = _needs_virtual_ip(held, allocations, notices)
-    notices += _foreign_notices(held, ports, space)
+    notices += sorted(_foreign_notices(held, ports, space), key=lambda notice: notice.message)
     if not (address := space.address_of(destination)):
         notices.append(
             Notice("NoVIP", f"{held.interface} has no IPv{destination.version} address now. Check its link.")
@@ -189,7 +188,7 @@ def _pin(address: Address, allocations: Allocations, firewall: Firewall) -> str:
     return firewall.pins.get(str(address)) or allocations.unwatched_holders.get(address, own)
 
 
-def _foreign_notices(held: Allocation, ports: Sequence[Port], space: AddressSpace) -> list[Notice]:
+def _foreign_notices(held: Allocation, ports: Sequence[Port], space: AddressSpace) -> Iterator[Notice]:
     destination, interface, messages, winners = held.destination, held.interface, {}, set()
     if held.pool and held.pool.mode == "alias" and not isinstance(destination, InterfaceAddress):
         for rule in space.rules.naming[destination]:
@@ -206,10 +205,6 @@ def _foreign_notices(held: Allocation, ports: Sequence[Port], space: AddressSpac
             messages[rule] = f"also has {port} on {destination}, and the earlier rule wins. Remove one of the two."
             if rule.position <= ours and rule.is_on(interface):
                 winners.add(rule)
-    notices = (
-        Notice(
-            "ForeignRule", f"The firewall's rule {quoted(rule.description)} {message}", loses_traffic=rule in winners
-        )
-        for rule, message in messages.items()
-    )
-    return sorted(notices, key=lambda notice: notice.message)
+    for rule, message in messages.items():
+        subject = f"The firewall's rule {quoted(rule.description)}"
+        yield Notice("ForeignRule", f"{subject} {message}", loses_traffic=rule in winners)

@@ -92,6 +92,7 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
     )
     for key, planned in services.items():
         planned.notices += notices.get(key, ())
+    used = allocations.used()
     forwarded = {own.service for own in firewall.ours if own.carries_traffic and not own.disabled}
     return Plan(
         owner=owner,
@@ -112,8 +113,7 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
         reach=deciding_reach(changes, firewall),
         orphans=tuple(sorted(key for key in forwarded - services.keys() if settings.serves(key))),
         pools=tuple(
-            PoolUse(name, pool.addresses.size or max(1, allocations.used(pool)), allocations.used(pool))
-            for name, pool in space.pools.items()
+            PoolUse(name, pool.addresses.size or max(1, used[name]), used[name]) for name, pool in space.pools.items()
         ),
         surprises=surprises,
         seconds_to_return=damped.seconds_to_return,
