@@ -52,7 +52,7 @@ def _restore_by_evidence(allocations: Allocations, requests: Sequence[Request]) 
         (STATUS, _only_shown),
         (CLAIM, partial(_claimed, within_a_quota=False)),
         (FORWARD, _only_forwarded),
-        # This comes last, so that all that a namespace really has counts against a claim that it may have written itself.
+        # This comes last, so that all that a namespace really has counts against a claim that it may have forged.
         (CLAIM, partial(_claimed, within_a_quota=True)),
     ]
     for rank, destinations in evidence:
