@@ -221,7 +221,7 @@ class AddressSpace:
         subnets = [subnet for interface in interfaces for subnet in interface.subnets if subnet.num_addresses > 2]
         ours = {vip.address for vip in self._firewall.of(VirtualIP)}
         own = [address for interface in interfaces for address in (*interface.primary, *set(interface.others) - ours)]
-        uses = {
+        uses: dict[str, list[Address]] = {
             "the firewall's own address": own,
             "a gateway": [address for interface in interfaces for address in interface.gateways],
             "a subnet's network address": [subnet.network_address for subnet in subnets],
