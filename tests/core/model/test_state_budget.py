@@ -185,7 +185,7 @@ def test_a_pass_is_quiet_when_the_published_addresses_do_not_fit(world, room, li
 
 
 def test_an_outage_of_a_tenants_large_services_costs_a_neighbour_no_address(world):
-    leave_room(world, 600)
+    leave_room(world, 620)
     world.create(service("first"), service("second"))
     world.reconcile()
     had = world.addresses()["second"]
