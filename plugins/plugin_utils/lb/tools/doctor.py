@@ -11,7 +11,7 @@ from ..kinds.firewall import Firewall
 from ..kinds.registry import kinds_in_order, switched_on
 from ..kube.api import Api
 from ..kube.read import read_cluster, read_id, read_nodes
-from ..kube.state import read_memory
+from ..kube.state import read_state
 from ..model.cluster import Cluster, Node
 from ..model.errors import ClusterError, PassError, SettingsError, listed
 from ..model.records import replace
@@ -111,7 +111,7 @@ class Doctor:
     def _read_part_of_cluster(self, api: Api, rights: Rights) -> None:
         if rights.allow("get", "namespaces"):
             self._cluster = Cluster(read_id(api, self._settings))
-        self._cluster = replace(self._cluster, state=read_memory(api, self._settings))
+        self._cluster = replace(self._cluster, state=read_state(api, self._settings))
         if rights.allow("list", "nodes"):
             self._cluster = replace(self._cluster, nodes=read_nodes(api, self._settings)[0])
 
