@@ -14,6 +14,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.con
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.access import Access
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.client import Client
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.deadline import Deadline
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.outside import outside
 from opnsense_lab.server import Response, Server
 from opnsense_lb.collection import PassError
 from opnsense_lb.loop.logs import Standing
@@ -26,7 +27,7 @@ def busy(desk, monkeypatch):
     """A server that gives `answers` first, and a clock that only `pauses` advance."""
     state = SimpleNamespace(answers=[], pauses=[])
     clock = SimpleNamespace(sleep=state.pauses.append, monotonic=lambda: sum(state.pauses))
-    monkeypatch.setattr(api, "time", clock)
+    monkeypatch.setattr(outside, "clock", clock)
     server = Server(lambda _: state.answers.pop(0) if state.answers else Response(200, {}), 0, None)
     server.start()
     desk.save("config", config(cluster={"server": server.url}))
@@ -157,18 +158,6 @@ def test_a_write_impersonates_every_group(desk):
     with api.Api(desk.settings()) as cluster:
         cluster.request_once("PUT", "/version")
     assert desk.visited() == f"{AT_A} group=ops,dev user=jo"
-
-
-def test_a_given_transport_takes_the_place_of_the_network(desk):
-    sent = []
-    transport = SimpleNamespace(send=lambda *request: sent.append(request) or urllib3.HTTPResponse(b"{}", status=200))
-    with api.Api(desk.settings(), 7, transport) as cluster:
-        assert cluster.request("PUT", "/object?a=b", {"spec": 1}) == {}
-    with closing(
-        Client(Access(desk.fill("$nowhere"), "key", "secret"), Deadline(9, lambda: None), transport)
-    ) as client:
-        assert client.call("core/firmware/status") == {}
-    assert sent == [("PUT", "/object?a=b", {"spec": 1}, 7), ("GET", "/api/core/firmware/status", None, 9)]
 
 
 @pytest.mark.parametrize("cluster", [at("$a"), {"server": "$plain"}], ids=["its own authority", "plain HTTP"])

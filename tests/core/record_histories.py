@@ -107,7 +107,7 @@ class History:
         saved = self.world.firewall.saved
         for manifest in self.world.services.values():
             for condition in manifest["status"].get("conditions", ()):
-                del condition["lastTransitionTime"]  # It comes from the real clock.
+                del condition["lastTransitionTime"]  # It depends on how long the passes have slept.
         return {
             "steps": self.steps,
             "saves": self.saves,

@@ -164,7 +164,7 @@ def the_loop_finds(*states):
     def act(world):
         with world.connected():
             for state in states:
-                write_on_node(Api(), "node-2", event_for("node-2", state, 10256))
+                write_on_node(Api(world.checked_settings()), "node-2", event_for("node-2", state, 10256))
         return "web"
 
     return act

@@ -3,8 +3,12 @@
 import json
 from collections import defaultdict
 from copy import deepcopy
+from email.utils import formatdate
 from itertools import count
 from urllib.parse import parse_qsl
+
+from urllib3 import HTTPResponse
+from urllib3.exceptions import ProtocolError
 
 from opnsense_lab.server import Request, Response
 
@@ -19,8 +23,8 @@ def status(code, message):
 class MemoryCluster:
     """Stores manifests by kind and name. `intercept(request, proceed)` works as it does on the lab's servers."""
 
-    def __init__(self):
-        self.objects = defaultdict(dict)
+    def __init__(self, clock):
+        self.objects, self._clock = defaultdict(dict), clock
         self.uid, self.intercept, self.requests = KUBE_SYSTEM_UID, None, []
         self.renewed = set()  # the keys of Leases whose holder is alive
         self._serial, self._versions, self._node_ports = count(1), count(1), count(30000)
@@ -49,6 +53,14 @@ class MemoryCluster:
             service["status"]["loadBalancer"] = {}
         if "deletionTimestamp" in service["metadata"] and not service["metadata"]["finalizers"]:
             del self.objects["Service"][name]
+
+    def send(self, method, path, body, seconds):
+        """The client's transport."""
+        if (answer := self.answer(method, path, body)) is None:
+            raise ProtocolError
+        # The server's clock is not the one that a test steps.
+        date = formatdate(int(self._clock.now) + 1_800_000_000, usegmt=True)
+        return HTTPResponse(json.dumps(answer.body).encode(), {"Date": date}, answer.status)
 
     def answer(self, method, path, body):
         self.requests.append((method, path))

@@ -4,15 +4,12 @@ The role's steps are the real ones, and the firewall is the simulator's state an
 is imitated. Time stands still unless a pass sleeps or a test moves it, and what would run in threads runs in turn.
 """
 
-import sys
-import time
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager
-from functools import cache, partialmethod
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Api, ApiError
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Api
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.read import read_cluster
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.state import write_verdicts
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.ownership import cluster_id
@@ -21,6 +18,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.access import Access
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.client import Client
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.deadline import Deadline
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.outside import outside
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.summary import Summary
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.read import read_and_plan
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import Variables
@@ -71,18 +69,14 @@ class InTurn(Executor):
         return future
 
 
-@cache
-def _users_of(name, thing):
-    return [each for key, each in sys.modules.items() if ".plugin_utils.lb." in key and vars(each).get(name) is thing]
-
-
 class World:
     """Speaks like a Scene. A Service's name is `name` or `namespace/name`; settings go without their prefix."""
 
     rules, forwards, members, backends, vips = Scene.rules, Scene.forwards, Scene.members, Scene.backends, Scene.vips
 
     def __init__(self, release=DEFAULT_RELEASE):
-        self.clock, self.cluster = Clock(), MemoryCluster()
+        self.clock = Clock()
+        self.cluster = MemoryCluster(self.clock)
         self.firewall = MemoryFirewall(release, self.clock)
         self.admin, self.services = Admin(self.firewall), self.cluster.objects["Service"]
         self.settings = {"pools": POOL}
@@ -181,7 +175,7 @@ class World:
             client = Client(Access(*ACCESS.values()), Deadline(60))
             settings = self.checked_settings()
             listing = reader.with_kinds_in_use(
-                reader.fetch(client, settings), client, settings, read_cluster(Api(), settings)
+                reader.fetch(client, settings), client, settings, read_cluster(Api(settings), settings)
             )
             return listing, reader.read_interfaces(client)
 
@@ -249,23 +243,11 @@ class World:
     def connected(self):
         """Within this block the product's two clients reach this world, and nothing else."""
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(Api, "__init__", lambda api, *_, **__: setattr(api, "host", "https://cluster.invalid"))
-            patch.setattr(Api, "server_time", property(lambda _: int(self.clock.now) + 1_800_000_000))
-            patch.setattr(Api, "__exit__", lambda *_: None)
-            patch.setattr(Api, "request_once", self._ask_cluster)
-            patch.setattr(Client, "__init__", partialmethod(Client.__init__, transport=self.firewall))
-            for module in _users_of("time", time):
-                patch.setattr(module, "time", self.clock)
-            for module in _users_of("ThreadPoolExecutor", ThreadPoolExecutor):
-                patch.setattr(module, "ThreadPoolExecutor", InTurn)
+            patch.setattr(outside, "clock", self.clock)
+            patch.setattr(outside, "threads", InTurn)
+            patch.setattr(outside, "cluster", self.cluster)
+            patch.setattr(outside, "firewall", self.firewall)
             yield
-
-    def _ask_cluster(self, method, path, body=None):
-        if (answer := self.cluster.answer(method, path, body)) is None:
-            raise ApiError("Cannot reach the cluster.")
-        if answer.status >= 300:
-            raise ApiError(f"HTTP {answer.status}: {answer.body['message']}.", answer.status, answer.body["message"])
-        return answer.body
 
     def _variables(self):
         return {f"opnsense_lb_{name}": value for name, value in (ACCESS | self.settings).items()}

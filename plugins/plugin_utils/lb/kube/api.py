@@ -9,9 +9,7 @@ from __future__ import annotations
 import json
 import math
 import re
-import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any, Self, TypeVar
@@ -21,8 +19,8 @@ from urllib3 import BaseHTTPResponse
 from urllib3.exceptions import HTTPError
 
 from ..model.errors import ClusterError
+from ..outside import outside, retrying
 from ..settings.table import Settings
-from ..transport import Transport, retrying
 from .connection.login import LoginError
 from .connection.session import Session
 
@@ -50,12 +48,12 @@ class Api:
     server_time = 0
     """Unix time by the API server's clock, as of its last answer."""
 
-    def __init__(self, settings: Settings, seconds: float = 20, transport: Transport | None = None) -> None:
-        """`seconds` is how long one answer is waited for. With a `transport`, no kubeconfig is read."""
+    def __init__(self, settings: Settings, seconds: float = 20) -> None:
+        """`seconds` is how long one answer is waited for."""
         self._seconds, self._lock_seconds, self._waiting_since = seconds, settings.lock_seconds, -math.inf
         self._opened = ExitStack()
         self.host = settings.cluster.server if settings.cluster else ""
-        if transport is None:
+        if (transport := outside.cluster) is None:
             transport = session = self._opened.enter_context(closing(Session(settings)))
             self.host = session.server
         self._transport = transport
@@ -113,11 +111,11 @@ class Api:
                 waited += error.retry_after
                 if not error.retry_after or waited > self._seconds or not self._may_wait(error.retry_after):
                     raise
-                time.sleep(error.retry_after)
+                outside.clock.sleep(error.retry_after)
 
     def _may_wait(self, seconds: float) -> bool:
         """All of a task's waits together get half the lock, so that two tasks fit between two renewals."""
-        now = time.monotonic()
+        now = outside.clock.monotonic()
         if now - self._waiting_since > self._lock_seconds:  # The loop's connections outlive many locks.
             self._waiting_since = now
         return now + seconds <= self._waiting_since + self._lock_seconds / 2
@@ -157,7 +155,7 @@ class Api:
 
 
 def concurrently(work: Callable[[T], R], inputs: Iterable[T]) -> list[R]:
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
+    with outside.threads(_AT_ONCE) as pool:
         return list(pool.map(work, inputs))
 
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import secrets
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 
 from ..model.cluster import ServiceState
 from ..model.notices import Notice
+from ..outside import outside
 from ..plan.exposure import ExposureChange
 from ..plan.report import Report
 from ..settings.table import Settings
@@ -88,7 +88,7 @@ def write_on_node(api: Api, name: str, notice: Notice) -> None:
 
 def _manifest(subject: Manifest, notice: Notice) -> Manifest:
     return {
-        "metadata": {"name": f"{subject['name'][:200].rstrip('.-')}.{time.time_ns():x}{secrets.token_hex(2)}"},
+        "metadata": {"name": f"{subject['name'][:200].rstrip('.-')}.{outside.clock.time_ns():x}{secrets.token_hex(2)}"},
         "involvedObject": subject,
         "type": "Warning" if notice.is_warning else "Normal",
         "reason": notice.reason,

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-import time
 
 from ..model.errors import ClusterError
 from ..model.records import Record
+from ..outside import outside
 from ..settings.table import Settings
 from .api import Api, ApiError, Manifest
 from .lock import (
@@ -65,11 +65,11 @@ def refuse_while_led(api: Api, settings: Settings) -> None:
 def living_leader(api: Api, path: str, seen: Manifest) -> str:
     """A loop that was killed leaves its name behind. Only a renewal shows that one lives."""
     # The Lease's own duration is not trusted, since anyone can make such a Lease in their own namespace.
-    deadline = time.monotonic() + (LEASE_SECONDS if holder_of(seen) else 0)
-    while time.monotonic() < deadline and (now := api.get(path)):
+    deadline = outside.clock.monotonic() + (LEASE_SECONDS if holder_of(seen) else 0)
+    while outside.clock.monotonic() < deadline and (now := api.get(path)):
         if holder_of(now) and now["metadata"]["resourceVersion"] != seen["metadata"]["resourceVersion"]:
             return holder_of(now)
-        time.sleep(0.5)
+        outside.clock.sleep(0.5)
     return ""
 
 

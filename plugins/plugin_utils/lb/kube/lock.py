@@ -10,13 +10,13 @@ import os
 import re
 import secrets
 import socket
-import time
 from collections.abc import Callable, Collection, Mapping
 from datetime import UTC, datetime
 
 from ..kinds.registry import KINDS
 from ..model.errors import WAITING, ClusterError
 from ..model.records import Record, from_plain, to_text
+from ..outside import outside
 from ..plan.diff import RETRY_SECONDS
 from ..plan.types import SYNC
 from ..settings.table import Settings
@@ -64,12 +64,12 @@ class Lease:
             return stored
         self.rival, self.rival_seconds = holder, stored["spec"].get("leaseDurationSeconds") or self._seconds
         if (version := stored["metadata"]["resourceVersion"]) != self._seen[0]:
-            self._seen = (version, time.monotonic())
+            self._seen = (version, outside.clock.monotonic())
         return stored if self.seconds_unrenewed() >= self.rival_seconds else None
 
     def seconds_unrenewed(self) -> float:
         """Since `if_free` last saw a rival's Lease change."""
-        return time.monotonic() - self._seen[1]
+        return outside.clock.monotonic() - self._seen[1]
 
     def acquire(self, free: Manifest, annotations: Annotations) -> bool:
         """Take what `if_free` returned. Return False if someone else was faster."""
@@ -93,7 +93,7 @@ class Lease:
         return False
 
     def _swap(self, stored: Manifest, holder: str, annotations: Annotations) -> bool:
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        now = datetime.fromtimestamp(outside.clock.time(), UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         spec = stored.get("spec") or {}
         if holder and holder != spec.get("holderIdentity"):
             spec = {**spec, "acquireTime": now}
@@ -161,7 +161,7 @@ class Lock:
 
     def take(self, say: Callable[[str], None], loop: LoopPass | None = None) -> Manifest:
         """Return the Lease as it was found. `say` is told of each holder that is waited for."""
-        started, waited_for = time.monotonic(), ""
+        started, waited_for = outside.clock.monotonic(), ""
         while True:
             free = self._lease.if_free(lambda holder: bool(loop and loop.has_outlived(holder)))
             if free and self._lease.acquire(free, self._annotations_for(free, loop)):
@@ -171,12 +171,12 @@ class Lock:
                 waited_for = rival
                 takeover = f"It is taken over if not renewed for {seconds} s."
                 say(f"{WAITING} the lock {self._name}: {rival} holds it. {takeover}")
-            if time.monotonic() - started > LOCKS_A_PASS * seconds:
+            if outside.clock.monotonic() - started > LOCKS_A_PASS * seconds:
                 raise ClusterError(
                     f"The lock {self._name} is still held by {rival} after {LOCKS_A_PASS * seconds} s. "
                     "Stop that runner, or try again later."
                 )
-            time.sleep(_POLL_SECONDS)
+            outside.clock.sleep(_POLL_SECONDS)
 
     def _annotations_for(self, free: Manifest, loop: LoopPass | None) -> Annotations:
         annotations: dict[str, str | None] = {}
@@ -216,10 +216,10 @@ class Lock:
         self._recorded = pending  # Even a write that failed may have landed.
 
     def _age(self) -> float:
-        return time.monotonic() - self._renewed_at
+        return outside.clock.monotonic() - self._renewed_at
 
     def _renew(self, annotations: Annotations) -> None:
-        started = time.monotonic()
+        started = outside.clock.monotonic()
         if not self._lease.renew(annotations):
             raise ClusterError(
                 f"This pass lost the lock {self._name} to another, and stopped. "

@@ -6,7 +6,6 @@ so it never overwrites someone else's finalizer or condition.
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from threading import Lock as Mutex
@@ -20,6 +19,7 @@ from ..model.frontend import ServicePlan
 from ..model.notices import Notice
 from ..model.records import Address, replace
 from ..model.state import State
+from ..outside import outside
 from ..plan.frontends import INHERITED_FINALIZER
 from ..plan.report import Report
 from ..plan.warnings import memory_unavailable
@@ -160,7 +160,7 @@ def _status(report: Report) -> Manifest:
 
 
 def timestamp() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return datetime.fromtimestamp(outside.clock.time(), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 # A controller that watches Services answers within a fraction of this.
@@ -189,7 +189,7 @@ def try_statuses(patcher: Patcher, services: Sequence[ServicePlan]) -> tuple[str
 def _rewritten_after_a_wait(patcher: Patcher, written: Mapping[str, tuple[Address, ...]]) -> Iterator[str]:
     settings = patcher.settings
     patcher.lock.keep()
-    time.sleep(min(TRIAL_SECONDS, settings.lock_seconds / 4))
+    outside.clock.sleep(min(TRIAL_SECONDS, settings.lock_seconds / 4))
     for scope in scopes(settings):
         if not any(map(scope.serves, written)):
             continue

@@ -21,7 +21,7 @@ from ..kinds.endpoint import Endpoint, Fields, Row, section, text
 from ..kinds.firewall import Kind
 from ..kinds.port_forward import PortForward
 from ..model.errors import OutageError, PassError, SetupError
-from ..transport import CONNECT_SECONDS, Transport, retrying, tls_context
+from ..outside import CONNECT_SECONDS, outside, retrying, tls_context
 from .access import Access
 from .deadline import Deadline
 from .endpoints import OLDEST_RELEASE, SYNC_BACKUP, as_shown, privileges
@@ -75,12 +75,12 @@ class SlowError(OutageError):
 
 
 class Client:
-    def __init__(self, access: Access, deadline: Deadline, transport: Transport | None = None) -> None:
+    def __init__(self, access: Access, deadline: Deadline) -> None:
         self._access, self.deadline = access, deadline
         self.host = urlsplit(access.url).hostname or ""
         self.is_recent = False  # a search of the rules has shown 26.1.11 or later
         self._opened = ExitStack()
-        self._transport = transport or self._opened.enter_context(closing(_Connection(access)))
+        self._transport = outside.firewall or self._opened.enter_context(closing(_Connection(access)))
 
     def close(self) -> None:
         self._opened.close()

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from threading import Thread
 from typing import TypeVar
+
+from ..outside import outside
 
 T = TypeVar("T")
 
@@ -20,11 +21,11 @@ class Deadline:
 
     def __init__(self, seconds: float, keep_lock: Callable[[], None] | None = None) -> None:
         self._seconds, self._keep_lock = seconds, keep_lock
-        self._end = time.monotonic() + seconds
+        self._end = outside.clock.monotonic() + seconds
 
     @property
     def seconds_left(self) -> float:
-        return self._seconds if self._keep_lock else self._end - time.monotonic()
+        return self._seconds if self._keep_lock else self._end - outside.clock.monotonic()
 
     def keeping(self, keep_lock: Callable[[], None]) -> Deadline:
         return Deadline(self._seconds, keep_lock)
@@ -46,7 +47,7 @@ class Deadline:
             seconds *= _LOCKS_AN_APPLY if is_apply else 1
         if seconds <= 0:
             raise TimeoutError
-        end, outcome = time.monotonic() + seconds, Future[T]()
+        end, outcome = outside.clock.monotonic() + seconds, Future[T]()
 
         def carry_out() -> None:
             try:
@@ -55,8 +56,8 @@ class Deadline:
                 outcome.set_exception(error)
 
         Thread(target=carry_out, daemon=True).start()
-        while not wait([outcome], min(end - time.monotonic(), self._seconds / _CHECKS_A_LOCK)).done:
-            if time.monotonic() >= end:
+        while not wait([outcome], min(end - outside.clock.monotonic(), self._seconds / _CHECKS_A_LOCK)).done:
+            if outside.clock.monotonic() >= end:
                 raise TimeoutError
             if self._keep_lock:
                 self._keep_lock()

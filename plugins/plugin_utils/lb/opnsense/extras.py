@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import time
 from collections import Counter
 from collections.abc import Sequence
 
 from ..kinds.firewall import Resource
 from ..model.errors import PassError
 from ..model.notices import Notice
+from ..outside import outside
 from ..plan.types import Change
 from .client import Client
 from .store import Store, Stored
@@ -107,7 +107,7 @@ class Extra:
         for pause in _START_PAUSES:
             if not self._why_down():
                 return ""
-            time.sleep(pause)
+            outside.clock.sleep(pause)
         return self._why_down()
 
     def _why_down(self) -> str:

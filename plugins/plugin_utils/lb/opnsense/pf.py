@@ -8,7 +8,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from ..kinds.alias import live_tables
@@ -20,6 +19,7 @@ from ..model.errors import OutageError, PassError
 from ..model.ownership import Owner
 from ..model.pf import Counters, PfTable, PfView
 from ..model.records import replace
+from ..outside import outside
 from ..settings.table import Settings
 from .client import Client, NotGrantedError
 from .endpoints import LIVE_TABLES, LOAD_ERROR_PRIVILEGES, LOADED_RULES, SYSTEM_STATUS
@@ -41,7 +41,7 @@ def read_table(client: Client, name: str) -> tuple[str, ...]:
 def read_tables(client: Client, names: Sequence[str]) -> tuple[tuple[PfTable, ...], str]:
     """Return those that were read before the first that could not be, and why that was."""
     tables = []
-    with ThreadPoolExecutor(AT_ONCE) as pool:
+    with outside.threads(AT_ONCE) as pool:
         failures: list[str] = []
 
         def read(name: str) -> None:
@@ -135,7 +135,7 @@ def read_pf(client: Client, settings: Settings, owner: Owner, firewall: Firewall
     if not (names or settings.live_tables or settings.clear_states or settings.verify):
         return PfView()
     view = PfView(is_old=not client.is_recent)
-    with ThreadPoolExecutor(1) as pool:
+    with outside.threads(1) as pool:
         rules = pool.submit(read_loaded_rules, client) if settings.verify and not settings.teardown else None
         if names:
             tables, why = read_tables(client, names)

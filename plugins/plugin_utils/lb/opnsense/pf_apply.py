@@ -8,7 +8,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from ..kinds.alias import Alias
@@ -21,6 +20,7 @@ from ..model.notices import Notice
 from ..model.ownership import Owner
 from ..model.pf import Flow, FlowFilter, PfOutcome, TableGoal
 from ..model.records import replace
+from ..outside import outside
 from ..plan.pf import not_loaded, tables_unavailable, unverified
 from ..plan.pf_outcome import ready_flow_filters
 from ..plan.pf_states import SLOW_SEARCH, searches, states_left
@@ -82,7 +82,7 @@ class PfEditor:
             except PassError as error:
                 failures[goal.name] = str(error)
 
-        with self._client.for_a_share(_FOR_TABLES), ThreadPoolExecutor(AT_ONCE) as pool:
+        with self._client.for_a_share(_FOR_TABLES), outside.threads(AT_ONCE) as pool:
             list(pool.map(edit, [goal for goal in goals if goal.name in groups]))
         if failures:
             self._read(Alias)  # If this fails too, the firewall is away, and its tables are not to blame.
@@ -179,7 +179,7 @@ class States:
             ending = [state.id for state in states if (flows := flow_filters.get(state.key)) and flows.ends(state)]
             if not self.deleted.isdisjoint(ending):
                 raise OutageError("The firewall says that it deleted a state, but still holds it. Check its log.")
-            with ThreadPoolExecutor(AT_ONCE) as pool:
+            with outside.threads(AT_ONCE) as pool:
                 list(pool.map(self._delete, ending))
             if not confirm or (not ending and page * _ROWS_A_PAGE >= total):
                 return

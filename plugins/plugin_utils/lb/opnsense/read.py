@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from ipaddress import ip_interface
 from typing import Any
@@ -25,6 +24,7 @@ from ..model.cluster import Cluster
 from ..model.errors import OutageError, PassError, SetupError
 from ..model.ownership import TAG, Owner
 from ..model.records import Record, replace
+from ..outside import outside
 from ..settings.domains import normalised
 from ..settings.table import Settings
 from . import foreign
@@ -72,7 +72,7 @@ def fetch(client: Client, settings: Settings) -> Listing:
     """The kinds that are on. Only an optional extra may be unreadable, since no forward depends on one."""
     optional = () if settings.teardown else switched_on(settings)
     kinds = kinds_in_order([name for name in optional if KINDS[name].phase != "extras"])[::-1]
-    with ThreadPoolExecutor() as pool:
+    with outside.threads() as pool:
         found = pool.map(lambda kind: client.with_retries(partial(client.search, kind)), kinds)
         labels = pool.submit(client.with_retries, partial(read_labels, client))
         listing = Listing({kind.kind: rows for kind, rows in zip(kinds, found, strict=True)}, labels.result())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Hashable, Sequence
 
 from ..kinds.endpoint import Row, description, text
@@ -11,6 +10,7 @@ from ..model.errors import quoted
 from ..model.notices import Notice
 from ..model.ownership import Owner
 from ..model.records import Record, replace
+from ..outside import outside
 from ..plan.diff import in_batches
 from ..plan.types import Change
 from .client import ApplyError, Client, RefusedError
@@ -93,8 +93,8 @@ class Store:
         changes = [change for batch in in_batches(changes) for change in batch]
         self._deleted_rows |= {change.target.uuid: stored.rows[change.target.uuid] for change in changes}
         at_once = _UUIDS_A_URL if self.deletes_at_once(len(changes)) else 1
-        end, tried = time.monotonic() + seconds, 0
-        while tried < len(changes) and (not tried or time.monotonic() < end):
+        end, tried = outside.clock.monotonic() + seconds, 0
+        while tried < len(changes) and (not tried or outside.clock.monotonic() < end):
             self._in_halves(changes[tried : tried + at_once], self._delete)
             tried += at_once
         for change in self.undeleted(changes[:tried], self.read()):
@@ -109,7 +109,7 @@ class Store:
             self.check(blamed)
             if not pauses or self.unloaded.keys() <= blamed.keys():
                 break
-            time.sleep(pauses.pop(0))
+            outside.clock.sleep(pauses.pop(0))
         self.needs_apply = bool(self.unloaded)
 
     def request_apply(self) -> dict[Resource, str]:

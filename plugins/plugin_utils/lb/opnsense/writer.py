@@ -6,7 +6,6 @@ then fails after its work. plan/remaining.py decides what follows from each refu
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from typing import get_args
@@ -16,6 +15,7 @@ from ..kinds.port_forward import only_forwards
 from ..model.errors import Failure, OutageError, PassError
 from ..model.notices import Notice
 from ..model.ownership import Owner
+from ..outside import outside
 from ..plan.diff import by_attempt, reverted_notice
 from ..plan.remaining import (
     RemainingChanges,
@@ -135,7 +135,7 @@ class Writer:
 
     def clean_up(self) -> None:
         """Delete what nothing uses, for a limited time. No Service depends on how this goes."""
-        end, left = time.monotonic() + self._client.deadline.seconds_left / 2, 0
+        end, left = outside.clock.monotonic() + self._client.deadline.seconds_left / 2, 0
         postponed = [change for change in self._changes if change in self._postponed] if self._postponed else []
         for store in reversed(self._needed):
             if unused := _selected(store, postponed, ("delete",)):
@@ -238,7 +238,7 @@ class Writer:
 
     def _delete_until(self, store: Store, unused: Sequence[Change], end: float) -> int:
         """Return for how many there was no time."""
-        left = store.delete(unused, store.read_for(unused), end - time.monotonic())
+        left = store.delete(unused, store.read_for(unused), end - outside.clock.monotonic())
         self._postponed -= set(unused).difference(left)
         return len(left)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 
 from ..kinds.firewall import Firewall
@@ -17,6 +16,7 @@ from ..opnsense.client import Client
 from ..opnsense.deadline import Deadline
 from ..opnsense.pf import read_pf
 from ..opnsense.read import Listing, fetch, read_interfaces, split_by_owner, with_kinds_in_use
+from ..outside import outside
 from ..plan.plan import plan_pass
 from ..plan.types import Plan, Snapshot
 from ..settings.table import Settings
@@ -35,7 +35,7 @@ def read_and_plan(
     try:
         with ExitStack() as stack:
             api = stack.enter_context(Api(settings)) if settings.has_cluster else None
-            pool = stack.enter_context(ThreadPoolExecutor(2))
+            pool = stack.enter_context(outside.threads(2))
             reading = pool.submit(lambda: made_up or _read_cluster(api, settings))
             if not settings.has_firewall:
                 return plan_from(settings, replace(reading.result(), unapplied="no"), Firewall(interfaces=()))

@@ -6,7 +6,6 @@ The report is meant to be posted in public, so nothing in it may tell where the 
 from __future__ import annotations
 
 import re
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -30,6 +29,7 @@ from ..opnsense.client import Client
 from ..opnsense.deadline import Deadline
 from ..opnsense.endpoints import OVERVIEW
 from ..opnsense.read import read_unloaded
+from ..outside import outside
 from ..plan.types import Outcome, Plan
 from ..settings.domains import DnsDomain
 from ..settings.pools import Pool
@@ -132,12 +132,14 @@ class Selftest:
             self._step("edit pf's live table", lambda: self._edit_table(trial))
 
     def _step(self, name: str, work: Callable[[], str]) -> bool:
-        started = time.monotonic()
+        started = outside.clock.monotonic()
         try:
             is_ok, detail = True, work()
         except PassError as error:
             is_ok, detail = False, str(error)
-        self._steps.append(SelftestStep(name, is_ok, self.redacted(detail), round(time.monotonic() - started, 1)))
+        self._steps.append(
+            SelftestStep(name, is_ok, self.redacted(detail), round(outside.clock.monotonic() - started, 1))
+        )
         return is_ok
 
     def _write(self, trial: Trial, plan: Plan | None = None) -> str:

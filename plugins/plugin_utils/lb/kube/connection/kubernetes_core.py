@@ -14,7 +14,7 @@ from typing import Any
 
 import urllib3
 
-from ...transport import CONNECT_SECONDS
+from ...outside import CONNECT_SECONDS
 
 SERVER_OPTIONS = ("host", "api_key", "username", "password", "verify_ssl", "ssl_ca_cert", "cert_file", "key_file")
 """The K8S_AUTH_* options that describe one server and the login to it."""

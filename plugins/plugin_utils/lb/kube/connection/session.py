@@ -20,8 +20,8 @@ from msgspec.structs import replace
 from urllib3.util import Url, parse_url
 
 from ...model.errors import SettingsError
+from ...outside import tls_context
 from ...settings.table import Settings
-from ...transport import tls_context
 from .kubeconfig import DEFAULT_PATH, Cluster, User, find_destination, pem, read_bytes
 from .kubernetes_core import CoreClient
 from .login import Credential, LoginCommand, LoginError, Oidc, client_certificate, fixed_authorization

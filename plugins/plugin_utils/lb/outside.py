@@ -1,12 +1,14 @@
-"""What the cluster's client and the firewall's share: the transport's shape, certificate checks, and retries."""
+"""How the library reaches beyond itself: the clock, threads, and the transports to the two servers."""
 
 from __future__ import annotations
 
 import ssl
 import time
 from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
 
+from msgspec import Struct
 from urllib3 import BaseHTTPResponse
 
 T = TypeVar("T")
@@ -22,6 +24,26 @@ class Transport(Protocol):
 
         `path` includes the query. `body` is sent as JSON, unless it is None. `seconds` is the longest silence.
         """
+
+
+class Clock(Protocol):
+    def monotonic(self) -> float: ...
+    def time(self) -> float: ...
+    def time_ns(self) -> int: ...
+    def sleep(self, seconds: float, /) -> None: ...
+
+
+class Outside(Struct):
+    """A transport of None is the real connection that the settings name."""
+
+    clock: Clock = time
+    threads: Callable[..., Executor] = ThreadPoolExecutor
+    cluster: Transport | None = None
+    firewall: Transport | None = None
+
+
+outside = Outside()
+"""Tests inject their own parts here."""
 
 
 def tls_context(verify: bool) -> ssl.SSLContext:
@@ -43,5 +65,5 @@ def retrying(work: Callable[[], T], blip: type[E], is_worth_waiting: Callable[[E
         except blip as error:
             if not is_worth_waiting(error, pause):
                 raise
-        time.sleep(pause)
+        outside.clock.sleep(pause)
     return work()
