@@ -43,7 +43,7 @@ def test_a_busy_server_is_waited_for_as_it_asks(desk, busy):
     busy.answers = [later(2), later(2), later(1, 503), later(4), later("soon")]
     with api.Api(desk.settings()) as cluster:
         assert cluster.request("GET", "/version") == {}
-    assert busy.pauses == [2, 2, 1, 4]
+    assert busy.pauses == [2, 2, 1, 4, 0.2]
 
 
 def test_the_servers_time_is_taken_from_its_answer(desk, busy):

@@ -11,7 +11,7 @@ import pytest
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Api
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.read import read_cluster
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.state import write_verdicts
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.state import read_state, write_verdicts
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.ownership import cluster_id
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import from_plain
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense import read as reader
@@ -114,7 +114,9 @@ class World:
         """What the loop's leader does when its health checks say so."""
         with self.connected():
             settings = self.checked_settings()
-            write_verdicts(Api(settings), settings, verdicts)
+            api = Api(settings)
+            read_state(api, settings)
+            write_verdicts(api, settings, verdicts)
 
     def forge_claim(self, name, addresses):
         self.edit(name, annotations={CLAIM: f"uid={self.services[name]['metadata']['uid']} addresses={addresses}"})
