@@ -28,6 +28,7 @@ _TRANSIENT = (
     ("/api/v1", "nodes", ""),
     ("/api/v1", "events", ""),
     ("/api/v1", "secrets", ""),
+    ("/api/v1", "configmaps", "labelSelector=app.kubernetes.io/managed-by=opnsense-lb"),
     ("/apis/coordination.k8s.io/v1", "leases", "labelSelector=!apiserver.kubernetes.io/identity"),
 )
 
@@ -114,11 +115,11 @@ class Cluster(RestClient):
     def reset(self) -> None:
         """Remove what a test leaves behind. Namespaces stay, since no controller would finish deleting them."""
         for root, resource, selector in _TRANSIENT:
-            objects = [each["metadata"] for each in self.get(f"{root}/{resource}?{selector}")["items"]]
-            pinned = [f"{_collection(root, resource, each)}/{each['name']}" for each in objects if "finalizers" in each]
+            objects = [item["metadata"] for item in self.get(f"{root}/{resource}?{selector}")["items"]]
+            pinned = [f"{_collection(root, resource, meta)}/{meta['name']}" for meta in objects if "finalizers" in meta]
             with ThreadPoolExecutor(8) as pool:
                 list(pool.map(lambda path: self.patch(path, {"metadata": {"finalizers": None}}), pinned))
-            for collection in {_collection(root, resource, each) for each in objects}:
+            for collection in {_collection(root, resource, meta) for meta in objects}:
                 self.delete(f"{collection}?{selector}")
 
     def _start_etcd(self) -> None:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from opnsense_lb.collection import COLLECTIONS, SettingsError
 
-_CALLBACKS = Path(__file__).with_name("callbacks")
 _FIXED = {
     "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED": "true",
     "ANSIBLE_HOST_PATTERN_MISMATCH": "error",
@@ -38,9 +37,8 @@ def ansible_environment(given: Mapping[str, str], scratch: Path, has_inventory: 
     own = (str(COLLECTIONS), sysconfig.get_path("purelib"))
     usual = os.environ.get("ANSIBLE_COLLECTIONS_PATH", "~/.ansible/collections:/usr/share/ansible/collections")
     others = _configured_collections() if has_inventory else [usual]
-    callbacks = (str(_CALLBACKS), {**os.environ, **given}.get("ANSIBLE_CALLBACK_PLUGINS"))
     return {
-        # This installation's Ansible and collections come first, whether or not its environment is activated.
+        # This installation's programs and collections come first, whether or not its environment is activated.
         "PATH": os.pathsep.join((sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath))),
         "ANSIBLE_COLLECTIONS_PATH": os.pathsep.join(dict.fromkeys((*own, *others))),
         # Whatever Ansible writes goes when the pass does, and nothing needs a home directory.
@@ -49,7 +47,6 @@ def ansible_environment(given: Mapping[str, str], scratch: Path, has_inventory: 
         **({} if has_inventory else {"ANSIBLE_INVENTORY_ENABLED": "host_list"}),
         **({"LC_ALL": "C.UTF-8"} if sys.platform == "linux" else {}),
         **given,
-        "ANSIBLE_CALLBACK_PLUGINS": os.pathsep.join(filter(None, callbacks)),
     }
 
 

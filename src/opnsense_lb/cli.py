@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import sys
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable, Sequence
@@ -22,6 +24,7 @@ _DOCTOR_CODES = "Exit status: 0 if it found warnings at most, 1 for an error, 2 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
+    atexit.register(gc.freeze)  # The last collection would go through all the code that was loaded.
     # Loading takes up to a second, so this module imports the rest only once SIGTERM has a handler.
     with ending_at_once(0 if words and words[0] in _UNTIL_STOPPED else TERMINATED):
         if isinstance(sys.stdout, TextIOWrapper):

@@ -1,4 +1,4 @@
-"""The parts of the collection's core that the command uses, under short names."""
+"""The parts of the library that the commands share, under short names. None of them loads Ansible or a client."""
 
 from __future__ import annotations
 
@@ -25,7 +25,6 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings
     Settings,
     read_id,
 )
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.doctor_settings import review_settings
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.output import (
     Explanation,
     Finding,
@@ -61,7 +60,6 @@ __all__ = [
     "parsing",
     "quoted",
     "read_id",
-    "review_settings",
     "to_plain",
 ]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import shlex
+import sys
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,6 +13,8 @@ from typing import Any
 
 import ansible_runner
 import psutil
+
+_ANSIBLE_PLAYBOOK = str(Path(__file__).with_name("ansible_playbook.py"))
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,9 @@ def run(
     listener.run.exit_status = ansible_runner.run(
         private_data_dir=str(scratch),
         project_dir=str(Path.cwd()),
-        playbook=playbook,
-        cmdline=shlex.join(arguments),
+        binary=sys.executable,
+        # -P keeps this folder off the module path.
+        cmdline=shlex.join(["-P", _ANSIBLE_PLAYBOOK, *arguments, playbook]),
         # ansible-runner drops a result over 700 kB, as the summary of a few thousand changes is.
         envvars={"MAX_EVENT_RES": str(2**31), **environment},
         # Nobody sees Ansible's terminal. End of input makes it give up on a vault identity that prompts.

@@ -17,7 +17,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.outside import outside
 from opnsense_lab.server import Response, Server
 from opnsense_lb.collection import PassError
-from opnsense_lb.loop.logs import Standing
+from opnsense_lb.loop.logs import ProblemLog
 from opnsense_lb.loop.watchers import Watchers
 from support.loop import wait_until
 
@@ -79,7 +79,7 @@ def test_a_watch_is_started_again_only_after_the_wait_that_was_asked(desk, busy)
     busy.answers = [later(100)] * 3
     settings, pauses = desk.settings(), []
     with api.Api(settings) as cluster:
-        watchers = Watchers(cluster, settings, lambda _: None, Standing())
+        watchers = Watchers(cluster, settings, lambda _: None, ProblemLog())
         stopped = watchers._stopped
         stopped.wait = lambda seconds: pauses.append(seconds) or stopped.set()
         with watchers:

@@ -1,4 +1,4 @@
-"""What _kube/connection/kubernetes_core.py relies on. If this fails after an upgrade, mend that module."""
+"""What kube/connection/kubernetes_core.py relies on. If this fails after an upgrade, mend that module."""
 
 import subprocess
 import sys
@@ -63,6 +63,7 @@ import sys, urllib3, {kubernetes_core.__name__} as ours
 ours.CoreClient("https://cluster.invalid", urllib3.PoolManager(), {{}})
 slow = ("kubernetes.client.api.", "kubernetes.client.models.", "kubernetes.config")
 slow += ("google.auth", "oauthlib", "websocket")
+slow += ("pydantic", "dateutil.parser") if sys.modules["kubernetes"].__version__.startswith("37.") else ()
 assert not (loaded := [name for name in sys.modules if name.startswith(slow)]), loaded
 
 import kubernetes
@@ -70,6 +71,15 @@ from kubernetes.stream import stream
 assert callable(stream) and kubernetes.config.load_kube_config and kubernetes.__project__
 assert kubernetes.client.CoreV1Api and kubernetes.client.V1Pod is kubernetes.client.models.V1Pod
 assert kubernetes.client.ApiClient is ours.ApiClient and kubernetes.__version__ == kubernetes.client.__version__
+assert kubernetes.utils.parse_quantity("1k") == 1000
+
+client = ours.ApiClient()
+assert client._ApiClient__deserialize("2030-01-02T03:04:05Z", "datetime").year == 2030
+if kubernetes.__version__.startswith("37."):
+    import pydantic
+    from kubernetes.client import api_client, api_response
+    assert client.sanitize_for_serialization([pydantic.SecretStr("a")]) == ["a"]
+    assert isinstance(api_client.ApiResponse(status_code=200, data=1, raw_data=b""), api_response.ApiResponse)
 """
 
 

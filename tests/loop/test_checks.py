@@ -12,7 +12,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.loc
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import Node
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.state_format import from_annotations
 from opnsense_lab.health_ports import HealthPorts
-from opnsense_lb.loop.logs import Standing
+from opnsense_lb.loop.logs import ProblemLog
 from opnsense_lb.loop.nodes import checks, probes
 from support.loop import wait_until
 
@@ -26,7 +26,7 @@ class Replica:
         self.ports, self.lease, self.states, self.causes, self.leads = ports, None, {}, [], True
         self.nodes = [Node(f"node-{n}", (ip_address(each),)) for n, each in enumerate(ports.addresses, 1)]
         self.on_event, self.on_write, self.rounds = list, list, 0
-        self.checks = checks.HealthChecks(lambda cause, _: self.causes.append(cause), self, Standing())
+        self.checks = checks.HealthChecks(lambda cause, _: self.causes.append(cause), self, ProblemLog())
 
     @contextmanager
     def running(self, health_checks=True):

@@ -16,7 +16,7 @@ from opnsense_lab.server import Response
 from opnsense_lb.collection import Settings, from_plain
 from opnsense_lb.loop import election
 from opnsense_lb.loop.health import Health
-from opnsense_lb.loop.logs import Standing
+from opnsense_lb.loop.logs import ProblemLog
 from opnsense_lb.loop.loop import Loop
 from opnsense_lb.loop.metrics import Metrics
 from opnsense_lb.loop.watchers import Watchers
@@ -125,7 +125,7 @@ def test_a_watch_that_breaks_misses_nothing_and_goes_on(lab, settings, answer, w
         return answer(test_is_over)
 
     lab.relay.intercept = break_the_first_watch
-    with Api(settings) as api, Watchers(api, settings, lambda cause, _: causes.append(cause), Standing()):
+    with Api(settings) as api, Watchers(api, settings, lambda cause, _: causes.append(cause), ProblemLog()):
         wait_until(lambda: causes.count("the list of Services changed") == 2)
         lab.create(service("later"))
         wait_until(lambda: sum("Service" in cause for cause in causes) == 3)
@@ -137,7 +137,7 @@ def test_a_watch_that_breaks_misses_nothing_and_goes_on(lab, settings, answer, w
 def test_a_namespace_that_answers_403_hides_no_change_in_another_and_gets_a_pass_when_it_is_back(lab, settings, caplog):
     causes, narrowed = [], replace(settings, namespaces=("default", "gone"))
     lab.relay.intercept = on("/namespaces/gone/", lambda *_: Response(403, {"message": "forbidden"}))
-    with Api(narrowed) as api, Watchers(api, narrowed, lambda cause, _: causes.append(cause), Standing()) as watchers:
+    with Api(narrowed) as api, Watchers(api, narrowed, lambda cause, _: causes.append(cause), ProblemLog()) as watchers:
         wait_until(watchers.have_started)
         lab.create(service("web"))
         wait_until(lambda: "Service default/web was added" in causes)

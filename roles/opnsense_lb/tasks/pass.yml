@@ -18,7 +18,7 @@
 
     - name: Report to the cluster
       opnsense_lb.kubernetes.report:
-        write_error: "{{ _opnsense_lb_write.msg if _opnsense_lb_write is failed else '' }}"
+        write_error: "{{ _opnsense_lb_write.msg if _opnsense_lb_write.get('failed') else '' }}"
       register: _opnsense_lb_report
 
   always:

@@ -8,8 +8,9 @@ from pathlib import Path
 import yaml
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import replace
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.doctor_settings import review_settings
 from opnsense_lb import chart_values, settings_file
-from opnsense_lb.collection import PREFIX, Finding, Settings, SettingsError, SetupError, from_plain, review_settings
+from opnsense_lb.collection import PREFIX, Finding, Settings, SettingsError, SetupError, from_plain
 from opnsense_lb.playbooks import Target, run_playbook
 from opnsense_lb.scratch import scratch_folder
 from opnsense_lb.shutdown import Shutdown

@@ -16,7 +16,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.deadline import Deadline
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.pf import read_table
 from opnsense_lb.collection import Settings, SetupError
-from opnsense_lb.loop.logs import Standing, explain
+from opnsense_lb.loop.logs import ProblemLog, explain
 from opnsense_lb.loop.schedule import Trigger, Urgency
 
 LOOK_SECONDS = 3
@@ -27,8 +27,8 @@ _ANSWER_SECONDS = 5
 class Drift:
     """The loop calls `expect`, and one other thread `look`."""
 
-    def __init__(self, trigger: Trigger, standing: Standing, clock: Callable[[], float] = time.monotonic) -> None:
-        self._trigger, self._standing, self._clock = trigger, standing, clock
+    def __init__(self, trigger: Trigger, problem_log: ProblemLog, clock: Callable[[], float] = time.monotonic) -> None:
+        self._trigger, self._problem_log, self._clock = trigger, problem_log, clock
         self._expected: tuple[list[PfTable], float] = [], 0
         self._rejection: tuple[Access, str] | None = None
 
@@ -61,7 +61,7 @@ class Drift:
         except NotGrantedError:
             cause = "the live tables may no longer be read"
         except Exception as error:
-            self._standing.report(
+            self._problem_log.report(
                 "drift",
                 f"The loop cannot read live tables itself, so it runs a pass every {BLIND_SECONDS} s while they differ "
                 "from what is saved. Give it the key in a Secret, a plain key file or the environment. "
@@ -86,7 +86,7 @@ class Drift:
                     raise
                 if set(entries) != set(table.entries):
                     return f"the live table {table.name} has changed on the firewall"
-        self._standing.resolve("drift", "The loop can read live tables again.")
+        self._problem_log.resolve("drift", "The loop can read live tables again.")
         return ""
 
 

@@ -16,7 +16,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.lea
 )
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.lock import Lease, holder_of
 from opnsense_lb.collection import Settings
-from opnsense_lb.loop.logs import Standing, explain, log
+from opnsense_lb.loop.logs import ProblemLog, explain, log
 
 RENEW_DEADLINE_SECONDS, RETRY_SECONDS = 10, 2
 ANSWER_SECONDS = 4
@@ -29,13 +29,13 @@ class Election:
         api: Api,
         settings: Settings,
         identity: str,
-        standing: Standing,
+        problem_log: ProblemLog,
         may_lead: Callable[[], bool] = lambda: True,
     ) -> None:
         """`may_lead` is asked at the start, and each time that the Lease could be taken."""
         self._may_lead = may_lead
         self._lease = Lease(api, settings.lease_namespace, settings.leader_name, identity, LEASE_SECONDS)
-        self._name, self._standing = f"{settings.lease_namespace}/{settings.leader_name}", standing
+        self._name, self._problem_log = f"{settings.lease_namespace}/{settings.leader_name}", problem_log
         self._leads_until, self._answered_at = -math.inf, time.monotonic()
         self._rival, self._label = "", {CLASS_ANNOTATION: settings.load_balancer_class}
         self._stopped = threading.Event()
@@ -68,7 +68,7 @@ class Election:
             try:
                 self._take_or_renew()
             except Exception as error:  # Whatever it was, a thread that ended would leave a standby for good.
-                self._standing.report("lease", f"Cannot use the Lease {self._name}; retrying. {explain(error)}")
+                self._problem_log.report("lease", f"Cannot use the Lease {self._name}; retrying. {explain(error)}")
             self._stopped.wait(self._seconds_to_next_try())
         if self.is_leader():
             with suppress(ApiError):  # Then it expires.
@@ -84,7 +84,7 @@ class Election:
         is_ours = self._lease.renew() if self.is_leader() else self._take()
         self._leads_until = started + RENEW_DEADLINE_SECONDS if is_ours else -math.inf
         self._answered_at, self.has_answer = time.monotonic(), True
-        self._standing.resolve("lease", f"The Lease {self._name} can be used again.")
+        self._problem_log.resolve("lease", f"The Lease {self._name} can be used again.")
         if not is_ours:
             self.late_leader = self._lease.rival if self._lease.seconds_unrenewed() > LATE_SECONDS else ""
         if not is_ours and self._lease.rival != self._rival:

@@ -33,7 +33,7 @@ class JsonLines(logging.Formatter):
         return json.dumps(line | getattr(record, "fields", {}))
 
 
-class Standing:
+class ProblemLog:
     """Problems that last: each is logged when it starts or changes, and when it ends."""
 
     def __init__(self) -> None:

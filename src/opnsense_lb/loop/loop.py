@@ -25,7 +25,7 @@ from opnsense_lb.loop.drift import Drift, own_access
 from opnsense_lb.loop.election import ANSWER_SECONDS, RETRY_SECONDS, Election
 from opnsense_lb.loop.health import Health
 from opnsense_lb.loop.journal import Journal
-from opnsense_lb.loop.logs import Standing, explain, log
+from opnsense_lb.loop.logs import ProblemLog, explain, log
 from opnsense_lb.loop.metrics import Metrics
 from opnsense_lb.loop.nodes.checks import HealthChecks
 from opnsense_lb.loop.priming import Passes
@@ -64,10 +64,10 @@ class Loop:
         self._target, self._settings, self._interval = target, settings, interval
         self._passes = Passes(target)
         self._shutdown, self._health, self._metrics = shutdown, health, metrics
-        self._schedule, self._journal, self._standing = Schedule(), Journal(), Standing()
+        self._schedule, self._journal, self._problem_log = Schedule(), Journal(), ProblemLog()
         self._identity, self._leads, self._repairs = new_identity(), False, Repairs()
-        self._checks = HealthChecks(self._schedule.trigger, metrics, self._standing)
-        self._drift = Drift(self._schedule.trigger, self._standing)
+        self._checks = HealthChecks(self._schedule.trigger, metrics, self._problem_log)
+        self._drift = Drift(self._schedule.trigger, self._problem_log)
         self._refusal, self._has_been_in_force = "", False
         self._previews = Backoff(FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS)
 
@@ -81,7 +81,7 @@ class Loop:
                 else:
                     self._serve()
             except SettingsError as error:
-                self._standing.report("kubeconfig", str(error), logging.ERROR)
+                self._problem_log.report("kubeconfig", str(error), logging.ERROR)
                 time.sleep(RETRY_SECONDS)
 
     def _serve(self) -> None:
@@ -94,15 +94,15 @@ class Loop:
         with (
             Api(settings) as api,
             Api(settings, ANSWER_SECONDS) as impatient_api,
-            Watchers(api, settings, self._schedule.trigger, self._standing, self._repairs.note) as watchers,
+            Watchers(api, settings, self._schedule.trigger, self._problem_log, self._repairs.note) as watchers,
             Election(
-                impatient_api, settings, self._identity, self._standing, partial(self._may_lead, impatient_api)
+                impatient_api, settings, self._identity, self._problem_log, partial(self._may_lead, impatient_api)
             ) as election,
             self._checks.running(impatient_api, settings, watchers.nodes.listed, election.is_leader),
             self._drift.watching(lambda: own_access(self._settings, impatient_api)),
             closing(self._passes),
         ):
-            self._standing.resolve("kubeconfig", "The kubeconfig can be used again.")
+            self._problem_log.resolve("kubeconfig", "The kubeconfig can be used again.")
             while not self._shutdown.is_requested() and not election.is_cut_off() and not self._refusal:
                 self._health.turn()
                 self._health.is_ready |= election.has_answer
@@ -135,7 +135,7 @@ class Loop:
     def _wait_and_preview(self) -> None:
         """A pass in check mode needs no lead, and reads the settings, the record and the firewall afresh."""
         self._health.is_ready = False
-        self._standing.report("refusal", f"Not leading: the settings are refused. {self._refusal}", logging.ERROR)
+        self._problem_log.report("refusal", f"Not leading: the settings are refused. {self._refusal}", logging.ERROR)
 
         def should_stop() -> bool:
             self._health.turn()
@@ -156,7 +156,7 @@ class Loop:
             elif outcome.failure and outcome.failure.kind == "settings":
                 self._refusal = outcome.failure.message
         if not self._refusal:
-            self._standing.resolve("refusal", "The settings are no longer refused.")
+            self._problem_log.resolve("refusal", "The settings are no longer refused.")
 
     def _note_settings(self, outcome: Outcome) -> None:
         if "settings" in outcome.results:

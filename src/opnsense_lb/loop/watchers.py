@@ -16,7 +16,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.wat
 from opnsense_lb.collection import Settings
 from opnsense_lb.loop.backoff import Backoff
 from opnsense_lb.loop.fingerprints import Fingerprints, Nodes, Pauses, Secrets, Services, Slices
-from opnsense_lb.loop.logs import Standing, explain
+from opnsense_lb.loop.logs import ProblemLog, explain
 from opnsense_lb.loop.schedule import Trigger
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.5, 15
@@ -30,12 +30,12 @@ class Watchers:
         api: Api,
         settings: Settings,
         trigger: Trigger,
-        standing: Standing,
+        problem_log: ProblemLog,
         on_write: Callable[[str, str], None] = lambda key, version: None,
     ) -> None:
         self.nodes = Nodes()
         self._watches = list(_watches(api, settings, self.nodes, on_write))
-        self._trigger, self._standing = trigger, standing
+        self._trigger, self._problem_log = trigger, problem_log
         self._untried = {watch for watch, _ in self._watches}
         self._stopped = threading.Event()
 
@@ -68,7 +68,7 @@ class Watchers:
                     has_listed = False  # Passes cannot read these either, so one is owed when they can.
                 self._untried.discard(watch)
                 if not self._stopped.is_set() and not (isinstance(error, ApiError) and error.status == _EXPIRED):
-                    self._standing.report(watch.path, f"Cannot watch {known.kind}s; retrying. {explain(error)}")
+                    self._problem_log.report(watch.path, f"Cannot watch {known.kind}s; retrying. {explain(error)}")
             if time.monotonic() - started > _LONGEST_RETRY_SECONDS:
                 backoff.reset()
             self._stopped.wait(max(backoff.pause(), min(asked, _LONGEST_ASKED_SECONDS)))
@@ -81,7 +81,7 @@ class Watchers:
                     return
                 if known.see(happened, manifest):
                     self._trigger(f"{known.kind} {key_of(manifest)} was {happened.lower()}", known.urgency)
-            self._standing.resolve(watch.path, f"Watching {known.kind}s again.")
+            self._problem_log.resolve(watch.path, f"Watching {known.kind}s again.")
             # A proxy may end every watch at once.
             if self._stopped.wait(started + 1 - time.monotonic()):
                 return

@@ -6,7 +6,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.er
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.access import Access
 from opnsense_lab.manifests import service
 from opnsense_lb.loop.drift import BLIND_SECONDS, Drift
-from opnsense_lb.loop.logs import Standing
+from opnsense_lb.loop.logs import ProblemLog
 from support.pf import grant
 from support.world import ACCESS, ID
 
@@ -24,7 +24,7 @@ class Watch:
         world.reconcile()
         world.reset_counters()
         self.world, self.causes = world, []
-        self.drift = Drift(lambda cause, _: self.causes.append(cause), Standing(), world.clock.monotonic)
+        self.drift = Drift(lambda cause, _: self.causes.append(cause), ProblemLog(), world.clock.monotonic)
         self.drift.expect(world.summary.pf.tables)
 
     def look(self, find_access=lambda: Access(*ACCESS.values())):

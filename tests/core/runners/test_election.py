@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Api
 from opnsense_lb.loop import election
-from opnsense_lb.loop.logs import Standing
+from opnsense_lb.loop.logs import ProblemLog
 
 
 def campaign(world, monkeypatch, identity):
@@ -13,7 +13,7 @@ def campaign(world, monkeypatch, identity):
     settings, started = world.checked_settings(), world.clock.now
     monkeypatch.setattr(election, "time", world.clock)
     with world.connected():
-        running = election.Election(Api(settings), settings, identity, Standing())
+        running = election.Election(Api(settings), settings, identity, ProblemLog())
 
         def wait(seconds):
             if running.is_leader() or world.clock.now - started >= 60:

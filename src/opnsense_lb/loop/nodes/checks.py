@@ -13,7 +13,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.eve
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import Node
 from opnsense_lb.collection import Settings
 from opnsense_lb.loop.election import RETRY_SECONDS
-from opnsense_lb.loop.logs import Standing, explain, log
+from opnsense_lb.loop.logs import ProblemLog, explain, log
 from opnsense_lb.loop.metrics import Metrics
 from opnsense_lb.loop.nodes.judging import Judge, State
 from opnsense_lb.loop.nodes.probes import ROUND_SECONDS, Prober
@@ -28,8 +28,8 @@ ListNodes = Callable[[], Sequence[Node] | None]
 class HealthChecks:
     """It outlives each connection to the cluster, so that it goes on knowing which nodes used to answer."""
 
-    def __init__(self, trigger: Trigger, metrics: Metrics, standing: Standing) -> None:
-        self._trigger, self._metrics, self._standing = trigger, metrics, standing
+    def __init__(self, trigger: Trigger, metrics: Metrics, problem_log: ProblemLog) -> None:
+        self._trigger, self._metrics, self._problem_log = trigger, metrics, problem_log
         self._judge, self._port = Judge(), 0
         self._states: dict[str, State] = {}  # replaced whole, since other threads use it
         self._round_ended = threading.Event()
@@ -65,7 +65,7 @@ class HealthChecks:
                     while not stopped.is_set():
                         self._run_round(prober, nodes())
             except Exception as error:  # Whatever it was, a thread that ended would leave every node unchecked.
-                self._standing.report("probes", f"Cannot check the nodes' health; retrying. {explain(error)}")
+                self._problem_log.report("probes", f"Cannot check the nodes' health; retrying. {explain(error)}")
                 stopped.wait(RETRY_SECONDS)
 
     def _run_round(self, prober: Prober, nodes: Sequence[Node] | None) -> None:
@@ -73,7 +73,7 @@ class HealthChecks:
             self._judge.follow(nodes)
         self._judge.hear(prober.round(self._judge.targets()), time.monotonic())
         self._note(self._judge.states())
-        self._standing.resolve("probes", "Checking the nodes' health again.")
+        self._problem_log.resolve("probes", "Checking the nodes' health again.")
         self._round_ended.set()
 
     def _note(self, states: dict[str, State]) -> None:
@@ -103,12 +103,12 @@ class HealthChecks:
                 if publisher.publish(self._states):
                     self._trigger("a node's health changed", Urgency.VERDICT)
             except Exception as error:  # As above.
-                self._standing.report("verdicts", f"Cannot record the nodes' health; retrying. {explain(error)}")
+                self._problem_log.report("verdicts", f"Cannot record the nodes' health; retrying. {explain(error)}")
                 self._has_caught_up = True
                 stopped.wait(RETRY_SECONDS)
             else:
                 self._has_caught_up = True
-                self._standing.resolve("verdicts", "Recording the nodes' health again.")
+                self._problem_log.resolve("verdicts", "Recording the nodes' health again.")
 
     def _keep_announcing(self, api: Api, is_leader: Callable[[], bool], stopped: threading.Event) -> None:
         told: dict[str, State] = {}
@@ -122,6 +122,6 @@ class HealthChecks:
                 try:
                     write_on_node(api, node, event_for(node, state, self._port))
                 except Exception as error:  # As above.
-                    self._standing.report("node events", f"Events on Nodes are not written. {explain(error)}")
+                    self._problem_log.report("node events", f"Events on Nodes are not written. {explain(error)}")
                 else:
-                    self._standing.resolve("node events", "Events on Nodes are written again.")
+                    self._problem_log.resolve("node events", "Events on Nodes are written again.")

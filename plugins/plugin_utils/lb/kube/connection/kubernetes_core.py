@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec, module_from_spec
 from io import BytesIO
-from typing import Any
+from types import ModuleType
+from typing import Any, TypeVar
 
 import urllib3
 
@@ -40,16 +42,61 @@ def _defer(name: str) -> Any:
     return package
 
 
+class _StandIn(type):
+    """It stands for the class or function of the same module and name, and imports that when it is called."""
+
+    def _real(cls) -> Any:
+        return getattr(import_module(cls.__module__), cls.__name__)
+
+    def __call__(cls, *arguments: Any, **keywords: Any) -> Any:
+        return cls._real()(*arguments, **keywords)
+
+    def __instancecheck__(cls, value: object) -> bool:
+        return cls.__module__ in sys.modules and isinstance(value, cls._real())
+
+    def __getitem__(cls, _: object) -> type:
+        return cls
+
+
+@contextmanager
+def _standing_in(module: str, name: str, **others: object) -> Iterator[None]:
+    """For a while, importing these names from that module does not load it. Asking for any other name does."""
+    stand_in = ModuleType(module)
+
+    def withdraw() -> None:
+        if sys.modules.get(module) is stand_in:
+            del sys.modules[module]
+
+    def load(attribute: str) -> Any:
+        withdraw()
+        return getattr(import_module(module), attribute)
+
+    vars(stand_in).update(others, __getattr__=load, __path__=[])
+    vars(stand_in)[name] = _StandIn(name, (), {"__module__": module})
+    sys.modules.setdefault(module, stand_in)
+    try:
+        yield
+    finally:
+        withdraw()
+
+
 def _import_only_the_client() -> None:
     """`import kubernetes` would load OAuth and WebSockets, and before release 37 every generated API and model."""
     root = _defer("kubernetes")
     root.client = _defer("kubernetes.client")
     root.client.models = _defer("kubernetes.client.models")
-    # kubernetes.core reads these three names, which would run the deferred files.
-    root.client.Configuration = import_module("kubernetes.client.configuration").Configuration
-    root.client.ApiClient = import_module("kubernetes.client.api_client").ApiClient
+    root.utils = _defer("kubernetes.utils")
     if version := re.search(r'^__version__ = "(.+)"', root.__loader__.get_source("kubernetes"), re.MULTILINE):
         root.__version__ = version[1]
+    # kubernetes.core reads these names too, which would run the deferred files.
+    root.client.Configuration = import_module("kubernetes.client.configuration").Configuration
+    with ExitStack() as stand_ins:
+        if root.__version__.startswith("37."):
+            # No request of ours uses these, and they would add a tenth to a pass's time and memory.
+            stand_ins.enter_context(_standing_in("dateutil.parser", "parse"))
+            stand_ins.enter_context(_standing_in("pydantic", "SecretStr"))
+            stand_ins.enter_context(_standing_in("kubernetes.client.api_response", "ApiResponse", T=TypeVar("T")))
+        root.client.ApiClient = import_module("kubernetes.client.api_client").ApiClient
 
 
 # Ansible forks a worker for each task, so these imports are not left until the first request.
