@@ -35,7 +35,6 @@ class Scene(Lab):
 
     def reset(self):
         super().reset()
-        self.cluster.delete(f"{RECORDS}?labelSelector=app.kubernetes.io/managed-by=opnsense-lb")
         self.relay.reset()
         self.settings = {}
 
