@@ -11,11 +11,11 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks.bench import NODES, POOL, Bench, head, row
 from benchmarks.gauges import PeakMemory, processor_seconds_of_children
+from benchmarks.scenes import NODES, POOL, Bench, bench_lab
+from benchmarks.tables import head, row
 from opnsense_lab import Lab
 from opnsense_lab.relay import Relay
-from opnsense_lb.environment import forget_settings
 
 HERE = Path(__file__).parents[1]
 COMMAND = ".venv/bin/opnsense-lb"
@@ -96,8 +96,7 @@ def main() -> None:
         parser.error(f"{other} has no {COMMAND}. Run `make venv` there.")
     if min(arguments.sizes) < 1:
         parser.error("each size must be at least 1")
-    forget_settings()
-    with Lab() as lab, Relay(lab.cluster) as relay:
+    with bench_lab() as (lab, relay):
         bench, comparison = Bench(lab, relay, arguments.rounds), Comparison(lab, relay, other)
         # Not measured: Python compiles each checkout's files at their first use.
         comparison.take_turns(lambda: bench.stage(1), 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import subprocess
 import sysconfig
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,6 +20,14 @@ SAMPLE = 10
 
 def empty_playbook() -> None:
     _play("empty.yml", {}, {})
+
+
+def empty_command() -> None:
+    """Plain ansible-playbook, in a folder with no ansible.cfg."""
+    program, playbook = Path(sysconfig.get_path("scripts"), "ansible-playbook"), Path(__file__).with_name("empty.yml")
+    with TemporaryDirectory() as directory:
+        command = [str(program), "--inventory", "localhost,", str(playbook)]
+        subprocess.run(command, cwd=directory, stdin=subprocess.DEVNULL, capture_output=True, check=True)
 
 
 def direct_reads(lab: Lab) -> None:

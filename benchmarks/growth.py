@@ -40,7 +40,7 @@ def _planning(pools: Any, ports: list[int], sharing_key: str = "", rules: tuple[
     )
     nodes = (cluster.Node("node-1", (IPv4Address("192.0.2.11"),)),)
     firewall = Firewall(foreign_rules=rules, labels={"wan": "WAN"}, interfaces=())
-    return partial(plan_pass, settings, Snapshot(cluster.Cluster("a1234567", services, nodes), firewall))
+    return partial(plan_pass, Snapshot(settings, cluster.Cluster("a1234567", services, nodes), firewall))
 
 
 def _one_key_and_one_port(tenths: int) -> Work:
@@ -84,7 +84,7 @@ def growth() -> Iterator[tuple[str, float, float]]:
     for name, job in JOBS.items():
         small, large = job(1), job(10)
         runs = [(_processor_seconds(small), _processor_seconds(large)) for _ in range(5)]
-        yield name, min(each for each, _ in runs), min(each for _, each in runs)
+        yield name, min(at_a_tenth for at_a_tenth, _ in runs), min(at_full_size for _, at_full_size in runs)
 
 
 def _processor_seconds(work: Work) -> float:

@@ -77,7 +77,7 @@ class Run:
         processes = (self._process, *self._process.children(recursive=True))
         return Use(
             # Not PSS: the share of a library's pages moves with whatever else runs on the machine.
-            memory_kib=sum(each.rss - each.shared for each in map(psutil.Process.memory_info, processes)) // 1024,
+            memory_kib=sum(info.rss - info.shared for info in map(psutil.Process.memory_info, processes)) // 1024,
             open_files=min(self._open_files() for _ in range(5)),
             threads=self._process.num_threads(),
             children=len(self._process.children(recursive=True)),
@@ -158,7 +158,9 @@ def main() -> int:
     forget_settings()
     with (
         HealthPorts(NODES) as ports,
-        Lab(nodes=[node(f"node-{n}", each) for n, each in enumerate(ports.addresses)], privileges=PRIVILEGES) as lab,
+        Lab(
+            nodes=[node(f"node-{n}", address) for n, address in enumerate(ports.addresses)], privileges=PRIVILEGES
+        ) as lab,
     ):
         lab.create(*(service(f"resident-{number}") for number in range(SERVICES)))
         _, pods = lab.create(service("mover", externalTrafficPolicy="Local"), endpoint_slice("mover", "node-0"))

@@ -12,12 +12,11 @@ from statistics import median
 
 import yaml
 
-from benchmarks.bench import POOL, Bench, head, row
 from benchmarks.gauges import processor_seconds_of_children
+from benchmarks.scenes import POOL, Bench, bench_lab
+from benchmarks.tables import head, row
 from opnsense_lab import Lab
-from opnsense_lab.relay import Relay
 from opnsense_lab.simulator import FIREWALL_STATISTICS
-from opnsense_lb.environment import forget_settings
 
 COMMANDS = ("status", "plan")
 
@@ -42,7 +41,7 @@ def compare(lab: Lab, services: int, rounds: int, verify: bool) -> list[str]:
     for number in range(rounds):
         for name in COMMANDS[:: -1 if number % 2 else 1]:
             runs[name].append(run([name, "--config", str(config)], environment, services))
-    medians = ([median(each[column] for each in runs[name]) for name in COMMANDS] for column in (0, 1))
+    medians = ([median(times[column] for times in runs[name]) for name in COMMANDS] for column in (0, 1))
     return [f"{status:.2f} / {plan:.2f} = {status / plan:.2f}" for status, plan in medians]
 
 
@@ -51,8 +50,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=8, choices=range(1, 31), metavar="N", help="runs for a median")
     parser.add_argument("--services", type=int, default=1000, choices=range(1, 4001), metavar="N", help="how many")
     arguments = parser.parse_args()
-    forget_settings()
-    with Lab(privileges=[FIREWALL_STATISTICS]) as lab, Relay(lab.cluster) as relay:
+    with bench_lab([FIREWALL_STATISTICS]) as (lab, relay):
         bench = Bench(lab, relay, arguments.rounds)
         bench.stage(arguments.services)
         bench.run_pass()

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import median_high
 
-from benchmarks.bench import head, row
+from benchmarks.tables import head, row
 from benchmarks.traffic import rows
 from benchmarks.traffic.outages import Outage
 from benchmarks.traffic.rig import Rig
@@ -70,7 +70,7 @@ def table(off: Figures, on: Figures, lengths: Lengths) -> Iterator[tuple[str, st
         title = f"Nodes taken out of a healthy cluster with every core busy, in {lengths.busy_seconds} s"
         yield title, "no checks", str(on["taken out"]), "0", _verdict(not on["taken out"])
     if "probing" in on:
-        before, after = (f"{each['probing']:.1%}" if each else _NOT_MEASURED for each in (off, on))
+        before, after = (f"{figures['probing']:.1%}" if figures else _NOT_MEASURED for figures in (off, on))
         title = f"The leader's share of a core, with {rows.PROBED_NODES} nodes"
         yield title, before, after, "under 10%", _verdict(on["probing"] < 0.1)
 
@@ -79,7 +79,7 @@ def _outage(trials: list[Outage] | None) -> str:
     if not trials:
         return _NOT_MEASURED
     middle, worst = (
-        f"{'' if each.has_ended else 'over '}{each.seconds:.1f} s" for each in (median_high(trials), max(trials))
+        f"{'' if outage.has_ended else 'over '}{outage.seconds:.1f} s" for outage in (median_high(trials), max(trials))
     )
     return f"{middle} (worst {worst})" if len(trials) > 1 else middle
 

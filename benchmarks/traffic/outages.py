@@ -69,10 +69,10 @@ def _pinned_to(rig: Rig, node: str, web: Manifest, sticky: Manifest, running: Ex
     # A pod sees the address of the node that took the connection. The firewall gives the nodes turns.
     address, tries = rig.network.nodes[node].addresses[4], range(3 * len(NODES))
     flows = (running.enter_context(closing(rig.network.client.flow(address_of(web), 53))) for _ in tries)
-    flow = next(each for each in flows if (answer := each.ask()) and answer.client == address)
+    flow = next(flow for flow in flows if (answer := flow.ask()) and answer.client == address)
     visitors = (rig.visitor() for _ in tries)
     client = next(
-        each for each in visitors if (answer := each.ask(address_of(sticky), 80)) and answer.client == address
+        visitor for visitor in visitors if (answer := visitor.ask(address_of(sticky), 80)) and answer.client == address
     )
     streams = {
         "flow": Stream(partial(flow.ask, 0.19), per_second=5, at_once=1),

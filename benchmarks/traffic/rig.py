@@ -65,15 +65,15 @@ class Rig:
     def serving(self, manifests: list[Manifest], *nodes: str) -> Iterator[list[Manifest]]:
         """Services with pods on those nodes, as stored once they have an address. They go when the block ends."""
         cluster, stored = self.lab.cluster, self.lab.create(*manifests)
-        names = {each["metadata"]["name"] for each in stored}
-        for each in stored:
-            self.network.run_pods(each, *nodes)
+        names = {made["metadata"]["name"] for made in stored}
+        for made in stored:
+            self.network.run_pods(made, *nodes)
         wait_until(lambda: all(self.lab.addresses().values()), "the Services have addresses")
         self.rest()
-        yield [cluster.get(cluster.path(each)) for each in stored]
-        for each in stored:
-            cluster.delete(cluster.path(each))
-            cluster.delete(cluster.path(self.network.endpoints(each)))
+        yield [cluster.get(cluster.path(made)) for made in stored]
+        for made in stored:
+            cluster.delete(cluster.path(made))
+            cluster.delete(cluster.path(self.network.endpoints(made)))
         wait_until(lambda: names.isdisjoint(self.lab.addresses()), "the Services are gone")
 
     def move_pods(self, service: Manifest, *nodes: str, terminating: str = "") -> None:
@@ -123,7 +123,7 @@ class Rig:
     def _last(self, replica: str, *openings: str) -> str:
         """Which of these its log said last."""
         log = self.replicas[replica].log.read_text()
-        place, opening = max((log.rfind(f'"{each}'), each) for each in openings)
+        place, opening = max((log.rfind(f'"{words}'), words) for words in openings)
         return opening if place >= 0 else ""
 
     def _start_controller_manager(self) -> Daemon:

@@ -108,8 +108,8 @@ def probing(rig: Rig, lengths: Lengths) -> Figures:
     for name in REPLICAS:
         rig.network.nodes[name].namespace.ip(f"route replace 10.99.0.0/24 via {host.addresses[4]}")
     more = rig.lab.create(*(node(f"more-{n}", f"10.99.0.{n + 1}") for n in range(PROBED_NODES - len(NODES))))
-    for each in more:
-        rig.heartbeats.add(each["metadata"]["name"])
+    for made in more:
+        rig.heartbeats.add(made["metadata"]["name"])
     if rig.is_on:
         wait_until(lambda: _nodes_alive(rig) == PROBED_NODES, "every node answers the leader")
     rig.rest()
@@ -117,9 +117,9 @@ def probing(rig: Rig, lengths: Lengths) -> Figures:
     before = _processor_seconds(leader)
     time.sleep(lengths.probing_seconds)
     share = (_processor_seconds(leader) - before) / lengths.probing_seconds
-    for each in more:
-        rig.heartbeats.stop(each["metadata"]["name"])
-        cluster.delete(cluster.path(each))
+    for made in more:
+        rig.heartbeats.stop(made["metadata"]["name"])
+        cluster.delete(cluster.path(made))
     return {"probing": share}
 
 
@@ -136,7 +136,7 @@ def _moving_services(rig: Rig) -> Iterator[Callable[[], None]]:
     """Once started, one of ten Services moves its pod each second, to the next node that has a link."""
     manifests = [service(f"moving-{number}", externalTrafficPolicy="Local") for number in range(10)]
     with rig.serving(manifests, POD_HOST) as services, ExitStack() as moving:
-        turns = itertools.cycle([(each, itertools.cycle(NODES)) for each in services])
+        turns = itertools.cycle([(moving, itertools.cycle(NODES)) for moving in services])
 
         def move() -> None:
             moved, nodes = next(turns)

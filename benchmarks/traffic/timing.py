@@ -62,12 +62,14 @@ class Stream:
         self._askers.shutdown()
 
     def failures(self) -> list[float]:
-        return sorted(each.started for each in list(self.attempts) if not each.succeeded)
+        return sorted(attempt.started for attempt in list(self.attempts) if not attempt.succeeded)
 
     def resumed(self) -> float | None:
         """When the first attempt began that succeeded after one had failed."""
         failures, attempts = self.failures(), list(self.attempts)
-        later = (each.started for each in attempts if each.succeeded and failures and each.started > failures[0])
+        later = (
+            attempt.started for attempt in attempts if attempt.succeeded and failures and attempt.started > failures[0]
+        )
         return min(later, default=None)
 
     def _attempt(self) -> None:

@@ -77,14 +77,14 @@ class Target:
     def command(self, *words: str) -> str:
         """A command to paste that has these settings too. Without them it might open what they keep closed."""
         typed = ["opnsense-lb", *words]
-        flags = [("--config", str(self.config or "")), *(("-i", each) for each in self.inventory)]
+        flags = [("--config", str(self.config or "")), *(("-i", source) for source in self.inventory)]
         for flag, value in (*flags, ("--limit", self.limit)):
             typed += [f"{flag}={value}"] if value.startswith("-") else [flag, value] if value else []
         return shlex.join(typed)
 
     def keeping(self, clusters: Iterable[ClusterChoice | None]) -> Target:
         """The same, but settings that once led to these clusters still do, whatever the current context is by then."""
-        kept = json.dumps([to_plain(each) for each in clusters if each and each.server])
+        kept = json.dumps([to_plain(cluster) for cluster in clusters if cluster and cluster.server])
         return replace(self, environment={**self.environment, KEPT_CHOICES: kept})
 
 
@@ -118,7 +118,7 @@ class Outcome:
 
 
 def exit_code(outcomes: list[Outcome]) -> int:
-    return max((2 if each.failure.kind == "settings" else 1 for each in outcomes if each.failure), default=0)
+    return max((2 if outcome.failure.kind == "settings" else 1 for outcome in outcomes if outcome.failure), default=0)
 
 
 def run_playbook(
@@ -134,7 +134,7 @@ def run_playbook(
 
     def on_line(line: str) -> None:
         if line.startswith(WAITING):
-            on_wait("".join(each if each.isprintable() else "?" for each in line.strip()))
+            on_wait("".join(char if char.isprintable() else "?" for char in line.strip()))
 
     try:
         with scratch_folder() as scratch:

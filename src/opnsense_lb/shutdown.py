@@ -30,8 +30,8 @@ class Shutdown:
     def __init__(self, drain_seconds: float = DRAIN_SECONDS, saying: str = "") -> None:
         self._drain_seconds, self._saying = drain_seconds, saying
         self._deadline: float | None = None
-        for each in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(each, self._on_signal)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._on_signal)
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         """Whoever asks twice does not want to wait."""

@@ -23,7 +23,7 @@ def paint(text: str, colour: str) -> str:
 
 def printable(text: object) -> str:
     """Text from the cluster or the firewall must not steer the terminal."""
-    return "".join(each if each.isprintable() or each == "\n" else "?" for each in str(text))
+    return "".join(char if char.isprintable() or char == "\n" else "?" for char in str(text))
 
 
 def storable(argument: str) -> str:

@@ -35,7 +35,9 @@ def _check(path: Path) -> list[Finding]:
         for place, values in chart_values.find(root):
             topic = f"{path}, under {place}" if place else str(path)
             settings, found = chart_values.read(values)
-            findings += [replace(each, topic=topic) for each in found] + (_review(topic, settings) if settings else [])
+            findings += [replace(finding, topic=topic) for finding in found] + (
+                _review(topic, settings) if settings else []
+            )
         return findings
     except SettingsError as error:
         return [Finding("error", str(path), line.removeprefix(f"{path} ")) for line in str(error).splitlines()]

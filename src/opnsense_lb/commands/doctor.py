@@ -17,5 +17,5 @@ def main(arguments: Namespace) -> int:
         if not (findings := outcome.results.get("findings")):
             print_failure(outcome)
             continue
-        print_findings([from_plain(Finding, each) for each in findings])
+        print_findings([from_plain(Finding, finding) for finding in findings])
     return exit_code(outcomes)

@@ -22,7 +22,11 @@ def main(arguments: Namespace) -> int:
     variables = {f"{PREFIX}explain_service": storable(arguments.service)}
     outcomes = run_playbook("explain", Target.of(arguments), variables=variables, should_stop=Shutdown().is_requested)
     if arguments.json:
-        print(json.dumps({"clusters": [each.document(to_plain(_explanation(each))) for each in outcomes]}, indent=2))
+        print(
+            json.dumps(
+                {"clusters": [outcome.document(to_plain(_explanation(outcome))) for outcome in outcomes]}, indent=2
+            )
+        )
     for outcome in outcomes:
         if not arguments.json:
             print_heading(outcome, outcomes)
@@ -30,7 +34,7 @@ def main(arguments: Namespace) -> int:
             if not outcome.failure:
                 print_explanation(_explanation(outcome))
         print_failure(outcome)
-    return exit_code(outcomes) or int(any(_explanation(each).broken for each in outcomes))
+    return exit_code(outcomes) or int(any(_explanation(outcome).broken for outcome in outcomes))
 
 
 def _explanation(outcome: Outcome) -> Explanation:

@@ -44,7 +44,7 @@ def main(arguments: Namespace) -> int:
 
 
 def _settings(imported: Imported) -> str:
-    notes = [_comment(f"Note: {each}") for each in imported.notes]
+    notes = [_comment(f"Note: {note}") for note in imported.notes]
     takeover = [
         _comment("Serves the Services that have no class, each on its address."),
         f"{PREFIX}default_class: true\n",

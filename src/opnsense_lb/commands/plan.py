@@ -37,8 +37,8 @@ def main(arguments: Namespace) -> int:
                 print(outcome.summary.pause)
         print_failure(outcome)
     code = exit_code(outcomes)
-    for outcome in outcomes if arguments.strict else ():
-        if not outcome.failure and (objection := _objection(outcome.summary)):
+    for outcome in outcomes:
+        if arguments.strict and not outcome.failure and (objection := _objection(outcome.summary)):
             print_failure(Outcome(outcome.host, failure=Failure("setup", objection)))
             code = code or 1
     if not arguments.detailed_exitcode:

@@ -68,6 +68,6 @@ def _check_settings(target: Target, shutdown: Shutdown) -> Outcome:
         raise SettingsError(f'--config: "{target.config}" is a pipe, and every pass reads it; give a file')
     outcomes = run_playbook("settings", target, should_stop=shutdown.is_requested)
     if len(outcomes) > 1:
-        hosts = ", ".join(each.host for each in outcomes)
+        hosts = ", ".join(outcome.host for outcome in outcomes)
         raise SettingsError(f"run serves one inventory host, and was given {hosts}; choose one with --limit")
     return outcomes[0]

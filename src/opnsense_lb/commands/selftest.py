@@ -66,5 +66,5 @@ def _print(report: SelftestReport) -> None:
             print(paint("ok    ", "green"), printable(f"{line} ({step.detail})" if step.detail else line))
         else:
             print(paint("failed", "red"), printable(f"{line}\n{step.detail}"))
-    verdict = "passed" if all(each.ok for each in report.steps) else "failed"
+    verdict = "passed" if all(step.ok for step in report.steps) else "failed"
     print(f"The selftest {verdict}. This report holds no secret and no address.")

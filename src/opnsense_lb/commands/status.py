@@ -43,7 +43,11 @@ def main(arguments: Namespace) -> int:
     target = Target.of(arguments)
     outcomes = run_playbook("status", target, should_stop=Shutdown().is_requested)
     if arguments.json:
-        print(json.dumps({"clusters": [each.document(to_plain(overview_of(each))) for each in outcomes]}, indent=2))
+        print(
+            json.dumps(
+                {"clusters": [outcome.document(to_plain(overview_of(outcome))) for outcome in outcomes]}, indent=2
+            )
+        )
     for outcome in outcomes:
         if not arguments.json:
             print_heading(outcome, outcomes)
@@ -71,13 +75,15 @@ def print_overview(overview: Overview, target: Target) -> None:
 
 def _remarks(overview: Overview, target: Target) -> Iterator[str]:
     for reason, heading in _CLOSED.items():
-        if ports := [f"{each.service} {each.address} {each.port}" for each in overview.closed if each.reason == reason]:
+        if ports := [
+            f"{closed.service} {closed.address} {closed.port}" for closed in overview.closed if closed.reason == reason
+        ]:
             yield f"{heading}: {_few(ports)}."
     if overview.pending:
         yield f"Pending, with no forward: {_few(overview.pending)}."
     degraded = [row.service for row in overview.frontends if row.degraded]
     refused = [row.service for row in overview.frontends if row.refused]
-    if troubled := [*degraded, *(each.service for each in overview.closed), *overview.pending, *refused]:
+    if troubled := [*degraded, *(closed.service for closed in overview.closed), *overview.pending, *refused]:
         yield f"To find out why, run: {target.command('explain', troubled[0])}"
     if overview.waiting_changes:
         changes = count(overview.waiting_changes, "change")
@@ -120,7 +126,7 @@ def _notes(row: FrontendRow) -> list[str]:
         *([f"also at {some(row.also_at, most=1)}"] if row.also_at else ()),
         *([_STATES[row.state]] if row.state in _STATES else ()),
         *([f"degraded: {','.join(row.degraded)}"] if row.degraded else ()),
-        *(_REFUSED[each] for each in row.refused),
+        *(_REFUSED[reason] for reason in row.refused),
         *(["edited on the firewall"] if row.edited else ()),
         *(["changes at the next pass"] if row.changing and row.state == "served" else ()),
     ]

@@ -17,7 +17,7 @@ def main(arguments: Namespace) -> int:
         shown = _tear_down(target, arguments, check=True)
         if code := exit_code(shown):
             return code
-        target = target.keeping(each.cluster for each in shown)
+        target = target.keeping(outcome.cluster for outcome in shown)
         if not agrees("Go ahead?" if arguments.id else "Go ahead, and remove our Leases too?"):
             print("opnsense-lb: Nothing was removed. Answer yes, or give --yes.", file=sys.stderr)
             return 1

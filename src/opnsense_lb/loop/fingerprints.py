@@ -41,7 +41,7 @@ class Fingerprints(ABC, Generic[F]):
 
     def see_all(self, manifests: Iterable[Manifest]) -> bool:
         """Return whether a whole list calls for a pass. One that fails halfway changes nothing."""
-        new = {key_of(each): taken for each in manifests if (taken := self._of(each)) is not None}
+        new = {key_of(manifest): taken for manifest in manifests if (taken := self._of(manifest)) is not None}
         old, self._known, self._has_listed = self._known, new, True
         return self._any_matters((old.get(key), new.get(key)) for key in old.keys() | new.keys())
 
@@ -139,7 +139,7 @@ class Slices(Fingerprints[_Slice]):
         return _Slice(objects.slice_service(manifest), nodes) if nodes else None
 
     def _matters(self, old: _Slice | None, new: _Slice | None) -> bool:
-        return any(self._services.is_local(each.service) for each in (old, new) if each)
+        return any(self._services.is_local(known.service) for known in (old, new) if known)
 
     def _urgency(self, old: _Slice | None, new: _Slice | None) -> Urgency:
         if not new or (old and (old.service != new.service or old.nodes - new.nodes)):

@@ -23,7 +23,7 @@ def start_logging(style: str, verbose: bool) -> None:
 
 class TextLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        message = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in record.getMessage())
+        message = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in record.getMessage())
         return f"{_time(record)} {record.levelname.lower():7} {message}"
 
 

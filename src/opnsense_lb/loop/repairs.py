@@ -40,7 +40,7 @@ class Repairs:
         """Return why a pass should run, or ""."""
         now, cause = self._clock(), ""
         if noted := self._take_noted():
-            self._streaks = {key: each for key, each in self._streaks.items() if now - each[1] < QUIET_SECONDS}
+            self._streaks = {key: streak for key, streak in self._streaks.items() if now - streak[1] < QUIET_SECONDS}
         for service, versions in noted.items():
             if not versions.difference(*self._written):
                 continue

@@ -40,8 +40,8 @@ class Watchers:
         self._stopped = threading.Event()
 
     def __enter__(self) -> Self:
-        for each in self._watches:
-            threading.Thread(target=self._keep, args=each, daemon=True).start()
+        for watch, known in self._watches:
+            threading.Thread(target=self._keep, args=(watch, known), daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:

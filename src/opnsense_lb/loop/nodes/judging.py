@@ -85,7 +85,7 @@ class Judge:
                 self._nodes[node.name].is_expected = node.eligible
 
     def targets(self) -> dict[str, Address]:
-        return {name: each.target for name, each in self._nodes.items()}
+        return {name: node.target for name, node in self._nodes.items()}
 
     def hear(self, answers: Mapping[str, Answer], now: float) -> None:
         """Take in one round."""
@@ -93,10 +93,10 @@ class Judge:
             if name in answers:
                 history.hear(answers[name], now)
             history.tries += 1
-        counted = [each for each in self._nodes.values() if each.counts]
-        most_are_failing = 2 * sum(bool(each.failures) for each in counted) > len(counted)
+        counted = [node for node in self._nodes.values() if node.counts]
+        most_are_failing = 2 * sum(bool(node.failures) for node in counted) > len(counted)
         self._calm_rounds = 0 if most_are_failing else self._calm_rounds + 1
-        most_have_failed = 2 * sum(each.has_failed for each in counted) > len(counted)
+        most_have_failed = 2 * sum(node.has_failed for node in counted) > len(counted)
         for name, history in self._nodes.items():
             if most_have_failed:
                 history.verdict, history.is_in_doubt = None, history.counts and bool(history.failures)

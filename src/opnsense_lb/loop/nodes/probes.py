@@ -48,7 +48,7 @@ class Prober:
     def round(self, targets: Mapping[str, Address]) -> dict[str, Answer]:
         """Take one round's time. A node is left out while nothing new is known of it, or if the fault is our own."""
         started, self._answers = self._clock(), {}
-        for probe in [each for each in self._open.values() if targets.get(each.node) != each.address]:
+        for probe in [opened for opened in self._open.values() if targets.get(opened.node) != opened.address]:
             self._end(probe, None)
         self._start_some(targets)
         deadline = self._clock() + ROUND_SECONDS
