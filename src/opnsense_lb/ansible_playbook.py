@@ -6,9 +6,11 @@ through them again and again, and once more at the exit.
 
 import atexit
 import gc
+import os
 
 if __name__ == "__main__":
-    gc.set_threshold(100_000)
+    gc.set_threshold(20_000)
+    os.register_at_fork(before=gc.freeze)  # A worker gets its own copy of each page that its collector visits.
     atexit.register(gc.freeze)
 
     from ansible.cli.playbook import main
