@@ -63,7 +63,8 @@ def test_it_waits_for_anothers_lock_aloud_and_never_for_its_own_and_rides_out_a_
     lab.reconcile()
     lab.cluster.patch(LOCK, {"spec": {"holderIdentity": "laptop_42", "leaseDurationSeconds": 3600}})
     lab.relay.intercept = refuse_releases
-    with Replica(lab, lock_seconds=3600, outage_seconds=3600) as loop:
+    lab.settings = {"lock_seconds": 3600, "outage_seconds": 3600}  # A single pass may not differ from the loop.
+    with Replica(lab) as loop:
         loop.wait_until(lambda: loop.said("laptop_42 holds it", "info"))
         lab.cluster.patch(LOCK, {"spec": {"holderIdentity": ""}})
         loop.wait_until(lambda: loop.said("HTTP 503", "error"))
