@@ -8,8 +8,9 @@ from pathlib import Path
 import yaml
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import replace
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.doctor_settings import review_settings
 from opnsense_lb import chart_values, settings_file
-from opnsense_lb.collection import PREFIX, Finding, Settings, SettingsError, SetupError, from_plain, review_settings
+from opnsense_lb.collection import PREFIX, Finding, Settings, SettingsError, SetupError, from_plain
 from opnsense_lb.playbooks import Target, run_playbook
 from opnsense_lb.scratch import scratch_folder
 from opnsense_lb.shutdown import Shutdown
@@ -34,7 +35,9 @@ def _check(path: Path) -> list[Finding]:
         for place, values in chart_values.find(root):
             topic = f"{path}, under {place}" if place else str(path)
             settings, found = chart_values.read(values)
-            findings += [replace(each, topic=topic) for each in found] + (_review(topic, settings) if settings else [])
+            findings += [replace(finding, topic=topic) for finding in found] + (
+                _review(topic, settings) if settings else []
+            )
         return findings
     except SettingsError as error:
         return [Finding("error", str(path), line.removeprefix(f"{path} ")) for line in str(error).splitlines()]
