@@ -8,7 +8,6 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kinds.registry import KINDS
 from opnsense_lab.manifests import service
 from opnsense_lab.server import Response
 from opnsense_lab.simulator import SOURCE_NAT, UNBOUND
@@ -20,6 +19,7 @@ from support.scene import LOCK
 WAYS = ("error before the effect", "answer lost", "answer lost and server gone", "killed")
 SHARDS = 6
 STATE = LOCK.replace("-lock", "-state")
+KINDS = "opnsense.org/kinds-in-use"
 HOSTNAMES = "opnsense.org/hostnames"
 ON = {"hairpin": True, "dns_domains": ["home.example"]}
 # The settings of the optional kinds before the busy pass, and from then on.
