@@ -41,9 +41,9 @@ image-test: venv
 alerts-test: venv
 	.venv/bin/pytest tests/alerts/with_promtool.py tests/alerts/with_prometheus.py
 
-# What needs no server and no playbook: a few minutes.
+# What needs no server and no playbook, but for the random histories.
 quick: venv
-	.venv/bin/pytest --numprocesses=2 --dist=worksteal tests/core
+	.venv/bin/pytest --numprocesses=2 --dist=worksteal --ignore-glob='*/test*_histories.py' tests/core
 
 HISTORIES ?= 60
 histories: venv
