@@ -1,6 +1,8 @@
 PYTHON ?= python3
 RELEASE = 26.7.2
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
+# Without bytecode, each pass of a test would compile the library anew.
+unexport PYTHONDONTWRITEBYTECODE
 # Tests spend much of their time waiting, so there are more workers than a small machine has cores.
 PYTEST = .venv/bin/pytest --numprocesses=3 --dist=worksteal -ra --release=$(RELEASE)
 

@@ -21,8 +21,7 @@ build_ignore:
   - playbooks/*[!l]
   - plugins/*.[!p]*
   - roles/[!o]*
-  - roles/opnsense_lb/[!mtv]*
-  - roles/opnsense_lb/vars/[!m]*
+  - roles/opnsense_lb/[!mt]*
   - roles/*/*/*[!l]
   - "*/.*"
   - "*.[!mpy]*" # With the next three, every ending but .md, .py and .yml

@@ -7,7 +7,7 @@ from support.scene import ROOT
 
 SECRET = "stray-" + "secret"  # In two parts, so that this file does not hold it.
 KEYS = ("apikey.txt", "firewall.pem", "server.key", "kubeconfig", "prod.yaml", "secrets.yml", ".env", "main.yml.bak")
-FOLDERS = (".", "docs", "meta", "playbooks", "plugins/modules", "roles", "roles/opnsense_lb/vars", "src/opnsense_lb")
+FOLDERS = (".", "docs", "meta", "playbooks", "plugins/modules", "roles", "roles/opnsense_lb/tasks", "src/opnsense_lb")
 
 
 def tracked(*folders):

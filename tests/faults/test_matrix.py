@@ -19,17 +19,14 @@ from support.scene import LOCK
 WAYS = ("error before the effect", "answer lost", "answer lost and server gone", "killed")
 SHARDS = 6
 STATE = LOCK.replace("-lock", "-state")
+RECORD = "/api/v1/namespaces/kube-system/configmaps/opnsense-org-opnsense-lb-settings"
 KINDS = "opnsense.org/kinds-in-use"
 HOSTNAMES = "opnsense.org/hostnames"
 ON = {"hairpin": True, "dns_domains": ["home.example"]}
 # The settings of the optional kinds before the busy pass, and from then on.
-SWITCHES = {
-    "on": (ON | {"hairpin": None}, ON),
-    "hairpin off, DNS absent": (ON, {"hairpin": False}),
-    "hairpin absent, DNS off": (ON, {"dns_domains": []}),
-}
+SWITCHES = {"on": (ON | {"hairpin": False}, ON), "off": (ON, {})}
 # How many source NAT rules and host overrides there are afterwards.
-LEFT = dict(zip(SWITCHES, [(1, 3), (0, 2), (1, 0)], strict=True))
+LEFT = {"on": (1, 3), "off": (0, 0)}
 
 
 def pools(inner_interface):
@@ -67,7 +64,7 @@ class Story:
             lab.edit(name, annotations={HOSTNAMES: f"{name}.home.example"})
         lab.reconcile(pools=pools("opt1"), **earlier)
         self._kinds = lab.cluster.get(STATE)["metadata"]["annotations"][KINDS]
-        self._backup, self._lock = lab.firewall.backup(), lab.cluster.get(LOCK)
+        self._backup, self._lock, self._record = lab.firewall.backup(), lab.cluster.get(LOCK), lab.cluster.get(RECORD)
         self._services = [lab.service(name) for name in lab.addresses()]
 
         self.before = self._stage()
@@ -120,7 +117,8 @@ class Story:
         lab.firewall.restore(self._backup)
         state = {"name": STATE.rpartition("/")[2], "namespace": "kube-system", "annotations": {KINDS: self._kinds}}
         lab.create({**self._lock, "metadata": state, "spec": {}})
-        lab.create({**self._lock, "metadata": {key: self._lock["metadata"][key] for key in ("name", "namespace")}})
+        for stored in (self._lock, self._record):
+            lab.create({**stored, "metadata": {key: stored["metadata"][key] for key in ("name", "namespace")}})
         for stored in self._services:
             metadata = {key: stored["metadata"][key] for key in ("name", "namespace", "finalizers")}
             spec = {key: value for key, value in stored["spec"].items() if not key.startswith("clusterIP")}
@@ -283,8 +281,8 @@ def test_every_request(story, way, shard):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("switch", list(SWITCHES)[1:])
+@pytest.mark.parametrize("switch", ["off"])
 @pytest.mark.parametrize("way", WAYS)
-def test_every_request_for_an_optional_kind_that_is_off_or_absent(story, way):
+def test_every_request_for_an_optional_kind_that_is_turned_off(story, way):
     for request in filter(re.compile("source_nat|unbound|PUT .*-state").search, story.requests):
         story.survives(request, way)
