@@ -115,7 +115,7 @@ class Resource(Record, kw_only=True, eq=False):
     scopes: ClassVar[tuple[Scope, ...]] = ("service",)
     setting: ClassVar[str] = ""  # the setting that turns it on; "" if it is always on
     step: ClassVar[Step] = "forward"  # where `explain` shows that one is missing
-    refusal_reason: ClassVar[str] = "ApplyNATRulesFailed"
+    refusal_reason: ClassVar[str] = "ApplyNATRulesFailed"  # of the Warning when one cannot be written
     unmanaged: ClassVar[tuple[str, ...]] = ()  # the fields that we do not manage, besides `uuid` and `disabled`
 
     description: str = ""

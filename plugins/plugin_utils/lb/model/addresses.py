@@ -117,17 +117,7 @@ class AddressSet(Record):
                 spans.append((number_of(member), number_of(member)))
             else:
                 spans.append((number_of(member.network_address), number_of(member.broadcast_address)))
-        return cls._merged(spans)
-
-    @classmethod
-    def _merged(cls, spans: Iterable[tuple[int, int]]) -> AddressSet:
-        merged: list[tuple[int, int]] = []
-        for first, last in sorted(spans):
-            if merged and first <= merged[-1][1] + 1:
-                merged[-1] = (merged[-1][0], max(last, merged[-1][1]))
-            else:
-                merged.append((first, last))
-        return cls(tuple(merged))
+        return cls(merged_spans(spans))
 
     @classmethod
     def parse(cls, entries: Iterable[str]) -> AddressSet:
@@ -253,3 +243,14 @@ class PortRange(Record):
 
 def covered(port: Port, ranges: Iterable[PortRange]) -> bool:
     return any(port in ports for ports in ranges)
+
+
+def merged_spans(spans: Iterable[tuple[int, int]]) -> tuple[tuple[int, int], ...]:
+    """In order, with those that touch or overlap joined."""
+    merged: list[tuple[int, int]] = []
+    for first, last in sorted(spans):
+        if merged and first <= merged[-1][1] + 1:
+            merged[-1] = (merged[-1][0], max(last, merged[-1][1]))
+        else:
+            merged.append((first, last))
+    return tuple(merged)

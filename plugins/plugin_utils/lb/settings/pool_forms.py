@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
 from ..model import parsing
-from ..model.addresses import PROTOCOLS, AddressSet, PortRange, parse_address, parse_network
+from ..model.addresses import PROTOCOLS, AddressSet, PortRange, merged_spans, parse_address, parse_network
 from ..model.errors import quoted
 from ..model.ownership import POOL
 from ..model.records import Address, Record
@@ -89,22 +89,12 @@ def _port_ranges(value: object) -> tuple[PortRange, ...]:
 def _spell_ports(ranges: tuple[PortRange, ...]) -> list[str]:
     protocols_of: dict[tuple[int, int], list[str]] = {}
     for protocol in PROTOCOLS:
-        for span in _merged((ports.first, ports.last) for ports in ranges if protocol in ports.protocols):
+        for span in merged_spans((ports.first, ports.last) for ports in ranges if protocol in ports.protocols):
             protocols_of.setdefault(span, []).append(protocol)
     return [
         (str(first) if first == last else f"{first}-{last}") + (f"/{protocols[0]}" if len(protocols) == 1 else "")
         for (first, last), protocols in sorted(protocols_of.items())
     ]
-
-
-def _merged(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
-    merged: list[tuple[int, int]] = []
-    for first, last in sorted(spans):
-        if merged and first <= merged[-1][1] + 1:
-            merged[-1] = (merged[-1][0], max(last, merged[-1][1]))
-        else:
-            merged.append((first, last))
-    return merged
 
 
 def _reservations(value: object) -> tuple[Reservation, ...]:

@@ -12,6 +12,7 @@ from ..kinds.alias import Alias
 from ..kinds.firewall import Firewall
 from ..kinds.host_override import HostOverride
 from ..kinds.port_forward import PortForward
+from ..kinds.source_nat import SourceNat
 from ..kube.api import Api
 from ..model.addresses import InterfaceAddress, Network, in_order, parse_network
 from ..model.cluster import Cluster, Node, Service
@@ -23,7 +24,7 @@ from ..model.records import Address, Record
 from ..plan.nodes import damp
 from ..plan.pf import not_loaded
 from ..plan.report import Report, conclude
-from ..plan.types import SYNC, Outcome, Plan, Snapshot
+from ..plan.types import Outcome, Plan, Snapshot
 from ..settings.table import Settings
 from ..steps.in_force import InForce
 from ..steps.read import read_and_plan
@@ -61,7 +62,8 @@ class Observation(Record):
     @property
     def has_pending_apply(self) -> bool:
         """Whether the firewall may run other rules than those that it shows."""
-        return self.cluster.unapplied == "yes" and bool(self.plan.applies.pending - {SYNC, HostOverride.kind})
+        of_the_filter = (kind for kind in self.plan.kinds if kind.phase != "extras" or kind is SourceNat)
+        return self.cluster.unapplied == "yes" and any(kind.kind in self.plan.applies.pending for kind in of_the_filter)
 
     @cached_property
     def services(self) -> dict[str, Service]:

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 from ..allocate.space import AddressSpace, placed
 from ..kinds.firewall import Firewall, Resource
 from ..kinds.port_forward import PortForward
+from ..kinds.registry import KINDS
 from ..kinds.virtual_ip import live_addresses
 from ..kube.api import Api
 from ..kube.lock import Lock, new_identity
@@ -111,7 +112,7 @@ class Selftest:
         trial = _trial_of(settings, cluster, firewall, survey, self._address)
         seen = self._read(trial, with_overview=True)
         _refuse_unless_served(seen, self._address)
-        switches = ("hairpin", "dns_domains", "live_tables", "clear_states", "verify")
+        switches = (*(kind.setting for kind in KINDS.values() if kind.setting), "live_tables", "clear_states", "verify")
         switched_on = (name for name in switches if getattr(settings, name))
         report = SelftestReport(
             release="26.1.11 or later" if client.is_recent else "before 26.1.11",
