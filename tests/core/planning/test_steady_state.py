@@ -38,10 +38,10 @@ def test_a_quiet_pass_asks_the_firewall_four_things(world, options):
     assert len(requests_of_a_pass(world)) == 4
 
 
-def test_changed_ports_and_nodes_need_no_overview(world):
+def test_fewer_ports_and_changed_nodes_need_no_overview(world):
     world.create(service("web", 80, 443))
     world.reconcile()
-    world.set_ports("web", 80, 8443)
+    world.set_ports("web", 80)
     world.create(node("node-1", "192.0.2.11", ready=False))
     assert not any("overview" in path for path in requests_of_a_pass(world))
 

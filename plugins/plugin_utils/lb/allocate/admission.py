@@ -125,7 +125,7 @@ def _why_port_is_closed(allocations: Allocations, held: Allocation, port: Port) 
 def _condition(allocations: Allocations, held: Allocation) -> tuple[bool, list[Notice]]:
     """Whether the address itself can carry traffic, and what is wrong with it."""
     space, pool, destination = allocations.space, held.pool, held.destination
-    if held.is_frozen:
+    if held.is_stranded:
         stays_up = bool(held.forwards and held.interface)
         state = "It stays in service" if stays_up else "It stays reserved, with no rules"
         if pool:
@@ -263,11 +263,15 @@ def _present_sources(
 ) -> Route | None:
     if not held.is_frozen:
         return route
-    for name in sorted({forward.sources for forward in held.forwards if forward.sources}):
+    present_forwards = (forward for forward in held.forwards if held.is_stranded or not forward.disabled)
+    for name in sorted({forward.sources for forward in present_forwards if forward.sources}):
         # If the list is no longer ours, it is not known who may connect, so nobody may.
         present = AddressSet.of(stored.members if (stored := allocations.firewall.find(Alias, name)) else ())
         if route.sources and route.sources.name == name and not AddressSet.of(route.sources.members) - present:
             continue
+        if held.pool and not held.is_stranded:  # A stranded one is told already.
+            why = allocations.space.why_out_of_use(held.pool)
+            notices.append(Notice("PoolUnusable", f"{why} Until then, {held.destination} gets no new source."))
         limit = SourceLimit(name, present.family(held.destination.version), "the ranges that it has now")
         if not (narrowed := _within(limit, held, route, notices)):
             return None
@@ -303,7 +307,6 @@ RULES: tuple[AddressRule | PortRule, ...] = (
     AddressRule(_selector, NEWCOMERS),
     AddressRule(_pool_in_use, NEWCOMERS),
     PortRule(_pool_ports, NEWCOMERS | HOLDERS),
-    PortRule(_present_ports, HOLDERS),
     AddressRule(_reservation, NEVER_SERVED),
     AddressRule(_sharing, NEWCOMERS),
     PortRule(_port_is_free, NEWCOMERS),
@@ -312,6 +315,7 @@ RULES: tuple[AddressRule | PortRule, ...] = (
     AddressRule(_other_use, NEVER_SERVED),
     AddressRule(_quota, NEVER_SERVED),
     PortRule(_foreign_rules, NEWCOMERS | HOLDERS),
+    PortRule(_present_ports, HOLDERS),
     AddressRule(_link, NEWCOMERS),
 )
 _BINDING = {standing: [rule for rule in RULES if standing in rule.binds] for standing in Standing}

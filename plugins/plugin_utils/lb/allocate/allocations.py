@@ -38,6 +38,12 @@ class Allocation(Record, eq=False):
     is_frozen: bool  # no pool in use holds it, so it keeps what it has and can only narrow
 
     @property
+    def is_stranded(self) -> bool:
+        """It is frozen, and not just by a fault that only the overview shows. Passes without that must say the same."""
+        is_at_home = self.pool and self.pool.interface == self.interface
+        return self.is_frozen and not (is_at_home and _are_on(self.forwards, self.interface))
+
+    @property
     def sharing_key(self) -> SharingKey | None:
         return self.request.sharing_key_in(self.pool) if self.request else None
 
@@ -116,12 +122,11 @@ class Allocations:
         self, key: FrontendKey, destination: Destination, rank: int, ports: Collection[Port], request: Request | None
     ) -> Allocation:
         forwards, pool = tuple(self.forwards.get(key, {}).get(destination, ())), self.space.pool_of(destination)
-        # Only the overview shows some faults, and not every pass reads it. They change nothing for what is in place.
-        is_in_place = pool and forwards and all(pool.interface in forward.interfaces for forward in forwards)
-        is_frozen = not pool or not (
-            self.space.is_usable(pool) or (is_in_place and self.space.has_interface(pool.interface))
-        )
-        interface = pool.interface if pool and not is_frozen else self._present_interface(destination, forwards)
+        is_frozen = not self.space.is_in_a_usable_pool(destination)
+        if pool and (not is_frozen or (_are_on(forwards, pool.interface) and self.space.has_interface(pool.interface))):
+            interface = pool.interface
+        else:
+            interface = self._present_interface(destination, forwards)
         past_ports = self.memory.ports_served(key, destination)
         return Allocation(key, destination, pool, interface, rank, ports, forwards, past_ports, request, is_frozen)
 
@@ -163,8 +168,8 @@ class Allocations:
                 del held[allocation.destination]
 
     def _contests(self, allocation: Allocation) -> list[list[Allocation]]:
-        # A frozen allocation gets no new port, so it takes none from anyone.
-        ports = [port for port in allocation.ports if not allocation.is_frozen or port in allocation.served_ports]
+        # A stranded allocation gets no new port, so it takes none from anyone.
+        ports = [port for port in allocation.ports if not allocation.is_stranded or port in allocation.served_ports]
         return [self._wanting(allocation.destination, port) for port in ports]
 
     def _wanting(self, destination: Destination, port: Port) -> list[Allocation]:
@@ -242,6 +247,10 @@ class Allocations:
         """How many addresses are held, by pool."""
         pools = (self.space.pool_of(destination) for destination, groups in self._at.items() if groups)
         return Counter(pool.name for pool in pools if pool)
+
+
+def _are_on(forwards: Sequence[PortForward], interface: str) -> bool:
+    return bool(forwards) and all(interface in forward.interfaces for forward in forwards)
 
 
 def _forwards_by_frontend(firewall: Firewall) -> Forwards:

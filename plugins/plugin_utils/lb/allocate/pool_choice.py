@@ -90,6 +90,8 @@ class PoolChoice:
             if needs_both:
                 pools = _with_both_families([pool for pool in pools if pool.allows_all(ports)]) or pools
             pools = _first_and_stand_ins([pool for pool in pools if pool.has_family(family)], family, ports)
+            if pools and not self._space.is_usable(pools[0]):
+                pools = pools[:1]  # Its interface is in doubt, so no other is known to be on the same one.
             usable = tuple(filter(self._space.is_usable, pools))
             out_of_use = tuple(pool for pool in pools if not self._space.is_usable(pool))
             first = frozenset(map(_constraint, pools[:1]))

@@ -58,7 +58,9 @@ class AddressSpace:
         self.rules = ForeignRules(firewall, self.pools.values())
         self._by_address = AddressMap((pool.addresses, pool) for pool in self.pools.values())
         self._interface_pools = {
-            pool.interface: pool for pool in self.pools.values() if pool.mode == "interface" and self.is_usable(pool)
+            pool.interface: pool
+            for pool in self.pools.values()
+            if pool.mode == "interface" and self.has_interface(pool.interface)
         }
         self._foreign_vips = AddressSet.of(vip.addresses for vip in firewall.foreign_vips)
         nodes = Use(AddressSet.of(address for node in cluster.nodes for address in node.addresses), NODE_ADDRESS)
@@ -96,12 +98,19 @@ class AddressSpace:
 
     @cached_property
     def _behind_inside(self) -> set[str]:
+        """A pool that is out of use counts as inside: a LAN range that names no interface is put on wan."""
         assigning = [pool for pool in self.pools.values() if pool.auto_assign]
-        later = dropwhile(self.is_on_wan, assigning) if len(assigning) > 1 else ()
-        return {pool.name for pool in later if self.is_on_wan(pool)}
+        if len(assigning) < 2:
+            return set()
+        from_inside = dropwhile(lambda pool: self.is_usable(pool) and self.is_on_wan(pool), assigning)
+        return {pool.name for pool in islice(from_inside, 1, None) if self.is_on_wan(pool)}
 
     def is_usable(self, pool: Pool) -> bool:
         return pool.name not in self.faults
+
+    def is_in_a_usable_pool(self, destination: Destination) -> bool:
+        pool = self.pool_of(destination)
+        return pool is not None and self.is_usable(pool)
 
     def has_interface(self, identifier: str) -> bool:
         return identifier in self._firewall.labels

@@ -66,7 +66,6 @@ class Frontend(Record):
     sources: AddressList | None  # None: anyone
     needs_virtual_ip: bool
     log: bool
-    is_frozen: bool  # no pool in use holds it, so it can only narrow
 
 
 ServingState = Literal["served", "pending", "leaving"]

@@ -163,14 +163,13 @@ def _frontend(
         sources=route.sources,
         needs_virtual_ip=needs_virtual_ip,
         log=bool(held.pool and held.pool.log),
-        is_frozen=held.is_frozen,
     )
 
 
 def _needs_virtual_ip(held: Allocation, allocations: Allocations, notices: list[Notice]) -> bool:
     """Not if the address is someone else's by design, or if ours has to stay as it is."""
     address, firewall = held.destination, allocations.firewall
-    if isinstance(address, InterfaceAddress) or held.is_frozen or not held.pool or held.pool.mode != "alias":
+    if isinstance(address, InterfaceAddress) or held.is_stranded or not held.pool or held.pool.mode != "alias":
         return False
     if not (stored := firewall.find(VirtualIP, address)):
         return not allocations.space.has_foreign_vip(address)

@@ -84,7 +84,7 @@ class Hairpins:
                 if self._is_readable
                 else self._kept(frontend, port, old)
             )
-            if made and frontend.is_frozen:
+            if made and not self._space.is_in_a_usable_pool(frontend.destination):
                 made = replace(made, also_on=tuple(name for name in made.also_on if old and name in old.interfaces))
             ports[port] = replace(target, hairpin=made or Hairpin())
         frontend = replace(frontend, ports=ports)

@@ -12,9 +12,11 @@ from ..allocate.memory import before_an_outage
 from ..allocate.publishing import FrontendNames, PublishedRequests
 from ..allocate.requests import read_requests
 from ..allocate.space import AddressSpace
-from ..kinds.firewall import Context, Firewall
+from ..kinds.alias import Alias
+from ..kinds.firewall import Context, Firewall, Resource
 from ..kinds.port_forward import PortForward
 from ..kinds.registry import KINDS, kinds_in_order, switched_on
+from ..model.addresses import AddressSet
 from ..model.cluster import Cluster
 from ..model.errors import Failure, OverviewNeededError, PassError
 from ..model.frontend import ServicePlan
@@ -72,7 +74,7 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
     desired = desire(staying.values(), context)
     changes, left = compare(desired, firewall, settings, partial(_why_gone, services))
     changes, waiting = without_reverted(changes, cluster.reverted)
-    _require_overview_to_move(changes, firewall)
+    _require_overview_to_widen(changes, firewall)
     surprises = find_surprises(settings, firewall, services, changes)
     pf = plan_pf(settings, cluster, firewall, staying.values(), changes, _applies(settings, cluster, firewall, changes))
 
@@ -123,14 +125,21 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
     )
 
 
-def _require_overview_to_move(changes: Sequence[Change], firewall: Firewall) -> None:
-    """Only the overview shows every reason why a pool is out of use, so no forward opens in a new place without it."""
-    if firewall.interfaces is not None or not changes:
-        return
-    places = {(forward.service, forward.destination, forward.interface) for forward in firewall.of(PortForward)}
-    for new in (change.target for change in changes if change.action != "delete"):
-        if isinstance(new, PortForward) and (new.service, new.destination, new.interface) not in places:
-            raise OverviewNeededError
+def _require_overview_to_widen(changes: Sequence[Change], firewall: Firewall) -> None:
+    """Only the overview shows every reason why a pool is out of use, so nothing new is let in without it."""
+    saved = (change.target for change in changes if change.action != "delete")
+    if firewall.interfaces is None and any(_may_widen(new, firewall) for new in saved):
+        raise OverviewNeededError
+
+
+def _may_widen(new: Resource, firewall: Firewall) -> bool:
+    if isinstance(new, PortForward):
+        old = firewall.find(PortForward, new.identity)
+        return not old or old.sources != new.sources or not set(new.interfaces) <= set(old.interfaces)
+    if isinstance(new, Alias) and new.holds == "networks":
+        stored = firewall.find(Alias, new.name)
+        return not stored or bool(AddressSet.of(new.members) - AddressSet.of(stored.members))
+    return False
 
 
 def _applies(settings: Settings, cluster: Cluster, firewall: Firewall, changes: Sequence[Change]) -> Applies:
