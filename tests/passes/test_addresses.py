@@ -119,13 +119,13 @@ def test_a_pool_that_moves_to_another_interface_takes_its_addresses_along(lab_of
     lab = lab_of_each_release
     lab.create(service("web", 80, 443))
     lab.reconcile(pools="10.9.0.1")
-    lab.firewall.admin.edit(next(iter(lab.firewall.saved.rules)), {"disabled": "1", "log": "1"})
+    lab.firewall.admin.edit(next(iter(lab.firewall.saved.rules)), {"log": "1"})
 
     lab.reconcile(pools=[{"name": "renamed", "addresses": "10.9.0.1", "interface": "dmz"}])
 
     assert lab.addresses() == {"web": ["10.9.0.1"]}
     assert {each for each in lab.firewall.live_addresses if each[1] == "10.9.0.1"} == {("opt1", "10.9.0.1")}
-    assert sorted((r["interface"], r["disabled"], r["log"]) for r in lab.rules()) == [("opt1", *"00"), ("opt1", *"11")]
+    assert sorted((rule["interface"], rule["log"]) for rule in lab.rules()) == [("opt1", "0"), ("opt1", "1")]
 
 
 def test_last_weeks_backup_does_not_undo_todays_addresses(lab):

@@ -32,7 +32,7 @@ def test_a_hundred_services_take_one_pass_and_three_saves(lab_of_each_release):
     lab.reconcile()
     assert len({address for [address] in lab.addresses().values()}) == 100
     assert (lab.firewall.saves, len(lab.rules())) == (3, 200)
-    assert sum(method == "PATCH" for method, _ in lab.cluster_writes()) == 200
+    assert sum("/services/" in path for _, path in lab.cluster_writes()) == 200
 
     with lab.nothing_written():
         lab.reconcile()

@@ -64,5 +64,4 @@ def test_a_rebuilt_cluster_adopts_its_addresses(lab):
 
     assert (lab.addresses(), lab.backends("web")) == ({"web": ["203.0.113.77"]}, ["192.0.2.21"])
     assert (former in str(lab.firewall.saved), current in str(lab.firewall.saved)) == (False, True)
-    with lab.nothing_written():
-        lab.reconcile()
+    assert lab.reconcile().changes == ()

@@ -98,6 +98,17 @@ def _span(entry: str) -> tuple[int, int] | None:
     return number_of(first), number_of(last)
 
 
+def merged_spans(spans: Iterable[tuple[int, int]]) -> tuple[tuple[int, int], ...]:
+    """In order, with those that touch or overlap joined."""
+    merged: list[tuple[int, int]] = []
+    for first, last in sorted(spans):
+        if merged and first <= merged[-1][1] + 1:
+            merged[-1] = (merged[-1][0], max(last, merged[-1][1]))
+        else:
+            merged.append((first, last))
+    return tuple(merged)
+
+
 class AddressSet(Record):
     """Any number of addresses, as sorted spans that do not touch. A /64 costs what a /28 does."""
 
@@ -243,14 +254,3 @@ class PortRange(Record):
 
 def covered(port: Port, ranges: Iterable[PortRange]) -> bool:
     return any(port in ports for ports in ranges)
-
-
-def merged_spans(spans: Iterable[tuple[int, int]]) -> tuple[tuple[int, int], ...]:
-    """In order, with those that touch or overlap joined."""
-    merged: list[tuple[int, int]] = []
-    for first, last in sorted(spans):
-        if merged and first <= merged[-1][1] + 1:
-            merged[-1] = (merged[-1][0], max(last, merged[-1][1]))
-        else:
-            merged.append((first, last))
-    return tuple(merged)
