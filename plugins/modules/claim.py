@@ -17,4 +17,8 @@ claimed_versions:
   description: The resource versions that its patches made. The loop knows its own writes by them.
   type: str
   returned: success
+in_force:
+  description: Whether this pass uses its policy, which is recorded by now.
+  type: bool
+  returned: success
 """

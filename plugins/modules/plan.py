@@ -44,7 +44,7 @@ settings:
   type: str
   returned: if they could be read
 in_force:
-  description: Whether this pass goes on to use its policy.
+  description: Whether this pass uses its policy. If that is yet to be recorded, the claim says so.
   type: bool
   returned: unless paused
 """

@@ -1,5 +1,6 @@
 """A teardown removes everything of ours, and fails only if something is left."""
 
+import json
 from contextlib import suppress
 from copy import deepcopy
 from itertools import count
@@ -190,3 +191,17 @@ def test_after_a_takeover_that_the_firewall_refused_it_leaves_no_status():
     assert (world.forwards(), shown(world)) == ([], LIKE_OURS)
     assert tear_down(world) is None
     assert (traces(world), shown(world)) == ([], status_showing())
+
+
+def test_it_keeps_the_cluster_in_which_it_looked_for_a_loop(world, tmp_path):
+    def use_context(name):
+        clusters = [{"name": name, "cluster": {"server": f"http://{name}.invalid"}}]
+        contexts = [{"name": name, "context": {"cluster": name}}]
+        (tmp_path / "config").write_text(
+            json.dumps({"clusters": clusters, "contexts": contexts, "current-context": name})
+        )
+
+    use_context("staging")
+    world.before_step["plan"] = lambda: use_context("production")
+    assert tear_down(world, kubeconfig=str(tmp_path / "config")) is None
+    assert world.playing.last_pass.settings.cluster.context == "staging"

@@ -1,3 +1,5 @@
+import yaml
+
 from opnsense_lab.manifests import service
 from opnsense_lab.server import Response
 from support.loop import Replica
@@ -91,3 +93,13 @@ def test_the_firewall_is_cleaned_when_the_cluster_is_gone_for_good(lab):
 
     assert (done.returncode, lab.firewall.saved, lab.firewall.applied) == (0, before, before)
     assert lab.relay.requests == []
+
+
+def test_a_play_in_check_mode_removes_nothing_even_if_it_is_confirmed(lab, tmp_path):
+    served(lab)
+    role = {"name": "opnsense_lb.kubernetes.opnsense_lb", "tasks_from": "teardown"}
+    play = {"hosts": "localhost", "gather_facts": False, "check_mode": True, "tasks": [{"import_role": role}]}
+    (tmp_path / "play.yml").write_text(yaml.safe_dump([play]))
+    with lab.nothing_written():
+        played = lab.run("ansible-playbook", tmp_path / "play.yml", "-e", "opnsense_lb_teardown_confirmed=true")
+    assert played.returncode == 0, played.stdout

@@ -20,6 +20,7 @@ class Play:
 
     def __init__(self, variables, before_step=lambda name: None):
         self.results, self.warnings, self.failed, self.last_pass = {}, [], None, None
+        self.changed = []  # the names of the steps that said so
         self.task = Task(Variables(variables, NoTemplates()), self.warnings.append, self.warnings.append)
         self._before_step = before_step
 
@@ -30,7 +31,7 @@ class Play:
         elif entry_point != "teardown":
             self._step(run_command, name=entry_point)
         elif self._step(run_command, name="begin_teardown"):
-            self.task.check_mode = check or not self.results["confirmed"]
+            self.task.check_mode = self.results["is_dry_run"]
             self._pass(teardown=True)
             self.task.check_mode = check
             if not self.failed:
@@ -54,6 +55,8 @@ class Play:
         self._before_step(step.__name__)
         result = perform(step, self.task, **arguments)
         self.results |= {name: json.loads(value) if name in _JSON else value for name, value in result.items()}
+        if result.get("changed"):
+            self.changed.append(step.__name__)
         if result.get("failed"):
             self.failed = self.failed or result
         return not result.get("failed")

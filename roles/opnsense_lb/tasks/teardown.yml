@@ -13,7 +13,7 @@
   ansible.builtin.import_tasks: pass.yml
   vars:
     _opnsense_lb_is_teardown: true
-  check_mode: "{{ ansible_check_mode or not _opnsense_lb_teardown.confirmed }}"
+  check_mode: "{{ _opnsense_lb_teardown.is_dry_run }}"
   diff: "{{ ansible_diff_mode or not _opnsense_lb_teardown.confirmed }}"
 
 - name: Remove the Leases, if nothing else is left

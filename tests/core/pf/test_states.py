@@ -339,3 +339,15 @@ def test_a_disabled_forwards_connections_end_once(world):
     with world.nothing_written():
         world.reconcile()
     assert not asked(world, "query_states")
+
+
+@pytest.mark.parametrize("entry_point", ["main", "teardown"])
+def test_states_that_a_leaving_service_leaves_are_named_at_once(world, entry_point):
+    connect(serving(world), TWO)
+    world.firewall.fail("query_states")
+    world.delete("web")
+    play = world.play(entry_point, teardown_confirmed=True)
+    assert [(told["service"], told["reason"]) for told in play.results["summary"]["problems"]] == [
+        ("default/web", "StatesLeft")
+    ]
+    assert (world.services, bool(play.failed)) == ({}, entry_point == "teardown")

@@ -82,3 +82,13 @@ def test_a_forward_that_pf_lacks_is_reported_even_if_the_firewalls_own_error_can
     world.attempt()
     assert asked(world, "core/system/status")
     assert (world.summary.failure, "ForwardNotLoaded" in reasons(world)) == (None, True)
+
+
+@pytest.mark.parametrize("failure", FAILURES)
+def test_explain_and_the_doctor_go_on_without_the_sizes_of_the_tables(world, failure):
+    world.create(service("web"))
+    world.settle()
+    explained, examined = world.explain("web"), world.findings()
+    world.firewall.intercept = on("get_table_size", lambda *_: FAILURES[failure])
+    assert world.explain("web") == explained
+    assert set(examined) < set(world.findings())

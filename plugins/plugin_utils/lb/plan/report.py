@@ -91,6 +91,7 @@ def conclude(settings: Settings, plan: Plan, outcome: Outcome, is_outage: bool =
     changing = {key for change in plan.changes for key in change.services}
     touched = {key for change in outcome.done if change.target.carries_traffic for key in change.services}
     failure, of_writer = plan.failure or (None if outcome.live else outcome.failure), _writer_notices(plan, outcome)
+    of_outcome = by_service(outcome.notices)
     reports = []
     for planned in plan.services:
         key = planned.key
@@ -110,7 +111,7 @@ def conclude(settings: Settings, plan: Plan, outcome: Outcome, is_outage: bool =
             is_affected = is_outage and (bool(plan.failure) or key in changing)
             report = _interrupted(settings, planned, notices, failure, is_affected, is_writing=not plan.failure)
         elif planned.is_leaving:
-            report = _leaving(settings, planned, notices, refused[key])
+            report = _leaving(settings, planned, (*of_outcome[key], *notices), refused[key])
         else:
             notices = tuple(dict.fromkeys((*of_writer[key], *notices)))
             report = _staying(settings, planned, notices, failed[key], refused[key], key in touched)

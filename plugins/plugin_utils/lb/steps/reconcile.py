@@ -26,40 +26,40 @@ from ..settings.table import Settings
 from .credentials import check_access, find_access
 from .in_force import WOULD_BE_REFUSED, InForce, record_policy, upgrade_refusal, with_comparison
 from .read import read_and_plan
-from .task import Pass, Result, Task, failed, failed_by
+from .task import Pass, Result, Task, failed
 from .variables import with_cluster
 
 _RENEWAL_SECONDS = 5
 _MOST_WARNINGS = 50
+_NOT_WRITTEN = "The firewall was not written. See why the task opnsense_lb.kubernetes.firewall failed, or did not run."
 
 
 def settings_in_force(task: Task, teardown: bool = False) -> Settings:
     """The runner's own, with the recorded policy in place of what it leaves to that."""
     settings = _own_settings(task, teardown)
-    if not (settings.left_to_record and settings.has_cluster):
-        return settings
-    with Api(settings) as api:
-        return InForce(api, settings).completed()
+    if settings.left_to_record and settings.has_cluster:
+        with Api(settings) as api:
+            settings = InForce(api, settings).completed()
+    task.used_settings = settings
+    return settings
 
 
 def plan(task: Task, teardown: bool = False) -> Result:
-    task.current = None
-    settings, loop = _own_settings(task, teardown), this_loop_pass()
-    try:
-        running = _begin(task, settings, loop)
-    except PassError as error:
-        # The loop watches by its latest settings, even while they are refused.
-        return {**failed_by(error), "settings": to_text(settings)}
-    settings = running.settings
+    begun, task.current, loop = task.current, None, this_loop_pass()
+    # A teardown keeps the cluster in which it has looked for a loop.
+    settings = begun.settings if teardown and begun and begun.settings.teardown else _own_settings(task, teardown)
+    # The loop watches by its latest settings, even while they are refused, so it must get none that lack a policy.
+    task.used_settings = None if settings.left_to_record else settings
+    running = _begin(task, settings, loop)
+    settings = task.used_settings = running.settings
     _, running.plan = read_and_plan(settings, task.variables)
-    result: Result = {"settings": to_text(settings), "has_work": False}
     if task.check_mode:
-        return result | {"has_work": running.plan.writes_firewall}
+        return {"has_work": _has_work(running)}
     if running.plan.pause:
-        return result
+        return {"has_work": False}
     if refusal := upgrade_refusal(settings, running.plan, loop):
-        return result | failed_by(RefusedSettingsError(refusal))
-    return result | {"has_work": _has_work(running), "in_force": not running.plan.failure}
+        raise RefusedSettingsError(refusal)
+    return {"has_work": _has_work(running), "in_force": not (running.plan.failure or _is_to_record(running))}
 
 
 def _own_settings(task: Task, teardown: bool) -> Settings:
@@ -119,7 +119,7 @@ def claim(task: Task) -> Result:
             untouched = {name for name, kind in KINDS.items() if kind.setting and name not in due}
             patcher.lock.renew(plan.saves_or_applies, sparing=untouched)
     changed = _is_to_record(running) or len(claims) > len(unclaimed) or bool(contested)
-    return {"changed": changed, "claimed_versions": " ".join(patcher.versions)}
+    return {"changed": changed, "claimed_versions": " ".join(patcher.versions), "in_force": not plan.failure}
 
 
 def write_firewall(task: Task) -> Result:
@@ -149,6 +149,7 @@ def write_firewall(task: Task) -> Result:
         claim_failure=claimed.claim_failure,
         notices=(*claimed.notices, *outcome.notices),
     )
+    running.is_written = True
     changed = bool(outcome.saves or outcome.applies or outcome.pf.edited or outcome.pf.cleared)
     return {**result, "changed": changed, **failed(outcome.failure)}
 
@@ -162,6 +163,8 @@ def report(task: Task, write_error: str = "") -> Result:
             reports = [unchanged(planned) for planned in plan.services]
             summary = paused_summary(plan, reports)
             return {"summary": to_text(summary), "result": to_text(result_of(reports, summary))}
+    if plan.writes_firewall and not running.is_written:
+        write_error = write_error or _NOT_WRITTEN
     if write_error and not outcome.failure:
         outcome = replace(outcome, live=False, failure=Failure("setup", write_error))
     if running.holder:
@@ -236,7 +239,10 @@ def begin_teardown(task: Task) -> Result:
         task.say(f"Using {settings.cluster}.")
         with Api(settings) as api:
             refuse_while_led(api, settings)
-    return {"settings": to_text(settings), "confirmed": bool(settings.teardown and settings.teardown.confirmed)}
+    task.current = Pass(settings)
+    confirmed = bool(settings.teardown and settings.teardown.confirmed)
+    # Only a task knows of a play's `check_mode:`. The variable ansible_check_mode shows just --check.
+    return {"confirmed": confirmed, "is_dry_run": task.check_mode or not confirmed}
 
 
 def end_teardown(task: Task) -> Result:

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from ..model.errors import Failure, PassError, RefusedSettingsError, SetupError
-from ..model.records import to_plain
+from ..model.records import to_plain, to_text
 from ..plan.types import Outcome, Plan
 from ..settings.table import Settings
 from .variables import Variables
@@ -23,6 +23,7 @@ class Pass(Struct):
     holder: str = ""  # of the lock; "" if this pass took none
     plan: Plan = Plan()
     outcome: Outcome = Outcome()
+    is_written: bool = False  # the firewall's step has ended, and left its outcome
     is_applied: bool = False  # nothing is left for the next pass to apply
     is_torn_down: bool = False
 
@@ -34,6 +35,7 @@ class Task(Struct):
     check_mode: bool = False
     diff_mode: bool = False
     current: Pass | None = None  # None until a pass has begun
+    used_settings: Settings | None = None  # the result has them even after a failure, since they name the cluster
 
     @property
     def running(self) -> Pass:
@@ -46,12 +48,11 @@ def failed(failure: Failure | None) -> Result:
     return {"failed": True, "msg": failure.message, "failure": to_plain(failure)} if failure else {}
 
 
-def failed_by(error: PassError) -> Result:
-    return failed(error.failure) | ({"refusal": str(error)} if isinstance(error, RefusedSettingsError) else {})
-
-
 def perform(step: Callable[..., Result], task: Task, **arguments: object) -> Result:
     try:
-        return {"changed": False, **step(task, **arguments)}
+        result = {"changed": False, **step(task, **arguments)}
+    except RefusedSettingsError as error:
+        result = {**failed(error.failure), "refusal": str(error)}
     except PassError as error:
-        return failed_by(error)
+        result = failed(error.failure)
+    return {**result, "settings": to_text(task.used_settings)} if task.used_settings else result

@@ -13,7 +13,7 @@ from ..model.errors import Failure, PassError, SettingsError, SetupError
 from ..model.records import replace, to_plain, to_text
 from ..model.state import MOST_REASON
 from ..settings.policy import spelled
-from ..settings.table import CLUSTER_SETTINGS, PREFIX, Settings
+from ..settings.table import CLUSTER_SETTINGS, PREFIX
 from ..steps.reconcile import begin_teardown, end_teardown, settings_in_force
 from ..steps.task import Result, Task, failed
 from ..steps.variables import Variables, with_cluster
@@ -54,22 +54,13 @@ def run_doctor(task: Task) -> Result:
 
 
 def show_status(task: Task) -> Result:
-    settings = settings_in_force(task)
-    return _shown(settings, "overview", lambda: overview(observe(settings, task.variables)))
+    return {"overview": to_text(overview(observe(settings_in_force(task), task.variables)))}
 
 
 def explain_service(task: Task) -> Result:
     settings = settings_in_force(task)
     name = read_name(task.variables.given("explain_service").value)
-    return _shown(settings, "explanation", partial(explain, settings, task.variables, name))
-
-
-def _shown(settings: Settings, key: str, find: Callable[[], object]) -> Result:
-    """The settings come back after a failure too, since they say which cluster was used."""
-    try:
-        return {"settings": to_text(settings), key: to_text(find())}
-    except PassError as error:
-        return {"settings": to_text(settings), **failed(error.failure)}
+    return {"explanation": to_text(explain(settings, task.variables, name))}
 
 
 def run_selftest(task: Task) -> Result:
@@ -88,7 +79,7 @@ def run_selftest(task: Task) -> Result:
             return failed(replace(error.failure, message=selftest.redacted(str(error))))
     broken = next((step for step in report.steps if not step.ok), None)
     failure = Failure("setup", f'The selftest failed at "{broken.name}". {broken.detail}') if broken else None
-    return {"changed": is_wanted, "settings": to_text(settings), "selftest": to_text(report), **failed(failure)}
+    return {"changed": is_wanted, "selftest": to_text(report), **failed(failure)}
 
 
 def import_other_pools(task: Task) -> Result:

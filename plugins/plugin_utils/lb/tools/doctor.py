@@ -125,7 +125,8 @@ class Doctor:
         is_sound = all(finding.level == "ok" for finding in self.findings[before:])
         rest = f", runs OPNsense {endpoints.OLDEST_RELEASE} or later and grants every privilege" if is_sound else ""
         self.findings.append(Finding("ok", "firewall", f"{url} answers, accepts the key{rest}."))
-        self.findings += self._granted(partial(review_table_sizes, client)) or ()
+        with self._checking("firewall"):
+            self.findings += review_table_sizes(client)
         self._examine_pools(firewall)
         if not firewall.interfaces:
             return

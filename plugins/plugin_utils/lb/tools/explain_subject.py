@@ -19,7 +19,7 @@ from ..kube.objects import SERVICE_LABEL, key_of
 from ..kube.read import endpoint_slices, scopes, services
 from ..kube.state import read_state
 from ..model import parsing
-from ..model.errors import SettingsError, listed, quoted
+from ..model.errors import PassError, SettingsError, listed, quoted
 from ..model.notices import REASONS, Effect, Notice
 from ..model.records import Record, replace
 from ..model.state import Pause
@@ -120,11 +120,12 @@ def read_subject(api: Api, settings: Settings, name: str) -> Subject:
 
 def with_running_firewall(subject: Subject, client: Client, firewall: Firewall) -> Subject:
     """Ask whether each virtual IP is up, each table is filled and Unbound runs."""
+    with suppress(PassError):  # The sizes only say why a table is empty, and no pass reads them.
+        subject = replace(subject, full_tables=tuple(review_table_sizes(client)))
     return replace(
         subject,
         unloaded=read_unloaded(client, firewall),
         resolver_fault=read_resolver_fault(client) if firewall.of(HostOverride) else "",
-        full_tables=tuple(review_table_sizes(client)),
     )
 
 
