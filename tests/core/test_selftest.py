@@ -191,7 +191,7 @@ def test_what_the_firewall_says_is_told_without_secret_name_or_address(world, en
     private = [SPARE, "2001:db8::7", "fe80::1%igb0", "10.1.2.0/24", "gate.corp.invalid", "x.home.example", "secret"]
     said = Response(500, {"errorMessage": f"Trouble with {' and '.join(private)}."})
     world.firewall.intercept = lambda request, proceed: said if endpoint in request.path else proceed()
-    told = json.dumps(selftest(world))
+    told = json.dumps([selftest(world), world.playing.failed])
     assert "Trouble with [address] and" in told
     assert [each for each in (*private, "corp", "10.1.2", "db8") if each in told] == []
 

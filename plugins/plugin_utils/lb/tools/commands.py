@@ -65,6 +65,7 @@ def explain_service(task: Task) -> Result:
 
 def run_selftest(task: Task) -> Result:
     settings = settings_in_force(task)
+    task.used_settings = None  # Ansible prints all of a failed result, and this one must be fit to post.
     address = read_address(task.variables.given("selftest_address").value)
     confirmed = task.variables.given("selftest_confirmed")
     try:
@@ -79,7 +80,7 @@ def run_selftest(task: Task) -> Result:
             return failed(replace(error.failure, message=selftest.redacted(str(error))))
     broken = next((step for step in report.steps if not step.ok), None)
     failure = Failure("setup", f'The selftest failed at "{broken.name}". {broken.detail}') if broken else None
-    return {"changed": is_wanted, "selftest": to_text(report), **failed(failure)}
+    return {"changed": is_wanted, "selftest": to_text(report), **(failed(failure) or {"settings": to_text(settings)})}
 
 
 def import_other_pools(task: Task) -> Result:
