@@ -5,7 +5,7 @@
   gather_facts: false
   tasks:
     - name: Read the pools and the firewall's subnets
-      opnsense_lb.kubernetes.command:
+      opnsense_lb.kubernetes.tool:
         name: import
       register: _opnsense_lb_import
 

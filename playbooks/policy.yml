@@ -5,7 +5,7 @@
   gather_facts: false
   tasks:
     - name: Read them from the cluster
-      opnsense_lb.kubernetes.command:
+      opnsense_lb.kubernetes.tool:
         name: policy
       register: _opnsense_lb_policy
 

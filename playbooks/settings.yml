@@ -5,5 +5,5 @@
   gather_facts: false
   tasks:
     - name: Check the settings
-      opnsense_lb.kubernetes.command:
+      opnsense_lb.kubernetes.tool:
         name: settings

@@ -87,8 +87,7 @@ def check_what_is_open_is_asked_for_and_allowed(before, now, is_complete=True):
             assert not forward.published_in, opening
             assert was_open, opening
         elif now.is_out_of_use(pool):
-            is_in_place = any(old[:3] == (opening.service, forward.interface, opening.place) for old in earlier)
-            assert was_open or (is_in_place and _is_allowed(now, forward, opening)), opening
+            assert was_open, opening
         else:
             assert _is_allowed(now, forward, opening), (opening, pool)
 

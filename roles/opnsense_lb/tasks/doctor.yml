@@ -1,6 +1,6 @@
 ---
 - name: Check settings, access, privileges and pools
-  opnsense_lb.kubernetes.command:
+  opnsense_lb.kubernetes.tool:
     name: doctor
   register: _opnsense_lb_doctor
 

@@ -1,6 +1,6 @@
 ---
 - name: Follow the Service's path
-  opnsense_lb.kubernetes.command:
+  opnsense_lb.kubernetes.tool:
     name: explain
   register: _opnsense_lb_explain
 

@@ -1,5 +1,5 @@
 ---
 - name: Pause every runner
-  opnsense_lb.kubernetes.command:
+  opnsense_lb.kubernetes.tool:
     name: pause
   register: _opnsense_lb_pause

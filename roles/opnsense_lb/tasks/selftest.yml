@@ -1,6 +1,6 @@
 ---
 - name: Make, read back and remove one object of each kind
-  opnsense_lb.kubernetes.command:
+  opnsense_lb.kubernetes.tool:
     name: selftest
   register: _opnsense_lb_selftest
 

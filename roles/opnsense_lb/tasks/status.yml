@@ -1,6 +1,6 @@
 ---
 - name: List the frontends
-  opnsense_lb.kubernetes.command:
+  opnsense_lb.kubernetes.tool:
     name: status
   register: _opnsense_lb_status
 

@@ -5,7 +5,7 @@
   tags: [opnsense_lb_result]
 
 - name: Refuse while a loop is running
-  opnsense_lb.kubernetes.command:
+  opnsense_lb.kubernetes.tool:
     name: begin_teardown
   register: _opnsense_lb_teardown
 
@@ -17,7 +17,7 @@
   diff: "{{ ansible_diff_mode or not _opnsense_lb_teardown.confirmed }}"
 
 - name: Remove the Leases, if nothing else is left
-  opnsense_lb.kubernetes.command:
+  opnsense_lb.kubernetes.tool:
     name: end_teardown
 
 - name: Keep the result for later tasks

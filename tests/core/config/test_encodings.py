@@ -1,12 +1,15 @@
 """Bytes become the text that was saved, however short it is and however little it looks like prose."""
 
+import os
 from base64 import b64encode
 from types import SimpleNamespace
 
 import pytest
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.read import read_secret
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import from_plain, to_text
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.access import read_key_file
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import Settings
 from opnsense_lb import settings_file
 from opnsense_lb.collection import SettingsError, parsing
 
@@ -52,3 +55,8 @@ def test_settings_pasted_with_their_code_fence_say_so(tmp_path):
     (path := tmp_path / "saved").write_text("```yaml\nopnsense_lb_url: fw\n```\n")
     with pytest.raises(SettingsError, match=r"line 1: .* remove the backticks"):
         settings_file.prepare(path, tmp_path)
+
+
+def test_a_path_that_is_not_utf_8_survives_a_tasks_result(world):
+    world.settings["kubeconfig"] = path = os.fsdecode(b"/home/j\xf6rg/config")
+    assert from_plain(Settings, to_text(world.checked_settings())).kubeconfig == path

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from abc import ABC
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from typing import TYPE_CHECKING, Any, TypeVar, dataclass_transform
@@ -30,15 +31,16 @@ class Record(msgspec.Struct, frozen=True, dict=True):
 
 
 def to_plain(value: object) -> Any:
-    return msgspec.json.decode(to_text(value))
+    return json.loads(to_text(value))
 
 
 def to_text(value: object) -> str:
     """As JSON. Ansible passes one large string much faster than a large tree, each leaf of which it inspects."""
-    return msgspec.json.encode(value, enc_hook=str).decode()
+    # msgspec's own JSON refuses a path that is not UTF-8.
+    return json.dumps(msgspec.to_builtins(value, enc_hook=str, str_keys=True))
 
 
 def from_plain(kind: type[T], data: Any) -> T:
     """Take plain data, or the same as text."""
-    text = data if isinstance(data, str) else to_text(data)
-    return msgspec.json.decode(str(text), type=kind, dec_hook=lambda _, address: ip_address(address))
+    plain = json.loads(data) if isinstance(data, str) else to_plain(data)
+    return msgspec.convert(plain, kind, dec_hook=lambda _, address: ip_address(address), str_keys=True)

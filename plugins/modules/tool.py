@@ -1,7 +1,7 @@
 """Documentation only. plugin_utils/lb/action.py says where the work is."""
 
 DOCUMENTATION = r"""
-module: command
+module: tool
 short_description: Do the work of a command that runs no pass
 description:
   - The playbook of the same name shows how it is used, and docs/commands.md what it does.
@@ -21,11 +21,11 @@ EXAMPLES = r"""
 - name: Keep every runner away from the firewall
   vars:
     opnsense_lb_pause_reason: firmware upgrade
-  opnsense_lb.kubernetes.command:
+  opnsense_lb.kubernetes.tool:
     name: pause
 
 - name: Let them catch up
-  opnsense_lb.kubernetes.command:
+  opnsense_lb.kubernetes.tool:
     name: resume
 """
 
