@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -41,3 +42,9 @@ def lab(request, scene):
 def lab_of_each_release(request, lab):
     lab.firewall.install(request.param)
     return lab
+
+
+def pytest_collection_finish():
+    """The collector would otherwise walk every collected test, again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)

@@ -4,6 +4,7 @@ The role's steps are the real ones, and the firewall is the simulator's state an
 is imitated. Time stands still unless a pass sleeps or a test moves it, and what would run in threads runs in turn.
 """
 
+import operator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 
@@ -247,6 +248,7 @@ class World:
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(outside, "clock", self.clock)
             patch.setattr(outside, "threads", InTurn)
+            patch.setattr(outside, "detach", operator.call)
             patch.setattr(outside, "cluster", self.cluster)
             patch.setattr(outside, "firewall", self.firewall)
             yield

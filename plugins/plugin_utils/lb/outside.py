@@ -6,6 +6,7 @@ import ssl
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
+from threading import Thread
 from typing import Any, Protocol, TypeVar
 
 from msgspec import Struct
@@ -33,11 +34,16 @@ class Clock(Protocol):
     def sleep(self, seconds: float, /) -> None: ...
 
 
+def _in_a_daemon_thread(work: Callable[[], None]) -> None:
+    Thread(target=work, daemon=True).start()
+
+
 class Outside(Struct):
     """A transport of None is the real connection that the settings name."""
 
     clock: Clock = time
     threads: Callable[..., Executor] = ThreadPoolExecutor
+    detach: Callable[[Callable[[], None]], None] = _in_a_daemon_thread  # for work that may be left behind
     cluster: Transport | None = None
     firewall: Transport | None = None
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from threading import Thread
 from typing import TypeVar
 
 from ..outside import outside
@@ -55,7 +54,7 @@ class Deadline:
             except BaseException as error:
                 outcome.set_exception(error)
 
-        Thread(target=carry_out, daemon=True).start()
+        outside.detach(carry_out)
         while not wait([outcome], min(end - outside.clock.monotonic(), self._seconds / _CHECKS_A_LOCK)).done:
             if outside.clock.monotonic() >= end:
                 raise TimeoutError
