@@ -138,11 +138,12 @@ def test_the_readmes_walk_works_with_what_the_lab_prints_whatever_was_set_before
 
 
 def test_the_migration_and_the_commands_work_as_written(lab):
-    lab.create(
-        service("web", loadBalancerClass=None) | {"status": {"loadBalancer": {"ingress": [{"ip": "203.0.113.77"}]}}}
-    )
     (settings := lab.directory / "settings.yml").write_text(blocks(page("migrating"), "yaml")[0])
-    shell(lab, "".join(blocks(page("migrating"), "sh")).replace(settings.name, str(settings)))
+    # Publishing and giving the class are two ways in, each with settings of its own.
+    for way in page("migrating").split("## Give each Service the class"):
+        lab.reset()
+        lab.create(classless("web", showing="203.0.113.77"))
+        shell(lab, "".join(blocks(way, "sh")).replace(settings.name, str(settings)))
     assert lab.addresses() == {"web": ["203.0.113.77"]}
 
     shell(lab, "".join(blocks(page("commands"), "sh")))
