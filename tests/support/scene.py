@@ -1,6 +1,7 @@
 """A lab as tests talk to it: run the real playbook, then look at what a user would see."""
 
 import os
+import re
 import subprocess
 import sysconfig
 from contextlib import contextmanager
@@ -126,11 +127,12 @@ class Scene(Lab):
     def warnings(self, name):
         return [f"{event['reason']}: {event['message']}" for event in self.events(name) if event["type"] == "Warning"]
 
-    def rules(self, name=None):
-        """Our live rules, of one Service or of all."""
+    def rules(self, name=None, role=""):
+        """Our live forwards, of one Service or of all. With a `role`, their twins or guards."""
         key = name and "/".join(_split(name))
         rules = [rule for rule in self.firewall.applied.rules.values() if rule["descr"].startswith("opnsense-lb:")]
-        return [rule for rule in rules if not key or rule["descr"].partition("@")[0].endswith(f" {key}")]
+        rules = [rule for rule in rules if rule["descr"].partition("#")[2] == role]
+        return [rule for rule in rules if not key or re.split("[@#]", rule["descr"])[0].endswith(f" {key}")]
 
     def forwards(self, name=None):
         """What those rules match, as sorted "address port/protocol"."""

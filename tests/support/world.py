@@ -173,14 +173,13 @@ class World:
         with self.connected():
             return read_and_plan(settings, Variables(self._variables(), NoTemplates()))[0]
 
-    def listing_and_interfaces(self):
+    def listing(self):
         with self.connected():
             client = Client(Access(*ACCESS.values()), Deadline(60))
             settings = self.checked_settings()
-            listing = reader.with_kinds_in_use(
+            return reader.with_kinds_in_use(
                 reader.fetch(client, settings), client, settings, read_cluster(Api(settings), settings)
             )
-            return listing, reader.read_interfaces(client)
 
     def play(self, tasks_from="main", check=False, **settings):
         """Run one of the role's entry points, with these settings from now on."""

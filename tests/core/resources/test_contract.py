@@ -42,7 +42,7 @@ def stored(world, kind):
 
 
 def rows(world, kind):
-    return {row["uuid"]: row for row in world.listing_and_interfaces()[0].rows[kind.kind]}
+    return {row["uuid"]: row for row in world.listing().rows[kind.kind]}
 
 
 def take_over(world, resource):

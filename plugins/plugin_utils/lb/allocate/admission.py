@@ -22,7 +22,7 @@ from ..model.ownership import is_target_list
 from ..model.records import Record, replace
 from ..settings.pool_forms import Reservation
 from ..settings.pools import Pool
-from .allocations import NEW, Allocation, Allocations
+from .allocations import Allocation, Allocations
 from .backends import saved_members
 from .requests import Request, Route
 
@@ -125,6 +125,10 @@ def _why_port_is_closed(allocations: Allocations, held: Allocation, port: Port) 
 def _condition(allocations: Allocations, held: Allocation) -> tuple[bool, list[Notice]]:
     """Whether the address itself can carry traffic, and what is wrong with it."""
     space, pool, destination = allocations.space, held.pool, held.destination
+    if space.is_withdrawn(destination):
+        fix = "To follow the prefix, write the pool's IPv6 addresses without it, as in ::100-::1ff."
+        message = f"{destination} is withdrawn, and kept for it: it is {space.outdated_use(destination)}."
+        return False, [Notice("PrefixLost", message if pool and pool.host_parts else f"{message} {fix}")]
     if held.is_stranded:
         stays_up = bool(held.forwards and held.interface)
         state = "It stays in service" if stays_up else "It stays reserved, with no rules"
@@ -132,11 +136,12 @@ def _condition(allocations: Allocations, held: Allocation) -> tuple[bool, list[N
             return stays_up, [Notice("PoolUnusable", f"{space.why_out_of_use(pool)} {state} on {destination}.")]
         fix = "Add it to a pool, request another address, or set opnsense_lb_renumber."
         return stays_up, [Notice("AddressOutsidePools", f"No pool holds {destination}. {state}. {fix}")]
-    if pool and pool.mode == "alias" and not isinstance(destination, InterfaceAddress):
+    if pool and pool.makes_virtual_ips and not isinstance(destination, InterfaceAddress):
         makes_vip = not allocations.firewall.find(VirtualIP, destination) and not space.has_foreign_vip(destination)
         if makes_vip and (use := space.network_use(destination)):
             return False, [Notice("NoVIP", f"{destination} is {use}. Request another address.")]
-    if use := allocations.other_use(held):
+    is_existing = pool and pool.mode == "existing"
+    if use := allocations.other_use(held) or (pool and is_existing and space.firewall_use(destination, pool)):
         fix = "Give that another address, or request another for this Service."
         return True, [Notice("AddressInUse", f"{destination} is also {use}, but the firewall takes its traffic. {fix}")]
     return True, []
@@ -202,6 +207,19 @@ def _other_use(allocations: Allocations, request: Request, offer: Allocation, po
     return f"it is {use}. Use another address" if use else ""
 
 
+def _prefix(allocations: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
+    use = allocations.space.outdated_use(offer.destination)
+    return f"it is {use}. Use another address" if use else ""
+
+
+def _neighbours(allocations: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
+    """Who asks for an address may know better, and one that is taken over is still answered for."""
+    if offer.destination in request.addresses.values() or allocations.is_taken(offer.destination, None):
+        return ""
+    use = allocations.space.neighbours_use(offer.destination)
+    return f"it is {use}. Use another address, or request this one" if use else ""
+
+
 def _quota(allocations: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
     is_over = allocations.exceeds_quota(pool, offer.key, [offer.destination])
     return over_quota(pool, offer.key.namespace) if is_over else ""
@@ -220,7 +238,7 @@ def _pool_ports(_: Allocations, offer: Allocation, port: Port) -> str:
 
 
 def _present_ports(_: Allocations, held: Allocation, port: Port) -> str:
-    if not held.is_frozen or port in held.ports_on_interface:
+    if not held.is_stranded or port in held.ports_on_interface:
         return ""
     return "an address gets no new port while no pool in use holds it. Mend the pools"
 
@@ -241,7 +259,7 @@ def _foreign_rules(allocations: Allocations, offer: Allocation, port: Port) -> s
     if port in offer.forwarded_ports and offer.rank != NEW:
         return ""
     # On an address of our own making a holder stays, provided that its forward takes nothing from the other rule.
-    may_follow = offer.rank != NEW and offer.pool and offer.pool.mode == "alias"
+    may_follow = offer.rank != NEW and offer.pool and offer.pool.makes_virtual_ips
     for rule in allocations.space.conflicts(offer.destination, offer.interface, port):
         if not (may_follow and rule.position < first_position(offer.destination)):
             return f"the firewall's rule {quoted(rule.description)} has it. Use another port or address"
@@ -261,17 +279,13 @@ def _pool_sources(
 def _present_sources(
     allocations: Allocations, request: Request, held: Allocation, route: Route, notices: list[Notice]
 ) -> Route | None:
-    if not held.is_frozen:
+    if not held.is_stranded:
         return route
-    present_forwards = (forward for forward in held.forwards if held.is_stranded or not forward.disabled)
-    for name in sorted({forward.sources for forward in present_forwards if forward.sources}):
+    for name in sorted({forward.sources for forward in held.forwards if forward.sources}):
         # If the list is no longer ours, it is not known who may connect, so nobody may.
         present = AddressSet.of(stored.members if (stored := allocations.firewall.find(Alias, name)) else ())
         if route.sources and route.sources.name == name and not AddressSet.of(route.sources.members) - present:
             continue
-        if held.pool and not held.is_stranded:  # A stranded one is told already.
-            why = allocations.space.why_out_of_use(held.pool)
-            notices.append(Notice("PoolUnusable", f"{why} Until then, {held.destination} gets no new source."))
         limit = SourceLimit(name, present.family(held.destination.version), "the ranges that it has now")
         if not (narrowed := _within(limit, held, route, notices)):
             return None
@@ -313,6 +327,8 @@ RULES: tuple[AddressRule | PortRule, ...] = (
     PortRule(_port_is_won, HOLDERS),
     AddressRule(_firewall_use, NOT_FORWARDED),
     AddressRule(_other_use, NEVER_SERVED),
+    AddressRule(_prefix, NEWCOMERS),
+    AddressRule(_neighbours, NEWCOMERS),
     AddressRule(_quota, NEVER_SERVED),
     PortRule(_foreign_rules, NEWCOMERS | HOLDERS),
     PortRule(_present_ports, HOLDERS),

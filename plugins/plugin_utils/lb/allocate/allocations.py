@@ -12,7 +12,7 @@ from ..kinds.virtual_ip import VirtualIP
 from ..model.addresses import Destination, InterfaceAddress, Port
 from ..model.cluster import Cluster
 from ..model.frontend import FrontendKey
-from ..model.records import Record
+from ..model.records import Address, Record
 from ..settings.pools import Pool
 from ..settings.table import Settings
 from .backends import AddressLists
@@ -35,13 +35,7 @@ class Allocation(Record, eq=False):
     forwards: tuple[PortForward, ...]  # its stored ones at this frontend
     past_ports: frozenset[Port]  # what it was served here when it last had forwards
     request: Request | None  # None: the Service is outside the watched namespaces, or only a stopped forward is left
-    is_frozen: bool  # no pool in use holds it, so it keeps what it has and can only narrow
-
-    @property
-    def is_stranded(self) -> bool:
-        """It is frozen, and not just by a fault that only the overview shows. Passes without that must say the same."""
-        is_at_home = self.pool and self.pool.interface == self.interface
-        return self.is_frozen and not (is_at_home and _are_on(self.forwards, self.interface))
+    is_stranded: bool  # no pool in use holds it, so it keeps what it has and can only narrow
 
     @property
     def sharing_key(self) -> SharingKey | None:
@@ -62,7 +56,9 @@ class Allocation(Record, eq=False):
 
     @cached_property
     def ports_on_interface(self) -> frozenset[Port]:
-        return frozenset(forward.port for forward in self.forwards if self.interface in forward.interfaces)
+        return frozenset(
+            forward.port for forward in self.forwards if forward.is_twin or self.interface in forward.interfaces
+        )
 
     @property
     def served_ports(self) -> frozenset[Port]:
@@ -122,13 +118,13 @@ class Allocations:
         self, key: FrontendKey, destination: Destination, rank: int, ports: Collection[Port], request: Request | None
     ) -> Allocation:
         forwards, pool = tuple(self.forwards.get(key, {}).get(destination, ())), self.space.pool_of(destination)
-        is_frozen = not self.space.is_in_a_usable_pool(destination)
-        if pool and (not is_frozen or (_are_on(forwards, pool.interface) and self.space.has_interface(pool.interface))):
+        is_stranded = not self.space.is_in_a_usable_pool(destination)
+        if pool and not is_stranded:
             interface = pool.interface
         else:
-            interface = self._present_interface(destination, forwards)
+            interface = self._present_interface(destination, [forward for forward in forwards if not forward.is_twin])
         past_ports = self.memory.ports_served(key, destination)
-        return Allocation(key, destination, pool, interface, rank, ports, forwards, past_ports, request, is_frozen)
+        return Allocation(key, destination, pool, interface, rank, ports, forwards, past_ports, request, is_stranded)
 
     def _present_interface(self, destination: Destination, forwards: Sequence[PortForward]) -> str:
         """Where its forwards are. If those have several interfaces, the address itself says which is its own."""
@@ -136,6 +132,8 @@ class Allocations:
         interface = min((forward.interface for forward in forwards), default="")
         if home and (not forwards or any(home.interface in forward.interfaces for forward in forwards)):
             interface = home.interface
+        elif not forwards and isinstance(destination, Address) and (loser := self.space.site.loser_of(destination)):
+            interface = loser.identifier
         return interface if self.space.has_interface(interface) else ""
 
     def add(self, allocation: Allocation) -> None:
@@ -247,10 +245,6 @@ class Allocations:
         """How many addresses are held, by pool."""
         pools = (self.space.pool_of(destination) for destination, groups in self._at.items() if groups)
         return Counter(pool.name for pool in pools if pool)
-
-
-def _are_on(forwards: Sequence[PortForward], interface: str) -> bool:
-    return bool(forwards) and all(interface in forward.interfaces for forward in forwards)
 
 
 def _forwards_by_frontend(firewall: Firewall) -> Forwards:

@@ -14,7 +14,7 @@ from ..model.frontend import FrontendKey
 from ..model.notices import Notice
 from ..settings.table import Settings
 from .admission import Standing, allowed_route, for_other_labels, refusal
-from .allocations import NEW, Allocation, Allocations
+from .allocations import Allocation, Allocations
 from .backends import AddressLists
 from .pool_choice import Choice, Constraints, PoolChoice
 from .requests import Request
@@ -131,16 +131,20 @@ class _Allocator:
             return not self._is_as_asked(request, held)
         if not held.pool and self._renumber:
             return True
+        if self._space.is_withdrawn(held.destination) and self._space.site[held.interface].prefixes:
+            return True  # Without another prefix, the interface may well get the same one back.
         return pool_asked_for(request, held) != request.pool and bool(held.pool or request.claim)
 
     def _former(self, request: Request) -> list[Destination]:
         """Where a pass that was cut short had already sent it, and where it was before it went away."""
         held = self._allocations.of(request.key)
         sent = (*request.claim, *self._allocations.forwarded_destinations(request.key))
-        return [
+        former = [
             *(place for place in sent if place.version not in held or place != held[place.version].destination),
             *(place for place in self._allocations.memory.of(request.key) if place.version not in held),
+            *(own.destination for own in held.values() if self._space.is_withdrawn(own.destination)),
         ]
+        return list(map(self._space.successor_of, former))
 
     def _weigh(self, request: Request, free_list: FreeList) -> list[Allocation]:
         """Return what it can have now, and note why it cannot have the rest."""
@@ -154,7 +158,7 @@ class _Allocator:
             offers = [result for result in results.values() if isinstance(result, Allocation)]
         self._notices[request.key] = [
             Notice(result.reason, f"{result.message} It stays on {held[family].destination}.")
-            if family in held
+            if family in held and not self._space.is_withdrawn(held[family].destination)
             else result
             for family, result in results.items()
             if isinstance(result, Notice)
@@ -193,7 +197,7 @@ class _Allocator:
 
     def _vetted(self, request: Request, offer: Allocation, others: list[Allocation]) -> Allocation | Notice:
         """A Service that its pool would keep closed does not go on to the next pool, which may be wider open."""
-        self._space.require_overview()
+        self._space.require_fresh_site()
         if closed := self._why_closed(request, offer):
             return closed
         together = [held.destination for held in (*others, offer) if held.pool is offer.pool]
@@ -225,7 +229,10 @@ class _Allocator:
 
     def _constraints(self, request: Request, staying: list[Allocation]) -> Constraints:
         """What it asks for counts first, then where it is, then what its sharing partners ask for or have."""
-        here = frozenset(held.constraint for held in staying)
+        withdrawn = (
+            held for held in self._allocations.of(request.key).values() if self._space.is_withdrawn(held.destination)
+        )
+        here = frozenset(held.constraint for held in (*staying, *withdrawn))
         if request.addresses and not any(self._is_as_asked(request, held) for held in staying):
             return self._pools.asked_by(request)
         return here or self._pools.asked_by_partners(request) | self._allocations.constraints_of_partners(request)
@@ -248,12 +255,12 @@ class _Allocator:
         if named and not named.selects(request.service.matching_pools):
             return Notice("NoVIP", f"It gets no IPv{family} address: {for_other_labels(named)}.")
         if named and choice.pools:
-            # No address of that pool would do, so there is no need to search it, or to read the overview.
+            # No address of that pool would do, so there is no need to search it, or to read the site.
             any_one = next(named.addresses.family(family).ascending(), InterfaceAddress(named.interface, family))
             if closed := self._why_closed(request, self._allocations.offer(request, any_one, NEW)):
                 return closed
-        if choice.pools:
-            self._space.require_overview()
+        if any(pool.addresses for pool in choice.pools) and (why := self._space.why_unsurveyed()):
+            return Notice("NoVIP", f"No address is picked while {why} Or request an address.")
         for destination in self._candidates(request, family, choice, free_list):
             offer = self._allocations.offer(request, destination, NEW)
             if not refusal(self._allocations, offer, Standing.NEWCOMER):

@@ -12,7 +12,7 @@ from itertools import count, product
 from ..kinds.alias import Alias
 from ..kinds.firewall import Firewall
 from ..kinds.virtual_ip import VirtualIP
-from ..model.addresses import Network, in_order, network_of_one, parse_network
+from ..model.addresses import AddressSet, Network, in_order, network_of_one, parse_network
 from ..model.cluster import EXCLUDED, Cluster, Service
 from ..model.frontend import AddressList, FrontendKey
 from ..model.notices import Notice
@@ -91,6 +91,9 @@ class AddressLists:
 
     def sources(self, key: FrontendKey, family: int, ranges: Iterable[Network]) -> AddressList:
         return AddressList(self.name("sources", family, str(key)), "networks", in_order(ranges), key.service)
+
+    def others(self, interface: str, addresses: AddressSet, family: int) -> AddressList:
+        return AddressList(self.name(f"vips_{interface}_", family, ""), "networks", tuple(addresses.networks()), "")
 
     def _best(
         self, service: str, family: int, choices: Sequence[Sequence[str]], verdicts: Sequence[str], why_none: str

@@ -56,7 +56,7 @@ class ForeignRules:
     def on_another_interface(
         self, destination: Destination, address: Address | None, home: str, interface: str, port: Port
     ) -> list[ForeignRule]:
-        """The rules on `interface` that have traffic to a frontend of `home`. This needs no overview."""
+        """The rules on `interface` that have traffic to a frontend of `home`."""
 
         def matches(rule: ForeignRule) -> bool:
             # A rule on an interface's address also matches its virtual IPs, unless our forward there comes first.
@@ -87,8 +87,8 @@ class ForeignRules:
         if not rule.is_on(interface):
             # It sees none of our traffic, but an address that it names is spoken for on that port all the same.
             return AddressSet() if rule.negated else rule.addresses
-        own = [address for name in rule.own_address_of for address in self._firewall.interface(name).primary]
-        subnets = [subnet for name in rule.subnet_of for subnet in self._firewall.interface(name).subnets]
+        own = [address for name in rule.own_address_of for address in self._firewall.site[name].primary]
+        subnets = [subnet for name in rule.subnet_of for subnet in self._firewall.site[name].subnets]
         matched = EVERYWHERE if rule.anywhere else AddressSet.of([rule.addresses, *own, *subnets])
         if rule.negated:
             matched = EVERYWHERE - matched - self._virtual_ips_on(rule.own_address_of)
@@ -96,7 +96,8 @@ class ForeignRules:
 
     def _virtual_ips_on(self, interfaces: tuple[str, ...]) -> AddressSet:
         """Those that there are, and those that we would make. They count among an interface's own addresses."""
-        ours = (vip.address for vip in self._firewall.of(VirtualIP) if vip.address and vip.interface in interfaces)
+        bound = (vip for vip in self._firewall.of(VirtualIP) if not vip.by_proxy_arp)
+        ours = (vip.address for vip in bound if vip.address and vip.interface in interfaces)
         theirs = (vip.addresses for vip in self._firewall.foreign_vips if vip.interface in interfaces)
         coming = (pool.addresses for pool in self._pools if pool.mode == "alias" and pool.interface in interfaces)
         return AddressSet.of([*ours, *theirs, *coming])

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable
 
 from ..model.addresses import AddressSet, Port
-from ..model.records import Record
+from ..model.records import Record, replace
 from ..settings.pools import Pool
 from .requests import Request, SharingKey
 from .space import AddressSpace
@@ -19,16 +19,20 @@ class InterfaceConstraint(Record):
     pool: str = ""
     sources: AddressSet = AddressSet()  # its pool's source ranges, which a wider pool would get round
     families: tuple[int, ...] = ()  # those that its pool hands out
+    reachable_from: tuple[str, ...] = ()
 
     @classmethod
     def on(cls, interface: str, pool: Pool | None) -> InterfaceConstraint:
         if not pool:
             return cls(interface)
-        return cls(interface, pool.name, pool.source_ranges, tuple(filter(pool.has_family, (4, 6))))
+        return cls(
+            interface, pool.name, pool.source_ranges, tuple(filter(pool.has_family, (4, 6))), pool.reachable_from
+        )
 
     def allows(self, pool: Pool) -> bool:
         families = filter(pool.has_family, self.families)
-        return pool.interface == self.interface and _is_no_wider(pool.source_ranges, self.sources, families)
+        is_beside = pool.interface == self.interface and set(pool.reachable_from) <= set(self.reachable_from)
+        return is_beside and _is_no_wider(pool.source_ranges, self.sources, families)
 
 
 def _is_no_wider(sources: AddressSet, limit: AddressSet, families: Iterable[int]) -> bool:
@@ -126,12 +130,7 @@ def _first_and_stand_ins(pools: list[Pool], family: int, ports: Collection[Port]
     """If none lists all the ports, all are returned, to say so."""
     if not (fitting := [pool for pool in pools if pool.allows_all(ports)]):
         return pools
-    first = fitting[0]
-    return [
-        pool
-        for pool in fitting
-        if pool.interface == first.interface and _is_no_wider(pool.source_ranges, first.source_ranges, [family])
-    ]
+    return list(filter(replace(_constraint(fitting[0]), families=(family,)).allows, fitting))
 
 
 def _constraint(pool: Pool | None) -> InterfaceConstraint:

@@ -28,7 +28,6 @@ from ..settings.pools import Pool
 from ..settings.table import Settings
 from .backends import AddressLists, Backends
 from .ports import node_ports_of
-from .space import placed
 
 MOST_SOURCE_RANGES = 5000
 
@@ -92,7 +91,7 @@ def _with_reservations(requests: list[Request], settings: Settings, firewall: Fi
     """A reservation in a pool where its Service asks to be published is for that frontend."""
     reserved: dict[FrontendKey, list[tuple[Address, Pool]]] = defaultdict(list)
     keys = {(request.key.service, name) for request in requests for name in published_pools(request.service)}
-    pools = [placed(pool, firewall) for pool in settings.pools]
+    pools = list(settings.pools)
     for pool in pools:
         for reservation in pool.reservations:
             name = pool.name if (reservation.service, pool.name) in keys else PRIMARY
@@ -139,7 +138,8 @@ def _read_request(settings: Settings, service: Service, lists: AddressLists) -> 
     key = FrontendKey(service.key)
     routes = routes_of(key, service, lists, partial(lists.backends, service), notices) if node_ports else {}
     try:
-        addresses, bad_request = _addresses(service, notices), ""
+        asked, bad_request = _addresses(service, notices), ""
+        addresses = {family: _whole(address, service, settings) for family, address in asked.items()}
     except ValueError as error:
         addresses, bad_request = {}, str(error)
     notices += unmet(service, "nothing", "hostnames")
@@ -156,6 +156,12 @@ def _read_request(settings: Settings, service: Service, lists: AddressLists) -> 
         bad_request=bad_request,
         notices=tuple(notices),
     )
+
+
+def _whole(address: Address, service: Service, settings: Settings) -> Address:
+    """A Service that asks for a host part follows the prefix of the pool that has it."""
+    pools = (pool for pool in settings.pools if address in pool.host_parts and service.pool in ("", pool.name))
+    return next((pool.in_its_prefix(address) for pool in pools), address)
 
 
 def published_pools(service: Service) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from ..model.errors import listed, quoted
 from ..model.notices import Notice
 from ..settings.pools import Pool
 from .admission import Standing, for_other_labels, over_quota, refusal
-from .allocations import NEW, Allocations
+from .allocations import Allocations
 from .pool_choice import Choice
 from .requests import Request
 from .space import AddressSpace
@@ -90,8 +90,8 @@ def _why_exhausted(allocations: Allocations, request: Request, pool: Pool, famil
             allocations.is_taken(shown, None) for shown in allocations.shown_by_others if space.pool_of(shown) is pool
         ):
             return ""  # An address that is being taken over is ours from the next pass on.
-        first = next(pool.addresses.family(family).ascending())
-        fix = "set its mode to existing" if space.has_foreign_vip(first) and pool.mode == "alias" else "free one"
+        first = next(((pool.addresses - pool.outdated).family(family) or pool.addresses.family(family)).ascending())
+        fix = "set its mode to existing" if space.has_foreign_vip(first) and pool.makes_virtual_ips else "free one"
         return f'All of "{pool.name}" is reserved: {first} is {space.why_withheld(first, pool)}. Extend it, or {fix}.'
     port, rule = next((p, rule) for p in request.node_ports for rule in space.conflicts(address, pool.interface, p))
     return f"The firewall's rule {quoted(rule.description)} takes {port} there. Narrow that rule, or use another port."

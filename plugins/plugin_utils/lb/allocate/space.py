@@ -11,59 +11,40 @@ from ..kinds.firewall import Firewall, ForeignRule
 from ..kinds.virtual_ip import VirtualIP
 from ..model.addresses import AddressMap, AddressSet, Destination, InterfaceAddress, Port
 from ..model.cluster import NODE_ADDRESS, Cluster, Use
-from ..model.errors import quoted
+from ..model.errors import SiteNeededError, SurveyNeededError, quoted
 from ..model.records import Address, replace
+from ..model.site import HOST_PARTS, Survey, under_prefixes
 from ..settings.pools import Pool
 from .foreign_rules import ForeignRules, RulesOnPort
+from .placement import fault_of, placed
 
+_OWN = "the firewall's own address"
 _FIREWALLS = "is the firewall's own. Give the Service another address"
-
-
-def placed(pool: Pool, firewall: Firewall) -> Pool:
-    """The pool with its interface's identifier, if it names one by its label or in another case."""
-    for vip in firewall.foreign_vips:
-        if pool.may_exist and pool.addresses.meets(vip.addresses):
-            return replace(pool, mode="existing", interface=vip.interface)
-    typed = pool.interface.lower()
-    matches = [name for name in firewall.labels if name.lower() == typed]
-    matches = matches or [name for name, label in firewall.labels.items() if label.lower() == typed]
-    return replace(pool, interface=matches[0]) if len(matches) == 1 else pool
-
-
-def _fault_of(pool: Pool, firewall: Firewall) -> str:
-    """The cause and the fix, if a placed pool cannot be used. Subnets are known only if the overview was read."""
-    if pool.interface not in firewall.labels:
-        known = ", ".join(f"{name} ({label})" for name, label in sorted(firewall.labels.items()))
-        return f"the firewall has no interface {quoted(pool.interface)}; use one of {known}"
-    if firewall.interfaces is None:
-        return ""
-    if not firewall.interface(pool.interface).enabled:
-        return f"its interface {pool.interface} is disabled; enable it under Interfaces, or choose another"
-    outside = pool.addresses - AddressSet.of(firewall.interface(pool.interface).subnets)
-    for name, other in sorted(firewall.overview.items()):
-        if there := AddressSet.of(other.subnets) & outside:
-            return (
-                f"{there} lies in the subnet of {name} ({firewall.labels.get(name, name)}), but the pool is on "
-                f"{pool.interface}; set the pool's interface to {name}, or give it other addresses"
-            )
-    return ""
 
 
 class AddressSpace:
     def __init__(self, pools: Iterable[Pool], firewall: Firewall, cluster: Cluster) -> None:
-        self._firewall = firewall
+        self._firewall, self.site = firewall, firewall.site
         self.pools = {pool.name: placed(pool, firewall) for pool in pools}
         # Why a pool hands nothing out, by its name.
-        self.faults = {name: fault for name, pool in self.pools.items() if (fault := _fault_of(pool, firewall))}
+        self.faults = {name: fault for name, pool in self.pools.items() if (fault := fault_of(pool, firewall))}
         self.rules = ForeignRules(firewall, self.pools.values())
-        self._by_address = AddressMap((pool.addresses, pool) for pool in self.pools.values())
+        # An address that one pool lists whole is that pool's, even if another has its host part.
+        self._by_address = AddressMap(
+            [
+                *((pool.addresses - pool.outdated, pool) for pool in self.pools.values()),
+                *((pool.outdated, pool) for pool in self.pools.values()),
+            ]
+        )
         self._interface_pools = {
             pool.interface: pool
             for pool in self.pools.values()
             if pool.mode == "interface" and self.has_interface(pool.interface)
         }
         self._foreign_vips = AddressSet.of(vip.addresses for vip in firewall.foreign_vips)
-        nodes = Use(AddressSet.of(address for node in cluster.nodes for address in node.addresses), NODE_ADDRESS)
+        homes = (self.site.interface_of(address) for node in cluster.nodes for address in node.addresses)
+        self._node_interfaces = sorted({home.identifier for home in homes if home})
+        nodes = Use(cluster.node_addresses, NODE_ADDRESS)
         uses = (nodes, *(use for use in cluster.uses if not use.is_external_ip), *self._external_ips(cluster.uses))
         self._uses = AddressMap((use.addresses, use) for use in uses)
         self._reserved: dict[Destination, list[str]] = defaultdict(list)
@@ -83,9 +64,16 @@ class AddressSpace:
                 counted = AddressSet.of(islice(wanted.ascending(), pool.max_per_namespace))
                 yield from (replace(use, addresses=use.addresses & counted) for use in own)
 
-    def require_overview(self) -> None:
-        """Only the overview shows every reason why a pool is out of use, so no address is handed out without it."""
-        self._firewall.interface("")
+    def require_fresh_site(self) -> None:
+        """No address is handed out by what an earlier pass saw."""
+        if not self._firewall.is_site_fresh:
+            raise SiteNeededError
+
+    def why_unsurveyed(self) -> str:
+        """An address is picked only if all could be read that the key may read of who else has addresses."""
+        if not (survey := self._firewall.survey):
+            raise SurveyNeededError
+        return next((f"{what} cannot be read. {why}" for what, why in sorted(survey.failed.items())), "")
 
     def why_out_of_use(self, pool: Pool) -> str:
         return f'Pool "{pool.name}" is out of use: {self.faults[pool.name]}.'
@@ -98,7 +86,7 @@ class AddressSpace:
 
     @cached_property
     def _behind_inside(self) -> set[str]:
-        """A pool that is out of use counts as inside: a LAN range that names no interface is put on wan."""
+        """A pool that is out of use counts as inside, since its interface is in doubt."""
         assigning = [pool for pool in self.pools.values() if pool.auto_assign]
         if len(assigning) < 2:
             return set()
@@ -116,11 +104,8 @@ class AddressSpace:
         return identifier in self._firewall.labels
 
     def is_on_wan(self, pool: Pool) -> bool:
-        """An interface that is waiting for its DHCP lease has no gateway yet, and may be a WAN too."""
-        if pool.interface == "wan":
-            return True
-        interface = self._firewall.interface(pool.interface)
-        return self.is_usable(pool) and bool(interface.gateways or not interface.primary)
+        interfaces = (pool.interface, *pool.reachable_from)
+        return "wan" in interfaces or (self.is_usable(pool) and any(map(self.site.is_outside, interfaces)))
 
     def pool_of(self, destination: Destination) -> Pool | None:
         if isinstance(destination, InterfaceAddress):
@@ -130,8 +115,7 @@ class AddressSpace:
     def address_of(self, destination: Destination) -> Address | None:
         if not isinstance(destination, InterfaceAddress):
             return destination
-        primary = self._firewall.interface(destination.interface).primary
-        return next((address for address in primary if address.version == destination.version), None)
+        return self._firewall.fresh_site[destination.interface].address(destination.version)
 
     def destination_of(self, address: Address) -> Destination:
         """An interface pool's present address stands for that interface."""
@@ -143,7 +127,8 @@ class AddressSpace:
 
     def network_use(self, address: Address) -> str:
         """What the network itself uses this address for, if anything. A virtual IP on it would do harm."""
-        return next(iter(self._network_uses[address] or self._node_uses(address)), "")
+        uses = self._network_uses[address] or [_OWN] * (address in self._further_addresses) or self._node_uses(address)
+        return next(iter(uses), "")
 
     def _node_uses(self, address: Address) -> list[str]:
         return [use.what for use in self._uses[address] if not use.service]
@@ -165,8 +150,8 @@ class AddressSpace:
         """What, on the firewall or its networks, keeps the pool from handing this frontend out, whatever the port."""
         if isinstance(destination, InterfaceAddress):
             return ""
-        if pool.mode != "alias":
-            return "an interface pool's address" if self.destination_of(destination) != destination else ""
+        if not pool.makes_virtual_ips:
+            return next(iter(self._network_uses[destination]), "")
         if destination in self._foreign_vips:
             return "someone else's virtual IP"
         if rules := self.rules.naming[destination]:
@@ -174,7 +159,37 @@ class AddressSpace:
         return self.network_use(destination)
 
     def why_withheld(self, address: Address, pool: Pool) -> str:
-        return self.firewall_use(address, pool) or self.other_use(address) or self.reserved_for_others(address)
+        use = self.outdated_use(address) or self.firewall_use(address, pool) or self.other_use(address)
+        return use or self.reserved_for_others(address) or self.neighbours_use(address)
+
+    def outdated_use(self, destination: Destination) -> str:
+        """Why an IPv6 address is not handed out, if its prefix is not the present one."""
+        if isinstance(destination, InterfaceAddress) or destination.version == 4:
+            return ""
+        if loser := self.site.loser_of(destination):
+            return f"in a prefix that {loser.identifier} has lost"
+        pool = self.pool_of(destination)
+        if not pool or destination not in pool.outdated:
+            return ""
+        return (
+            f"in an earlier prefix of {pool.interface}" if pool.prefix else f"waiting for a prefix on {pool.interface}"
+        )
+
+    def is_withdrawn(self, destination: Destination) -> bool:
+        """Whether its interface has lost its prefix. While the old and the new are both there, it has not."""
+        return (
+            isinstance(destination, Address)
+            and bool(self.outdated_use(destination))
+            and not self.site.interface_of(destination)
+        )
+
+    def successor_of(self, destination: Destination) -> Destination:
+        pool = self.pool_of(destination)
+        return pool.in_its_prefix(destination) if pool and isinstance(destination, Address) else destination
+
+    def neighbours_use(self, destination: Destination) -> str:
+        """What the survey shows for this address."""
+        return "" if isinstance(destination, InterfaceAddress) else next(iter(self._surveyed[destination]), "")
 
     def why_not_a_target(self, address: Address, pool: Pool, is_new: bool) -> str:
         """Why a published forward may not lead to what another load balancer shows. Tenants can steer that."""
@@ -182,14 +197,34 @@ class AddressSpace:
             return "lies in one of our own pools. Give the other load balancer a range outside them"
         if address in self._foreign_vips or self._firewall.find(VirtualIP, address):
             return _FIREWALLS
-        if address not in pool.publish_targets:
+        if self.site.loser_of(address):
+            return "lies in a prefix that the firewall has lost. Give the other load balancer the new one"
+        if address not in pool.publish_targets - HOST_PARTS and address not in self._following_targets(pool):
             return "is outside the pool's publish_targets. Have the other load balancer's range listed there"
         if self._node_uses(address) and not pool.ports:
             return "is a node's address. Have the ports that may be published listed in the pool's ports"
-        # Only a new target is checked for this, so that a quiet pass does without the interface overview.
-        if is_new and any(address in (*own.primary, *own.others) for own in self._firewall.overview.values()):
-            return _FIREWALLS
-        return ""
+        site = self._firewall.fresh_site if is_new else self.site
+        return _FIREWALLS if any(address in (*own.primary, *own.others) for own in site.interfaces.values()) else ""
+
+    def _following_targets(self, pool: Pool) -> AddressSet:
+        if not (parts := pool.publish_targets & HOST_PARTS):
+            return parts
+        site = self._firewall.fresh_site
+        return under_prefixes(parts, (prefix for name in self._node_interfaces for prefix in site[name].prefixes))
+
+    def others_on(self, interface: str, family: int) -> AddressSet:
+        """Our addresses that are, or may come to be, virtual IPs of this interface."""
+        pools = [pool for pool in self.pools.values() if pool.interface == interface]
+        theirs = (vip for vip in self._firewall.foreign_vips if vip.interface == interface and not vip.is_proxy_arp)
+        existing = AddressSet.of(pool.addresses for pool in pools if pool.mode == "existing")
+        made = AddressSet.of(pool.addresses - HOST_PARTS for pool in pools if pool.mode == "alias") - self._foreign_vips
+        ours = (vip for vip in self._firewall.of(VirtualIP) if vip.interface == interface and not vip.by_proxy_arp)
+        found = [
+            made,
+            existing & AddressSet.of(vip.addresses for vip in theirs),
+            *(vip.address for vip in ours if vip.address),
+        ]
+        return AddressSet.of(found).family(family) - AddressSet.of(self.site[interface].primary)
 
     def available(self, pool: Pool, family: int, ports: Iterable[Port] = ()) -> AddressSet:
         """The pool without what is withheld, and without the addresses where a foreign rule has one of these ports.
@@ -210,28 +245,36 @@ class AddressSpace:
         if blocking:
             return self._stock(name, family, frozenset()) - AddressSet.of(rules.addresses for rules in blocking)
         pool = self.pools[name]
-        withheld = self._withheld_from_alias_pools if pool.mode == "alias" else self._withheld_from_other_pools
+        withheld = self._not_for_virtual_ips if pool.makes_virtual_ips else self._withheld
         reserved = AddressSet.of(reservation.address for reservation in pool.reservations)
-        return pool.addresses.family(family) - withheld - reserved
+        return pool.addresses.family(family) - withheld - reserved - pool.outdated
 
     @cached_property
-    def _withheld_from_alias_pools(self) -> AddressSet:
-        of_the_firewall = (self._foreign_vips, self.rules.naming.addresses, self._network_uses.addresses)
-        return AddressSet.of([*of_the_firewall, self._uses.addresses, self.rules.targeting.addresses])
+    def _withheld(self) -> AddressSet:
+        lost = (prefix for interface in self.site.interfaces.values() for prefix in interface.lost_prefixes)
+        used = (self._network_uses, self._uses, self.rules.targeting, self._surveyed)
+        return AddressSet.of([*lost, *(uses.addresses for uses in used)])
 
     @cached_property
-    def _withheld_from_other_pools(self) -> AddressSet:
-        own = [address for name in self._interface_pools for address in self._firewall.interface(name).primary]
-        return AddressSet.of([*own, self._uses.addresses, self.rules.targeting.addresses])
+    def _not_for_virtual_ips(self) -> AddressSet:
+        return AddressSet.of([self._withheld, self._foreign_vips, self.rules.naming.addresses, self._further_addresses])
+
+    @cached_property
+    def _further_addresses(self) -> AddressSet:
+        return AddressSet.of(address for interface in self.site.interfaces.values() for address in interface.others)
+
+    @cached_property
+    def _surveyed(self) -> AddressMap[str]:
+        survey = self._firewall.survey or Survey()
+        answering = (AddressSet.of(survey.neighbours) - self._foreign_vips, "in use by another machine")
+        return AddressMap([*((use.addresses, use.what) for use in survey.uses), answering])
 
     @cached_property
     def _network_uses(self) -> AddressMap[str]:
-        interfaces = self._firewall.overview.values()
+        interfaces = self.site.interfaces.values()
         subnets = [subnet for interface in interfaces for subnet in interface.subnets if subnet.num_addresses > 2]
-        ours = {vip.address for vip in self._firewall.of(VirtualIP)}
-        own = [address for interface in interfaces for address in (*interface.primary, *set(interface.others) - ours)]
         uses: dict[str, list[Address]] = {
-            "the firewall's own address": own,
+            _OWN: [address for interface in interfaces for address in interface.primary],
             "a gateway": [address for interface in interfaces for address in interface.gateways],
             "a subnet's network address": [subnet.network_address for subnet in subnets],
             "a broadcast address": [subnet.broadcast_address for subnet in subnets if subnet.version == 4],

@@ -44,7 +44,8 @@ class Alias(Resource, kw_only=True):
     @classmethod
     def desire(cls, planned: ServicePlan, context: Context) -> Iterator[Alias]:
         sources = (frontend.sources for frontend in planned.frontends if frontend.sources)
-        for listing in (*planned.remembered_lists, *planned.backends.values(), *sources):
+        guarded = (listing for frontend in planned.frontends for listing in frontend.guards.values())
+        for listing in (*planned.remembered_lists, *planned.backends.values(), *sources, *guarded):
             alias = cls(
                 name=listing.name,
                 holds=listing.holds,

@@ -10,14 +10,15 @@ from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from msgspec import field
 
-from ..model.addresses import AddressSet, Destination, InterfaceAddress, Network, PortRange
-from ..model.errors import OverviewNeededError, listed
+from ..model.addresses import AddressSet, Destination, InterfaceAddress, PortRange
+from ..model.errors import SiteNeededError, listed
 from ..model.frontend import ServicePlan
 from ..model.notices import Step
 from ..model.ownership import Mark, Owner, parse_mark
 from ..model.pf import PfView
 from ..model.records import Address, Record, replace
-from ..settings.table import Settings
+from ..model.site import Site, Survey, host_part
+from ..settings.table import Policy, Settings
 from .endpoint import Ask, Endpoint, Fields, Row, description, text
 
 
@@ -25,7 +26,8 @@ class ForeignVirtualIP(Record):
     addresses: AddressSet
     interface: str
     description: str
-    carp: bool = False
+    vhid: int = 0  # only for a CARP address
+    is_proxy_arp: bool = False
 
 
 class ForeignRule(Record):
@@ -58,17 +60,6 @@ class ForeignName(Record):
     address: Address | None = None  # only for one that is running, and not among the saved overrides
 
 
-class Interface(Record):
-    """What the interface overview adds to an interface's name."""
-
-    identifier: str
-    primary: tuple[Address, ...] = ()
-    others: tuple[Address, ...] = ()
-    subnets: tuple[Network, ...] = ()
-    gateways: tuple[Address, ...] = ()
-    enabled: bool = True
-
-
 Reference = tuple[str, Hashable]
 """A kind's name, and the identity of one object of that kind."""
 
@@ -86,7 +77,8 @@ class Context(Record):
         if isinstance(destination, InterfaceAddress):
             names = (destination.interface, self.firewall.labels.get(destination.interface, "").lower())
             return any(pool.log and pool.mode == "interface" and pool.interface.lower() in names for pool in pools)
-        return any(pool.log and destination in pool.addresses for pool in pools)
+        written = [destination, *[host_part(destination)] * (destination.version == 6)]
+        return any(pool.log and address in pool.addresses for pool in pools for address in written)
 
 
 PhaseName = Literal["support", "guards", "forwards", "extras"]
@@ -113,6 +105,7 @@ class Resource(Record, kw_only=True, eq=False):
     phase: ClassVar[PhaseName]
     api: ClassVar[Endpoint]
     scopes: ClassVar[tuple[Scope, ...]] = ("service",)
+    roles: ClassVar[tuple[str, ...]] = ("",)  # those that its mark may have
     setting: ClassVar[str] = ""  # the setting that turns it on; "" if it is always on
     step: ClassVar[Step] = "forward"  # where `explain` shows that one is missing
     refusal_reason: ClassVar[str] = "ApplyNATRulesFailed"  # of the Warning when one cannot be written
@@ -194,11 +187,6 @@ class Resource(Record, kw_only=True, eq=False):
         return {}
 
     @classmethod
-    def why_hidden(cls, rows: Sequence[Row], ask: Ask) -> str:
-        """Why a search that gave these rows cannot show ours, and the fix. Saving more would make twins."""
-        return ""
-
-    @classmethod
     def why_down(cls, ask: Ask) -> str:
         """Why the service that puts this kind in force is not running, and the fix."""
         return ""
@@ -216,7 +204,7 @@ class Resource(Record, kw_only=True, eq=False):
         if not (mark := parse_mark(written)):
             return None
         scope = "frontend" if mark.frontend_name else "service" if mark.service else "cluster"
-        return mark if scope in cls.scopes else None
+        return mark if scope in cls.scopes and mark.role in cls.roles else None
 
     @classmethod
     def from_row(cls, row: Row, owner: Owner) -> Self | None:
@@ -278,7 +266,11 @@ class Firewall(Record):
     # Our addresses and aliases that cannot be deleted, each with the foreign object that names it.
     pins: dict[str, str] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)  # by identifier
-    interfaces: tuple[Interface, ...] | None = None  # None: not read, because that is slow
+    site: Site = Site()
+    is_site_fresh: bool = False  # otherwise it is as an earlier pass stored it
+    survey: Survey | None = None  # None: not read
+    denied: frozenset[str] = frozenset()  # the settings for which the key lacks the privilege
+    prefix_aliases_on: frozenset[str] = frozenset()  # the interfaces whose IPv6 prefix an alias of someone's follows
     too_old: str = ""  # why this release must not be given a forward, and the fix
     pf: PfView = PfView()
 
@@ -308,10 +300,18 @@ class Firewall(Record):
         return replace(self, foreign_rules=tuple(rules))
 
     def is_primary(self, address: Address) -> bool:
-        return any(address in interface.primary for interface in self.overview.values())
+        return any(address in interface.primary for interface in self.fresh_site.interfaces.values())
 
-    def interface(self, identifier: str) -> Interface:
-        return self.overview.get(identifier) or Interface(identifier)
+    @property
+    def fresh_site(self) -> Site:
+        """For what must not go by the stored site: handing out an address, opening anything, or a dynamic address."""
+        if not self.is_site_fresh:
+            raise SiteNeededError
+        return self.site
+
+    def does_without(self, setting: str, settings: Policy) -> bool:
+        """Whether this setting is `auto`, and off because the key lacks its privilege. That is no Warning."""
+        return setting in self.denied and getattr(settings, setting) == "auto"
 
     @cached_property
     def named_by_stopped(self) -> frozenset[Reference]:
@@ -332,11 +332,12 @@ class Firewall(Record):
         return {table.name: table.entries for table in self.pf.tables}
 
     @cached_property
-    def overview(self) -> dict[str, Interface]:
-        if self.interfaces is None:
-            # Going on without them could hand out the firewall's own address.
-            raise OverviewNeededError
-        return {interface.identifier: interface for interface in self.interfaces}
+    def carp(self) -> dict[str, list[ForeignVirtualIP]]:
+        """The CARP addresses by interface, the lowest group first."""
+        found = defaultdict(list)
+        for vip in sorted((vip for vip in self.foreign_vips if vip.vhid), key=lambda vip: vip.vhid):
+            found[vip.interface].append(vip)
+        return dict(found)
 
     @cached_property
     def _by_identity(self) -> dict[type, dict[Hashable, Any]]:

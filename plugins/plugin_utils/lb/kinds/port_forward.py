@@ -1,6 +1,7 @@
 """A port forward, under Firewall: NAT: Destination NAT. One port of a frontend goes to a node port.
 
-The firewall calls it a rule, and so does our output.
+The firewall calls it a rule, and so does our output. A forward of an inside address has a twin for the other inside
+interfaces, which brings no pass rule.
 """
 
 from __future__ import annotations
@@ -10,8 +11,10 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from hashlib import sha256
 
 from ..model.addresses import Destination, InterfaceAddress, Port, parse_address
-from ..model.frontend import PRIMARY, FrontendKey, ServicePlan
+from ..model.errors import listed
+from ..model.frontend import PRIMARY, Frontend, FrontendKey, ServicePlan
 from ..model.ownership import TAG, Mark, is_target_list
+from ..model.records import replace
 from .alias import Alias
 from .endpoint import Endpoint, Fields, Row, description, family_of, is_set, key_of, number, text
 from .firewall import Context, Reference, Resource
@@ -32,6 +35,7 @@ def first_position(destination: Destination | None) -> int:
 
 _PASS = {"rule": "rule", "pass": "pass", "manual": ""}
 _REFLECTION = {"default": "", "enable": "purenat", "disable": "disable"}
+TWIN = "inside"
 _STICKY = "round-robin sticky-address"
 _ADMINISTRATORS_FIELDS = ("sequence", "category")
 _NEVER_SET = ("nordr", "source.port", "source.not", "destination.not", "tagged")
@@ -42,6 +46,7 @@ class PortForward(Resource, kw_only=True):
     title = "port forward"
     phase = "forwards"
     scopes = ("service", "frontend")
+    roles = ("", TWIN)
     unmanaged = ("has_foreign_tag", "position")
     api = Endpoint(
         privilege="Firewall: NAT: Destination NAT",
@@ -63,44 +68,66 @@ class PortForward(Resource, kw_only=True):
     sticky: bool
     firewall_pass: str
     reflection: str
-    # These two are for hairpin.
     also_on: tuple[str, ...] = ()
-    tag: str = ""
+    is_twin: bool = False
+    tag: str = ""  # for hairpin
     has_foreign_tag: bool = False
     log: bool = False
     position: int = 0  # the administrator's, once the forward exists
 
     def __str__(self) -> str:
-        return f"{self.service} {self.destination} {self.port}"
+        return f"{self.service} {self.destination} {self.port}{' inside' * self.is_twin}"
 
     @classmethod
     def desire(cls, planned: ServicePlan, context: Context) -> Iterator[PortForward]:
-        service = planned.service
-        stops = sum(forward.disabled for forward in context.firewall.of_service(PortForward, service.key))
+        """Stopping a forward stops its twin, and the other way round: the one that is not disabled is deleted."""
+        stops = sum(forward.disabled for forward in context.firewall.of_service(PortForward, planned.key))
         for frontend in planned.frontends:
             for port, target in frontend.ports.items():
-                stored = context.firewall.find(cls, (service.key, frontend.destination, port))
-                if not stored and stops >= MOST_STOPPED:
-                    continue
-                yield cls(
-                    service=service.key,
-                    frontend_name=frontend.name,
-                    interface=frontend.interface,
-                    destination=frontend.destination,
-                    port=port,
-                    sources=frontend.sources.name if frontend.sources else "",
-                    backends=target.backends.name,
-                    node_port=target.node_port,
-                    sticky=service.sticky,
-                    firewall_pass=context.settings.firewall_pass,
-                    reflection=context.settings.reflection,
-                    description=context.owner.mark(str(FrontendKey(service.key, frontend.name))),
-                    also_on=target.hairpin.also_on,
-                    tag=target.hairpin.tag,
-                    position=first_position(frontend.destination),
-                    disabled=stored.disabled if stored else bool(stops),
-                    log=frontend.log or bool(stored and stored.log and not context.stops_logging(frontend.destination)),
+                stored, twin = (
+                    context.firewall.find(cls, (planned.key, frontend.destination, port, is_twin))
+                    for is_twin in (False, True)
                 )
+                forward = cls._of(planned, frontend, port, context)
+                is_stopped, is_twin_stopped = stored.disabled if stored else bool(stops), bool(twin and twin.disabled)
+                if (stored or stops < MOST_STOPPED) and (not is_twin_stopped or (stored and is_stopped)):
+                    yield replace(forward, disabled=is_stopped) if is_stopped else forward
+                if (inside := target.reach.filtered_on) and (is_twin_stopped or not (is_stopped if twin else stops)):
+                    yield replace(
+                        forward,
+                        is_twin=True,
+                        interface=inside[0],
+                        also_on=inside[1:],
+                        firewall_pass="manual",
+                        tag="",
+                        description=context.owner.mark(str(forward.key), TWIN),
+                        disabled=is_twin_stopped,
+                        log=_logs(frontend, twin, context),
+                    )
+
+    @classmethod
+    def _of(cls, planned: ServicePlan, frontend: Frontend, port: Port, context: Context) -> PortForward:
+        target, settings = frontend.ports[port], context.settings
+        stored = context.firewall.find(cls, (planned.key, frontend.destination, port, False))
+        return cls(
+            service=planned.key,
+            frontend_name=frontend.name,
+            interface=frontend.interface,
+            destination=frontend.destination,
+            port=port,
+            sources=frontend.sources.name if frontend.sources else "",
+            backends=target.backends.name,
+            node_port=target.node_port,
+            sticky=planned.service.sticky,
+            firewall_pass=settings.firewall_pass,
+            # Reflection would open an inside address on each WAN that has no chosen gateway.
+            reflection=settings.reflection if context.firewall.site[frontend.interface].is_outside else "disable",
+            description=context.owner.mark(str(FrontendKey(planned.key, frontend.name))),
+            also_on=target.reach.also_on,
+            tag=target.reach.tag,
+            position=first_position(frontend.destination),
+            log=_logs(frontend, stored, context),
+        )
 
     @property
     def key(self) -> FrontendKey:
@@ -118,7 +145,7 @@ class PortForward(Resource, kw_only=True):
 
     @property
     def identity(self) -> Hashable:
-        return self.service, self.destination, self.port
+        return self.service, self.destination, self.port, self.is_twin
 
     @property
     def references(self) -> tuple[Reference, ...]:
@@ -138,7 +165,7 @@ class PortForward(Resource, kw_only=True):
 
     def match_keys(self) -> Sequence[Hashable]:
         """Any forward of the same frontend will do: that saves a revision, and keeps what the administrator set."""
-        key = self.service, self.frontend_name, self.disabled
+        key = self.service, self.frontend_name, self.disabled, self.is_twin
         return self, self.identity, (key, self.destination and self.destination.version, self.port), key
 
     def stands_in_for(self, planned: PortForward) -> bool:
@@ -151,11 +178,12 @@ class PortForward(Resource, kw_only=True):
         return is_no_wider and exposure(self) == exposure(planned)
 
     def purpose(self, users: Sequence[str]) -> str:
+        if self.is_twin:
+            return f"for clients on {listed(self.interfaces)} whom the filter lets pass"
         return "to its own load balancer" if is_target_list(self.backends) else f"to node port {self.node_port}"
 
     def encode(self) -> Fields:
         destination = self.destination
-        network = f"{destination.interface}ip" if isinstance(destination, InterfaceAddress) else str(destination)
         return {
             "nordr": "0",
             "interface": ",".join(self.interfaces),
@@ -164,7 +192,7 @@ class PortForward(Resource, kw_only=True):
             "source.network": self.sources or "any",
             "source.port": "",
             "source.not": "0",
-            "destination.network": network,
+            "destination.network": as_network(destination),
             "destination.port": str(self.port.number),
             "destination.not": "0",
             "tagged": "",
@@ -197,10 +225,7 @@ class PortForward(Resource, kw_only=True):
     @classmethod
     def decode(cls, row: Row, mark: Mark) -> PortForward:
         family = family_of(row)
-        network, sources = text(row, "destination.network"), text(row, "source.network")
-        destination: Destination | None = parse_address(network)
-        if not destination and network.endswith("ip"):
-            destination = InterfaceAddress(network.removesuffix("ip"), family or 4)
+        destination, sources = destination_of(row), text(row, "source.network")
         firewall_pass, reflection = key_of(_PASS, text(row, "pass")), key_of(_REFLECTION, text(row, "natreflection"))
         is_plain = (
             destination is not None
@@ -209,11 +234,13 @@ class PortForward(Resource, kw_only=True):
             and not any(is_set(row, field) for field in _NEVER_SET)
         )
         tag = text(row, "tag") if re.fullmatch(TAG, text(row, "tag")) else ""
-        interface, *also_on = text(row, "interface").split(",")
+        interfaces = text(row, "interface").split(",")
+        interface, *also_on = sorted(interfaces) if mark.role == TWIN else interfaces
         return cls(
             frontend_name=mark.frontend_name,
             interface=interface,
             also_on=tuple(sorted(also_on)),
+            is_twin=mark.role == TWIN,
             tag=tag,
             has_foreign_tag=text(row, "tag") != tag,
             destination=destination,
@@ -233,3 +260,18 @@ class PortForward(Resource, kw_only=True):
 
 def only_forwards(resources: Iterable[Resource]) -> list[PortForward]:
     return [resource for resource in resources if isinstance(resource, PortForward)]
+
+
+def _logs(frontend: Frontend, stored: PortForward | None, context: Context) -> bool:
+    return frontend.log or bool(stored and stored.log and not context.stops_logging(frontend.destination))
+
+
+def as_network(destination: Destination | None) -> str:
+    return f"{destination.interface}ip" if isinstance(destination, InterfaceAddress) else str(destination)
+
+
+def destination_of(row: Row) -> Destination | None:
+    network = text(row, "destination.network")
+    if network.endswith("ip"):
+        return InterfaceAddress(network.removesuffix("ip"), family_of(row) or 4)
+    return parse_address(network)

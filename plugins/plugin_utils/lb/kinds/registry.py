@@ -7,13 +7,14 @@ from collections.abc import Collection
 from ..settings.table import Policy, Settings
 from .alias import Alias
 from .firewall import Firewall, Kind
+from .guard import Guard
 from .host_override import HostOverride
 from .port_forward import PortForward
 from .source_nat import SourceNat
 from .virtual_ip import VirtualIP
 
 # A plan lists its changes in this order, so each kind comes after those that it names.
-KINDS: dict[str, Kind] = {kind.kind: kind for kind in (VirtualIP, Alias, SourceNat, HostOverride, PortForward)}
+KINDS: dict[str, Kind] = {kind.kind: kind for kind in (VirtualIP, Alias, SourceNat, HostOverride, Guard, PortForward)}
 
 
 def is_on(kind: Kind, settings: Policy) -> bool:
@@ -33,3 +34,13 @@ def switched_on(settings: Policy) -> tuple[str, ...]:
 def kinds_in_order(optional: Collection[str]) -> list[Kind]:
     """The kinds that are always on, and these optional ones."""
     return [kind for name, kind in KINDS.items() if not kind.setting or name in optional]
+
+
+AUTO_PRIVILEGES = {
+    "hairpin": SourceNat.api.privilege,
+    "live_tables": "Diagnostics: PF Table IP addresses",
+    "clear_states": "Diagnostics: Show States",
+    "verify": "Diagnostics: Firewall statistics",
+    "ha_sync": "Status: HA backup",
+}
+"""By the settings that take `auto`."""

@@ -32,6 +32,9 @@ class VirtualIP(Resource, kw_only=True):
 
     address: Address | None
     interface: str
+    by_proxy_arp: bool = False
+    vhid: int = 0
+    bits: int = 0  # its prefix length, if it is not a network of one
 
     def __str__(self) -> str:
         return f"{self.address} on {self.interface}"
@@ -41,8 +44,15 @@ class VirtualIP(Resource, kw_only=True):
         for frontend in planned.frontends:
             if isinstance(frontend.destination, InterfaceAddress):
                 continue
-            if frontend.needs_virtual_ip:
-                yield cls(address=frontend.destination, interface=frontend.interface, description=context.owner.mark())
+            if form := frontend.virtual_ip:
+                yield cls(
+                    address=frontend.destination,
+                    interface=frontend.interface,
+                    by_proxy_arp=form.by_proxy_arp,
+                    vhid=form.vhid,
+                    bits=form.bits,
+                    description=context.owner.mark(),
+                )
             elif stored := context.firewall.find(cls, frontend.destination):
                 # The pool asks for none now, but deleting the one that we made would take the Service down.
                 yield replace(stored, description=context.owner.mark(), altered=False)
@@ -52,6 +62,8 @@ class VirtualIP(Resource, kw_only=True):
         return self.address
 
     def why_replace(self, stored: VirtualIP) -> str:
+        if self.address and self.address.version == 6 and stored.bits != self.bits:
+            return "the prefix length of its virtual IP changes"  # FreeBSD refuses that for a live IPv6 address.
         # An address that is edited in place would stay live on its former interface.
         return "its virtual IP changes interface" if stored.interface != self.interface else ""
 
@@ -66,10 +78,10 @@ class VirtualIP(Resource, kw_only=True):
     def encode(self) -> Fields:
         return {
             "interface": self.interface,
-            "mode": "ipalias",
+            "mode": "proxyarp" if self.by_proxy_arp else "ipalias",
             "subnet": str(self.address),
-            "subnet_bits": str(self.address.max_prefixlen if self.address else ""),
-            "vhid": "",
+            "subnet_bits": str(self.bits or (self.address.max_prefixlen if self.address else "")),
+            "vhid": str(self.vhid or ""),
             # This keeps off only those of the firewall's services that bind to chosen interfaces.
             "nobind": "1",
             "descr": self.description,
@@ -78,11 +90,14 @@ class VirtualIP(Resource, kw_only=True):
     @classmethod
     def decode(cls, row: Row, mark: Mark) -> VirtualIP:
         address = parse_address(text(row, "subnet"))
-        is_plain = text(row, "mode") == "ipalias" and is_set(row, "nobind") and not is_set(row, "vhid")
+        bits = number(row, "subnet_bits")
         return cls(
             address=address,
             interface=text(row, "interface"),
-            altered=not (is_plain and address and number(row, "subnet_bits") == address.max_prefixlen),
+            by_proxy_arp=text(row, "mode") == "proxyarp",
+            vhid=number(row, "vhid"),
+            bits=0 if address and bits == address.max_prefixlen else bits,
+            altered=not (address and text(row, "mode") in ("ipalias", "proxyarp") and is_set(row, "nobind")),
         )
 
     @classmethod
@@ -93,7 +108,8 @@ class VirtualIP(Resource, kw_only=True):
         # No apply helps on a disabled interface. Enabling it brings its addresses up.
         enabled = {text(row, "identifier") for row in live_state if row.get("enabled")}
         why = "the address is not on the interface. The next pass applies it again."
-        return {vip: why for vip in ours if vip.interface in enabled and vip.address not in live}
+        shown = (vip for vip in ours if not vip.by_proxy_arp)  # Nothing shows whether proxy ARP answers.
+        return {vip: why for vip in shown if vip.interface in enabled and vip.address not in live}
 
 
 def live_addresses(overview: Sequence[Row]) -> set[Address | None]:

@@ -10,12 +10,14 @@ import os
 import re
 import secrets
 import socket
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from ..kinds.registry import KINDS
 from ..model.errors import WAITING, ClusterError
 from ..model.records import Record, from_plain, to_text
+from ..model.site import Refresh
 from ..outside import outside
 from ..plan.diff import RETRY_SECONDS
 from ..plan.types import SYNC
@@ -142,12 +144,14 @@ UNAPPLIED = "opnsense.org/unapplied"
 # takes the lock: it cannot leave one behind that its own saves have made untrue.
 APPLIED = "opnsense.org/applied-"
 REVERTED = "opnsense.org/reverted"
+REFRESHED = "opnsense.org/refreshed"
 LOOP = "opnsense.org/loop"
 LOOP_ORIGIN = "opnsense.org/loop-origin"
 FIREWALL_AWAY = "opnsense.org/firewall-away"
 # A pass renews the lock while it makes progress, so it may rightly last many times the lock's duration.
 LOCKS_A_PASS = 15
 _POLL_SECONDS = 0.2
+_MOST_KEYS = 4
 _RENEWALS_A_LOCK = 8
 
 
@@ -227,8 +231,11 @@ class Lock:
             )
         self._renewed_at = started
 
-    def release(self, all_applied: bool) -> None:
-        self._lease.release({**_flag(_everything()), UNAPPLIED: None, FIREWALL_AWAY: None} if all_applied else {})
+    def release(self, all_applied: bool, refreshes: Sequence[Refresh] = ()) -> None:
+        """The times of refreshes are kept here, so that a refresh that finds nothing new writes nothing else."""
+        notes = {REFRESHED: to_text(refreshes[:_MOST_KEYS])} if refreshes else {}
+        cleared = {**_flag(_everything()), UNAPPLIED: None, FIREWALL_AWAY: None} if all_applied else {}
+        self._lease.release({**notes, **cleared})
 
 
 def _everything() -> set[str]:
@@ -239,12 +246,15 @@ def _flag(pending_applies: Collection[str]) -> Annotations:
     return {UNAPPLIED: "yes", **{APPLIED + kind: None if kind in pending_applies else "" for kind in _everything()}}
 
 
-def read_notes(api: Api, settings: Settings) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
-    """The flag, what it leaves out, and the reverted changes that are not to be tried again yet."""
+def read_notes(api: Api, settings: Settings) -> tuple[str, tuple[str, ...], tuple[str, ...], tuple[Refresh, ...]]:
+    """The flag, what it leaves out, the reverted changes that are not to be tried again yet, and the refreshes."""
     annotations = _read_annotations(api, settings)
     applied = sorted(name.removeprefix(APPLIED) for name in annotations if name.startswith(APPLIED))
     reverted = _reverted(annotations, api.server_time)
-    return annotations.get(UNAPPLIED, "no"), tuple(applied), tuple(reverted)
+    refreshes: tuple[Refresh, ...] = ()
+    with suppress(ValueError, RecursionError):
+        refreshes = from_plain(tuple[Refresh, ...], annotations.get(REFRESHED, "[]"))
+    return annotations.get(UNAPPLIED, "no"), tuple(applied), tuple(reverted), refreshes
 
 
 def _read_annotations(api: Api, settings: Settings) -> Mapping[str, str]:

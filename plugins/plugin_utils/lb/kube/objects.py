@@ -104,11 +104,20 @@ def parse_state(manifest: Manifest, settings: Settings) -> ServiceState:
 
 def parse_node(manifest: Manifest) -> Node:
     listed = (manifest.get("status") or {}).get("addresses") or ()
-    internal = [parse_address(entry["address"]) for entry in listed if entry["type"] == "InternalIP"]
+    internal, external = (
+        [parse_address(entry["address"]) for entry in listed if entry["type"] == kind]
+        for kind in ("InternalIP", "ExternalIP")
+    )
     first_of_family = {address.version: address for address in reversed(internal) if address}
     addresses = tuple(first_of_family[family] for family in sorted(first_of_family))
     why_not = _why_ineligible(manifest)
-    return Node(manifest["metadata"]["name"], addresses, eligible=not why_not, why_not=why_not)
+    return Node(
+        manifest["metadata"]["name"],
+        addresses,
+        eligible=not why_not,
+        why_not=why_not,
+        candidates=tuple(filter(None, internal + external)),
+    )
 
 
 def _why_ineligible(node: Manifest) -> str:

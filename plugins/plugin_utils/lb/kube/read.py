@@ -76,7 +76,7 @@ class _Services(Struct):
 def read_cluster(api: Api, settings: Settings) -> Cluster:
     reads: list[Callable[[Api, Settings], Any]] = [read_id, _read_services, read_nodes, read_notes, read_state]
     own_id, services, (nodes, uses), notes, state = concurrently(lambda read: read(api, settings), reads)
-    unapplied, applied, reverted = notes
+    unapplied, applied, reverted, refreshes = notes
     return Cluster(
         id=own_id,
         services=tuple(services.ours),
@@ -84,6 +84,7 @@ def read_cluster(api: Api, settings: Settings) -> Cluster:
         unapplied=unapplied,
         applied=applied,
         reverted=reverted,
+        refreshes=refreshes,
         uses=(*uses, *services.uses),
         other_classes=services.other_classes,
         unreadable=services.unreadable,

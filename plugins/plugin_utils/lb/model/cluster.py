@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 from msgspec import field
@@ -11,6 +11,7 @@ from msgspec import field
 from .addresses import AddressSet, Destination, Port, parse_address, parse_destination
 from .annotations import Annotations, Closes, InvalidAnnotation
 from .records import Address, Record, replace
+from .site import Refresh, Site
 from .state import State, Verdict
 
 ANNOTATION = "opnsense.org/assigned-addresses"
@@ -230,13 +231,14 @@ EXCLUDED = f"has the label {EXCLUSION_LABEL}"
 
 class Node(Record):
     name: str
-    addresses: tuple[Address, ...]  # the first InternalIP of each family
+    addresses: tuple[Address, ...]  # one of each family: the first InternalIP, until `on_site` has chosen
     eligible: bool = True
     why_not: str = ""  # such as "is not Ready"
     # What the health checks say. "draining" takes no new connections; "dead" has lost its running ones too.
     health: Literal["alive", "draining", "dead"] = "alive"
     # Kubernetes takes it to be fit, so it gets the traffic that no eligible node can take.
     is_last_resort: bool = False
+    candidates: tuple[Address, ...] = ()  # every InternalIP, and then every ExternalIP
 
     @property
     def is_excluded(self) -> bool:
@@ -272,12 +274,33 @@ class Cluster(Record):
     now: int = 0  # Unix time, by the API server's clock, which all runners share
     applied: tuple[str, ...] = ()  # the kinds that the flag leaves out, and "sync" if the backup firewall is up to date
     reverted: tuple[str, ...] = ()  # digests of the changes that were reverted, and are not to be tried again yet
+    refreshes: tuple[Refresh, ...] = ()
 
     @property
     def node_addresses(self) -> AddressSet:
         """Also of the nodes that the selector leaves out."""
         others = (use.addresses for use in self.uses if use.what == NODE_ADDRESS)
-        return AddressSet.of([*(address for node in self.nodes for address in node.addresses), *others])
+        return AddressSet.of(
+            [*(address for node in self.nodes for address in (*node.addresses, *node.candidates)), *others]
+        )
+
+
+UNREACHABLE = "has no address on an inside subnet or route of the firewall"
+
+
+def on_site(nodes: Sequence[Node], site: Site) -> tuple[Node, ...]:
+    """Each at its first address that the firewall can reach. A family in which it reaches no node stays as it is."""
+    families = {address.version for node in nodes for address in node.candidates if address in site.reachable}
+
+    def placed(node: Node) -> Node:
+        chosen = {address.version: address for address in node.addresses if address.version not in families}
+        chosen |= {address.version: address for address in reversed(node.candidates) if address in site.reachable}
+        if (addresses := tuple(chosen[family] for family in sorted(chosen))) == node.addresses:
+            return node
+        is_cut_off = not addresses and node.eligible
+        return replace(node, addresses=addresses, why_not=UNREACHABLE if is_cut_off else node.why_not)
+
+    return tuple(map(placed, nodes))
 
 
 WHY_OUT: Mapping[Verdict, str] = {

@@ -54,8 +54,12 @@ class ClusterError(PassError):
     kind = "cluster"
 
 
-class OverviewNeededError(Exception):
-    """The plan cannot be made without the firewall's interface overview, which is slow and was not read."""
+class SiteNeededError(Exception):
+    """The plan cannot rest on the stored site. It has to be read afresh, which is slow."""
+
+
+class SurveyNeededError(SiteNeededError):
+    """The plan picks an address, and so also has to know who else has addresses."""
 
 
 def error_of(failure: Failure) -> PassError:

@@ -39,12 +39,18 @@ class AddressList(Record):
     saved_in: str = ""  # for a live table, the name of the list that holds the members, and that it nests
 
 
-class Hairpin(Record):
-    """How one forward serves the nodes' neighbours."""
+class Reach(Record):
+    """Where one forward applies, besides its own interface."""
 
+    also_on: tuple[str, ...] = ()  # with our pass rule
+    filtered_on: tuple[str, ...] = ()  # by a twin that has none, so that the administrator's filter decides
+    # These two are for hairpin.
     tag: str = ""
-    also_on: tuple[str, ...] = ()  # the interfaces that it applies on besides its own
-    translated_on: tuple[str, ...] = ()  # those that need a source NAT rule for it
+    translated_on: tuple[str, ...] = ()  # the interfaces that need a source NAT rule for it
+
+
+GuardRole = Literal["others"]
+"""others: it keeps a forward on an interface's address off our other addresses there, which pf would match too."""
 
 
 class Target(Record):
@@ -52,7 +58,15 @@ class Target(Record):
 
     backends: AddressList
     node_port: int  # or the Service's own port, where the backends are another load balancer's addresses
-    hairpin: Hairpin = Hairpin()
+    reach: Reach = Reach()
+
+
+class VirtualIPForm(Record):
+    """How the firewall answers for an address."""
+
+    by_proxy_arp: bool = False
+    vhid: int = 0  # the CARP group that it fails over with
+    bits: int = 0  # its prefix length, if it is not a network of one
 
 
 class Frontend(Record):
@@ -64,8 +78,10 @@ class Frontend(Record):
     interface: str
     ports: Mapping[Port, Target]
     sources: AddressList | None  # None: anyone
-    needs_virtual_ip: bool
+    virtual_ip: VirtualIPForm | None  # None: we make none, or ours has to stay as it is
     log: bool
+    guards: Mapping[GuardRole, AddressList] = field(default_factory=dict)  # traffic that its forwards must leave alone
+    fails_over: bool = False  # the backup of a CARP pair takes its address over
 
 
 ServingState = Literal["served", "pending", "leaving"]

@@ -52,6 +52,7 @@ REASONS = {
     "StatusConflict": Reason("class", _BLOCKS),
     "FirewallUnavailable": Reason("firewall", _BLOCKS),
     "SyncFailed": Reason("firewall", _WARNS | Effect.LEFT_OVER),
+    "NoFailover": Reason("firewall", _WARNS | Effect.DEGRADES),
     "ForeignFault": Reason("firewall", _WARNS),
     "NoVIP": Reason("request", _BLOCKS),
     "SourceRangesRefused": Reason("request", _BLOCKS),
@@ -63,6 +64,7 @@ REASONS = {
     "AddressOutsidePools": Reason("pool", _BLOCKS),
     "NotAllowed": Reason("pool", _BLOCKS | Effect.DEGRADES),
     "AddressInUse": Reason("pool", _WARNS),
+    "PrefixLost": Reason("pool", _BLOCKS | Effect.DEGRADES),
     "AddressLost": Reason("pool", _WARNS | Effect.PASSES),
     "ClaimFailed": Reason("pass", _BLOCKS),
     "CleanupBlocked": Reason("pass", _BLOCKS | Effect.LEFT_OVER),
@@ -80,6 +82,7 @@ REASONS = {
     "LiveTablesUnavailable": Reason("table", _WARNS),
     "NoBackends": Reason("nodes", _BLOCKS),
     "NodeUnhealthy": Reason("nodes", _WARNS),
+    "NodeUnreachable": Reason("nodes", _WARNS),
     "NodeWaiting": Reason("nodes", _WARNS),
     "NodeNotJudged": Reason("nodes", _WARNS),
     "HealthChecksLapsed": Reason("nodes", _WARNS),
@@ -89,7 +92,7 @@ REASONS = {
     "Synced": Reason("status", _INFO),
     "HostnameRefused": Reason("host names", _BLOCKS | Effect.LEFT_OVER),
     "HairpinFailed": Reason("way back", _BLOCKS | Effect.LEFT_OVER),
-    "HairpinOff": Reason("way back", _WARNS),
+    "HairpinOff": Reason("way back", _BLOCKS | Effect.DEGRADES),
 }
 """By the Event's reason."""
 

@@ -11,7 +11,8 @@ NAME = r"[a-z0-9][-a-z0-9_.]{0,31}"
 ID = r"[a-f][0-9a-f]{7}"
 TAG = rf"lb_{ID}"
 POOL = r"[a-z0-9][-a-z0-9_.]{0,62}"
-_MARK = re.compile(rf"opnsense-lb:({NAME}):({ID})(?: ([-a-z0-9]{{1,63}}/[-a-z0-9]{{1,63}})(?:@({POOL}))?)?")
+_SERVICE = r"[-a-z0-9]{1,63}/[-a-z0-9]{1,63}"
+_MARK = re.compile(rf"opnsense-lb:({NAME}):({ID})(?: ({_SERVICE})(?:@({POOL}))?(?:#([a-z]+))?)?")
 _TARGET_LIST = re.compile(rf"lb_{ID}_[0-9a-f]{{14}}_t[46](_\d+)?")
 
 
@@ -20,11 +21,12 @@ class Mark(Record):
     id: str
     service: str
     frontend_name: str = ""
+    role: str = ""  # tells a twin or a guard from the port forward that it belongs to
 
 
 def parse_mark(description: str) -> Mark | None:
     match = _MARK.fullmatch(description)
-    return Mark(match[1], match[2], match[3] or "", match[4] or "") if match else None
+    return Mark(match[1], match[2], match[3] or "", match[4] or "", match[5] or "") if match else None
 
 
 def alias_hash(subject: str) -> str:
@@ -55,8 +57,8 @@ class Owner(Record):
     def owns(self, mark: Mark) -> bool:
         return mark.id == self.id or mark.id in self.adopt
 
-    def mark(self, service: str = "") -> str:
-        return f"opnsense-lb:{self.name}:{self.id} {service}".rstrip()
+    def mark(self, service: str = "", role: str = "") -> str:
+        return f"opnsense-lb:{self.name}:{self.id} {service}".rstrip() + (f"#{role}" if role else "")
 
     @property
     def tag(self) -> str:

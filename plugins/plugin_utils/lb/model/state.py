@@ -7,9 +7,10 @@ from typing import Literal
 
 from msgspec import field
 
-from .addresses import Destination, Network, Port
+from .addresses import AddressSet, Destination, Port
 from .pf import PfState
-from .records import Address, Record
+from .records import Record
+from .site import Site
 
 MOST_BYTES = 256 * 1024  # Kubernetes allows no more for all annotations of an object, with their names.
 MOST_REASON = 500  # characters in the reason for a pause
@@ -70,13 +71,11 @@ class NodeHealth(Record):
         return tuple(self.verdicts) if 0 <= now - self.until < _SECONDS_TO_WARN else ()
 
 
-class NodeSubnet(Record):
-    """A subnet of the firewall on which there are nodes."""
+class Backup(Record):
+    """What is known of the other firewall of a CARP pair."""
 
-    interface: str
-    network: Network
-    has_gateway: bool
-    own_address: Address | None  # the one that source NAT gives to clients there
+    is_synced: bool = False  # it has every change of ours
+    addresses: AddressSet = AddressSet()  # those that it takes over
 
 
 class State(Record):
@@ -85,7 +84,8 @@ class State(Record):
     forbidden: bool = False  # this runner may not read the Lease, and so knows nothing
     pause: Pause | None = None
     flapping: tuple[Flapping, ...] = ()
-    node_subnets: tuple[NodeSubnet, ...] = ()  # for hairpin
+    site: Site = Site()
+    backup: Backup = Backup()
     pf: PfState = PfState()
     health: NodeHealth = NodeHealth()
     room: int = MOST_BYTES  # the bytes that the Lease has for what a pass writes

@@ -7,16 +7,17 @@ the state, so a pass that finds nothing new arrives at the same text and writes 
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from hashlib import sha256
 from typing import Literal, NamedTuple, TypeVar
 
-from .addresses import AddressSet, Port, parse_address, parse_destination, parse_network
+from .addresses import AddressSet, Network, Port, parse_address, parse_destination, parse_network
 from .frontend import PRIMARY, FrontendKey
 from .pf import StaleFlows, UnsavedTable
-from .records import replace
-from .state import MOST_BYTES, MOST_REASON, Flapping, NodeHealth, NodeSubnet, Pause, Remembered, State
+from .records import Address, replace
+from .site import Interface, Site
+from .state import MOST_BYTES, MOST_REASON, Backup, Flapping, NodeHealth, Pause, Remembered, State
 
 T = TypeVar("T")
 
@@ -172,22 +173,75 @@ def _digest_of_all(digests: Iterable[str]) -> str:
     return "all=" + sha256(" ".join(sorted(set(digests))).encode()).hexdigest()[:16]
 
 
-def _read_subnets(state: State, text: str) -> State:
-    subnets = (
-        NodeSubnet(interface, network, gateway == "yes", parse_address(address))
-        for interface, subnet, address, gateway in _lines(r"(\S+) subnet=(\S+) address=(\S*) gateway=(yes|no)", text)
-        if (network := parse_network(subnet))
-    )
-    return replace(state, node_subnets=tuple(subnets))
+def _read_site(state: State, text: str) -> State:
+    general, *lines = text.split("\n")
+    facts = _facts(general)
+    interfaces = {own.identifier: own for own in map(_read_interface, lines)}
+    return replace(state, site=Site(interfaces, tuple(facts["choices"]), "".join(facts["outbound"])))
 
 
-def _write_subnets(state: State, room: int) -> str:
-    lines = (
-        f"{subnet.interface} subnet={subnet.network} address={subnet.own_address or ''} "
-        f"gateway={_yes_or_no(subnet.has_gateway)}"
-        for subnet in state.node_subnets
+def _read_interface(line: str) -> Interface:
+    facts = _facts(line)
+
+    def addresses(name: str) -> tuple[Address, ...]:
+        return tuple(filter(None, map(parse_address, facts[name])))
+
+    def networks(name: str) -> tuple[Network, ...]:
+        return tuple(filter(None, map(parse_network, facts[name])))
+
+    return Interface(
+        identifier=line.partition(" ")[0],
+        device="".join(facts["device"]),
+        primary=addresses("primary"),
+        others=addresses("others"),
+        subnets=networks("subnets"),
+        routes=AddressSet.parse(facts["routes"]),
+        gateways=addresses("gateways"),
+        lost_prefixes=networks("lost"),
+        is_outside="outside" in facts["is"],
+        enabled="disabled" not in facts["is"],
+        has_link="down" not in facts["is"],
     )
-    return _joined(lines, room)
+
+
+def _facts(line: str) -> dict[str, list[str]]:
+    return defaultdict(list, {name: values.split(",") for name, values in re.findall(r"(\w+)=(\S+)", line)})
+
+
+def _write_site(state: State, room: int) -> str:
+    """Whole or not at all. Without it, each pass reads the site."""
+    site = state.site
+    lines = [_line("site", {"choices": site.choices, "outbound": [site.outbound_mode]})]
+    for name, own in site.interfaces.items():
+        flags = {"outside": own.is_outside, "disabled": not own.enabled, "down": not own.has_link}
+        facts: dict[str, Iterable[object]] = {
+            "device": [own.device],
+            "is": filter(flags.get, flags),
+            "primary": own.primary,
+            "others": own.others,
+            "subnets": own.subnets,
+            "routes": own.routes.entries(),
+            "gateways": own.gateways,
+            "lost": own.lost_prefixes,
+        }
+        lines.append(_line(name, facts))
+    text = "\n".join(lines)
+    return text if site.interfaces and _size(text) <= room else ""
+
+
+def _line(subject: str, facts: Mapping[str, Iterable[object]]) -> str:
+    written = ((name, ",".join(map(str, values))) for name, values in facts.items())
+    return " ".join([subject, *(f"{name}={values}" for name, values in written if values)])
+
+
+def _read_backup(state: State, text: str) -> State:
+    first, *addresses = text.split() or [""]
+    return replace(state, backup=Backup(first == "synced=yes", AddressSet.parse(addresses)))
+
+
+def _write_backup(state: State, room: int) -> str:
+    entries = [f"synced={_yes_or_no(state.backup.is_synced)}", *state.backup.addresses.entries()]
+    return _joined(entries, room, " ") if state.backup != Backup() else ""
 
 
 _BYTES_FOR_STALE_FLOWS = 22_000
@@ -318,9 +372,11 @@ PARTS = (
     Part("opnsense.org/kinds-in-use", "pass", 200, _read_kinds, _write_kinds),
     Part("opnsense.org/stopped-forwards", "pass", 4_000, _read_stopped, _write_stopped),
     Part("opnsense.org/forwards-not-loaded", "pass", 4_000, _read_unloaded, _write_unloaded),
-    Part("opnsense.org/node-subnets", "pass", 4_000, _read_subnets, _write_subnets),
+    Part("opnsense.org/backup", "pass", 4_000, _read_backup, _write_backup),
     Part("opnsense.org/states-to-clear", "pass", _BYTES_FOR_STALE_FLOWS, _read_stale_flows, _write_stale_flows),
     Part(ADDRESSES, "pass", 200_000, _read_addresses, _write_addresses),
+    Part("opnsense.org/site", "pass", 40_000, _read_site, _write_site),
+    Part("opnsense.org/node-subnets", "pass", 0, lambda state, _: state, lambda *_: ""),  # The site has replaced it.
     Part("opnsense.org/flapping-nodes", "pass", 25_000, _read_flapping, _write_flapping),
     Part("opnsense.org/nodes-with-states", "pass", 50_000, _read_nodes, _write_nodes),
     Part(_TABLES, "pass", MOST_BYTES, _read_tables, _write_tables),

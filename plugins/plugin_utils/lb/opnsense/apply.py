@@ -24,7 +24,6 @@ class Phase(Record):
     run: Callable[[], None]
     when: Callable[[], bool]
     warn: Callable[[PassError], None] | None = None
-    warns_of: tuple[type[PassError], ...] = (OutageError, SetupError)  # never the loss of the lock
 
 
 def _phases(plan: Plan, writer: Writer, pf: PfEditor) -> list[Phase]:
@@ -50,7 +49,7 @@ def _phases(plan: Plan, writer: Writer, pf: PfEditor) -> list[Phase]:
         Phase(writer.apply, is_going),
         Phase(writer.clean_up, is_live),
         *(Phase(partial(writer.write_extra, extra), is_live, extra.warn) for extra in writer.extras),
-        Phase(writer.sync, lambda: is_sound() and writer.needs_sync(), writer.warn_of_sync, warns_of=(OutageError,)),
+        Phase(writer.sync, lambda: is_sound() and writer.needs_sync(), writer.warn_of_sync),
         Phase(pf.verify, lambda: is_sound() and plan.pf.verifies and bool(writer.applies), pf.warn_of_unverified),
         Phase(pf.restore_tables, lambda: writer.has_applied and bool(writer.applies or writer.failure)),
         Phase(lambda: pf.clear_states(writer.outcome()), lambda: bool(plan.pf.flow_filters), pf.warn_of_states_left),
@@ -61,13 +60,12 @@ def apply(
     client: Client,
     plan: Plan,
     unclaimed: Collection[str] = (),
-    ha_sync: bool = False,
     keep_lock: Callable[[set[str]], None] | None = None,
 ) -> Outcome:
     """`unclaimed` are the Services whose claim failed. `keep_lock` is given what to apply if this pass is killed."""
     if not plan.owner:
         return Outcome(live=False, failure=plan.failure)
-    writer, pf = Writer(client, plan.owner, plan, unclaimed, ha_sync), PfEditor(client, plan.owner, plan)
+    writer, pf = Writer(client, plan.owner, plan, unclaimed), PfEditor(client, plan.owner, plan)
     if keep_lock:
         client.deadline = client.deadline.keeping(lambda: keep_lock(writer.pending_if_killed()))
     for phase in _phases(plan, writer, pf):
@@ -75,7 +73,7 @@ def apply(
             if phase.when():
                 phase.run()
         except PassError as error:
-            if phase.warn and isinstance(error, phase.warns_of):
+            if phase.warn and isinstance(error, OutageError | SetupError):  # never for the loss of the lock
                 phase.warn(error)
             else:
                 writer.stop(error)
@@ -88,7 +86,7 @@ def dry_run(plan: Plan, unclaimed: Collection[str]) -> Outcome:
     changes = without_unclaimed(allowed.changes, unclaimed)
     due = {*allowed.applies.pending, *allowed.applies.again, *(change.target.kind for change in changes)}
     outcome = replace(refused, done=tuple(changes), applies=tuple(kind.kind for kind in plan.kinds if kind.kind in due))
-    return replace(outcome, pf=dry_run_pf(plan, outcome))
+    return replace(outcome, pf=dry_run_pf(plan, outcome), has_synced=plan.applies.syncs and bool(due))
 
 
 def field_diff(client: Client, plan: Plan, changes: Sequence[Change]) -> dict[str, Any]:

@@ -24,7 +24,7 @@ from ..model.errors import OutageError, PassError, SetupError
 from ..outside import CONNECT_SECONDS, outside, retrying, tls_context
 from .access import Access
 from .deadline import Deadline
-from .endpoints import OLDEST_RELEASE, SYNC_BACKUP, as_shown, privileges
+from .endpoints import OLDEST_RELEASE, SYNC_BACKUP, as_shown, privilege_for
 
 T = TypeVar("T")
 
@@ -62,8 +62,8 @@ class NotGrantedError(SetupError):
     """The API user lacks a privilege."""
 
 
-class HiddenError(SetupError):
-    """The firewall is set up so that it does not list our objects of one kind."""
+class NoBackupError(ApplyError):
+    """The firewall names no backup to sync."""
 
 
 class TooOldError(SetupError):
@@ -79,6 +79,8 @@ class Client:
         self._access, self.deadline = access, deadline
         self.host = urlsplit(access.url).hostname or ""
         self.is_recent = False  # a search of the rules has shown 26.1.11 or later
+        self.key_digest = sha256(access.api_key.encode(errors="replace")).hexdigest()[:8]
+        self.denied: set[str] = set()  # the privileges that the key is known to lack. Those are not asked for again.
         self._opened = ExitStack()
         self._transport = outside.firewall or self._opened.enter_context(closing(_Connection(access)))
 
@@ -115,8 +117,8 @@ class Client:
     def search(self, kind: Kind) -> list[Row]:
         rows = self.rows(kind.api.search)
         self.is_recent |= any("prio_group" in row for row in rows)
-        if why := kind.why_hidden(rows, self.call):
-            raise HiddenError(why)
+        for row in rows:
+            row.pop("password", None)  # That of a CARP address comes in clear.
         return rows
 
     def may_delete_a_list(self, api: Endpoint) -> bool:
@@ -169,13 +171,14 @@ class Client:
         if status.lower() != "ok":
             raise ApplyError(f'The firewall answered {path} with "{status}". Check its log.')
 
-    def sync_backup(self) -> None:
-        answer = self._run(SYNC_BACKUP)
+    def sync_backup(self, service: str) -> None:
+        """The sync itself reloads the backup's filter."""
+        answer = self._run(f"{SYNC_BACKUP}/{service}")
         if _status(answer).lower() != "ok":
             said = " ".join(str(answer.get("message") or _status(answer)).split())[:200]
             raise ApplyError(f'The firewall says "{said}". Check System: High Availability: Status.')
         if answer.get("response") is False:
-            raise ApplyError(
+            raise NoBackupError(
                 "The firewall has no backup to sync. "
                 "Name one under System: High Availability: Settings, or turn opnsense_lb_ha_sync off."
             )
@@ -188,6 +191,8 @@ class Client:
             raise ApplyError(message, error.said) from None
 
     def call(self, path: str, body: Any = None, is_apply: bool = False) -> Row:
+        if self.denied and privilege_for(path) in self.denied:
+            raise _not_granted(path)
         try:
             response = self.deadline.run(partial(self._send, path, body), is_apply)
         except TimeoutError:
@@ -229,9 +234,8 @@ class Client:
                 "Check the key and its secret, or make new ones under System: Access: Users."
             )
         if status == 403 and answer is not None:
-            known = (as_shown(name) for start, name in privileges().items() if f"{path}/".startswith(f"{start}/"))
-            needed = next(known, f"for {endpoint}")
-            return NotGrantedError(f"The API user lacks the privilege {needed}. Grant it under System: Access: Users.")
+            self.denied.update(filter(None, [privilege_for(path)]))
+            return _not_granted(path)
         if status == 404 and answer is not None and controller == PortForward.api.controller:
             return TooOldError(
                 f"The firewall at {url} has no destination NAT API. Upgrade to OPNsense {OLDEST_RELEASE} or later."
@@ -298,6 +302,11 @@ class _Connection:
 
     def close(self) -> None:
         self._pool.clear()
+
+
+def _not_granted(path: str) -> NotGrantedError:
+    needed = as_shown(name) if (name := privilege_for(path)) else f"for {'/'.join(path.split('/')[:3])}"
+    return NotGrantedError(f"The API user lacks the privilege {needed}. Grant it under System: Access: Users.")
 
 
 def _authorities(access: Access) -> str:

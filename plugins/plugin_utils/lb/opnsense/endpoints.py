@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..kinds.host_override import HostOverride
-from ..kinds.registry import KINDS
+from ..kinds.registry import AUTO_PRIVILEGES, KINDS
 
 OLDEST_RELEASE = "26.1.6"
 
@@ -11,26 +11,22 @@ RULE_FORM = "firewall/d_nat/get_rule"
 NETWORK_CHOICES = "firewall/d_nat/list_network_select_options"
 OVERVIEW = "interfaces/overview/interfaces_info"
 TABLE_SIZES = "firewall/alias/get_table_size"
-SYNC_BACKUP = "core/hasync_status/restart/pf"
+SYNC_BACKUP = "core/hasync_status/restart"  # followed by the service to restart there
 LIVE_TABLES = "firewall/alias_util"
 QUERY_STATES = "diagnostics/firewall/query_states"
 DELETE_STATE = "diagnostics/firewall/del_state"
 LOADED_RULES = "diagnostics/firewall/pf_statistics/rules"
 SYSTEM_STATUS = "core/system/status"
 
-PF_PRIVILEGES = {
-    "live_tables": "Diagnostics: PF Table IP addresses",
-    "clear_states": "Diagnostics: Show States",
-    "verify": "Diagnostics: Firewall statistics",
-}
-"""By setting."""
 LOAD_ERROR_PRIVILEGES = '"System: Status" and "Diagnostics: Log: Firewall: General"'
 
-# Only the doctor reads these, and only if it may.
+# These are read before an address is picked, and only if the key may.
 DNSMASQ, ONE_TO_ONE = "dnsmasq/settings", "firewall/one_to_one"
 KEA = {4: "kea/dhcpv4", 6: "kea/dhcpv6"}
 ARP_TABLE, NDP_TABLE = "diagnostics/interface/search_arp", "diagnostics/interface/search_ndp"
+GATEWAYS = "routing/settings"
 SURVEY_PRIVILEGES = {
+    GATEWAYS: "System: Gateways",
     DNSMASQ: "Services: Dnsmasq DNS/DHCP: Settings",
     KEA[4]: "Services: DHCP: Kea(v4)",
     KEA[6]: "Services: DHCP: Kea(v6)",
@@ -47,6 +43,10 @@ def as_shown(privilege: str) -> str:
     return f'"{privilege}"'
 
 
+def privilege_for(path: str) -> str:
+    return next((name for start, name in privileges().items() if f"{path}/".startswith(f"{start}/")), "")
+
+
 def privileges() -> dict[str, str]:
     """By how a path starts."""
     apis = [kind.api for kind in KINDS.values()]
@@ -54,11 +54,11 @@ def privileges() -> dict[str, str]:
         **{path: api.privilege for api in apis for path in (api.controller, api.apply.rpartition("/")[0])},
         "unbound/diagnostics": HostOverride.api.privilege,
         "interfaces/overview": "Status: Interfaces",
-        "core/hasync_status": "Status: HA backup",
-        LIVE_TABLES: PF_PRIVILEGES["live_tables"],
-        QUERY_STATES: PF_PRIVILEGES["clear_states"],
-        DELETE_STATE: PF_PRIVILEGES["clear_states"],
-        LOADED_RULES: PF_PRIVILEGES["verify"],
+        "core/hasync_status": AUTO_PRIVILEGES["ha_sync"],
+        LIVE_TABLES: AUTO_PRIVILEGES["live_tables"],
+        QUERY_STATES: AUTO_PRIVILEGES["clear_states"],
+        DELETE_STATE: AUTO_PRIVILEGES["clear_states"],
+        LOADED_RULES: AUTO_PRIVILEGES["verify"],
         SYSTEM_STATUS: "System: Status",
         **SURVEY_PRIVILEGES,
     }

@@ -31,7 +31,8 @@ def foreign_vip(row: Row) -> ForeignVirtualIP:
     # Proxy ARP answers for a whole network. For the others the prefix length is only a netmask.
     whole = f"/{text(row, 'subnet_bits')}" if text(row, "mode") == "proxyarp" else ""
     addresses = AddressSet.parse([text(row, "subnet") + whole])
-    return ForeignVirtualIP(addresses, text(row, "interface"), description(row), text(row, "mode") == "carp")
+    vhid = number(row, "vhid") if text(row, "mode") == "carp" else 0
+    return ForeignVirtualIP(addresses, text(row, "interface"), description(row), vhid, is_proxy_arp=bool(whole))
 
 
 def pins(rules: Iterable[Row], aliases: Iterable[Row], ours: Collection[str]) -> dict[str, str]:

@@ -6,20 +6,17 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 from functools import partial
-from ipaddress import ip_interface
-from typing import Any
 
 from msgspec import field
 
 from ..kinds.alias import Alias
-from ..kinds.endpoint import Row, rows_in, text
-from ..kinds.firewall import Firewall, ForeignName, ForeignRule, Interface, Resource
+from ..kinds.endpoint import Row, is_built_in, text
+from ..kinds.firewall import Firewall, ForeignName, ForeignRule, Resource
 from ..kinds.host_override import LOCAL_DATA, HostOverride, alias_names, overridden_names, running_names
 from ..kinds.port_forward import PortForward
 from ..kinds.registry import KINDS, kinds_in_order, switched_on
-from ..kinds.source_nat import SourceNat
+from ..kinds.source_nat import SourceNat, hiding_mode, why_ignored
 from ..kinds.virtual_ip import VirtualIP
-from ..model.addresses import parse_address
 from ..model.cluster import Cluster
 from ..model.errors import OutageError, PassError, SetupError
 from ..model.ownership import TAG, Owner
@@ -30,7 +27,7 @@ from ..settings.table import Settings
 from . import foreign
 from .client import Client
 from .deadline import Deadline
-from .endpoints import NETWORK_CHOICES, OLDEST_RELEASE, OVERVIEW, RULE_FORM
+from .endpoints import NETWORK_CHOICES, OLDEST_RELEASE, RULE_FORM
 
 _OPTIONAL_READS_A_LOCK = 8
 
@@ -69,24 +66,27 @@ class Listing(Record):
 
 
 def fetch(client: Client, settings: Settings) -> Listing:
-    """The kinds that are on. Only an optional extra may be unreadable, since no forward depends on one."""
+    """The kinds that forwards depend on. Those that share a search cost one request."""
     optional = () if settings.teardown else switched_on(settings)
     kinds = kinds_in_order([name for name in optional if KINDS[name].phase != "extras"])[::-1]
     with outside.threads() as pool:
-        found = pool.map(lambda kind: client.with_retries(partial(client.search, kind)), kinds)
+        searches = {
+            path: pool.submit(client.with_retries, partial(client.search, kind))
+            for path, kind in {kind.api.search: kind for kind in kinds}.items()
+        }
         labels = pool.submit(client.with_retries, partial(read_labels, client))
-        listing = Listing({kind.kind: rows for kind, rows in zip(kinds, found, strict=True)}, labels.result())
-    if settings.teardown:
-        return listing
-    return with_optional(replace(listing, too_old=why_too_old(client)), client, settings, optional)
+        listing = Listing({kind.kind: searches[kind.api.search].result() for kind in kinds}, labels.result())
+    return listing if settings.teardown else replace(listing, too_old=why_too_old(client))
 
 
 def with_kinds_in_use(listing: Listing, client: Client, settings: Settings, cluster: Cluster) -> Listing:
-    """Add the kinds that earlier passes wrote. One that is off and was never on costs no request.
+    """Add the extras that are on, and those that earlier passes wrote. One that was never on costs no request.
 
     The state Lease names them, but it may be lost. So other signs count too, and then a failed read is no news.
     """
-    listing = with_optional(listing, client, settings, cluster.state.kinds)
+    listing = with_optional(
+        listing, client, settings, {*cluster.state.kinds, *(() if settings.teardown else switched_on(settings))}
+    )
     perhaps = set(KINDS if settings.teardown else switched_on(settings.previous_policy or settings))
     if any(re.fullmatch(TAG, text(row, "tag")) for row in listing.rows[PortForward.kind]):
         perhaps.add(SourceNat.kind)
@@ -112,6 +112,25 @@ def with_optional(listing: Listing, client: Client, settings: Settings, kinds: C
     return replace(listing, rows=rows, unreadable=unreadable)
 
 
+def with_outbound_mode(listing: Listing, client: Client, known: str | None) -> tuple[Listing, str]:
+    """Source NAT rules count as unreadable in a mode that hides them, since saving more would make twins.
+
+    The mode is asked for only if it is not `known`.
+    """
+    if not all(map(is_built_in, listing.rows[SourceNat.kind])):
+        return listing, ""
+    try:
+        with client.for_a_share(1 / 4):
+            mode = client.with_retries(partial(hiding_mode, client.call)) if known is None else known
+        why = mode and why_ignored(mode)
+    except (OutageError, SetupError) as error:
+        mode, why = "", str(error)
+    if not why:
+        return listing, ""
+    others = {kind: found for kind, found in listing.rows.items() if kind != SourceNat.kind}
+    return replace(listing, rows=others, unreadable=listing.unreadable | {SourceNat.kind: why}), mode
+
+
 def _read_resolver_names(client: Client, overrides: list[Row]) -> tuple[ForeignName, ...]:
     local_data = client.with_retries(partial(client.call, LOCAL_DATA))
     # A Service with this name would be sent the API key.
@@ -135,10 +154,13 @@ def split_by_owner(listing: Listing, owner: Owner) -> Firewall:
                 ours.append(resource)
             else:
                 others[kind].append(row)
+    # Forwards and guards come from one search.
+    own = {resource.uuid for resource in ours if resource.api is PortForward.api}
+    others[PortForward.kind] = [row for row in others[PortForward.kind] if row.get("uuid") not in own]
     found = [mark for kind, rows in others.items() for row in rows if (mark := KINDS[kind].mark_of(row))]
     marks = {mark.id: mark for mark in found}
     namesakes = {mark.service for mark in found if mark.name == owner.name and not mark.frontend_name}
-    names = [str(own.identity) for own in ours if not own.carries_traffic]
+    names = [str(resource.identity) for resource in ours if resource.api is not PortForward.api]
     vips, aliases, rules = others[VirtualIP.kind], others[Alias.kind], others[PortForward.kind]
     read_rule = foreign.RuleReader(listing.rows.get(Alias.kind, ()), listing.labels).read
     return Firewall(
@@ -153,6 +175,7 @@ def split_by_owner(listing: Listing, owner: Owner) -> Firewall:
         namesakes_services=tuple(sorted(namesakes - {""})),
         pins=foreign.pins(rules, aliases, names),
         labels=listing.labels,
+        prefix_aliases_on=frozenset(text(row, "interface") for row in aliases if text(row, "type") == "dynipv6host"),
         too_old=listing.too_old,
     )
 
@@ -160,31 +183,6 @@ def split_by_owner(listing: Listing, owner: Owner) -> Firewall:
 def _rule_order(rule: ForeignRule) -> tuple[int, str, list[int]]:
     """The anti-lockout rules differ only in their ports."""
     return rule.position, rule.description, [ports.first for ports in rule.ports]
-
-
-def read_interfaces(client: Client) -> tuple[Interface, ...]:
-    rows = client.with_retries(lambda: client.rows(OVERVIEW))
-    if not (assigned := [row for row in rows if row.get("identifier")]):
-        raise OutageError(f"The firewall's answer to {OVERVIEW} lists no interfaces. Check its log.")
-    return tuple(map(_interface, assigned))
-
-
-def _interface(row: Row) -> Interface:
-    def parsed(cidrs: list[str]) -> list[Any]:
-        return [ip_interface(cidr) for cidr in cidrs if parse_address(cidr.partition("/")[0])]
-
-    primary = parsed([text(row, "addr4"), text(row, "addr6")])
-    live = parsed([text(entry, "ipaddr") for family in ("ipv4", "ipv6") for entry in rows_in(row, family)])
-    # A single address is a virtual IP, perhaps one of ours that is live and no longer saved. Those have their own list.
-    live = [address for address in live if address.network.num_addresses > 1 and not address.ip.is_link_local]
-    return Interface(
-        identifier=row["identifier"],
-        primary=tuple(address.ip for address in primary if not address.ip.is_link_local),
-        others=tuple(address.ip for address in live),
-        subnets=tuple(dict.fromkeys(address.network for address in primary + live)),
-        enabled=bool(row.get("enabled", True)),
-        gateways=tuple(filter(None, (parse_address(str(gateway)) for gateway in row.get("gateways") or ()))),
-    )
 
 
 def read_unloaded(client: Client, firewall: Firewall) -> dict[Resource, str]:

@@ -26,7 +26,7 @@ from ..plan.remaining import (
 )
 from ..plan.too_old import split_off_refused
 from ..plan.types import SYNC, Action, Change, FailedFrontend, Outcome, Plan, Refusal
-from .client import Client
+from .client import Client, NoBackupError
 from .extras import Extra
 from .store import Store
 
@@ -34,8 +34,8 @@ _SAVES: tuple[Action, ...] = ("create", "update", "replace")
 
 
 class Writer:
-    def __init__(self, client: Client, owner: Owner, plan: Plan, unclaimed: Collection[str], ha_sync: bool) -> None:
-        self._client, self._unclaimed, self._ha_sync = client, unclaimed, ha_sync
+    def __init__(self, client: Client, owner: Owner, plan: Plan, unclaimed: Collection[str]) -> None:
+        self._client, self._unclaimed, self._ha_sync = client, unclaimed, plan.applies.syncs
         self._plan, self._refused = split_off_refused(plan)
         stores = [Store(client, kind, owner, kind.kind in plan.applies.pending) for kind in plan.kinds]
         self._support, self._guards, [self._forwards], extras = (
@@ -160,12 +160,16 @@ class Writer:
         return self._ha_sync and not self._has_synced and bool(is_behind or self.failure)
 
     def sync(self) -> None:
-        self._client.with_retries(self._client.sync_backup)
+        # The backup's resolver answers new names only after a restart. A failed sync may have left some behind.
+        restarting = (store for store in self._stores if store.api.restarts and store.name in self._plan.state.kinds)
+        stale = (store for store in restarting if store.was_applied or SYNC in self._plan.applies.pending)
+        service = next((store.api.restarts.lower() for store in stale), "pf")
+        self._client.with_retries(partial(self._client.sync_backup, service))
         self._has_synced = True
 
     def warn_of_sync(self, error: PassError) -> None:
         message = f"The backup firewall is not synced, and each pass tries again. {error}"
-        self._notices.append(Notice("SyncFailed", message))
+        self._notices.append(Notice("NoFailover" if isinstance(error, NoBackupError) else "SyncFailed", message))
 
     def pending_if_killed(self) -> set[str]:
         """What the next pass has to apply if this one dies now."""
@@ -188,6 +192,7 @@ class Writer:
             refused=(*self._refused.refused, *refusals),
             saves=sum(store.saves for store in self._stores),
             applies=self.applies,
+            has_synced=self._has_synced,
             live=self.is_live,
             failure=self.failure,
             answering=self.has_applied and not self.is_live,

@@ -13,7 +13,7 @@ from ..model.errors import listed, quoted
 from ..model.records import Record, replace
 from .types import Change
 
-Reach = dict[tuple[str, tuple[str, ...]], set[Port]]
+OpenPorts = dict[tuple[str, tuple[str, ...]], set[Port]]
 """One Service's open ports, by where they are and who may connect."""
 
 
@@ -59,18 +59,19 @@ def _decides_reach(resource: Resource) -> bool:
     return isinstance(resource, PortForward) or (isinstance(resource, Alias) and resource.holds == "networks")
 
 
-def _reach(resources: Sequence[Resource]) -> dict[str, Reach]:
+def _reach(resources: Sequence[Resource]) -> dict[str, OpenPorts]:
     lists = {own.name: tuple(map(str, own.members)) for own in resources if isinstance(own, Alias)}
-    reach: dict[str, Reach] = defaultdict(dict)
+    reach: dict[str, OpenPorts] = defaultdict(dict)
     for own in resources:
         if isinstance(own, PortForward) and not own.disabled:
             who = lists.get(own.sources, (own.sources or "anyone",))
             where = f"{own.destination} on {' and '.join(sorted(own.interfaces))}"
+            where += " where the filter allows" if own.is_twin else ""
             reach[own.service].setdefault((where, who), set()).add(own.port)
     return reach
 
 
-def _describe(service: str, before: Reach, after: Reach, managers: Mapping[str, str]) -> ExposureChange:
+def _describe(service: str, before: OpenPorts, after: OpenPorts, managers: Mapping[str, str]) -> ExposureChange:
     was, now = _topics(before), _topics(after)
     change = ExposureChange(service, _in_words(before, now), _in_words(after, was), "")
     topics = [topic for topic in now if after and was[topic] != now[topic] and topic in managers]
@@ -78,7 +79,7 @@ def _describe(service: str, before: Reach, after: Reach, managers: Mapping[str, 
     return replace(change, set_by=f"Last set: {by}") if by else change
 
 
-def _topics(reach: Reach) -> dict[str, set[object]]:
+def _topics(reach: OpenPorts) -> dict[str, set[object]]:
     return {
         "address": {where.partition(" on ")[0] for where, _ in reach},
         "ports": {port for ports in reach.values() for port in ports},
@@ -86,7 +87,7 @@ def _topics(reach: Reach) -> dict[str, set[object]]:
     }
 
 
-def _in_words(reach: Reach, other: Mapping[str, set[object]]) -> str:
+def _in_words(reach: OpenPorts, other: Mapping[str, set[object]]) -> str:
     """A long list is cut short, so what the other side lacks comes first."""
 
     def some(values: Iterable[object], topic: str) -> str:

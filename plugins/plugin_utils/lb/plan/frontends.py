@@ -16,17 +16,18 @@ from ..kinds.virtual_ip import VirtualIP
 from ..model.addresses import Destination, InterfaceAddress, Port
 from ..model.cluster import Cluster, Service, ServiceState, read_claim, write_claim
 from ..model.errors import quoted
-from ..model.frontend import PRIMARY, Frontend, FrontendKey, ServicePlan, Target
+from ..model.frontend import PRIMARY, AddressList, Frontend, FrontendKey, GuardRole, ServicePlan, Target, VirtualIPForm
 from ..model.notices import Notice
 from ..model.records import Address, replace
 from ..settings.table import Settings
-from .hairpin import Hairpins
+from .backup import with_failover
+from .reach import Reaches
 from .takeover import step_of_takeover
 
 # The Go opnsense-lb-controller uses this finalizer whatever its class.
 INHERITED_FINALIZER = "opnsense.org/opnsense-lb"
 _NARROW_IT = "Narrow that rule to one address, or put ours before it."
-_AVOID_IT = "Move the firewall's own service to another port, or disable anti-lockout."
+_AVOID_IT = "Give the pool the mode proxy_arp, or move the firewall's own service to another port."
 
 
 def plan_services(
@@ -34,7 +35,7 @@ def plan_services(
     cluster: Cluster,
     requests: Sequence[Request],
     allocations: Allocations,
-    hairpins: Hairpins,
+    reaches: Reaches,
     unmet: Mapping[FrontendKey, Sequence[Notice]],
     unpublished: Mapping[str, Sequence[Notice]],
 ) -> dict[str, ServicePlan]:
@@ -51,7 +52,15 @@ def plan_services(
         planned.notices += (replace(notice, is_about_publishing=True) for notice in unpublished.get(service.key, ()))
         held = {request: _add_frontends(planned, request, allocations, unmet) for request in requests_of[service.key]}
         planned.takeover = step_of_takeover(planned, context.settings, cluster.now)
-        planned.frontends = [hairpins.added_to(frontend, planned) for frontend in planned.frontends]
+        planned.frontends = [
+            with_failover(
+                reaches.added_to(frontend, planned),
+                allocations.space.pool_of(frontend.destination),
+                context,
+                cluster.state.backup,
+            )
+            for frontend in planned.frontends
+        ]
         _set_claims(planned, context, held, allocations.space)
     return plans
 
@@ -148,7 +157,7 @@ def _frontend(
     notices: list[Notice],
 ) -> Frontend:
     destination, space = held.destination, allocations.space
-    needs_virtual_ip = _needs_virtual_ip(held, allocations, notices)
+    virtual_ip = _virtual_ip(held, allocations, notices)
     notices += sorted(_foreign_notices(held, ports, space), key=lambda notice: notice.message)
     if not (address := space.address_of(destination)):
         notices.append(
@@ -161,23 +170,43 @@ def _frontend(
         interface=held.interface,
         ports={port: Target(route.backends, request.node_ports[port]) for port in ports},
         sources=route.sources,
-        needs_virtual_ip=needs_virtual_ip,
+        virtual_ip=virtual_ip,
+        guards=_guards(held, allocations),
         log=bool(held.pool and held.pool.log),
     )
 
 
-def _needs_virtual_ip(held: Allocation, allocations: Allocations, notices: list[Notice]) -> bool:
-    """Not if the address is someone else's by design, or if ours has to stay as it is."""
-    address, firewall = held.destination, allocations.firewall
-    if isinstance(address, InterfaceAddress) or held.is_stranded or not held.pool or held.pool.mode != "alias":
-        return False
-    if not (stored := firewall.find(VirtualIP, address)):
-        return not allocations.space.has_foreign_vip(address)
-    if stored.interface != held.interface and (pin := _pin(address, allocations, firewall)):
+def _guards(held: Allocation, allocations: Allocations) -> dict[GuardRole, AddressList]:
+    family = held.destination.version
+    if not isinstance(held.destination, InterfaceAddress) or allocations.firewall.too_old:
+        return {}
+    others = allocations.space.others_on(held.interface, family)
+    return {"others": allocations.lists.others(held.interface, others, family)} if others else {}
+
+
+def _virtual_ip(held: Allocation, allocations: Allocations, notices: list[Notice]) -> VirtualIPForm | None:
+    """None if the address is someone else's by design, or if ours has to stay as it is."""
+    address, firewall, pool = held.destination, allocations.firewall, held.pool
+    if isinstance(address, InterfaceAddress) or held.is_stranded or not pool or not pool.makes_virtual_ips:
+        return None
+    stored = firewall.find(VirtualIP, address)
+    if not stored and allocations.space.has_foreign_vip(address):
+        return None
+    form = VirtualIPForm(by_proxy_arp=pool.mode == "proxy_arp")
+    if address.version == 6 and held.interface in firewall.prefix_aliases_on:
+        # Such an alias has a member for each prefix on the interface, and a /128 would be that member itself.
+        subnets = (subnet for subnet in firewall.site[held.interface].subnets if address in subnet)
+        form = replace(form, bits=min(64, max((subnet.prefixlen for subnet in subnets), default=64)))
+    is_moving = stored and stored.interface != held.interface
+    if (
+        stored
+        and (is_moving or (address.version == 6 and stored.bits != form.bits))
+        and (pin := _pin(address, allocations, firewall))
+    ):
         message = f"The virtual IP {address} stays on {stored.interface}, because {pin} uses it."
-        notices.append(Notice("LeftOnFirewall", f"{message} Move or remove that first.", loses_traffic=True))
-        return False
-    return True
+        notices.append(Notice("LeftOnFirewall", f"{message} Move or remove that first.", loses_traffic=bool(is_moving)))
+        return None
+    return form
 
 
 def _pin(address: Address, allocations: Allocations, firewall: Firewall) -> str:
@@ -189,14 +218,15 @@ def _pin(address: Address, allocations: Allocations, firewall: Firewall) -> str:
 
 def _foreign_notices(held: Allocation, ports: Sequence[Port], space: AddressSpace) -> Iterator[Notice]:
     destination, interface, messages, winners = held.destination, held.interface, {}, set()
-    if held.pool and held.pool.mode == "alias" and not isinstance(destination, InterfaceAddress):
+    if held.pool and held.pool.makes_virtual_ips and not isinstance(destination, InterfaceAddress):
         for rule in space.rules.naming[destination]:
             messages[rule] = f"also uses {destination}. Give that rule an address outside the pool."
-    positions = {forward.port: forward.position for forward in held.forwards}
+    positions = {forward.port: forward.position for forward in held.forwards if not forward.is_twin}
+    is_on_the_interface = not (held.pool and held.pool.mode == "proxy_arp")
     for port in ports:
         ours = positions.get(port, first_position(destination))
         for rule in space.rules.on_own_address(destination, interface, port):
-            if rule.position <= ours:
+            if rule.position <= ours and is_on_the_interface:
                 winners.add(rule)
                 cause = f"comes first on {port}, and the address of {interface} includes its virtual IPs."
                 messages[rule] = f"{cause} {_AVOID_IT if rule.built_in else _NARROW_IT}"

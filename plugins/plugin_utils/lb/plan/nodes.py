@@ -8,7 +8,7 @@ from ..allocate.backends import members_in_force
 from ..kinds.alias import Alias
 from ..kinds.firewall import Firewall
 from ..model.addresses import network_of_one
-from ..model.cluster import NO_NETWORK, NOT_READY, Cluster, Node
+from ..model.cluster import NO_NETWORK, NOT_READY, UNREACHABLE, Cluster, Node
 from ..model.errors import listed
 from ..model.notices import Notice
 from ..model.records import Record, replace
@@ -58,6 +58,11 @@ def node_notices(cluster: Cluster) -> Iterator[Notice]:
             "Ready condition counts now. Check that the loop runs, and has opnsense_lb_health_checks on.",
         )
     for node in cluster.nodes:
+        if node.why_not == UNREACHABLE:
+            message = (
+                f"Node {node.name} {UNREACHABLE}, and gets no traffic. Add a route, or set its kubelet's --node-ip."
+            )
+            yield Notice("NodeUnreachable", message)
         if node.is_last_resort:
             message = f"Node {node.name} {node.why_not}. It gets only traffic that no other node can take."
             yield Notice("NodeWaiting" if node.health == "alive" else "NodeUnhealthy", message)

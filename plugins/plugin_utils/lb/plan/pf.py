@@ -55,14 +55,15 @@ def plan_pf(
         applies = replace(applies, again=applies.again | {PortForward.kind})
     goals = _table_goals(services, backends, firewall, planned)
     unsaved = tuple(sorted(_unsaved_tables(goals, cluster, firewall), key=lambda table: table.table))
-    if settings.live_tables and firewall.pf.tables_error:
+    if settings.live_tables and firewall.pf.tables_error and not firewall.does_without("live_tables", settings):
         notices.append(tables_unavailable(firewall.pf.tables_error))
     verifies = settings.verify and firewall.pf.unloaded is not None
     state = replace(
         flows.state, differences=unsaved, unloaded=unloaded, load_error=stored.load_error if unloaded else ""
     )
     # A postponed save that is not remembered would never become due.
-    if unsaved and not cluster.state.forbidden and has_room_for_tables(replace(cluster.state, pf=state)):
+    may_wait = not (cluster.state.forbidden or applies.syncs or applies.has_backup)  # A backup gets only what is saved.
+    if unsaved and may_wait and has_room_for_tables(replace(cluster.state, pf=state)):
         changes = _without_postponed_saves(changes, applies, goals, unsaved, cluster, firewall)
     return PfWork(
         PfPlan(cluster.now, firewall.pf.is_old, goals, flows.filters, verifies, retried, flows.must_remember),
@@ -87,7 +88,7 @@ def _verify(
     if not settings.verify or settings.teardown:
         return (), ()
     if firewall.pf.unloaded is None:
-        notices.append(unverified(firewall.pf.rules_error))
+        notices += [] if firewall.does_without("verify", settings) else [unverified(firewall.pf.rules_error)]
         return stored.unloaded, ()
     uuids = set(firewall.pf.unloaded)
     lacking = [forward for forward in planned.of(PortForward) if forward.uuid in uuids]

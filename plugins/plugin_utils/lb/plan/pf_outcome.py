@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..model.pf import FlowFilter, PfOutcome, PfTable, PfWatch, UnsavedTable
 from ..model.records import replace
 from ..model.state import State
+from .backup import backup_after
 from .pf import seconds_to_save
 from .types import Change, Outcome, Plan
 
@@ -58,7 +59,7 @@ def state_after_writes(plan: Plan, outcome: Outcome) -> State:
     if plan.applies.emptied and outcome.live and not outcome.failure:
         undone = {change.target.kind for change in set(plan.changes).difference(outcome.done)}
         kinds -= set(plan.applies.emptied).difference(undone, outcome.pending_applies)
-    return replace(plan.state, kinds=tuple(sorted(kinds)), pf=pf)
+    return replace(plan.state, kinds=tuple(sorted(kinds)), pf=pf, backup=backup_after(plan, outcome))
 
 
 def pf_watch(plan: Plan, outcome: Outcome) -> PfWatch:

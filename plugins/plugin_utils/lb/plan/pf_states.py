@@ -35,13 +35,17 @@ def plan_flows(
     settings: Settings, cluster: Cluster, firewall: Firewall, planned: Firewall, notices: list[Notice]
 ) -> FlowWork:
     stored = cluster.state.pf
-    if not settings.clear_states or not settings.has_firewall:
+    # A key without the privilege only keeps the record of one that has it.
+    is_denied = firewall.does_without("clear_states", settings)
+    if not settings.clear_states or not settings.has_firewall or (is_denied and not stored.nodes):
         return FlowWork(PfState())
     review = _Review(settings, cluster, firewall, planned)
     new = list(review.new_stale_flows())
     filters = list(filter(None, map(review.flow_filter, merged([*stored.stale_flows, *new]))))
     left = tuple(flow_filter.stale for flow_filter in filters)
-    if cluster.now < stored.clear_after:
+    if is_denied:
+        filters = []
+    elif cluster.now < stored.clear_after:
         fresh = {stale.key for stale in new}
         notices += states_left([stale for stale in left if stale.key not in fresh], SLOW_SEARCH)
         filters = [flow_filter for flow_filter in filters if flow_filter.stale.key in fresh]
@@ -140,8 +144,7 @@ class _Review:
     def _stale_flows(self, forward: PortForward) -> StaleFlows | None:
         address = forward.destination
         if isinstance(address, InterfaceAddress):
-            family, own = address.version, self._firewall.interface(address.interface).primary
-            address = next((primary for primary in own if primary.version == family), None)
+            address = self._firewall.fresh_site[address.interface].address(address.version)
         return StaleFlows(forward.service, address, forward.port, forward.node_port) if address else None
 
 

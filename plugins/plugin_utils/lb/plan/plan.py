@@ -14,33 +14,43 @@ from ..allocate.requests import read_requests
 from ..allocate.space import AddressSpace
 from ..kinds.alias import Alias
 from ..kinds.firewall import Context, Firewall, Resource
+from ..kinds.guard import Guard
 from ..kinds.port_forward import PortForward
 from ..kinds.registry import KINDS, kinds_in_order, switched_on
+from ..kinds.source_nat import SourceNat
 from ..model.addresses import AddressSet
-from ..model.cluster import Cluster
-from ..model.errors import Failure, OverviewNeededError, PassError
+from ..model.cluster import Cluster, on_site
+from ..model.errors import Failure, PassError, SiteNeededError
 from ..model.frontend import ServicePlan
 from ..model.notices import by_service
 from ..model.ownership import Owner
 from ..model.records import replace
+from ..model.state import Backup
 from ..settings.table import Settings
+from .backup import syncs, without_failover
 from .diff import compare, desire, without_reverted
 from .exposure import deciding_reach
 from .frontends import plan_services
-from .hairpin import Hairpins
 from .host_names import share_out_host_names
 from .nodes import damp, node_notices
 from .pf import plan_pf
+from .reach import Reaches
 from .remaining import kinds_to_reapply
 from .scope import readable, refuse_other_owners
 from .surprises import find_surprises
-from .takeover import hairpin_advice
 from .types import SYNC, Applies, Change, Plan, PoolUse, Snapshot
-from .warnings import no_usable_pool, runner_notices, stopped_forwards, unreadable_kinds, unserved_external_ips
+from .warnings import (
+    missing_privileges,
+    no_usable_pool,
+    runner_notices,
+    stopped_forwards,
+    unreadable_kinds,
+    unserved_external_ips,
+)
 
 
 def plan_pass(snapshot: Snapshot) -> Plan:
-    """A teardown is the pass in which every Service leaves. Raise OverviewNeededError if the snapshot lacks that."""
+    """A teardown is the pass in which every Service leaves. Raise SiteNeededError if the snapshot will not do."""
     settings, cluster, firewall = snapshot.settings, snapshot.cluster, snapshot.firewall
     if cluster and cluster.state.pause and settings.teardown:
         return Plan(failure=Failure("cluster", f"Nothing was removed. {cluster.state.pause}"))
@@ -56,9 +66,10 @@ def plan_pass(snapshot: Snapshot) -> Plan:
 
 
 def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall) -> Plan:
-    damped = damp(cluster, firewall)
+    damped = damp(replace(cluster, nodes=on_site(cluster.nodes, firewall.site)), firewall)
     cluster = replace(cluster, nodes=damped.nodes)
     space, lists = AddressSpace(settings.pools, firewall, cluster), AddressLists(settings, owner, cluster, firewall)
+    settings = replace(settings, pools=tuple(space.pools.values()))
     names = FrontendNames(space, cluster.services)
     cluster, firewall = names.in_memory(cluster), names.in_firewall(firewall)
     context = Context(settings, owner, firewall)
@@ -66,18 +77,20 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
     published, unpublished = PublishedRequests(settings, cluster, firewall, lists, names).read()
     requests = read_requests(settings, cluster, firewall, lists, published)
     allocations, unmet = allocate(settings, cluster, firewall, space, lists, requests)
-    hairpins = Hairpins(context, cluster, space)
-    services = plan_services(context, cluster, requests, allocations, hairpins, unmet, unpublished)
+    services = plan_services(
+        context, cluster, requests, allocations, Reaches(context, cluster, space), unmet, unpublished
+    )
     staying = {key: planned for key, planned in services.items() if not planned.is_leaving}
     share_out_host_names(staying, context, cluster)
 
     desired = desire(staying.values(), context)
     changes, left = compare(desired, firewall, settings, partial(_why_gone, services))
     changes, waiting = without_reverted(changes, cluster.reverted)
-    _require_overview_to_widen(changes, firewall)
+    _require_fresh_site_to_widen(changes, firewall)
     surprises = find_surprises(settings, firewall, services, changes)
-    pf = plan_pf(settings, cluster, firewall, staying.values(), changes, _applies(settings, cluster, firewall, changes))
-
+    applies = _applies(settings, cluster, firewall, changes)
+    pf = plan_pf(settings, cluster, firewall, staying.values(), changes, applies)
+    is_behind = applies.has_backup and (not cluster.state.backup.is_synced or (changes and not applies.syncs))
     notices = by_service(
         notice if notice.service in services else notice.about("")
         for notice in chain(
@@ -85,10 +98,10 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
             waiting,
             stopped_forwards(firewall, desired, staying),
             unserved_external_ips(cluster, staying),
-            unreadable_kinds(firewall, staying.values()),
+            unreadable_kinds(settings, firewall, staying.values()),
             runner_notices(settings, cluster, space),
             node_notices(cluster),
-            hairpin_advice(settings, cluster, firewall, space),
+            without_failover(staying.values(), context) if is_behind and not cluster.state.forbidden else (),
             pf.notices,
         )
     )
@@ -109,27 +122,31 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
             addresses=allocations.memory.after(allocations.destinations_of, staying.values()),
             kinds=_kinds_in_use(settings, cluster, firewall),
             flapping=damped.flapping,
-            node_subnets=hairpins.subnets,
+            site=firewall.site,
+            backup=cluster.state.backup if applies.has_backup else Backup(),
             pf=pf.state,
         ),
         reach=deciding_reach(changes, firewall),
         orphans=tuple(sorted(key for key in forwarded - services.keys() if settings.serves(key))),
         pools=tuple(
-            PoolUse(name, pool.addresses.size or max(1, used[name]), used[name]) for name, pool in space.pools.items()
+            PoolUse(name, (pool.addresses - pool.outdated).size or max(1, used[name]), used[name])
+            for name, pool in space.pools.items()
         ),
         surprises=surprises,
         seconds_to_return=damped.seconds_to_return,
         pause=cluster.state.pause,
         too_old=firewall.too_old,
-        error=Failure("settings", firewall.too_old) if firewall.too_old else no_usable_pool(space),
+        error=Failure("settings", firewall.too_old)
+        if firewall.too_old
+        else no_usable_pool(space) or missing_privileges(settings, firewall),
     )
 
 
-def _require_overview_to_widen(changes: Sequence[Change], firewall: Firewall) -> None:
-    """Only the overview shows every reason why a pool is out of use, so nothing new is let in without it."""
+def _require_fresh_site_to_widen(changes: Sequence[Change], firewall: Firewall) -> None:
+    """A pool may have gone out of use, or an interface outside, since the site was stored."""
     saved = (change.target for change in changes if change.action != "delete")
-    if firewall.interfaces is None and any(_may_widen(new, firewall) for new in saved):
-        raise OverviewNeededError
+    if not firewall.is_site_fresh and any(_may_widen(new, firewall) for new in saved):
+        raise SiteNeededError
 
 
 def _may_widen(new: Resource, firewall: Firewall) -> bool:
@@ -139,7 +156,7 @@ def _may_widen(new: Resource, firewall: Firewall) -> bool:
     if isinstance(new, Alias) and new.holds == "networks":
         stored = firewall.find(Alias, new.name)
         return not stored or bool(AddressSet.of(new.members) - AddressSet.of(stored.members))
-    return False
+    return isinstance(new, SourceNat)  # The outbound mode may be hiding it.
 
 
 def _applies(settings: Settings, cluster: Cluster, firewall: Firewall, changes: Sequence[Change]) -> Applies:
@@ -149,13 +166,21 @@ def _applies(settings: Settings, cluster: Cluster, firewall: Firewall, changes: 
         # The apply of a kind that is in use and could not be read is postponed, and so stays pending.
         unread = () if settings.teardown else firewall.unreadable_kinds.keys() & cluster.state.kinds
         pending = {SYNC, *unread, *(kind.kind for kind in kinds_in_order(firewall.optional_kinds))}
+    pending -= set(cluster.applied)
+    if Guard.kind in pending and not firewall.of(Guard):  # Both have one apply.
+        pending = pending - {Guard.kind} | {PortForward.kind}
+    has_backup, is_syncing = bool(settings.ha_sync and firewall.carp), syncs(settings, firewall)
+    if has_backup and is_syncing and firewall.ours and not (cluster.state.backup.is_synced or cluster.state.forbidden):
+        pending.add(SYNC)
     deleted = {change.target.uuid for change in changes if change.action == "delete"}
     in_use = {*switched_on(settings), *(own.kind for own in firewall.ours if own.uuid not in deleted)}
     return Applies(
         firewall.optional_kinds,
-        frozenset(pending.difference(cluster.applied)),
+        frozenset(pending),
         kinds_to_reapply(changes, firewall, KINDS.keys() - cluster.applied if cluster.unapplied == "yes" else ()),
         tuple(kind for kind in firewall.optional_kinds if kind not in in_use),
+        is_syncing,
+        has_backup,
     )
 
 

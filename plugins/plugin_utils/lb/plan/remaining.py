@@ -235,6 +235,6 @@ def unloaded_notices(
 def _by_family(resources: Iterable[Resource]) -> dict[_Key, list[PortForward]]:
     forwards = defaultdict(list)
     for forward in only_forwards(resources):
-        if forward.destination:
+        if forward.destination and not forward.is_twin:
             forwards[forward.service, forward.destination.version, forward.frontend_name].append(forward)
     return forwards

@@ -96,7 +96,8 @@ def conclude(settings: Settings, plan: Plan, outcome: Outcome, is_outage: bool =
     for planned in plan.services:
         key = planned.key
         # If the writer has read the loaded rules since, it has its own notices for them.
-        own = (told for told in planned.notices if outcome.pf.unloaded is None or told.reason != "ForwardNotLoaded")
+        voided = {"ForwardNotLoaded": outcome.pf.unloaded is not None, "NoFailover": outcome.has_synced}
+        own = (told for told in planned.notices if not voided.get(told.reason))
         notices = tuple(dict.fromkeys(sorted(own, key=lambda notice: notice.is_about_publishing)))
         if key in outcome.contested:
             report = _held_back(settings, planned, (status_conflict(planned.current),))
@@ -108,7 +109,9 @@ def conclude(settings: Settings, plan: Plan, outcome: Outcome, is_outage: bool =
             waits = [Notice("ApplyNATRulesFailed", failure.message)] * _is_waiting(planned)
             report = unchanged(planned, *dict.fromkeys((*waits, *of_writer[key], *notices)))
         elif failure:
-            is_affected = is_outage and (bool(plan.failure) or key in changing)
+            shown = planned.current.addresses
+            is_backed_up = shown and all(address in plan.state.backup.addresses for address in shown)
+            is_affected = is_outage and (bool(plan.failure) or key in changing) and not is_backed_up
             report = _interrupted(settings, planned, notices, failure, is_affected, is_writing=not plan.failure)
         elif planned.is_leaving:
             report = _leaving(settings, planned, (*of_outcome[key], *notices), refused[key])

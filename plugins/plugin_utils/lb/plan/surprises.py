@@ -48,7 +48,7 @@ def _closed(settings: Settings, service: Service, deleted: Resource) -> Iterator
 def _edited(settings: Settings, old: PortForward, new: PortForward) -> Iterator[Surprise]:
     if old.tag and not settings.hairpin:
         yield Surprise(new.service, False, "Clients beside the nodes lose it, since opnsense_lb_hairpin is off.")
-    if new.interface not in old.interfaces:
+    if new.interface not in old.interfaces and not new.is_twin:
         yield Surprise(new.service, True, f"{new.destination} opens on {new.interface}, where its pool is.")
     by_width = ("manual", "rule", "pass")
     if by_width.index(new.firewall_pass) > by_width.index(old.firewall_pass):

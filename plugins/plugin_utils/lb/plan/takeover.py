@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from ..allocate.requests import addresses_to_keep, takeover_now
-from ..allocate.space import AddressSpace
-from ..kinds.firewall import Firewall
-from ..model.addresses import AddressSet
-from ..model.cluster import REWRITES, Cluster, ServiceState, TakeoverStep
+from ..model.cluster import REWRITES, ServiceState, TakeoverStep
 from ..model.errors import listed
 from ..model.frontend import PRIMARY, ServicePlan
 from ..model.notices import Notice
@@ -43,19 +38,3 @@ def status_conflict(current: ServiceState) -> Notice:
         "This is tried again within five minutes, or at once after: "
         f"kubectl -n {current.namespace} annotate service {current.name} {REWRITES}-",
     )
-
-
-def hairpin_advice(settings: Settings, cluster: Cluster, firewall: Firewall, space: AddressSpace) -> Iterator[Notice]:
-    """Clients beside the nodes had their answers straight from a node, which will no longer do."""
-    if settings.hairpin:
-        return
-    staying = (service.current for service in cluster.services if not service.leaving)
-    pools = (space.pool_of(address) for current in staying for address in addresses_to_keep(settings, current))
-    nodes = AddressSet.of(address for node in cluster.nodes for address in node.addresses)
-    for name, interface in {(pool.name, pool.interface) for pool in pools if pool}:
-        if nodes.meets(AddressSet.of(firewall.interface(interface).subnets)):
-            yield Notice(
-                "HairpinOff",
-                f'Pool "{name}" is on {interface}, where the nodes are, so clients and pods there cannot reach the '
-                "Services that are taken over. Set opnsense_lb_hairpin: true.",
-            )

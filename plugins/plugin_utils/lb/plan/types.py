@@ -16,6 +16,7 @@ from ..model.notices import Notice
 from ..model.ownership import Owner
 from ..model.pf import PfOutcome, PfPlan
 from ..model.records import Record
+from ..model.site import Refresh
 from ..model.state import Pause, State
 from ..settings.table import Settings
 
@@ -30,6 +31,7 @@ class Snapshot(Record):
     cluster: Cluster | None = None
     firewall: Firewall | None = None
     failure: Failure | None = None
+    refreshes: tuple[Refresh, ...] = ()  # for the lock, with that of this pass's key first
 
 
 Action = Literal["create", "update", "replace", "delete"]
@@ -65,6 +67,8 @@ class Applies(Record):
     pending: frozenset[str] = frozenset()  # an earlier pass may have saved them without applying
     again: frozenset[str] = frozenset()  # so that pf lets go of sticky clients, or loads what it lacks
     emptied: tuple[str, ...] = ()  # optional kinds that need not be read again once the plan is in force
+    syncs: bool = False  # the backup firewall, after any change
+    has_backup: bool = False  # the firewall is one of a CARP pair
 
 
 class Plan(Record):
@@ -132,6 +136,7 @@ class Outcome(Record, kw_only=True):
     applies: tuple[str, ...] = ()
     pending_applies: tuple[str, ...] = ()  # what is left for the next pass
     reverted: tuple[str, ...] = ()  # digests of changes that were undone
+    has_synced: bool = False
     pf: PfOutcome = PfOutcome()
     notices: tuple[Notice, ...] = ()
     live: bool = True  # the rules that are saved are applied, even if something else failed

@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterator, Mapping
 from ..allocate.space import AddressSpace
 from ..kinds.firewall import Firewall, Reference
 from ..kinds.port_forward import PortForward
-from ..kinds.registry import KINDS
+from ..kinds.registry import AUTO_PRIVILEGES, KINDS
+from ..kinds.source_nat import SourceNat
 from ..model.addresses import AddressSet
 from ..model.cluster import Cluster
 from ..model.errors import Failure, listed
@@ -69,9 +70,21 @@ def stopped_forwards(firewall: Firewall, desired: Desired, staying: Collection[s
         yield Notice("RuleDisabled", f"{message} Enable it there to serve it.", service, loses_traffic=is_wanted)
 
 
-def unreadable_kinds(firewall: Firewall, staying: Collection[ServicePlan]) -> Iterator[Notice]:
+def missing_privileges(settings: Settings, firewall: Firewall) -> Failure | None:
+    lines = [
+        f'{PREFIX}{name} is true, but the key lacks the privilege "{AUTO_PRIVILEGES[name]}". Grant it, or write auto.'
+        for name in sorted(firewall.denied)
+        if getattr(settings, name) is True and not settings.teardown
+    ]
+    return Failure("setup", "\n".join(lines)) if lines else None
+
+
+def unreadable_kinds(settings: Settings, firewall: Firewall, staying: Collection[ServicePlan]) -> Iterator[Notice]:
     for name, why in firewall.unreadable_kinds.items():
         kind = KINDS[name]
+        is_forbidden = kind.setting in firewall.denied or (kind is SourceNat and firewall.site.outbound_mode)
+        if is_forbidden and getattr(settings, kind.setting) == "auto" and not settings.teardown:
+            continue
         message = f"The firewall's entries for {PREFIX}{kind.setting} cannot be created or changed. {why}"
         for service in [planned.key for planned in staying if kind.concerns(planned)] or [""]:
             yield Notice(kind.refusal_reason, message, service, is_about_key=True)

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from inspect import get_annotations
-from typing import Any
+from typing import Any, Literal
 
 from ..model import parsing
 from ..model.errors import quoted
@@ -56,10 +56,22 @@ def entries_of(value: object) -> tuple[str, ...]:
     return entries
 
 
+Auto = bool | Literal["auto"]
+"""`auto` is on wherever the key has the privilege and the site calls for it. `True` insists on the privilege."""
+
+
+def _auto(value: object) -> Auto:
+    try:
+        return "auto" if parsing.text(value).lower() == "auto" else parsing.flag(value)
+    except ValueError:
+        raise ValueError(f"{quoted(value)} is not auto, true or false; write one of those") from None
+
+
 STRING: Schema = {"type": "string"}
 STRINGS: Schema = {"type": "array", "items": STRING}
 
 FLAG = Form(parsing.flag, {"type": "boolean"})
+AUTO = Form(_auto, {"enum": ["auto", True, False]})
 TEXT = Form(parsing.text, STRING)
 NAME = Form(parsing.name, STRING)
 PATH = Form(parsing.text, {"type": "string", "format": "path"})

@@ -18,6 +18,9 @@ from .namespaces import NAMESPACE_NAME
 _NEVER_AN_ADDRESS = AddressSet.parse(["0.0.0.0/8", "127.0.0.0/8", "224.0.0.0/3", "::/127", "fe80::/10", "ff00::/8"])
 
 
+_MOST_INTERFACES = 256
+
+
 class Reservation(Record):
     service: str
     address: Address
@@ -33,6 +36,20 @@ def _name(value: object) -> str:
 def _count(value: object) -> int:
     if not (match := re.fullmatch(r"([0-9]{1,9})(\.0+)?", parsing.text(value))):
         raise ValueError(f"{quoted(value)} is not a number of addresses; write one such as 4")
+    return int(match[1])
+
+
+def _interfaces(value: object) -> tuple[str, ...]:
+    """A label may have spaces in it, so only commas part two of them."""
+    entries = value if isinstance(value, list | tuple) else parsing.name(value).strip("[]").split(",")
+    if len(entries) > _MOST_INTERFACES:
+        raise ValueError(f"lists more than the limit of {_MOST_INTERFACES} interfaces; name a group")
+    return tuple(sorted({parsing.name(entry).lower() for entry in entries} - {""}))
+
+
+def _vhid(value: object) -> int:
+    if not (match := re.fullmatch(r"([0-9]{1,3})(\.0+)?", parsing.text(value))) or not 0 < int(match[1]) < 256:
+        raise ValueError(f"{quoted(value)} is not a CARP group; write its number, from 1 to 255")
     return int(match[1])
 
 
@@ -122,6 +139,8 @@ def _spell_reservations(reservations: tuple[Reservation, ...]) -> dict[str, list
 
 POOL_NAME = Form(_name, STRING)
 INTERFACE = Form(parsing.name, STRING, str.lower)
+INTERFACES = Form(_interfaces, STRINGS)
+VHID = Form(_vhid, {"type": "integer", "minimum": 1, "maximum": 255})
 COUNT = Form(_count, {"type": "integer", "minimum": 0})
 ADDRESSES = Form(_addresses, STRINGS, _spell_addresses)
 TARGETS = Form(_targets, STRINGS, _spell_addresses)

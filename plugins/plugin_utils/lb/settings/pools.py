@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+from ipaddress import IPv6Address
 from itertools import pairwise
 from typing import Annotated, Any
 
 from ..model import parsing
 from ..model.addresses import AddressSet, Port, PortRange, covered
 from ..model.errors import quoted
-from ..model.records import Record
+from ..model.records import Address, Record, replace
+from ..model.site import HOST_PARTS, host_part
 from . import pool_forms
 from .forms import FLAG, Form, one_of, settings_in, spell_rows
 from .namespaces import NAMESPACE_PATTERNS, admits
@@ -28,13 +31,21 @@ class Pool(Record):
     name: Annotated[str, pool_forms.POOL_NAME] = "default"
     """The name by which Services ask for the pool."""
     addresses: Annotated[AddressSet, pool_forms.ADDRESSES] = AddressSet()
-    """Single addresses, ranges and networks, in IPv4 and IPv6. Pools must not overlap."""
-    interface: Annotated[str, pool_forms.INTERFACE] = "wan"
-    """The firewall's interface on which traffic arrives, by its identifier (`opt1`) or its label (`DMZ`)."""
-    mode: Annotated[str, one_of("alias", "existing", "interface")] = "alias"
+    """Single addresses, ranges and networks, in IPv4 and IPv6. Pools must not overlap. IPv6 addresses that are
+    written without a prefix, as in `::100-::1ff`, follow the prefix of the interface."""
+    interface: Annotated[str, pool_forms.INTERFACE] = ""
+    """The firewall's interface that has the addresses, by its identifier (`opt1`) or its label (`DMZ`). Without it,
+    the one whose subnet holds them, or else `wan` if they are public."""
+    reachable_from: Annotated[tuple[str, ...], pool_forms.INTERFACES] = ()
+    """Further interfaces or groups on which our pass rule lets clients in. Only this opens an inside pool on a WAN."""
+    mode: Annotated[str, one_of("alias", "existing", "interface", "proxy_arp")] = "alias"
     """How the firewall gets the addresses. With `alias`, opnsense-lb makes a virtual IP for each. With `existing` it
     makes none, which suits CARP addresses and routed ranges. With `interface`, Services share the interface's own
-    address, even if that changes; they get it only by asking for it."""
+    address, even if that changes; they get it only by asking for it. With `proxy_arp`, for IPv4 without CARP, the
+    address is not the firewall's own, so its web interface does not take ports 80 and 443 there."""
+    vhid: Annotated[int | None, pool_forms.VHID] = None
+    """The CARP group that the pool's virtual IPs join, if the interface has several. Without it, the lowest one in
+    the address's subnet."""
     auto_assign: Annotated[bool, FLAG] = True
     """Whether the pool gives addresses to Services that have not asked for it. If `false`, a Service must name the pool
     or one of its addresses."""
@@ -65,10 +76,34 @@ class Pool(Record):
     """Whether a Service of any class may get an extra address from the pool, with `opnsense.org/publish`."""
     publish_targets: Annotated[AddressSet, pool_forms.TARGETS] = AddressSet()
     """The addresses that the firewall may forward to when it publishes another load balancer's Service. List that load
-    balancer's ranges. Without them, only Services that opnsense-lb serves itself are published."""
+    balancer's ranges. IPv6 addresses without a prefix follow that of the nodes' interface. Without any, only Services
+    that opnsense-lb serves itself are published."""
 
     # The pool comes from the environment's VIP. Its mode is `existing` if the administrator has made that virtual IP.
     may_exist: bool = False
+    # These are set once a pool that follows a prefix is placed on the site.
+    prefix: Address | None = None  # its first address
+    outdated: AddressSet = AddressSet()  # its addresses in other prefixes, and in none. They are not handed out.
+
+    @property
+    def makes_virtual_ips(self) -> bool:
+        return self.mode in ("alias", "proxy_arp")
+
+    @cached_property
+    def host_parts(self) -> AddressSet:
+        return self.addresses & HOST_PARTS
+
+    @property
+    def lacks_prefix(self) -> bool:
+        return bool(self.host_parts and not self.outdated)
+
+    def in_its_prefix(self, address: Address) -> Address:
+        """The address with the same host part in the pool's present prefix, if the pool follows one."""
+        return (
+            IPv6Address(int(self.prefix) + int(host_part(address)))
+            if self.prefix and address in self.outdated
+            else address
+        )
 
     def admits(self, namespace: str) -> bool:
         return admits(self.namespaces, namespace)
@@ -103,7 +138,9 @@ def read_pools(value: object) -> tuple[Pool, ...]:
         raise ValueError(f"{len(entries)} pools are more than the limit of {MOST_POOLS}; merge some")
     pools = tuple(map(_pool, entries))
     _refuse_repeats(pools)
-    _refuse_overlaps(pools)
+    _refuse_overlaps([replace(pool, addresses=pool.addresses - HOST_PARTS) for pool in pools])
+    for interface in {pool.interface.lower() for pool in pools if pool.host_parts}:
+        _refuse_overlaps([pool for pool in pools if pool.interface.lower() == interface])
     _refuse_bad_reservations(pools)
     return pools
 
@@ -148,6 +185,10 @@ def _pool(entry: Mapping[Any, Any]) -> Pool:
                 values[key] = POOL_KEYS[key].form.read(value)
         except ValueError as error:
             raise ValueError(f"{where}: {error}" if key == "addresses" else f"{where}: {key} {error}") from None
+    if values.get("vhid") and values.get("mode", "alias") != "alias":
+        raise ValueError(f"{where} makes no address that could join a CARP group; remove vhid, or use the mode alias")
+    if values.get("mode") == "proxy_arp" and values.get("addresses", AddressSet()).family(6):
+        raise ValueError(f"{where}: IPv6 has no ARP; put those addresses in a pool with the mode alias")
     if values.get("mode") != "interface":
         if not values.get("addresses"):
             raise ValueError(f"{where} has no addresses; list some, such as 203.0.113.10-203.0.113.20")
@@ -158,7 +199,7 @@ def _pool(entry: Mapping[Any, Any]) -> Pool:
         raise ValueError(f"{where} uses the firewall's own address; list the ports that Services may take there")
     if values.get("auto_assign") or not values.get("shared", True):
         raise ValueError(f"{where} is always shared and never assigned unasked; remove auto_assign and shared")
-    return Pool(**{**values, "shared": True, "auto_assign": False})
+    return Pool(**{"interface": "wan", **values, "shared": True, "auto_assign": False})
 
 
 def _refuse_repeats(pools: tuple[Pool, ...]) -> None:
@@ -174,7 +215,7 @@ def _refuse_repeats(pools: tuple[Pool, ...]) -> None:
             )
 
 
-def _refuse_overlaps(pools: tuple[Pool, ...]) -> None:
+def _refuse_overlaps(pools: Sequence[Pool]) -> None:
     """Sorting the spans spares trying each pair of pools."""
     spans = sorted((span, position) for position, pool in enumerate(pools) for span in pool.addresses.spans)
     for ((_, last), lower), ((first, _), higher) in pairwise(spans):
@@ -203,7 +244,7 @@ def _refuse_bad_reservations(pools: tuple[Pool, ...]) -> None:
 
 
 def spell_pool(pool: Pool) -> dict[str, Any]:
-    return {key: value for key, value in spell_rows(POOL_KEYS, pool).items() if value not in (None, [], {})}
+    return {key: value for key, value in spell_rows(POOL_KEYS, pool).items() if value not in (None, "", [], {})}
 
 
 def _spell_pools(pools: tuple[Pool, ...]) -> Any:

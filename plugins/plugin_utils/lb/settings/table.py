@@ -15,9 +15,11 @@ from ..model.addresses import AddressSet
 from ..model.cluster import DEFAULT_CLASS, FINALIZER_PREFIX
 from ..model.ownership import Owner, selftest_owner
 from ..model.records import Record, replace
+from ..model.site import GLOBAL_IPV6
 from .access_forms import CLASS, FINGERPRINT, NAMESPACE, OBJECT_NAME, URL
 from .domains import DNS_DOMAINS, DnsDomain
 from .forms import (
+    AUTO,
     FLAG,
     NAME,
     PATH,
@@ -27,6 +29,7 @@ from .forms import (
     STRING,
     STRINGS,
     TEXT,
+    Auto,
     Form,
     Setting,
     matching,
@@ -74,7 +77,7 @@ class Policy(Record, kw_only=True):
 
     pools: Annotated[tuple[Pool, ...], POOLS, Setting(env=("VIP", "VIP_POOL"))] = ()
     """The pools that addresses come from. Their keys are listed below. With no pools, the settings in force are used.
-    If you give only addresses, as in `VIP_POOL`, they make one pool named `default` on `wan`. `VIP` instead gives one
+    If you give only addresses, as in `VIP_POOL`, they make one pool named `default`. `VIP` instead gives one
     address that all Services share, and wins over `VIP_POOL`. If you have made that virtual IP yourself, it is used in
     mode `existing`. In a file, write that as `{vip: ADDRESS}`."""
     default_class: Annotated[bool, FLAG] = False
@@ -95,9 +98,9 @@ class Policy(Record, kw_only=True):
     block rules still win. `pass` skips the filter, and with it every blocklist. With `manual`, you write the pass
     rule."""
     reflection: Annotated[str, replace(one_of(*_REFLECTIONS), read=_reflection)] = "default"
-    """NAT reflection for our port forwards, which lets clients on other interfaces use them. It is `enable`, `disable`,
-    or `default` to follow the firewall's own setting."""
-    hairpin: Annotated[bool, FLAG] = False
+    """NAT reflection for addresses on an outside interface, which lets clients on every other interface use them. It is
+    `enable`, `disable`, or `default` to follow the firewall's own setting."""
+    hairpin: Annotated[Auto, AUTO] = "auto"
     """Let clients and pods on the nodes' own subnet reach the Services' addresses. It needs the privilege
     "Firewall: NAT: Source NAT"."""
     dns_domains: Annotated[tuple[DnsDomain, ...], DNS_DOMAINS] = ()
@@ -113,26 +116,29 @@ class Policy(Record, kw_only=True):
     ready_condition: Annotated[bool, FLAG] = False
     """Add a `Ready` condition to each Service's status, for `kubectl wait`. It is `False` while the Service is pending
     or degraded."""
-    live_tables: Annotated[bool, FLAG] = False
+    live_tables: Annotated[Auto, AUTO] = "auto"
     """When a Service's nodes change, edit the running packet filter's table instead of saving and reloading. It needs
     the privilege "Diagnostics: PF Table IP addresses"."""
-    clear_states: Annotated[bool, FLAG] = False
+    clear_states: Annotated[Auto, AUTO] = "auto"
     """End open connections when their node dies, their port forward is removed, or their client is no longer allowed.
     It needs the privilege "Diagnostics: Show States"."""
-    verify: Annotated[bool, FLAG] = False
+    verify: Annotated[Auto, AUTO] = "auto"
     """Check that the packet filter has really loaded each port forward. It needs the privilege
     "Diagnostics: Firewall statistics"."""
     health_checks: Annotated[bool, FLAG] = False
     """Have the loop probe each node's kube-proxy twice a second, and stop sending traffic to a node that fails."""
     health_check_port: Annotated[int, PORT] = 10256
     """The port on which kube-proxy serves `/healthz`."""
-    ha_sync: Annotated[bool, FLAG] = False
-    """Sync the backup firewall of an HA pair after each change. It needs the privilege "Status: HA backup"."""
+    ha_sync: Annotated[Auto, AUTO] = "auto"
+    """Put virtual IPs in their interface's CARP group, and sync the backup firewall after each change. With `auto`,
+    only a firewall that has a CARP address is synced. It needs the privilege "Status: HA backup"."""
 
     @cached_property
     def pooled(self) -> AddressSet:
-        """The addresses of all pools."""
-        return AddressSet.of(pool.addresses for pool in self.pools)
+        """The addresses of all pools. While a pool's prefix is not known, any global one may be among them."""
+        return AddressSet.of(
+            [*(pool.addresses for pool in self.pools), *[GLOBAL_IPV6] * any(pool.lacks_prefix for pool in self.pools)]
+        )
 
 
 class Settings(Policy, kw_only=True):

@@ -25,7 +25,7 @@ from ..plan.types import Outcome, Plan
 from ..settings.table import Settings
 from .credentials import check_access, find_access
 from .in_force import WOULD_BE_REFUSED, InForce, record_policy, upgrade_refusal, with_comparison
-from .read import read_and_plan
+from .read import read_and_plan, with_denied
 from .task import Pass, Result, Task, failed
 from .variables import with_cluster
 
@@ -52,7 +52,8 @@ def plan(task: Task, teardown: bool = False) -> Result:
     task.used_settings = None if settings.left_to_record else settings
     running = _begin(task, settings, loop)
     settings = task.used_settings = running.settings
-    _, running.plan = read_and_plan(settings, task.variables)
+    snapshot, running.plan = read_and_plan(settings, task.variables, afresh=task.check_mode or teardown)
+    running.refreshes = snapshot.refreshes
     if task.check_mode:
         return {"has_work": _has_work(running)}
     if running.plan.pause:
@@ -139,7 +140,11 @@ def write_firewall(task: Task) -> Result:
             if not task.check_mode:
                 # A teardown whose cluster is gone has no lock to keep.
                 keep = Lock(api, settings, running.holder).keep if api else lambda _: None
-                outcome = apply(client, plan, claimed.unclaimed, settings.ha_sync, keep)
+                outcome = apply(client, plan, claimed.unclaimed, keep)
+                running.refreshes = (
+                    *(with_denied(own, client) for own in running.refreshes[:1]),
+                    *running.refreshes[1:],
+                )
     except PassError as error:
         outcome = Outcome(live=False, failure=error.failure)
     running.outcome = replace(
@@ -181,6 +186,7 @@ def report(task: Task, write_error: str = "") -> Result:
         task.warn(f"{WOULD_BE_REFUSED} {summary.comparison.refusal}")
     for problem in [] if summary.failure else summary.problems[:_MOST_WARNINGS]:
         task.warn(str(problem))
+    running.is_state_stored = bool(plan.stored_state) and not (plan.failure or outcome.claim_failure)
     running.is_applied = not (plan.failure or outcome.failure or outcome.pending_applies)
     running.is_torn_down = not any(Effect.LEFT_OVER in REASONS[problem.reason].effect for problem in summary.problems)
     on_services = "".join(f"{row}\n" for row in summary.changes if row.kind in ("service", "status"))
@@ -227,7 +233,9 @@ def release(task: Task) -> Result:
     if running and running.holder:
         holder, running.holder = running.holder, ""
         with Api(running.settings) as api:
-            Lock(api, running.settings, holder).release(running.is_applied)
+            Lock(api, running.settings, holder).release(
+                running.is_applied, running.refreshes if running.is_state_stored else ()
+            )
     # The last step of a teardown still has to know how the pass went.
     task.current = running if running and running.settings.teardown else None
     return {}

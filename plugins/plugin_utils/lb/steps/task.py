@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from ..model.errors import Failure, PassError, RefusedSettingsError, SetupError
 from ..model.records import to_plain, to_text
+from ..model.site import Refresh
 from ..plan.types import Outcome, Plan
 from ..settings.table import Settings
 from .variables import Variables
@@ -22,8 +23,10 @@ class Pass(Struct):
     settings: Settings
     holder: str = ""  # of the lock; "" if this pass took none
     plan: Plan = Plan()
+    refreshes: tuple[Refresh, ...] = ()  # this key's first
     outcome: Outcome = Outcome()
     is_written: bool = False  # the firewall's step has ended, and left its outcome
+    is_state_stored: bool = False
     is_applied: bool = False  # nothing is left for the next pass to apply
     is_torn_down: bool = False
 

@@ -8,23 +8,24 @@ from functools import partial
 from typing import TypeVar
 
 from ..kinds.firewall import Firewall
-from ..kinds.registry import kinds_in_order, switched_on
+from ..kinds.registry import kinds_in_order
 from ..kube.api import Api
 from ..kube.read import read_cluster, read_id, read_nodes
 from ..kube.state import read_state
 from ..model.cluster import Cluster, Node
 from ..model.errors import ClusterError, PassError, SettingsError, listed
 from ..model.records import replace
+from ..model.site import Site
 from ..opnsense import endpoints
 from ..opnsense.client import Client, NotGrantedError, TooOldError
 from ..opnsense.deadline import Deadline
-from ..opnsense.read import Listing, fetch, read_interfaces, read_labels, why_too_old, with_optional
+from ..opnsense.read import Listing, fetch, read_labels, split_by_owner, why_too_old
 from ..plan.scope import readable
 from ..plan.types import Plan, Snapshot
 from ..settings.table import Settings
 from ..steps.credentials import check_access, find_access
 from ..steps.in_force import WOULD_BE_REFUSED, InForce, upgrade_refusal
-from ..steps.read import plan_from, read_firewall
+from ..steps.read import FirewallReader
 from ..steps.variables import Variables, with_cluster
 from .any_service import AnyService, read_reachable
 from .doctor_firewall import review_optional_kinds, review_ownership, review_pf_settings, review_table_sizes
@@ -119,8 +120,8 @@ class Doctor:
         settings, cluster, before = self._settings, self._cluster, len(self.findings)
         whole = self._granted(partial(fetch, client, settings))
         listing = whole or self._read_part_of_firewall(client)
-        firewall = read_firewall(client, settings, cluster, listing)
-        firewall = replace(firewall, interfaces=self._granted(partial(read_interfaces, client)))
+        reader = self._granted(partial(FirewallReader, client, settings, cluster, listing, afresh=True))
+        firewall = reader.firewall if reader else split_by_owner(listing, settings.owner(cluster.id))
         self._examine_features(client, firewall)
         is_sound = all(finding.level == "ok" for finding in self.findings[before:])
         rest = f", runs OPNsense {endpoints.OLDEST_RELEASE} or later and grants every privilege" if is_sound else ""
@@ -128,27 +129,24 @@ class Doctor:
         with self._checking("firewall"):
             self.findings += review_table_sizes(client)
         self._examine_pools(firewall)
-        if not firewall.interfaces:
+        if not reader:
             return
         self.findings += review_surroundings(client, settings, firewall, cluster.nodes, self._services)
         self.findings += review_forwards(listing, settings.pools, firewall, cluster.nodes, self._services)
         if whole and self._is_cluster_whole and not self._bad:
-            self._examine_plan(*plan_from(settings, cluster, firewall))
+            self._examine_plan(*reader.plan())
 
     def _read_part_of_firewall(self, client: Client) -> Listing:
         """What the key may not read is named, and is empty here. So no plan may be made from this."""
         kinds = kinds_in_order(())
         rows = {kind.kind: self._granted(partial(client.search, kind)) or [] for kind in kinds}
         labels = self._granted(partial(read_labels, client)) or {}
-        listing = Listing(rows, labels, too_old=why_too_old(client) if labels else "")
-        return with_optional(listing, client, self._settings, switched_on(self._settings))
+        return Listing(rows, labels, too_old=why_too_old(client) if labels else "")
 
     def _examine_features(self, client: Client, firewall: Firewall) -> None:
         if firewall.too_old:
             self.findings.append(Finding("error", "firewall", firewall.too_old))
-        if self._settings.ha_sync:
-            self._granted(partial(client.call, endpoints.SYNC_BACKUP))  # By GET it does nothing.
-        self.findings += review_pf_settings(client, self._settings, firewall.pf)
+        self.findings += review_pf_settings(self._settings, firewall)
         with self._checking("firewall"):
             self.findings += review_optional_kinds(client, self._settings, firewall)
 
@@ -158,7 +156,7 @@ class Doctor:
             self.findings += review_ownership(settings, cluster, firewall)
         else:
             # Our own objects would pass for someone else's, so only each pool's interface is checked.
-            firewall = replace(firewall, interfaces=None)
+            firewall = replace(firewall, site=Site())
         if firewall.labels:
             for pool in settings.pools:
                 self.findings += review_pool(pool, settings, firewall, cluster)

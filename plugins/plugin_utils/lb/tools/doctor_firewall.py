@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
 
 from ..kinds.endpoint import number
 from ..kinds.firewall import Firewall
@@ -12,10 +11,10 @@ from ..kinds.registry import KINDS, switched_on
 from ..model.cluster import Cluster
 from ..model.errors import PassError, quoted
 from ..model.ownership import selftest_owner
-from ..model.pf import PfView
-from ..opnsense.client import Client, NotGrantedError
-from ..opnsense.endpoints import QUERY_STATES, TABLE_SIZES, as_shown
+from ..opnsense.client import Client
+from ..opnsense.endpoints import TABLE_SIZES, as_shown
 from ..plan.scope import refuse_other_owners
+from ..plan.warnings import missing_privileges
 from ..settings.table import PREFIX, Settings
 from .output import Finding
 
@@ -27,7 +26,8 @@ _MOST_TABLES = 3
 
 def review_optional_kinds(client: Client, settings: Settings, firewall: Firewall) -> Iterator[Finding]:
     for name, why in firewall.unreadable_kinds.items():
-        yield Finding("error", PREFIX + KINDS[name].setting, why, KINDS[name].refusal_reason)
+        if getattr(settings, KINDS[name].setting) != "auto":
+            yield Finding("error", PREFIX + KINDS[name].setting, why, KINDS[name].refusal_reason)
     for kind in (KINDS[name] for name in switched_on(settings) if name in firewall.optional_kinds):
         topic = PREFIX + kind.setting
         if kind is HostOverride and not is_resolver(client.call(SETTINGS)):
@@ -38,16 +38,9 @@ def review_optional_kinds(client: Client, settings: Settings, firewall: Firewall
             yield Finding("ok", topic, f"The key has its privilege, {as_shown(kind.api.privilege)}.")
 
 
-def review_pf_settings(client: Client, settings: Settings, pf: PfView) -> Iterator[Finding]:
-    if settings.live_tables and pf.tables_error:
-        yield Finding("error", "firewall", f"{PREFIX}live_tables is on. {pf.tables_error}", "LiveTablesUnavailable")
-    try:
-        if settings.clear_states:
-            client.with_retries(partial(client.call, QUERY_STATES))  # By GET it reads no states.
-    except NotGrantedError as error:
-        yield Finding("error", "firewall", f"{PREFIX}clear_states is on. {error}")
-    if pf.rules_error:
-        yield Finding("error", "firewall", f"{PREFIX}verify is on. {pf.rules_error}", "VerifyUnavailable")
+def review_pf_settings(settings: Settings, firewall: Firewall) -> Iterator[Finding]:
+    if missing := missing_privileges(settings, firewall):
+        yield from (Finding("error", "firewall", line) for line in missing.message.splitlines())
 
 
 def review_table_sizes(client: Client) -> list[Finding]:

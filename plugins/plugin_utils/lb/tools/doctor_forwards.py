@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from ..allocate.space import placed
+from ..allocate.placement import placed
 from ..kinds.alias import Alias
 from ..kinds.endpoint import Row, description, is_set, text
 from ..kinds.firewall import Firewall, ForeignRule
@@ -71,7 +71,7 @@ class _Advice:
         self._pools, self._services = pools, services
         self._nodes = AddressSet.of(address for node in nodes for address in node.addresses)
         self._shown = AddressSet.of(address for found in services for address in found.addresses)
-        self._wans = [name for name, interface in firewall.overview.items() if interface.gateways]
+        self._wans = [name for name, interface in firewall.site.interfaces.items() if interface.is_outside]
         self._served = {(forward.service, forward.interface, forward.port) for forward in firewall.of(PortForward)}
         self._owned = AddressSet.of(vip.address for vip in firewall.of(VirtualIP) if vip.address)
         # An address that no Service has is never handed out while a forward targets it.

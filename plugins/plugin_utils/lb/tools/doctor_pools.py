@@ -6,19 +6,20 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, islice
 
 from ..allocate.space import AddressSpace
-from ..kinds.firewall import Firewall, ForeignRule, Interface
+from ..kinds.firewall import Firewall, ForeignRule
 from ..kinds.port_forward import PortForward
 from ..kinds.virtual_ip import VirtualIP
 from ..model.addresses import AddressSet, Port, PortRange, covered
 from ..model.cluster import Cluster, Node
 from ..model.errors import listed, quoted
 from ..model.records import Address
+from ..model.site import Interface, Survey
 from ..opnsense.client import Client
+from ..opnsense.survey import read_survey
 from ..settings.pools import Pool
 from ..settings.table import Settings
 from .any_service import AnyService
 from .output import Finding
-from .survey import Survey, answering, read_survey
 
 _WEB_PORTS = (Port(80, "tcp"), Port(443, "tcp"))
 
@@ -29,8 +30,8 @@ def review_pool(given: Pool, settings: Settings, firewall: Firewall, cluster: Cl
         yield Finding("error", topic, f"{fault}.", "PoolUnusable")
         return
     pool = space.pools[given.name]
-    interface = next((found for found in firewall.interfaces or () if found.identifier == pool.interface), None)
-    warnings = list(_carp(pool, firewall))
+    interface = firewall.site.interfaces.get(pool.interface)
+    warnings: list[str] = []
     if interface and not settings.hairpin and settings.reflection != "enable":
         yield from _nodes_on_subnet(topic, interface, cluster.nodes)
     if interface and pool.mode == "alias":
@@ -54,17 +55,6 @@ def review_pool(given: Pool, settings: Settings, firewall: Firewall, cluster: Cl
     yield Finding(
         "ok", topic, f"It is on {pool.interface} ({firewall.labels.get(pool.interface)}), in mode {pool.mode}."
     )
-
-
-def _carp(pool: Pool, firewall: Firewall) -> Iterator[str]:
-    if pool.mode != "existing" and any(vip.carp and vip.interface == pool.interface for vip in firewall.foreign_vips):
-        harm = (
-            "both firewalls would answer for a plain IP alias" if pool.mode == "alias" else "its own does not fail over"
-        )
-        carp = AddressSet.of(vip.addresses for vip in firewall.foreign_vips if vip.carp)
-        are_carp = pool.addresses and not pool.addresses - carp
-        first = "Set" if are_carp else "Make the addresses CARP addresses on the firewall, and set"
-        yield f"{pool.interface} has CARP addresses, and {harm}. {first} the pool's mode to existing."
 
 
 def _shadows(topic: str, pool: Pool, firewall: Firewall) -> Iterator[Finding]:
@@ -142,7 +132,7 @@ def review_surroundings(
 ) -> Iterator[Finding]:
     if not (families := [family for family in (4, 6) if settings.pooled.family(family)]):
         return
-    survey = read_survey(client, firewall, families)
+    survey = read_survey(client, firewall.site, families)
     answers = answering(survey, firewall, nodes)
     yield from _coverage(survey)
     for pool in settings.pools:
@@ -187,3 +177,13 @@ def _neighbours(pool: Pool, answers: dict[Address, str], services: Sequence[AnyS
             "Stop that one when the firewall takes over, or both will answer."
         )
         yield Finding("warning", topic, f"{listed(served, between='; ')}. {fix} {lag}")
+
+
+def answering(survey: Survey, firewall: Firewall, nodes: Sequence[Node]) -> dict[Address, str]:
+    """Which other machine answers for each address, leaving out those that no pool hands out anyway."""
+    macs = survey.neighbours
+    names = {macs[address]: f"node {node.name}" for node in nodes for address in node.addresses if address in macs}
+    withheld = [address for interface in firewall.site.interfaces.values() for address in interface.gateways]
+    withheld += [address for node in nodes for address in node.addresses]
+    known = AddressSet.of([*withheld, *(vip.addresses for vip in firewall.foreign_vips)])
+    return {address: names.get(mac) or quoted(mac) for address, mac in macs.items() if address not in known}

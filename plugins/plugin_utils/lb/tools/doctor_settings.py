@@ -5,10 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ..model.cluster import Node
-from ..opnsense.endpoints import (
-    LOAD_ERROR_PRIVILEGES,
-    PF_PRIVILEGES,
-)
+from ..opnsense.endpoints import LOAD_ERROR_PRIVILEGES
 from ..settings.table import PREFIX, Settings
 from .output import Finding
 
@@ -39,7 +36,7 @@ def recommend_pf_settings(settings: Settings) -> Iterator[Finding]:
     for setting, benefit in _BENEFITS.items():
         if not getattr(settings, setting):
             more = f" To see the firewall's own error, also grant {LOAD_ERROR_PRIVILEGES}." * (setting == "verify")
-            advice = f'Set {PREFIX}{setting} to true, and grant "{PF_PRIVILEGES[setting]}": {benefit}.{more}'
+            advice = f'Set {PREFIX}{setting} to true, and grant "{AUTO_PRIVILEGES[setting]}": {benefit}.{more}'
             yield Finding("ok", "advice", advice)
 
 

@@ -55,7 +55,7 @@ def check_virtual_ips(seen: Observation, subject: Subject, service: Service) -> 
             address in vip.addresses for vip in seen.firewall.foreign_vips if address
         ):
             yield Check("virtual IP", "ok", f"The firewall answers for {address} on {interface}.")
-        elif address and any(address in subnet for subnet in seen.firewall.interface(interface).subnets):
+        elif address and any(address in subnet for subnet in seen.firewall.site[interface].subnets):
             fix = "Make a virtual IP for it, or set the pool's mode to alias."
             yield Check("virtual IP", "broken", f"The firewall does not answer for {address} on {interface}. {fix}")
         elif address:

@@ -8,14 +8,14 @@ from functools import cache, partial
 from itertools import count
 from typing import Any
 
-from ..kinds.firewall import Interface
 from ..kube.api import Api
 from ..kube.read import read_nodes
 from ..model.addresses import AddressSet
 from ..model.cluster import Node
 from ..model.errors import quoted
 from ..model.records import Address
-from ..opnsense.read import read_interfaces
+from ..model.site import Interface
+from ..opnsense.site import read_site
 from ..settings.forms import MOST_ENTRIES
 from ..settings.namespaces import admits
 from ..settings.pools import read_pools
@@ -161,4 +161,6 @@ def find_pools(variables: Variables) -> Imported:
         in_use = AddressSet.of(address for addresses in shown.values() for address in addresses)
         others = [*read_metallb(api, namespaces), *read_cilium(api, namespaces, in_use)]
         with connect(settings, variables, api) as client:
-            return import_pools(others, shown, read_nodes(api, settings)[0], read_interfaces(client))
+            return import_pools(
+                others, shown, read_nodes(api, settings)[0], tuple(read_site(client, ()).interfaces.values())
+            )

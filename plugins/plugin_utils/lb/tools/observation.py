@@ -112,7 +112,7 @@ class Observation(Record):
     def address_of(self, forward: PortForward) -> Address | None:
         if not isinstance(destination := forward.destination, InterfaceAddress):
             return destination
-        own = self.firewall.interface(destination.interface).primary
+        own = self.firewall.site[destination.interface].primary
         return next((address for address in own if address.version == destination.version), None)
 
     def targets(self, forward: PortForward) -> tuple[Address, ...]:
@@ -131,7 +131,7 @@ class Observation(Record):
         """The interface on whose subnet it is, if any."""
         subnets = (
             (net, name)
-            for name, interface in self.firewall.overview.items()
+            for name, interface in self.firewall.site.interfaces.items()
             for net in interface.subnets
             if target in net
         )
@@ -167,7 +167,7 @@ def observe(settings: Settings, variables: Variables) -> Observation:
     """Nothing is written, and no lock is taken. Raise PassError if no plan can be made."""
     with Api(settings) as api:
         settings = InForce(api, settings).judged()
-    snapshot, plan = read_and_plan(settings, variables, with_overview=True)
+    snapshot, plan = read_and_plan(settings, variables, afresh=True)
     return observation_of(snapshot, plan)
 
 

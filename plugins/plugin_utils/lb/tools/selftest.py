@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from urllib.parse import urlsplit
 
-from ..allocate.space import AddressSpace, placed
+from ..allocate.placement import placed
+from ..allocate.space import AddressSpace
 from ..kinds.firewall import Firewall, Resource
 from ..kinds.port_forward import PortForward
 from ..kinds.registry import KINDS
@@ -25,11 +26,13 @@ from ..model.errors import ClusterError, PassError, SettingsError, SetupError, e
 from ..model.notices import Notice
 from ..model.ownership import selftest_owner
 from ..model.records import Address, Record, replace
+from ..model.site import Survey
 from ..opnsense.apply import apply
 from ..opnsense.client import Client
 from ..opnsense.deadline import Deadline
 from ..opnsense.endpoints import OVERVIEW
 from ..opnsense.read import read_unloaded
+from ..opnsense.survey import read_survey
 from ..outside import outside
 from ..plan.types import Outcome, Plan
 from ..settings.domains import DnsDomain
@@ -38,9 +41,9 @@ from ..settings.table import PREFIX, Settings, Teardown
 from ..steps.credentials import find_access
 from ..steps.read import read_and_plan
 from ..steps.variables import Variables
+from .doctor_pools import answering
 from .observation import Observation, both_sides, observation_of
 from .output import SelftestReport, SelftestStep
-from .survey import Survey, answering, read_survey
 
 # Wider than an address, so that one with a port, a prefix or a zone, or one cut short, goes too.
 _ADDRESS = re.compile(r"\d{1,3}(?:\.\d{1,3}){2,3}|(?<![\w:])[0-9a-f]*(?::[0-9a-f]*){2,}(?![\w:])", re.IGNORECASE)
@@ -108,9 +111,9 @@ class Selftest:
         cluster, firewall = _read_real(settings, self._variables)
         with closing(Client(self._access, Deadline(settings.lock_seconds / 2))) as client:
             client.search(PortForward)  # which shows the release, as far as our user may know it
-            survey = read_survey(client, firewall, [self._address.version])
+            survey = read_survey(client, firewall.site, [self._address.version])
         trial = _trial_of(settings, cluster, firewall, survey, self._address)
-        seen = self._read(trial, with_overview=True)
+        seen = self._read(trial, afresh=True)
         _refuse_unless_served(seen, self._address)
         switches = (*(kind.setting for kind in KINDS.values() if kind.setting), "live_tables", "clear_states", "verify")
         switched_on = (name for name in switches if getattr(settings, name))
@@ -184,8 +187,8 @@ class Selftest:
             raise SetupError(f"The address is still on the interface. {fix}")
         return ""
 
-    def _read(self, trial: Trial, with_overview: bool = False) -> Observation:
-        return observation_of(*read_and_plan(trial.settings, self._variables, trial.cluster, with_overview))
+    def _read(self, trial: Trial, afresh: bool = False) -> Observation:
+        return observation_of(*read_and_plan(trial.settings, self._variables, trial.cluster, afresh))
 
     def _client(self) -> closing[Client]:
         return closing(Client(self._access, Deadline(self._lock.seconds, self._lock.keep)))
@@ -193,7 +196,7 @@ class Selftest:
 
 def _read_real(settings: Settings, variables: Variables) -> tuple[Cluster, Firewall]:
     """The real cluster's plan may fail. The selftest has a mark of its own, and does not depend on it."""
-    snapshot, _ = read_and_plan(settings, variables, with_overview=True)
+    snapshot, _ = read_and_plan(settings, variables, afresh=True)
     cluster, firewall = both_sides(snapshot)
     if firewall.too_old:
         raise SettingsError(firewall.too_old)
@@ -267,7 +270,9 @@ def _uses(settings: Settings, cluster: Cluster, firewall: Firewall, survey: Surv
 
 def _interface_of(address: Address, settings: Settings, firewall: Firewall) -> str:
     pooled = (placed(pool, firewall).interface for pool in settings.pools if address in pool.addresses)
-    near = (name for name, found in firewall.overview.items() if any(address in subnet for subnet in found.subnets))
+    near = (
+        name for name, found in firewall.site.interfaces.items() if any(address in subnet for subnet in found.subnets)
+    )
     if not (interface := next(pooled, "") or next(near, "")):
         raise SettingsError("The address is in no pool and on no subnet of the firewall. Give an unused one that is.")
     return interface

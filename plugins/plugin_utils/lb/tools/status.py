@@ -71,13 +71,13 @@ class _Rows:
         seen, first = self._seen, forwards[0]
         report, address = seen.reports.get(first.service), seen.address_of(first)
         # Someone may have given the rule several interfaces, or none, which means all.
-        interfaces = list(filter(None, first.interfaces)) or list(self._firewall.overview)
+        interfaces = list(filter(None, first.interfaces)) or list(self._firewall.site.interfaces)
         targets = seen.targets(first) if is_target_list(first.backends) else ()
         # The health of another load balancer's addresses is for that one to judge.
         healthy, backends = (len(targets), len(targets)) if targets else self._backends(first)
         source_list = self._firewall.find(Alias, first.sources)
         edited = any(forward.altered for forward in forwards) or bool(source_list and source_list.altered)
-        is_on_a_wan = any(self._firewall.interface(name).gateways for name in interfaces)
+        is_on_a_wan = any(map(self._firewall.site.is_outside, interfaces))
         names = (
             override.name
             for override in seen.overrides.get(first.service, ())
@@ -124,7 +124,7 @@ class _Rows:
             theirs = (
                 vip.addresses for vip in firewall.foreign_vips if vip.interface == name and vip.addresses.size == 1
             )
-            found = AddressSet.of([*ours, *theirs]) - AddressSet.of(firewall.interface(name).primary)
+            found = AddressSet.of([*ours, *theirs]) - AddressSet.of(firewall.site[name].primary)
             self._virtual_ips[destination] = tuple(found.family(destination.version).ascending())
         return self._virtual_ips[destination]
 

@@ -1,59 +1,29 @@
-"""Who else has addresses: DHCP, 1:1 NAT and neighbours. A pass reads none of these, and each privilege is optional."""
+"""Who else has addresses: DHCP, 1:1 NAT and neighbours. It is read before an address is picked, if the key may."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from ipaddress import IPv6Address
 from typing import TypeVar
 
-from msgspec import Struct, field
-
 from ..kinds.endpoint import Row, description, is_set, text
-from ..kinds.firewall import Firewall
-from ..model.addresses import AddressSet, parse_address
-from ..model.cluster import Node
+from ..model.addresses import AddressSet, parse_address, parse_network
 from ..model.errors import OutageError, PassError, quoted
-from ..model.records import Address, Record
+from ..model.site import OtherUse, Site, Survey, under_prefixes
 from ..opnsense.client import Client, NotGrantedError
-from ..opnsense.endpoints import ARP_TABLE, DNSMASQ, KEA, NDP_TABLE, ONE_TO_ONE, SURVEY_PRIVILEGES
+from ..opnsense.endpoints import KEA, SURVEY_PRIVILEGES
+from .endpoints import GATEWAYS
 
 _SHRINK, _MOVE = "shrink the DHCP range", "reserve another address"
 _SUFFIX_BITS = 64
+_KEA_DYNAMIC = AddressSet.parse(["::1000-::2000"])
 
 
 T = TypeVar("T")
 
 
-class OtherUse(Record):
-    addresses: AddressSet
-    what: str  # such as "in Dnsmasq's DHCP range"
-    fix: str  # on the firewall, such as "shrink the range"
-
-
-class Survey(Struct):
-    uses: list[OtherUse] = field(default_factory=list)
-    # Who lately answered for an address, by hardware address. The firewall itself is among them.
-    neighbours: dict[Address, str] = field(default_factory=dict)
-    checked: list[str] = field(default_factory=list)
-    not_granted: dict[str, str] = field(default_factory=dict)  # the privilege, by what it would show
-    failed: dict[str, str] = field(default_factory=dict)  # the error, by what could not be read
-
-
-def answering(survey: Survey, firewall: Firewall, nodes: Sequence[Node]) -> dict[Address, str]:
-    """Who answers for each address, leaving out the firewall, and those that no pool hands out anyway."""
-    interfaces, macs = firewall.overview.values(), survey.neighbours
-    own = {address for interface in interfaces for address in (*interface.primary, *interface.others)}
-    own_macs = {macs[address] for address in own & macs.keys()}
-    names = {macs[address]: f"node {node.name}" for node in nodes for address in node.addresses if address in macs}
-    withheld = [address for interface in interfaces for address in interface.gateways]
-    withheld += [address for node in nodes for address in node.addresses]
-    known = AddressSet.of([*withheld, *(vip.addresses for vip in firewall.foreign_vips)])
-    others = (address for address, mac in macs.items() if mac not in own_macs and address not in known)
-    return {address: names.get(macs[address]) or quoted(macs[address]) for address in others}
-
-
-def read_survey(client: Client, firewall: Firewall, families: Collection[int]) -> Survey:
+def read_survey(client: Client, site: Site, families: Collection[int]) -> Survey:
     """A read that fails does not stop the others."""
     survey = Survey()
 
@@ -69,30 +39,38 @@ def read_survey(client: Client, firewall: Firewall, families: Collection[int]) -
             return found
         return []
 
-    survey.uses += read("Dnsmasq's DHCP", DNSMASQ, partial(_dnsmasq, firewall, client))
+    survey.uses += read("Dnsmasq's DHCP", DNSMASQ, partial(_dnsmasq, site, client))
     for family in families:
-        survey.uses += read(f"Kea's DHCP for IPv{family}", KEA[family], partial(_kea, family, client))
+        survey.uses += read(f"Kea's DHCP for IPv{family}", KEA[family], partial(_kea, family, site, client))
     survey.uses += read("1:1 NAT", ONE_TO_ONE, partial(_one_to_one, client))
+    survey.uses += read("the gateways", GATEWAYS, partial(_gateways, client))
+    macs = {}
     for family in families:
         what, path = ("the ARP table", ARP_TABLE) if family == 4 else ("the NDP table", NDP_TABLE)
         for row in read(what, path, partial(client.rows, path)):
             if address := parse_address(text(row, "ip")):
-                survey.neighbours[address] = text(row, "mac")
+                macs[address] = text(row, "mac")
+    own = {
+        macs.get(address)
+        for interface in site.interfaces.values()
+        for address in (*interface.primary, *interface.others)
+    }
+    survey.neighbours = {address: mac for address, mac in macs.items() if mac not in own}
     return survey
 
 
-def _dnsmasq(firewall: Firewall, client: Client) -> Iterator[OtherUse]:
+def _dnsmasq(site: Site, client: Client) -> Iterator[OtherUse]:
     if not _is_enabled(client, DNSMASQ, "dnsmasq", "enable"):
         return
     ranges = client.rows(f"{DNSMASQ}/search_range")
     for row in ranges:
         # These two modes hand out no address of their own choosing.
         if not {"static", "ra-stateless"} & {*text(row, "mode").split(","), *text(row, "ra_mode").split(",")}:
-            prefixes = _prefixes(firewall, [row])
+            prefixes = _prefixes(site, [row])
             firsts, lasts = (_completed(text(row, end), prefixes) for end in ("start_addr", "end_addr"))
             spans = (f"{first}-{last}" for first, last in zip(firsts, lasts, strict=False) if last)
             yield OtherUse(AddressSet.parse(spans), "in a DHCP range of Dnsmasq", _SHRINK)
-    prefixes = _prefixes(firewall, ranges)
+    prefixes = _prefixes(site, ranges)
     for row in client.rows(f"{DNSMASQ}/search_host"):
         # With neither, a host is just a name in DNS, which may well be for a Service.
         if (text(row, "hwaddr") or text(row, "client_id")) and not is_set(row, "ignore"):
@@ -101,9 +79,9 @@ def _dnsmasq(firewall: Firewall, client: Client) -> Iterator[OtherUse]:
             yield OtherUse(AddressSet.parse(addresses), f"reserved in Dnsmasq for {quoted(holder)}", _MOVE)
 
 
-def _prefixes(firewall: Firewall, ranges: list[Row]) -> list[int]:
+def _prefixes(site: Site, ranges: list[Row]) -> list[int]:
     """The IPv6 prefixes of the interfaces that the ranges name as their constructor."""
-    subnets = (subnet for row in ranges for subnet in firewall.interface(text(row, "constructor")).subnets)
+    subnets = (subnet for row in ranges for subnet in site[text(row, "constructor")].subnets)
     return [int(subnet.network_address) for subnet in subnets if subnet.version == 6]
 
 
@@ -115,11 +93,12 @@ def _completed(written: str, prefixes: list[int]) -> list[str]:
     return [str(IPv6Address(prefix | int(address))) for prefix in prefixes]
 
 
-def _kea(family: int, client: Client) -> Iterator[OtherUse]:
+def _kea(family: int, site: Site, client: Client) -> Iterator[OtherUse]:
     if not _is_enabled(client, KEA[family], f"dhcpv{family}", "general", "enabled"):
         return
     for row in client.rows(f"{KEA[family]}/search_subnet"):
-        yield OtherUse(AddressSet.parse(text(row, "pools").splitlines()), "in a DHCP range of Kea", _SHRINK)
+        dynamic = under_prefixes(_KEA_DYNAMIC, site[text(row, "interface")].prefixes * is_set(row, "dynamic_prefix"))
+        yield OtherUse(dynamic or AddressSet.parse(text(row, "pools").splitlines()), "in a DHCP range of Kea", _SHRINK)
     for row in client.rows(f"{KEA[family]}/search_reservation"):
         holder = text(row, "hostname") or text(row, "hw_address") or text(row, "duid") or text(row, "client_id")
         yield OtherUse(AddressSet.parse([text(row, "ip_address")]), f"reserved in Kea for {quoted(holder)}", _MOVE)
@@ -129,7 +108,16 @@ def _one_to_one(client: Client) -> Iterator[OtherUse]:
     for row in client.rows(f"{ONE_TO_ONE}/search_rule"):
         if is_set(row, "enabled"):
             what = f"used by the 1:1 NAT rule {quoted(description(row) or text(row, 'source_net'))}"
-            yield OtherUse(AddressSet.parse([text(row, "external")]), what, "give the 1:1 rule another address")
+            external, source = text(row, "external"), parse_network(text(row, "source_net"))
+            mask = f"/{source.prefixlen}" if source and "/" not in external else ""  # It takes that of its source.
+            yield OtherUse(AddressSet.parse([external + mask]), what, "give the 1:1 rule another address")
+
+
+def _gateways(client: Client) -> Iterator[OtherUse]:
+    """The overview shows only the first of each interface."""
+    for row in client.rows(f"{GATEWAYS}/search_gateway"):
+        what = f"the gateway {quoted(text(row, 'name'))}"
+        yield OtherUse(AddressSet.parse([text(row, "gateway")]), what, "give the gateway another address")
 
 
 def _is_enabled(client: Client, controller: str, *keys: str) -> bool:

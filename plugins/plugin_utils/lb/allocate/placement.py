@@ -1,0 +1,90 @@
+"""Where a pool lies on the site: its interface, its IPv6 prefix, and what puts it out of use."""
+
+from __future__ import annotations
+
+from ..kinds.firewall import Firewall
+from ..kinds.port_forward import PortForward
+from ..kinds.virtual_ip import VirtualIP
+from ..model.addresses import AddressSet
+from ..model.errors import listed, quoted
+from ..model.records import Address, replace
+from ..model.site import GLOBAL_IPV6, HOST_PARTS, PRIVATE, host_part, prefix_of, under_prefixes
+from ..settings.pools import Pool
+
+
+def placed(pool: Pool, firewall: Firewall) -> Pool:
+    """The pool with identifiers for its interfaces, and with whole addresses for its host parts."""
+    for vip in firewall.foreign_vips:
+        if pool.may_exist and pool.addresses.meets(vip.addresses):
+            return replace(pool, mode="existing", interface=vip.interface)
+    interface = _identifier(pool.interface, firewall) if pool.interface else _home_of(pool, firewall)
+    reachable_from = {_identifier(name, firewall) for name in pool.reachable_from} - {interface}
+    pool = replace(pool, interface=interface, reachable_from=tuple(sorted(reachable_from)))
+    return _in_prefixes(pool, firewall) if pool.lacks_prefix else pool
+
+
+def _identifier(written: str, firewall: Firewall) -> str:
+    typed = written.lower()
+    matches = [name for name in firewall.labels if name.lower() == typed]
+    matches = matches or [name for name, label in firewall.labels.items() if label.lower() == typed]
+    return matches[0] if len(matches) == 1 else written
+
+
+def _home_of(pool: Pool, firewall: Firewall) -> str:
+    """The interface of a pool that names none, or "" if that is not known."""
+    site, whole = firewall.site, pool.addresses - HOST_PARTS
+    for name, interface in site.interfaces.items():
+        if whole.meets(AddressSet.of([*interface.subnets, *interface.lost_prefixes])):
+            return name
+    # An inside interface may be without its subnet for a while, and its pool must not go to the WAN for that.
+    for forward in firewall.of(PortForward):
+        is_pooled = isinstance(forward.destination, Address) and forward.destination in whole
+        if is_pooled and not forward.is_twin and not any(site[name].is_outside for name in forward.interfaces):
+            return forward.interface
+    return "wan" if whole and not whole.meets(PRIVATE) else ""
+
+
+def _in_prefixes(pool: Pool, firewall: Firewall) -> Pool:
+    """Its addresses in earlier prefixes stay its own, so that their holders can follow."""
+    interface, parts = firewall.fresh_site[pool.interface], pool.host_parts
+    ours = (vip.address for vip in firewall.of(VirtualIP) if vip.address and vip.interface == pool.interface)
+    held = (prefix_of(address) for address in ours if address in GLOBAL_IPV6 and host_part(address) in parts)
+    present = interface.prefixes[:1]
+    everywhere = under_prefixes(parts, {*interface.prefixes, *interface.lost_prefixes, *held})
+    pool = replace(
+        pool,
+        addresses=AddressSet.of([pool.addresses, everywhere]),
+        outdated=AddressSet.of([parts, everywhere]) - under_prefixes(parts, present) - (pool.addresses - parts),
+        prefix=present[0].network_address if present else None,
+    )
+    reservations = (replace(reserved, address=pool.in_its_prefix(reserved.address)) for reserved in pool.reservations)
+    return replace(pool, reservations=tuple(reservations))
+
+
+def fault_of(pool: Pool, firewall: Firewall) -> str:
+    """The cause and the fix, if a placed pool cannot be used."""
+    site, known = firewall.site, ", ".join(f"{name} ({label})" for name, label in sorted(firewall.labels.items()))
+    if not pool.interface:
+        cause = "is private, and in no subnet of the firewall" if pool.addresses - HOST_PARTS else "has no prefix"
+        return (
+            f"{pool.addresses - pool.outdated or pool.host_parts} {cause}; set the pool's interface to one of {known}"
+        )
+    if pool.interface in site.interfaces and not site[pool.interface].enabled:
+        return f"its interface {pool.interface} is disabled; enable it under Interfaces, or choose another"
+    for name in (pool.interface, *pool.reachable_from):
+        if name not in firewall.labels:
+            return f"the firewall has no interface {quoted(name)}; use one of {known}"
+    groups = [vip.vhid for vip in firewall.carp.get(pool.interface, ())]
+    if pool.vhid and pool.vhid not in groups:
+        fix = f"set vhid to one of {listed(groups)}" if groups else "remove vhid"
+        return f"{pool.interface} has no CARP group {pool.vhid}; {fix}"
+    if pool.mode == "proxy_arp" and groups:
+        return f"{pool.interface} has CARP, and proxy ARP does not fail over; use the mode alias"
+    elsewhere = pool.addresses - pool.outdated - AddressSet.of(site[pool.interface].subnets)
+    for name, other in sorted(site.interfaces.items()):
+        if there := AddressSet.of(other.subnets) & elsewhere:
+            return (
+                f"{there} lies in the subnet of {name} ({firewall.labels.get(name, name)}), but the pool is on "
+                f"{pool.interface}; give each interface a pool of its own, or set this one's interface to {name}"
+            )
+    return ""
