@@ -11,11 +11,13 @@ from typing import Self
 
 from opnsense_lab.certificates import write_private
 from opnsense_lab.cluster import Cluster
-from opnsense_lab.manifests import Manifest, node
+from opnsense_lab.errors import LabError
+from opnsense_lab.layout import NODES, POOL, SITES
+from opnsense_lab.manifests import Manifest
 from opnsense_lab.simulator import DEFAULT_RELEASE, Simulator
 
-POOL = "203.0.113.10-203.0.113.250"
-NODES = tuple(node(f"node-{n}", f"192.0.2.1{n}", f"2001:db8:2::1{n}") for n in (1, 2, 3))
+__all__ = ["NODES", "POOL", "Lab"]
+
 _FEW = 20
 
 
@@ -23,12 +25,20 @@ class Lab:
     """Three dual-stack nodes behind a firewall, and a firewall user with a pass's four privileges and `privileges`."""
 
     def __init__(
-        self, release: str = DEFAULT_RELEASE, nodes: Sequence[Manifest] = NODES, privileges: Sequence[str] = ()
+        self,
+        release: str = DEFAULT_RELEASE,
+        nodes: Sequence[Manifest] = NODES,
+        privileges: Sequence[str] = (),
+        site: str | None = None,
     ) -> None:
-        self._nodes, self._privileges = nodes, privileges
+        if site and site not in SITES:
+            raise LabError(f"the lab has no site {site!r}. Choose one of {', '.join(SITES)}")
+        self._site = SITES[site] if site else None
+        self._nodes, self._privileges = nodes, [*privileges, *(self._site.privileges if self._site else ())]
         self.firewall = Simulator(release)
         self.user = self.firewall.add_user()
         self.grant()
+        self._wire()
         self._temporary = TemporaryDirectory(prefix="opnsense-lb-lab-")
         self.directory = Path(self._temporary.name)
         self.cluster = Cluster(self.directory / "cluster")
@@ -55,7 +65,7 @@ class Lab:
             "OPNSENSE_URL": self.firewall.url,
             "OPNSENSE_API_KEY_FILE": str(self.key_file),
             "OPNSENSE_CA_FILE": str(self.firewall.ca_file),
-            "VIP_POOL": POOL,
+            "VIP_POOL": self._site.pool if self._site else POOL,
         }
 
     def grant(self, *privileges: str) -> None:
@@ -66,6 +76,7 @@ class Lab:
         """Return to the opening scene, which also ends any outage."""
         self.grant()
         self.firewall.reset()
+        self._wire()
         self.firewall.start()
         self.cluster.start()
         self.cluster.reset()
@@ -83,6 +94,10 @@ class Lab:
             for each in self.cluster.get("/api/v1/services")["items"]
             if each["spec"]["type"] == "LoadBalancer"
         }
+
+    def _wire(self) -> None:
+        if self._site:
+            self._site.wire(self.firewall)
 
     def _add_nodes(self) -> None:
         self.create(*self._nodes)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from ipaddress import ip_address, ip_interface
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,15 @@ import yaml
 
 from opnsense_lab.errors import LabError
 from opnsense_lab.manifests import Manifest, node
-from opnsense_lab.simulator import DEFAULT_RELEASE, Simulator
+from opnsense_lab.simulator import DEFAULT_RELEASE, HA_STATUS, FilterRule, Simulator
 from opnsense_lab.simulator.access import known
+from opnsense_lab.simulator.admin import Admin
 from opnsense_lab.simulator.configuration import OUTBOUND_MODES
+from opnsense_lab.simulator.firewall import Firewall
 from opnsense_lab.simulator.network import Interface
+
+POOL = "203.0.113.10-203.0.113.250"
+NODES = tuple(node(f"node-{n}", f"192.0.2.1{n}", f"2001:db8:2::1{n}") for n in (1, 2, 3))
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,7 @@ class VirtualIP:
     address: str
     interface: str
     mode: str
+    vhid: str = ""
 
 
 @dataclass(frozen=True)
@@ -36,15 +43,74 @@ class Layout:
     privileges: tuple[str, ...]
     outbound_mode: str
     dhcp_ranges: tuple[tuple[str, str, str], ...]  # the first address, the last, and the interface
+    groups: dict[str, list[str]] = field(default_factory=dict)
+    filter_rules: tuple[FilterRule, ...] = ()
+    has_backup: bool = False
+    pool: str = POOL  # addresses that are free there
 
-    def wire(self, firewall: Simulator) -> None:
-        firewall.interfaces.clear()
-        firewall.interfaces.update(self.interfaces)
+    def wire(self, firewall: Simulator | Firewall) -> None:
+        core = firewall.core if isinstance(firewall, Simulator) else firewall
+        admin = Admin(core)
+        core.network.interfaces.clear()
+        core.network.interfaces.update(deepcopy(self.interfaces))
+        core.start_unbound()
         for each in self.virtual_ips:
-            firewall.admin.add_vip(each.address, each.interface, each.mode)
-        firewall.admin.set_outbound_mode(self.outbound_mode)
+            admin.add_vip(each.address, each.interface, each.mode, **({"vhid": each.vhid} if each.vhid else {}))
+        for name, members in self.groups.items():
+            admin.add_group(name, members)
+        for rule in self.filter_rules:
+            admin.add_filter_rule(**vars(rule))
+        admin.set_outbound_mode(self.outbound_mode)
         for first, last, interface in self.dhcp_ranges:
-            firewall.admin.address_users.add_dnsmasq_range(first, last, interface)
+            admin.address_users.add_dnsmasq_range(first, last, interface)
+        if self.has_backup:
+            admin.add_backup()
+
+
+_GATEWAYS = ["203.0.113.1", "2001:db8:1::1"]
+_HOME = Layout(
+    release=DEFAULT_RELEASE,
+    interfaces={
+        "wan": Interface("WAN", "vtnet0", "203.0.113.2/24", "2001:db8:1::2/64", _GATEWAYS, link_type="dhcp"),
+        "lan": Interface("LAN", "vtnet1", "192.0.2.1/24", "2001:db8:2::1/64"),
+    },
+    virtual_ips=(),
+    nodes=NODES,
+    privileges=(),
+    outbound_mode="automatic",
+    dhcp_ranges=(("192.0.2.100", "192.0.2.199", "lan"),),
+    pool="192.0.2.200-192.0.2.250",
+)
+SITES = {
+    "home": _HOME,
+    "vlans": replace(
+        _HOME,
+        interfaces=_HOME.interfaces
+        | {
+            "opt1": Interface("FAMILY", "vlan01", "198.51.100.1/25"),
+            "opt2": Interface("GUEST", "vlan02", "198.51.100.129/25"),
+        },
+        groups={"wireguard": []},
+        filter_rules=(
+            FilterRule("wireguard"),
+            FilterRule("opt1", source="opt1"),
+            FilterRule("opt2", "block", destination="lan"),
+            FilterRule("opt2", "block", destination="opt1"),
+            FilterRule("opt2", source="opt2"),
+        ),
+    ),
+    "pair": replace(
+        _HOME,
+        interfaces={
+            "wan": Interface("WAN", "vtnet0", "203.0.113.2/28", "2001:db8:1::2/64", _GATEWAYS),
+            "lan": Interface("LAN", "vtnet1", "192.0.2.2/24", "2001:db8:2::2/64"),
+        },
+        virtual_ips=(VirtualIP("203.0.113.4/28", "wan", "carp", "1"), VirtualIP("192.0.2.1/24", "lan", "carp", "2")),
+        privileges=(HA_STATUS,),
+        has_backup=True,
+        pool="203.0.113.5-203.0.113.14",
+    ),
+}
 
 
 def read_layout(path: Path) -> Layout:

@@ -153,6 +153,8 @@ def _release(parser: ArgumentParser) -> None:
 
 def _lab(parser: ArgumentParser) -> None:
     flag = parser.add_argument
+    about = "the network: a flat home, a home with VLANs and WireGuard, or a company's HA pair"
+    flag("--site", choices=("home", "vlans", "pair"), help=about)
     about = "let the key have this privilege besides the usual four; repeat it for more"
     flag("--privilege", action="append", default=[], metavar="NAME", help=about)
     about = "the firewall's outbound NAT mode; hairpin needs hybrid"

@@ -130,7 +130,7 @@ def test_an_alias_that_cannot_load_fails_each_apply_after_all_else_is_loaded(api
     api.admin.add_unloadable_alias("Countries")
     api.set_aliases({"new": alias()})
     announced = []
-    api.firewall.on_apply = lambda: announced.append(only(api.firewall.applied.aliases)["name"])
+    api.firewall.on_apply = lambda: announced.extend(each["name"] for each in api.firewall.applied.aliases.values())
     message = "Error loading alias [Countries]: Cannot allocate memory. {current_size: 0, new_size: 1}"
     for _ in range(2):
         answer = api.send(RECONFIGURE, {})

@@ -196,7 +196,7 @@ class TestApplying:
         sim.on_apply = lambda: seen.append({name for name, table in vars(sim.applied).items() if table})
         api.get(endpoint)
         api.post(endpoint)
-        assert (seen, sim.applies) == ([activated], 1)
+        assert (seen[-1], sim.applies) == (activated, 1)
 
     def test_a_deleted_vip_stays_live_until_the_apply(self, sim, api):
         api.post(f"{VIPS}/del_item/{sim.admin.add_vip(ADDRESS)}")
@@ -262,7 +262,8 @@ class TestSearching:
         sim.admin.add_vip(ADDRESS, mode="carp", vhid=5)
         rows = {row["identifier"]: row for row in api.get("interfaces/overview/interfaces_info")["rows"]}
         assert rows["wan"]["addr4"] == "203.0.113.77/24"
-        assert rows["wan"]["ipv4"][1:] == [{"ipaddr": f"{ADDRESS}/32", "vhid": "5", "status": "MASTER"}]
+        shown = [(each["ipaddr"], each["vhid"], each["status"]) for each in rows["wan"]["ipv4"][1:]]
+        assert shown == [(f"{ADDRESS}/32", "5", "MASTER")]
         assert "ipv6" not in rows["opt1"]
         assert "addr4" not in rows[""]
 

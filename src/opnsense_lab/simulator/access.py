@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from opnsense_lab.errors import LabError
+from opnsense_lab.simulator.releases import Release
 
 ALL_PRIVILEGES = "All pages"
 DESTINATION_NAT = "Firewall: NAT: Destination NAT"
@@ -30,6 +31,14 @@ ONE_TO_ONE = "Firewall: NAT: 1:1"
 ARP_TABLE = "Diagnostics: ARP Table"
 NDP_TABLE = "Diagnostics: NDP Table"
 DASHBOARD = "Lobby: Dashboard"
+GATEWAYS = "System: Gateways"
+HA_SETTINGS = "System: High Availability"
+FILTER_RULES = "Firewall: Rules [new]"
+ACCESS_MANAGEMENT = "System: Access: Management"  # before 26.7 it is the next three
+ACCESS_USERS = "System: Access: Users"
+ACCESS_GROUPS = "System: Access: Groups"
+ACCESS_PRIVILEGES = "System: Access: Privileges"
+READ_ONLY_ID = "user-config-readonly"
 # With these, doctor sees who else has a pool's addresses.
 CONFLICT_PRIVILEGES = frozenset({DNSMASQ, KEA_V4, KEA_V6, ONE_TO_ONE, ARP_TABLE, NDP_TABLE})
 FOUR_PRIVILEGES = frozenset({DESTINATION_NAT, ALIASES, VIRTUAL_IPS, INTERFACE_STATUS})
@@ -61,7 +70,51 @@ URL_PREFIXES: dict[str, str | tuple[str, ...]] = {
     DASHBOARD: "/api/diagnostics/system/system_information",
     INTERFACE_STATUS: "/api/interfaces/overview/",
     HA_STATUS: "/api/core/hasync_status/",
+    HA_SETTINGS: "/api/core/hasync/",
+    GATEWAYS: "/api/routing/settings/",
+    FILTER_RULES: "/api/firewall/filter/",
+    ACCESS_MANAGEMENT: ("/api/auth/user/", "/api/auth/group/", "/api/auth/priv/"),
+    ACCESS_USERS: "/api/auth/user/",
+    ACCESS_GROUPS: "/api/auth/group/",
+    ACCESS_PRIVILEGES: "/api/auth/priv/",
 }
+_NAMES = {
+    "page-all": ALL_PRIVILEGES,
+    "page-dhcp-kea-v4": KEA_V4,
+    "page-dhcp-kea-v6": KEA_V6,
+    "page-diagnostics-arptable": ARP_TABLE,
+    "page-diagnostics-logs-firewall-general": FIREWALL_LOG,
+    "page-diagnostics-ndptable": NDP_TABLE,
+    "page-diagnostics-pf-info": FIREWALL_STATISTICS,
+    "page-diagnostics-showstates": SHOW_STATES,
+    "page-diagnostics-tables": PF_TABLES,
+    "page-filter-api": FILTER_RULES,
+    "page-filter-snat-api": SOURCE_NAT,
+    "page-firewall-alias-edit": ALIASES,
+    "page-firewall-nat-1-1-edit": ONE_TO_ONE,
+    "page-firewall-nat-portforward-edit": DESTINATION_NAT,
+    "page-firewall-virtualipaddress-edit": VIRTUAL_IPS,
+    "page-services-dnsforwarder": DNSMASQ,
+    "page-status-habackup": HA_STATUS,
+    "page-status-interfaces": INTERFACE_STATUS,
+    "page-system-gateways": GATEWAYS,
+    "page-system-hasync": HA_SETTINGS,
+    "page-system-login-logout": DASHBOARD,
+    "page-system-status": SYSTEM_STATUS,
+    READ_ONLY_ID: "System: Deny config write",
+}
+
+
+def privilege_names(release: Release) -> dict[str, str]:
+    """By id. These are only the privileges that the simulator knows."""
+    names = _NAMES | {"page-services-unbound": UNBOUND_MVC if release.calls_unbound_mvc else UNBOUND}
+    if release.has_one_access_privilege:
+        return names | {"page-system-usermanager": ACCESS_MANAGEMENT}
+    return names | {
+        "page-system-usermanager": ACCESS_USERS,
+        "page-system-groupmanager": ACCESS_GROUPS,
+        "page-system-usermanager-addprivs": ACCESS_PRIVILEGES,
+    }
 
 
 @dataclass(frozen=True)
@@ -71,6 +124,8 @@ class User:
     privileges: frozenset[str]
     read_only: bool = False  # it has "System: Deny config write",
     through_group: bool = True  # from a group, or else among its own privileges
+    account: str = ""  # the uuid of its user, if the key was made through the API
+    disabled: bool = False
 
     def may_open(self, path: str) -> bool:
         """Privileges match the URL as it is spelt, so they do not cover the camelCase form of an endpoint."""
@@ -91,4 +146,4 @@ def authenticate(users: Mapping[str, User], authorization: str) -> User | None:
     except ValueError:
         return None
     user = users.get(key)
-    return user if user and user.secret == secret else None
+    return user if user and user.secret == secret and not user.disabled else None

@@ -65,6 +65,9 @@ class AddressUsers:
             {"address": address, "hwaddr": mac_of(address), "hostname": hostname, "if_name": interface}
         )
 
+    def add_dnsmasq_lease(self, name: str, address: str, interface: str = "lan") -> None:
+        self.add_lease("dnsmasq", address, name, interface)
+
     def add_neighbour(self, address: str, mac: str = "", interface: str = "lan") -> None:
         """A machine that answered for the address lately. Give two addresses one `mac` to make them one machine."""
         path = f"diagnostics/interface/search_{'arp' if _family(address) == 4 else 'ndp'}"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,9 +11,11 @@ from urllib.parse import parse_qsl
 
 from opnsense_lab.server import Request, Response
 from opnsense_lab.simulator import (
+    accounts,
     conflicts,
     dns,
     editing,
+    high_availability,
     live_tables,
     loaded_rules,
     search,
@@ -52,7 +53,7 @@ class _Apply:
 
 @dataclass(frozen=True)
 class _InPf:
-    """An endpoint that works on pf itself. It takes the firewall's lock only for as long as it needs it."""
+    """An endpoint that works on pf or the peer. It takes the firewall's lock only for as long as it needs it."""
 
     action: Endpoint
 
@@ -60,22 +61,9 @@ class _InPf:
         return self.action(call)
 
 
-def _sync_backup(call: Call) -> Answer:
-    """Every outcome is HTTP 200, and having no peer is even "ok"."""
-    if not call.is_post:
-        return {"status": "failed"}
-    firewall = call.firewall
-    firewall.steps.append("sync" if firewall.faults.ha_peer == "up" else "sync failed")
-    if firewall.faults.ha_peer == "none":
-        return {"response": False, "status": "ok"}
-    if firewall.faults.ha_peer == "down":
-        return {"status": "error", "message": "fetch error. remote host down? (Could not connect to server)"}
-    firewall.syncs += 1
-    return {"response": "Service `pf' has been restarted.", "status": "ok"}
-
-
 _ENDPOINTS: dict[str, Endpoint] = {
     "interfaces/vip_settings/search_item": search.vips,
+    "interfaces/vip_settings/get_unused_vhid": search.unused_vhid,
     "interfaces/vip_settings/set": partial(editing.set_many, VIP),
     "interfaces/vip_settings/add_item": editing.add_vip,
     "interfaces/vip_settings/del_item": partial(editing.delete, VIP),
@@ -87,6 +75,7 @@ _ENDPOINTS: dict[str, Endpoint] = {
     "firewall/alias/del_item": partial(editing.delete, ALIAS),
     "firewall/alias/reconfigure": _Apply(Firewall.apply_aliases, done="ok", by_get="failed"),
     "firewall/alias_util/list": search.table_members,
+    "firewall/alias_util/find_references": search.tables_with,
     "firewall/alias_util/add": _InPf(live_tables.add),
     "firewall/alias_util/delete": _InPf(live_tables.delete),
     "firewall/alias_util/flush": _InPf(live_tables.flush),
@@ -125,11 +114,16 @@ _ENDPOINTS: dict[str, Endpoint] = {
     "dnsmasq/settings/get": dns.dnsmasq_settings,
     **conflicts.ENDPOINTS,
     "interfaces/overview/interfaces_info": search.interfaces,
-    "core/hasync_status/restart": _sync_backup,
+    "routing/settings/search_gateway": search.gateways,
+    "firewall/filter/search_rule": search.filter_rules,
+    "core/hasync_status/restart": _InPf(high_availability.restart),
+    "core/hasync/get": high_availability.settings,
+    **accounts.ENDPOINTS,
 }
 
 
 def answer(firewall: Firewall, request: Request) -> Response:
+    firewall.wait(firewall.faults.request_seconds)
     if len(request.path) > _LONGEST_URL:
         return Response(431, "<html><body><h1>431 Request Header Fields Too Large</h1></body></html>")
     path, _, query = request.path.partition("?")
@@ -149,8 +143,14 @@ def answer(firewall: Firewall, request: Request) -> Response:
         return Response(400, {"status": 400, "message": "The body is not JSON"})
     try:
         call = Call(firewall, user, request.method == "POST", argument, dict(parse_qsl(query)), body)
-        with nullcontext() if isinstance(endpoint, _Apply | _InPf) else firewall.lock:
+        if isinstance(endpoint, _Apply | _InPf):
             return Response(200, endpoint(call))
+        with firewall.lock:
+            before = firewall.saves
+            response = Response(200, endpoint(call))
+            saves = firewall.saves - before
+        firewall.finish_saves(saves)
+        return response
     except RefusedError as error:
         level = {"errorLevel": "error"} if firewall.release.errors_have_level else {}
         return Response(500, {"errorMessage": str(error), "errorTitle": error.title, **level})

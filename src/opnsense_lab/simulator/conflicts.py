@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import partial
 
 from opnsense_lab.simulator import search
-from opnsense_lab.simulator.address_users import mac_of
 from opnsense_lab.simulator.call import Answer, Call
 from opnsense_lab.simulator.configuration import as_text
 from opnsense_lab.simulator.releases import RELEASES
@@ -40,8 +39,12 @@ def _leases(path: str, call: Call) -> Answer:
 def _neighbours(path: str, call: Call) -> Answer:
     """The firewall's own addresses are listed too. ARP calls them permanent, and NDP does not tell them apart."""
     network, is_arp = call.firewall.network, path.endswith("arp")
-    macs = {name: mac_of(f"0.0.0.{number}") for number, name in enumerate(network.interfaces)}
-    own = [{"ip": ip, "mac": macs[name], "interface": name} for name, ip in network.live() if ("." in ip) == is_arp]
+    own = [
+        {"ip": ip, "mac": network.mac(name), "interface": name}
+        for (name, ip), binding in network.live().items()
+        # FreeBSD makes no ARP entry for an address of a CARP group.
+        if ("." in ip) == is_arp and not (is_arp and binding.vhid)
+    ]
     rows = []
     for each in [*own, *call.firewall.address_users.rows[path]]:
         interface, is_own = network.interfaces[each["interface"]], each in own

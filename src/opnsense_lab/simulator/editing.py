@@ -16,12 +16,12 @@ from opnsense_lab.simulator.configuration import (
     RULE_PORTS,
     SOURCE_NAT,
     VIP,
-    Configuration,
     Model,
     RefusedError,
     Row,
     Table,
 )
+from opnsense_lab.simulator.firewall import Firewall
 from opnsense_lab.simulator.validation import Validator
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -77,7 +77,7 @@ def delete(model: Model, call: Call) -> Answer:
     doomed = {uuid: stored[uuid] for uuid in uuids if uuid in stored}
     is_checked = len(uuids) == 1 or firewall.release.checks_deleted_lists
     if is_checked:
-        _refuse_if_in_use(model, doomed, firewall.saved)
+        _refuse_if_in_use(model, doomed, firewall)
     if doomed:
         firewall.begin_save(call.user)
     for uuid in doomed:
@@ -132,15 +132,17 @@ def _save(model: Model, call: Call, rows: Table, key_format: str, *, checks_all:
     return {"result": "saved"}
 
 
-def _refuse_if_in_use(model: Model, doomed: Table, saved: Configuration) -> None:
+def _refuse_if_in_use(model: Model, doomed: Table, firewall: Firewall) -> None:
     if model not in (VIP, ALIAS):
         return
+    saved = firewall.saved
     users = {
         rule[name]: f"rule {rule['descr']!r}" for rule in saved.rules.values() for name in RULE_NETWORKS + RULE_PORTS
     }
     if model is ALIAS:
         names = ("source_net", "source_port", "destination_net", "destination_port")
         users |= {rule[name]: f"rule {rule['description']!r}" for rule in saved.source_nat.values() for name in names}
+        users |= {name: "a filter rule" for rule in firewall.filter_rules for name in (rule.source, rule.destination)}
         users |= {
             entry: f"alias {each['name']}" for each in saved.aliases.values() for entry in each["content"].split()
         }

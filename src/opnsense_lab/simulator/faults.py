@@ -19,5 +19,9 @@ class Faults:
     # How many of Unbound's next starts fail, whatever its records are.
     failed_unbound_starts: int = 0
     reload_seconds: float = 0
+    refresh_seconds: float = 0  # from an alias apply's load of the rules to its filling of the tables
+    save_seconds: float = 0
+    request_seconds: float = 0
     vip_apply_seconds: float = 0
+    # While it is "up", a sync succeeds even if the firewall was given no backup.
     ha_peer: Literal["up", "down", "none"] = "up"

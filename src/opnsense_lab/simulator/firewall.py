@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from uuid import uuid4
 
 from opnsense_lab.simulator.access import FOUR_PRIVILEGES, User, known
 from opnsense_lab.simulator.address_users import AddressUsers
@@ -15,9 +16,23 @@ from opnsense_lab.simulator.network import Network
 from opnsense_lab.simulator.releases import Release
 from opnsense_lab.simulator.resolver import Resolver, Unbound
 from opnsense_lab.simulator.states import StateTable
-from opnsense_lab.simulator.tables import Tables
+from opnsense_lab.simulator.tables import Tables, as_pf_spells
+from opnsense_lab.simulator.tracing import FilterRule, Packet, Trace
 
 _LOAD_ERROR = "There were error(s) loading the rules: /tmp/rules.debug:57: syntax error"
+
+
+class _Delay:
+    """One of the times in `faults`, as an attribute of the firewall."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, firewall: Firewall, owner: type) -> float:
+        return float(getattr(firewall.faults, self._name))
+
+    def __set__(self, firewall: Firewall, seconds: float) -> None:
+        setattr(firewall.faults, self._name, seconds)
 
 
 class Firewall:
@@ -28,10 +43,13 @@ class Firewall:
     adds "sync" or "sync failed", and a restart of Unbound "unbound".
     """
 
+    reload_seconds, refresh_seconds, save_seconds, request_seconds = _Delay(), _Delay(), _Delay(), _Delay()
+
     def __init__(self, release: Release) -> None:
         self.release = release
         self.lock = threading.RLock()
         self._reloading = threading.RLock()
+        self._saving = threading.RLock()
         self.users: dict[str, User] = {}
         self.reset()
 
@@ -39,7 +57,14 @@ class Firewall:
         self.saved = Configuration()
         self.applied = Configuration()
         self.network = Network()
-        self.tables = Tables()
+        self.tables = Tables(self.network.dynamic_hosts)
+        self.filter_rules = [FilterRule("lan", source="lan")]
+        self.peer: Firewall | None = None
+        self.ticked: frozenset[str] = frozenset()  # what a sync copies to the peer
+        root = {"name": "root", "uid": "0", "priv": "", "disabled": "0", "scope": "system"}
+        admins = {"name": "admins", "gid": "1999", "priv": "page-all", "member": "0", "scope": "system"}
+        self.accounts: dict[str, Table] = {"user": {str(uuid4()): root}, "group": {str(uuid4()): admins}}
+        self.users = {key: user for key, user in self.users.items() if not user.account}
         self.states = StateTable()
         self.load_error: tuple[str, float] | None = None  # the message of the last failed load, and its time
         self.faults = Faults()
@@ -65,6 +90,17 @@ class Firewall:
         with self.lock:
             return set(self.network.live())
 
+    def trace(self, interface: str, source: str, destination: str, port: int, protocol: str = "tcp") -> Trace:
+        """Follow a packet that arrives on an interface, or through a VPN's group."""
+        with self.lock:
+            packet = Packet(self, interface, as_pf_spells(source), as_pf_spells(destination), port, protocol.lower())
+            return packet.trace()
+
+    def answers_for(self, address: str) -> bool:
+        """By ARP or NDP: for its own addresses, by proxy ARP, and for a CARP group's while it is the master."""
+        with self.lock:
+            return self.network.answers_for(as_pf_spells(address))
+
     def grant(self, key: str, privileges: Iterable[str]) -> User:
         """Let the user of that key have the four privileges of a pass and these, and no others."""
         self.users[key] = replace(self.users[key], privileges=known(FOUR_PRIVILEGES.union(privileges)))
@@ -74,6 +110,12 @@ class Firewall:
         """Count a revision. A read-only user is stopped here: validating and applying are open to them."""
         self.refuse_read_only(user)
         self.saves += 1
+
+    def finish_saves(self, count: int) -> None:
+        """Call this without the lock. Saves wait for each other."""
+        if count and self.faults.save_seconds:
+            with self._saving:
+                self.wait(count * self.faults.save_seconds)
 
     def refuse_read_only(self, user: User) -> None:
         if user.read_only and (user.through_group or not self.release.read_only_needs_group):
@@ -93,6 +135,8 @@ class Firewall:
         if defines_first:
             self._define_tables()
         self._reload_filter()
+        self.announce_apply()
+        self.wait(self.faults.refresh_seconds)
         if not defines_first:
             self._define_tables()
         if errors := self._refresh_tables():
@@ -103,6 +147,12 @@ class Firewall:
             self._define_tables()
             # OPNsense runs this refresh in the background, so its errors reach nobody.
             self._refresh_tables()
+
+    def apply_everything(self) -> None:
+        """Load the rules and the tables as the backup does after a sync, where no error reaches the primary."""
+        self._define_tables()
+        self._reload_filter()
+        self._refresh_tables()
 
     def restart_unbound(self) -> None:
         """Nothing looks whether it came back."""
@@ -179,7 +229,7 @@ class Firewall:
                 self.applies += 1
                 self.reloads += 1
                 self.states.forget_rules()
-                if self.faults.failed_loads or any(map(_has_port_past_the_last, rules.values())):
+                if self.faults.failed_loads or any(map(self._is_unloadable, rules.values())):
                     self.faults.failed_loads = max(self.faults.failed_loads - 1, 0)
                     self.load_error = _LOAD_ERROR, self.clock()
                     self.steps.append("filter failed")
@@ -189,6 +239,12 @@ class Firewall:
                 self.applied.source_nat = source_nat
                 self.tables.declare(aliases, self.applied.aliases)
                 return True
+
+    def _is_unloadable(self, rule: Row) -> bool:
+        """pf's grammar has no target, pool or `pass` for a No RDR, and some releases write them."""
+        if rule["nordr"] != "1" or rule["disabled"] == "1":
+            return _has_port_past_the_last(rule)
+        return bool(rule["target"] or rule["poolopts"] or (rule["pass"] and not self.release.registers_pass_rules))
 
     def _define_tables(self) -> None:
         with self.lock:

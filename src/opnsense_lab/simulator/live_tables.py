@@ -65,7 +65,10 @@ def _editing(call: Call) -> Iterator[None]:
     with call.firewall.lock:
         if call.firewall.release.read_only_covers_tables:
             call.firewall.refuse_read_only(call.user)
+        before = call.firewall.saves
         yield
+        saves = call.firewall.saves - before
+    call.firewall.finish_saves(saves)
     call.firewall.announce_apply()
 
 

@@ -7,16 +7,19 @@ import ipaddress
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import product
+from typing import TYPE_CHECKING
 
-from opnsense_lab.simulator.call import Answer, Call
 from opnsense_lab.simulator.configuration import RULE, RULE_NETWORKS, Row
-from opnsense_lab.simulator.firewall import Firewall
 from opnsense_lab.simulator.tables import as_pf_spells
+
+if TYPE_CHECKING:
+    from opnsense_lab.simulator.call import Answer, Call
+    from opnsense_lab.simulator.firewall import Firewall
 
 # pfctl prints the name that FreeBSD's /etc/services has for a port. These are only some of them.
 _PORT_NAMES = {"21": "ftp", "22": "ssh", "25": "smtp", "53": "domain", "80": "http", "123": "ntp", "443": "https"}
 _PORT_NAMES |= {"993": "imaps", "1194": "openvpn", "5060": "sip", "5432": "postgresql", "8080": "http-alt"}
-_PORT_NUMBERS = {name: number for number, name in _PORT_NAMES.items()}
+PORT_NUMBERS = {name: number for number, name in _PORT_NAMES.items()}
 _SIDE = (("network", "net"), ("port", "port"), ("not", "not"))  # a forward's fields, and source NAT's
 
 
@@ -26,13 +29,20 @@ def anti_lockout(web_ports: Iterable[str]) -> list[Row]:
     return [rule | {"destination.port": port} for port in web_ports]
 
 
+def in_order(firewall: Firewall) -> list[Row]:
+    stored = sorted(firewall.applied.rules.values(), key=lambda rule: int(rule["sequence"]))
+    return [rule for rule in anti_lockout(firewall.web_ports) + stored if rule["disabled"] != "1"]
+
+
+def skips_filter(firewall: Firewall, rule: Row) -> bool:
+    return rule["pass"] == "pass" or bool(rule["pass"] and not firewall.release.registers_pass_rules)
+
+
 def statistics(call: Call) -> Answer:
     if call.argument not in ("", "rules"):
         return {}
     printer = _Printer(call.firewall)
-    stored = sorted(call.firewall.applied.rules.values(), key=lambda rule: int(rule["sequence"]))
-    in_order = anti_lockout(call.firewall.web_ports) + stored
-    rules = [each for rule in in_order if rule["disabled"] != "1" for each in printer.expanded(rule)]
+    rules = [each for rule in in_order(call.firewall) for each in printer.expanded(rule)]
     forwards = [(text, printer.counters(rule)) for rule in rules for text in printer.forwards(rule)]
     passes = [(printer.pass_rule(rule), printer.counters(rule)) for rule in rules if printer.has_pass_rule(rule)]
     outbound = [(text, printer.counters(RULE.blank)) for text in printer.source_nat()]
@@ -48,6 +58,7 @@ class _Printer:
     def __init__(self, firewall: Firewall) -> None:
         self._firewall = firewall
         self._interfaces = firewall.network.interfaces
+        self._labels = firewall.network.labels()
         aliases = firewall.applied.aliases.values()
         self._port_aliases = {alias["name"]: alias["content"].split() for alias in aliases if alias["type"] == "port"}
         self._present: Counter[tuple[str, ...]] = Counter()
@@ -60,7 +71,7 @@ class _Printer:
 
     def expanded(self, rule: Row) -> Iterator[Row]:
         """OPNsense leaves out a rule whose interface is gone."""
-        interfaces = [name for name in rule["interface"].split(",") if name in self._interfaces]
+        interfaces = [name for name in rule["interface"].split(",") if name in self._labels]
         port = rule["destination.port"]
         choices = {
             "interface": interfaces if rule["interface"] else [""],
@@ -75,12 +86,11 @@ class _Printer:
         if rule["nordr"] == "1":
             yield _words("no rdr", self._on(rule["interface"]), self._match(rule, "destination.network"))
             return
-        passes = rule["pass"] == "pass" or (rule["pass"] and not self._firewall.release.registers_pass_rules)
         pool = rule["poolopts"] or ("round-robin" if rule["target"].isidentifier() else "")
         port = self._local_port(rule)
         for interface in [rule["interface"], *self._reflected_on(rule)]:
             yield _words(
-                "rdr pass" if passes else "rdr",
+                "rdr pass" if skips_filter(self._firewall, rule) else "rdr",
                 "log" * (rule["log"] == "1"),
                 self._on(interface),
                 self._match(rule, "destination.network"),
@@ -92,7 +102,7 @@ class _Printer:
 
     def source_nat(self) -> Iterator[str]:
         for rule in sorted(self._firewall.applied.source_nat.values(), key=lambda rule: int(rule["sequence"])):
-            if rule["enabled"] != "1" or rule["interface"] not in self._interfaces:
+            if rule["enabled"] != "1" or rule["interface"] not in self._labels:
                 continue
             sides = {f"{side}.{new}": rule[f"{side}_{old}"] for side in ("source", "destination") for new, old in _SIDE}
             target = rule["target"] or f"{rule['interface']}ip"
@@ -140,8 +150,7 @@ class _Printer:
         }
 
     def _reflected_on(self, rule: Row) -> list[str]:
-        address = "addr6" if _family(rule) == "inet6" else "addr4"
-        inside = [name for name, each in self._interfaces.items() if not each.gateways and getattr(each, address)]
+        inside = self._firewall.network.reflecting(6 if _family(rule) == "inet6" else 4)
         return [name for name in inside if name != rule["interface"]] if rule["natreflection"] == "purenat" else []
 
     def _local_port(self, rule: Row) -> str:
@@ -149,10 +158,10 @@ class _Printer:
         first, _, last = rule["destination.port"].partition("-")
         if port.isdecimal() and last.isdecimal():
             return f"{port}:{int(port) + int(last) - int(first)}"
-        return "" if port in self._port_aliases else _PORT_NUMBERS.get(port, port)
+        return "" if port in self._port_aliases else PORT_NUMBERS.get(port, port)
 
     def _on(self, interface: str) -> str:
-        return interface and f"on {self._interfaces[interface].device}"
+        return interface and f"on {self._firewall.network.device(interface)}"
 
     def _match(self, rule: Row, destination: str) -> str:
         return _words(
@@ -175,6 +184,8 @@ class _Printer:
             size = sum(owner == identifier for owner, _ in self._firewall.network.live())
             text = self._interfaces[identifier].device + ":network" * (identifier == name)
             return f"({text}:{size or '*'})" if with_size else f"({text})"
+        if name in self._labels:
+            return f"({name}:network:*)" if with_size else f"({name}:network)"
         if name.isidentifier():
             return f"<{name}:{len(self._firewall.tables.live.get(name, ()))}>" if with_size else f"<{name}>"
         return as_pf_spells(name)

@@ -40,9 +40,13 @@ class Release:
     source_nat_lacks: frozenset[str] = frozenset({"nosync", "tag", "endpoint-independent"})
     nests_host_aliases: bool = True
     counts_kea_leases: bool = False
+    renames_aliases_in_forwards: bool = True
+    lists_legacy_rules: bool = False  # unasked: `show_all` always lists them
+    calls_unbound_mvc: bool = True
+    has_one_access_privilege: bool = False
 
 
-_26_1_10 = Release(checks_deleted_lists=True)
+_26_1_10 = Release(checks_deleted_lists=True, calls_unbound_mvc=False, lists_legacy_rules=True)
 _26_1_11 = replace(
     _26_1_10,
     checks_no_redirect=True,
@@ -64,6 +68,7 @@ _26_7_2 = replace(
     source_nat_lacks=frozenset(),
     read_only_covers_tables=True,
     read_only_needs_group=False,
+    has_one_access_privilege=True,
 )
 
 RELEASES = {
@@ -75,6 +80,7 @@ RELEASES = {
         registers_pass_rules=False,
         network_label="net",
         nests_host_aliases=False,
+        renames_aliases_in_forwards=False,
     ),
     "26.1.6": Release(),
     "26.1.10": _26_1_10,

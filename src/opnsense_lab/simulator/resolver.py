@@ -53,10 +53,10 @@ class Unbound:
         return found if self.is_running else set()
 
     def local_data(self) -> list[dict[str, str]]:
-        """Its address records. A wildcard's are listed under its domain."""
-        addresses = (each for each in self._records if each.type in _ADDRESS_TYPES)
+        """A wildcard's records are listed under its domain."""
         return [
-            {"name": f"{e.name}.", "ttl": "3600", "type": "IN", "rrtype": e.type, "value": e.value} for e in addresses
+            {"name": f"{e.name}.", "ttl": "3600", "type": "IN", "rrtype": e.type, "value": e.value}
+            for e in self._records
         ]
 
     def _accepts(self, record: _Record) -> bool:
@@ -77,7 +77,8 @@ def _overrides(configuration: Configuration) -> Iterator[_Record]:
     aliases = [each for each in configuration.host_aliases.values() if each["enabled"] == "1" and each["host"] in hosts]
     for row, host in [*((each, each) for each in hosts.values()), *((each, hosts[each["host"]]) for each in aliases)]:
         name = ".".join(filter(None, (row[part] or host[part] for part in ("hostname", "domain"))))
-        yield _Record(name.lower(), host["rr"], host["server"])
+        values = {"MX": f"{host['mxprio']} {host['mx']}.", "TXT": f'"{host["txtdata"]}"'}
+        yield _Record(name.lower(), host["rr"], values.get(host["rr"], host["server"]))
 
 
 def _type_of(address: str) -> str:

@@ -3,24 +3,36 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
+from uuid import NAMESPACE_OID, uuid5
 
+from opnsense_lab.simulator import syntax
 from opnsense_lab.simulator.call import Answer, Call
 from opnsense_lab.simulator.configuration import ALIAS, RULE, VIP, Model, Row, Table
 from opnsense_lab.simulator.firewall import Firewall
+from opnsense_lab.simulator.network import family_of
 
 _ALL = -1
 _TABLE_ENTRIES = 1_000_000
 
 
 def vips(call: Call) -> Answer:
-    return _search(call, VIP, call.firewall.saved.vips)
+    """A CARP address's password is in clear."""
+    return _search(call, VIP, _of_kinds(call, "mode", call.firewall.saved.vips))
+
+
+def unused_vhid(call: Call) -> Answer:
+    used = {vip["vhid"] for vip in call.firewall.saved.vips.values()}
+    free = next((vhid for vhid in range(1, 256) if str(vhid) not in used), None)
+    return {"vhid": free, "status": "ok"} if free else {"status": "not_found"}
 
 
 def aliases(call: Call) -> Answer:
     """Built-in aliases are sorted, paged and counted like the others."""
-    answer = _search(call, ALIAS, built_in_aliases(call.firewall) | call.firewall.saved.aliases)
+    answer = _search(
+        call, ALIAS, _of_kinds(call, "type", built_in_aliases(call.firewall) | call.firewall.saved.aliases)
+    )
     statistics = call.firewall.tables.statistics()
     for row in answer["rows"]:
         # The simulator keeps no members for the built-in aliases.
@@ -64,7 +76,7 @@ def _displayed(firewall: Firewall, rule: Row) -> Answer:
     """A real row also carries values for display, and not all of them are text."""
     row: Answer = {**rule, "%protocol": rule["protocol"].upper(), "category_colors": []}
     if firewall.release.groups_rules:
-        is_invalid = rule["interface"] and firewall.network.interfaces.keys().isdisjoint(rule["interface"].split(","))
+        is_invalid = rule["interface"] and firewall.network.labels().keys().isdisjoint(rule["interface"].split(","))
         row["prio_group"] = "600000" if is_invalid and firewall.release.groups_invalid_rules else "400000"
     return row
 
@@ -72,6 +84,80 @@ def _displayed(firewall: Firewall, rule: Row) -> Answer:
 def interfaces(call: Call) -> Answer:
     """Unlike the other searches it has a default page size, and ignores the query string."""
     return _page(call.firewall.network.overview(), call.body, default_size=9999)
+
+
+def gateways(call: Call) -> Answer:
+    network, rows = call.firewall.network, []
+    for identifier, interface in network.interfaces.items():
+        for address in network.gateways(identifier):
+            name, is_own = network.gateway_name(identifier, address), address in interface.gateways
+            is_dynamic = is_own and interface.link_type != "static"
+            rows.append(
+                {
+                    "uuid": name if is_dynamic else str(uuid5(NAMESPACE_OID, name)),
+                    "disabled": False,
+                    "name": name,
+                    "descr": "",
+                    "interface": identifier,
+                    "interface_descr": interface.description,
+                    "if": interface.device,
+                    "ipprotocol": "inet6" if ":" in address else "inet",
+                    "gateway": address,
+                    "defaultgw": is_own and network.default_way(family_of(address)) == identifier,
+                    "upstream": is_own,
+                    "virtual": is_dynamic,
+                    "priority": "254" if is_dynamic else "255",
+                    "status": "Online" if interface.status == "up" else "Offline",
+                }
+                | ({"dynamic": True} if is_dynamic else {})
+            )
+    return among_records(call, rows)
+
+
+def filter_rules(call: Call) -> Answer:
+    """The administrator's, as legacy rules. Such a row has its interface's label, and not the identifier."""
+    firewall, network = call.firewall, call.firewall.network
+    asked, labels, rows = (call.query | call.body).get("interface"), network.labels(), []
+    names = set(str(asked).split(","))
+    names |= {"", *(group for group, members in network.groups.items() if not names.isdisjoint(members))}
+    is_listed = firewall.release.lists_legacy_rules or (call.query | call.body).get("show_all")
+    for number, rule in enumerate(firewall.filter_rules if is_listed else (), 1):
+        if asked is None or rule.interface in names:
+            rows.append(
+                {
+                    "uuid": uuid5(NAMESPACE_OID, f"{number} {rule}").hex,
+                    "enabled": "1",
+                    "action": rule.action,
+                    "direction": "in",
+                    "interface": labels.get(rule.interface, rule.interface),
+                    "ipprotocol": "inet46",
+                    "protocol": "",
+                    "source_net": rule.source,
+                    "source_not": "0",
+                    "source_port": "",
+                    "destination_net": rule.destination,
+                    "destination_not": "0",
+                    "destination_port": "",
+                    "description": "",
+                    "sort_order": f"{network.priority(rule.interface)}.1{number:06}",
+                    "legacy": True,
+                    "is_automatic": False,
+                }
+                | ({"gateway": rule.gateway} if rule.gateway else {})
+            )
+    return among_records(call, sorted(rows, key=lambda row: str(row["sort_order"])))
+
+
+def tables_with(call: Call) -> Answer:
+    """The tables in pf that match one address."""
+    if not call.is_post or "ip" not in call.body:
+        return {"status": "IP parameter not specified!"}
+    address, tables = str(call.body["ip"]), call.firewall.tables
+    if re.search(r"[^0-9a-f:./_]", address):
+        return {"status": "Not an IP address!"}
+    if not syntax.is_address(address):
+        return {"status": "Invalid IP specified!"}
+    return {"status": "ok", "matches": [name for name in sorted(tables.live) if tables.matches(name, address)]}
 
 
 def table_members(call: Call) -> Answer:
@@ -89,10 +175,7 @@ def rule_form(call: Call) -> Answer:
     for name, value in rule.items():
         group, _, leaf = name.rpartition(".")
         (form.setdefault(group, {}) if group else form)[leaf] = value
-    form["interface"] = {
-        identifier: {"value": interface.description, "selected": int(identifier in rule["interface"].split(","))}
-        for identifier, interface in call.firewall.network.interfaces.items()
-    }
+    form["interface"] = choices(call.firewall.network.labels(), rule["interface"].split(","))
     return {"rule": form}
 
 
@@ -104,6 +187,8 @@ def network_choices(call: Call) -> Answer:
     for identifier, interface in firewall.network.interfaces.items():
         networks[identifier] = f"{interface.description} {label}"
         networks[f"{identifier}ip"] = f"{interface.description} address"
+    labels = firewall.network.labels()
+    networks |= {name: f"{labels[name]} {label}" for name in firewall.network.groups}
     stored = (built_in_aliases(firewall) | firewall.saved.aliases).values()
     names = [alias["name"] for alias in stored if alias["type"] not in ("internal", "port")]
     return {
@@ -157,8 +242,18 @@ def options(values: Iterable[str], chosen: str) -> Answer:
     return {value: {"value": value, "selected": int(value == chosen)} for value in values}
 
 
+def choices(labels: Mapping[str, str], chosen: Container[str]) -> Answer:
+    """A field of a form in which several can be chosen."""
+    return {key: {"value": label, "selected": int(key in chosen)} for key, label in labels.items()}
+
+
 def order(group: int, rule: Row) -> Row:
     return {"sort_order": f"{group}.{int(rule['sequence'] or 0):07}", "prio_group": str(group)}
+
+
+def _of_kinds(call: Call, field: str, table: Table) -> Table:
+    kinds = call.body.get(field)
+    return {uuid: row for uuid, row in table.items() if row[field] in kinds} if kinds else table
 
 
 def _search(call: Call, model: Model, table: Table) -> Answer:

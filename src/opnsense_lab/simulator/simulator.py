@@ -26,6 +26,7 @@ from opnsense_lab.simulator.releases import DEFAULT_RELEASE, RELEASES
 from opnsense_lab.simulator.resolver import Unbound
 from opnsense_lab.simulator.states import StateTable
 from opnsense_lab.simulator.tables import Tables
+from opnsense_lab.simulator.tracing import FilterRule, Trace
 
 
 class Simulator(Server):
@@ -115,6 +116,18 @@ class Simulator(Server):
         with self._firewall.lock:
             self._firewall.network.set_address(interface, address)
         self.run_full_refresh()
+
+    def trace(self, interface: str, source: str, destination: str, port: int, protocol: str = "tcp") -> Trace:
+        return self._firewall.trace(interface, source, destination, port, protocol)
+
+    @property
+    def core(self) -> Firewall:
+        """The firewall without its server."""
+        return self._firewall
+
+    @property
+    def filter_rules(self) -> list[FilterRule]:
+        return self._firewall.filter_rules
 
     @property
     def saved(self) -> Configuration:

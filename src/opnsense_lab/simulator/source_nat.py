@@ -95,7 +95,7 @@ def _shown(firewall: Firewall, rule: Row) -> Answer:
 
 def _form(firewall: Firewall, rule: Row) -> Answer:
     choices = {
-        "interface": firewall.network.interfaces,
+        "interface": firewall.network.labels(),
         "ipprotocol": ("inet", "inet6"),
         "protocol": ("any", "TCP", "UDP", "TCP/UDP", rule["protocol"]),
     }

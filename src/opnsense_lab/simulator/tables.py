@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ipaddress
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -33,8 +33,11 @@ class Tables:
     `loaded` has each alias as the last refresh found it. It lacks those whose table was never filled.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, dynamic_hosts: Callable[[str, list[str]], list[str]]) -> None:
         self.live: dict[str, set[str]] = {}
+        self.lists: dict[str, frozenset[str]] = {}  # what the download of an alias yields, as pf spells it
+        self._dynamic_hosts = dynamic_hosts
+        self._port_aliases: set[str] = set()
         self._resolved: dict[str, _Resolved] = {}
         self._declared: set[str] = set()
         self._definitions: Table = {}
@@ -50,9 +53,10 @@ class Tables:
     def define(self, saved: Table) -> None:
         """A refresh reads these definitions, never the saved aliases."""
         self._definitions = {uuid: dict(alias) for uuid, alias in saved.items() if alias["type"] != "port"}
+        self._port_aliases = {alias["name"] for alias in _of_ports(saved).values()}
 
     def refresh(self, loaded: Table, unloadable: Container[str], now: float, *, quick: bool = False) -> list[str]:
-        """Load the tables that are due and can be loaded, drop those of deleted aliases, and return the errors.
+        """Load the tables that are due and can be loaded, forget deleted aliases, and return the errors.
 
         A table is due when its alias, or one nested in it, has changed or expired. Otherwise only its size is looked
         at: a full refresh mends any other size, and a quick one only an empty table.
@@ -84,7 +88,9 @@ class Tables:
     def put(self, uuid: str, alias: Row, unloadable: Container[str], now: float) -> None:
         """Define one alias, and load it and those that nest it. The others stay as they are."""
         if alias["type"] == "port":
+            self._port_aliases.add(alias["name"])
             return
+        self._port_aliases.discard(alias["name"])
         self._definitions[uuid] = dict(alias)
         self._declared.add(alias["name"])
         self._resolve(alias, now)
@@ -98,6 +104,19 @@ class Tables:
     def drop(self, uuid: str) -> None:
         if alias := self._definitions.pop(uuid, None):
             self._forget(alias["name"])
+
+    def matches(self, name: str, address: str) -> bool:
+        """The narrowest entry that holds the address decides."""
+        members = self.live.get(name, ())
+        for network in _networks_around(address):
+            if f"!{network}" in members:
+                return False
+            if network in members:
+                return True
+        return False
+
+    def resolved(self, name: str, saved: Table) -> set[str]:
+        return self._spelt(self._members(name, _by_name(saved)))
 
     def contents(self) -> dict[str, frozenset[str]]:
         """The members of each table that has any."""
@@ -123,19 +142,35 @@ class Tables:
         return True
 
     def _entries(self, alias: Row) -> Iterable[str]:
-        return self.live.get(alias["name"], ()) if alias["type"] == "external" else _content(alias)
+        if alias["type"] == "external":
+            return self.live.get(alias["name"], ())
+        if alias["type"] == "dynipv6host":
+            return self._dynamic_hosts(alias["interface"], list(filter(syntax.is_address, _content(alias))))
+        return self.lists[alias["name"]] if self._is_listed(alias) else _content(alias)
+
+    def _is_listed(self, alias: Row) -> bool:
+        return alias["name"] in self.lists and alias["enabled"] == "1"
 
     def _members(self, name: str, aliases: dict[str, Row]) -> frozenset[str]:
         """Members are told apart as text, so another spelling counts again, and so does a network within a network.
 
-        Nothing is looked up here: a host name, a URL or a country stands for one member.
+        Nothing is looked up here: a host name, or a URL or a country that `lists` lacks, stands for one member.
         """
-        entries = (entry for each in _nested(name, aliases) for entry in self._entries(aliases[each]))
-        return frozenset(member for entry in entries if entry not in aliases for member in _expanded(entry))
+        nested = _nested(name, aliases)
+        listed = {each for each in nested if self._is_listed(aliases[each])}
+        entries = (entry for each in nested - listed for entry in self._entries(aliases[each]))
+        plain = (entry for entry in entries if entry not in aliases and entry not in self._port_aliases)
+        members = frozenset(member for entry in plain for member in _expanded(entry))
+        return members.union(*(self.lists[each] for each in listed))
+
+    def _spelt(self, members: frozenset[str]) -> set[str]:
+        """A list may be long, and is spelt rightly already."""
+        written = members.difference(*self.lists.values())
+        return set(map(as_pf_spells, written)).union(members - written)
 
     def _load(self, alias: Row, members: frozenset[str]) -> None:
         if alias["type"] != "external":
-            self.live[alias["name"]] = set(map(as_pf_spells, members))
+            self.live[alias["name"]] = self._spelt(members)
 
     def _write_file(self, name: str, defined: dict[str, Row], now: float) -> frozenset[str]:
         members, old = self._members(name, defined), self._files.get(name)
@@ -148,20 +183,28 @@ class Tables:
         return members
 
     def _forget(self, name: str) -> None:
+        """Its table stays in pf, members and all, until the next boot."""
         self._files.pop(name, None)
         self._resolved.pop(name, None)
-        self.live.pop(name, None)
         self._declared.discard(name)
 
 
 @lru_cache(maxsize=4096)
 def as_pf_spells(entry: str) -> str:
     """Compressed, and without a prefix length if it is one address."""
+    if entry.startswith("!"):
+        return "!" + as_pf_spells(entry[1:])
     try:
         network = ipaddress.ip_network(entry, strict=False)
     except ValueError:
         return entry
     return str(network.network_address if network.num_addresses == 1 else network)
+
+
+@lru_cache(maxsize=1024)
+def _networks_around(address: str) -> list[str]:
+    host = ipaddress.ip_network(address)
+    return [str(host.network_address), *(str(host.supernet(bits)) for bits in range(1, host.max_prefixlen + 1))]
 
 
 def _of_ports(aliases: Table) -> Table:

@@ -59,7 +59,8 @@ class Validator:
         aliases = [*built_in_aliases(firewall).values(), *future.aliases.values()]
         self._model = model
         self._release = firewall.release
-        self._interfaces = set(firewall.network.interfaces)
+        self._interfaces = firewall.network.interfaces
+        self._places = set(firewall.network.labels())
         self._categories = set(firewall.categories.values())
         self._addresses = Counter(vip["subnet"] for vip in future.vips.values())
         self._carp = Counter((vip["interface"], vip["vhid"]) for vip in future.vips.values() if vip["mode"] == "carp")
@@ -67,7 +68,7 @@ class Validator:
         self._saved_names = {alias["name"] for alias in (built_in_aliases(firewall) | firewall.saved.aliases).values()}
         self._port_aliases = {alias["name"] for alias in aliases if alias["type"] == "port"}
         self._network_names = self._alias_names.keys() - self._port_aliases
-        self._network_names |= {"any", "(self)", *self._interfaces, *(f"{name}ip" for name in self._interfaces)}
+        self._network_names |= {"any", "(self)", *self._places, *(f"{name}ip" for name in self._interfaces)}
 
     def problems(self, row: Row, stored: Row | None) -> Problems:
         """A field that keeps its value is not checked, even if the interface or alias that it names is gone."""
@@ -113,6 +114,12 @@ class Validator:
             yield "subnet", "Another virtual IP has this address."
         elif vip["mode"] != "proxyarp" and _is_network_or_broadcast(vip["address"]):
             yield "subnet", "This is the subnet's network or broadcast address."
+        elif vip["mode"] == "proxyarp" and not _starts_its_subnet(vip["address"]):
+            yield "subnet", "Proxy ARP takes a subnet by its first address."
+        interface = self._interfaces.get(vip["interface"])
+        if interface and not interface.has_arp and (vip["mode"] != "ipalias" or vip["vhid"]):
+            yield "vhid" if vip["mode"] == "ipalias" else "mode", "This kind of interface cannot have this mode."
+            return
         groups = self._carp[vip["interface"], vip["vhid"]]
         if vip["mode"] == "carp":
             if groups > 1 or not syntax.is_number(vip["vhid"], 1, 255):
@@ -153,7 +160,7 @@ class Validator:
     ) -> Problems:
         if not syntax.is_number(rule["sequence"], 1, 999_999):
             yield "sequence", "The sequence runs from 1 to 999999."
-        if rule["interface"] and not self._interfaces.issuperset(rule["interface"].split(",")):
+        if rule["interface"] and not self._places.issuperset(rule["interface"].split(",")):
             yield "interface", f"There is no interface {rule['interface']!r}."
         if rule.get("category") and not self._categories.issuperset(rule["category"].split(",")):
             yield "category", f"There is no category {rule['category']!r}."
@@ -184,6 +191,9 @@ def _host_override(host: Row) -> Problems:
         yield "domain", "This is no domain."
     if (host["server"] or host["rr"] in ("A", "AAAA")) and not syntax.is_address(host["server"]):
         yield "server", "An address is needed."
+    for name in {"MX": ("mx", "mxprio"), "TXT": ("txtdata",)}.get(host["rr"], ()):
+        if not host[name]:
+            yield name, f"A record of type {host['rr']} needs this."
 
 
 def _fits(alias_type: str, entry: str, port_names: Container[str]) -> bool:
@@ -195,6 +205,8 @@ def _fits(alias_type: str, entry: str, port_names: Container[str]) -> bool:
             return _is_literal(address) or syntax.is_address_range(entry)
         case "port":
             return syntax.is_port(entry, port_names) or syntax.is_port_range(entry, ":")
+        case "dynipv6host":
+            return entry.startswith("::") and syntax.is_address(entry)
         case "networkgroup":
             return False
         case _:
@@ -203,6 +215,11 @@ def _fits(alias_type: str, entry: str, port_names: Container[str]) -> bool:
 
 def _is_literal(text: str) -> bool:
     return syntax.is_address(text) or syntax.is_subnet(text)
+
+
+def _starts_its_subnet(subnet: str) -> bool:
+    address = ipaddress.ip_interface(subnet)
+    return address.ip == address.network.network_address
 
 
 def _is_network_or_broadcast(subnet: str) -> bool:

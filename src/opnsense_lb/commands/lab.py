@@ -17,7 +17,7 @@ def main(arguments: Namespace) -> int:
     require_temporary_folder()
     shutdown = Shutdown()
     kubectl = locate("kubectl")
-    with Lab(arguments.release, privileges=arguments.privilege) as lab:
+    with Lab(arguments.release, privileges=arguments.privilege, site=arguments.site) as lab:
         lab.firewall.admin.set_outbound_mode(arguments.outbound_nat)
         if arguments.web_port:
             lab.firewall.admin.move_web_interface(arguments.web_port)
