@@ -136,7 +136,7 @@ def test_an_alias_that_cannot_load_fails_each_apply_after_all_else_is_loaded(api
         answer = api.send(RECONFIGURE, {})
         assert (answer.status, answer.json()) == (500, {"errorMessage": message, "errorTitle": "Alias", **more})
     assert api.post(f"{NAT}/apply") == {"status": "OK\n\n"}
-    assert announced == ["backends"] * 3
+    assert announced == ["backends"] * 4  # the second alias apply tells of its load of the rules too
 
 
 def test_the_search_hides_that_pf_refused_a_table(api):
