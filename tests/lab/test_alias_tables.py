@@ -130,13 +130,13 @@ def test_an_alias_that_cannot_load_fails_each_apply_after_all_else_is_loaded(api
     api.admin.add_unloadable_alias("Countries")
     api.set_aliases({"new": alias()})
     announced = []
-    api.firewall.on_apply = lambda: announced.append(only(api.firewall.applied.aliases)["name"])
+    api.firewall.on_apply = lambda: announced.extend(each["name"] for each in api.firewall.applied.aliases.values())
     message = "Error loading alias [Countries]: Cannot allocate memory. {current_size: 0, new_size: 1}"
     for _ in range(2):
         answer = api.send(RECONFIGURE, {})
         assert (answer.status, answer.json()) == (500, {"errorMessage": message, "errorTitle": "Alias", **more})
     assert api.post(f"{NAT}/apply") == {"status": "OK\n\n"}
-    assert announced == ["backends"] * 3
+    assert announced == ["backends"] * 4  # the second alias apply tells of its load of the rules too
 
 
 def test_the_search_hides_that_pf_refused_a_table(api):
