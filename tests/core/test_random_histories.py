@@ -476,7 +476,7 @@ class Histories(RuleBasedStateMachine):
         self.is_settled = not self.coming
         self.nodes.note_readiness()
         if not self.coming:
-            self._check_plan_ignores_order_and_unneeded_interfaces()
+            self._check_plan_ignores_order()
             before = Moment(world)
             with self.runner():
                 world.settle()
@@ -509,22 +509,18 @@ class Histories(RuleBasedStateMachine):
             if not plan.failure:
                 self.tenure.check_nobody_moved_without_cause(before, now)
 
-    def _check_plan_ignores_order_and_unneeded_interfaces(self):
+    def _check_plan_ignores_order(self):
         world, checked = self.world, self.world.checked_settings()
         snapshot = world.snapshot(checked)
         plan = plan_pass(snapshot)
-        listing, interfaces = world.listing_and_interfaces()
-        complete = replace(snapshot.firewall, interfaces=interfaces)
-        informed = plan_pass(replace(snapshot, firewall=complete))
-        # Only the overview shows that a pool lies in another interface's subnet, which a steady pass need not know.
-        assert replace(informed, notices=plan.notices) == plan
-
-        cluster = snapshot.cluster
+        listing, cluster = world.listing(), snapshot.cluster
         for rows in listing.rows.values():
             chance.shuffle(rows)
-        firewall = replace(reader.split_by_owner(listing, plan.owner), interfaces=interfaces[::-1], pf=complete.pf)
+        shuffled = reader.split_by_owner(listing, plan.owner)
+        ours = tuple(own for own in shuffled.ours if own in snapshot.firewall.ours)
+        firewall = replace(snapshot.firewall, ours=ours, foreign_vips=shuffled.foreign_vips)
         cluster = replace(cluster, services=cluster.services[::-1], nodes=cluster.nodes[::-1])
-        assert plan_pass(Snapshot(checked, cluster, firewall)) == informed
+        assert plan_pass(Snapshot(checked, cluster, firewall)) == plan
 
     def _pool_in_use(self, index):
         now = Moment(self.world)

@@ -136,9 +136,9 @@ argument_specs:
       opnsense_lb_pools:
         description: 'The pools that addresses come from. Their keys are listed below. With no pools,
           the settings in force are used. If you give only addresses, as in C(VIP_POOL), they make one
-          pool named C(default) on C(wan). C(VIP) instead gives one address that all Services share, and
-          wins over C(VIP_POOL). If you have made that virtual IP yourself, it is used in mode C(existing).
-          In a file, write that as C({vip: ADDRESS}).'
+          pool named C(default). C(VIP) instead gives one address that all Services share, and wins over
+          C(VIP_POOL). If you have made that virtual IP yourself, it is used in mode C(existing). In a
+          file, write that as C({vip: ADDRESS}).'
         type: raw
         read_as: list
         env:
@@ -151,24 +151,37 @@ argument_specs:
             default: default
           addresses:
             description: Single addresses, ranges and networks, in IPv4 and IPv6. Pools must not overlap.
+              IPv6 addresses that are written without a prefix, as in C(::100-::1ff), follow the prefix
+              of the interface.
             type: list
             elements: str
           interface:
-            description: The firewall's interface on which traffic arrives, by its identifier (C(opt1))
-              or its label (C(DMZ)).
+            description: The firewall's interface that has the addresses, by its identifier (C(opt1))
+              or its label (C(DMZ)). Without it, the one whose subnet holds them, or else C(wan) if they
+              are public.
             type: str
-            default: wan
+          reachable_from:
+            description: Further interfaces or groups on which our pass rule lets clients in. Only this
+              opens an inside pool on a WAN.
+            type: list
+            elements: str
           mode:
             description: How the firewall gets the addresses. With C(alias), opnsense-lb makes a virtual
               IP for each. With C(existing) it makes none, which suits CARP addresses and routed ranges.
               With C(interface), Services share the interface's own address, even if that changes; they
-              get it only by asking for it.
+              get it only by asking for it. With C(proxy_arp), for IPv4 without CARP, the address is not
+              the firewall's own, so its web interface does not take ports 80 and 443 there.
             type: str
             choices:
               - alias
               - existing
               - interface
+              - proxy_arp
             default: alias
+          vhid:
+            description: The CARP group that the pool's virtual IPs join, if the interface has several.
+              Without it, the lowest one in the address's subnet.
+            type: int
           auto_assign:
             description: Whether the pool gives addresses to Services that have not asked for it. If C(false),
               a Service must name the pool or one of its addresses.
@@ -223,8 +236,9 @@ argument_specs:
             default: false
           publish_targets:
             description: The addresses that the firewall may forward to when it publishes another load
-              balancer's Service. List that load balancer's ranges. Without them, only Services that opnsense-lb
-              serves itself are published.
+              balancer's Service. List that load balancer's ranges. IPv6 addresses without a prefix follow
+              that of the nodes' interface. Without any, only Services that opnsense-lb serves itself
+              are published.
             type: list
             elements: str
       opnsense_lb_default_class:
@@ -274,8 +288,9 @@ argument_specs:
           - manual
         default: rule
       opnsense_lb_reflection:
-        description: NAT reflection for our port forwards, which lets clients on other interfaces use
-          them. It is C(enable), C(disable), or C(default) to follow the firewall's own setting.
+        description: NAT reflection for addresses on an outside interface, which lets clients on every
+          other interface use them. It is C(enable), C(disable), or C(default) to follow the firewall's
+          own setting.
         type: raw
         read_as: str
         one_of:
@@ -287,8 +302,11 @@ argument_specs:
         description: 'Let clients and pods on the nodes'' own subnet reach the Services'' addresses. It
           needs the privilege "Firewall: NAT: Source NAT".'
         type: raw
-        read_as: bool
-        default: false
+        one_of: &id001
+          - auto
+          - true
+          - false
+        default: auto
       opnsense_lb_dns_domains:
         description: 'The domains in which Services may get host names with C(opnsense.org/hostnames).
           The names become Unbound host overrides. An entry is a domain, or a mapping with C(name) and
@@ -317,20 +335,20 @@ argument_specs:
         description: 'When a Service''s nodes change, edit the running packet filter''s table instead
           of saving and reloading. It needs the privilege "Diagnostics: PF Table IP addresses".'
         type: raw
-        read_as: bool
-        default: false
+        one_of: *id001
+        default: auto
       opnsense_lb_clear_states:
         description: 'End open connections when their node dies, their port forward is removed, or their
           client is no longer allowed. It needs the privilege "Diagnostics: Show States".'
         type: raw
-        read_as: bool
-        default: false
+        one_of: *id001
+        default: auto
       opnsense_lb_verify:
         description: 'Check that the packet filter has really loaded each port forward. It needs the privilege
           "Diagnostics: Firewall statistics".'
         type: raw
-        read_as: bool
-        default: false
+        one_of: *id001
+        default: auto
       opnsense_lb_health_checks:
         description: Have the loop probe each node's kube-proxy twice a second, and stop sending traffic
           to a node that fails.
@@ -343,11 +361,12 @@ argument_specs:
         read_as: int
         default: 10256
       opnsense_lb_ha_sync:
-        description: 'Sync the backup firewall of an HA pair after each change. It needs the privilege
+        description: 'Put virtual IPs in their interface''s CARP group, and sync the backup firewall after
+          each change. With C(auto), only a firewall that has a CARP address is synced. It needs the privilege
           "Status: HA backup".'
         type: raw
-        read_as: bool
-        default: false
+        one_of: *id001
+        default: auto
   doctor:
     short_description: Check settings, access, privileges and pools
     description:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.errors import OverviewNeededError
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.errors import SiteNeededError
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.plan import plan_pass
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.types import Snapshot
 from opnsense_lab.manifests import node, service
@@ -50,7 +50,7 @@ def test_a_plan_that_lacks_the_overview_hands_nothing_out(world):
     settings = world.checked_settings()
     firewall = world.snapshot(settings).firewall
     world.create(service("web"))
-    with pytest.raises(OverviewNeededError):
+    with pytest.raises(SiteNeededError):
         plan_pass(Snapshot(settings, world.snapshot(settings).cluster, firewall))
 
 

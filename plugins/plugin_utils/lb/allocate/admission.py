@@ -22,7 +22,7 @@ from ..model.ownership import is_target_list
 from ..model.records import Record, replace
 from ..settings.pool_forms import Reservation
 from ..settings.pools import Pool
-from .allocations import Allocation, Allocations
+from .allocations import NEW, Allocation, Allocations
 from .backends import saved_members
 from .requests import Request, Route
 
@@ -140,8 +140,8 @@ def _condition(allocations: Allocations, held: Allocation) -> tuple[bool, list[N
         makes_vip = not allocations.firewall.find(VirtualIP, destination) and not space.has_foreign_vip(destination)
         if makes_vip and (use := space.network_use(destination)):
             return False, [Notice("NoVIP", f"{destination} is {use}. Request another address.")]
-    is_existing = pool and pool.mode == "existing"
-    if use := allocations.other_use(held) or (pool and is_existing and space.firewall_use(destination, pool)):
+    of_network = space.firewall_use(destination, pool) if pool and pool.mode == "existing" else ""
+    if use := allocations.other_use(held) or of_network:
         fix = "Give that another address, or request another for this Service."
         return True, [Notice("AddressInUse", f"{destination} is also {use}, but the firewall takes its traffic. {fix}")]
     return True, []

@@ -14,7 +14,7 @@ from ..model.frontend import FrontendKey
 from ..model.notices import Notice
 from ..settings.table import Settings
 from .admission import Standing, allowed_route, for_other_labels, refusal
-from .allocations import Allocation, Allocations
+from .allocations import NEW, Allocation, Allocations
 from .backends import AddressLists
 from .pool_choice import Choice, Constraints, PoolChoice
 from .requests import Request

@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from ..kinds.host_override import STATUS
 from ..model.addresses import Destination, InterfaceAddress
-from ..model.cluster import CLAIM
 from ..model.frontend import PRIMARY, FrontendKey
 from ..model.records import replace
 from .admission import Standing, admit, closure, refusal
-from .allocations import Allocation, Allocations
+from .allocations import CLAIM, FORWARD, STATUS, Allocation, Allocations
 from .requests import Request
 
 Evidence = Callable[[Allocations, Request], Iterator[Destination]]

@@ -9,7 +9,7 @@ from ..model.errors import listed, quoted
 from ..model.notices import Notice
 from ..settings.pools import Pool
 from .admission import Standing, for_other_labels, over_quota, refusal
-from .allocations import Allocations
+from .allocations import NEW, Allocations
 from .pool_choice import Choice
 from .requests import Request
 from .space import AddressSpace

@@ -216,7 +216,7 @@ def _write_site(state: State, room: int) -> str:
         flags = {"outside": own.is_outside, "disabled": not own.enabled, "down": not own.has_link}
         facts: dict[str, Iterable[object]] = {
             "device": [own.device],
-            "is": filter(flags.get, flags),
+            "is": [flag for flag, holds in flags.items() if holds],
             "primary": own.primary,
             "others": own.others,
             "subnets": own.subnets,

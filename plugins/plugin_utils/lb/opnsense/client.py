@@ -24,7 +24,7 @@ from ..model.errors import OutageError, PassError, SetupError
 from ..outside import CONNECT_SECONDS, outside, retrying, tls_context
 from .access import Access
 from .deadline import Deadline
-from .endpoints import OLDEST_RELEASE, SYNC_BACKUP, as_shown, privilege_for
+from .endpoints import OLDEST_RELEASE, OPTIONAL_PRIVILEGES, SYNC_BACKUP, as_shown, privilege_for
 
 T = TypeVar("T")
 
@@ -80,7 +80,7 @@ class Client:
         self.host = urlsplit(access.url).hostname or ""
         self.is_recent = False  # a search of the rules has shown 26.1.11 or later
         self.key_digest = sha256(access.api_key.encode(errors="replace")).hexdigest()[:8]
-        self.denied: set[str] = set()  # the privileges that the key is known to lack. Those are not asked for again.
+        self.denied: set[str] = set()  # the optional privileges that the key lacks. They are not asked for again.
         self._opened = ExitStack()
         self._transport = outside.firewall or self._opened.enter_context(closing(_Connection(access)))
 
@@ -234,7 +234,7 @@ class Client:
                 "Check the key and its secret, or make new ones under System: Access: Users."
             )
         if status == 403 and answer is not None:
-            self.denied.update(filter(None, [privilege_for(path)]))
+            self.denied.update(OPTIONAL_PRIVILEGES & {privilege_for(path)})
             return _not_granted(path)
         if status == 404 and answer is not None and controller == PortForward.api.controller:
             return TooOldError(

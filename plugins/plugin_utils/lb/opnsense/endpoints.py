@@ -36,6 +36,9 @@ SURVEY_PRIVILEGES = {
 }
 
 
+OPTIONAL_PRIVILEGES = frozenset([*AUTO_PRIVILEGES.values(), *SURVEY_PRIVILEGES.values()])
+
+
 def as_shown(privilege: str) -> str:
     """In quotes, with the name that the web interface of an earlier release has for it."""
     if privilege == HostOverride.api.privilege:

@@ -13,7 +13,7 @@ from ..model.errors import OutageError, PassError, quoted
 from ..model.site import OtherUse, Site, Survey, under_prefixes
 from ..opnsense.client import Client, NotGrantedError
 from ..opnsense.endpoints import KEA, SURVEY_PRIVILEGES
-from .endpoints import GATEWAYS
+from .endpoints import ARP_TABLE, DNSMASQ, GATEWAYS, NDP_TABLE, ONE_TO_ONE
 
 _SHRINK, _MOVE = "shrink the DHCP range", "reserve another address"
 _SUFFIX_BITS = 64

@@ -68,7 +68,7 @@ class Reaches:
     def _free(self, interfaces: Iterable[str], frontend: Frontend, port: Port, notices: list[Notice]) -> Iterator[str]:
         """Those on which no rule of the administrator's has that traffic."""
         destination, rules = frontend.destination, self._space.rules
-        for name in sorted(self._firewall.labels.keys() & interfaces - {frontend.interface}):
+        for name in sorted((self._firewall.labels.keys() & interfaces) - {frontend.interface}):
             address = self._space.address_of(destination)
             if found := rules.on_another_interface(destination, address, frontend.interface, name, port):
                 cause = (

@@ -61,8 +61,10 @@ Auto = bool | Literal["auto"]
 
 
 def _auto(value: object) -> Auto:
+    if parsing.text(value).lower() == "auto":
+        return "auto"
     try:
-        return "auto" if parsing.text(value).lower() == "auto" else parsing.flag(value)
+        return parsing.flag(value)
     except ValueError:
         raise ValueError(f"{quoted(value)} is not auto, true or false; write one of those") from None
 
@@ -71,7 +73,7 @@ STRING: Schema = {"type": "string"}
 STRINGS: Schema = {"type": "array", "items": STRING}
 
 FLAG = Form(parsing.flag, {"type": "boolean"})
-AUTO = Form(_auto, {"enum": ["auto", True, False]})
+AUTO = Form(_auto, {"type": ["string", "boolean"], "enum": ["auto", True, False]})
 TEXT = Form(parsing.text, STRING)
 NAME = Form(parsing.name, STRING)
 PATH = Form(parsing.text, {"type": "string", "format": "path"})

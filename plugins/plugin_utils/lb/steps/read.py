@@ -18,7 +18,7 @@ from ..model.records import Address, replace
 from ..model.site import Refresh, Site
 from ..opnsense.client import Client
 from ..opnsense.deadline import Deadline
-from ..opnsense.endpoints import QUERY_STATES, SURVEY_PRIVILEGES, SYNC_BACKUP
+from ..opnsense.endpoints import QUERY_STATES, SYNC_BACKUP
 from ..opnsense.pf import read_pf
 from ..opnsense.read import Listing, fetch, split_by_owner, with_kinds_in_use, with_outbound_mode
 from ..opnsense.site import read_site
@@ -104,6 +104,9 @@ class FirewallReader:
         listing, mode = self._listing, site.outbound_mode
         if SourceNat.kind in listing.rows:
             listing, mode = with_outbound_mode(listing, self._client, None if is_fresh else mode)
+            is_wanted = self._settings.hairpin and not self._settings.teardown
+            if not is_wanted and SourceNat.kind not in self._cluster.state.kinds:  # No rule of ours is hidden there.
+                listing = replace(listing, unreadable=self._listing.unreadable)
         site = replace(site, outbound_mode=mode if self._settings.hairpin else "")
         return replace(split_by_owner(listing, self._owner), site=site, is_site_fresh=is_fresh)
 
@@ -124,8 +127,7 @@ class FirewallReader:
 
 
 def with_denied(refresh: Refresh, client: Client) -> Refresh:
-    optional = client.denied & {*AUTO_PRIVILEGES.values(), *SURVEY_PRIVILEGES.values()}
-    return replace(refresh, denied=tuple(sorted(optional.union(refresh.denied))))
+    return replace(refresh, denied=tuple(sorted(client.denied.union(refresh.denied))))
 
 
 def _is_due(last: Refresh, settings: Settings, cluster: Cluster, listing: Listing) -> bool:

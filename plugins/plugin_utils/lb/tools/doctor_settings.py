@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from ..kinds.registry import AUTO_PRIVILEGES
 from ..model.cluster import Node
 from ..opnsense.endpoints import LOAD_ERROR_PRIVILEGES
 from ..settings.table import PREFIX, Settings
