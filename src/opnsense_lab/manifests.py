@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ipaddress
+from collections.abc import Sequence
 from typing import Any
 
 Manifest = dict[str, Any]
@@ -58,6 +59,7 @@ def endpoint_slice(
     serving: bool | None = None,
     terminating: bool = False,
     family: str = "IPv4",
+    ports: Sequence[int | str] = (),
 ) -> Manifest:
     """An EndpointSlice with one endpoint on each of those nodes. `serving` follows `ready` unless it is given."""
     conditions = {"ready": ready, "serving": ready if serving is None else serving, "terminating": terminating}
@@ -70,6 +72,7 @@ def endpoint_slice(
             "labels": {"kubernetes.io/service-name": service},
         },
         "addressType": family,
+        **({"ports": [_port(port) for port in ports]} if ports else {}),
         "endpoints": [
             {"addresses": [str(_POD_NETWORKS[family][number])], "nodeName": node_name, "conditions": dict(conditions)}
             for number, node_name in enumerate(node_names, start=1)

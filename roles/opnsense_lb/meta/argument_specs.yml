@@ -217,8 +217,18 @@ argument_specs:
               holds two. Lowering it takes no address away.
             type: int
           source_ranges:
-            description: The clients that may reach the pool's Services. A Service's own ranges can only
-              narrow these. If you list no range for IPv4 or for IPv6, that family is closed.
+            description: 'The clients that may reach the pool''s Services: ranges, and up to 16 of the
+              firewall''s aliases. A Service can only narrow these. If you list no alias, and no range
+              for IPv4 or for IPv6, that family is closed.'
+            type: list
+            elements: str
+          deny_from:
+            description: Up to 8 of the firewall's aliases whose members may not reach the pool's Services.
+            type: list
+            elements: str
+          host_ports:
+            description: The ports that Services may ask for with C(opnsense.org/host-ports). They lead
+              to a node itself, whatever listens there. If it is empty, none may be.
             type: list
             elements: str
           reservations:

@@ -8,15 +8,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable
 from enum import Flag, auto
-from functools import lru_cache
-from typing import NamedTuple
 
-from ..kinds.alias import Alias
 from ..kinds.port_forward import first_position
 from ..kinds.virtual_ip import VirtualIP
-from ..model.addresses import AddressSet, InterfaceAddress, Network, Port
+from ..model.addresses import InterfaceAddress, Port
 from ..model.errors import listed, quoted
-from ..model.frontend import PRIMARY, AddressList
 from ..model.notices import Notice
 from ..model.ownership import is_target_list
 from ..model.records import Record, replace
@@ -25,6 +21,7 @@ from ..settings.pools import Pool
 from .allocations import NEW, Allocation, Allocations
 from .backends import saved_members
 from .requests import Request, Route
+from .sources import ClosedError
 
 _MOST_REFUSED_TARGETS = 3
 
@@ -83,7 +80,7 @@ def closure(allocations: Allocations, request: Request, held: Allocation) -> Not
     """Why the settings allow a Service no forward at all on the address that it holds."""
     if not held.pool:
         message = f"No pool holds {held.destination}, so it is closed. Add it to a pool, or set opnsense_lb_renumber."
-        return None if held.key.name == PRIMARY else Notice("AddressOutsidePools", message)
+        return Notice("AddressOutsidePools", message) if held.key.is_published else None
     for rule in _CLOSING:
         if why := rule.why_not(allocations, request, held, held.pool):
             return Notice("NotAllowed", f"{held.destination} is closed, and kept for it: {why}.")
@@ -92,10 +89,20 @@ def closure(allocations: Allocations, request: Request, held: Allocation) -> Not
 
 def allowed_route(allocations: Allocations, request: Request, held: Allocation, notices: list[Notice]) -> Route | None:
     """Its route, with only the sources and targets that it may have. If none is left, `notices` is told why."""
-    route: Route | None = request.routes[held.destination.version]
-    for narrow in (_pool_sources, _present_sources, _pool_targets):
-        route = route and narrow(allocations, request, held, route, notices)
-    return route
+    family, sources = held.destination.version, allocations.lists.sources
+    route = request.routes[family]
+    try:
+        clients = (
+            sources.within_pool(route.clients, held.pool, held.key, family, notices) if held.pool else route.clients
+        )
+        if held.is_stranded:
+            clients = sources.within_present(clients, held.forwards, held.key, family)
+    except ClosedError as error:
+        notices.insert(0, Notice("SourceRangesRefused", f"IPv{family} is not forwarded: {error}."))
+        return None
+    return _pool_targets(
+        allocations, request, held, route if clients is route.clients else replace(route, clients=clients), notices
+    )
 
 
 def admit(allocations: Allocations, request: Request, held: Allocation) -> Admission:
@@ -107,7 +114,7 @@ def admit(allocations: Allocations, request: Request, held: Allocation) -> Admis
     if not carries_traffic or not (route := allowed_route(allocations, request, held, notices)):
         return Admission(notices=tuple(notices))
     by_cause: dict[str, list[Port]] = defaultdict(list)
-    for port in held.ports:
+    for port in (port for port in request.ports if port in route.backends):
         by_cause[_why_port_is_closed(allocations, held, port)].append(port)
     ports = by_cause.pop("", [])
     for cause, refused in by_cause.items():
@@ -154,14 +161,14 @@ def _namespace(_: Allocations, request: Request, offer: Allocation, pool: Pool) 
 
 
 def _publishing(_: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
-    if offer.key.name == PRIMARY or pool.publish:
+    if not offer.key.is_published or pool.publish:
         return ""
     return f'its pool "{pool.name}" does not allow publishing. Have publish: true set there'
 
 
 def _requested_pool(_: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
     """A primary claim may answer an earlier request. A published one must not reach a pool that was never asked."""
-    if request.pool in ("", pool.name) or (offer.rank != NEW and offer.key.name == PRIMARY):
+    if request.pool in ("", pool.name) or (offer.rank != NEW and not offer.key.is_published):
         return ""
     return f"it is not in pool {quoted(request.pool)}. Request another address or pool"
 
@@ -232,6 +239,9 @@ def _link(allocations: Allocations, request: Request, offer: Allocation, pool: P
 
 
 def _pool_ports(_: Allocations, offer: Allocation, port: Port) -> str:
+    if offer.pool and offer.request and port not in offer.request.service_ports:
+        is_allowed = port in offer.pool.allowed_host_ports
+        return "" if is_allowed else f'the host_ports of pool "{offer.pool.name}" do not cover it. Have it listed there'
     if not offer.pool or offer.pool.allows(port):
         return ""
     return f'pool "{offer.pool.name}" does not list that port. Use another port, or list that one'
@@ -244,15 +254,17 @@ def _present_ports(_: Allocations, held: Allocation, port: Port) -> str:
 
 
 def _port_is_free(allocations: Allocations, offer: Allocation, port: Port) -> str:
-    holder = min((other.key.service for other in allocations.contenders(offer, port)), default="")
+    holder = min((other.key.service for other, _ in allocations.contenders(offer, port)), default="")
     return f"{holder} has it. Use another port or address" if holder else ""
 
 
 def _port_is_won(allocations: Allocations, held: Allocation, port: Port) -> str:
-    if not (contenders := allocations.contenders(held, port)):
-        return ""
-    winner = min([held, *contenders], key=lambda contender: contender.precedence(port))
-    return "" if winner is held else f"{winner.key.service} has it. Use another port or address"
+    ahead = [
+        (other.precedence(part), other.key.service)
+        for other, part in allocations.contenders(held, port)
+        if other.precedence(part) < held.precedence(part)
+    ]
+    return f"{min(ahead)[1]} has it. Use another port or address" if ahead else ""
 
 
 def _foreign_rules(allocations: Allocations, offer: Allocation, port: Port) -> str:
@@ -266,33 +278,6 @@ def _foreign_rules(allocations: Allocations, offer: Allocation, port: Port) -> s
     return ""
 
 
-def _pool_sources(
-    allocations: Allocations, request: Request, held: Allocation, route: Route, notices: list[Notice]
-) -> Route | None:
-    if not held.pool or not held.pool.source_ranges:
-        return route
-    name, family = allocations.lists.name("pool", held.destination.version, str(held.key)), held.destination.version
-    limit = SourceLimit(name, held.pool.source_ranges.family(family), f'the source_ranges of pool "{held.pool.name}"')
-    return _within(limit, held, route, notices)
-
-
-def _present_sources(
-    allocations: Allocations, request: Request, held: Allocation, route: Route, notices: list[Notice]
-) -> Route | None:
-    if not held.is_stranded:
-        return route
-    for name in sorted({forward.sources for forward in held.forwards if forward.sources}):
-        # If the list is no longer ours, it is not known who may connect, so nobody may.
-        present = AddressSet.of(stored.members if (stored := allocations.firewall.find(Alias, name)) else ())
-        if route.sources and route.sources.name == name and not AddressSet.of(route.sources.members) - present:
-            continue
-        limit = SourceLimit(name, present.family(held.destination.version), "the ranges that it has now")
-        if not (narrowed := _within(limit, held, route, notices)):
-            return None
-        route = narrowed
-    return route
-
-
 def _pool_targets(
     allocations: Allocations, request: Request, held: Allocation, route: Route, notices: list[Notice]
 ) -> Route | None:
@@ -304,14 +289,14 @@ def _pool_targets(
         member.network_address: allocations.space.why_not_a_target(
             member.network_address, held.pool, member not in stored
         )
-        for member in route.backends.members
+        for member in next(iter(route.backends.values())).members
     }
     refused = [f"its status shows {target}, which {why}" for target, why in causes.items() if why]
     for cause in refused[:_MOST_REFUSED_TARGETS]:
         notices.append(Notice("PublishRefused", f'Pool "{held.pool.name}" does not forward to it: {cause}.'))
     allowed = [target for target, why in causes.items() if not why]
     backends = allocations.lists.targets(held.key, allowed, held.destination.version).nodes
-    return replace(route, backends=backends) if backends else None
+    return replace(route, backends=dict.fromkeys(route.backends, backends)) if backends else None
 
 
 RULES: tuple[AddressRule | PortRule, ...] = (
@@ -337,29 +322,6 @@ RULES: tuple[AddressRule | PortRule, ...] = (
 _BINDING = {standing: [rule for rule in RULES if standing in rule.binds] for standing in Standing}
 _CLOSING = [rule for rule in RULES if isinstance(rule, AddressRule) and rule.closes]
 _FOR_HOLDERS = [rule for rule in _BINDING[HOLDERS] if isinstance(rule, PortRule)]
-
-
-class SourceLimit(NamedTuple):
-    alias: str  # the name of the list of sources within it
-    addresses: AddressSet
-    what: str
-
-
-def _within(limit: SourceLimit, held: Allocation, route: Route, notices: list[Notice]) -> Route | None:
-    widest, family = limit.addresses, held.destination.version
-    if common := _networks(AddressSet.of(route.sources.members) & widest if route.sources else widest):
-        sources = AddressList(limit.alias, "networks", common, held.key.service)
-        return replace(route, sources=sources if common[0].prefixlen else None)
-    outside = f"its source ranges lie outside {limit.what}, {listed(_networks(widest), most=5)}"
-    cause = outside if widest else f"{limit.what} have no IPv{family} range"
-    message = f"IPv{family} is not forwarded: {cause}. Change one of the two, or use another pool."
-    notices.append(Notice("SourceRangesRefused", message))
-    return None
-
-
-@lru_cache(maxsize=256)
-def _networks(addresses: AddressSet) -> tuple[Network, ...]:
-    return tuple(addresses.networks())
 
 
 def for_other_labels(pool: Pool) -> str:

@@ -9,7 +9,7 @@ from functools import cached_property
 from ..kinds.firewall import Firewall
 from ..kinds.port_forward import PortForward
 from ..kinds.virtual_ip import VirtualIP
-from ..model.addresses import Destination, InterfaceAddress, Port
+from ..model.addresses import Destination, InterfaceAddress, Port, Ports
 from ..model.cluster import Cluster
 from ..model.frontend import FrontendKey
 from ..model.records import Address, Record
@@ -33,7 +33,7 @@ class Allocation(Record, eq=False):
     rank: int
     ports: Collection[Port]
     forwards: tuple[PortForward, ...]  # its stored ones at this frontend
-    past_ports: frozenset[Port]  # what it was served here when it last had forwards
+    past_ports: Ports  # what it was served here when it last had forwards
     request: Request | None  # None: the Service is outside the watched namespaces, or only a stopped forward is left
     is_stranded: bool  # no pool in use holds it, so it keeps what it has and can only narrow
 
@@ -51,17 +51,17 @@ class Allocation(Record, eq=False):
         return self.rank == STATUS and self.request is not None and self.destination in self.request.claim
 
     @cached_property
-    def forwarded_ports(self) -> frozenset[Port]:
-        return frozenset(forward.port for forward in self.forwards)
+    def forwarded_ports(self) -> Ports:
+        return Ports(forward.port for forward in self.forwards)
 
     @cached_property
-    def ports_on_interface(self) -> frozenset[Port]:
-        return frozenset(
+    def ports_on_interface(self) -> Ports:
+        return Ports(
             forward.port for forward in self.forwards if forward.is_twin or self.interface in forward.interfaces
         )
 
     @property
-    def served_ports(self) -> frozenset[Port]:
+    def served_ports(self) -> Ports:
         """What it has here, or last had. This is the evidence that a tenant cannot write."""
         return self.forwarded_ports or self.past_ports
 
@@ -88,7 +88,8 @@ class Allocations:
         self.memory = AddressMemory(settings, cluster, self.forwards, requests)
         self._of: dict[FrontendKey, dict[int, Allocation]] = defaultdict(dict)
         self._at: dict[Destination, dict[SharingKey | None, dict[FrontendKey, Allocation]]] = defaultdict(dict)
-        self._on_port: dict[tuple[Destination, Port], list[Allocation]] = defaultdict(list)
+        self._on_port: dict[Destination, dict[Port, list[Allocation]]] = defaultdict(lambda: defaultdict(list))
+        self._ranges: dict[Destination, set[Port]] = defaultdict(set)  # those of these ports that are several
         self._visited: dict[SharingKey, list[Destination]] = defaultdict(list)
         self._constraints: dict[SharingKey, Counter[InterfaceConstraint]] = defaultdict(Counter)
         self._in_namespace: dict[tuple[str, str], Counter[Destination]] = defaultdict(Counter)  # by pool and namespace
@@ -112,7 +113,7 @@ class Allocations:
 
     def offer(self, request: Request, destination: Destination, rank: int) -> Allocation:
         """An allocation that is not yet added."""
-        return self.offer_to(request.key, destination, rank, request.node_ports.keys(), request)
+        return self.offer_to(request.key, destination, rank, request.ports_in(self.space.pool_of(destination)), request)
 
     def offer_to(
         self, key: FrontendKey, destination: Destination, rank: int, ports: Collection[Port], request: Request | None
@@ -168,11 +169,21 @@ class Allocations:
     def _contests(self, allocation: Allocation) -> list[list[Allocation]]:
         # A stranded allocation gets no new port, so it takes none from anyone.
         ports = [port for port in allocation.ports if not allocation.is_stranded or port in allocation.served_ports]
-        return [self._wanting(allocation.destination, port) for port in ports]
+        place = self._place(allocation.destination)
+        self._ranges[place].update(port for port in ports if port.last)
+        return [self._on_port[place][port] for port in ports]
 
-    def _wanting(self, destination: Destination, port: Port) -> list[Allocation]:
+    def _place(self, destination: Destination) -> Destination:
         """An interface and its present address are two frontends with one set of ports."""
-        return self._on_port[self.space.address_of(destination) or destination, port]
+        return self.space.address_of(destination) or destination
+
+    def _wanting(self, destination: Destination, port: Port) -> list[tuple[Allocation, Port]]:
+        """Who wants any of this there, and which part."""
+        wanted = self._on_port[place := self._place(destination)]
+        if not port.last and not self._ranges[place]:
+            return [(allocation, port) for allocation in wanted.get(port, ())]
+        shared = ((other, other.shared_with(port)) for other in (wanted if port.last else {port, *self._ranges[place]}))
+        return [(allocation, part) for other, part in shared if part for allocation in wanted.get(other, ())]
 
     def of(self, key: FrontendKey) -> dict[int, Allocation]:
         return self._of[key]
@@ -194,8 +205,10 @@ class Allocations:
                 if not sharing_key or sharing_key != allocation.sharing_key:
                     yield from (other for other in group.values() if other.key != allocation.key)
 
-    def contenders(self, allocation: Allocation, port: Port) -> list[Allocation]:
-        return [other for other in self._wanting(allocation.destination, port) if other.key != allocation.key]
+    def contenders(self, allocation: Allocation, port: Port) -> list[tuple[Allocation, Port]]:
+        return [
+            (other, part) for other, part in self._wanting(allocation.destination, port) if other.key != allocation.key
+        ]
 
     def other_use(self, allocation: Allocation) -> str:
         """Who else has its address. One that holds it, or asks for it, may list it in its own externalIPs."""

@@ -220,7 +220,7 @@ class _Allocator:
             if isinstance(result, Allocation) and result.destination == former:
                 continue
             offer = self._allocations.offer(request, former, NEW)
-            contenders = (other for port in offer.ports for other in self._allocations.contenders(offer, port))
+            contenders = (other for port in offer.ports for other, _ in self._allocations.contenders(offer, port))
             if holder := min(
                 (other.key.service for other in (*self._allocations.strangers(offer), *contenders)), default=""
             ):
@@ -265,7 +265,7 @@ class _Allocator:
             offer = self._allocations.offer(request, destination, NEW)
             if not refusal(self._allocations, offer, Standing.NEWCOMER):
                 return self._vetted(request, offer, others)
-        if (search := (choice, family, request.sharing_key, frozenset(request.node_ports))) not in self._refusals:
+        if (search := (choice, family, request.sharing_key, frozenset(request.ports))) not in self._refusals:
             self._refusals[search] = why_none(self._allocations, request, choice, family)
         return self._refusals[search]
 

@@ -68,7 +68,11 @@ class ForeignRules:
         return list(filter(matches, self._on_interface(interface, port)))
 
     def _ranges_with(self, port: Port) -> list[PortRange]:
-        return [ports for ports in self._by_block.get(_block(port.number), ()) if port in ports]
+        return [
+            ports
+            for ports in (self._by_range if port.last else self._by_block.get(_block(port.number), ()))
+            if port in ports
+        ]
 
     def _find_on_interface(self, interface: str, port: Port) -> list[ForeignRule]:
         rules = (rule for ports in self._ranges_with(port) for rule in self._by_range[ports])

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 
 from ..kinds.port_forward import PortForward
-from ..model.addresses import Destination, Port
+from ..model.addresses import Destination, Ports
 from ..model.cluster import Cluster, read_claim
-from ..model.frontend import PRIMARY, Frontend, FrontendKey, ServicePlan
+from ..model.frontend import Frontend, FrontendKey, ServicePlan
 from ..model.records import replace
 from ..model.state import Remembered, State
 from ..model.state_format import frontend_of
@@ -43,9 +43,9 @@ class AddressMemory:
         entry = self._entries.get(key)
         return entry.destinations if entry else ()
 
-    def ports_served(self, key: FrontendKey, destination: Destination) -> frozenset[Port]:
+    def ports_served(self, key: FrontendKey, destination: Destination) -> Ports:
         """What this very Service was served there. Unlike a claim, a tenant cannot write this."""
-        return frozenset(self._entries[key].ports if destination in self.of(key) else ())
+        return Ports(self._entries[key].ports if destination in self.of(key) else ())
 
     def is_beyond_sight(self, key: FrontendKey) -> bool:
         """Its Service was still there when last seen, in a namespace that cannot be read now."""
@@ -71,7 +71,7 @@ class AddressMemory:
         entries = dict(self._entries)
         served = {key: {frontend.destination.version for frontend in frontends} for key, frontends in exposed.items()}
         for key, uid in self._uids.items():
-            if key.name != PRIMARY and key in exposed:
+            if key.is_published and key in exposed:
                 entries[key] = self._published(key, held(key), exposed[key])
             elif lost := self._lost(key, served.get(key, ())):
                 is_idle = any(forward.destination in held(key) for forward in lost)
@@ -81,7 +81,7 @@ class AddressMemory:
         waiting = (
             entry
             for key, entry in entries.items()
-            if key.name != PRIMARY or not {place.version for place in entry.destinations} <= served.get(key, set())
+            if key.is_published or not {place.version for place in entry.destinations} <= served.get(key, set())
         )
         return _newest_first(waiting)
 

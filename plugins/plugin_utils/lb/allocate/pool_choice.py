@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable
 
-from ..model.addresses import AddressSet, Port
+from ..model.addresses import Port
 from ..model.records import Record, replace
+from ..settings.pool_forms import Sources
 from ..settings.pools import Pool
 from .requests import Request, SharingKey
 from .space import AddressSpace
@@ -17,26 +18,32 @@ class InterfaceConstraint(Record):
 
     interface: str = ""
     pool: str = ""
-    sources: AddressSet = AddressSet()  # its pool's source ranges, which a wider pool would get round
+    sources: Sources = Sources()  # its pool's source ranges, which a wider pool would get round
     families: tuple[int, ...] = ()  # those that its pool hands out
     reachable_from: tuple[str, ...] = ()
+    deny_from: tuple[str, ...] = ()
 
     @classmethod
     def on(cls, interface: str, pool: Pool | None) -> InterfaceConstraint:
         if not pool:
             return cls(interface)
         return cls(
-            interface, pool.name, pool.source_ranges, tuple(filter(pool.has_family, (4, 6))), pool.reachable_from
+            interface,
+            pool.name,
+            pool.source_ranges,
+            tuple(filter(pool.has_family, (4, 6))),
+            pool.reachable_from,
+            pool.deny_from,
         )
 
     def allows(self, pool: Pool) -> bool:
         families = filter(pool.has_family, self.families)
         is_beside = pool.interface == self.interface and set(pool.reachable_from) <= set(self.reachable_from)
-        return is_beside and _is_no_wider(pool.source_ranges, self.sources, families)
-
-
-def _is_no_wider(sources: AddressSet, limit: AddressSet, families: Iterable[int]) -> bool:
-    return not limit or (bool(sources) and not any(sources.family(family) - limit for family in families))
+        return (
+            is_beside
+            and pool.source_ranges.is_within(self.sources, families)
+            and set(self.deny_from) <= set(pool.deny_from)
+        )
 
 
 Constraints = frozenset[InterfaceConstraint]
@@ -86,7 +93,7 @@ class PoolChoice:
         """The first pool that matches the Service, and then those that may stand in for that one."""
         service, constraints = request.service, frozenset() if request.pool else constraints
         needs_both = service.needs_all_families and len(service.families) == 2 and not (constraints or request.pool)
-        ports = frozenset(request.node_ports) if self._has_port_limits else frozenset()
+        ports = frozenset(request.service_ports) if self._has_port_limits else frozenset()
         asker = (request.key.namespace, service.matching_pools, request.pool, request.avoids_wan, needs_both)
         if (question := (asker, constraints, family, ports)) not in self._choices:
             on_wan = tuple(filter(self._space.is_on_wan, self._space.pools.values())) if request.avoids_wan else ()

@@ -6,22 +6,23 @@ A published frontend has the name of its pool. A pool is known by its addresses,
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 
 from ..kinds.firewall import Firewall, Resource
 from ..kinds.port_forward import PortForward
-from ..model.addresses import Destination
+from ..model.addresses import Destination, Port
 from ..model.cluster import Claim, Cluster, Publishing, Service, ServiceState, read_claim
 from ..model.errors import listed, quoted
-from ..model.frontend import PRIMARY, FrontendKey
+from ..model.frontend import PRIMARY, FrontendKey, is_published
 from ..model.notices import Notice
 from ..model.records import Address, replace
 from ..model.state import Remembered
 from ..model.state_format import frontend_of
 from ..settings.table import Settings
+from .asks import Asks
 from .backends import AddressLists, Backends
-from .ports import node_ports_of
+from .ports import ports_of
 from .requests import Request, published_pools, routes_of, unmet
 from .space import AddressSpace
 
@@ -29,10 +30,10 @@ MOST_POOLS = 4
 
 
 class FrontendNames:
-    """Gives stored frontends the present names of their pools."""
+    """Gives stored frontends their present names."""
 
-    def __init__(self, space: AddressSpace, services: Iterable[Service]) -> None:
-        self._space = space
+    def __init__(self, space: AddressSpace, services: Iterable[Service], asks: Asks) -> None:
+        self._space, self._asks = space, asks
         self._publishing = {service.key: service for service in services if service.publishing}
 
     def claim_of(self, service: Service) -> Claim:
@@ -56,16 +57,25 @@ class FrontendNames:
         """An entry that has its own name counts before one that only inherits it, and so does the newer of two."""
         stored = {frontend_of(entry): entry for entry in cluster.state.addresses}
         kept: dict[FrontendKey, Remembered] = {}
-        for entry in cluster.state.addresses:
-            name = self._name(entry.service, entry.frontend_name, next(iter(entry.destinations), None))
+        for entry, name in chain.from_iterable(map(self._parts, cluster.state.addresses)):
             namesake = stored.get(FrontendKey(entry.service, name))
             renamed = entry if namesake and namesake.uid >= entry.uid else replace(entry, frontend_name=name)
             kept.setdefault(frontend_of(renamed), renamed)
         return replace(cluster, state=replace(cluster.state, addresses=tuple(kept.values())))
 
+    def _parts(self, entry: Remembered) -> Iterator[tuple[Remembered, str]]:
+        """An entry for a whole status may have the addresses of several frontends."""
+        parts: dict[str, list[Destination]] = defaultdict(list)
+        for destination in entry.destinations:
+            deciding = entry.destinations[0] if is_published(entry.frontend_name) else destination
+            parts[self._name(entry.service, entry.frontend_name, deciding)].append(destination)
+        return ((replace(entry, destinations=tuple(own)), name) for name, own in parts.items())
+
     def _name(self, key: str, stored: str, destination: Destination | None) -> str:
         """The name of the address's pool, if the Service now asks for that in place of the stored name."""
-        if stored == PRIMARY or not destination or not (service := self._publishing.get(key)):
+        if not is_published(stored):
+            return self._asks.name_of(key, destination, otherwise=stored)
+        if not destination or not (service := self._publishing.get(key)):
             return stored
         asked, pool = published_pools(service), self._space.pool_of(destination)
         if not pool or pool.name not in asked:
@@ -133,15 +143,19 @@ class PublishedRequests:
 
     def _request(self, key: FrontendKey, service: Service, asked: Publishing, claim: Claim) -> Request:
         notices: list[Notice] = []
-        backends: Callable[[int], Backends] = partial(self._lists.backends, service)
         if not service.current.has_class:
             if not any(target.version in service.families for target in asked.targets):
                 cause = "its status shows no IP address to forward to. Check its own load balancer"
                 notices.append(Notice("PublishRefused", f'Pool "{key.name}" does not forward to it: {cause}.'))
-            backends = partial(self._lists.targets, key, asked.targets)
             service = replace(service, ports=tuple(replace(port, node_port=port.number) for port in service.ports))
         # What was misspelt may have been meant to narrow the ports.
-        ports = {} if service.annotation_errors("publish") else node_ports_of(service, notices, is_published=True)
+        ports = {} if service.annotation_errors("publish") else ports_of(service, notices, is_published=True)
+
+        def backends(family: int) -> Mapping[Port, Backends]:
+            if service.current.has_class:
+                return self._lists.backends(service, ports, family)
+            return dict.fromkeys(ports, self._lists.targets(key, asked.targets, family))
+
         routes = routes_of(key, service, self._lists, backends, notices) if ports else {}
         return Request(
             key=key,
@@ -149,7 +163,7 @@ class PublishedRequests:
             shown=self._in_service(key, service.current, claim),
             claim=claim,
             has_our_finalizer=service.current.published.has_finalizer,
-            node_ports=ports,
+            ports=ports,
             routes=routes,
             pool=key.name,
             addresses={},

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from ..model.addresses import Destination, InterfaceAddress
-from ..model.frontend import PRIMARY, FrontendKey
+from ..model.addresses import Destination, InterfaceAddress, Ports
+from ..model.frontend import FrontendKey
 from ..model.records import replace
 from .admission import Standing, admit, closure, refusal
 from .allocations import CLAIM, FORWARD, STATUS, Allocation, Allocations
@@ -105,7 +105,7 @@ def _only_shown(allocations: Allocations, request: Request) -> Iterator[Destinat
 def _only_forwarded(allocations: Allocations, request: Request) -> Iterator[Destination]:
     """A forward names no UID, so it may be that of an earlier Service of this name, which asked for something else."""
     current = request.service.current
-    brought = current.addresses if current.is_arriving and request.key.name == PRIMARY else ()
+    brought = current.addresses if current.is_arriving and not request.key.is_published else ()
     for place in allocations.forwarded_destinations(request.key):
         if _fits_request(allocations, request, place) and (
             not brought or allocations.space.address_of(place) in brought
@@ -158,7 +158,7 @@ def _may_keep(allocations: Allocations, offer: Allocation) -> bool:
         )
     # A forward alone may come from an old backup, so it takes no port from a Service that has none there yet.
     return offer.rank != FORWARD or all(
-        other.forwards for port in offer.ports for other in allocations.contenders(offer, port)
+        other.forwards for port in offer.ports for other, _ in allocations.contenders(offer, port)
     )
 
 
@@ -184,7 +184,7 @@ def _review_idle(allocations: Allocations, requests: Sequence[Request]) -> None:
     for allocation in idle:
         allocations.remove(allocation)
     for allocation in idle:
-        past_ports = allocation.served_ports if allocations.memory.is_kept else frozenset()
+        past_ports = allocation.served_ports if allocations.memory.is_kept else Ports()
         stopped = tuple(forward for forward in allocation.forwards if forward.disabled)
         if _may_keep(allocations, bare := replace(allocation, rank=CLAIM, forwards=stopped, past_ports=past_ports)):
             allocations.add(bare)

@@ -42,7 +42,7 @@ class FreeList:
         self._within_quota: dict[tuple[str, str], list[Destination]] = {}
 
     def candidates(self, request: Request, choice: Choice, family: int) -> Iterator[Destination]:
-        allocations, ports = self._allocations, frozenset(request.node_ports)
+        allocations, ports = self._allocations, frozenset(request.service_ports)
         for key in filter(None, (request.sharing_key, request.sharing_key_across_namespaces)):
             visited = allocations.visited_by_partners(key)
             search = ("partners", request.sharing_key, key, choice)
@@ -103,8 +103,8 @@ class FreeList:
         return self._positions.get((choice, family), 0)
 
     def _in_pool(self, request: Request, pool: Pool, family: int) -> Iterator[Address]:
-        needs: Collection[Port | None] = request.node_ports if pool.shared else [None]
-        whole, stock = self._space.available(pool, family), self._space.available(pool, family, request.node_ports)
+        needs: Collection[Port | None] = request.service_ports if pool.shared else [None]
+        whole, stock = self._space.available(pool, family), self._space.available(pool, family, request.service_ports)
         start = self._vacancy_for_all(whole, needs)
         if start and stock is not whole:  # Foreign rules have its ports on some addresses.
             start = self._vacancy_for_all(stock, needs, start if len(needs) == 1 else None)

@@ -27,7 +27,7 @@ def why_none(allocations: Allocations, request: Request, choice: Choice, family:
         passed_over = "" if request.pool else _why_passed_over(allocations.space, request, choice, family)
         return Notice("NoVIP", passed_over or _why_no_pool(request, choice, family))
     for pool in pools:
-        if allocations.is_at_quota(pool, request.key) and pool.allows_all(request.node_ports):
+        if allocations.is_at_quota(pool, request.key) and pool.allows_all(request.service_ports):
             return quota_reached(pool, request, family)
     if len(pools) == 1 and pools[0].addresses.family(family).size <= 1:
         pool = pools[0]
@@ -36,7 +36,7 @@ def why_none(allocations: Allocations, request: Request, choice: Choice, family:
         cause = refusal(allocations, offer, Standing.NEWCOMER) or "another Service asks for it"
         message = f'The only IPv{family} address of pool "{pool.name}", {destination}, cannot be used: {cause}.'
         return Notice("PoolFull" if pool.addresses else "NoVIP", message)
-    if not (fitting := [pool for pool in pools if pool.allows_all(request.node_ports)]):
+    if not (fitting := [pool for pool in pools if pool.allows_all(request.service_ports)]):
         message = f"Not all its ports are listed in the ports of pool {_names(pools)}. Use other ports, or list them."
         return Notice("NoVIP", message)
     causes = (_why_exhausted(allocations, request, pool, family) for pool in fitting)
@@ -53,7 +53,7 @@ def _why_passed_over(space: AddressSpace, request: Request, choice: Choice, fami
     # Naming a pool would give up the place of its other family, or of a sharing partner.
     if not choice.constraints:
         pools = [pool for pool in pools if not space.assigns_unasked(pool) and pool.selects(matching)]
-        pools = [pool for pool in pools if pool.allows_all(request.node_ports)] or pools
+        pools = [pool for pool in pools if pool.allows_all(request.service_ports)] or pools
         fix = "only on request: add the annotation opnsense.org/pool"
         if len(pools) > 1:
             causes.append(f"Pools {_names(pools)} are given {fix} with one of those names.")
@@ -83,7 +83,7 @@ def _why_no_pool(request: Request, choice: Choice, family: int) -> str:
 def _why_exhausted(allocations: Allocations, request: Request, pool: Pool, family: int) -> str:
     """Why the pool has nothing for this Service even if no other holds anything, if that is so."""
     space = allocations.space
-    if not pool.addresses or space.available(pool, family, request.node_ports):
+    if not pool.addresses or space.available(pool, family, request.service_ports):
         return ""
     if not (address := next(space.available(pool, family).ascending(), None)):
         if any(
@@ -93,7 +93,7 @@ def _why_exhausted(allocations: Allocations, request: Request, pool: Pool, famil
         first = next(((pool.addresses - pool.outdated).family(family) or pool.addresses.family(family)).ascending())
         fix = "set its mode to existing" if space.has_foreign_vip(first) and pool.makes_virtual_ips else "free one"
         return f'All of "{pool.name}" is reserved: {first} is {space.why_withheld(first, pool)}. Extend it, or {fix}.'
-    port, rule = next((p, rule) for p in request.node_ports for rule in space.conflicts(address, pool.interface, p))
+    port, rule = next((p, rule) for p in request.service_ports for rule in space.conflicts(address, pool.interface, p))
     return f"The firewall's rule {quoted(rule.description)} takes {port} there. Narrow that rule, or use another port."
 
 

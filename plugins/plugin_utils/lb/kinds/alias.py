@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
 
 from ..model.addresses import AddressSet, Network, in_order, parse_network
 from ..model.frontend import ServicePlan
 from ..model.ownership import Mark
+from ..model.parsing import is_alias
 from ..model.records import replace
 from .endpoint import Endpoint, Fields, Row, is_set, key_of, number, text
 from .firewall import Context, Firewall, Reference, Resource
@@ -37,6 +39,7 @@ class Alias(Resource, kw_only=True):
     holds: str  # "addresses" or "networks"; for a live table, "a list", which holds "backends"
     members: tuple[Network, ...]
     nests: str = ""  # that list's name
+    aliases: tuple[str, ...] = ()  # the administrator's, in a list of sources
 
     def __str__(self) -> str:
         return self.name
@@ -44,12 +47,13 @@ class Alias(Resource, kw_only=True):
     @classmethod
     def desire(cls, planned: ServicePlan, context: Context) -> Iterator[Alias]:
         sources = (frontend.sources for frontend in planned.frontends if frontend.sources)
-        guarded = (listing for frontend in planned.frontends for listing in frontend.guards.values())
-        for listing in (*planned.remembered_lists, *planned.backends.values(), *sources, *guarded):
+        guarded = (listing for frontend in planned.frontends for _, listing in frontend.guards)
+        for listing in (own for own in (*planned.backends.values(), *sources, *guarded) if own.is_ours):
             alias = cls(
                 name=listing.name,
                 holds=listing.holds,
                 members=listing.members,
+                aliases=listing.aliases,
                 description=context.owner.mark(listing.service),
                 service=listing.service,
             )
@@ -69,11 +73,15 @@ class Alias(Resource, kw_only=True):
 
     def stands_in_for(self, planned: Alias) -> bool:
         is_live = bool(self.nests or planned.nests or self.holds == "backends")
-        return not self.altered and (is_live or not set(self.members).isdisjoint(planned.members))
+        overlaps = not {*self.members, *self.aliases}.isdisjoint((*planned.members, *planned.aliases))
+        return not self.altered and (is_live or overlaps)
 
     def admits_no_more_than(self, planned: Alias) -> bool:
         """Whether this stored list of sources lets nobody in whom `planned` keeps out."""
-        return not self.altered and not AddressSet.of(self.members) - AddressSet.of(planned.members)
+        has_more = AddressSet.of(self.members) - AddressSet.of(planned.members) or set(self.aliases) - set(
+            planned.aliases
+        )
+        return not self.altered and not has_more
 
     def loses_members_to(self, planned: Alias) -> bool:
         return self.altered or not (planned.nests or set(self.members) <= set(planned.members))
@@ -84,7 +92,7 @@ class Alias(Resource, kw_only=True):
             "enabled": "1",
             "name": self.name,
             "type": _TYPES[self.holds],
-            "content": self.nests or "\n".join(map(str, members)),
+            "content": self.nests or "\n".join([*map(str, members), *self.aliases]),
             "description": self.description,
         }
 
@@ -92,14 +100,16 @@ class Alias(Resource, kw_only=True):
     def decode(cls, row: Row, mark: Mark) -> Alias:
         entries, holds = text(row, "content").split(), key_of(_TYPES, text(row, "type"))
         nests = entries.pop(0) if holds == "a list" and entries else ""
-        members = [parse_network(entry) for entry in entries]
         if holds == "networks" and _LIST_OF_BACKENDS.search(text(row, "name")):
             holds = "backends"
+        aliases = tuple(sorted(filter(is_alias, entries))) if holds == "networks" else ()
+        members = [parse_network(entry) for entry in entries if entry not in aliases]
         return cls(
             name=text(row, "name"),
             holds=holds or "networks",
             members=in_order(filter(None, members)),
             nests=nests,
+            aliases=aliases,
             altered=not (holds and is_set(row, "enabled") and all(members)),
         )
 
@@ -134,11 +144,17 @@ def _expanded(row: Row, by_name: Mapping[str, Row]) -> Row:
 
 def _is_loaded(row: Row, earlier: Row) -> bool:
     """The count of entries misses a swap of members. The time of the last update shows one."""
-    surplus = number(row, "current_items") - len(_entries(row))
-    if surplus < 0 or (surplus and text(row, "type") != _TYPES["a list"]):  # A live table may have additions.
+    nested = sum(map(is_alias, _entries(row)))
+    surplus = number(row, "current_items") - len(_entries(row)) + nested
+    if surplus < 0 or (surplus and not nested and text(row, "type") != _TYPES["a list"]):  # Live tables may have more.
         return False
     return not earlier or _entries(earlier) == _entries(row) or earlier.get("last_updated") != row.get("last_updated")
 
 
 def _entries(row: Row) -> set[str]:
     return set(text(row, "content").split())
+
+
+def free_name(name: str, firewall: Firewall) -> str:
+    """An alias that has lost our mark is no longer ours to write or to trust, so step aside."""
+    return next(free for n in count(1) if (free := name if n == 1 else f"{name}_{n}") not in firewall.foreign_aliases)

@@ -52,6 +52,15 @@ class ForeignRule(Record):
         return not self.interfaces or interface in self.interfaces
 
 
+class ForeignAlias(Record):
+    """Its members are never read: a downloaded one can have hundreds of thousands."""
+
+    type: str
+    enabled: bool
+    entries: int  # in pf's table
+    content: str  # as it was typed
+
+
 class ForeignName(Record):
     """A name that the firewall's resolver answers for someone else."""
 
@@ -259,7 +268,7 @@ class Firewall(Record):
     unreadable_kinds: dict[str, str] = field(default_factory=dict)  # why, for optional kinds
     foreign_vips: tuple[ForeignVirtualIP, ...] = ()
     foreign_rules: tuple[ForeignRule, ...] = ()
-    taken_names: frozenset[str] = frozenset()  # of other people's aliases that look like ours
+    foreign_aliases: Mapping[str, ForeignAlias] = field(default_factory=dict)  # by name
     foreign_names: tuple[ForeignName, ...] = ()
     other_clusters: tuple[Mark, ...] = ()
     namesakes_services: tuple[str, ...] = ()  # with our name, not our ID

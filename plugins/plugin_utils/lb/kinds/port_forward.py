@@ -1,4 +1,4 @@
-"""A port forward, under Firewall: NAT: Destination NAT. One port of a frontend goes to a node port.
+"""A port forward, under Firewall: NAT: Destination NAT. A port or range of a frontend goes to the nodes.
 
 The firewall calls it a rule, and so does our output. A forward of an inside address has a twin for the other inside
 interfaces, which brings no pass rule.
@@ -17,7 +17,7 @@ from ..model.ownership import TAG, Mark, is_target_list
 from ..model.records import replace
 from .alias import Alias
 from .endpoint import Endpoint, Fields, Row, description, family_of, is_set, key_of, number, text
-from .firewall import Context, Reference, Resource
+from .firewall import Context, Firewall, Reference, Resource
 from .source_nat import SourceNat
 from .virtual_ip import VirtualIP
 
@@ -81,14 +81,12 @@ class PortForward(Resource, kw_only=True):
     @classmethod
     def desire(cls, planned: ServicePlan, context: Context) -> Iterator[PortForward]:
         """Stopping a forward stops its twin, and the other way round: the one that is not disabled is deleted."""
-        stops = sum(forward.disabled for forward in context.firewall.of_service(PortForward, planned.key))
+        present = StoredForwards(context.firewall, planned.key)
+        stops = present.stops
         for frontend in planned.frontends:
             for port, target in frontend.ports.items():
-                stored, twin = (
-                    context.firewall.find(cls, (planned.key, frontend.destination, port, is_twin))
-                    for is_twin in (False, True)
-                )
-                forward = cls._of(planned, frontend, port, context)
+                stored, twin = present.covering(frontend.destination, port)
+                forward = cls._of(planned, frontend, port, stored, context)
                 is_stopped, is_twin_stopped = stored.disabled if stored else bool(stops), bool(twin and twin.disabled)
                 if (stored or stops < MOST_STOPPED) and (not is_twin_stopped or (stored and is_stopped)):
                     yield replace(forward, disabled=is_stopped) if is_stopped else forward
@@ -106,9 +104,10 @@ class PortForward(Resource, kw_only=True):
                     )
 
     @classmethod
-    def _of(cls, planned: ServicePlan, frontend: Frontend, port: Port, context: Context) -> PortForward:
+    def _of(
+        cls, planned: ServicePlan, frontend: Frontend, port: Port, stored: PortForward | None, context: Context
+    ) -> PortForward:
         target, settings = frontend.ports[port], context.settings
-        stored = context.firewall.find(cls, (planned.key, frontend.destination, port, False))
         return cls(
             service=planned.key,
             frontend_name=frontend.name,
@@ -125,7 +124,7 @@ class PortForward(Resource, kw_only=True):
             description=context.owner.mark(str(FrontendKey(planned.key, frontend.name))),
             also_on=target.reach.also_on,
             tag=target.reach.tag,
-            position=first_position(frontend.destination),
+            position=stored.position if stored else first_position(frontend.destination),
             log=_logs(frontend, stored, context),
         )
 
@@ -193,11 +192,11 @@ class PortForward(Resource, kw_only=True):
             "source.port": "",
             "source.not": "0",
             "destination.network": as_network(destination),
-            "destination.port": str(self.port.number),
+            "destination.port": self.port.numbers,
             "destination.not": "0",
             "tagged": "",
             "target": self.backends,
-            "local-port": str(self.node_port),
+            "local-port": "" if self.port.last and self.node_port == self.port.number else str(self.node_port),
             "poolopts": _STICKY if self.sticky else "round-robin",
             "natreflection": _REFLECTION[self.reflection],
             "pass": _PASS[self.firewall_pass],
@@ -214,7 +213,7 @@ class PortForward(Resource, kw_only=True):
             return moved | ({"tag": ""} if stored.tag and not self.tag else {})
         if predecessor:
             return {field: text(predecessor, field) for field in _ADMINISTRATORS_FIELDS}
-        return {"sequence": str(position), "disabled": str(int(self.disabled))}
+        return {"sequence": str(self.position or position), "disabled": str(int(self.disabled))}
 
     @classmethod
     def mark_of(cls, row: Row) -> Mark | None:
@@ -233,6 +232,7 @@ class PortForward(Resource, kw_only=True):
             and text(row, "poolopts") in ("round-robin", _STICKY)
             and not any(is_set(row, field) for field in _NEVER_SET)
         )
+        port = port_of(row)
         tag = text(row, "tag") if re.fullmatch(TAG, text(row, "tag")) else ""
         interfaces = text(row, "interface").split(",")
         interface, *also_on = sorted(interfaces) if mark.role == TWIN else interfaces
@@ -244,10 +244,10 @@ class PortForward(Resource, kw_only=True):
             tag=tag,
             has_foreign_tag=text(row, "tag") != tag,
             destination=destination,
-            port=Port(number(row, "destination.port"), text(row, "protocol").lower()),
+            port=port,
             sources="" if sources == "any" else sources,
             backends=text(row, "target"),
-            node_port=number(row, "local-port"),
+            node_port=number(row, "local-port") if text(row, "local-port") or not port.last else port.number,
             sticky=text(row, "poolopts") == _STICKY,
             firewall_pass=firewall_pass or "rule",
             reflection=reflection or "default",
@@ -256,6 +256,36 @@ class PortForward(Resource, kw_only=True):
             log=is_set(row, "log"),
             disabled=is_set(row, "disabled"),
         )
+
+
+class StoredForwards:
+    """One Service's forwards, found by any port that they cover."""
+
+    def __init__(self, firewall: Firewall, service: str) -> None:
+        self._firewall, self._service = firewall, service
+        own = firewall.of_service(PortForward, service)
+        self.stops = sum(forward.disabled for forward in own)
+        self._ranges = [forward for forward in own if forward.port.last]
+
+    def covering(self, destination: Destination, port: Port) -> tuple[PortForward | None, PortForward | None]:
+        """The forward and its twin. A stopped one counts first."""
+        return self._find(destination, port, False), self._find(destination, port, True)
+
+    def _find(self, destination: Destination, port: Port, is_twin: bool) -> PortForward | None:
+        found = self._firewall.find(PortForward, (self._service, destination, port, is_twin))
+        if not self._ranges and (found or not port.last):
+            return found
+        # Ports that are being folded are stored one by one, and alike, so the first speaks for them all.
+        first = self._firewall.find(
+            PortForward, (self._service, destination, Port(port.number, port.protocol), is_twin)
+        )
+        ranges = (own for own in self._ranges if (own.destination, own.is_twin) == (destination, is_twin))
+        holding = (own for own in ranges if own.port.covers(Port(port.number, port.protocol)))
+        return min(filter(None, (found, first, *holding)), key=PortForward.preference, default=None)
+
+
+def port_of(row: Row) -> Port:
+    return Port.parse(text(row, "destination.port"), text(row, "protocol").lower())
 
 
 def only_forwards(resources: Iterable[Resource]) -> list[PortForward]:

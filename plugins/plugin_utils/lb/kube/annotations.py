@@ -20,7 +20,7 @@ def read_annotations(
     """Return the fields that the Service sets, and its requests that cannot be honoured."""
     written = _written(annotations, spec)
     answered: set[Closes] = set()
-    if "pool" in written or "addresses" in written:
+    if "pools" in written or "addresses" in written:
         answered.add("address")
     if "source_ranges" in written:
         answered.add("sources")

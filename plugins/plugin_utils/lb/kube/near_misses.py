@@ -13,7 +13,7 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 
 from ..model.annotations import ANNOTATIONS, HONOURED, Closes, InvalidAnnotation
-from ..model.cluster import ANNOTATION, CLAIM, MARK, REWRITES, SHOWN
+from ..model.cluster import ANNOTATION, CLAIM, DNS_TARGET_WRITTEN, MARK, REWRITES, SHOWN
 from ..model.errors import quoted
 
 _MOST_TOLD = 3  # for each value of `Closes`
@@ -51,13 +51,13 @@ _UNSUPPORTED: Sequence[tuple[Closes, str, Sequence[str]]] = (
             r"service\.antrea\.io/allow-shared-load-balancer-ip=(1|t|true)",
         ),
     ),
-    ("nothing", "Remove it. A Service gets one address of each family", (r"purelb\.io/multi-pool=true",)),
+    ("nothing", "Name the pools in opnsense.org/pool instead", (r"purelb\.io/multi-pool=true",)),
 )
 _ANY_UNSUPPORTED = re.compile(
     "|".join(f"(?P<row{index}>{'|'.join(patterns)})" for index, (_, _, patterns) in enumerate(_UNSUPPORTED)), re.DOTALL
 )
 
-_KNOWN = {*HONOURED, ANNOTATION, CLAIM, SHOWN, MARK, REWRITES}
+_KNOWN = {*HONOURED, ANNOTATION, CLAIM, SHOWN, MARK, REWRITES, DNS_TARGET_WRITTEN}
 # What other load balancers write themselves, and their own tuning, where the name could pass for a request.
 _IGNORED = re.compile(
     r"metallb\.(io|universe\.tf)/ip-allocated-from-pool"
@@ -79,11 +79,14 @@ _A_LOAD_BALANCERS = re.compile(
 _SUBJECTS = (
     (r"pub(?!lic\b)\w*", ("publish_pools", "publish_ports", "publish_class")),
     (r"shar(e|ed|ing)", ("sharing_key",)),
-    (r"ports?", ("only_ports",)),
+    (r"ports?", ("only_ports", "host_ports")),
     (r"(sources?|src) .*policy", ("denies_source_ranges",)),
-    (r"sources?|src|cidrs?|(white|allow)list|allow(ed)?|deny|acl|sourceranges?", ("source_ranges",)),
-    (r"hosts?|hostnames?|dns|domains?|fqdns?", ("hostnames",)),
-    (r"\w*pools?|(service)?group", ("pool",)),
+    (
+        r"sources?|src|cidrs?|(white|allow)list|allow(ed)?|deny|acl|sourceranges?",
+        ("source_ranges", "allow_from", "deny_from"),
+    ),
+    (r"hosts?|hostnames?|dns|domains?|fqdns?", ("hostnames", "dns_target")),
+    (r"\w*pools?|(service)?group", ("pools",)),
     (r"(v|loadbalancer|static)?ips?|addr\w*|ranges?", ("addresses",)),
 )
 _NAMES_BY_SUBJECT = {

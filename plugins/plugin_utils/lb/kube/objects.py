@@ -7,11 +7,13 @@ from collections.abc import Iterable, Iterator
 from ..model.addresses import AddressSet, parse_address
 from ..model.cluster import (
     ANNOTATION,
-    EXCLUDED,
+    DNS_TARGET_WRITTEN,
+    DNS_TARGETS,
     EXCLUSION_LABEL,
     NO_NETWORK,
     NODE_ADDRESS,
     NOT_READY,
+    DnsTarget,
     Node,
     Readiness,
     Service,
@@ -19,6 +21,7 @@ from ..model.cluster import (
     ServiceState,
     Use,
 )
+from ..model.records import Record
 from ..settings.table import Settings
 from .annotations import field_managers, read_annotations
 from .api import Manifest
@@ -28,6 +31,8 @@ from .takeover import takeover_of
 
 SERVICE_LABEL = "kubernetes.io/service-name"
 CONDITION_PREFIX = "opnsense-lb: "  # It tells our Ready condition from someone else's.
+# Cilium's gateways and ingresses have no pods. Every node serves them, even with externalTrafficPolicy: Local.
+_CILIUM_PROXY = frozenset(["io.cilium.gateway/owning-gateway", "cilium.io/ingress"])
 _GOING_TAINT = "ToBeDeletedByClusterAutoscaler"
 
 
@@ -54,15 +59,15 @@ def parse_service(manifest: Manifest, settings: Settings) -> Service:
     metadata, spec = manifest["metadata"], manifest["spec"]
     labels = metadata.get("labels") or {}
     asked, invalid_annotations = read_annotations(metadata.get("annotations") or {}, labels, spec)
-    selects_ports = "only_ports" in asked or "publish_ports" in asked
     service = Service(
         current=parse_state(manifest, settings),
         created=metadata["creationTimestamp"],
-        ports=tuple(_port(port, selects_ports) for port in spec.get("ports", ())),
+        ports=tuple(map(_port, spec.get("ports", ()))),
         deleting="deletionTimestamp" in metadata,
         families=tuple(6 if family == "IPv6" else 4 for family in spec.get("ipFamilies") or ["IPv4"]),
         needs_all_families=spec.get("ipFamilyPolicy") == "RequireDualStack",
-        local=spec.get("externalTrafficPolicy") == "Local",
+        local=spec.get("externalTrafficPolicy") == "Local"
+        and (bool(spec.get("selector")) or _CILIUM_PROXY.isdisjoint(labels)),
         sticky=spec.get("sessionAffinity") == "ClientIP",
         matching_pools=tuple(pool.name for pool in settings.pools if pool.service_selector and pool.matches(labels)),
         managers=tuple(field_managers(manifest).items()),
@@ -72,9 +77,8 @@ def parse_service(manifest: Manifest, settings: Settings) -> Service:
     return with_publishing(service, manifest, settings) if concerns_us(manifest, settings) else service
 
 
-def _port(port: Manifest, with_name: bool) -> ServicePort:
-    name = port.get("name", "") if with_name else ""
-    return ServicePort(port["port"], port["protocol"].lower(), port.get("nodePort"), name)
+def _port(port: Manifest) -> ServicePort:
+    return ServicePort(port["port"], port["protocol"].lower(), port.get("nodePort"), port.get("name", ""))
 
 
 def parse_state(manifest: Manifest, settings: Settings) -> ServiceState:
@@ -99,6 +103,9 @@ def parse_state(manifest: Manifest, settings: Settings) -> ServiceState:
         if message.startswith(CONDITION_PREFIX)
         else None,
         takeover=takeover_of(manifest, settings),
+        dns_target=DnsTarget(
+            tuple(annotation(manifest, name) for name in DNS_TARGETS), annotation(manifest, DNS_TARGET_WRITTEN)
+        ),
     )
 
 
@@ -111,11 +118,13 @@ def parse_node(manifest: Manifest) -> Node:
     first_of_family = {address.version: address for address in reversed(internal) if address}
     addresses = tuple(first_of_family[family] for family in sorted(first_of_family))
     why_not = _why_ineligible(manifest)
+    is_excluded = (manifest["metadata"].get("labels") or {}).get(EXCLUSION_LABEL, "false").lower() != "false"
     return Node(
         manifest["metadata"]["name"],
         addresses,
         eligible=not why_not,
         why_not=why_not,
+        is_excluded=is_excluded,
         candidates=tuple(filter(None, internal + external)),
     )
 
@@ -125,7 +134,6 @@ def _why_ineligible(node: Manifest) -> str:
     holding = {condition["type"] for condition in conditions if condition["status"] == "True"}
     taints = {taint["key"] for taint in (node.get("spec") or {}).get("taints") or ()}
     causes = {
-        EXCLUDED: (metadata.get("labels") or {}).get(EXCLUSION_LABEL, "false").lower() != "false",
         "is being deleted": "deletionTimestamp" in metadata,
         f"has the taint {_GOING_TAINT}": _GOING_TAINT in taints,
         NOT_READY: "Ready" not in holding,
@@ -139,14 +147,25 @@ def slice_service(manifest: Manifest) -> str:
     return f"{metadata['namespace']}/{(metadata.get('labels') or {}).get(SERVICE_LABEL, '')}"
 
 
-def slice_nodes(manifest: Manifest) -> Iterator[tuple[str, str]]:
-    """Yield ("ready" or "draining", a node's name). Tenants can write a slice, so its addresses are never used."""
+class SliceEntry(Record):
+    """Tenants can write a slice, so its addresses are never used."""
+
+    node: str
+    is_ready: bool  # otherwise it is terminating, and still serves
+    address_type: str
+    ports: frozenset[str]
+    pod: str
+
+
+def slice_nodes(manifest: Manifest) -> Iterator[SliceEntry]:
+    """The endpoints that can take traffic."""
+    ports = frozenset(port.get("name") or "" for port in manifest.get("ports") or ())
     for endpoint in manifest.get("endpoints") or ():
-        conditions, node = endpoint.get("conditions") or {}, endpoint.get("nodeName")
-        if node and conditions.get("ready", True):
-            yield "ready", node
-        elif node and conditions.get("terminating") and conditions.get("serving", True):
-            yield "draining", node
+        conditions, target = endpoint.get("conditions") or {}, endpoint.get("targetRef") or {}
+        is_ready = conditions.get("ready", True)
+        if is_ready or (conditions.get("terminating") and conditions.get("serving", True)):
+            pod = target.get("name", "") if target.get("kind") == "Pod" else ""
+            yield SliceEntry(endpoint.get("nodeName") or "", is_ready, manifest["addressType"], ports, pod)
 
 
 def node_uses(manifest: Manifest, pools: AddressSet, known: Iterable[object] = ()) -> Iterator[Use]:

@@ -61,7 +61,7 @@ def with_publishing(service: Service, manifest: Manifest, settings: Settings) ->
         state = PublishedState(has_finalizer, annotation(manifest, CLAIM), annotation(manifest, SHOWN))
     if not (current.has_class or current.takeover or settings.finalizer in current.finalizers):
         # Its status, conditions and finalizers are someone else's, so the plan does not get to see them.
-        current = ServiceState(current.key, current.uid, has_class=False)
+        current = ServiceState(current.key, current.uid, has_class=False, dns_target=current.dns_target)
     if current is not service.current or state != current.published:
         service = replace(service, current=replace(current, published=state))
     if not is_asked:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from base64 import b64decode
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -15,11 +16,13 @@ from ..model.cluster import Cluster, Endpoints, Node, Service, Use, with_verdict
 from ..model.errors import ClusterError
 from ..model.ownership import cluster_id
 from ..model.records import replace
+from ..settings.selectors import DNS_NAME
 from ..settings.table import Settings
 from .api import Api, ApiError, concurrently
 from .lock import read_notes
 from .objects import (
     SERVICE_LABEL,
+    SliceEntry,
     concerns_us,
     has_class,
     key_of,
@@ -62,6 +65,7 @@ def _scoped(root: str, resource: str, settings: Settings) -> list[str]:
 
 
 _NAMES_A_SELECTOR = 100
+_MOST_PODS = 10
 
 
 class _Services(Struct):
@@ -75,7 +79,7 @@ class _Services(Struct):
 
 def read_cluster(api: Api, settings: Settings) -> Cluster:
     reads: list[Callable[[Api, Settings], Any]] = [read_id, _read_services, read_nodes, read_notes, read_state]
-    own_id, services, (nodes, uses), notes, state = concurrently(lambda read: read(api, settings), reads)
+    own_id, services, (nodes, uses, labels), notes, state = concurrently(lambda read: read(api, settings), reads)
     unapplied, applied, reverted, refreshes = notes
     return Cluster(
         id=own_id,
@@ -85,6 +89,7 @@ def read_cluster(api: Api, settings: Settings) -> Cluster:
         applied=applied,
         reverted=reverted,
         refreshes=refreshes,
+        node_labels=labels,
         uses=(*uses, *services.uses),
         other_classes=services.other_classes,
         unreadable=services.unreadable,
@@ -127,35 +132,54 @@ def _read_scope(api: Api, settings: Settings) -> _Services:
             found.ours.append(parse_service(manifest, settings))
         if manifest["spec"].get("type") == "LoadBalancer" and not has_class(manifest, settings):
             found.other_classes[key_of(manifest)] = class_of(manifest)
-    nodes = _endpoint_nodes(api, settings, [service for service in found.ours if service.local and not service.leaving])
-    found.ours = [_with_endpoints(service, nodes[service.key]) if service.local else service for service in found.ours]
+    endpoints = _read_endpoints(api, settings, [own for own in found.ours if own.follows_pods and not own.leaving])
+    found.ours = [_with_endpoints(api, own, endpoints[own.key]) if own.key in endpoints else own for own in found.ours]
     return found
 
 
-def _with_endpoints(service: Service, nodes: set[tuple[str, str, str]]) -> Service:
-    def having(state: str, *types: str) -> tuple[str, ...]:
-        return tuple(sorted({node for kind, has, node in nodes if has == state and kind in types}))
+def _with_endpoints(api: Api, service: Service, endpoints: Sequence[SliceEntry]) -> Service:
+    placed = sorted((endpoint for endpoint in endpoints if endpoint.node), key=lambda endpoint: endpoint.node)
+    if endpoints and not placed:  # Such an endpoint stands for something that every node does.
+        return replace(service, local=False)
+    if service.host_ports and len({endpoint.node for endpoint in placed}) > 1:
+        created = _creation_times(api, service, placed)
+        placed.sort(key=lambda endpoint: (endpoint.pod not in created, created.get(endpoint.pod, "")))
+    groups: dict[tuple[int, frozenset[str]], list[SliceEntry]] = defaultdict(list)
+    for endpoint in placed:
+        if endpoint.address_type in ("IPv4", "IPv6"):
+            groups[int(endpoint.address_type[-1]), endpoint.ports].append(endpoint)
 
-    ready, draining = (
-        having(state, *(f"IPv{family}" for family in service.families)) for state in ("ready", "draining")
-    )
-    by_family = (Endpoints(n, having("ready", f"IPv{n}"), having("draining", f"IPv{n}")) for n in service.families)
-    differing = tuple(own for own in by_family if (own.ready, own.draining) != (ready, draining))
-    return replace(service, ready_nodes=ready, draining_nodes=draining, family_endpoints=differing)
+    def nodes(group: list[SliceEntry], are_ready: bool) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(endpoint.node for endpoint in group if endpoint.is_ready == are_ready))
+
+    pods = (Endpoints(family, nodes(own, True), nodes(own, False), ports) for (family, ports), own in groups.items())
+    return replace(service, pods=tuple(pods))
 
 
-def read_nodes(api: Api, settings: Settings) -> tuple[tuple[Node, ...], list[Use]]:
-    """The nodes that match the selector, and the other addresses of all nodes."""
-    nodes, pools = {}, settings.pooled
+def _creation_times(api: Api, service: Service, endpoints: Sequence[SliceEntry]) -> dict[str, str]:
+    """Of the pods that this runner may read. Without that right, the order of the nodes' names decides."""
+    times = {}
+    names = (endpoint.pod for endpoint in endpoints if endpoint.is_ready and re.fullmatch(DNS_NAME, endpoint.pod))
+    with suppress(ApiError):
+        for name in list(dict.fromkeys(names))[:_MOST_PODS]:
+            if pod := api.get(f"/api/v1/namespaces/{service.current.namespace}/pods/{name}"):
+                times[name] = pod["metadata"]["creationTimestamp"]
+    return times
+
+
+def read_nodes(api: Api, settings: Settings) -> tuple[tuple[Node, ...], list[Use], dict[str, Mapping[str, str]]]:
+    """The nodes that match the selector, the other addresses of all nodes, and the labels of the former."""
+    nodes, labels, pools = {}, {}, settings.pooled
     uses: list[Use] = []
     for selector in dict.fromkeys((settings.node_selector, "")):
         for manifest in api.items(NODES, "Node", labelSelector=selector):
             if selector == settings.node_selector:
                 node = nodes[key_of(manifest)] = parse_node(manifest)
+                labels[node.name] = manifest["metadata"].get("labels") or {}
                 uses += node_uses(manifest, pools, known=node.addresses)
             elif key_of(manifest) not in nodes:
                 uses += node_uses(manifest, pools)
-    return tuple(nodes.values()), uses
+    return tuple(nodes.values()), uses, labels
 
 
 def read_secret(api: Api, settings: Settings) -> dict[str, str] | None:
@@ -169,13 +193,12 @@ def read_secret(api: Api, settings: Settings) -> dict[str, str] | None:
     return entries
 
 
-def _endpoint_nodes(api: Api, settings: Settings, services: list[Service]) -> dict[str, set[tuple[str, str, str]]]:
-    """By Service: an address type, "ready" or "draining", and a node."""
+def _read_endpoints(api: Api, settings: Settings, services: list[Service]) -> dict[str, list[SliceEntry]]:
     names = sorted({service.current.name for service in services})
-    nodes: dict[str, set[tuple[str, str, str]]] = defaultdict(set)
+    found: dict[str, list[SliceEntry]] = {service.key: [] for service in services}
     for start in range(0, len(names), _NAMES_A_SELECTOR):
         selector = f"{SERVICE_LABEL} in ({','.join(names[start : start + _NAMES_A_SELECTOR])})"
         for path in endpoint_slices(settings):
             for manifest in api.items(path, "EndpointSlice", labelSelector=selector):
-                nodes[slice_service(manifest)] |= {(manifest["addressType"], *node) for node in slice_nodes(manifest)}
-    return nodes
+                found.get(slice_service(manifest), []).extend(slice_nodes(manifest))
+    return found

@@ -90,7 +90,7 @@ class Patcher(Struct):
     def _report(self, current: ServiceState, report: Report) -> None:
         if report.status_changes:
             self._patch(current, self._mark_with_status(current, report), _status(report))
-        annotations: dict[str, str | None] = {}
+        annotations = report.dns_patch
         going: set[str] = set()
         if report.release:
             going = {self.settings.finalizer, INHERITED_FINALIZER} if current.has_class else {self.settings.finalizer}

@@ -16,7 +16,7 @@ from ipaddress import (
     ip_network,
     summarize_address_range,
 )
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Generic, TypeVar
 
 from .errors import listed
@@ -236,11 +236,58 @@ PROTOCOLS = ("tcp", "udp")
 
 
 class Port(Record, order=True):
+    """One port, or consecutive ones that go together."""
+
     number: int
     protocol: str
+    last: int = 0  # only for several
+
+    @classmethod
+    def between(cls, first: int, last: int, protocol: str) -> Port:
+        return cls(first, protocol, last if last > first else 0)
+
+    @classmethod
+    def parse(cls, numbers: str, protocol: str) -> Port:
+        """From `80` or `80-89`. Anything else is port 0."""
+        match = re.fullmatch(r"([0-9]{1,5})(?:-([0-9]{1,5}))?", numbers)
+        return cls.between(int(match[1]), int(match[2] or 0), protocol) if match else cls(0, protocol)
+
+    @property
+    def end(self) -> int:
+        return self.last or self.number
+
+    @property
+    def numbers(self) -> str:
+        return f"{self.number}-{self.last}" if self.last else str(self.number)
+
+    def covers(self, other: Port) -> bool:
+        return self.protocol == other.protocol and self.number <= other.number and other.end <= self.end
+
+    def shared_with(self, other: Port) -> Port | None:
+        first, last = max(self.number, other.number), min(self.end, other.end)
+        return Port.between(first, last, self.protocol) if first <= last and self.protocol == other.protocol else None
 
     def __str__(self) -> str:
-        return f"{self.number}/{self.protocol}"
+        return f"{self.numbers}/{self.protocol}"
+
+
+class Ports(frozenset[Port]):
+    """It contains each port that its members cover, whether those are single or ranges."""
+
+    def __contains__(self, port: object) -> bool:
+        if super().__contains__(port) or not isinstance(port, Port):
+            return isinstance(port, Port)
+        index = bisect_right(self.joined, (port.protocol, port.number), key=attrgetter("protocol", "number"))
+        return bool(index) and self.joined[index - 1].covers(port)
+
+    @cached_property
+    def joined(self) -> list[Port]:
+        """As few ranges as possible."""
+        return [
+            Port.between(first, last, protocol)
+            for protocol in sorted({port.protocol for port in self})
+            for first, last in merged_spans((port.number, port.end) for port in self if port.protocol == protocol)
+        ]
 
 
 class PortRange(Record):
@@ -249,7 +296,11 @@ class PortRange(Record):
     protocols: tuple[str, ...] = PROTOCOLS
 
     def __contains__(self, port: Port) -> bool:
-        return port.protocol in self.protocols and self.first <= port.number <= self.last
+        """For several ports, whether it has any of them."""
+        return port.protocol in self.protocols and self.first <= port.end and port.number <= self.last
+
+    def as_ports(self) -> Iterator[Port]:
+        return (Port.between(self.first, self.last, protocol) for protocol in self.protocols)
 
 
 def covered(port: Port, ranges: Iterable[PortRange]) -> bool:

@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import partial
 from inspect import get_annotations
 from typing import Annotated, Any, Literal
 
 from . import parsing
+from .addresses import Port, Ports
 from .errors import quoted
 from .records import Record
 
@@ -45,8 +47,31 @@ class Annotation:
         self.may_be_blank = may_be_blank  # Otherwise a blank value counts as not set.
 
 
+MOST_ALLOWED, MOST_DENIED = 16, 8
+MOST_HOST_RANGES = 8
+
+
 def _pool_name(written: str) -> str:
     return parsing.text(written).lower()
+
+
+def _pools_in_order(written: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(parsing.words(written.lower()))) or (_pool_name(written),)
+
+
+def _aliases(written: str, most: int) -> tuple[str, ...]:
+    if not (names := parsing.aliases(written, most)):
+        raise ValueError("it names no alias. Name one, or remove it")
+    return names
+
+
+def _host_ports(written: str) -> tuple[Port, ...]:
+    entries = parsing.words(written)
+    if len(entries) > MOST_HOST_RANGES:
+        raise ValueError(f"{len(entries)} ranges are more than the limit of {MOST_HOST_RANGES}. Merge some")
+    if unclear := next((entry for entry in entries if ":" in entry or "/" not in entry), None):
+        raise ValueError(f"{quoted(unclear)} is not a range with its protocol. Write it like 49152-65535/udp")
+    return tuple(Ports(port for entry in entries for port in parsing.port_range(entry).as_ports()).joined)
 
 
 def _pool_names(written: str) -> tuple[str, ...]:
@@ -75,8 +100,8 @@ PUBLISH_PORTS = "opnsense.org/publish-ports"
 
 
 class Annotations(Record, kw_only=True):
-    pool: Annotated[
-        str,
+    pools: Annotated[
+        tuple[str, ...],
         Annotation(
             "opnsense.org/pool",
             "metallb.io/address-pool",
@@ -87,12 +112,12 @@ class Annotations(Record, kw_only=True):
             "eip.porter.kubesphere.io/v1alpha2",
             "loxilb.io/poolSelect",
             "service.antrea.io/external-ip-pool",
-            parse=_pool_name,
+            parse=_pools_in_order,
             closes="address",
             decides="address",
         ),
-    ] = ""
-    """The pool to take an address from"""
+    ] = ()
+    """The pool to take an address from. With up to four, it gets an address from each."""
 
     addresses: Annotated[
         tuple[str, ...],
@@ -114,7 +139,7 @@ class Annotations(Record, kw_only=True):
             decides="address",
         ),
     ] = ()
-    """Particular addresses, one for each family"""
+    """Particular addresses, up to four of each family"""
 
     sharing_key: Annotated[
         str,
@@ -148,6 +173,40 @@ class Annotations(Record, kw_only=True):
     ] = False
     """With the value `deny`: anyone may connect except those ranges"""
 
+    allow_from: Annotated[
+        tuple[str, ...],
+        Annotation(
+            "opnsense.org/allow-from",
+            parse=partial(_aliases, most=MOST_ALLOWED),
+            closes="sources",
+            decides="sources",
+            may_be_blank=True,
+        ),
+    ] = ()
+    """Up to 16 of the firewall's aliases whose members may connect, besides those ranges"""
+
+    deny_from: Annotated[
+        tuple[str, ...],
+        Annotation(
+            "opnsense.org/deny-from", parse=partial(_aliases, most=MOST_DENIED), closes="sources", decides="sources"
+        ),
+    ] = ()
+    """Up to 8 of the firewall's aliases whose members may not connect, whatever else allows them"""
+
+    host_ports: Annotated[
+        tuple[Port, ...], Annotation("opnsense.org/host-ports", parse=_host_ports, closes="nothing", decides="ports")
+    ] = ()
+    """Up to 8 ranges that its pod opens on its own node, as in `49152-65535/udp`, within the pool's `host_ports`"""
+
+    node_label: Annotated[str, Annotation("service.cilium.io/node", closes="nothing")] = ""
+    """Send traffic only to nodes whose label of this name has this value"""
+
+    node_selector: Annotated[str, Annotation("service.cilium.io/node-selector", closes="nothing")] = ""
+    """Send traffic only to nodes with these labels"""
+
+    cilium_type: Annotated[str, Annotation("service.cilium.io/type", closes="nothing")] = ""
+    """With any value but `NodePort`, Cilium closes the node ports, so nothing can be forwarded"""
+
     only_ports: Annotated[
         tuple[str, ...] | None,
         Annotation(PORTS, parse=_port_entries, closes="sources", decides="ports", may_be_blank=True),
@@ -163,10 +222,13 @@ class Annotations(Record, kw_only=True):
         tuple[str, ...] | None,
         Annotation(PUBLISH_PORTS, parse=_port_entries, closes="publish", decides="ports", may_be_blank=True),
     ] = None
-    """Publish only some ports"""
+    """Publish only some ports. `42400:32400` publishes the Service's port 32400 as 42400."""
 
     publish_class: Annotated[str, Annotation("opnsense.org/publish-class", closes="publish")] = ""
     """The class of the [instance that publishes it](#which-instance-publishes)"""
+
+    dns_target: Annotated[str, Annotation("opnsense.org/dns-target", parse=_pool_name, closes="nothing")] = ""
+    """Keep external-dns's `target` annotation at the Service's address in this pool"""
 
     hostnames: Annotated[str, Annotation("opnsense.org/hostnames", closes="hostnames")] = ""
     """[Host names](lan.md#split-dns) in the firewall's DNS"""

@@ -114,6 +114,29 @@ class Readiness(Record):
     message: str
 
 
+DNS_TARGETS = ("external-dns.alpha.kubernetes.io/target", "external-dns.kubernetes.io/target")
+DNS_TARGET_WRITTEN = "opnsense.org/dns-target-written"
+
+
+class DnsTarget(Record):
+    """External-dns's annotation on a Service, under each of its two names."""
+
+    values: tuple[str, ...] = ("", "")
+    written: str = ""  # what we last put there
+
+    @property
+    def is_anothers(self) -> bool:
+        return any(value not in ("", self.written) for value in self.values)
+
+    def patch_for(self, target: str) -> dict[str, str | None]:
+        """The annotations to change. What someone else wrote stays."""
+        present = dict(zip((*DNS_TARGETS, DNS_TARGET_WRITTEN), (*self.values, self.written), strict=True))
+        target = "" if self.is_anothers else target
+        return {
+            name: target or None for name, value in present.items() if value in ("", self.written) and value != target
+        }
+
+
 class ServiceState(Record):
     """Which Service this is, and what we keep on it."""
 
@@ -129,6 +152,7 @@ class ServiceState(Record):
     readiness: Readiness | None = None
     published: PublishedState = PublishedState()
     takeover: Takeover | None = None  # only if it has no class
+    dns_target: DnsTarget = DnsTarget()
 
     def shows(self, addresses: tuple[Address, ...]) -> bool:
         """Whether its status is just what we would write for these."""
@@ -162,7 +186,7 @@ class ServicePort(Record):
     number: int
     protocol: str
     node_port: int | None
-    name: str = ""  # only where the Service selects ports
+    name: str = ""
 
     @property
     def port(self) -> Port:
@@ -170,11 +194,12 @@ class ServicePort(Record):
 
 
 class Endpoints(Record):
-    """The nodes on which a Service's pods have an address of one family."""
+    """The nodes on which a Service's pods have an address of one family, and serve certain ports."""
 
     family: int
-    ready: tuple[str, ...]
+    ready: tuple[str, ...]  # for a Service with host ports, that of its oldest pod first
     draining: tuple[str, ...]
+    ports: frozenset[str] = frozenset()  # by the names that they have in the Service
 
 
 class Service(Annotations):
@@ -191,20 +216,29 @@ class Service(Annotations):
     invalid_annotations: tuple[InvalidAnnotation, ...] = ()
     publishing: Publishing | None = None
     matching_pools: tuple[str, ...] = ()  # by their service_selector
-    # Where its pods run. Read only for externalTrafficPolicy: Local.
-    ready_nodes: tuple[str, ...] = ()
-    draining_nodes: tuple[str, ...] = ()
-    # For the families in which those differ.
-    family_endpoints: tuple[Endpoints, ...] = ()
+    pods: tuple[Endpoints, ...] = ()  # read only if it `follows_pods`
     # Pairs of "address", "ports" or "sources", and the field manager that last set it. The loop hashes a Service.
     managers: tuple[tuple[str, str], ...] = ()
 
     def annotation_errors(self, *closes: Closes) -> list[str]:
         return [invalid.message for invalid in self.invalid_annotations if invalid.closes in closes]
 
-    def endpoints(self, family: int) -> Endpoints:
-        own = (endpoints for endpoints in self.family_endpoints if endpoints.family == family)
-        return next(own, Endpoints(family, self.ready_nodes, self.draining_nodes))
+    @property
+    def follows_pods(self) -> bool:
+        """Whether its traffic goes only to the nodes of its pods."""
+        return self.local or bool(self.host_ports)
+
+    def serving(self, family: int, port_name: str | None = None) -> tuple[Endpoints, ...]:
+        """Those that have this port, or any. Where none names a port, nothing is known of ports."""
+        own = tuple(endpoints for endpoints in self.pods if endpoints.family == family)
+        is_by_port = port_name is not None and any(endpoints.ports for endpoints in own)
+        return tuple(endpoints for endpoints in own if port_name in endpoints.ports) if is_by_port else own
+
+    def endpoints(self, family: int, port_name: str | None = None) -> Endpoints:
+        serving = self.serving(family, port_name)
+        ready = dict.fromkeys(node for endpoints in serving for node in endpoints.ready)
+        draining = dict.fromkeys(node for endpoints in serving for node in endpoints.draining)
+        return Endpoints(family, tuple(ready), tuple(draining))
 
     @property
     def key(self) -> str:
@@ -226,7 +260,6 @@ EXCLUSION_LABEL = "node.kubernetes.io/exclude-from-external-load-balancers"
 # The values of `Node.why_not` that code tells apart.
 NOT_READY = "is not Ready"
 NO_NETWORK = "has the condition NetworkUnavailable"
-EXCLUDED = f"has the label {EXCLUSION_LABEL}"
 
 
 class Node(Record):
@@ -238,12 +271,8 @@ class Node(Record):
     health: Literal["alive", "draining", "dead"] = "alive"
     # Kubernetes takes it to be fit, so it gets the traffic that no eligible node can take.
     is_last_resort: bool = False
+    is_excluded: bool = False  # it has the exclusion label, and gets only traffic that no other node can take
     candidates: tuple[Address, ...] = ()  # every InternalIP, and then every ExternalIP
-
-    @property
-    def is_excluded(self) -> bool:
-        """Whether it is left out on purpose."""
-        return self.why_not == EXCLUDED
 
     def held_back(self, why: str) -> Node:
         return replace(self, eligible=False, why_not=why, is_last_resort=True)
@@ -275,6 +304,7 @@ class Cluster(Record):
     applied: tuple[str, ...] = ()  # the kinds that the flag leaves out, and "sync" if the backup firewall is up to date
     reverted: tuple[str, ...] = ()  # digests of the changes that were reverted, and are not to be tried again yet
     refreshes: tuple[Refresh, ...] = ()
+    node_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     @property
     def node_addresses(self) -> AddressSet:

@@ -13,14 +13,23 @@ from .notices import Notice
 from .records import Address, Record
 
 PRIMARY = ""
-"""The name of the frontend that a Service's status shows."""
+"""The name of a Service's first frontend. Any further ones in its status are "+2", "+3" and so on."""
+
+
+def is_published(name: str) -> bool:
+    """A published frontend has the name of its pool, and is not in the status."""
+    return bool(name) and name[0] != "+"
 
 
 class FrontendKey(NamedTuple):
     """One of a Service's frontends. Under one key it has at most one address of each family."""
 
     service: str
-    name: str = PRIMARY  # a published frontend has the name of its pool
+    name: str = PRIMARY
+
+    @property
+    def is_published(self) -> bool:
+        return is_published(self.name)
 
     def __str__(self) -> str:
         """As it is stored."""
@@ -37,6 +46,12 @@ class AddressList(Record):
     members: tuple[Network, ...]
     service: str  # "" for one that all Services share
     saved_in: str = ""  # for a live table, the name of the list that holds the members, and that it nests
+    aliases: tuple[str, ...] = ()  # the administrator's, whose members count too
+
+    @property
+    def is_ours(self) -> bool:
+        """One alias of the administrator's is named as it is. A copy of a large one would fill pf's tables."""
+        return self.aliases != (self.name,)
 
 
 class Reach(Record):
@@ -49,15 +64,21 @@ class Reach(Record):
     translated_on: tuple[str, ...] = ()  # the interfaces that need a source NAT rule for it
 
 
-GuardRole = Literal["others"]
-"""others: it keeps a forward on an interface's address off our other addresses there, which pf would match too."""
+GuardRole = Literal["others", "denied", "ceiling"]
+"""What a guard keeps from a forward.
+
+others: traffic to our other addresses on its interface, which pf takes for the interface's own.
+denied: the clients in a list.
+ceiling: the clients outside a list.
+"""
+Guards = tuple[tuple[GuardRole, AddressList], ...]
 
 
 class Target(Record):
     """Where one port of a frontend leads."""
 
     backends: AddressList
-    node_port: int  # or the Service's own port, where the backends are another load balancer's addresses
+    node_port: int  # the first, for a range; or the Service's own port, at another load balancer's addresses
     reach: Reach = Reach()
 
 
@@ -76,11 +97,13 @@ class Frontend(Record):
     destination: Destination
     address: Address | None  # None: the destination is an interface that has no address now
     interface: str
+    pool: str
     ports: Mapping[Port, Target]
     sources: AddressList | None  # None: anyone
     virtual_ip: VirtualIPForm | None  # None: we make none, or ours has to stay as it is
     log: bool
-    guards: Mapping[GuardRole, AddressList] = field(default_factory=dict)  # traffic that its forwards must leave alone
+    guards: Guards = ()
+    has_link: bool = True
     fails_over: bool = False  # the backup of a CARP pair takes its address over
 
 
@@ -93,12 +116,11 @@ class ServicePlan(Struct):
     service: Service
     is_leaving: bool = False
     frontends: list[Frontend] = field(default_factory=list)  # those that have a port
-    # These stay even if unused, since they are all that is known of a family that no node has.
-    remembered_lists: list[AddressList] = field(default_factory=list)
     host_records: list[tuple[str, Address]] = field(default_factory=list)
     claim: str | None = None  # the annotation to write along with the finalizer; None: both are as they should be
     published_claim: str = ""  # with none, all that publishing keeps on the Service is to go
     takeover: TakeoverStep | None = None
+    dns_target: tuple[Address, ...] = ()  # for external-dns, once they are served
     notices: list[Notice] = field(default_factory=list)
     closed_because: list[str] = field(default_factory=list)  # why forwards go that it still asks for
 
@@ -110,12 +132,16 @@ class ServicePlan(Struct):
     def current(self) -> ServiceState:
         return self.service.current
 
-    def addresses(self, name: str = PRIMARY) -> tuple[Address, ...]:
-        return tuple(frontend.address for frontend in self.frontends if frontend.name == name and frontend.address)
+    def addresses(self, name: str | None = None) -> tuple[Address, ...]:
+        """Of one frontend, or of all in the status. There, one without a link is left out while another remains."""
+        if name is not None:
+            return tuple(frontend.address for frontend in self.frontends if frontend.name == name and frontend.address)
+        shown = [(own.address, own.has_link) for own in self.frontends if own.address and not is_published(own.name)]
+        linked = {address.version for address, has_link in shown if has_link}
+        return tuple(address for address, has_link in shown if has_link or address.version not in linked)
 
-    @property
-    def published_names(self) -> list[str]:
-        return list(dict.fromkeys(frontend.name for frontend in self.frontends if frontend.name != PRIMARY))
+    def frontend_names(self, published: bool) -> list[str]:
+        return list(dict.fromkeys(own.name for own in self.frontends if is_published(own.name) == published))
 
     @property
     def backends(self) -> dict[str, AddressList]:

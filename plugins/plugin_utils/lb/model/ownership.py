@@ -12,7 +12,7 @@ ID = r"[a-f][0-9a-f]{7}"
 TAG = rf"lb_{ID}"
 POOL = r"[a-z0-9][-a-z0-9_.]{0,62}"
 _SERVICE = r"[-a-z0-9]{1,63}/[-a-z0-9]{1,63}"
-_MARK = re.compile(rf"opnsense-lb:({NAME}):({ID})(?: ({_SERVICE})(?:@({POOL}))?(?:#([a-z]+))?)?")
+_MARK = re.compile(rf"opnsense-lb:({NAME}):({ID})(?: ({_SERVICE})(?:@({POOL}|\+[2-9]))?(?:#([a-z]+))?)?")
 _TARGET_LIST = re.compile(rf"lb_{ID}_[0-9a-f]{{14}}_t[46](_\d+)?")
 
 

@@ -92,6 +92,23 @@ def port_range(entry: str) -> PortRange:
     return PortRange(int(match[1]), int(match[2] or match[1]), tuple((match[3] or "tcp/udp").split("/")))
 
 
+ALIAS = r"[A-Za-z_][A-Za-z0-9_]{0,31}"
+
+
+def is_alias(word: str) -> bool:
+    """Whether it could name an alias of the firewall."""
+    return bool(re.fullmatch(ALIAS, word)) and word.lower() not in ("any", "all", "none", "true", "false")
+
+
+def aliases(value: object, most: int) -> tuple[str, ...]:
+    names = tuple(sorted(set(words(value))))
+    if wrong := next((name for name in names if not is_alias(name)), None):
+        raise ValueError(f"{quoted(wrong)} is not the name of an alias; write names from Firewall: Aliases")
+    if len(names) > most:
+        raise ValueError(f"{len(names)} aliases are more than the limit of {most}; have them put in one alias")
+    return names
+
+
 def choice(value: object, choices: Iterable[str]) -> str:
     word, known = text(value).lower(), list(choices)
     if word not in known:

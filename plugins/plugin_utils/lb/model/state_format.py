@@ -13,7 +13,7 @@ from hashlib import sha256
 from typing import Literal, NamedTuple, TypeVar
 
 from .addresses import AddressSet, Network, Port, parse_address, parse_destination, parse_network
-from .frontend import PRIMARY, FrontendKey
+from .frontend import FrontendKey, is_published
 from .pf import StaleFlows, UnsavedTable
 from .records import Address, replace
 from .site import Interface, Site
@@ -301,7 +301,7 @@ def _read_addresses(state: State, text: str) -> State:
     ):
         service, _, frontend_name = key.partition("@")
         destinations = tuple(filter(None, map(parse_destination, written.split(","))))
-        ports = tuple(Port(int(number), protocol) for number, protocol in re.findall(r"(\d{1,5})/(\w+)", listed))
+        ports = tuple(Port.parse(*port) for port in re.findall(r"([-\d]+)/(\w+)", listed))
         entries.append(Remembered(service, int(since), destinations, uid, ports, frontend_name))
     return replace(state, addresses=tuple(entries))
 
@@ -324,7 +324,7 @@ def _worth(entry: Remembered) -> tuple[bool, bool, int, FrontendKey]:
     another line that is left out for good.
     """
     if entry.uid:
-        return False, entry.frontend_name == PRIMARY, 0, frontend_of(entry)
+        return False, not is_published(entry.frontend_name), 0, frontend_of(entry)
     return True, True, -entry.since, frontend_of(entry)
 
 

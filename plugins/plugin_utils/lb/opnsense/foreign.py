@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from functools import cache
 
 from ..kinds.endpoint import Row, description, family_of, is_built_in, is_set, number, text
-from ..kinds.firewall import ForeignRule, ForeignVirtualIP
+from ..kinds.firewall import ForeignAlias, ForeignRule, ForeignVirtualIP
 from ..model.addresses import EVERYWHERE, AddressSet, PortRange, parse_address
 from ..model.errors import quoted
 
@@ -35,6 +35,10 @@ def foreign_vip(row: Row) -> ForeignVirtualIP:
     return ForeignVirtualIP(addresses, text(row, "interface"), description(row), vhid, is_proxy_arp=bool(whole))
 
 
+def foreign_alias(row: Row) -> ForeignAlias:
+    return ForeignAlias(text(row, "type"), is_set(row, "enabled"), number(row, "current_items"), text(row, "content"))
+
+
 def pins(rules: Iterable[Row], aliases: Iterable[Row], ours: Collection[str]) -> dict[str, str]:
     """Which of our addresses and aliases these foreign objects name. The firewall refuses to delete those."""
     users: dict[str, list[str]] = defaultdict(list)
@@ -43,9 +47,8 @@ def pins(rules: Iterable[Row], aliases: Iterable[Row], ours: Collection[str]) ->
             named = text(rule, field)
             users[str(parse_address(named) or named)].append(f"the rule {quoted(_title(rule))}")
     for alias in aliases:
-        for entry in text(alias, "content").split():
-            if entry.startswith("lb_"):
-                users[entry].append(f"the alias {quoted(text(alias, 'name'))}")
+        for entry in re.findall(r"lb_\w+", text(alias, "content")):
+            users[entry].append(f"the alias {quoted(text(alias, 'name'))}")
     return {name: min(users[name]) for name in sorted(ours) if name in users}
 
 

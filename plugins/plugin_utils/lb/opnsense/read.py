@@ -169,7 +169,7 @@ def split_by_owner(listing: Listing, owner: Owner) -> Firewall:
         unreadable_kinds=listing.unreadable,
         foreign_vips=tuple(map(foreign.foreign_vip, vips)),
         foreign_rules=tuple(sorted(map(read_rule, rules), key=_rule_order)),
-        taken_names=frozenset(name for row in aliases if (name := text(row, "name")).startswith("lb_")),
+        foreign_aliases={text(row, "name"): foreign.foreign_alias(row) for row in aliases},
         foreign_names=(*overridden_names(others[HostOverride.kind]), *listing.resolver_names),
         other_clusters=tuple(marks[other] for other in sorted(marks)),
         namesakes_services=tuple(sorted(namesakes - {""})),

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from ..kinds.alias import Alias
 from ..kinds.firewall import Firewall, Resource
-from ..kinds.port_forward import PortForward
-from ..model.addresses import Port
+from ..kinds.guard import Guard
+from ..kinds.port_forward import PortForward, as_network
+from ..model.addresses import Port, Ports
 from ..model.errors import listed, quoted
 from ..model.records import Record, replace
 from .types import Change
@@ -56,18 +57,34 @@ def exposure_changes(
 
 
 def _decides_reach(resource: Resource) -> bool:
+    if isinstance(resource, Guard):
+        return resource.role != "others"
     return isinstance(resource, PortForward) or (isinstance(resource, Alias) and resource.holds == "networks")
 
 
 def _reach(resources: Sequence[Resource]) -> dict[str, OpenPorts]:
-    lists = {own.name: tuple(map(str, own.members)) for own in resources if isinstance(own, Alias)}
+    lists = {own.name: (*map(str, own.members), *own.aliases) for own in resources if isinstance(own, Alias)}
+    limits: dict[tuple[str, str, int], set[str]] = defaultdict(set)
+    for guard in (own for own in resources if isinstance(own, Guard) and not own.altered):
+        words = "but not" if guard.role == "denied" else "but only within"
+        limits[guard.service, guard.destination, guard.family].add(
+            f"{words} {listed(lists.get(guard.listing, [guard.listing]), most=5)}"
+        )
     reach: dict[str, OpenPorts] = defaultdict(dict)
     for own in resources:
         if isinstance(own, PortForward) and not own.disabled:
             who = lists.get(own.sources, (own.sources or "anyone",))
+            who += tuple(
+                sorted(
+                    limits[own.service, as_network(own.destination), own.destination.version if own.destination else 0]
+                )
+            )
             where = f"{own.destination} on {' and '.join(sorted(own.interfaces))}"
             where += " where the filter allows" if own.is_twin else ""
             reach[own.service].setdefault((where, who), set()).add(own.port)
+    # How ports are folded into rules is no change of exposure.
+    for places in reach.values():
+        places |= {place: set(Ports(ports).joined) for place, ports in places.items()}
     return reach
 
 

@@ -3,24 +3,33 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from ..allocate.admission import Admission, admit
+from ..allocate.admission import admit
 from ..allocate.allocations import Allocation, Allocations
 from ..allocate.allocator import pool_asked_for
 from ..allocate.requests import Request, Route
 from ..allocate.space import AddressSpace
 from ..kinds.firewall import Context, Firewall
-from ..kinds.port_forward import PortForward, first_position
+from ..kinds.port_forward import PortForward, StoredForwards, first_position
 from ..kinds.virtual_ip import VirtualIP
 from ..model.addresses import Destination, InterfaceAddress, Port
 from ..model.cluster import Cluster, Service, ServiceState, read_claim, write_claim
 from ..model.errors import quoted
-from ..model.frontend import PRIMARY, AddressList, Frontend, FrontendKey, GuardRole, ServicePlan, Target, VirtualIPForm
+from ..model.frontend import (
+    Frontend,
+    FrontendKey,
+    Guards,
+    ServicePlan,
+    Target,
+    VirtualIPForm,
+)
 from ..model.notices import Notice
 from ..model.records import Address, replace
 from ..settings.table import Settings
 from .backup import with_failover
+from .dns_target import set_dns_target
+from .folding import folded
 from .reach import Reaches
 from .takeover import step_of_takeover
 
@@ -61,6 +70,9 @@ def plan_services(
             )
             for frontend in planned.frontends
         ]
+        present = StoredForwards(context.firewall, service.key)
+        planned.frontends = [folded(frontend, present) for frontend in planned.frontends]
+        set_dns_target(planned)
         _set_claims(planned, context, held, allocations.space)
     return plans
 
@@ -85,7 +97,7 @@ def _add_frontends(
 ) -> list[Allocation]:
     """Return what the request holds, open or closed."""
     by_family = allocations.held_or_parked(request.key)
-    held = [by_family[family] for family in planned.service.families if family in by_family]
+    held = [by_family[family] for family in request.service.families if family in by_family]
     notices = list(request.notices)
     for allocation in held:
         admission = admit(allocations, request, allocation)
@@ -93,10 +105,11 @@ def _add_frontends(
         if admission.route and admission.ports:
             frontend = _frontend(request, allocation, admission.ports, admission.route, allocations, notices)
             planned.frontends.append(frontend)
-        if len(admission.ports) < len(allocation.ports) and _loses_a_port(allocation, admission, allocations.firewall):
+        if len(admission.ports) < len(request.ports) and _loses_a_port(
+            allocation, request.ports.keys() - admission.ports, allocations.firewall
+        ):
             planned.closed_because += (notice.message for notice in admission.notices)
-    planned.remembered_lists += (route.backends for route in request.routes.values() if route.from_memory)
-    if request.key.name == PRIMARY:
+    if not request.key.is_published:
         planned.notices += (*notices, *unmet.get(request.key, ()))
     else:
         notices += (_not_published(request, notice, allocations.space) for notice in unmet.get(request.key, ()))
@@ -104,18 +117,18 @@ def _add_frontends(
     return held
 
 
-def _loses_a_port(held: Allocation, admission: Admission, firewall: Firewall) -> bool:
+def _loses_a_port(held: Allocation, refused: Collection[Port], firewall: Firewall) -> bool:
     return any(
         (forward.key, forward.destination) == (held.key, held.destination) and not forward.disabled
         for forward in firewall.of_service(PortForward, held.key.service)
-        if forward.port in held.ports and forward.port not in admission.ports
+        if any(map(forward.port.shared_with, refused))
     )
 
 
 def _not_published(request: Request, refusal: Notice, space: AddressSpace) -> Notice:
     if refusal.reason == "PublishRefused":
         return refusal
-    fits = space.pools[request.pool].allows_all(request.node_ports)
+    fits = space.pools[request.pool].allows_all(request.service_ports)
     hint = "" if fits else " To publish only some ports, list them in opnsense.org/publish-ports."
     return replace(refusal, message=f'Publishing in pool "{request.pool}": {refusal.message}{hint}')
 
@@ -128,7 +141,7 @@ def _set_claims(
     published: dict[Destination, str] = {}
     for request, allocations in held.items():
         for allocation in allocations:
-            if request.key.name != PRIMARY:
+            if request.key.is_published:
                 published[allocation.destination] = request.key.name
             elif allocation.pool or request.claim:
                 primary[allocation.destination] = pool_asked_for(request, allocation)
@@ -168,20 +181,22 @@ def _frontend(
         destination=destination,
         address=address,
         interface=held.interface,
-        ports={port: Target(route.backends, request.node_ports[port]) for port in ports},
-        sources=route.sources,
+        ports={port: Target(route.backends[port], request.ports[port].number) for port in ports},
+        sources=route.clients.allowed,
+        pool=held.pool.name if held.pool else "",
+        has_link=space.site[held.interface].has_link,
         virtual_ip=virtual_ip,
-        guards=_guards(held, allocations),
+        guards=tuple(dict.fromkeys((*route.clients.guards, *_guards(held, allocations)))),
         log=bool(held.pool and held.pool.log),
     )
 
 
-def _guards(held: Allocation, allocations: Allocations) -> dict[GuardRole, AddressList]:
+def _guards(held: Allocation, allocations: Allocations) -> Guards:
     family = held.destination.version
     if not isinstance(held.destination, InterfaceAddress) or allocations.firewall.too_old:
-        return {}
+        return ()
     others = allocations.space.others_on(held.interface, family)
-    return {"others": allocations.lists.others(held.interface, others, family)} if others else {}
+    return (("others", allocations.lists.others(held.interface, others, family)),) if others else ()
 
 
 def _virtual_ip(held: Allocation, allocations: Allocations, notices: list[Notice]) -> VirtualIPForm | None:
@@ -221,10 +236,12 @@ def _foreign_notices(held: Allocation, ports: Sequence[Port], space: AddressSpac
     if held.pool and held.pool.makes_virtual_ips and not isinstance(destination, InterfaceAddress):
         for rule in space.rules.naming[destination]:
             messages[rule] = f"also uses {destination}. Give that rule an address outside the pool."
-    positions = {forward.port: forward.position for forward in held.forwards if not forward.is_twin}
+    main = [forward for forward in held.forwards if not forward.is_twin]
+    positions, ranges = {own.port: own.position for own in main}, [own for own in main if own.port.last]
     is_on_the_interface = not (held.pool and held.pool.mode == "proxy_arp")
     for port in ports:
-        ours = positions.get(port, first_position(destination))
+        covering = (own.position for own in ranges if own.port.covers(port))
+        ours = positions.get(port) or next(covering, first_position(destination))
         for rule in space.rules.on_own_address(destination, interface, port):
             if rule.position <= ours and is_on_the_interface:
                 winners.add(rule)

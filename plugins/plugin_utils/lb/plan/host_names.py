@@ -13,7 +13,7 @@ from ..model import parsing
 from ..model.addresses import AddressSet
 from ..model.cluster import Cluster, Service
 from ..model.errors import listed, quoted
-from ..model.frontend import PRIMARY, ServicePlan
+from ..model.frontend import ServicePlan, is_published
 from ..model.notices import Notice
 from ..model.records import Address
 from ..settings.domains import WILDCARD, DnsDomain, is_dns_name, normalised, zones_of
@@ -95,7 +95,7 @@ def _addresses(planned: ServicePlan, stored: Sequence[Address]) -> list[Address]
         return list(dict.fromkeys(targets))
     if planned.takeover and planned.takeover.is_held_back:
         return [address for address in stored if address in planned.current.addresses]
-    primary = (frontend for frontend in planned.frontends if frontend.name == PRIMARY)
+    primary = (frontend for frontend in planned.frontends if not is_published(frontend.name))
     missing = {frontend.destination.version for frontend in primary if not frontend.address}
     return [*planned.addresses(), *(address for address in stored if address.version in missing)]
 

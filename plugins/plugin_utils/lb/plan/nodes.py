@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from ..allocate.backends import members_in_force
 from ..kinds.alias import Alias
 from ..kinds.firewall import Firewall
 from ..model.addresses import network_of_one
-from ..model.cluster import NO_NETWORK, NOT_READY, UNREACHABLE, Cluster, Node
+from ..model.cluster import EXCLUSION_LABEL, NO_NETWORK, NOT_READY, UNREACHABLE, Cluster, Node
 from ..model.errors import listed
 from ..model.notices import Notice
 from ..model.records import Record, replace
@@ -50,7 +50,10 @@ def damp(cluster: Cluster, firewall: Firewall) -> Damped:
     )
 
 
-def node_notices(cluster: Cluster) -> Iterator[Notice]:
+def node_notices(cluster: Cluster, excluded_in_use: Collection[str]) -> Iterator[Notice]:
+    if excluded_in_use:
+        message = f"Nodes with the label {EXCLUSION_LABEL} get traffic that no other node can take."
+        yield Notice("NodesExcluded", f"{message} If they are meant to, remove that label.")
     if names := cluster.state.health.lapsed(cluster.now):
         yield Notice(
             "HealthChecksLapsed",

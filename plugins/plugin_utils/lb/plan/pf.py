@@ -47,7 +47,7 @@ def plan_pf(
     if not (settings.live_tables or settings.clear_states or settings.verify or live_tables(firewall)):
         return PfWork(PfPlan(), PfState(), tuple(changes), applies, notices)
     planned = _after(changes, firewall)
-    backends = {nodes.name: nodes for one in services for nodes in (*one.remembered_lists, *one.backends.values())}
+    backends = {nodes.name: nodes for one in services for nodes in one.backends.values()}
     unloaded, retried = _verify(settings, cluster, firewall, planned, notices)
     flows = plan_flows(settings, cluster, firewall, planned, notices)
     # If the administrator has not applied a stop yet, its clients would connect again.

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import chain
 
 from ..allocate.allocator import allocate
+from ..allocate.asks import Asks
 from ..allocate.backends import AddressLists
 from ..allocate.memory import before_an_outage
 from ..allocate.publishing import FrontendNames, PublishedRequests
@@ -18,7 +19,6 @@ from ..kinds.guard import Guard
 from ..kinds.port_forward import PortForward
 from ..kinds.registry import KINDS, kinds_in_order, switched_on
 from ..kinds.source_nat import SourceNat
-from ..model.addresses import AddressSet
 from ..model.cluster import Cluster, on_site
 from ..model.errors import Failure, PassError, SiteNeededError
 from ..model.frontend import ServicePlan
@@ -70,12 +70,13 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
     cluster = replace(cluster, nodes=damped.nodes)
     space, lists = AddressSpace(settings.pools, firewall, cluster), AddressLists(settings, owner, cluster, firewall)
     settings = replace(settings, pools=tuple(space.pools.values()))
-    names = FrontendNames(space, cluster.services)
+    asks = Asks(space, cluster, firewall)
+    names = FrontendNames(space, cluster.services, asks)
     cluster, firewall = names.in_memory(cluster), names.in_firewall(firewall)
     context = Context(settings, owner, firewall)
 
     published, unpublished = PublishedRequests(settings, cluster, firewall, lists, names).read()
-    requests = read_requests(settings, cluster, firewall, lists, published)
+    requests = read_requests(settings, cluster, firewall, lists, asks, published)
     allocations, unmet = allocate(settings, cluster, firewall, space, lists, requests)
     services = plan_services(
         context, cluster, requests, allocations, Reaches(context, cluster, space), unmet, unpublished
@@ -100,7 +101,7 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
             unserved_external_ips(cluster, staying),
             unreadable_kinds(settings, firewall, staying.values()),
             runner_notices(settings, cluster, space),
-            node_notices(cluster),
+            node_notices(cluster, lists.excluded_in_use),
             without_failover(staying.values(), context) if is_behind and not cluster.state.forbidden else (),
             pf.notices,
         )
@@ -155,7 +156,7 @@ def _may_widen(new: Resource, firewall: Firewall) -> bool:
         return not old or old.sources != new.sources or not set(new.interfaces) <= set(old.interfaces)
     if isinstance(new, Alias) and new.holds == "networks":
         stored = firewall.find(Alias, new.name)
-        return not stored or bool(AddressSet.of(new.members) - AddressSet.of(stored.members))
+        return not stored or not replace(new, altered=False).admits_no_more_than(stored)
     return isinstance(new, SourceNat)  # The outbound mode may be hiding it.
 
 

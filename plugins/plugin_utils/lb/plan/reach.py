@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from ..allocate.space import AddressSpace
 from ..kinds.alias import Alias
 from ..kinds.firewall import Context, Firewall
-from ..kinds.port_forward import PortForward
+from ..kinds.port_forward import PortForward, StoredForwards
 from ..kinds.registry import is_managed
 from ..kinds.source_nat import SourceNat
 from ..model.addresses import AddressSet, Port, parse_network
@@ -45,9 +45,10 @@ class Reaches:
             if forward.frontend_name == frontend.name
             if forward.destination and forward.destination.version == frontend.destination.version
         }
-        ports = {}
+        ports, present = {}, StoredForwards(self._firewall, planned.key)
         for port, target in frontend.ports.items():
-            old, twin = stored.get((port, False)), stored.get((port, True))
+            old, twin = present.covering(frontend.destination, port)
+            old, twin = old or stored.get((port, False)), twin or stored.get((port, True))
             hairpin = self._hairpin_of(frontend, port, old, planned.notices)
             asked = pool.reachable_from if pool else old.interfaces if old and not old.tag else ()
             also_on = {*hairpin.also_on, *self._free(asked, frontend, port, planned.notices)} - {frontend.interface}
@@ -136,7 +137,8 @@ class Reaches:
 
 
 def _has_clients(frontend: Frontend, interface: Interface) -> bool:
-    return not frontend.sources or AddressSet.of(frontend.sources.members).meets(interface.networks)
+    sources = frontend.sources
+    return not sources or bool(sources.aliases) or AddressSet.of(sources.members).meets(interface.networks)
 
 
 def _node_addresses(cluster: Cluster, firewall: Firewall) -> set[Address]:

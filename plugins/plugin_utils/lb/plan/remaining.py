@@ -136,16 +136,27 @@ def _collisions(changes: list[Change], stored: Collection[PortForward]) -> dict[
     refused: dict[Change, str] = {}
     while waiting:
         leaving = {new.uuid for new in waiting.values()}
-        holders = {(old.destination, old.port): old.service for old in enabled if old.uuid not in leaving}
+        staying = [old for old in enabled if old.uuid not in leaving]
+        holders = {(old.destination, old.port): old.service for old in staying}
+        ranges = [old for old in staying if old.port.last]
         blocked = {
             change: f"the rule of {holder} is still there."
             for change, new in waiting.items()
-            if (holder := holders.get((new.destination, new.port))) and holder != new.service
+            if (
+                holder := _holder_among(staying if new.port.last else ranges, new)
+                or holders.get((new.destination, new.port))
+            )
+            and holder != new.service
         }
         refused |= blocked
         # What is refused stays where it is, and may block another in turn.
         waiting = {change: new for change, new in waiting.items() if change not in blocked} if blocked else {}
     return refused
+
+
+def _holder_among(forwards: Iterable[PortForward], new: PortForward) -> str:
+    others = (old for old in forwards if old.service != new.service and old.destination == new.destination)
+    return next((old.service for old in others if old.port.shared_with(new.port)), "")
 
 
 def _rules_to_close(

@@ -9,10 +9,11 @@ from collections.abc import Mapping, Sequence
 from ..model.addresses import InterfaceAddress
 from ..model.cluster import PublishedState, Readiness, ServiceState, read_claim
 from ..model.errors import Failure
-from ..model.frontend import PRIMARY, ServicePlan, ServingState, serving_state
+from ..model.frontend import ServicePlan, ServingState, serving_state
 from ..model.notices import Effect, Notice, by_service
 from ..model.records import Address, Record, replace
 from ..settings.table import Settings
+from .dns_target import dns_target_after
 from .frontends import our_finalizers
 from .remaining import still_served
 from .takeover import status_conflict
@@ -34,6 +35,7 @@ class Report(Record):
     unpublish: bool = False  # all that publishing keeps on it goes
     touched: bool = False  # something of its own changed on the firewall
     frozen: bool = False  # this pass cannot tell, so its status stays exactly as it is
+    dns_target: str | None = None  # None: it stays as it is
 
     @property
     def degraded(self) -> tuple[str, ...]:
@@ -61,8 +63,12 @@ class Report(Record):
         return not self.frozen and self.published_text != self.current.published.shown
 
     @property
+    def dns_patch(self) -> dict[str, str | None]:
+        return {} if self.dns_target is None else self.current.dns_target.patch_for(self.dns_target)
+
+    @property
     def needs_patch(self) -> bool:
-        return self.status_changes or self.release or self.published_changes or self.unpublish
+        return self.status_changes or self.release or self.published_changes or self.unpublish or bool(self.dns_patch)
 
     def news(self, earlier: Sequence[Notice]) -> tuple[Notice, ...]:
         """The Events to write after these, oldest first. Standing problems are not repeated."""
@@ -118,6 +124,8 @@ def conclude(settings: Settings, plan: Plan, outcome: Outcome, is_outage: bool =
         else:
             notices = tuple(dict.fromkeys((*of_writer[key], *notices)))
             report = _staying(settings, planned, notices, failed[key], refused[key], key in touched)
+        if (planned.service.dns_target or planned.current.dns_target.written) and not (report.frozen or failure):
+            report = replace(report, dns_target=dns_target_after(planned, (*report.addresses, *report.published)))
         reports.append(report)
     return reports
 
@@ -163,7 +171,7 @@ def _staying(
     touched: bool,
 ) -> Report:
     current = planned.current
-    addresses = still_served(planned.addresses(), current.addresses, (f for f in failed if f.frontend_name == PRIMARY))
+    addresses = _shown(planned, failed)
     published = _published(planned, failed)
     is_clear = not any(refusal.change.action == "delete" and _blocks(refusal) for refusal in refused)
     unpublish = is_clear and not planned.published_claim and current.published != PublishedState()
@@ -179,9 +187,22 @@ def _staying(
     )
 
 
+def _shown(planned: ServicePlan, failed: Sequence[FailedFrontend]) -> tuple[Address, ...]:
+    if not failed:
+        return planned.addresses()
+    working: list[Address] = []
+    for name in planned.frontend_names(published=False):
+        own = [address for address in planned.addresses(name) if address in planned.addresses()]
+        # A frontend that could not move keeps an address that no other frontend has.
+        former = [address for address in planned.current.addresses if address not in (*planned.addresses(), *working)]
+        shown = [*former, *(address for address in planned.current.addresses if address in own)]
+        working += still_served(own, shown, (frontend for frontend in failed if frontend.frontend_name == name))
+    return tuple(dict.fromkeys(working))
+
+
 def _published(planned: ServicePlan, failed: Sequence[FailedFrontend]) -> tuple[Address, ...]:
     working: list[Address] = []
-    for name in planned.published_names:
+    for name in planned.frontend_names(published=True):
         addresses = planned.addresses(name)
         shown = [address for address in planned.current.published.addresses if address in addresses]
         working += still_served(addresses, shown, (frontend for frontend in failed if frontend.frontend_name == name))

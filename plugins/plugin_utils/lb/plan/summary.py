@@ -175,6 +175,8 @@ def _rows(plan: Plan, outcome: Outcome, reports: Sequence[Report]) -> Iterator[C
             yield ChangeRow("update", "status", key, shown if report.addresses_change else "its Ready condition")
         if report.published_changes and (report.published or not report.unpublish):
             yield ChangeRow("update", "service", key, f"published on {listed(report.published) or 'no address'}")
+        if report.dns_patch:
+            yield ChangeRow("update", "service", key, f"external-dns's target is {report.dns_target or 'removed'}")
         if report.release or report.unpublish:
             why = "its rules are gone" if report.release else "its published rules are gone"
             yield ChangeRow("release", "service", key, why)

@@ -64,7 +64,9 @@ def _limits_lifted(planned: ServicePlan, firewall: Firewall) -> Iterator[Surpris
             if forward.destination == frontend.destination
         }
         # Within a pool's ranges, a Service may well have widened its own.
-        is_own_doing = service.source_ranges and frontend.sources and is_pool_limit(frontend.sources.name)
+        is_own_doing = (
+            (service.source_ranges or service.allow_from) and frontend.sources and is_pool_limit(frontend.sources.name)
+        )
         for limit in (firewall.find(Alias, name) for name in names if is_pool_limit(name) and not is_own_doing):
             if limit and (
                 not frontend.sources or AddressSet.of(frontend.sources.members) - AddressSet.of(limit.members)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..allocate.requests import addresses_to_keep, takeover_now
 from ..model.cluster import REWRITES, ServiceState, TakeoverStep
 from ..model.errors import listed
-from ..model.frontend import PRIMARY, ServicePlan
+from ..model.frontend import ServicePlan, is_published
 from ..model.notices import Notice
 from ..settings.table import Settings
 
@@ -27,7 +27,7 @@ def step_of_takeover(planned: ServicePlan, settings: Settings, now: int) -> Take
         is_suspect = record.shown or record.is_contested or current.has_anothers_status
         trial = record.shown or kept or addresses
         return TakeoverStep(record, trial if is_suspect and not current.shows(trial) else ())
-    planned.frontends = [frontend for frontend in planned.frontends if frontend.name != PRIMARY]
+    planned.frontends = [frontend for frontend in planned.frontends if is_published(frontend.name)]
     return TakeoverStep(record, is_held_back=True)
 
 

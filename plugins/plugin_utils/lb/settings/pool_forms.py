@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from ..model import parsing
 from ..model.addresses import PROTOCOLS, AddressSet, PortRange, merged_spans, parse_address, parse_network
+from ..model.annotations import MOST_ALLOWED, MOST_DENIED
 from ..model.errors import quoted
 from ..model.ownership import POOL
 from ..model.records import Address, Record
@@ -24,6 +26,20 @@ _MOST_INTERFACES = 256
 class Reservation(Record):
     service: str
     address: Address
+
+
+class Sources(Record):
+    """Clients, by address and by the firewall's aliases. None at all is no limit."""
+
+    addresses: AddressSet = AddressSet()
+    aliases: tuple[str, ...] = ()
+
+    def is_within(self, limit: Sources, families: Iterable[int]) -> bool:
+        are_more = any(self.addresses.family(family) - limit.addresses for family in families)
+        return not limit or (bool(self) and not are_more and set(self.aliases) <= set(limit.aliases))
+
+    def __bool__(self) -> bool:
+        return bool(self.addresses or self.aliases)
 
 
 def _name(value: object) -> str:
@@ -64,9 +80,16 @@ def _targets(value: object) -> AddressSet:
     return AddressSet.of(map(_span, entries_of(value))) - _NEVER_AN_ADDRESS
 
 
-def _source_ranges(value: object) -> AddressSet:
+def _source_ranges(value: object) -> Sources:
+    entries = entries_of(value)
+    aliases = parsing.aliases(list(filter(parsing.is_alias, entries)), MOST_ALLOWED)
     # Unlike in a pool's addresses, host bits are dropped, as Kubernetes does in a Service's ranges.
-    return AddressSet.of(parse_network(entry) or _span(entry) for entry in entries_of(value))
+    ranges = (parse_network(entry) or _span(entry) for entry in entries if entry not in aliases)
+    return Sources(AddressSet.of(ranges), aliases)
+
+
+def _spell_sources(sources: Sources) -> list[str]:
+    return [*_spell_addresses(sources.addresses), *sources.aliases]
 
 
 def _span(entry: str) -> AddressSet:
@@ -144,7 +167,8 @@ VHID = Form(_vhid, {"type": "integer", "minimum": 1, "maximum": 255})
 COUNT = Form(_count, {"type": "integer", "minimum": 0})
 ADDRESSES = Form(_addresses, STRINGS, _spell_addresses)
 TARGETS = Form(_targets, STRINGS, _spell_addresses)
-SOURCE_RANGES = Form(_source_ranges, STRINGS, _spell_addresses)
+SOURCE_RANGES = Form(_source_ranges, STRINGS, _spell_sources)
+DENIED = Form(partial(parsing.aliases, most=MOST_DENIED), STRINGS)
 PORT_RANGES = Form(_port_ranges, {"type": "array", "items": {"type": ["string", "integer"]}}, _spell_ports)
 RESERVATIONS = Form(
     _reservations, {"type": "object", "additionalProperties": {"type": ["string", "array"]}}, _spell_reservations

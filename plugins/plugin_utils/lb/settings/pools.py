@@ -10,14 +10,14 @@ from itertools import pairwise
 from typing import Annotated, Any
 
 from ..model import parsing
-from ..model.addresses import AddressSet, Port, PortRange, covered
+from ..model.addresses import AddressSet, Port, PortRange, Ports, covered
 from ..model.errors import quoted
 from ..model.records import Address, Record, replace
 from ..model.site import HOST_PARTS, host_part
 from . import pool_forms
 from .forms import FLAG, Form, one_of, settings_in, spell_rows
 from .namespaces import NAMESPACE_PATTERNS, admits
-from .pool_forms import Reservation
+from .pool_forms import Reservation, Sources
 from .selectors import SERVICE_SELECTORS, Selector
 
 MOST_POOLS = 256
@@ -64,9 +64,16 @@ class Pool(Record):
     max_per_namespace: Annotated[int | None, pool_forms.COUNT] = None
     """How many of the pool's addresses one namespace may hold. A dual-stack Service holds two. Lowering it takes no
     address away."""
-    source_ranges: Annotated[AddressSet, pool_forms.SOURCE_RANGES] = AddressSet()  # none: anyone
-    """The clients that may reach the pool's Services. A Service's own ranges can only narrow these. If you list no
-    range for IPv4 or for IPv6, that family is closed."""
+    source_ranges: Annotated[Sources, pool_forms.SOURCE_RANGES] = Sources()
+    """The clients that may reach the pool's Services: ranges, and up to 16 of the firewall's aliases. A Service can
+    only narrow these. If you list no alias, and no range for IPv4 or for IPv6, that family is closed."""
+
+    deny_from: Annotated[tuple[str, ...], pool_forms.DENIED] = ()
+    """Up to 8 of the firewall's aliases whose members may not reach the pool's Services."""
+
+    host_ports: Annotated[tuple[PortRange, ...], pool_forms.PORT_RANGES] = ()
+    """The ports that Services may ask for with `opnsense.org/host-ports`. They lead to a node itself, whatever listens
+    there. If it is empty, none may be."""
     reservations: Annotated[tuple[Reservation, ...], pool_forms.RESERVATIONS] = ()
     """A mapping from `NAMESPACE/NAME` to an address, or to one address of each family. That Service gets the address
     without asking, and no other Service can."""
@@ -120,6 +127,10 @@ class Pool(Record):
 
     def allows_all(self, ports: Iterable[Port]) -> bool:
         return not self.ports or all(map(self.allows, ports))
+
+    @cached_property
+    def allowed_host_ports(self) -> Ports:
+        return Ports(port for ports in self.host_ports for port in ports.as_ports())
 
     def allows(self, port: Port) -> bool:
         return not self.ports or covered(port, self.ports)

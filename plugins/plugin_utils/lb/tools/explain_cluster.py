@@ -77,7 +77,7 @@ def check_class(seen: Observation, subject: Subject, service: Service) -> Iterat
 def check_request(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
     if not service.leaving:
         wish = quoted(", ".join(service.addresses)) if service.addresses else "any address"
-        pool = f" of the pool {quoted(service.pool)}" if service.pool else ""
+        pool = f" of the pool {listed([quoted(name) for name in service.pools])}" if service.pools else ""
         yield Check("request", "ok", f"It asks for {wish}{pool}, on {listed([port.port for port in service.ports])}.")
     if service.publishing:
         yield Check("request", "ok", f"It asks to be published in {quoted(', '.join(published_pools(service)))}.")
@@ -181,7 +181,7 @@ def check_nodes(seen: Observation, subject: Subject, service: Service) -> Iterat
 
 def _nodes_for(seen: Observation, service: Service, used: set[str]) -> set[Node]:
     """The nodes that get its traffic, and those that would if they were well."""
-    hosts = {*service.ready_nodes, *service.draining_nodes}
+    hosts = {node for pods in service.pods for node in (*pods.ready, *pods.draining)}
     could = (node for address, node in seen.node_at.items() if address.version in service.families)
     return {
         node for node in could if node.name in used or (node.name in hosts if service.local else not node.is_excluded)
