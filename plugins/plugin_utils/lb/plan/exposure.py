@@ -14,8 +14,8 @@ from ..model.errors import listed, quoted
 from ..model.records import Record, replace
 from .types import Change
 
-OpenPorts = dict[tuple[str, tuple[str, ...]], set[Port]]
-"""One Service's open ports, by where they are and who may connect."""
+OpenPorts = dict[tuple[str, tuple[str, ...], str], set[Port]]
+"""One Service's open ports, by where they are, who may connect, and whom guards keep out."""
 
 
 class ExposureChange(Record):
@@ -68,20 +68,20 @@ def _reach(resources: Sequence[Resource]) -> dict[str, OpenPorts]:
     for guard in (own for own in resources if isinstance(own, Guard) and not own.altered):
         words = "but not" if guard.role == "denied" else "but only within"
         limits[guard.service, guard.destination, guard.family].add(
-            f"{words} {listed(lists.get(guard.listing, [guard.listing]), most=5)}"
+            f", {words} {listed(lists.get(guard.listing, [guard.listing]), most=5)}"
         )
     reach: dict[str, OpenPorts] = defaultdict(dict)
     for own in resources:
         if isinstance(own, PortForward) and not own.disabled:
             who = lists.get(own.sources, (own.sources or "anyone",))
-            who += tuple(
+            limited = "".join(
                 sorted(
                     limits[own.service, as_network(own.destination), own.destination.version if own.destination else 0]
                 )
             )
             where = f"{own.destination} on {' and '.join(sorted(own.interfaces))}"
             where += " where the filter allows" if own.is_twin else ""
-            reach[own.service].setdefault((where, who), set()).add(own.port)
+            reach[own.service].setdefault((where, who, limited), set()).add(own.port)
     # How ports are folded into rules is no change of exposure.
     for places in reach.values():
         places |= {place: set(Ports(ports).joined) for place, ports in places.items()}
@@ -98,9 +98,9 @@ def _describe(service: str, before: OpenPorts, after: OpenPorts, managers: Mappi
 
 def _topics(reach: OpenPorts) -> dict[str, set[object]]:
     return {
-        "address": {where.partition(" on ")[0] for where, _ in reach},
+        "address": {where.partition(" on ")[0] for where, _, _ in reach},
         "ports": {port for ports in reach.values() for port in ports},
-        "sources": {source for _, who in reach for source in who},
+        "sources": {source for _, who, limited in reach for source in (*who, limited)},
     }
 
 
@@ -111,7 +111,7 @@ def _in_words(reach: OpenPorts, other: Mapping[str, set[object]]) -> str:
         return listed(sorted(values, key=lambda value: value in other[topic]), most=5)
 
     parts = [
-        f"{some(sorted(ports), 'ports')} at {where}, from {some(who, 'sources')}"
-        for (where, who), ports in sorted(reach.items())
+        f"{some(sorted(ports), 'ports')} at {where}, from {some(who, 'sources')}{limited}"
+        for (where, who, limited), ports in sorted(reach.items())
     ]
     return listed(parts, most=4, between="; ") or "closed"
