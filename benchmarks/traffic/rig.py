@@ -102,8 +102,8 @@ class Rig:
             return {member for rule in rules for member in firewall.tables.live.get(rule["target"], ())}
 
     def visitor(self) -> Client:
-        """A client on the WAN that the firewall has not seen before."""
-        return self.network.add_client("wan", {4: f"203.0.113.{100 + next(self._visitors)}"})
+        """A client beyond the gateway that the firewall has not seen before."""
+        return self.network.add_client("wan", {4: f"198.19.1.{next(self._visitors)}"})
 
     def leader(self) -> str:
         return next((name for name in REPLICAS if self._last(name, "Leading", "No longer leading") == "Leading"), "")

@@ -7,7 +7,7 @@ from lab.client import Client
 
 from opnsense_lab.manifests import service
 from opnsense_lab.packets import Policy
-from opnsense_lab.simulator import PF_TABLES, SHOW_STATES, Response
+from opnsense_lab.simulator import PF_TABLES, SHOW_STATES, FilterRule, Response
 
 POOLS = [
     {"name": "public", "addresses": ["203.0.113.10-203.0.113.99", "2001:db8:1::10-2001:db8:1::99"]},
@@ -73,6 +73,7 @@ def served(scene, network):
 def lab(request, scene, network, served):
     scene.firewall.install(request.config.getoption("--release"))
     scene.firewall.intercept = None
+    scene.firewall.filter_rules[:] = [FilterRule("lan", source="lan")]
     scene.firewall.restore(served)
     network.set_policy(Policy())
     return scene
@@ -233,7 +234,7 @@ def test_the_anti_lockout_rule_keeps_the_web_ports_of_a_pool_on_the_lan(lab, net
 def test_the_administrators_blocklist_wins_unless_firewall_pass_is_pass(lab, network):
     lab.firewall.install("26.7.2")
     web = address_of(lab, "web")
-    network.set_policy(Policy(wan_blocklist=(network.stranger.addresses[4],)))
+    lab.firewall.admin.add_filter_rule("wan", "block", source=network.stranger.addresses[4])
 
     assert answers(network.client, web)
     assert is_silent(network.stranger, web)
@@ -244,7 +245,7 @@ def test_the_administrators_blocklist_wins_unless_firewall_pass_is_pass(lab, net
 
 def test_release_26_1_skips_the_blocklist_even_with_firewall_pass_rule(lab, network):
     lab.firewall.install("26.1")
-    network.set_policy(Policy(wan_blocklist=(network.stranger.addresses[4],)))
+    lab.firewall.admin.add_filter_rule("wan", "block", source=network.stranger.addresses[4])
 
     assert {rule["pass"] for rule in lab.rules("web")} == {"rule"}
     assert answers(network.stranger, address_of(lab, "web"))

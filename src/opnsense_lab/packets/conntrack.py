@@ -42,4 +42,5 @@ def _state(entry: re.Match[str]) -> State:
     proto, client, called, client_port, called_port, answering, _, answering_port = entry.groups()[:8]
     is_forwarded = (called, called_port) != (answering, answering_port)
     nat_addr, nat_port = (called, int(called_port)) if is_forwarded else (None, None)
-    return State(client, int(client_port), answering, int(answering_port), nat_addr, nat_port, proto)
+    progress = "" if "[UNREPLIED]" not in entry[0] else "NO_TRAFFIC:SINGLE" if proto == "udp" else "CLOSED:SYN_SENT"
+    return State(client, int(client_port), answering, int(answering_port), nat_addr, nat_port, proto, state=progress)

@@ -7,7 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -29,11 +29,11 @@ class Namespace:
         with _returning():
             _libc("unshare", _CLONE_NEWNET)
             self._descriptor = os.open(_CURRENT, os.O_RDONLY)
-            # These are the namespace's own. Duplicate address detection would hold each new address back for a second.
-            settings = {"ipv4/ip_forward": forwards, "ipv6/conf/all/forwarding": forwards}
-            settings |= {"ipv6/conf/all/accept_dad": False, "ipv6/conf/default/accept_dad": False}
-            for name, value in settings.items():
-                Path("/proc/sys/net", name).write_text(str(int(value)))
+        settings = {"ipv4/ip_forward": forwards, "ipv6/conf/all/forwarding": forwards}
+        # Duplicate address detection would hold each new address back for a second.
+        for name in ("ipv6/conf/{}/accept_dad", "ipv4/conf/{}/send_redirects", "ipv4/conf/{}/rp_filter"):
+            settings |= {name.format("all"): False, name.format("default"): False}
+        self.configure(settings)
         self.ip("link set lo up")
 
     def close(self) -> None:
@@ -46,11 +46,17 @@ class Namespace:
             _libc("setns", self._descriptor, _CLONE_NEWNET)
             yield
 
-    def ip(self, *commands: str) -> None:
-        self._run("ip", "-batch", "\n".join(commands))
+    def configure(self, settings: Mapping[str, int]) -> None:
+        """Set these under /proc/sys/net, where they are the namespace's own."""
+        with self.entered():
+            for name, value in settings.items():
+                Path("/proc/sys/net", name).write_text(str(int(value)))
+
+    def ip(self, *commands: str, family: int | None = None) -> None:
+        self._run("ip", [*([f"-{family}"] if family else []), "-batch"], "\n".join(commands))
 
     def nft(self, script: str) -> None:
-        self._run("nft", "--file", script)
+        self._run("nft", ["--file"], script)
 
     def conntrack(self, *arguments: str) -> str:
         """Return the entries that it names. To conntrack, deleting an entry that has just expired is a failure."""
@@ -66,8 +72,19 @@ class Namespace:
         self.ip(f"link add {device} type veth peer name {other_device} netns {there}", f"link set {device} up")
         other.ip(f"link set {other_device} up")
 
-    def _run(self, program: str, script_flag: str, script: str) -> None:
-        command = [_locate(program), script_flag, "-"]
+    def route_to(self, device: str, own: Mapping[int, str], host: Namespace, addresses: Mapping[int, str]) -> None:
+        """Be the router of a host that has a cable to itself. The addresses are by family."""
+        self.wire(device, host, "eth0")
+        here, there = [], []
+        for family, address in addresses.items():
+            via = own[family]
+            here += [f"address add {via} dev {device}", f"route add {address} dev {device}"]
+            there += [f"address add {address} dev eth0", f"route add {via} dev eth0", f"route add default via {via}"]
+        self.ip(*here)
+        host.ip(*there)
+
+    def _run(self, program: str, flags: list[str], script: str) -> None:
+        command = [_locate(program), *flags, "-"]
         with self.entered():
             result = subprocess.run(command, input=f"{script}\n", capture_output=True, text=True, check=False)
         if result.returncode:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,20 +40,28 @@ class Node:
     @contextmanager
     def run_pod(self) -> Iterator[None]:
         """The node has one address on both its links, so a masqueraded connection names the node that it came by."""
-        namespace = self.pod.namespace
-        self.namespace.wire("pod", namespace, "eth0")
-        for family, own in self.addresses.items():
-            pod = self.pod.addresses[family]
-            self.namespace.ip(f"address add {own} dev pod", f"route add {pod} dev pod")
-            namespace.ip(f"address add {pod} dev eth0", f"route add {own} dev eth0", f"route add default via {own}")
+        self.namespace.route_to("pod", self.addresses, self.pod.namespace, self._in_own_families(self.pod))
         self.namespace.nft(_LEAVING_THE_CLUSTER)
-        with backend(namespace, self.name):
+        with backend(self.pod.namespace, self.name):
             yield
 
-    def route_to_pod_of(self, other: Node) -> None:
-        self.namespace.ip(
-            *(f"route add {other.pod.addresses[family]} via {via}" for family, via in other.addresses.items())
-        )
+    def attach_routed(self, pod: Client) -> None:
+        """A second pod, which calls everything with its own address."""
+        self.namespace.route_to("routed", self.addresses, pod.namespace, self._in_own_families(pod))
+
+    def route_to(self, pod: Client, other: Node) -> None:
+        self.namespace.ip(*(f"route add {pod.addresses[family]} via {via}" for family, via in other.addresses.items()))
+
+    @contextmanager
+    def listening(self, *ports: int) -> Iterator[None]:
+        """Answer TCP and UDP on the node's own ports, as a pod on the host's network does."""
+        with ExitStack() as running:
+            for port in ports:
+                running.enter_context(backend(self.namespace, self.name, port))
+            yield
+
+    def _in_own_families(self, pod: Client) -> dict[int, str]:
+        return {family: pod.addresses[family] for family in self.addresses}
 
     @contextmanager
     def kube_proxy(self, cluster: Cluster) -> Iterator[Daemon]:

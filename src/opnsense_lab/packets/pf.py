@@ -1,4 +1,4 @@
-"""The `rdr` and `nat` rules that OPNsense would give pf for the simulator's applied state.
+"""The `rdr`, `nat` and filter rules that OPNsense would give pf for the simulator's applied state.
 
 It follows ForwardRule.php, SNatRule.php, Rule.php and filter.inc of opnsense/core. What it cannot follow is an error.
 """
@@ -6,13 +6,17 @@ It follows ForwardRule.php, SNatRule.php, Rule.php and filter.inc of opnsense/co
 from __future__ import annotations
 
 import ipaddress
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from opnsense_lab.errors import LabError
-from opnsense_lab.simulator import RELEASES, Simulator, State
+from opnsense_lab.simulator import Simulator, State
 from opnsense_lab.simulator.configuration import Row
-from opnsense_lab.simulator.loaded_rules import anti_lockout
+from opnsense_lab.simulator.loaded_rules import PORT_NUMBERS, in_order, skips_filter
+from opnsense_lab.simulator.network import family_of
+from opnsense_lab.simulator.tracing import PRIVATE
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
@@ -23,7 +27,6 @@ class Policy:
 
     reflection: bool = False  # "Reflection for destination NAT", the default of rules that do not say
     outbound_nat_for_reflection: bool = False
-    wan_blocklist: tuple[str, ...] = ()  # the sources of a block rule on WAN
 
 
 @dataclass(frozen=True)
@@ -31,142 +34,238 @@ class Side:
     """The source or the destination of a rule."""
 
     networks: list[Network]
-    port: str = ""
+    ports: list[range] = field(default_factory=list)  # none: any
     negated: bool = False
 
 
 @dataclass(frozen=True)
-class Redirect:
-    """One rule, for one interface, protocol and address family."""
+class Rule:
+    """For one interface and address family, and one protocol or all."""
 
     interface: str
-    reflected_on: list[str]
     protocol: str
     source: Side
     destination: Side
-    target: Side | None  # None: `no rdr`
-    sticky: bool
-    skips_filter: bool  # `rdr pass`
-    has_filter_rule: bool
-    tag: str
-
-    def made(self, state: State) -> bool:
-        if not state.nat_addr or state.proto != self.protocol or self.destination.port not in ("", str(state.nat_port)):
-            return False
-        return any(ipaddress.ip_address(state.nat_addr) in network for network in self.destination.networks)
 
 
 @dataclass(frozen=True)
-class SourceNat:
-    """One rule, for one protocol or for all."""
+class Redirect(Rule):
+    reflected_on: list[str]
+    target: Side | None  # None: `no rdr`. Without ports it keeps the port, and a range maps by offset.
+    sticky: bool
+    skips_filter: bool  # `rdr pass`
+    tag: str
 
-    interface: str
-    protocol: str
-    source: Side
-    destination: Side
+    def made(self, state: State) -> bool:
+        if not state.nat_addr or self.protocol not in ("", state.proto):
+            return False
+        called, ports = ipaddress.ip_address(state.nat_addr), self.destination.ports
+        is_port = not ports or any(state.nat_port in each for each in ports)
+        return is_port and any(called in network for network in self.destination.networks)
+
+
+@dataclass(frozen=True)
+class SourceNat(Rule):
     tagged: str
     target: str | None  # None: `no nat`
 
 
+@dataclass(frozen=True)
+class Filter(Rule):
+    passes: bool = True
+    reply_to: str = ""  # a gateway's address
+    route_to: str = ""
+
+
 class Pf:
+    """Each kind of rule comes in the order in which pf tries it. The first match wins."""
+
     def __init__(self, simulator: Simulator, policy: Policy, family: int) -> None:
         self.policy = policy
         self.family = family
-        self._simulator = simulator
+        self._simulator, self._network = simulator, simulator.core.network
+        self._networks: dict[str, list[Network]] = {}
 
     def device(self, interface: str) -> str:
-        return self._simulator.interfaces[interface].device
+        return self._network.device(interface)
+
+    def without_link(self) -> list[str]:
+        return [name for name, each in self._network.interfaces.items() if not each.enabled or each.status != "up"]
+
+    def gateways(self) -> list[str]:
+        return [each for each in gateways(self._simulator) if family_of(each) == self.family]
 
     def redirects(self) -> Iterator[Redirect]:
-        """In the order in which pf tries them. The first match wins."""
-        rules = sorted(self._simulator.applied.rules.values(), key=lambda rule: int(rule["sequence"]))
-        for rule in anti_lockout(self._simulator.web_ports) + rules:
-            if rule["disabled"] != "1" and rule["ipprotocol"] != {4: "inet6", 6: "inet"}[self.family]:
-                _require_known(rule)
-                for interface in rule["interface"].split(","):
-                    for protocol in rule["protocol"].split("/"):
-                        yield self._redirect(rule, interface, protocol)
+        for rule, interface, protocol in self._forwards():
+            redirects = rule["nordr"] != "1"
+            reflects = rule["natreflection"] == "purenat" or (self.policy.reflection and not rule["natreflection"])
+            reflected_on = self._network.reflecting(self.family) if redirects and reflects else []
+            yield Redirect(
+                interface,
+                protocol,
+                self._side(rule, "source"),
+                self._side(rule, "destination"),
+                reflected_on=[name for name in reflected_on if name != interface],
+                target=Side(self.networks(rule["target"]), self._target_ports(rule)) if redirects else None,
+                sticky=rule["poolopts"].endswith("sticky-address"),
+                skips_filter=redirects and skips_filter(self._simulator.core, rule),
+                tag=rule["tag"],
+            )
+
+    def filters(self) -> Iterator[Filter]:
+        """The firewall's own, then the administrator's, and last those that `pass: rule` registers."""
+        anywhere = Side(self.networks("any"))
+        for name, each in self._network.interfaces.items():
+            if each.blocks_private:
+                yield Filter(name, "", Side(self._parsed(PRIVATE)), anywhere, passes=False)
+        web_ports = [ports for port in self._simulator.web_ports for ports in self._ports(port)]
+        for interface in self._members("lan") if web_ports else ():
+            yield Filter(interface, "tcp", anywhere, Side(self.networks("(self)"), web_ports))
+        for own in sorted(self._simulator.filter_rules, key=lambda each: self._network.priority(each.interface)):
+            sides = Side(self.networks(own.source)), Side(self.networks(own.destination))
+            route_to = own.gateway and self._gateway_named(own.gateway)
+            if route_to and family_of(route_to) != self.family:
+                continue
+            for interface in self._members(own.interface):
+                reply_to = "" if route_to else self._reply_to(own.interface, interface)
+                yield Filter(interface, "", *sides, own.action == "pass", reply_to, route_to)
+        for rule, interface, protocol in self._forwards():
+            if rule["pass"] == "rule":
+                # It names the target, so that of a No RDR, which has none, lets in every destination.
+                ports = self._target_ports(rule) or self._ports(rule["destination.port"])
+                sides = self._side(rule, "source"), Side(self.networks(rule["target"]), ports)
+                yield Filter(interface, protocol, *sides, reply_to=self._reply_to(rule["interface"], interface))
 
     def source_nat(self) -> Iterator[SourceNat]:
-        """In the order in which pf tries them. The simulator has left out those that the outbound NAT mode hides."""
+        """The simulator has left out the saved ones that the outbound NAT mode hides. The automatic ones come last."""
         for rule in sorted(self._simulator.applied.source_nat.values(), key=lambda rule: int(rule["sequence"])):
             if rule["enabled"] == "1" and rule["ipprotocol"] == {4: "inet", 6: "inet6"}[self.family]:
                 source, destination = (
-                    Side(self.networks(rule[f"{side}_net"]), rule[f"{side}_port"], rule[f"{side}_not"] == "1")
-                    for side in ("source", "destination")
+                    Side(self.networks(rule[f"{s}_net"]), self._ports(rule[f"{s}_port"]), rule[f"{s}_not"] == "1")
+                    for s in ("source", "destination")
                 )
-                target = None if rule["nonat"] == "1" else self._translated_source(rule)
-                for protocol in rule["protocol"].lower().replace("any", "").split("/"):
-                    yield SourceNat(rule["interface"], protocol, source, destination, rule["tagged"], target)
-
-    def _translated_source(self, rule: Row) -> str:
-        """Here `lanip` becomes `(vtnet1:0)`: the interface's own address, and none of its virtual IPs."""
-        if rule["target_port"] or rule["tag"]:
-            raise LabError(f"the packet lab cannot render target_port or tag, in the rule {rule['description']!r}")
-        name = rule["target"] or f"{rule['interface']}ip"
-        interface = self._simulator.interfaces.get(name.removesuffix("ip"))
-        return str(getattr(interface, f"addr{self.family}")).partition("/")[0] if interface else name
+                for interface in self._members(rule["interface"]):
+                    target = None if rule["nonat"] == "1" else self._translated_source(rule, interface)
+                    for protocol in _protocols(rule):
+                        yield SourceNat(interface, protocol, source, destination, rule["tagged"], target)
+        if self.family == 4 and self._simulator.core.outbound_mode in ("automatic", "hybrid"):
+            inside = Side([each for name in self._network.reflecting(4) for each in self.networks(name)])
+            for name, each in self._network.interfaces.items():
+                if each.gateways and each.addr4:
+                    yield SourceNat(name, "", inside, Side(self.networks("any")), "", each.addr4.partition("/")[0])
 
     def networks(self, name: str) -> list[Network]:
         """What a name in a rule stands for, in this family."""
-        try:
-            parsed = [ipaddress.ip_network(entry, strict=False) for entry in self._entries(name)]
-        except ValueError as error:
-            raise LabError(f"the packet lab cannot resolve {name!r}: {error}") from error
+        if name not in self._networks:
+            try:
+                self._networks[name] = self._resolved(name)
+            except ValueError as error:
+                raise LabError(f"the packet lab cannot resolve {name!r}: {error}") from error
+        return self._networks[name]
+
+    def _resolved(self, name: str) -> list[Network]:
+        network = self._network
+        if name in ("", "any"):
+            return self._parsed(["0.0.0.0/0", "::/0"])
+        if name in network.interfaces or name in network.groups:
+            return self._parsed(subnet for each in self._members(name) for subnet in network.subnets(each))
+        if name == "(self)" or name.removesuffix("ip") in network.interfaces:
+            # `wanip` becomes `(vtnet0)`: every address on the device, so its virtual IPs too.
+            return self._parsed(address for owner, address in network.live() if name in ("(self)", f"{owner}ip"))
+        return self._table(name) if name.isidentifier() else self._parsed([name])
+
+    def _table(self, name: str) -> list[Network]:
+        """An alias that is not loaded is an empty table. The narrowest entry that holds an address decides."""
+        entries: list[tuple[Network, bool]] = []
+        for entry in sorted(self._simulator.tables.live.get(name, ())):
+            with suppress(ValueError):  # a host name or a URL, which the simulator does not look up
+                entries += ((each, entry.startswith("!")) for each in self._parsed([entry.removeprefix("!")]))
+        held: list[Any] = []
+        for network, is_exception in sorted(entries, key=lambda entry: entry[0].prefixlen):
+            if is_exception:
+                held = [
+                    rest for old in held for rest in (old.address_exclude(network) if old.overlaps(network) else [old])
+                ]
+            else:
+                held.append(network)
+        return held
+
+    def _parsed(self, entries: Iterable[str]) -> list[Network]:
+        parsed = (ipaddress.ip_network(entry, strict=False) for entry in entries)
         return [network for network in parsed if network.version == self.family]
 
-    def _entries(self, name: str) -> list[str]:
-        interfaces = self._simulator.interfaces
-        if name in ("", "any"):
-            return ["0.0.0.0/0", "::/0"]
-        if name in interfaces:
-            return list(filter(None, (interfaces[name].addr4, interfaces[name].addr6)))
-        if name.removesuffix("ip") in interfaces:
-            # `wanip` becomes `(vtnet0)`: every address on the device, so its virtual IPs too.
-            return [address for owner, address in self._simulator.live_addresses if f"{owner}ip" == name]
-        # An alias that is not loaded is an empty table.
-        return sorted(self._simulator.tables.live.get(name, ())) if name.isidentifier() else [name]
+    def _ports(self, text: str) -> list[range]:
+        first, _, last = PORT_NUMBERS.get(text, text).replace(":", "-").partition("-")
+        if first.isdecimal():
+            return [range(int(first), int(last or first) + 1)]
+        aliases = self._simulator.applied.aliases.values()
+        entries = [entry for each in aliases if each["name"] == text for entry in each["content"].split()]
+        if text and not entries:
+            raise LabError(f"the packet lab cannot resolve the port {text!r}")
+        return [ports for entry in entries for ports in self._ports(entry)]
 
-    def _redirect(self, rule: Row, interface: str, protocol: str) -> Redirect:
-        source, destination = (
-            Side(self.networks(rule[f"{side}.network"]), rule[f"{side}.port"], rule[f"{side}.not"] == "1")
-            for side in ("source", "destination")
-        )
-        redirects = rule["nordr"] != "1"
-        reflects = redirects and (rule["natreflection"] == "purenat" or self._reflects_by_default(rule))
-        passing = ("pass",) if RELEASES[self._simulator.release].registers_pass_rules else ("pass", "rule")
-        return Redirect(
-            interface=interface,
-            reflected_on=self._inside_interfaces(but=interface) if reflects else [],
-            protocol=protocol,
-            source=source,
-            destination=destination,
-            target=Side(self.networks(rule["target"]), rule["local-port"] or destination.port) if redirects else None,
-            sticky=rule["poolopts"].endswith("sticky-address"),
-            skips_filter=rule["pass"] in passing,
-            has_filter_rule=rule["pass"] == "rule",
-            tag=rule["tag"],
-        )
+    def _target_ports(self, rule: Row) -> list[range]:
+        local, called = rule["local-port"], rule["destination.port"]
+        if not local or local == called:
+            return []
+        base = self._ports(local)[0].start
+        is_range = local.isdecimal() and called.partition("-")[2].isdecimal()
+        return [range(base, base + (len(self._ports(called)[0]) if is_range else 1))]
 
-    def _reflects_by_default(self, rule: Row) -> bool:
-        return self.policy.reflection and not rule["natreflection"]
+    def _side(self, rule: Row, name: str) -> Side:
+        side = Side(self.networks(rule[f"{name}.network"]), self._ports(rule[f"{name}.port"]))
+        return replace(side, negated=rule[f"{name}.not"] == "1")
 
-    def _inside_interfaces(self, but: str) -> list[str]:
-        interfaces = self._simulator.interfaces.items()
-        return [name for name, each in interfaces if name != but and not each.gateways and self.networks(name)]
+    def _forwards(self) -> Iterator[tuple[Row, str, str]]:
+        for rule in in_order(self._simulator.core):
+            if rule["ipprotocol"] != {4: "inet6", 6: "inet"}[self.family]:
+                _require_known(rule)
+                for interface in self._members(rule["interface"]):
+                    for protocol in _protocols(rule):
+                        yield rule, interface, protocol
+
+    def _members(self, names: str) -> list[str]:
+        """The assigned interfaces that a rule is on. A rule that names none is on all."""
+        named = {member for name in names.split(",") for member in self._network.groups.get(name, [name])}
+        return [name for name in self._network.interfaces if not names or name in named]
+
+    def _reply_to(self, names: str, interface: str) -> str:
+        """A floating rule has none, and nor has that of a group."""
+        own = self._network.interfaces[interface].gateways if interface in names.split(",") else []
+        return next((each for each in own if family_of(each) == self.family), "")
+
+    def _gateway_named(self, name: str) -> str:
+        for address, interface in gateways(self._simulator).items():
+            if name in (address, self._network.gateway_name(interface, address)):
+                return address
+        raise LabError(f"the packet lab knows no gateway {name!r}. Give the name or address of an interface's own")
+
+    def _translated_source(self, rule: Row, leaving_by: str) -> str:
+        """Here `lanip` becomes `(vtnet1:0)`: the interface's own address, and none of its virtual IPs."""
+        if rule["target_port"] or rule["tag"]:
+            raise LabError(f"the packet lab cannot render target_port or tag, in the rule {rule['description']!r}")
+        name = rule["target"] or f"{leaving_by}ip"
+        interface = self._network.interfaces.get(name.removesuffix("ip"))
+        return str(getattr(interface, f"addr{self.family}")).partition("/")[0] if interface else name
+
+
+def gateways(simulator: Simulator) -> dict[str, str]:
+    """The interface of each gateway that a rule can name, by its address."""
+    return {address: name for name, each in simulator.interfaces.items() for address in each.gateways}
+
+
+def _protocols(rule: Row) -> list[str]:
+    return rule["protocol"].lower().replace("any", "").split("/")
 
 
 def _require_known(rule: Row) -> None:
+    has_ports = any(rule[port] for port in ("source.port", "destination.port", "local-port"))
     known = {
-        "interface": bool(rule["interface"]),
-        "protocol": rule["protocol"] in ("tcp", "udp", "tcp/udp"),
+        "protocol": {*_protocols(rule)} <= {"tcp", "udp"} or (_protocols(rule) == [""] and not has_ports),
         "target": bool(rule["target"]) or rule["nordr"] == "1",
         "poolopts": rule["poolopts"] in ("", "round-robin", "round-robin sticky-address"),
         "tagged": not rule["tagged"],
     }
-    known |= {
-        port: not rule[port] or rule[port].isdecimal() for port in ("source.port", "destination.port", "local-port")
-    }
-    for field, is_known in known.items():
+    for name, is_known in known.items():
         if not is_known:
-            raise LabError(f"the packet lab cannot render {field}={rule[field]!r}, in the rule {rule['descr']!r}")
+            raise LabError(f"the packet lab cannot render {name}={rule[name]!r}, in the rule {rule['descr']!r}")

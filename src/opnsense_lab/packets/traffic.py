@@ -8,7 +8,7 @@ import socket
 import socketserver
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import NamedTuple
 
 from opnsense_lab.packets.namespace import Namespace
@@ -43,18 +43,23 @@ class Client:
 
 
 class Flow:
-    """One source port. Over UDP it can ask again and again, and is one connection to the firewall."""
+    """One source port. It can ask again and again, and is one connection to the firewall."""
 
     def __init__(self, connection: socket.socket, server: tuple[str, int]) -> None:
         self._connection, self._server = connection, server
+        self._is_connected = False
+        self.error: OSError | None = None  # why it last went unanswered
 
     def ask(self, seconds: float = 30) -> Answer | None:
         self._connection.settimeout(seconds)
         try:
-            self._connection.connect(self._server)
+            if not self._is_connected:
+                self._connection.connect(self._server)
+                self._is_connected = True
             self._connection.send(b"?")
-            return Answer(*self._connection.recv(256).decode().split())
+            return Answer(*self._connection.recv(256).decode().split()[:2])
         except OSError as error:
+            self.error = error
             if isinstance(error, TimeoutError) or error.errno in _NOBODY_THERE:
                 return None
             raise
@@ -64,21 +69,23 @@ class Flow:
 
 
 @contextmanager
-def backend(namespace: Namespace, node: str) -> Iterator[None]:
+def backend(namespace: Namespace, node: str, port: int = BACKEND_PORT) -> Iterator[None]:
     """Answer TCP and UDP, in both families."""
 
     class Handler(socketserver.BaseRequestHandler):
         def handle(self) -> None:
-            answer = f"{node} {self.client_address[0].removeprefix('::ffff:')}".encode()
+            answer = f"{node} {self.client_address[0].removeprefix('::ffff:')}\n".encode()
             if isinstance(self.request, tuple):
                 self.request[1].sendto(answer, self.client_address)
-            elif self.request.recv(1):
-                self.request.send(answer)
+                return
+            with suppress(OSError):
+                while self.request.recv(1):
+                    self.request.send(answer)
 
     with namespace.entered():
-        servers = [kind(("::", BACKEND_PORT), Handler) for kind in (_TcpServer, _UdpServer)]
+        servers = [kind(("::", port), Handler) for kind in (_TcpServer, _UdpServer)]
     for server in servers:
-        threading.Thread(target=server.serve_forever, args=[0.1], daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
     try:
         yield
     finally:
@@ -89,7 +96,7 @@ def backend(namespace: Namespace, node: str) -> Iterator[None]:
 
 class _TcpServer(socketserver.ThreadingTCPServer):
     address_family = socket.AF_INET6
-    daemon_threads = True
+    allow_reuse_address = daemon_threads = True
     request_queue_size = 128
 
 

@@ -124,7 +124,7 @@ def _row(run: Run, number: int) -> Answer:
         "iface": "all",
         "ipproto": "ipv6" if ":" in state.src_addr else "ipv4",
         "flags": [],
-        "state": "ESTABLISHED:ESTABLISHED" if state.proto == "tcp" else "MULTIPLE:MULTIPLE",
+        "state": state.state or ("ESTABLISHED:ESTABLISHED" if state.proto == "tcp" else "MULTIPLE:MULTIPLE"),
         "age": "00:00:10",
         "expires": "23:59:50",
         "pkts": [10, 8],

@@ -25,6 +25,7 @@ class State:
     proto: str = "tcp"
     direction: str = "in"
     label: str = ""
+    state: str = ""  # how far each end has come, unless both have sent
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from opnsense_lab.simulator.firewall import Firewall
 
 _CLIENT_PORT = 50000
-_PRIVATE = ("10.0.0.0/8", "127.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
+PRIVATE = ("10.0.0.0/8", "127.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Packet:
     def _verdict(self, forwards: list[Row]) -> FilterRule:
         firewall = self.firewall
         interface = firewall.network.interfaces.get(self.interface)
-        if interface and interface.blocks_private and any(holds(each, self.source) for each in _PRIVATE):
+        if interface and interface.blocks_private and any(holds(each, self.source) for each in PRIVATE):
             return FilterRule("", "block")
         is_web = self.protocol == "tcp" and str(self.port) in firewall.web_ports
         if is_web and self.interface == "lan" and self._is_address("(self)", self.destination):
