@@ -137,9 +137,9 @@ def test_a_service_on_the_wans_own_address_takes_no_traffic_from_a_later_one_on_
     assert network.client.ask(address_of(lab, "later"), 443).node == "node-1"
 
 
-def test_a_service_on_the_wans_own_address_also_answers_on_virtual_ips_that_leave_its_port_free(lab, network):
-    # To pf, an interface's address is every address on the interface.
-    assert network.client.ask(address_of(lab, "web"), 443).node == "node-2"
+def test_a_service_on_the_wans_own_address_leaves_our_virtual_ips_alone(lab, network):
+    # To pf, an interface's address is every address on the interface, so this takes a guard.
+    assert is_silent(network.client, address_of(lab, "web"), 443)
 
 
 def test_rules_that_are_saved_but_not_applied_carry_nothing_until_the_next_pass(lab, network):
