@@ -54,7 +54,7 @@ def imported(world, *objects, refusal=None, **settings):
     return list(found.pools), "\n".join(found.notes)
 
 
-def test_a_metallb_pool_keeps_its_name_and_addresses_and_finds_its_interface(world):
+def test_a_metallb_pool_keeps_its_name_and_addresses_and_needs_no_interface(world):
     dmz = metallb("dmz", ["198.51.100.70/28", "198.51.100.100 - 198.51.100.101"], autoAssign=False)
     pools, notes = imported(world, EVERYTHING, metallb(addresses=[RANGE, "2001:db8:2::f0/124"]), dmz)
     shares = {"share_across_namespaces": True}
@@ -62,11 +62,10 @@ def test_a_metallb_pool_keeps_its_name_and_addresses_and_finds_its_interface(wor
         {
             "name": "dmz",
             "addresses": ["198.51.100.64-198.51.100.79", "198.51.100.100-198.51.100.101"],
-            "interface": "opt1",
             "auto_assign": False,
         }
         | shares,
-        {"name": "home", "addresses": [RANGE, "2001:db8:2::f0-2001:db8:2::ff"], "interface": "lan"} | shares,
+        {"name": "home", "addresses": [RANGE, "2001:db8:2::f0-2001:db8:2::ff"]} | shares,
     ]
     assert notes == ""
 
@@ -176,16 +175,16 @@ def test_the_ends_of_a_network_count_only_where_cilium_used_them(world, version,
 
 def test_a_pool_that_both_of_ciliums_versions_show_counts_once(world):
     assert imported(world, cilium(), cilium(version="v2alpha1")) == (
-        [{"name": "home", "addresses": [RANGE], "interface": "lan"}],
+        [{"name": "home", "addresses": [RANGE]}],
         "",
     )
 
 
 def test_a_pool_over_several_subnets_is_split_and_what_is_routed_never_lands_on_wan(world):
     pools, notes = imported(world, EVERYTHING, metallb(addresses=["10.9.0.0/30", "203.0.113.8/32", RANGE, "junk"]))
-    assert [(each["name"], each["interface"], each.get("mode")) for each in pools] == [
-        ("home", "lan", None),
-        ("home-2", "wan", None),
+    assert [(each["name"], each.get("interface"), each.get("mode")) for each in pools] == [
+        ("home", None, None),
+        ("home-2", None, None),
         ("home-3", "lan", "existing"),
     ]
     for said in ('"junk" is left out', "on wan, a WAN", "none of the firewall's subnets", 'is now the pool "home-2"'):

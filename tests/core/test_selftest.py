@@ -10,7 +10,7 @@ import pytest
 
 from opnsense_lab.manifests import service
 from opnsense_lab.server import Response
-from support.pf import PF_PRIVILEGES
+from support.pf import ONE, PF_PRIVILEGES, THREE, TWO, after_each_request, saved_backends
 from support.world import World
 
 SPARE = "203.0.113.99"
@@ -229,3 +229,33 @@ def test_teardown_removes_what_a_killed_selftest_left(world):
     assert len(world.firewall.saved.vips) == len(empty.vips) + 2
     world.play("teardown", teardown_confirmed=True)
     assert world.firewall.saved == empty
+
+
+@pytest.fixture
+def ahead(world):
+    """A node has left the live table, and is still in the saved list."""
+    serving(world).set_ready("node-2", False)
+    world.reconcile()
+    assert TWO in saved_backends(world, "web")
+    return world
+
+
+def test_a_dead_node_never_comes_back_into_a_live_table(ahead):
+    table, seen = ahead.rules("web")[0]["target"], set()
+    after_each_request(ahead, lambda: seen.update(ahead.firewall.tables.live[table]))
+    assert (failed_steps(selftest(ahead)), seen) == ({}, {ONE, THREE})
+
+
+def test_a_pause_saves_the_present_lists(ahead):
+    assert not ahead.play("pause").results["switched"]["doubts"]
+    assert saved_backends(ahead, "web") == [ONE, THREE]
+    ahead.play("resume")
+    ahead.settle()
+
+
+@pytest.mark.parametrize("settings", [{}, {"api_key": "", "api_secret": ""}], ids=["down", "no key"])
+def test_a_pause_that_cannot_save_them_holds_and_says_so(ahead, settings):
+    with ahead.outage(math.inf if settings else 0):
+        switched = ahead.play("pause", **settings).results["switched"]
+    [doubt] = switched["doubts"]
+    assert (bool(switched["now"]), "backends are not saved" in doubt) == (True, True)

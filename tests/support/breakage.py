@@ -6,7 +6,7 @@ from copy import deepcopy
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Api
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.events import write_on_node
 from opnsense_lab.manifests import node, service
-from opnsense_lab.simulator import SHOW_STATES
+from opnsense_lab.simulator import HA_STATUS
 from opnsense_lb.loop.nodes.telling import event_for
 from support.old_balancer import OldBalancer, classless
 from support.pf import TWO, grant
@@ -171,10 +171,11 @@ def the_loop_finds(*states):
 
 
 def lose_a_node_whose_states_cannot_be_cleared(world):
-    grant(world, but=[SHOW_STATES])
+    grant(world)
     world.reconcile(clear_states=True)
     world.firewall.states.connect("198.18.0.1", "203.0.113.10", 80, TWO, int(world.rules("web")[0]["local-port"]))
     del world.cluster.objects["Node"]["node-2"]
+    world.firewall.fail("query_states")
     return a_pass()(world)
 
 
@@ -204,6 +205,21 @@ def lose_the_address(world):
     world.settle()
     world.create(service("other", loadBalancerIP="203.0.113.11"))
     world.settle()
+
+
+def join_a_pair_that_cannot_be_synced(world):
+    grant(world, but=[HA_STATUS])
+    world.admin.add_vip("203.0.113.4/24", mode="carp")
+    world.clock.sleep(3600)
+    return a_pass()(world)
+
+
+def lose_the_prefix(world):
+    pools = [WAN, {"name": "six", "addresses": "2001:db8:1::100/120"}]
+    arrives(ipFamilies=["IPv6"], settings={"pools": pools})(world)
+    world.admin.change_prefix("wan", "2001:db8:9::2/64")
+    world.clock.sleep(3600)
+    return a_pass_for_new(world)
 
 
 # By Event reason: how to break a Service that way, its step, and words of the cause or the fix.
@@ -255,6 +271,13 @@ BREAKS = {
         "way back",
         "set the mode to Hybrid",
     ),
+    "HairpinOff": (arrives(8080, settings={"pools": [LAN, WAN]}), "way back", "Source NAT"),
+    "NoFailover": (
+        join_a_pair_that_cannot_be_synced,
+        "firewall",
+        "HA backup",
+    ),
+    "PrefixLost": (lose_the_prefix, "pool", "a prefix that wan has lost"),
     "HostnameRefused": (
         then(use_the_lan, arrives(annotations={"opnsense.org/hostnames": "new.example.org"})),
         "host names",
@@ -293,6 +316,7 @@ MENTIONS = {
         "nodes",
         "which node-2 had failed",
     ),
+    "NodeUnreachable": (then(lambda w: w.create(node("node-4", "10.9.0.4")), a_pass()), "nodes", "node-4"),
     "NodeWaiting": (flap, "nodes", "node-2 has flapped"),
     "LiveTablesUnavailable": (a_pass(live_tables=True), "table", "privilege"),
     "VerifyUnavailable": (a_pass(verify=True), "forward", "privilege"),

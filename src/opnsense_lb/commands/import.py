@@ -17,10 +17,6 @@ _NONE_FOUND = (
     "The cluster has no IPAddressPool of MetalLB's and no CiliumLoadBalancerIPPool. "
     "Check the kubeconfig, or write opnsense_lb_pools by hand."
 )
-_HAIRPIN = (
-    "Lets clients on the nodes' own subnet connect. Pods then see the firewall's address in the place of theirs. "
-    'The key needs the privilege "Firewall: NAT: Source NAT".'
-)
 
 
 def main(arguments: Namespace) -> int:
@@ -49,11 +45,10 @@ def _settings(imported: Imported) -> str:
         _comment("Serves the Services that have no class, each on its address."),
         f"{PREFIX}default_class: true\n",
     ]
-    hairpin = [_comment(_HAIRPIN), f"{PREFIX}hairpin: true\n"] if imported.needs_hairpin else []
     pools = yaml.safe_dump(
         {f"{PREFIX}pools": list(imported.pools)}, sort_keys=False, default_flow_style=None, width=120
     )
-    return "".join((*notes, "\n" if notes else "", *takeover, *hairpin, pools))
+    return "".join((*notes, "\n" if notes else "", *takeover, pools))
 
 
 def _comment(text: str) -> str:

@@ -17,10 +17,11 @@ _COLUMNS: dict[str, Callable[[FrontendRow], object]] = {
     "PORTS": lambda row: some(row.ports, most=8),
     "FROM": lambda row: _who(row),
     "SERVICE": lambda row: row.service,
-    "NODES": lambda row: f"via {some(row.targets)}" if row.targets else f"{row.healthy_backends}/{row.backends}",
+    "NODES": lambda row: _nodes(row),
 }
 # These are shown only if some row has something to say.
 _FURTHER_COLUMNS: dict[str, Callable[[FrontendRow], object]] = {
+    "CLUSTER": lambda row: row.cluster,
     "NAMES": lambda row: some(row.hostnames),
     "PACKETS": lambda row: row.counters.packets if row.counters else "",
     "STATES": lambda row: row.counters.states if row.counters else "",
@@ -103,6 +104,12 @@ def _interfaces(row: FrontendRow) -> str:
     return ",".join((row.interface, *row.also_on))
 
 
+def _nodes(row: FrontendRow) -> str:
+    if row.targets:
+        return f"via {some(row.targets)}"
+    return "?" if row.state == "unknown" else f"{row.healthy_backends}/{row.backends}"
+
+
 def _who(row: FrontendRow) -> str:
     if row.sources is None:
         return "ANYONE" if row.public else f"anyone on {_interfaces(row)}"
@@ -123,6 +130,7 @@ def _table(rows: Sequence[FrontendRow]) -> str:
 def _notes(row: FrontendRow) -> list[str]:
     return [
         *(["published"] if row.published_in else ()),
+        *([f"the filter decides on {some(row.filtered_on, most=8)}"] if row.filtered_on else ()),
         *([f"also at {some(row.also_at, most=1)}"] if row.also_at else ()),
         *([_STATES[row.state]] if row.state in _STATES else ()),
         *([f"degraded: {','.join(row.degraded)}"] if row.degraded else ()),

@@ -18,9 +18,9 @@ def users(world):
 
 def news(world, change):
     """The lines that a change adds."""
-    before = world.doctor()
+    before = world.doctor(with_ok=True)
     change()
-    return [line for line in world.doctor() if line not in before]
+    return [line for line in world.doctor(with_ok=True) if line not in before]
 
 
 def kea_reserves(users, address):
@@ -46,15 +46,22 @@ def dnsmasq_reserves_a_suffix(users):
         (lambda u: kea_reserves(u, "192.0.2.204"), '192.0.2.204 is reserved in Kea for "nas"'),
         (lambda u: kea_reserves(u, "2001:db8:2::1f04"), '2001:db8:2::1f04 is reserved in Kea for "nas"'),
         (lambda u: u.add_one_to_one("192.0.2.208/30", "10.0.0.0/30", description="mail"), '1:1 NAT rule "mail"'),
-        (lambda u: u.add_neighbour("192.0.2.205", MAC), f'"{MAC}" answers for 192.0.2.205. A Service that gets'),
+        (lambda u: u.add_neighbour("192.0.2.205", MAC), f'"{MAC}" answers for 192.0.2.205. Passes'),
         (lambda u: u.add_neighbour("2001:db8:2::1f05", MAC), f'"{MAC}" answers for 2001:db8:2::1f05'),
     ],
 )
 def test_another_use_of_a_pools_address_is_named(world, users, use, said):
     [line] = news(world, lambda: use(users))
-    assert line.startswith('warning pool "lan": ')
+    assert line.startswith('ok pool "lan": ')
     assert said in line
-    assert "out of the pool" in line
+    assert "whose key may read that skip it" in line
+
+
+def test_a_service_that_has_an_address_of_a_dhcp_range_is_a_warning(world, users):
+    world.create(service("web", 8080))
+    world.reconcile()
+    users.add_dnsmasq_range("192.0.2.100", "192.0.2.201")
+    assert sum("A Service has 192.0.2.200, which is in a DHCP range" in line for line in world.doctor()) == 1
 
 
 def kea_is_off(users):
@@ -115,7 +122,7 @@ def test_one_line_names_what_was_skipped_and_is_no_warning(world):
         access.ONE_TO_ONE,
         access.ARP_TABLE,
     }
-    world.firewall.allow(*CONFLICT_PRIVILEGES)
+    world.firewall.allow(*CONFLICT_PRIVILEGES, access.GATEWAYS)
     assert about_pools().startswith("ok pools: They were checked against")
 
 
@@ -123,16 +130,10 @@ def test_one_line_names_what_was_skipped_and_is_no_warning(world):
 def test_a_read_that_fails_hides_no_other(world, users, status):
     world.firewall.fail("dnsmasq", status)
     users.add_neighbour("192.0.2.205")
-    lines = world.doctor()
+    lines = world.doctor(with_ok=True)
     assert any(line.startswith("warning pools: Not checked against Dnsmasq's DHCP.") for line in lines)
     assert any("answers for 192.0.2.205" in line for line in lines)
     assert not any(line.startswith("error") for line in lines)
-
-
-def test_a_pass_reads_none_of_it(world, users):
-    world.create(service("web", 8080))
-    world.reconcile()
-    assert {path.split("/")[3] for _, path in world.firewall.requests} == {"d_nat", "alias", "vip_settings", "overview"}
 
 
 def test_the_doctor_reads_the_clusters_id_and_nodes_once(world):

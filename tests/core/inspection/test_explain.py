@@ -46,13 +46,13 @@ def world(world):
 
 
 def test_every_reason_has_a_case():
-    assert {*BREAKS, *MENTIONS, "HairpinOff"} == set(REASONS)
+    assert {*BREAKS, *MENTIONS} == set(REASONS)
 
 
 def test_hairpin_off_is_named_before_a_takeover_and_breaks_the_way_back_after_it(world):
     exists(classless("new", showing="192.0.2.100"), default_class=True, pools=[LAN, WAN])(world)
     assert [each.step for each in world.explain("new").checks if each.reason == "HairpinOff"] == ["way back"]
-    assert world.explain(a_pass_for_new(world)).broken.message.endswith("Set opnsense_lb_hairpin: true.")
+    assert world.explain(a_pass_for_new(world)).broken.message.startswith("Clients and pods on lan")
 
 
 @pytest.mark.parametrize("reason", BREAKS)
@@ -105,7 +105,11 @@ SYMPTOMS = {
         "a live table was reset": (reset_a_live_table, "pass", "update the live table"),
     },
     "Clients on the nodes' subnet hang": {
-        "no hairpin": (arrives(8080, settings={"pools": [LAN, WAN]}), "way back", "opnsense_lb_hairpin"),
+        "no hairpin": (
+            arrives(8080, settings={"pools": [LAN, WAN], "hairpin": False}),
+            "way back",
+            "opnsense_lb_hairpin",
+        ),
     },
     "The firewall's own login page answers": {
         "anti-lockout": (arrives(443, settings={"pools": [LAN, WAN]}), "earlier rules", "Anti-Lockout"),

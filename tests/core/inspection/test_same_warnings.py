@@ -90,7 +90,7 @@ def test_the_doctor_names_a_forward_that_pf_has_lost_since_the_last_pass(world):
 def test_the_doctor_names_hairpin_before_a_takeover_even_with_reflection(world):
     CASES["HairpinOff"](world)
     assert [finding.topic for finding in world.findings(reflection="enable") if finding.reason == "HairpinOff"] == [
-        "services"
+        "opnsense_lb_hairpin"
     ]
 
 

@@ -9,6 +9,7 @@ from opnsense_lab.simulator import FIREWALL_STATISTICS, SOURCE_NAT, UNBOUND, Use
 from opnsense_lb.commands.status import print_overview
 from opnsense_lb.playbooks import Target
 from support.breakage import flap
+from support.memory_cluster import status
 from support.pf import PF_PRIVILEGES, TWO, asked, grant
 from support.publishing import LAN, PORTS, WAN, ours, theirs
 
@@ -40,12 +41,12 @@ def test_what_anyone_can_reach_from_a_wan_comes_first_and_stands_out(world, show
         service("game", 8000, annotations={"opnsense.org/pool": "own"}),
         service("stuck", loadBalancerIP="junk"),
     )
-    world.settle()
+    world.settle(hairpin=False)
     assert shown() == [
         "INTERFACE ADDRESS PORTS FROM SERVICE NODES NOTE",
-        "wan 203.0.113.2 8000/tcp ANYONE default/game 3/3 also at 203.0.113.10 +1",
+        "wan 203.0.113.2 8000/tcp ANYONE default/game 3/3 -",
         "wan 203.0.113.11 80/tcp,443/tcp ANYONE default/web 3/3 -",
-        "lan 192.0.2.100 53/tcp,53/udp anyone on lan default/dns 3/3 -",
+        "lan 192.0.2.100 53/tcp,53/udp anyone on lan default/dns 3/3 the filter decides on opt1",
         "wan 203.0.113.10 5432/tcp 10.0.0.0/8 default/db 3/3 -",
         "4 frontends, 2 open to ANYONE from a WAN.",
         "Pending, with no forward: default/stuck.",
@@ -86,7 +87,10 @@ def test_a_service_that_lacks_a_published_address_or_a_name_has_a_note(world, sh
     world.create(service("web", 8080, annotations=annotations))
     world.settle(pools=[LAN, WAN | {"ports": 443}])
     _, row, _, hint, *_ = shown()
-    assert (row.partition("3/3 ")[2], hint) == (note, "To find out why, run: opnsense-lb explain default/web")
+    assert (row.partition("3/3 ")[2], hint) == (
+        f"the filter decides on opt1; {note}",
+        "To find out why, run: opnsense-lb explain default/web",
+    )
 
 
 def test_it_goes_by_the_firewall_until_a_pass_has_run(world, shown):
@@ -157,7 +161,7 @@ def test_published_frontends_hairpin_and_host_names(world, shown):
         "INTERFACE ADDRESS PORTS FROM SERVICE NODES NAMES NOTE",
         "wan,lan 203.0.113.10 8080/tcp ANYONE default/ours 3/3 - published",
         "wan,lan 203.0.113.11 8080/tcp ANYONE default/theirs via 192.0.2.200 theirs.home.example published",
-        "lan 192.0.2.240 8080/tcp anyone on lan default/ours 3/3 ours.home.example -",
+        "lan 192.0.2.240 8080/tcp anyone on lan default/ours 3/3 ours.home.example the filter decides on opt1",
     ]
 
 
@@ -256,3 +260,17 @@ def test_the_wrong_cluster_is_a_failure_and_not_an_empty_list(world):
     world.settle()
     world.cluster.uid = "another"
     assert "another cluster named" in world.play("status").failed["msg"]
+
+
+def test_without_the_cluster_it_lists_the_forwards_of_every_cluster_and_says_so(world, shown):
+    world.create(service("web"))
+    world.settle()
+    mark = world.rules("web")[0]["descr"].split()[0].removeprefix("opnsense-lb:")
+    world.admin.add_rule(destination="203.0.113.50", port=25, descr="opnsense-lb:other:abcdef12 default/web")
+    world.cluster.intercept = lambda *_: status(503, "gone")
+    _, *rows, total, warning = shown()
+    assert f"wan 203.0.113.10 80/tcp ANYONE default/web ? {mark} -" in rows
+    assert (sum("other:abcdef12" in row for row in rows), total[:11]) == (1, "2 frontends")
+    assert "from the firewall alone" in warning
+    with world.outage():
+        assert world.play("status").failed["failure"]["kind"] == "cluster"

@@ -51,11 +51,22 @@ def write_verdicts(api: Api, settings: Settings, verdicts: Mapping[str, Verdict]
 class Switched(Record):
     was: Pause | None
     now: Pause | None
-    doubts: tuple[str, ...] = ()  # that it was the wrong class or cluster
+    doubts: tuple[str, ...] = ()  # that it was the wrong class or cluster, or that lists are not saved
 
 
-def pause(api: Api, settings: Settings, reason: str, say: Callable[[str], None], check_mode: bool) -> Switched:
-    """Return once no pass is writing. Pausing again keeps the time, and the reason unless there is a new one."""
+def pause(
+    api: Api,
+    settings: Settings,
+    reason: str,
+    say: Callable[[str], None],
+    check_mode: bool,
+    save_lists: Callable[[Lock], tuple[str, ...]],
+) -> Switched:
+    """Return once no pass is writing. Pausing again keeps the time, and the reason unless there is a new one.
+
+    `save_lists` runs if a pass has postponed a save, which none will now make. It returns its doubts.
+    """
+    doubts: tuple[str, ...] = ()
     was = _read_pause(api, settings)
     since = datetime.fromtimestamp(api.server_time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     now = was if was and reason in ("", was.reason) else Pause((was and was.since) or since, reason)
@@ -67,15 +78,17 @@ def pause(api: Api, settings: Settings, reason: str, say: Callable[[str], None],
         try:
             if now.since:  # A pause with no time was written by hand, and stays as it is.
                 write_state(api, settings, State(pause=now), "pause")
+            if read_state(api, settings).pf.differences:
+                doubts = save_lists(lock)
         finally:
             lock.release(all_applied=False)
     if found and found.get("spec"):
-        return Switched(was, now)
+        return Switched(was, now, doubts)
     doubt = (
         f"No pass has run for the class {settings.load_balancer_class} in {api.host}. "
         "If one should have, give this command the runner's kubeconfig and opnsense_lb_class."
     )
-    return Switched(was, now, (doubt,))
+    return Switched(was, now, (*doubts, doubt))
 
 
 def resume(api: Api, settings: Settings, check_mode: bool) -> Switched:

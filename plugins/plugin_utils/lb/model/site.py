@@ -36,6 +36,7 @@ class Interface(Record):
     is_outside: bool = False
     enabled: bool = True
     has_link: bool = True
+    blocks_private: bool = False  # it drops clients that have a private address
 
     @property
     def is_inside(self) -> bool:

@@ -51,6 +51,7 @@ def _interface(row: Row, ours: Collection[Address | None]) -> Interface:
         is_outside=is_outside,
         enabled=bool(row.get("enabled", True)),
         has_link=text(row, "status") in ("", "up", "associated"),
+        blocks_private=is_set(section(row, "config"), "blockpriv"),
     )
 
 

@@ -6,14 +6,17 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from ..kube.api import Api
+from ..kube.lock import Lock
+from ..kube.read import read_id
 from ..kube.record import read_record, record_name
 from ..kube.state import pause, resume
 from ..model import parsing
-from ..model.errors import Failure, PassError, SettingsError, SetupError
+from ..model.errors import ClusterError, Failure, PassError, SettingsError, SetupError
 from ..model.records import replace, to_plain, to_text
 from ..model.state import MOST_REASON
 from ..settings.policy import spelled
-from ..settings.table import CLUSTER_SETTINGS, PREFIX
+from ..settings.table import ACCESS_SETTINGS, CLUSTER_SETTINGS, PREFIX
+from ..steps.credentials import find_access
 from ..steps.reconcile import begin_teardown, end_teardown, settings_in_force
 from ..steps.task import Result, Task, failed
 from ..steps.variables import Variables, with_cluster
@@ -21,12 +24,14 @@ from .doctor import Doctor
 from .explain import explain
 from .explain_subject import read_name
 from .importing import find_pools
+from .live_lists import save_live_lists
 from .observation import observe
 from .selftest import Selftest, read_address
-from .status import overview
+from .status import overview, overview_without_cluster
 
 # A mistake in any other setting must not stand between an administrator and a pause.
 _FOR_A_PAUSE = (*CLUSTER_SETTINGS, "lock_seconds")
+_FOR_THE_FIREWALL = (*_FOR_A_PAUSE, *ACCESS_SETTINGS)
 
 
 def run_command(task: Task, name: str) -> Result:
@@ -54,7 +59,14 @@ def run_doctor(task: Task) -> Result:
 
 
 def show_status(task: Task) -> Result:
-    return {"overview": to_text(overview(observe(settings_in_force(task), task.variables)))}
+    try:
+        found = overview(observe(settings_in_force(task), task.variables))
+    except ClusterError as error:
+        try:
+            found = overview_without_cluster(task.variables.only(_FOR_THE_FIREWALL), task.variables, str(error))
+        except PassError:
+            raise error from None
+    return {"overview": to_text(found)}
 
 
 def explain_service(task: Task) -> Result:
@@ -104,7 +116,8 @@ def switch_pause(task: Task, is_to_pause: bool) -> Result:
     settings = with_cluster(task.variables.only(_FOR_A_PAUSE), task.variables)
     with Api(settings) as api:
         if is_to_pause:
-            switched = pause(api, settings, _pause_reason(task.variables), task.say, task.check_mode)
+            save = partial(_save_lists, api, task.variables)
+            switched = pause(api, settings, _pause_reason(task.variables), task.say, task.check_mode, save)
         else:
             switched = resume(api, settings, task.check_mode)
     for doubt in switched.doubts:
@@ -116,6 +129,16 @@ def switch_pause(task: Task, is_to_pause: bool) -> Result:
         "msg": message,
         "switched": {**to_plain(switched), "message": message},
     }
+
+
+def _save_lists(api: Api, variables: Variables, lock: Lock) -> tuple[str, ...]:
+    try:
+        settings = with_cluster(variables.only(_FOR_THE_FIREWALL), variables)
+        save_live_lists(find_access(settings, variables, api), lock, settings.owner(read_id(api, settings)))
+    except PassError as error:
+        risk = "The present backends are not saved, so a reload or a reboot of the firewall brings back earlier ones."
+        return (f"{risk} The pause holds. Mend this, and pause again: {error}",)
+    return ()
 
 
 def _pause_reason(variables: Variables) -> str:

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from typing import TypeVar
 
+from ..allocate.placement import placed
 from ..kinds.firewall import Firewall
 from ..kinds.registry import kinds_in_order
 from ..kube.api import Api
@@ -19,7 +20,7 @@ from ..model.site import Site
 from ..opnsense import endpoints
 from ..opnsense.client import Client, NotGrantedError, TooOldError
 from ..opnsense.deadline import Deadline
-from ..opnsense.read import Listing, fetch, read_labels, split_by_owner, why_too_old
+from ..opnsense.read import Listing, fetch, read_labels, why_too_old
 from ..plan.scope import readable
 from ..plan.types import Plan, Snapshot
 from ..settings.table import Settings
@@ -28,18 +29,38 @@ from ..steps.in_force import WOULD_BE_REFUSED, InForce, upgrade_refusal
 from ..steps.read import FirewallReader
 from ..steps.variables import Variables, with_cluster
 from .any_service import AnyService, read_reachable
-from .doctor_firewall import review_optional_kinds, review_ownership, review_pf_settings, review_table_sizes
+from .doctor_features import review_features, review_health_checks
+from .doctor_firewall import (
+    private_clients_blocked,
+    review_gateway_rules,
+    review_optional_kinds,
+    review_ownership,
+    review_table_sizes,
+)
 from .doctor_forwards import review_forwards
 from .doctor_pools import review_pool, review_pool_order, review_surroundings
 from .doctor_rights import Rights
 from .doctor_services import review_services, review_unserved
-from .doctor_settings import recommend_health_checks, recommend_pf_settings, review_settings
-from .observation import observation_of
+from .doctor_settings import review_settings
+from .observation import homes_of, observation_of
 from .output import Finding
 
 T = TypeVar("T")
 
 _FOR_THE_FIREWALL = {"url", "fingerprint", "validate_certs", "secret_name", "secret_namespace"}
+
+
+class _Reader(FirewallReader):
+    """Goes on without the site, so that one round names every missing privilege."""
+
+    refusal = ""
+
+    def _refreshed(self) -> Firewall:
+        try:
+            return super()._refreshed()
+        except NotGrantedError as error:
+            self.refusal = str(error)
+            return self._sorted(Site(), is_fresh=True)
 
 
 class Doctor:
@@ -67,7 +88,7 @@ class Doctor:
                     self._examine_firewall(client, access.url)
         if not any(finding.topic == "settings" and finding.level == "error" for finding in self.findings):
             self.findings.insert(0, Finding("ok", "settings", "They are understood."))
-        return list(dict.fromkeys((*self.findings, *recommend_pf_settings(self._settings))))
+        return list(dict.fromkeys(self.findings))
 
     @contextmanager
     def _checking(self, topic: str) -> Iterator[None]:
@@ -94,8 +115,9 @@ class Doctor:
             self.findings.append(Finding("warning", "pause", str(pause)))
         if rights.allow("list", "nodes"):
             self.findings.append(_review_nodes(self._cluster.nodes))
-            if not rights.are_for_single_passes():
-                self.findings += recommend_health_checks(settings, self._cluster.nodes)
+            self.findings.append(
+                review_health_checks(settings, self._cluster.nodes, not rights.are_for_single_passes())
+            )
         if self._is_cluster_whole:
             self._services = read_reachable(api, readable(settings, self._cluster))
             self.findings += review_unserved(settings, self._services)
@@ -120,17 +142,27 @@ class Doctor:
         settings, cluster, before = self._settings, self._cluster, len(self.findings)
         whole = self._granted(partial(fetch, client, settings))
         listing = whole or self._read_part_of_firewall(client)
-        reader = self._granted(partial(FirewallReader, client, settings, cluster, listing, afresh=True))
-        firewall = reader.firewall if reader else split_by_owner(listing, settings.owner(cluster.id))
+        reader = _Reader(client, settings, cluster, listing, afresh=True)
+        firewall = reader.firewall
+        if reader.refusal:
+            self.findings.append(Finding("error", "firewall", reader.refusal))
         self._examine_features(client, firewall)
         is_sound = all(finding.level == "ok" for finding in self.findings[before:])
-        rest = f", runs OPNsense {endpoints.OLDEST_RELEASE} or later and grants every privilege" if is_sound else ""
+        rest = (
+            f", runs OPNsense {endpoints.OLDEST_RELEASE} or later and grants the privileges that it needs"
+            if is_sound
+            else ""
+        )
         self.findings.append(Finding("ok", "firewall", f"{url} answers, accepts the key{rest}."))
         with self._checking("firewall"):
             self.findings += review_table_sizes(client)
         self._examine_pools(firewall)
-        if not reader:
+        if reader.refusal:
             return
+        site, pools = firewall.site, (placed(pool, firewall) for pool in settings.pools)
+        used = {name for pool in pools for name in (pool.interface, *pool.reachable_from)}
+        self.findings += (Finding("ok", "filter", line) for line in private_clients_blocked(site, used))
+        self.findings += review_gateway_rules(client, site, homes_of(cluster.nodes, site))
         self.findings += review_surroundings(client, settings, firewall, cluster.nodes, self._services)
         self.findings += review_forwards(listing, settings.pools, firewall, cluster.nodes, self._services)
         if whole and self._is_cluster_whole and not self._bad:
@@ -146,7 +178,7 @@ class Doctor:
     def _examine_features(self, client: Client, firewall: Firewall) -> None:
         if firewall.too_old:
             self.findings.append(Finding("error", "firewall", firewall.too_old))
-        self.findings += review_pf_settings(self._settings, firewall)
+        self.findings += review_features(client, self._settings, self._cluster, firewall)
         with self._checking("firewall"):
             self.findings += review_optional_kinds(client, self._settings, firewall)
 
@@ -159,7 +191,7 @@ class Doctor:
             firewall = replace(firewall, site=Site())
         if firewall.labels:
             for pool in settings.pools:
-                self.findings += review_pool(pool, settings, firewall, cluster)
+                self.findings += review_pool(pool, firewall, cluster)
         self.findings += review_pool_order(settings.pools)
 
     def _examine_plan(self, snapshot: Snapshot, plan: Plan) -> None:
@@ -168,6 +200,7 @@ class Doctor:
         # A plan fails only beside another owner, which `review_ownership` reports in the same words.
         with self._checking("ownership"):
             named = {finding.reason for finding in self.findings}
+            named |= {"HairpinOff"} if "HairpinFailed" in named else set()
             self.findings += review_services(observation_of(snapshot, plan), named)
 
     def _granted(self, read: Callable[[], T]) -> T | None:

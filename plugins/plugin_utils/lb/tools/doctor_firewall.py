@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from ..kinds.endpoint import number
 from ..kinds.firewall import Firewall
 from ..kinds.host_override import NOT_THE_RESOLVER, SETTINGS, HostOverride, is_resolver
 from ..kinds.registry import KINDS, switched_on
+from ..kinds.source_nat import SourceNat
 from ..model.cluster import Cluster
 from ..model.errors import PassError, quoted
 from ..model.ownership import selftest_owner
+from ..model.site import Site
 from ..opnsense.client import Client
 from ..opnsense.endpoints import TABLE_SIZES, as_shown
+from ..opnsense.surroundings import read_diverting_gateway
 from ..plan.scope import refuse_other_owners
-from ..plan.warnings import missing_privileges
 from ..settings.table import PREFIX, Settings
 from .output import Finding
 
@@ -26,9 +28,11 @@ _MOST_TABLES = 3
 
 def review_optional_kinds(client: Client, settings: Settings, firewall: Firewall) -> Iterator[Finding]:
     for name, why in firewall.unreadable_kinds.items():
-        if getattr(settings, KINDS[name].setting) != "auto":
+        if name != SourceNat.kind:  # Hairpin has its own line.
             yield Finding("error", PREFIX + KINDS[name].setting, why, KINDS[name].refusal_reason)
-    for kind in (KINDS[name] for name in switched_on(settings) if name in firewall.optional_kinds):
+    for kind in (
+        KINDS[name] for name in switched_on(settings) if name in firewall.optional_kinds and name != SourceNat.kind
+    ):
         topic = PREFIX + kind.setting
         if kind is HostOverride and not is_resolver(client.call(SETTINGS)):
             yield Finding("error", topic, NOT_THE_RESOLVER)
@@ -38,9 +42,24 @@ def review_optional_kinds(client: Client, settings: Settings, firewall: Firewall
             yield Finding("ok", topic, f"The key has its privilege, {as_shown(kind.api.privilege)}.")
 
 
-def review_pf_settings(settings: Settings, firewall: Firewall) -> Iterator[Finding]:
-    if missing := missing_privileges(settings, firewall):
-        yield from (Finding("error", "firewall", line) for line in missing.message.splitlines())
+def review_gateway_rules(client: Client, site: Site, homes: Collection[str]) -> Iterator[Finding]:
+    for home in homes:
+        if not site.is_outside(home) and (gateway := read_diverting_gateway(client, site, home)):
+            message = (
+                f"A pass rule on {home} names the gateway {quoted(gateway)}, so it sends clients on {home} there, and "
+                f"not to the nodes. Under Firewall: Rules, put a pass rule with no gateway before it, "
+                f"to the {home} network."
+            )
+            yield Finding("warning", "filter", message)
+
+
+def private_clients_blocked(site: Site, interfaces: Collection[str]) -> Iterator[str]:
+    """That is the factory's setting, and right for most. It only misleads a test."""
+    if blocking := sorted(name for name in interfaces if site[name].blocks_private):
+        yield (
+            f'"Block private networks" is on for {", ".join(blocking)}, so a test client there with a private address '
+            "gets no answer. Test from a public address, or untick that under Interfaces."
+        )
 
 
 def review_table_sizes(client: Client) -> list[Finding]:

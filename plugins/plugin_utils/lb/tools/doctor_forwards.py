@@ -9,6 +9,7 @@ from ..allocate.placement import placed
 from ..kinds.alias import Alias
 from ..kinds.endpoint import Row, description, is_set, text
 from ..kinds.firewall import Firewall, ForeignRule
+from ..kinds.guard import Guard
 from ..kinds.port_forward import PortForward
 from ..kinds.virtual_ip import VirtualIP
 from ..model.addresses import AddressSet, Port, PortRange, covered
@@ -44,7 +45,7 @@ def review_forwards(
             continue
         if is_set(row, "nordr") and text(row, "pass") == "rule":
             yield _passes_everywhere(reader.read(row))
-        if not PortForward.mark_of(row) and not description(row).startswith(FORMER_MARK):
+        if not (PortForward.mark_of(row) or Guard.mark_of(row)) and not description(row).startswith(FORMER_MARK):
             rule, limits_sources = reader.read(row), text(row, "source.network") not in ("", "any")
             if rule.targets:
                 forward = HandMade(rule, _target_ports(reader, row, rule.ports), limits_sources)
@@ -72,10 +73,10 @@ class _Advice:
         self._nodes = AddressSet.of(address for node in nodes for address in node.addresses)
         self._shown = AddressSet.of(address for found in services for address in found.addresses)
         self._wans = [name for name, interface in firewall.site.interfaces.items() if interface.is_outside]
-        self._served = {(forward.service, forward.interface, forward.port) for forward in firewall.of(PortForward)}
+        self._served = {(own.service, own.interface, own.port) for own in firewall.of(PortForward) if not own.is_twin}
         self._owned = AddressSet.of(vip.address for vip in firewall.of(VirtualIP) if vip.address)
         # An address that no Service has is never handed out while a forward targets it.
-        self._coming = self._shown & AddressSet.of(pool.addresses for pool in pools if pool.mode == "alias")
+        self._coming = self._shown & AddressSet.of(pool.addresses for pool in pools if pool.makes_virtual_ips)
 
     def lines(self, forward: HandMade) -> Iterator[str]:
         rule = forward.rule

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import combinations, islice
 
+from ..allocate.placement import placed
 from ..allocate.space import AddressSpace
 from ..kinds.firewall import Firewall, ForeignRule
-from ..kinds.port_forward import PortForward
 from ..kinds.virtual_ip import VirtualIP
-from ..model.addresses import AddressSet, Port, PortRange, covered
+from ..model.addresses import AddressSet, PortRange
 from ..model.cluster import Cluster, Node
 from ..model.errors import listed, quoted
 from ..model.records import Address
@@ -21,10 +21,10 @@ from ..settings.table import Settings
 from .any_service import AnyService
 from .output import Finding
 
-_WEB_PORTS = (Port(80, "tcp"), Port(443, "tcp"))
+_SKIPPED = "Passes whose key may read that skip it, unless a Service asks for that very address."
 
 
-def review_pool(given: Pool, settings: Settings, firewall: Firewall, cluster: Cluster) -> Iterator[Finding]:
+def review_pool(given: Pool, firewall: Firewall, cluster: Cluster) -> Iterator[Finding]:
     topic, space = f'pool "{given.name}"', AddressSpace([given], firewall, cluster)
     if fault := space.faults.get(given.name):
         yield Finding("error", topic, f"{fault}.", "PoolUnusable")
@@ -32,15 +32,13 @@ def review_pool(given: Pool, settings: Settings, firewall: Firewall, cluster: Cl
     pool = space.pools[given.name]
     interface = firewall.site.interfaces.get(pool.interface)
     warnings: list[str] = []
-    if interface and not settings.hairpin and settings.reflection != "enable":
-        yield from _nodes_on_subnet(topic, interface, cluster.nodes)
-    if interface and pool.mode == "alias":
+    if interface and pool.makes_virtual_ips:
         free = AddressSet.of(space.available(pool, family) for family in (4, 6))
         # A Service keeps its address, even if someone's forward targets it. That has its own finding.
         held = (address for service in cluster.services if not service.leaving for address in service.current.addresses)
         kept = (address for address in held if address in pool.addresses and not space.firewall_use(address, pool))
         free = AddressSet.of([free, *kept, *(reservation.address for reservation in pool.reservations)])
-        if taken := pool.addresses - free:
+        if taken := pool.addresses - pool.outdated - free:
             uses = "; ".join(
                 f"{address} is {space.why_withheld(address, pool)}" for address in islice(taken.ascending(), 8)
             )
@@ -50,42 +48,13 @@ def review_pool(given: Pool, settings: Settings, firewall: Firewall, cluster: Cl
     elif interface:
         warnings += _not_our_addresses(pool, interface, firewall)
     yield from (Finding("warning", topic, warning) for warning in warnings)
-    if pool.mode == "alias":
-        yield from _shadows(topic, pool, firewall)
+    kept_ports = (rule for rule in firewall.foreign_rules if rule.built_in and pool.interface in rule.own_address_of)
+    if pool.mode == "alias" and any(_takes_ports(rule, pool) for rule in kept_ports):
+        fix = "For a Service that needs those, use mode proxy_arp, or move the web interface."
+        yield Finding("ok", topic, f"The firewall keeps its own ports, such as 443, on these addresses too. {fix}")
     yield Finding(
         "ok", topic, f"It is on {pool.interface} ({firewall.labels.get(pool.interface)}), in mode {pool.mode}."
     )
-
-
-def _shadows(topic: str, pool: Pool, firewall: Firewall) -> Iterator[Finding]:
-    """A rule on an interface's address also takes its ports on the virtual IPs. That is harmless if they are unused."""
-    forwards = firewall.of(PortForward)
-    in_use = {
-        forward.port
-        for forward in forwards
-        if isinstance(forward.destination, Address) and forward.destination in pool.addresses
-    }
-    for rule in firewall.foreign_rules:
-        if pool.interface in rule.own_address_of and _takes_ports(rule, pool):
-            wanted = in_use or (_WEB_PORTS if rule.built_in else ())
-            if wanted and not any(covered(port, rule.ports) for port in wanted):
-                yield Finding("ok", topic, f"No Service's port clashes with the rule {quoted(rule.description)}.")
-            else:
-                fact = (
-                    f"The rule {quoted(rule.description)} is on the address of {pool.interface}, which includes its "
-                    "virtual IPs, so it takes its ports there too."
-                )
-                fix = "Move the firewall's own service to another port" if rule.built_in else "Narrow it to one address"
-                yield Finding("warning", topic, f"{fact} {fix}, or use other ports.")
-
-
-def _nodes_on_subnet(topic: str, interface: Interface, nodes: Sequence[Node]) -> Iterator[Finding]:
-    subnets = AddressSet.of(interface.subnets)
-    if near := sorted(node.name for node in nodes if any(address in subnets for address in node.addresses)):
-        fact = (
-            f"{near[0]} is on the subnet of {interface.identifier}, so it answers clients there directly and they hang."
-        )
-        yield Finding("warning", topic, f"{fact} Set opnsense_lb_hairpin: true.", "HairpinOff")
 
 
 def _not_our_addresses(pool: Pool, interface: Interface, firewall: Firewall) -> Iterator[str]:
@@ -135,8 +104,9 @@ def review_surroundings(
     survey = read_survey(client, firewall.site, families)
     answers = answering(survey, firewall, nodes)
     yield from _coverage(survey)
-    for pool in settings.pools:
-        yield from _other_uses(pool, survey)
+    held = AddressSet.of(address for service in services for address in service.addresses)
+    for pool in (placed(pool, firewall) for pool in settings.pools):
+        yield from _other_uses(pool, survey, held)
         yield from _neighbours(pool, answers, services)
 
 
@@ -151,14 +121,15 @@ def _coverage(survey: Survey) -> Iterator[Finding]:
         yield Finding("ok", "pools", f"They were checked against {listed(survey.checked)}.")
 
 
-def _other_uses(pool: Pool, survey: Survey) -> Iterator[Finding]:
-    by_fix: dict[str, list[str]] = {}
-    for use in survey.uses:
-        if both := use.addresses & pool.addresses:
-            by_fix.setdefault(use.fix, []).append(f"{both} is {use.what}")
-    for fix, uses in by_fix.items():
-        message = f"{listed(uses, between='; ')}. A Service can still get that. Take it out of the pool, or {fix}."
-        yield Finding("warning", f'pool "{pool.name}"', message)
+def _other_uses(pool: Pool, survey: Survey, held: AddressSet) -> Iterator[Finding]:
+    topic, uses = f'pool "{pool.name}"', [(use.addresses & pool.addresses, use) for use in survey.uses]
+    if skipped := [f"{both} is {use.what}" for both, use in uses if both]:
+        yield Finding("ok", topic, f"{listed(skipped, between='; ')}. {_SKIPPED}")
+    for both, use in uses:
+        if clash := both & held:
+            yield Finding(
+                "warning", topic, f"A Service has {clash}, which is {use.what}. Move the Service, or {use.fix}."
+            )
 
 
 def _neighbours(pool: Pool, answers: dict[Address, str], services: Sequence[AnyService]) -> Iterator[Finding]:
@@ -167,8 +138,7 @@ def _neighbours(pool: Pool, answers: dict[Address, str], services: Sequence[AnyS
     in_pool = [*(AddressSet.of(answers) & pool.addresses).ascending()]
     topic, lag = f'pool "{pool.name}"', "The firewall remembers an answer for 20 minutes, or in IPv6 for a day."
     if strangers := [f"{answers[address]} answers for {address}" for address in in_pool if address not in shown]:
-        fix = "A Service that gets such an address cuts that machine off. Take it out of the pool, or move the machine."
-        yield Finding("warning", topic, f"{listed(strangers, between='; ')}. {fix} {lag}")
+        yield Finding("ok", topic, f"{listed(strangers, between='; ')}. {_SKIPPED}")
     if served := [
         f"{answers[address]} answers for {address} of {shown[address]}" for address in in_pool if address in shown
     ]:

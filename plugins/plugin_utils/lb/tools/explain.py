@@ -33,7 +33,7 @@ from .explain_firewall import (
     check_way_back,
 )
 from .explain_subject import Subject, check_of, read_subject, with_running_firewall
-from .observation import Observation, observe
+from .observation import Observation, homes_of, observe
 from .output import Check, Explanation
 
 # Within a step, what names a cause comes before what only shows its effect.
@@ -63,7 +63,9 @@ def explain(settings: Settings, variables: Variables, name: str) -> Explanation:
         try:
             seen = observe(settings, variables)
             with connect(settings, variables, api) as client:
-                subject = with_running_firewall(subject, client, seen.firewall)
+                subject = with_running_firewall(
+                    subject, client, seen.firewall, homes_of(seen.cluster.nodes, seen.firewall.site)
+                )
         except ClusterError:
             raise
         except PassError as error:

@@ -97,7 +97,7 @@ def check_notices(seen: Observation, subject: Subject, service: Service) -> Iter
         elif notice.as_event in misspelt_names:
             yield Check("host names", "broken", notice.message, notice.reason)
         elif notice.reason == "HairpinFailed":
-            yield check_of(notice, is_stuck=any(map(seen.home_of, seen.targets_of(service))))
+            yield check_of(notice, is_stuck=any(map(seen.firewall.site.interface_of, seen.targets_of(service))))
         elif notice.reason in ("PublishRefused", "HostnameRefused"):
             yield check_of(notice, is_stuck=True)
         else:

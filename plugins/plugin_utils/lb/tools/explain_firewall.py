@@ -16,10 +16,15 @@ from ..model.notices import Notice, Step
 from ..model.ownership import is_target_list
 from ..model.records import Address, replace
 from ..plan.types import SYNC
+from .doctor_firewall import private_clients_blocked
 from .explain_cluster import MOST_NODES
 from .explain_subject import Subject, check_of
 from .observation import Observation
 from .output import Check
+
+
+def _without_twins(seen: Observation, service: Service) -> list[PortForward]:
+    return [forward for forward in seen.forwards[service.key] if not forward.is_twin]
 
 
 def check_firewall(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
@@ -47,7 +52,7 @@ def check_changes(seen: Observation, subject: Subject, service: Service) -> Iter
 
 
 def check_virtual_ips(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
-    for forward in seen.forwards[service.key]:
+    for forward in _without_twins(seen, service):
         address, interface = seen.address_of(forward), forward.interface
         if address and (isinstance(forward.destination, InterfaceAddress) or seen.firewall.is_primary(address)):
             yield Check("virtual IP", "ok", f"None is needed: {address} is the firewall's own address.")
@@ -64,13 +69,13 @@ def check_virtual_ips(seen: Observation, subject: Subject, service: Service) -> 
 
 def check_forwards(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
     at: dict[tuple[Address | None, tuple[str, ...], str], list[PortForward]] = defaultdict(list)
-    for forward in filter(seen.is_open, seen.forwards[service.key]):
+    for forward in filter(seen.is_open, _without_twins(seen, service)):
         at[seen.address_of(forward), forward.interfaces, forward.sources].append(forward)
     for (address, interfaces, _), forwards in at.items():
         port = "port" if is_target_list(forwards[0].backends) else "node port"
         ports = listed([f"{forward.port} to {port} {forward.node_port}" for forward in forwards], most=5)
         sources = seen.sources(forwards[0])
-        who = "Anyone may connect." if sources is None else f"Only {listed(sources, most=5)} may connect."
+        who = "Any client there may connect." if sources is None else f"Only {listed(sources, most=5)} may connect."
         packets = f" Packets so far: {counted.packets}." if (counted := seen.counted(forwards)) else ""
         where = f"{address or 'The address'} on {' and '.join(interfaces)}"
         yield Check("forward", "ok", f"{where} forwards {ports}. {who}{packets}")
@@ -83,16 +88,26 @@ def check_forwards(seen: Observation, subject: Subject, service: Service) -> Ite
 
 def check_filter(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
     """The filter sees a packet after NAT, so its rules must name the nodes and the node port."""
-    if not (forwards := seen.forwards[service.key]):
-        return
-    numbers = sorted({forward.node_port for forward in forwards})
-    ports = f"port{'s' * (len(numbers) > 1)} {listed(numbers, most=5)}"
-    if (mode := forwards[0].firewall_pass) == "pass":
-        yield Check("filter", "ok", "Its forwards skip the filter.")
-    elif mode == "manual":
-        yield Check("filter", "unknown", f"You write the pass rule. It must allow {ports} on the backends.")
-    else:
-        yield Check("filter", "unknown", f"Your filter rules come first, and must not block {ports} on the backends.")
+    by_mode: dict[tuple[str, bool], list[PortForward]] = defaultdict(list)
+    forwards = list(filter(seen.is_open, seen.forwards[service.key]))
+    for forward in forwards:
+        by_mode[forward.firewall_pass, forward.is_twin].append(forward)
+    for (mode, _), alike in sorted(by_mode.items(), key=lambda entry: entry[0][1]):
+        where = ", ".join(sorted({name for forward in alike for name in forward.interfaces}))
+        targets = listed(sorted({f"{own.backends} port {own.node_port}/{own.port.protocol}" for own in alike}), most=5)
+        if mode == "pass":
+            yield Check("filter", "ok", f"On {where}, its forwards skip the filter.")
+        elif mode == "manual":
+            yield Check(
+                "filter", "unknown", f"On {where}, your filter decides. Clients there need a pass rule to {targets}."
+            )
+        else:
+            yours = f"Your rules come first, and must not block {targets}."
+            yield Check("filter", "unknown", f"On {where}, our pass rule lets clients in. {yours}")
+    used = {name for forward in forwards for name in forward.interfaces}
+    yield from (Check("filter", "unknown", line) for line in private_clients_blocked(seen.firewall.site, used))
+    if forwards:
+        yield from (Check("filter", "warning", finding.message) for finding in subject.gateway_rules)
 
 
 def check_tables(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
@@ -118,10 +133,10 @@ def check_way_back(seen: Observation, subject: Subject, service: Service) -> Ite
     """A reply that does not pass the firewall keeps the node's address, and the client drops it."""
     leading_to: dict[str, list[PortForward]] = defaultdict(list)  # by the backends' interface
     routed: dict[Address, None] = {}
-    for forward in filter(seen.is_open, seen.forwards[service.key]):
+    for forward in filter(seen.is_open, _without_twins(seen, service)):
         for target in seen.targets(forward):
-            if home := seen.home_of(target):
-                leading_to[home].append(forward)
+            if near := seen.firewall.site.interface_of(target):
+                leading_to[near.identifier].append(forward)
             else:
                 routed[target] = None
     if routed:
@@ -130,8 +145,8 @@ def check_way_back(seen: Observation, subject: Subject, service: Service) -> Ite
     if leading_to:
         homes = listed(sorted(leading_to))
         yield Check("way back", "unknown", f"The backends are on {homes}. Their default route must be the firewall.")
-    for home, forwards in sorted(leading_to.items()):
-        yield _for_neighbours(seen, home, forwards)
+    if not any(notice.reason == "HairpinOff" for notice in seen.reports[service.key].notices):
+        yield from (_for_neighbours(seen, home, forwards) for home, forwards in sorted(leading_to.items()))
 
 
 def _for_neighbours(seen: Observation, home: str, forwards: list[PortForward]) -> Check:
@@ -144,12 +159,17 @@ def _for_neighbours(seen: Observation, home: str, forwards: list[PortForward]) -
     if all(forward.reflection == "enable" for forward in lacking):
         setting = '"Automatic outbound NAT for Reflection" under Firewall: Settings: Advanced'
         return Check("way back", "unknown", f"Clients on {home} reach it by reflection, if {setting} is on.")
-    fix = "Its hairpin is not in force." if seen.settings.hairpin else "Set opnsense_lb_hairpin: true."
+    why = (
+        seen.firewall.unreadable_kinds.get(SourceNat.kind)
+        if seen.settings.hairpin
+        else "Remove opnsense_lb_hairpin: false."
+    )
+    fix = why or "Its hairpin is not in force."
     if any(forward.interface == home for forward in lacking):
         return Check("way back", "broken", f"Clients on {home} get their replies straight from a node, and hang. {fix}")
-    if seen.settings.hairpin:
+    if not why:
         return Check("way back", "warning", f"Clients on {home} get no answer on a port that lacks hairpin.")
-    return Check("way back", "unknown", f"Clients on {home} reach it only with opnsense_lb_hairpin: true.")
+    return Check("way back", "unknown", f"Clients on {home} reach it only with hairpin. {fix}")
 
 
 def _has_hairpin(seen: Observation, forward: PortForward, home: str) -> bool:

@@ -27,7 +27,7 @@ from ..opnsense.client import Client
 from ..opnsense.read import read_resolver_fault, read_unloaded
 from ..settings.table import Settings
 from .any_service import AnyService, parse_any_service
-from .doctor_firewall import review_table_sizes
+from .doctor_firewall import review_gateway_rules, review_table_sizes
 from .output import Check, CheckMark, Finding
 
 _LONGEST_NAME = 127  # two DNS labels and a slash
@@ -48,6 +48,7 @@ class Subject(Record):
     unloaded: Mapping[Resource, str] = field(default_factory=dict)  # saved, and not in force; with the cause
     resolver_fault: str = ""
     full_tables: tuple[Finding, ...] = ()
+    gateway_rules: tuple[Finding, ...] = ()
 
     @property
     def standing_warnings(self) -> list[Notice]:
@@ -118,12 +119,13 @@ def read_subject(api: Api, settings: Settings, name: str) -> Subject:
     return subject
 
 
-def with_running_firewall(subject: Subject, client: Client, firewall: Firewall) -> Subject:
+def with_running_firewall(subject: Subject, client: Client, firewall: Firewall, homes: Collection[str]) -> Subject:
     """Ask whether each virtual IP is up, each table is filled and Unbound runs."""
     with suppress(PassError):  # The sizes only say why a table is empty, and no pass reads them.
         subject = replace(subject, full_tables=tuple(review_table_sizes(client)))
     return replace(
         subject,
+        gateway_rules=tuple(review_gateway_rules(client, firewall.site, homes)),
         unloaded=read_unloaded(client, firewall),
         resolver_fault=read_resolver_fault(client) if firewall.of(HostOverride) else "",
     )

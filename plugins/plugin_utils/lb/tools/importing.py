@@ -8,22 +8,25 @@ from functools import cache, partial
 from itertools import count
 from typing import Any
 
+from ..allocate.placement import placed
+from ..kinds.firewall import Firewall
 from ..kube.api import Api
 from ..kube.read import read_nodes
 from ..model.addresses import AddressSet
 from ..model.cluster import Node
 from ..model.errors import quoted
 from ..model.records import Address
-from ..model.site import Interface
+from ..model.site import Site
 from ..opnsense.site import read_site
 from ..settings.forms import MOST_ENTRIES
 from ..settings.namespaces import admits
-from ..settings.pools import read_pools
+from ..settings.pools import Pool, read_pools
 from ..settings.table import ACCESS_SETTINGS, CLUSTER_SETTINGS
 from ..steps.credentials import check_access
 from ..steps.read import connect
 from ..steps.variables import Variables, with_cluster
 from .any_service import read_reachable
+from .observation import homes_of
 from .other_pools import OtherPool, read_cilium, read_metallb, read_namespace_labels
 from .output import Imported
 
@@ -38,12 +41,10 @@ def import_pools(
     others: Sequence[OtherPool],
     shown: Mapping[str, Sequence[Address]],
     nodes: Sequence[Node],
-    interfaces: Sequence[Interface],
+    site: Site,
 ) -> Imported:
     """`others` come in the order in which they are to be tried, and `shown` has each Service's addresses."""
-    node_addresses = AddressSet.of(address for node in nodes for address in node.addresses)
-    with_nodes = [interface for interface in interfaces if node_addresses.meets(AddressSet.of(interface.subnets))]
-    home = next((interface.identifier for interface in with_nodes if not interface.gateways), "")
+    home = next((name for name in homes_of(nodes, site) if not site.is_outside(name)), "")
     pools: list[Entry] = []
     notes: list[str] = []
     taken = AddressSet()
@@ -51,9 +52,11 @@ def import_pools(
         said = list(other.notes)
         reservations = _in_use(other, shown) if other.why_closed else {}
         addresses = _addresses(other, reservations, taken, said)
-        for interface, part, is_routed in _by_interface(addresses, interfaces, home, said):
+        for interface, part, is_routed in _by_interface(addresses, site, home, said):
             name = _free_name(other, pools, others)
             entry = _entry(other, name, interface, part, is_routed, reservations)
+            if placed(Pool(name, part, ""), Firewall(site=site)).interface == interface:
+                del entry["interface"]
             try:
                 read_pools([*pools, entry])
             except ValueError as error:
@@ -66,8 +69,7 @@ def import_pools(
             pools.append(entry)
             taken = AddressSet.of([taken, part])
         notes += (f"{other.tool}'s pool {quoted(other.name)}: {note}" for note in said)
-    needs_hairpin = any(entry["interface"] == interface.identifier for entry in pools for interface in with_nodes)
-    return Imported(tuple(pools), needs_hairpin, tuple(notes))
+    return Imported(tuple(pools), tuple(notes))
 
 
 def _in_use(other: OtherPool, shown: Mapping[str, Sequence[Address]]) -> dict[Address, list[str]]:
@@ -99,12 +101,16 @@ def _addresses(other: OtherPool, in_use: Mapping[Address, object], taken: Addres
 
 
 def _by_interface(
-    addresses: AddressSet, interfaces: Sequence[Interface], home: str, notes: list[str]
+    addresses: AddressSet, site: Site, home: str, notes: list[str]
 ) -> Iterator[tuple[str, AddressSet, bool]]:
     """An interface, the part that goes there, and whether that is outside its subnets. IPv4 comes first."""
-    parts = [(interface, addresses & AddressSet.of(interface.subnets)) for interface in interfaces if interface.enabled]
+    parts = [
+        (interface, addresses & AddressSet.of(interface.subnets))
+        for interface in site.interfaces.values()
+        if interface.enabled
+    ]
     for interface, part in sorted((pair for pair in parts if pair[1]), key=lambda pair: pair[1].spans[0]):
-        if interface.gateways:
+        if interface.is_outside:
             notes.append(
                 f"{part} is on {interface.identifier}, a WAN. The firewall will open its Services' ports there."
             )
@@ -113,7 +119,7 @@ def _by_interface(
     if addresses and home:
         notes.append(
             f"{addresses} is in none of the firewall's subnets. It is put on {home}, where the nodes are, with no "
-            "virtual IPs. If its clients arrive on another interface, name that."
+            "virtual IPs."
         )
         yield home, addresses, True
     elif addresses:
@@ -161,6 +167,4 @@ def find_pools(variables: Variables) -> Imported:
         in_use = AddressSet.of(address for addresses in shown.values() for address in addresses)
         others = [*read_metallb(api, namespaces), *read_cilium(api, namespaces, in_use)]
         with connect(settings, variables, api) as client:
-            return import_pools(
-                others, shown, read_nodes(api, settings)[0], tuple(read_site(client, ()).interfaces.values())
-            )
+            return import_pools(others, shown, read_nodes(api, settings)[0], read_site(client, ()))

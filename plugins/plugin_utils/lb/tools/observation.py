@@ -15,12 +15,13 @@ from ..kinds.port_forward import PortForward
 from ..kinds.source_nat import SourceNat
 from ..kube.api import Api
 from ..model.addresses import InterfaceAddress, Network, in_order, parse_network
-from ..model.cluster import Cluster, Node, Service
+from ..model.cluster import Cluster, Node, Service, on_site
 from ..model.errors import Failure, error_of
 from ..model.frontend import ServicePlan
 from ..model.notices import Notice
 from ..model.pf import Counters
 from ..model.records import Address, Record
+from ..model.site import Site
 from ..plan.nodes import damp
 from ..plan.pf import not_loaded
 from ..plan.report import Report, conclude
@@ -112,8 +113,7 @@ class Observation(Record):
     def address_of(self, forward: PortForward) -> Address | None:
         if not isinstance(destination := forward.destination, InterfaceAddress):
             return destination
-        own = self.firewall.site[destination.interface].primary
-        return next((address for address in own if address.version == destination.version), None)
+        return self.firewall.site[destination.interface].address(destination.version)
 
     def targets(self, forward: PortForward) -> tuple[Address, ...]:
         """Where the firewall sends its traffic now."""
@@ -126,16 +126,6 @@ class Observation(Record):
 
     def targets_of(self, service: Service) -> set[Address]:
         return {target for forward in self.forwards[service.key] for target in self.targets(forward)}
-
-    def home_of(self, target: Address) -> str:
-        """The interface on whose subnet it is, if any."""
-        subnets = (
-            (net, name)
-            for name, interface in self.firewall.site.interfaces.items()
-            for net in interface.subnets
-            if target in net
-        )
-        return max(((net.prefixlen, name) for net, name in subnets), default=(0, ""))[1]
 
     def source_networks(self, forward: PortForward) -> tuple[Network, ...] | None:
         """None if it names no sources, or something that is not ours, such as the administrator's alias."""
@@ -156,6 +146,12 @@ class Observation(Record):
 
 def _networks(entries: Iterable[str]) -> tuple[Network, ...]:
     return in_order(filter(None, map(parse_network, entries)))
+
+
+def homes_of(nodes: Iterable[Node], site: Site) -> list[str]:
+    """The interfaces on whose subnets the nodes get their traffic."""
+    homes = (site.interface_of(address) for node in on_site(tuple(nodes), site) for address in node.addresses)
+    return sorted({home.identifier for home in homes if home})
 
 
 def is_well(node: Node) -> bool:

@@ -40,7 +40,8 @@ class Explanation(Record):
 
 class FrontendRow(Record):
     interface: str
-    also_on: tuple[str, ...]  # by hairpin
+    also_on: tuple[str, ...]  # by hairpin, or the pool's reachable_from
+    filtered_on: tuple[str, ...]  # where it applies too, if the administrator's filter lets a client pass
     address: Address | None  # None: an interface that has no address now
     also_at: tuple[Address, ...]  # a forward on an interface's address also matches that interface's virtual IPs
     ports: tuple[str, ...]
@@ -58,6 +59,7 @@ class FrontendRow(Record):
     counters: Counters | None
     edited: bool  # by hand, in a way that this row may not show
     changing: bool  # the next pass changes or removes one of its rules or their lists
+    cluster: str = ""  # its name and ID, if the row is from the firewall alone. The state is then "unknown"
 
 
 class ClosedPort(Record):
@@ -100,5 +102,4 @@ class SelftestReport(Record):
 
 class Imported(Record):
     pools: tuple[dict[str, Any], ...]  # as they are written in opnsense_lb_pools
-    needs_hairpin: bool
     notes: tuple[str, ...]

@@ -42,6 +42,7 @@ from ..steps.credentials import find_access
 from ..steps.read import read_and_plan
 from ..steps.variables import Variables
 from .doctor_pools import answering
+from .live_lists import save_live_lists
 from .observation import Observation, both_sides, observation_of
 from .output import SelftestReport, SelftestStep
 
@@ -94,19 +95,21 @@ class Selftest:
         self._lock.take(say)
         is_all_applied = False
         try:
-            trial, report, was_all_applied = self._prepare()
+            trial, report, real = self._prepare()
             self._lock.renew(about_to_save=True)  # So the next pass applies whatever a killed selftest has saved.
+            if real.state.pf.differences:  # Its reloads put each live table back to its saved list.
+                save_live_lists(self._access, self._lock, self._settings.owner(real.id))
             try:
                 self._make(trial)
             finally:
                 is_removed = self._step("remove", lambda: self._write(trial.torn_down()))
                 is_gone = self._step("see that nothing is left", lambda: self._check_gone(trial))
-                is_all_applied = was_all_applied and is_removed and is_gone
+                is_all_applied = real.unapplied == "no" and is_removed and is_gone
         finally:
             self._lock.release(all_applied=is_all_applied)
         return replace(report, steps=tuple(self._steps))
 
-    def _prepare(self) -> tuple[Trial, SelftestReport, bool]:
+    def _prepare(self) -> tuple[Trial, SelftestReport, Cluster]:
         settings = self._settings
         cluster, firewall = _read_real(settings, self._variables)
         with closing(Client(self._access, Deadline(settings.lock_seconds / 2))) as client:
@@ -116,7 +119,9 @@ class Selftest:
         seen = self._read(trial, afresh=True)
         _refuse_unless_served(seen, self._address)
         switches = (*(kind.setting for kind in KINDS.values() if kind.setting), "live_tables", "clear_states", "verify")
-        switched_on = (name for name in switches if getattr(settings, name))
+        switched_on = (
+            name for name in switches if getattr(settings, name) and not firewall.does_without(name, settings)
+        )
         report = SelftestReport(
             release="26.1.11 or later" if client.is_recent else "before 26.1.11",
             family=self._address.version,
@@ -125,14 +130,14 @@ class Selftest:
             makes=_what_it_makes(seen.plan, seen.firewall),
             restarts_unbound=bool(settings.dns_domains),
         )
-        return trial, report, cluster.unapplied == "no"
+        return trial, report, cluster
 
     def _make(self, trial: Trial) -> None:
         if self._read(trial.torn_down()).firewall.ours:
             self._step("remove what an earlier one left", lambda: self._write(trial.torn_down()))
         if not self._step("save and apply", lambda: self._write(trial)):
             return
-        if self._step("read back", lambda: self._read_back(trial)) and trial.settings.live_tables:
+        if self._step("read back", lambda: self._read_back(trial)) and self._read(trial).plan.pf.tables:
             self._step("edit pf's live table", lambda: self._edit_table(trial))
 
     def _step(self, name: str, work: Callable[[], str]) -> bool:
@@ -270,10 +275,8 @@ def _uses(settings: Settings, cluster: Cluster, firewall: Firewall, survey: Surv
 
 def _interface_of(address: Address, settings: Settings, firewall: Firewall) -> str:
     pooled = (placed(pool, firewall).interface for pool in settings.pools if address in pool.addresses)
-    near = (
-        name for name, found in firewall.site.interfaces.items() if any(address in subnet for subnet in found.subnets)
-    )
-    if not (interface := next(pooled, "") or next(near, "")):
+    near = firewall.site.interface_of(address)
+    if not (interface := next(pooled, "") or (near.identifier if near else "")):
         raise SettingsError("The address is in no pool and on no subnet of the firewall. Give an unused one that is.")
     return interface
 
@@ -298,7 +301,9 @@ def _check_written(plan: Plan, written: Outcome) -> str:
     refused = [
         f"The firewall refused the {refusal.change.target.title}: {refusal.message}" for refusal in written.refused
     ]
-    notices = [*(notice for planned in plan.services for notice in planned.notices), *written.notices]
+    # The made-up cluster remembers no sync. One that fails has a notice of its own.
+    foreseen = (notice for planned in plan.services for notice in planned.notices if notice.reason != "NoFailover")
+    notices = [*foreseen, *written.notices]
     if wrong := " ".join([*refused, _told([*plan.notices, *notices])]).strip():
         raise SetupError(wrong)
     figures = {

@@ -6,13 +6,20 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
 from ..kinds.alias import Alias
+from ..kinds.guard import Guard
 from ..kinds.port_forward import PortForward
 from ..kinds.virtual_ip import VirtualIP
 from ..model.addresses import AddressSet, InterfaceAddress
-from ..model.cluster import Endpoints
-from ..model.ownership import is_target_list
-from ..model.records import Address
+from ..model.cluster import Cluster, Endpoints
+from ..model.ownership import Owner, is_target_list
+from ..model.records import Address, replace
+from ..opnsense.read import fetch, split_by_owner
+from ..opnsense.site import read_site
 from ..plan.summary import Problem
+from ..plan.types import Plan
+from ..settings.table import Settings
+from ..steps.read import connect
+from ..steps.variables import Variables
 from .observation import Observation, is_well
 from .output import ClosedPort, FrontendRow, Overview
 
@@ -24,14 +31,18 @@ _DOUBTS = ("VerifyUnavailable", "LiveTablesUnavailable", "NamespaceUnreadable", 
 def overview(seen: Observation) -> Overview:
     """The rows come from the firewall's rules, not from the plan, so a rule that should be gone is listed too."""
     groups: dict[Hashable, list[PortForward]] = defaultdict(list)
-    closed = []
+    closed: list[ClosedPort] = []
     for key, forwards in sorted(seen.forwards.items()):
-        for forward in forwards:
-            if seen.is_open(forward):
-                groups[key, forward.interfaces, forward.destination, forward.sources, forward.backends].append(forward)
-            else:
+        for forward, *twins in _with_twins(seen, list(filter(seen.is_open, forwards))):
+            reach = forward.interfaces, *(twin.interfaces for twin in twins)
+            groups[key, reach, forward.destination, forward.sources, forward.backends] += (forward, *twins)
+        shut: dict[Hashable, ClosedPort] = {}
+        for forward in sorted(forwards, key=lambda forward: forward.is_twin):
+            if not seen.is_open(forward):
                 reason = "RuleDisabled" if forward.disabled else "ForwardNotLoaded"
-                closed.append(ClosedPort(key, forward.interface, seen.address_of(forward), str(forward.port), reason))
+                port = ClosedPort(key, forward.interface, seen.address_of(forward), str(forward.port), reason)
+                shut.setdefault((forward.destination, forward.port, reason), port)
+        closed += shut.values()
     rows = sorted(map(_Rows(seen).row, groups.values()), key=_rank)
     return Overview(
         id=seen.cluster.id,
@@ -45,6 +56,38 @@ def overview(seen: Observation) -> Overview:
         problems=tuple(Problem(notice.service, notice.reason, notice.message) for notice in seen.notices),
         pause=seen.cluster.state.pause,
     )
+
+
+def overview_without_cluster(settings: Settings, variables: Variables, why: str) -> Overview:
+    """Only the cluster knows its ID, so this lists the forwards of every cluster."""
+    with connect(settings, variables, None) as client:
+        listing = fetch(client, settings)
+        site = read_site(client, listing.labels)
+    rows: list[FrontendRow] = []
+    closed: list[ClosedPort] = []
+    for mark in split_by_owner(listing, Owner("", "")).other_clusters:
+        firewall = replace(split_by_owner(listing, Owner(mark.name, mark.id)), site=site)
+        found = overview(Observation(settings, Cluster(mark.id), firewall, Plan()))
+        rows += (replace(row, cluster=f"{mark.name}:{mark.id}", state="unknown") for row in found.frontends)
+        closed += found.closed
+    warning = (
+        f"The cluster cannot be read, so these are the saved forwards of all clusters, from the firewall alone. {why}"
+    )
+    return Overview(frontends=tuple(rows), closed=tuple(closed), warnings=(warning,))
+
+
+def _with_twins(seen: Observation, forwards: Sequence[PortForward]) -> list[list[PortForward]]:
+    """Each forward, followed by its twin. A twin that was widened by hand stands alone, so that it shows."""
+    groups = [[forward] for forward in forwards if not forward.is_twin]
+    by_port = {(group[0].destination, group[0].port): group for group in groups}
+    for twin in (forward for forward in forwards if forward.is_twin):
+        group = by_port.get((twin.destination, twin.port))
+        is_plain = twin.firewall_pass == "manual" and not any(map(seen.firewall.site.is_outside, twin.interfaces))
+        if group and is_plain and group[0].sources in ("", twin.sources):
+            group.append(twin)
+        else:
+            groups.append([twin])
+    return groups
 
 
 def _rank(row: FrontendRow) -> tuple[bool, str, int, int, str]:
@@ -86,8 +129,9 @@ class _Rows:
         return FrontendRow(
             interface=interfaces[0],
             also_on=tuple(interfaces[1:]),
+            filtered_on=next((twin.interfaces for twin in forwards if twin.is_twin and not first.is_twin), ()),
             address=address,
-            also_at=self._also_at(first.destination) if isinstance(first.destination, InterfaceAddress) else (),
+            also_at=self._unguarded(forwards),
             ports=tuple(dict.fromkeys(str(forward.port) for forward in forwards)),
             sources=seen.sources(first),
             public=is_on_a_wan and (edited or self._admits_most(first)),
@@ -116,14 +160,27 @@ class _Rows:
         if service.annotation_errors("hostnames") or not all(refusal.is_about_key for refusal in refusals):
             yield "hostnames"
 
+    def _unguarded(self, forwards: Sequence[PortForward]) -> tuple[Address, ...]:
+        """The virtual IPs on which some port of these forwards answers too."""
+        first, firewall = forwards[0], self._firewall
+        if not isinstance(first.destination, InterfaceAddress):
+            return ()
+        kept_out: dict[Hashable, list[AddressSet]] = defaultdict(list)
+        for guard in firewall.of_service(Guard, first.service):
+            if not guard.altered and (listing := firewall.find(Alias, guard.listing)):
+                kept_out[guard.port].append(AddressSet.of(listing.members))
+        guarded = [AddressSet.of(kept_out[forward.port]) for forward in forwards]
+        return tuple(vip for vip in self._also_at(first.destination) if not all(vip in each for each in guarded))
+
     def _also_at(self, destination: InterfaceAddress) -> tuple[Address, ...]:
         if destination not in self._virtual_ips:
             firewall, name = self._firewall, destination.interface
-            ours = (vip.address for vip in firewall.of(VirtualIP) if vip.address and vip.interface == name)
-            # A whole network is proxy ARP, which puts no address on the interface.
-            theirs = (
-                vip.addresses for vip in firewall.foreign_vips if vip.interface == name and vip.addresses.size == 1
+            ours = (
+                vip.address
+                for vip in firewall.of(VirtualIP)
+                if vip.address and vip.interface == name and not vip.by_proxy_arp
             )
+            theirs = (vip.addresses for vip in firewall.foreign_vips if vip.interface == name and not vip.is_proxy_arp)
             found = AddressSet.of([*ours, *theirs]) - AddressSet.of(firewall.site[name].primary)
             self._virtual_ips[destination] = tuple(found.family(destination.version).ascending())
         return self._virtual_ips[destination]

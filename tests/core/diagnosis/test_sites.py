@@ -1,0 +1,130 @@
+"""What the commands say of real networks, and of the settings that take `auto`."""
+
+import pytest
+
+from opnsense_lab.layout import SITES
+from opnsense_lab.manifests import endpoint_slice, service
+from opnsense_lab.simulator import (
+    CONFLICT_PRIVILEGES,
+    FILTER_RULES,
+    GATEWAYS,
+    HA_SETTINGS,
+    HA_STATUS,
+    PF_TABLES,
+    SHOW_STATES,
+    SOURCE_NAT,
+)
+from support.pf import PF_PRIVILEGES, grant
+from support.world import World
+
+RECOMMENDED = {*PF_PRIVILEGES, *CONFLICT_PRIVILEGES, SOURCE_NAT, GATEWAYS, HA_STATUS}
+FEATURES = ("health_checks", "hairpin", "live_tables", "clear_states", "verify", "ha_sync")
+
+
+def on(site, *more, but=(), mode="hybrid", world=None):
+    world = world or World()
+    SITES[site].wire(world.firewall)
+    world.firewall.allow(*RECOMMENDED, *more)
+    grant(world, but)
+    world.admin.set_outbound_mode(mode)
+    world.settings["pools"] = SITES[site].pool
+    return world
+
+
+def serving(world):
+    world.create(service("web", 8080), endpoint_slice("web", "node-1"))
+    world.reconcile()
+    return world
+
+
+def line(world, name, **settings):
+    [found] = (each for each in world.doctor(with_ok=True, **settings) if f" opnsense_lb_{name}: " in each)
+    return found.replace(f" opnsense_lb_{name}", "")
+
+
+def said(world, step):
+    return [each.message for each in world.explain("web").checks if each.step == step]
+
+
+@pytest.mark.parametrize("site", SITES)
+def test_a_healthy_site_gives_no_warning_and_one_line_for_each_feature(site):
+    world = on(site, mode="automatic" if site == "pair" else "hybrid")
+    assert world.doctor() == []
+    assert serving(world).doctor() == []
+    assert [each.topic[12:] for each in world.findings() if each.topic.startswith("opnsense_lb_")] == list(FEATURES)
+    assert line(world, "ha_sync").startswith("ok: On" if site == "pair" else "ok: Not called for")
+
+
+@pytest.mark.parametrize(
+    ("site", "name", "privilege", "level", "cost"),
+    [
+        ("home", "live_tables", PF_TABLES, "ok", "a save and a reload"),
+        ("home", "clear_states", SHOW_STATES, "ok", "UDP flow stays"),
+        ("home", "hairpin", SOURCE_NAT, "warning", "get no answer from the pool"),
+        ("pair", "hairpin", SOURCE_NAT, "ok", "get no answer"),
+        ("pair", "ha_sync", HA_STATUS, "warning", "Virtual IPs, Aliases, NAT"),
+    ],
+)
+def test_a_missing_privilege_warns_only_of_harm_and_is_one_error_if_insisted_on(site, name, privilege, level, cost):
+    world = on(site, but=[privilege])
+    told = line(world, name)
+    assert (told.partition(":")[0], privilege in told, cost in told) == (level, True, True)
+    [error] = world.doctor(**{name: True})
+    assert error.startswith(f"error opnsense_lb_{name}: ")
+
+
+def test_what_is_not_ticked_is_named_and_the_password_never():
+    world = on("pair", HA_SETTINGS)
+    assert world.doctor() == []
+    world.firewall.ticked = frozenset({"aliases"})
+    assert line(world, "ha_sync").endswith("tick Virtual IPs, NAT.")
+    assert "backups-password" not in str(world.findings())
+
+
+def test_the_outbound_mode_is_named():
+    world = serving(on("home", mode="automatic"))
+    assert "Hybrid" in line(world, "hairpin")
+    assert "Hybrid" in world.explain("web").broken.message
+
+
+@pytest.mark.parametrize("release", ["26.1.6", "26.7.2"])
+@pytest.mark.parametrize("is_mended", [False, True])
+def test_a_rule_that_names_a_gateway_is_named_unless_an_earlier_one_spares_the_nodes(release, is_mended):
+    world = serving(on("vlans", FILTER_RULES, world=World(release)))
+    world.admin.add_filter_rule("opt1", gateway="OTHER")
+    world.admin.add_filter_rule("lan", destination="lan" if is_mended else "opt1")
+    world.admin.add_filter_rule("lan", gateway="VPN")
+    assert ['"VPN"' in each for each in world.doctor()] == [True] * (not is_mended)
+    assert any('"VPN"' in each for each in said(world, "filter")) != is_mended
+
+
+def test_block_private_networks_is_named_and_is_no_warning():
+    world = on("pair")
+    world.admin.block_private_networks("wan")
+    assert serving(world).doctor() == []
+    assert any("Block private networks" in each for each in world.doctor(with_ok=True))
+    assert "Block private networks" in said(world, "filter")[-1]
+
+
+def test_a_twin_shows_as_where_the_filter_decides_and_a_static_route_makes_no_wan():
+    world = on("vlans")
+    world.admin.add_route("10.9.0.0/16", "192.0.2.254")
+    [row] = serving(world).status().frontends
+    assert (row.interface, row.filtered_on, row.public) == ("lan", ("opt1", "opt2", "wireguard"), False)
+    ours, theirs = said(world, "filter")
+    rule = world.rules("web")[0]
+    assert ours.startswith("On lan, our pass rule lets clients in.")
+    assert theirs.startswith("On opt1, opt2, wireguard, your filter decides.")
+    assert theirs.endswith(f"{rule['target']} port {rule['local-port']}/tcp.")
+
+
+def test_a_twin_that_was_put_on_a_wan_stands_out():
+    world = serving(on("vlans"))
+    [twin] = (uuid for uuid, rule in world.firewall.saved.rules.items() if rule["descr"].endswith("#inside"))
+    world.admin.edit(twin, {"interface": "opt1,wan"})
+    assert [row.public for row in world.status().frontends] == [True, False]
+
+
+def test_the_selftest_passes_on_a_pair():
+    result = on("pair").play("selftest", selftest_address="203.0.113.9", selftest_confirmed=True).results
+    assert not result.get("failed"), result["msg"]
