@@ -160,9 +160,9 @@ def test_a_new_leader_upholds_for_a_minute_the_verdict_on_a_node_that_it_has_nev
 
 def test_doctor_recommends_health_checks_unless_they_are_on_or_there_is_one_node(world):
     def is_recommended(**settings):
-        return any("opnsense_lb_health_checks" in line for line in world.doctor(with_ok=True, **settings))
+        return any("health_checks: Off" in line and "46 s" in line for line in world.doctor(with_ok=True, **settings))
 
-    assert is_recommended()
+    assert is_recommended(health_checks=False)
     assert not is_recommended(health_checks=True)
     world.set_ready("node-2", False)
     world.set_ready("node-3", False)
