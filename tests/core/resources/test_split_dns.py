@@ -3,9 +3,10 @@
 import pytest
 from core.planning.test_steady_state import DUAL
 
-from opnsense_lab.manifests import node, service
+from opnsense_lab.manifests import endpoint_slice, node, service
+from opnsense_lab.server import Response
 from opnsense_lab.simulator import access
-from support.publishing import LAN, WAN, ours, published, showing, theirs
+from support.publishing import CLASS, LAN, PUBLISH, WAN, ours, published, showing, theirs
 from support.world import World
 
 HOSTNAMES = "opnsense.org/hostnames"
@@ -331,3 +332,108 @@ def test_names_that_a_wildcard_gives_way_to_are_made_in_the_pass_that_brings_unb
     assert not world.firewall.unbound.is_running
     world.settle()
     assert (names(world), world.firewall.unbound.is_running) == (["web.apps.home.example"], True)
+
+
+OTHER_RECORDS = [{"rr": "TXT", "txtdata": "v=spf1 -all"}, {"rr": "MX", "mx": "mail.home.example", "mxprio": "10"}]
+
+
+@pytest.mark.parametrize("record", OTHER_RECORDS, ids=["TXT", "MX"])
+@pytest.mark.parametrize(
+    ("asked", "is_made"),
+    [("a.apps.home.example", True), ("*.a.apps.home.example", True), ("*.apps.home.example", False)],
+)
+def test_a_record_that_is_no_address_is_only_in_the_way_of_a_wildcard_above_it(world, record, asked, is_made):
+    world.admin.add_host_override("a.apps.home.example", "", **record)
+    world.create(named("web", asked))
+    world.settle()
+    assert (resolve(world, "a.apps.home.example"), world.firewall.unbound.is_running) == ([FIRST] * is_made, True)
+
+
+@pytest.fixture
+def dnsmasq(world):
+    world.firewall.allow(access.DNSMASQ)
+    world.admin.set_name("gate.home.example")
+    users = world.firewall.address_users
+    users.add_dnsmasq_host("nas", "192.0.2.50", domain="home.example", aliases="files.home.example,smb.home.example")
+    users.add_dnsmasq_range("192.0.2.100", "192.0.2.120", domain="iot.home.example")
+    users.add_dnsmasq_lease("Laptop", "192.0.2.60")
+    users.add_dnsmasq_lease("lamp", "192.0.2.101")
+    return world.firewall.dnsmasq
+
+
+@pytest.mark.parametrize("host", ["nas", "smb", "laptop", "lamp.iot", "*.iot"])
+def test_a_name_that_dnsmasq_serves_wins(world, dnsmasq, host):
+    world.create(named("web", f"{host}.home.example, lamp.home.example"))
+    world.settle()
+    assert (names(world), "Dnsmasq" in world.warnings("web")[0]) == (["lamp.home.example"], True)
+
+
+@pytest.mark.parametrize("setting", [("enabled", False), ("port", 0)])
+def test_a_dnsmasq_that_answers_no_dns_has_no_names(world, dnsmasq, setting):
+    setattr(dnsmasq, *setting)
+    world.create(named("web", "nas.home.example"))
+    world.settle()
+    assert names(world) == ["nas.home.example"]
+
+
+def test_a_key_that_may_not_read_dnsmasq_does_not_ask_at_every_pass(world):
+    world.create(named("web", "web.home.example"))
+    world.settle()
+    assert (names(world), "dnsmasq" in str(world.firewall.requests)) == (["web.home.example"], False)
+
+
+@pytest.mark.parametrize("path", ["settings/get", "settings/search_host", "leases/search"])
+def test_while_dnsmasq_cannot_be_read_no_name_is_taken_or_dropped(world, dnsmasq, path):
+    world.create(named("web", "web.home.example"))
+    world.settle()
+    world.create(named("other", "nas.home.example", loadBalancerIP="203.0.113.15"))
+    world.firewall.intercept = lambda request, proceed: (
+        Response(500, {}) if f"dnsmasq/{path}" in request.path else proceed()
+    )
+    world.attempt()
+    assert (names(world), bool(world.addresses()["other"])) == (["web.home.example"], True)
+
+
+def unpublished(annotations=None, **options):
+    manifest = theirs("web", annotations={HOSTNAMES: "web.home.example"} | (annotations or {}), **options)
+    del manifest["metadata"]["annotations"][PUBLISH]
+    return manifest
+
+
+@pytest.mark.parametrize("end", ["deleted", "annotation removed"])
+def test_another_balancers_service_has_its_name_without_being_published(world, end):
+    world.create(unpublished(), endpoint_slice("web", "node-1"))
+    world.settle(pools=[LAN, WAN])
+    assert (resolve(world, "web.home.example"), world.rules(), world.warnings("web")) == (["192.0.2.200"], [], [])
+    assert (world.services["web"]["metadata"]["finalizers"], world.addresses()) == ([], {"web": ["192.0.2.200"]})
+    assert [line for line in world.doctor() if "web" in line] == []
+    assert [check for check in world.explain("default/web").checks if check.mark == "broken"] == []
+    world.delete("web") if end == "deleted" else world.edit("web", annotations={HOSTNAMES: None})
+    world.settle()
+    assert names(world) == []
+
+
+def test_a_service_that_is_no_longer_published_keeps_its_name(world):
+    world.create(theirs("web", annotations={HOSTNAMES: "web.home.example"}))
+    world.settle(pools=[LAN, WAN])
+    world.edit("web", annotations={PUBLISH: None})
+    world.settle()
+    assert (names(world), world.rules(), world.services["web"]["metadata"]["finalizers"]) == (
+        ["web.home.example"],
+        [],
+        [],
+    )
+
+
+@pytest.mark.parametrize(("shown", "pool"), [("192.0.2.50", WAN), ("192.0.2.200", WAN | {"namespaces": ["team"]})])
+def test_an_address_that_no_pool_would_publish_gets_a_warning_and_no_name(world, shown, pool):
+    world.create(unpublished(at=[shown]))
+    world.settle(pools=[LAN, pool])
+    [warning] = world.warnings("web")
+    assert (names(world), warning.startswith("HostnameRefused"), "publish_targets" in warning) == ([], True, True)
+
+
+def test_only_the_instance_that_would_publish_a_service_names_it(world):
+    world.create(unpublished({CLASS: "example.org/other"}))
+    world.settle(pools=[LAN, WAN])
+    assert (names(world), world.events("web")) == ([], [])

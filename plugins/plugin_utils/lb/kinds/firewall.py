@@ -58,6 +58,7 @@ class ForeignName(Record):
     name: str
     what: str
     address: Address | None = None  # only for one that is running, and not among the saved overrides
+    is_address: bool = True  # An MX or TXT record may have an address beside it.
 
 
 Reference = tuple[str, Hashable]

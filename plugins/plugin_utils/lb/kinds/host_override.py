@@ -35,7 +35,19 @@ def is_resolver(settings: Row) -> bool:
 
 
 def overridden_names(foreign: Iterable[Row]) -> Iterator[ForeignName]:
-    return (ForeignName(name_of(row), "someone else's host override") for row in foreign if is_set(row, "enabled"))
+    for row in foreign:
+        if is_set(row, "enabled"):
+            yield ForeignName(name_of(row), "someone else's host override", is_address=_is_address(row))
+
+
+def _is_address(row: Row) -> bool:
+    return text(row, "rr") not in ("MX", "TXT")
+
+
+def system_domain(local_data: Row) -> str:
+    """Unbound answers for localhost in it."""
+    names = (normalised(text(record, "name")) for record in rows_in(local_data, "data"))
+    return next((name.removeprefix("localhost.") for name in names if name.startswith("localhost.")), "")
 
 
 def alias_names(rows: Sequence[Row]) -> Iterator[ForeignName]:
@@ -44,7 +56,7 @@ def alias_names(rows: Sequence[Row]) -> Iterator[ForeignName]:
         for alias in rows_in(row, "_children"):
             if is_set(row, "enabled") and is_set(alias, "enabled"):
                 inherited = {field: text(alias, field) or text(row, field) for field in ("hostname", "domain")}
-                yield ForeignName(name_of(inherited), "an alias of a host override")
+                yield ForeignName(name_of(inherited), "an alias of a host override", is_address=_is_address(row))
 
 
 def running_names(local_data: Row, rows: Sequence[Row]) -> Iterator[ForeignName]:

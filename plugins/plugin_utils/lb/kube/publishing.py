@@ -34,16 +34,19 @@ def is_taken_care_of(manifest: Manifest, settings: Settings) -> bool:
     """Whether a Service that is not of our class asks to be published, and we or another instance see to that."""
     is_held = any(finalizer.startswith(FINALIZER_PREFIX) for finalizer in finalizers_of(manifest))
     is_known = is_held or _is_served_elsewhere(manifest, settings) or concerns_publishing(manifest, settings)
-    return is_known and bool(publisher_of(manifest))
+    return is_known and bool(publisher_of(manifest, or_names=True))
 
 
-def publisher_of(manifest: Manifest) -> str:
-    """The class of the instance that publishes the Service unless one serves it, or "" if it does not ask."""
+def publisher_of(manifest: Manifest, or_names: bool = False) -> str:
+    """The class of the instance that publishes the Service unless one serves it, or "" if it does not ask.
+
+    The same instance makes its host names. With `or_names`, asking for those is enough.
+    """
     if not _may_be_published(manifest):
         return ""
     fields, invalid_annotations = _our_annotations(manifest)
     is_asked = "publish_pools" in fields or any(invalid.closes == "publish" for invalid in invalid_annotations)
-    return fields.get("publish_class", DEFAULT_CLASS) if is_asked else ""
+    return fields.get("publish_class", DEFAULT_CLASS) if is_asked or (or_names and "hostnames" in fields) else ""
 
 
 def with_publishing(service: Service, manifest: Manifest, settings: Settings) -> Service:
@@ -85,7 +88,9 @@ def _may_be_published(manifest: Manifest) -> bool:
 
 
 def _is_ours_to_publish(manifest: Manifest, settings: Settings) -> bool:
-    if publisher_of(manifest) != settings.load_balancer_class or _is_served_elsewhere(manifest, settings):
+    if publisher_of(manifest, or_names=True) != settings.load_balancer_class or _is_served_elsewhere(
+        manifest, settings
+    ):
         return False
     # While its status is empty, it may yet turn out to be another instance's.
     return bool(ingress_of(manifest)) or settings.publishing_finalizer in finalizers_of(manifest)

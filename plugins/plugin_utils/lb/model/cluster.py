@@ -45,7 +45,7 @@ SHOWN = "opnsense.org/published-addresses"
 
 
 class Publishing(Record):
-    """A Service has this if it asks this instance to publish it."""
+    """A Service has this if it asks this instance to publish it, or to name another load balancer's address."""
 
     targets: tuple[Address, ...] = ()  # what another load balancer shows in its status
     waits_for: str = ""  # the finalizer of another instance, which has not let go of it yet
@@ -214,6 +214,12 @@ class Service(Annotations):
     def leaving(self) -> bool:
         """It is to have no primary frontend."""
         return self.deleting or not self.current.has_class
+
+    @property
+    def asks_only_for_names(self) -> bool:
+        """It is another load balancer's. We keep nothing on it, since a name that outlives it opens nothing."""
+        is_to_publish = self.publish_pools is not None or self.annotation_errors("publish")
+        return bool(self.publishing and not self.current.has_class and not is_to_publish)
 
     @property
     def stays(self) -> bool:

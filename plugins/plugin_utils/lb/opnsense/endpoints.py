@@ -22,6 +22,7 @@ LOAD_ERROR_PRIVILEGES = '"System: Status" and "Diagnostics: Log: Firewall: Gener
 
 # These are read before an address is picked, and only if the key may.
 DNSMASQ, ONE_TO_ONE = "dnsmasq/settings", "firewall/one_to_one"
+DNSMASQ_LEASES = "dnsmasq/leases"
 KEA = {4: "kea/dhcpv4", 6: "kea/dhcpv6"}
 ARP_TABLE, NDP_TABLE = "diagnostics/interface/search_arp", "diagnostics/interface/search_ndp"
 GATEWAYS = "routing/settings"
@@ -63,5 +64,6 @@ def privileges() -> dict[str, str]:
         DELETE_STATE: AUTO_PRIVILEGES["clear_states"],
         LOADED_RULES: AUTO_PRIVILEGES["verify"],
         SYSTEM_STATUS: "System: Status",
+        DNSMASQ_LEASES: SURVEY_PRIVILEGES[DNSMASQ],
         **SURVEY_PRIVILEGES,
     }

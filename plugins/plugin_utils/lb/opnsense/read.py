@@ -12,7 +12,7 @@ from msgspec import field
 from ..kinds.alias import Alias
 from ..kinds.endpoint import Row, is_built_in, text
 from ..kinds.firewall import Firewall, ForeignName, ForeignRule, Resource
-from ..kinds.host_override import LOCAL_DATA, HostOverride, alias_names, overridden_names, running_names
+from ..kinds.host_override import LOCAL_DATA, HostOverride, alias_names, overridden_names, running_names, system_domain
 from ..kinds.port_forward import PortForward
 from ..kinds.registry import KINDS, kinds_in_order, switched_on
 from ..kinds.source_nat import SourceNat, hiding_mode, why_ignored
@@ -27,6 +27,7 @@ from ..settings.table import Settings
 from . import foreign
 from .client import Client
 from .deadline import Deadline
+from .dnsmasq import read_dnsmasq_names
 from .endpoints import NETWORK_CHOICES, OLDEST_RELEASE, RULE_FORM
 
 _OPTIONAL_READS_A_LOCK = 8
@@ -84,18 +85,20 @@ def with_kinds_in_use(listing: Listing, client: Client, settings: Settings, clus
 
     The state Lease names them, but it may be lost. So other signs count too, and then a failed read is no news.
     """
-    listing = with_optional(
-        listing, client, settings, {*cluster.state.kinds, *(() if settings.teardown else switched_on(settings))}
-    )
+    in_use = {*cluster.state.kinds, *(() if settings.teardown else switched_on(settings))}
+    asks_for_names = any(service.hostnames for service in cluster.services)
+    listing = with_optional(listing, client, settings, in_use, asks_for_names and not settings.teardown)
     perhaps = set(KINDS if settings.teardown else switched_on(settings.previous_policy or settings))
     if any(re.fullmatch(TAG, text(row, "tag")) for row in listing.rows[PortForward.kind]):
         perhaps.add(SourceNat.kind)
-    if any(service.hostnames for service in cluster.services):
+    if asks_for_names:
         perhaps.add(HostOverride.kind)
     return replace(with_optional(listing, client, settings, perhaps), unreadable=listing.unreadable)
 
 
-def with_optional(listing: Listing, client: Client, settings: Settings, kinds: Collection[str]) -> Listing:
+def with_optional(
+    listing: Listing, client: Client, settings: Settings, kinds: Collection[str], with_dnsmasq: bool = False
+) -> Listing:
     """Each kind has time of its own, so that one that hangs takes none from the rest of the pass."""
     rows, unreadable, seconds_left = dict(listing.rows), dict(listing.unreadable), client.deadline.seconds_left
     for name, kind in KINDS.items():
@@ -104,7 +107,7 @@ def with_optional(listing: Listing, client: Client, settings: Settings, kinds: C
             try:
                 found = client.with_retries(partial(client.search, kind))
                 if kind is HostOverride and settings.dns_domains:
-                    listing = replace(listing, resolver_names=_read_resolver_names(client, found))
+                    listing = replace(listing, resolver_names=_read_resolver_names(client, found, with_dnsmasq))
                 rows[name] = found
             except (OutageError, SetupError) as error:
                 unreadable[name] = str(error)
@@ -131,11 +134,12 @@ def with_outbound_mode(listing: Listing, client: Client, known: str | None) -> t
     return replace(listing, rows=others, unreadable=listing.unreadable | {SourceNat.kind: why}), mode
 
 
-def _read_resolver_names(client: Client, overrides: list[Row]) -> tuple[ForeignName, ...]:
+def _read_resolver_names(client: Client, overrides: list[Row], with_dnsmasq: bool) -> tuple[ForeignName, ...]:
     local_data = client.with_retries(partial(client.call, LOCAL_DATA))
     # A Service with this name would be sent the API key.
     own = ForeignName(normalised(client.host), "the firewall's own name in opnsense_lb_url")
-    return *alias_names(overrides), own, *running_names(local_data, overrides)
+    served = client.with_retries(partial(read_dnsmasq_names, client, system_domain(local_data))) if with_dnsmasq else []
+    return *alias_names(overrides), own, *running_names(local_data, overrides), *served
 
 
 def read_labels(client: Client) -> dict[str, str]:

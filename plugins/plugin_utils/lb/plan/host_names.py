@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
+from ..allocate.space import AddressSpace
 from ..kinds.firewall import Context
 from ..kinds.host_override import HostOverride
 from ..kinds.registry import is_managed
@@ -27,12 +28,17 @@ class _Names:
 
     def __init__(self) -> None:
         self._holders: dict[str, tuple[str, str]] = {}  # what each name is, and its Service if it has one
-        self._under: dict[str, dict[str, str]] = defaultdict(dict)  # by domain: a name there of each Service
+        self._under: dict[str, dict[str, tuple[str, str]]] = defaultdict(
+            dict
+        )  # by domain and Service: a name, and what
 
-    def add(self, name: str, what: str, service: str = "") -> None:
-        self._holders.setdefault(name, (what, service))
+    def add(self, name: str, what: str, service: str = "", is_address: bool = True) -> None:
+        """Another record than an address is only in the way of a wildcard above it."""
+        if is_address:
+            self._holders.setdefault(name, (what, service))
         for zone in zones_of(name):
-            self._under[zone].setdefault(service, name)
+            if is_address or zone != name:
+                self._under[zone].setdefault(service, (name, what))
 
     def why_taken(self, name: str, service: str) -> str:
         """A Service's own names are never in its way."""
@@ -44,13 +50,15 @@ class _Names:
                 return f"{where} is {what}. Use another name"
         if not name.startswith(WILDCARD):
             return ""
-        for holder, other in self._under[zones[0]].items():
+        for holder, (other, what) in self._under[zones[0]].items():
             if holder != service:
-                return f"it would cover {quoted(other)}, which is {self._holders[other][0]}. Give it a subdomain"
+                return f"it would cover {quoted(other)}, which is {what}. Give it a subdomain"
         return ""
 
 
-def share_out_host_names(staying: Mapping[str, ServicePlan], context: Context, cluster: Cluster) -> None:
+def share_out_host_names(
+    staying: Mapping[str, ServicePlan], context: Context, cluster: Cluster, space: AddressSpace
+) -> None:
     """Other people's names win, then the Service that has the name, then the older."""
     asking = [planned for planned in staying.values() if planned.service.hostnames]
     domains = context.settings.dns_domains
@@ -68,7 +76,7 @@ def share_out_host_names(staying: Mapping[str, ServicePlan], context: Context, c
         (planned.key, name): addresses
         for planned in asking
         for name in _wanted(planned.service, domains, stored, refused[planned.key])
-        if (addresses := _addresses(planned, stored.get((planned.key, name), ())))
+        if (addresses := _addresses(planned, name, stored.get((planned.key, name), ()), space, refused[planned.key]))
     }
     taken, running = _taken_by_others(staying.values(), context, wanted)
     # Until a pending apply has happened, Unbound still answers with our own former records.
@@ -87,8 +95,15 @@ def share_out_host_names(staying: Mapping[str, ServicePlan], context: Context, c
         planned.notices += _notices(refused[planned.key])
 
 
-def _addresses(planned: ServicePlan, stored: Sequence[Address]) -> list[Address]:
+def _addresses(
+    planned: ServicePlan, name: str, stored: Sequence[Address], space: AddressSpace, refused: dict[str, list[str]]
+) -> list[Address]:
     """While an interface is without its address, the record stays. Each change would restart Unbound."""
+    if planned.service.asks_only_for_names:
+        causes = _judged_targets(planned.service, stored, space)
+        for target in filter(causes.get, causes):
+            refused[f"its status shows {target}, which {causes[target]}"].append(name)
+        return [target for target, cause in causes.items() if not cause]
     if not planned.current.has_class:
         # Tenants can steer another load balancer's status, so only what has passed as a target counts.
         targets = (member.network_address for backends in planned.backends.values() for member in backends.members)
@@ -98,6 +113,16 @@ def _addresses(planned: ServicePlan, stored: Sequence[Address]) -> list[Address]
     primary = (frontend for frontend in planned.frontends if frontend.name == PRIMARY)
     missing = {frontend.destination.version for frontend in primary if not frontend.address}
     return [*planned.addresses(), *(address for address in stored if address.version in missing)]
+
+
+def _judged_targets(service: Service, stored: Sequence[Address], space: AddressSpace) -> dict[Address, str]:
+    """Why each address in its status may have no name, or "". It may if some pool could forward to it."""
+    pools = [pool for pool in space.pools.values() if pool.publish_targets and pool.admits(service.current.namespace)]
+    no_pool = "is in the publish_targets of no pool open to its namespace. Have its load balancer's range listed there"
+    return {
+        target: min((space.why_not_a_target(target, pool, target not in stored) for pool in pools), default=no_pool)
+        for target in (service.publishing.targets if service.publishing else ())
+    }
 
 
 def _without_covered(names: list[str]) -> list[str]:
@@ -115,7 +140,7 @@ def _taken_by_others(
     ours = AddressSet.of([*shown, *(pool.addresses for pool in context.settings.pools)])
     for other in context.firewall.foreign_names:
         if not other.address:
-            taken.add(other.name, other.what)
+            taken.add(other.name, other.what, is_address=other.is_address)
         elif other.address not in ours:  # or it is a former record of our own
             running.add(other.name, other.what)
     for override in context.firewall.of(HostOverride):

@@ -81,7 +81,7 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
         context, cluster, requests, allocations, Reaches(context, cluster, space), unmet, unpublished
     )
     staying = {key: planned for key, planned in services.items() if not planned.is_leaving}
-    share_out_host_names(staying, context, cluster)
+    share_out_host_names(staying, context, cluster, space)
 
     desired = desire(staying.values(), context)
     changes, left = compare(desired, firewall, settings, partial(_why_gone, services))

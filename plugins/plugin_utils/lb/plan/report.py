@@ -169,7 +169,10 @@ def _staying(
     unpublish = is_clear and not planned.published_claim and current.published != PublishedState()
     if not current.has_class:  # It may have been ours until now.
         release = is_clear and _is_claimed(settings, current)
-        return Report(current, serving_state(published), (), notices, None, published, release, unpublish, touched)
+        named = [address for _, address in planned.host_records if planned.service.asks_only_for_names]
+        return Report(
+            current, serving_state(published or named), (), notices, None, published, release, unpublish, touched
+        )
     is_overwritten = addresses and set(current.addresses).intersection(planned.addresses()).issubset(addresses)
     if current.has_anothers_status and not is_overwritten:
         return replace(_held_back(settings, planned, notices), published=published, unpublish=unpublish)
@@ -262,7 +265,8 @@ def _readiness(
 
 
 def _synced(addresses: Sequence[Address]) -> Notice:
-    return Notice("Synced", f"The firewall forwards {', '.join(map(str, addresses))}.")
+    does = f"forwards {', '.join(map(str, addresses))}" if addresses else "answers for its host names"
+    return Notice("Synced", f"The firewall {does}.")
 
 
 def _blocks(refusal: Refusal) -> bool:

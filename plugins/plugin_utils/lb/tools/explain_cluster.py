@@ -66,7 +66,8 @@ def check_class(seen: Observation, subject: Subject, service: Service) -> Iterat
         yield Check("class", "ok", f"It is a LoadBalancer {has}.")
         return
     if service.publishing:
-        yield Check("class", "ok", "It is another load balancer's, and asks to be published.")
+        wish = "for host names" if service.asks_only_for_names else "to be published"
+        yield Check("class", "ok", f"It is another load balancer's, and asks {wish}.")
         return
     how = "is being deleted" if service.deleting else "is no longer a LoadBalancer of our class"
     yield Check("class", "warning", f"It {how}, so its rules go.")
@@ -79,7 +80,7 @@ def check_request(seen: Observation, subject: Subject, service: Service) -> Iter
         wish = quoted(", ".join(service.addresses)) if service.addresses else "any address"
         pool = f" of the pool {quoted(service.pool)}" if service.pool else ""
         yield Check("request", "ok", f"It asks for {wish}{pool}, on {listed([port.port for port in service.ports])}.")
-    if service.publishing:
+    if service.publishing and not service.asks_only_for_names:
         yield Check("request", "ok", f"It asks to be published in {quoted(', '.join(published_pools(service)))}.")
     report, space = seen.reports[service.key], AddressSpace(seen.settings.pools, seen.firewall, seen.cluster)
     for address in (*report.addresses, *report.published):

@@ -94,7 +94,7 @@ class Observation(Record):
 
     def is_unpublished(self, service: Service) -> bool:
         """Whether a pass would leave it without a published address that it asks for, even by a misspelt annotation."""
-        if not service.publishing:
+        if not service.publishing or service.asks_only_for_names:
             return False
         pools = published_pools(service)
         return not pools or not all(map(self.planned[service.key].addresses, pools))
