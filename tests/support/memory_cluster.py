@@ -73,12 +73,17 @@ class MemoryCluster:
             return Response(200, {"metadata": {"uid": self.uid}})
         if path.endswith("/selfsubjectaccessreviews"):
             return Response(201, {"status": {"allowed": True}})
+        if path.startswith("/apis/cilium.io/"):
+            return status(404, "not found")
         parts = path.partition("/v1/")[2].split("/")
         namespace, (resource, *rest) = (parts[1], parts[2:]) if parts[0] == "namespaces" else ("", parts)
         if resource == "leases":
             return self._lease(request, namespace, *rest)
         if resource == "configmaps":
             return self._config_map(request, namespace, *rest)
+        if resource == "gateways":
+            gateway = self.objects["Gateway"].get(_key(namespace, rest[0]))
+            return Response(200, gateway) if gateway else status(404, "not found")
         if request.method == "GET":
             return self._list(KINDS[resource], namespace, self.objects[KINDS[resource]], dict(parse_qsl(query)))
         if resource == "events":

@@ -21,6 +21,10 @@
 - apiGroups: [discovery.k8s.io]
   resources: [endpointslices]
   verbs: [list{{ include "opnsense-lb.watch" . }}]
+{{- /* Cilium leaves opnsense.org/publish on a Service after its Gateway has dropped it. */}}
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [gateways]
+  verbs: [get]
 {{- /* Listed so that none is repeated. */}}
 - apiGroups: [""]
   resources: [events]

@@ -1,4 +1,4 @@
-"""Print MetalLB's and Cilium's pools as a settings file."""
+"""Print the pools of MetalLB, Cilium and kube-vip as a settings file."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from opnsense_lb.terminal import count, print_failure, printable
 
 _NONE_FOUND = (
     "The cluster has no IPAddressPool of MetalLB's and no CiliumLoadBalancerIPPool. "
+    "Nor can this user read a ConfigMap with pools of kube-vip's. "
     "Check the kubeconfig, or write opnsense_lb_pools by hand."
 )
 _HAIRPIN = (

@@ -93,7 +93,7 @@ def test_a_request_that_was_written_as_a_label_is_not_ignored(world):
 
 
 def test_a_request_to_share_more_widely_gives_a_warning_and_stops_nothing(world):
-    world.create(service("web", annotations={KEY: "k", "lbipam.cilium.io/sharing-cross-namespace": "*"}))
+    world.create(service("web", annotations={KEY: "k", "service.antrea.io/allow-shared-load-balancer-ip": "true"}))
     world.settle()
     assert (world.addresses()["web"], "share_across_namespaces" in world.warnings("web")[0]) == (["203.0.113.10"], True)
 

@@ -140,6 +140,9 @@ class Allocations:
         groups, sharing_key = self._at[allocation.destination], allocation.sharing_key
         if sharing_key and sharing_key not in groups:
             self._visited[sharing_key].append(allocation.destination)
+        request = allocation.request
+        if request and request.service.shares_with and (across := request.sharing_key_across_namespaces):
+            self._visited[across].append(allocation.destination)
         self._of[allocation.key][allocation.destination.version] = allocation
         groups.setdefault(sharing_key, {})[allocation.key] = allocation
         self._count(allocation, +1)
@@ -192,7 +195,8 @@ class Allocations:
         if not (allocation.pool and allocation.pool.shared):
             for sharing_key, group in self._at[allocation.destination].items():
                 if not sharing_key or sharing_key != allocation.sharing_key:
-                    yield from (other for other in group.values() if other.key != allocation.key)
+                    others = (other for other in group.values() if other.key != allocation.key)
+                    yield from (other for other in others if not _name_each_other(allocation.request, other.request))
 
     def contenders(self, allocation: Allocation, port: Port) -> list[Allocation]:
         return [other for other in self._wanting(allocation.destination, port) if other.key != allocation.key]
@@ -217,6 +221,10 @@ class Allocations:
     def has_partner_at(self, request: Request, destination: Destination) -> bool:
         sharing_key = request.sharing_key_in(self.space.pool_of(destination))
         return bool(sharing_key) and sharing_key in self._at[destination]
+
+    def is_invited_to(self, request: Request, destination: Destination) -> bool:
+        holders = (held for group in self._at[destination].values() for held in group.values())
+        return bool(request.service.shares_with) and any(_name_each_other(request, held.request) for held in holders)
 
     def constraints_of_partners(self, request: Request) -> Constraints:
         """Only those of its own namespace count, so that no other can draw it to an interface."""
@@ -245,6 +253,16 @@ class Allocations:
         """How many addresses are held, by pool."""
         pools = (self.space.pool_of(destination) for destination, groups in self._at.items() if groups)
         return Counter(pool.name for pool in pools if pool)
+
+
+def _name_each_other(one: Request | None, other: Request | None) -> bool:
+    """Whether they have one sharing key, and each lets it count in the other's namespace."""
+    if not (one and other and one.sharing_key):
+        return False
+    return one.sharing_key_across_namespaces == other.sharing_key_across_namespaces and all(
+        "*" in host.service.shares_with or guest.key.namespace in host.service.shares_with
+        for host, guest in ((one, other), (other, one))
+    )
 
 
 def _forwards_by_frontend(firewall: Firewall) -> Forwards:

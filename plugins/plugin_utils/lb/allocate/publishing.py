@@ -106,6 +106,7 @@ class PublishedRequests:
             notices.append(Notice("PublishRefused", f"It is not published until another instance lets go of it. {fix}"))
             return
         names, doubts = published_pools(service), service.annotation_errors("address", "publish")
+        doubts += filter(None, [asked.doubt])
         if len(names) > MOST_POOLS:
             doubts.append(f"It names {len(names)} pools, more than the limit of {MOST_POOLS}. Name fewer")
         notices += [Notice("PublishRefused", f"It gets no new published address. {doubt}.") for doubt in doubts]

@@ -45,7 +45,7 @@ class FreeList:
         allocations, ports = self._allocations, frozenset(request.node_ports)
         for key in filter(None, (request.sharing_key, request.sharing_key_across_namespaces)):
             visited = allocations.visited_by_partners(key)
-            search = ("partners", request.sharing_key, key, choice)
+            search = ("partners", request.sharing_key, request.service.shares_with, key, choice)
             for destination in self._with_room(visited, search, family, ports, ports):
                 if self._may_join(request, choice, destination):
                     yield destination
@@ -65,6 +65,8 @@ class FreeList:
     def _may_join(self, request: Request, choice: Choice, destination: Destination) -> bool:
         """A partner of another namespace does not bring it into a pool that it would not get by itself."""
         pool = self._space.pool_of(destination)
+        if pool in choice.pools and self._allocations.is_invited_to(request, destination):
+            return True
         is_out_of_reach = pool and pool.share_across_namespaces and pool not in choice.pools
         return self._allocations.has_partner_at(request, destination) and not is_out_of_reach
 

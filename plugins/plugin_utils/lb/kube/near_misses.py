@@ -46,10 +46,7 @@ _UNSUPPORTED: Sequence[tuple[Closes, str, Sequence[str]]] = (
     (
         "nothing",
         "Remove it. Namespaces share by opnsense.org/sharing-key in a pool with share_across_namespaces: true",
-        (
-            r"(lbipam\.cilium\.io/|io\.cilium/lb-ipam-)sharing-cross-namespace=.*",
-            r"service\.antrea\.io/allow-shared-load-balancer-ip=(1|t|true)",
-        ),
+        (r"service\.antrea\.io/allow-shared-load-balancer-ip=(1|t|true)",),
     ),
     ("nothing", "Remove it. A Service gets one address of each family", (r"purelb\.io/multi-pool=true",)),
 )
@@ -64,7 +61,7 @@ _IGNORED = re.compile(
     r"|kube-vip\.io/(egress.*|active-endpoint.*|vipHost|requestedIP|hwaddr|loadbalancerHostname)"
     r"|purelb\.io/(allocated-.*|announcing.*|pool-type|multi-pool|skip-ipv6-dad|masquerade-source)"
     r"|loxilb\.io/(ipam|secondaryIPs|poolSelectSecondary)"
-    r"|(lbipam\.cilium\.io/|io\.cilium/lb-ipam-)sharing-(permit-different-pods|cross-namespace)"
+    r"|(lbipam\.cilium\.io/|io\.cilium/lb-ipam-)sharing-permit-different-pods"
     r"|kube-vip\.io/allow-reconcile-without-endpoints|purelb\.io/allow-local"
 )
 _OURS = re.compile(r"opnsense\.org/", re.IGNORECASE)
@@ -78,6 +75,7 @@ _A_LOAD_BALANCERS = re.compile(
 # What the words in such a name speak of, and the rows of the table for that. The first that fits counts.
 _SUBJECTS = (
     (r"pub(?!lic\b)\w*", ("publish_pools", "publish_ports", "publish_class")),
+    (r"cross ?namespaces?", ("shares_with",)),
     (r"shar(e|ed|ing)", ("sharing_key",)),
     (r"ports?", ("only_ports",)),
     (r"(sources?|src) .*policy", ("denies_source_ranges",)),

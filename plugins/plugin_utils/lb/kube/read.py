@@ -17,6 +17,7 @@ from ..model.ownership import cluster_id
 from ..model.records import replace
 from ..settings.table import Settings
 from .api import Api, ApiError, concurrently
+from .gateways import as_its_gateway_asks, with_doubt
 from .lock import read_notes
 from .objects import (
     SERVICE_LABEL,
@@ -124,7 +125,9 @@ def _read_scope(api: Api, settings: Settings) -> _Services:
     for manifest in api.items(services(settings)[0], "Service"):
         found.uses += service_uses(manifest, settings, pools)
         if concerns_us(manifest, settings):
-            found.ours.append(parse_service(manifest, settings))
+            asking, doubt = as_its_gateway_asks(api, manifest)
+            if concerns_us(asking, settings):
+                found.ours.append(with_doubt(parse_service(asking, settings), doubt))
         if manifest["spec"].get("type") == "LoadBalancer" and not has_class(manifest, settings):
             found.other_classes[key_of(manifest)] = class_of(manifest)
     nodes = _endpoint_nodes(api, settings, [service for service in found.ours if service.local and not service.leaving])

@@ -8,8 +8,11 @@ from ..model.addresses import parse_address
 from ..model.cluster import ANNOTATION, MARK, REWRITES, Takeover, read_claim
 from ..model.records import Address
 from ..settings.table import Settings
+from .annotations import read_annotations
 from .api import Manifest
 from .fields import annotation, finalizers_of, ingress_of
+
+_OWN_REQUESTS = ("opnsense.org/pool", "opnsense.org/addresses")
 
 
 def takeover_of(manifest: Manifest, settings: Settings) -> Takeover | None:
@@ -61,4 +64,14 @@ def _may_take(manifest: Manifest, settings: Settings) -> bool:
     if settings.finalizer in finalizers_of(manifest) and read_claim(annotation(manifest, ANNOTATION), metadata["uid"]):
         return True  # It has only lost its mark.
     shown = (parse_address(entry.get("ip", "")) for entry in ingress_of(manifest))
-    return "deletionTimestamp" not in metadata and all(address and address in settings.pooled for address in shown)
+    is_pooled = all(address and address in settings.pooled for address in shown)
+    return "deletionTimestamp" not in metadata and (is_pooled or _asks_for_ours(manifest, settings))
+
+
+def _asks_for_ours(manifest: Manifest, settings: Settings) -> bool:
+    """By our own annotations. It may then leave what it shows, such as the nodes' addresses that k3s left there."""
+    own = {name: written for name in _OWN_REQUESTS if (written := annotation(manifest, name))}
+    asked = read_annotations(own, {}, {})[0] if own else {}
+    addresses = filter(None, map(parse_address, asked.get("addresses", ())))
+    names_a_pool = any(pool.name == asked.get("pool") for pool in settings.pools)
+    return names_a_pool or any(address in settings.pooled for address in addresses)

@@ -131,6 +131,17 @@ class Annotations(Record, kw_only=True):
     """A *sharing key*. Services with the same key share an address, if their ports differ and they are
     [in one namespace](tenants.md#sharing-across-namespaces)."""
 
+    shares_with: Annotated[
+        tuple[str, ...],
+        Annotation(
+            "lbipam.cilium.io/sharing-cross-namespace",
+            "io.cilium/lb-ipam-sharing-cross-namespace",
+            parse=parsing.words,
+            closes="nothing",
+        ),
+    ] = ()
+    """Other namespaces in which its sharing key counts, or `*`. Each Service must name the other's."""
+
     source_ranges: Annotated[
         tuple[str, ...],
         Annotation(

@@ -49,6 +49,7 @@ class Publishing(Record):
 
     targets: tuple[Address, ...] = ()  # what another load balancer shows in its status
     waits_for: str = ""  # the finalizer of another instance, which has not let go of it yet
+    doubt: str = ""  # why it is not known whether it still asks. It keeps what it has, and gains nothing.
 
 
 class PublishedState(Record):

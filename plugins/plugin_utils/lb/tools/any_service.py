@@ -30,6 +30,7 @@ class AnyService(Record):
     load_balancer_class: str
     addresses: tuple[Address, ...]  # in its status; `service.current` lacks those of a published Service
     annotations: Mapping[str, str]  # only those under opnsense.org/
+    labels: Mapping[str, str]
     served_as: str  # the class of the instance that has taken it over, if it has none of its own
     publisher: str  # the class of the instance that it asks to publish it, if it asks
     is_unserved: bool  # it is a LoadBalancer that is not ours, and that no instance publishes
@@ -53,6 +54,7 @@ def parse_any_service(manifest: Manifest, settings: Settings) -> AnyService:
         load_balancer_class=spec.get("loadBalancerClass", ""),
         addresses=parse_state(manifest, settings).addresses,
         annotations={name: value for name, value in annotations.items() if name.startswith("opnsense.org/")},
+        labels=manifest["metadata"].get("labels") or {},
         served_as=class_of(manifest),
         publisher=publisher_of(manifest),
         is_unserved=is_anothers and not is_taken_care_of(manifest, settings),
@@ -100,5 +102,6 @@ def _why_left_alone(settings: Settings, unserved: AnyService) -> str:
             f"the instance of class {quoted(unserved.served_as)} has taken it over. If that is gone, remove its {MARK}."
         )
     if outside := [address for address in unserved.service.current.addresses if address not in settings.pooled]:
-        return f"it shows {listed(outside)}, which no pool holds. To take it over, add that to a pool."
+        fix = "To take it over, add that to a pool. To move it, annotate it with opnsense.org/pool."
+        return f"it shows {listed(outside)}, which no pool holds. {fix}"
     return "its status shows no address that a pool could hold. To have it served, empty its status."

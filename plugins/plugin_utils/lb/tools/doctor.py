@@ -28,6 +28,7 @@ from ..steps.in_force import WOULD_BE_REFUSED, InForce, upgrade_refusal
 from ..steps.read import FirewallReader
 from ..steps.variables import Variables, with_cluster
 from .any_service import AnyService, read_reachable
+from .doctor_balancers import review_announcements
 from .doctor_firewall import review_optional_kinds, review_ownership, review_pf_settings, review_table_sizes
 from .doctor_forwards import review_forwards
 from .doctor_pools import review_pool, review_pool_order, review_surroundings
@@ -99,6 +100,7 @@ class Doctor:
         if self._is_cluster_whole:
             self._services = read_reachable(api, readable(settings, self._cluster))
             self.findings += review_unserved(settings, self._services)
+            self.findings += review_announcements(api, self._services)
 
     def _examine_record(self, api: Api) -> None:
         try:

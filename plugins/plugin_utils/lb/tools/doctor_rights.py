@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..kube import lock
+from ..kube import gateways, lock
 from ..kube.api import Api, concurrently
 from ..kube.events import NAMESPACE_FOR_NODES
 from ..model.records import Record
@@ -65,6 +65,7 @@ def _needed(settings: Settings) -> Iterator[Right]:
     for namespace in settings.namespaces or [""]:
         watched += [("services", namespace), ("endpointslices.discovery.k8s.io", namespace)]
         yield from (Right("patch", resource, namespace) for resource in ("services", "services/status"))
+        yield Right("get", f"gateways.{gateways.GROUP}", namespace)
         yield from (Right(verb, "events", namespace) for verb in ("list", "create"))
     if settings.health_checks and not settings.serves(f"{NAMESPACE_FOR_NODES}/"):
         yield Right("create", "events", NAMESPACE_FOR_NODES, only_for_loop=True)

@@ -24,7 +24,7 @@ from ..steps.credentials import check_access
 from ..steps.read import connect
 from ..steps.variables import Variables, with_cluster
 from .any_service import read_reachable
-from .other_pools import OtherPool, read_cilium, read_metallb, read_namespace_labels
+from .other_pools import OtherPool, read_cilium, read_kube_vip, read_metallb, read_namespace_labels
 from .output import Imported
 
 Entry = dict[str, Any]
@@ -160,6 +160,7 @@ def find_pools(variables: Variables) -> Imported:
         namespaces = cache(partial(read_namespace_labels, api))
         in_use = AddressSet.of(address for addresses in shown.values() for address in addresses)
         others = [*read_metallb(api, namespaces), *read_cilium(api, namespaces, in_use)]
+        others += read_kube_vip(api, namespaces, in_use)
         with connect(settings, variables, api) as client:
             return import_pools(
                 others, shown, read_nodes(api, settings)[0], tuple(read_site(client, ()).interfaces.values())

@@ -1,4 +1,4 @@
-"""Read MetalLB's and Cilium's pool objects, and say each in our terms."""
+"""Read the pools of MetalLB, Cilium and kube-vip, and say each in our terms."""
 
 from __future__ import annotations
 
@@ -6,6 +6,9 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from ipaddress import IPv4Address
 from itertools import islice
+from urllib.parse import quote
+
+import yaml
 
 from ..kube.api import Api, ApiError, Manifest
 from ..model.addresses import AddressSet, parse_network
@@ -63,8 +66,9 @@ _NARROWINGS = {
 
 
 def read_metallb(api: Api, namespaces: Callable[[], NamespaceLabels]) -> list[OtherPool]:
-    pools = _custom_objects(api, _METALLB, "IPAddressPool") or []
-    kinds = ("L2Advertisement", "BGPAdvertisement") if pools else ()
+    if not (pools := _custom_objects(api, _METALLB, "IPAddressPool")):
+        return _old_metallb(api)
+    kinds = ("L2Advertisement", "BGPAdvertisement")
     advertisements = [(kind, found) for kind in kinds for found in _custom_objects(api, _METALLB, kind) or ()]
     return [_metallb_pool(pool, advertisements, namespaces) for pool in sorted(pools, key=_order)]
 
@@ -140,7 +144,7 @@ def _covers(advertisement: Manifest, pool: Manifest) -> bool:
 _CILIUM_KIND = "CiliumLoadBalancerIPPool"
 _NEW, _OLD = "cilium.io/v2", "cilium.io/v2alpha1"
 # Cilium matches a selector as if each Service had these two labels.
-_NAMESPACE, _NAME = "io.kubernetes.service.namespace", "io.kubernetes.service.name"
+CILIUM_NAMESPACE, CILIUM_NAME = "io.kubernetes.service.namespace", "io.kubernetes.service.name"
 _CONFLICTS = ("cilium.io/PoolConflict", "io.cilium/conflict")
 
 
@@ -162,16 +166,16 @@ def _cilium_pool(
         wanted = read_selector(spec.get("serviceSelector") or {}).requirements
     except ValueError as error:
         return replace(pool, why_closed=f"its selector cannot be read ({error})", notes=tuple(notes))
-    on_labels = tuple(rule for rule in wanted if rule.key not in (_NAMESPACE, _NAME))
+    on_labels = tuple(rule for rule in wanted if rule.key not in (CILIUM_NAMESPACE, CILIUM_NAME))
     conditions = (manifest.get("status") or {}).get("conditions") or ()
     causes = {
         "it is disabled": spec.get("disabled"),
         "it conflicts with another pool": any(c["type"] in _CONFLICTS and c["status"] == "True" for c in conditions),
-        "our pools do not select by a Service's name": any(rule.key == _NAME for rule in wanted),
+        "our pools do not select by a Service's name": any(rule.key == CILIUM_NAME for rule in wanted),
     }
     return replace(
         pool,
-        namespaces=_cilium_namespaces([rule for rule in wanted if rule.key == _NAMESPACE], namespaces, notes),
+        namespaces=_cilium_namespaces([rule for rule in wanted if rule.key == CILIUM_NAMESPACE], namespaces, notes),
         selectors=(Selector(on_labels),) if on_labels else (),
         why_closed=next((cause for cause, applies in causes.items() if applies), ""),
         notes=tuple(notes),
@@ -201,4 +205,97 @@ def _cilium_namespaces(
     if not (names := {name for rule in wanted if not rule.negated for name in rule.values}):
         notes.append("It excludes namespaces, so it now lists the others that exist today. Add later ones yourself.")
         names = set(existing())
-    return tuple(sorted(name for name in names if all(rule.is_met({_NAMESPACE: name}) for rule in wanted)))
+    return tuple(sorted(name for name in names if all(rule.is_met({CILIUM_NAMESPACE: name}) for rule in wanted)))
+
+
+def _config_data(api: Api, namespace: str, name: str) -> Mapping[str, str]:
+    """A user who came for another balancer's pools need not have the right to read it."""
+    try:
+        path = f"/api/v1/namespaces/{quote(namespace, safe='')}/configmaps/{quote(name, safe='')}"
+        return api.request("GET", path).get("data") or {}
+    except ApiError as error:
+        if error.status in (403, 404):
+            return {}
+        raise
+
+
+def _old_metallb(api: Api) -> list[OtherPool]:
+    """Before 0.13, MetalLB kept its pools in a ConfigMap."""
+    try:
+        config = yaml.safe_load(_config_data(api, "metallb-system", "config").get("config", "")) or {}
+        return [_old_metallb_pool(entry) for entry in config.get("address-pools") or ()]
+    except (yaml.YAMLError, AttributeError, KeyError, TypeError):
+        note = "The ConfigMap metallb-system/config cannot be understood. Write its pools by hand."
+        return [OtherPool("config", "MetalLB", AddressSet(), notes=(note,))]
+
+
+def _old_metallb_pool(entry: Manifest) -> OtherPool:
+    notes = ["BGP is not carried over. Other routers need a route to the firewall."] * (entry.get("protocol") == "bgp")
+    addresses = _parse_ranges(map(str, entry["addresses"]), notes)
+    return OtherPool(
+        str(entry["name"]),
+        "MetalLB",
+        _without_buggy(addresses) if entry.get("avoid-buggy-ips") else addresses,
+        auto_assign=bool(entry.get("auto-assign", True)),
+        shares_across_namespaces=True,
+        notes=tuple(notes),
+    )
+
+
+def read_kube_vip(api: Api, namespaces: Callable[[], NamespaceLabels], in_use: AddressSet) -> list[OtherPool]:
+    """A namespace uses only the first that exists of cidr-NAMESPACE, cidr-global, range-NAMESPACE and range-global."""
+    pools = []
+    for place in _kube_vip_places(api):
+        data = _config_data(api, *place)
+        keys = [key for key in data if key.startswith(("cidr-", "range-"))]
+        keys.sort(key=lambda key: (key.startswith("range-"), key.partition("-")[2] == "global", key))
+        earlier: list[str] = []
+        for key in keys:
+            scope, notes = key.partition("-")[2], list[str]()
+            addresses = _kube_vip_addresses(data, key, in_use, notes)
+            pool = OtherPool(key, "kube-vip", addresses, namespaces=None if scope == "global" else (scope,))
+            if scope in earlier or "global" in earlier:
+                pool = replace(pool, why_closed="kube-vip prefers a cidr- entry to it")
+            elif scope == "global" and earlier:
+                notes.append("It now lists the namespaces that have no pool of their own. Add later ones yourself.")
+                pool = replace(pool, namespaces=tuple(sorted(namespaces().keys() - set(earlier))))
+            if data.get(f"allow-share-{scope}", data.get("allow-share-global")) == "true":
+                notes.append("Its Services may share addresses. Set shared: true on the pool to go on doing that.")
+            pools.append(replace(pool, notes=tuple(notes)))
+            earlier.append(scope)
+    return pools
+
+
+def _kube_vip_places(api: Api) -> list[tuple[str, str]]:
+    """The namespace and name of each ConfigMap. The environment of its cloud provider may name another."""
+    places = []
+    for kind in ("Deployment", "StatefulSet"):
+        try:
+            workloads = _custom_objects(api, "apps/v1", kind) or []
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            continue
+        for workload in workloads:
+            for container in workload["spec"]["template"]["spec"]["containers"]:
+                if "kube-vip-cloud-provider" in container.get("image", ""):
+                    env = {entry["name"]: entry for entry in container.get("env") or ()}
+                    namespace, name = env.get("KUBEVIP_NAMESPACE", {}), env.get("KUBEVIP_CONFIG_MAP", {})
+                    default = workload["metadata"]["namespace"] if "valueFrom" in namespace else "kube-system"
+                    places.append((namespace.get("value") or default, name.get("value") or "kubevip"))
+    return list(dict.fromkeys(places)) or [("kube-system", "kubevip")]
+
+
+def _kube_vip_addresses(data: Mapping[str, str], key: str, in_use: AddressSet, notes: list[str]) -> AddressSet:
+    entries = [entry.strip() for entry in data[key].split(",") if entry.strip()]
+    if "0.0.0.0/32" in entries:
+        notes.append("It is left out, since it stands for DHCP.")
+        return AddressSet()
+    addresses = _parse_ranges(entries, notes)
+    networks = [network for entry in entries if "/" in entry and (network := parse_network(entry))]
+    wide = (network for network in networks if network.version == 4 and network.num_addresses > 2)
+    ends = AddressSet.of(end for network in wide for end in (network[0], network[-1]))
+    usable = AddressSet.of([_without_buggy(addresses) - ends, addresses & in_use])
+    if (unsure := _without_buggy(ends) - usable) and data.get("skip-end-ips-in-cidr") != "true":
+        notes.append(f"{unsure} is left out. Only some releases use the ends of a network.")
+    return usable

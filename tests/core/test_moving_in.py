@@ -1,0 +1,110 @@
+"""What Cilium, kube-vip, k3s and an old MetalLB leave behind."""
+
+import pytest
+from core.test_import import RANGE, cilium, imported
+
+from opnsense_lab.server import Response
+from support.old_balancer import classless, custom
+from support.publishing import LAN
+
+SHARED, NODES = "192.0.2.245", ["192.0.2.11", "192.0.2.12", "192.0.2.13"]
+
+
+def sharing(namespace, port, names, key="k", **options):
+    annotations = {"lbipam.cilium.io/sharing-key": key, "lbipam.cilium.io/sharing-cross-namespace": names}
+    return classless("web", port, namespace=namespace, annotations=annotations, **options)
+
+
+def forwarded(world):
+    return sorted((rule["destination.network"], int(rule["destination.port"])) for rule in world.rules())
+
+
+@pytest.mark.parametrize("names", ["shop", "other,shop", "*"])
+def test_namespaces_that_name_each_other_go_on_sharing(world, names):
+    world.create(sharing("shop", 8001, "blog", showing=SHARED), sharing("blog", 8002, names, showing=SHARED))
+    world.settle(pools=imported(world, cilium())[0], default_class=True, hairpin=False)
+    assert (set(forwarded(world)), world.warnings("blog/web")) == ({(SHARED, 8001), (SHARED, 8002)}, [])
+
+    world.create(sharing("other", 8003, "*", loadBalancerIP=SHARED))
+    world.settle()
+    assert world.addresses()["other/web"] == []
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "key", "is_shared"),
+    [("blog", "shop", "k", True), ("blog", "", "k", False), ("", "*", "k", False), ("*", "*", "another", False)],
+)
+def test_a_newcomer_joins_only_where_both_agree(world, first, second, key, is_shared):
+    world.create(sharing("shop", 8001, first, showing=SHARED), sharing("blog", 8002, second, key))
+    world.settle(pools=[LAN], default_class=True)
+    assert world.addresses()["blog/web"] == [SHARED if is_shared else "192.0.2.240"]
+
+
+@pytest.mark.parametrize(
+    ("annotations", "addresses"),
+    [
+        ({"opnsense.org/addresses": SHARED}, [SHARED]),
+        ({"opnsense.org/pool": "lan"}, ["192.0.2.240"]),
+        ({}, NODES),
+        ({"metallb.io/address-pool": "lan"}, NODES),
+        ({"opnsense.org/pool": "another-instances"}, NODES),
+    ],
+)
+def test_the_nodes_that_k3s_left_in_a_status_give_way_to_our_own_annotation(world, annotations, addresses):
+    world.create(classless("web", showing=NODES, annotations=annotations))
+    world.settle(pools=[LAN], default_class=True)
+    assert (world.addresses()["web"], bool(world.rules())) == (addresses, addresses != NODES)
+
+
+def config_map(world, key, data):
+    world.cluster.objects["ConfigMap"][key] = {"data": data}
+
+
+def test_kube_vips_pools_keep_their_namespaces(world):
+    data = {"range-global": RANGE, "cidr-shop": "192.0.2.224/29", "range-shop": "192.0.2.1-192.0.2.5"}
+    config_map(world, "kube-system/kubevip", data | {"cidr-blog": "0.0.0.0/32", "search-order": "desc"})
+    pools, notes = imported(world)
+    assert [(pool["name"], pool["addresses"], pool["namespaces"]) for pool in pools] == [
+        ("cidr-shop", ["192.0.2.225-192.0.2.230"], ["shop"]),
+        ("range-global", [RANGE], ["default"]),
+    ]
+    assert ("DHCP" in notes, "prefers a cidr- entry" in notes) == (True, True)
+
+
+def test_kube_vips_config_map_is_found_where_its_provider_looks(world):
+    env = [{"name": "KUBEVIP_NAMESPACE", "value": "lb"}, {"name": "KUBEVIP_CONFIG_MAP", "value": "pools"}]
+    pod = {"spec": {"containers": [{"image": "kube-vip-cloud-provider:v0.0.12", "env": env}]}}
+    config_map(world, "lb/pools", {"range-global": RANGE})
+    config_map(world, "kube-system/kubevip", {"range-global": "192.0.2.100-192.0.2.110"})
+    pools, _ = imported(world, custom("Deployment", "provider", "apps/v1", template=pod))
+    assert pools == [{"name": "range-global", "addresses": [RANGE], "interface": "lan"}]
+
+
+def test_an_old_metallbs_config_map_is_imported(world):
+    config = f"address-pools:\n- {{name: home, protocol: layer2, auto-assign: false, addresses: [{RANGE}]}}"
+    config_map(world, "metallb-system/config", {"config": config})
+    [pool], _ = imported(world)
+    assert (pool["name"], pool["addresses"], pool["auto_assign"]) == ("home", [RANGE], False)
+
+    config_map(world, "metallb-system/config", {"config": "address-pools: [3]"})
+    assert "cannot be understood" in imported(world)[1]
+
+
+@pytest.mark.parametrize(
+    ("spec", "is_announced"),
+    [
+        ({"loadBalancerIPs": True}, True),
+        ({"loadBalancerIPs": True, "serviceSelector": {"matchLabels": {"io.kubernetes.service.name": "web"}}}, True),
+        ({"loadBalancerIPs": True, "serviceSelector": {"matchLabels": {"announce": "yes"}}}, False),
+        ({"externalIPs": True}, False),
+    ],
+)
+def test_the_doctor_sees_that_cilium_still_announces_a_service(world, spec, is_announced):
+    world.create(classless("web", showing=SHARED), classless("theirs", showing="192.0.2.200"))
+    world.settle(pools=[LAN], default_class=True)
+    policy = custom("CiliumL2AnnouncementPolicy", "lan", "cilium.io/v2alpha1", **spec)
+    answer = Response(200, {"kind": f"{policy['kind']}List", "metadata": {"resourceVersion": "1"}, "items": [policy]})
+    path = "/apis/cilium.io/v2alpha1/ciliuml2announcementpolicies"
+    world.cluster.intercept = lambda request, proceed: answer if request.path.startswith(path) else proceed()
+    lines = [line for line in world.doctor() if policy["kind"] in line]
+    assert ["of default/web, as" in line for line in lines] == [True] * is_announced
