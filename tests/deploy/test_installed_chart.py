@@ -44,7 +44,16 @@ def serve_a_service_in_each_namespace(lab, release, mode, settings):
             endpoint_slice("web", "node-2", namespace=namespace),
             service("web", namespace=namespace, loadBalancerIP=address, **spec),
         )
+        hand_to_a_cilium_gateway(lab, namespace)
     return expected
+
+
+def hand_to_a_cilium_gateway(lab, namespace):
+    """So that a pass asks for that Gateway."""
+    path, publish = f"/api/v1/namespaces/{namespace}/services/web", "opnsense.org/publish"
+    owner = {"apiVersion": "gateway.networking.k8s.io/v1", "kind": "Gateway", "name": "web", "uid": "gateway"}
+    metadata = {"annotations": {publish: "wan"}, "ownerReferences": [owner]}
+    lab.cluster.patch(f"{path}?fieldManager=cilium-operator-generic", {"metadata": metadata})
 
 
 @pytest.mark.parametrize("settings", [EVERYWHERE, NARROWED], ids=["everywhere", "narrowed"])
