@@ -29,6 +29,7 @@ from ..steps.in_force import WOULD_BE_REFUSED, InForce, upgrade_refusal
 from ..steps.read import FirewallReader
 from ..steps.variables import Variables, with_cluster
 from .any_service import AnyService, read_reachable
+from .doctor_balancers import review_announcements
 from .doctor_features import review_features, review_health_checks
 from .doctor_firewall import (
     private_clients_blocked,
@@ -121,6 +122,7 @@ class Doctor:
         if self._is_cluster_whole:
             self._services = read_reachable(api, readable(settings, self._cluster))
             self.findings += review_unserved(settings, self._services)
+            self.findings += review_announcements(api, self._services)
 
     def _examine_record(self, api: Api) -> None:
         try:
