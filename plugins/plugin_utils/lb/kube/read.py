@@ -19,6 +19,7 @@ from ..model.records import replace
 from ..settings.selectors import DNS_NAME
 from ..settings.table import Settings
 from .api import Api, ApiError, concurrently
+from .gateways import as_its_gateway_asks, with_doubt
 from .lock import read_notes
 from .objects import (
     SERVICE_LABEL,
@@ -129,7 +130,9 @@ def _read_scope(api: Api, settings: Settings) -> _Services:
     for manifest in api.items(services(settings)[0], "Service"):
         found.uses += service_uses(manifest, settings, pools)
         if concerns_us(manifest, settings):
-            found.ours.append(parse_service(manifest, settings))
+            asking, doubt = as_its_gateway_asks(api, manifest)
+            if concerns_us(asking, settings):
+                found.ours.append(with_doubt(parse_service(asking, settings), doubt))
         if manifest["spec"].get("type") == "LoadBalancer" and not has_class(manifest, settings):
             found.other_classes[key_of(manifest)] = class_of(manifest)
     endpoints = _read_endpoints(api, settings, [own for own in found.ours if own.follows_pods and not own.leaving])
