@@ -122,7 +122,7 @@ def test_served_services_stay_as_they_are(edit, live_tables):
 
 
 def test_a_saved_list_of_nodes_is_not_updated():
-    world = serving(clear_states=True)
+    world = serving(clear_states=True, live_tables=False)
     world.judge({"node-2": "dead"})
     run_pass(world)
     assert (world.backends("a"), world.addresses()["a"]) == ([ONE, TWO, THREE], [FIRST])

@@ -18,6 +18,7 @@ POOL = {
     "name": "010",
     "addresses": ["203.0.113.10-203.0.113.20", "203.0.113.64/28", "2001:db8::/64"],
     "interface": "{{ dmz }}",
+    "reachable_from": ["opt1", "wan"],
     "mode": "existing",
     "auto_assign": False,
     "shared": True,
@@ -32,6 +33,7 @@ POOL = {
     "publish": True,
     "publish_targets": ["192.0.2.240/28"],
 }
+ON_CARP = {"name": "pair", "addresses": "198.18.0.9", "vhid": 7}
 
 
 def policy(**given):
@@ -47,8 +49,8 @@ def through_the_record(given):
 
 
 def test_every_key_comes_back():
-    assert POOL.keys() == POOL_KEYS.keys()
-    pools = [POOL, {"name": "own", "mode": "interface", "ports": [443]}]
+    assert POOL.keys() | ON_CARP.keys() == POOL_KEYS.keys()
+    pools = [POOL, ON_CARP, {"name": "own", "mode": "interface", "ports": [443]}]
     domains = ["a.example", {"name": "b.example", "namespaces": ["team-a"]}]
     given = policy(pools=pools, dns_domains=domains, adopt="abcdef12", node_selector="a=b,c", outage_seconds=0)
     assert values(through_the_record(given)) == values(given)
@@ -68,14 +70,15 @@ def test_a_shared_address_from_the_environment_comes_back_and_is_no_ordinary_poo
 
 @pytest.mark.parametrize("key", sorted(POOL_KEYS.keys() - {"addresses"}))
 def test_each_key_of_a_pool_makes_a_difference(key):
-    assert differences(policy(pools=[POOL]), policy(pools=[POOL | {key: None}]))
+    pool = POOL if key in POOL else ON_CARP
+    assert differences(policy(pools=[pool]), policy(pools=[pool | {key: None}]))
 
 
 @pytest.mark.parametrize(
     ("key", "one", "other"),
     [
         ("addresses", "203.0.113.8/30", ["203.0.113.10-11", "203.0.113.8", "203.0.113.9"]),
-        ("interface", "WAN", None),
+        ("interface", "WAN", "wan"),
         ("ports", "443, 80-81, 53", ["53/udp", "53/tcp", 81, 80, "443/tcp/udp", 443]),
         (
             "service_selector",

@@ -116,7 +116,7 @@ def test_the_anti_lockout_rule_is_named_with_the_way_round_it(world):
     world.create(service("web", 443))
     world.settle(pools=[{"addresses": "192.0.2.100", "interface": "lan"}])
     assert '"Anti-Lockout Rule" comes first on 443/tcp' in world.warnings("web")[0]
-    assert "Move the firewall's own service to another port" in world.warnings("web")[0]
+    assert "the mode proxy_arp, or move the firewall's own service to another port" in world.warnings("web")[0]
 
 
 @pytest.mark.parametrize(
@@ -174,7 +174,7 @@ def test_a_service_that_moves_off_a_pinned_address_is_told_once(world):
 
 def test_a_pinned_virtual_ip_changes_interface_only_once_it_is_free(world):
     world.create(service("web", 8080))
-    world.reconcile(pools="10.9.0.1")
+    world.reconcile(pools=[{"addresses": "10.9.0.1", "interface": "wan"}], hairpin=False)
     rule = world.admin.add_rule(source="10.9.0.1", destination="203.0.113.99", descr="Odd")
     world.settle(pools=[{"addresses": "10.9.0.1", "interface": "lan"}])
     assert [rule["interface"] for rule in world.rules()] == ["lan"]

@@ -55,7 +55,7 @@ def test_it_is_neither_assigned_nor_given_to_one_that_asks_or_claims(world, use,
 def test_a_holder_keeps_its_address_and_is_told_and_so_is_the_doctor(world, use):
     arrange, named = USES[use]
     world.create(service("web", 8080))
-    world.reconcile(pools=[POOL])
+    world.reconcile(pools=[POOL], hairpin=False)
     arrange(world)
     world.settle()
     [warning] = world.warnings("web")
@@ -79,7 +79,7 @@ def test_a_service_may_have_and_share_an_address_that_it_lists_in_its_own_extern
     world.create(
         service("a", 25, annotations=key, loadBalancerIP=USED, externalIPs=[USED]), service("b", 26, annotations=key)
     )
-    world.settle(pools=[POOL])
+    world.settle(pools=[POOL], hairpin=False)
     assert (world.addresses(), world.warnings("a"), world.warnings("b")) == ({"a": [USED], "b": [USED]}, [], [])
 
 
@@ -90,7 +90,7 @@ def test_a_service_may_have_and_share_an_address_that_it_lists_in_its_own_extern
 def test_a_redirect_of_all_but_the_firewalls_own_addresses_spares_a_virtual_ip(world, spared, mode, served):
     world.admin.add_rule(interface="lan", protocol="udp", port=53, destination=spared, **{"destination.not": True})
     world.create(service("dns", "53/udp", loadBalancerIP="192.0.2.245"))
-    world.settle(pools=[POOL | {"mode": mode}])
+    world.settle(pools=[POOL | {"mode": mode}], hairpin=False)
     assert (bool(world.forwards()), not world.warnings("dns")) == (served, served)
 
 

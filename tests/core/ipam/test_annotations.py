@@ -20,7 +20,7 @@ PREFER = {"ipFamilies": ["IPv4", "IPv6"], "ipFamilyPolicy": "PreferDualStack"}
 
 @pytest.fixture
 def world(world):
-    world.settings["pools"] = [PUBLIC, INSIDE]
+    world.settings |= {"pools": [PUBLIC, INSIDE], "hairpin": False}
     return world
 
 

@@ -35,7 +35,7 @@ def interfaces(world, name=None):
 )
 def test_the_family_that_was_not_named_stays_on_the_interface_of_the_one_that_was(world, pools, also):
     world.create(service("dns", "53/udp", loadBalancerIP="192.0.2.245", **PREFER))
-    world.settle(pools=pools)
+    world.settle(pools=pools, hairpin=False)
     assert (world.addresses()["dns"], interfaces(world), world.warnings("dns")) == (["192.0.2.245", *also], {"lan"}, [])
     world.reset_counters()
     world.reconcile()
@@ -103,19 +103,19 @@ def test_a_sharing_partner_does_not_open_on_another_interface(world, request_of_
 @pytest.mark.parametrize("mode", ["alias", "existing"])
 def test_a_pool_in_another_interfaces_subnet_assigns_and_moves_nothing(world, mode):
     world.create(service("served", 8080, annotations={POOL: "inside"}))
-    world.reconcile(pools=[PUBLIC, INSIDE | {"mode": mode}])
+    world.reconcile(pools=[PUBLIC, INSIDE | {"mode": mode}], hairpin=False)
     world.create(service("new", 8080, annotations={POOL: "inside"}), service("other"))
-    world.settle(pools=[PUBLIC, INSIDE | {"mode": mode, "interface": None}])
+    world.settle(pools=[PUBLIC, INSIDE | {"mode": mode, "interface": "wan"}])
     assert world.addresses() == {"served": ["192.0.2.240"], "new": [], "other": ["203.0.113.10"]}
     assert interfaces(world, "served") == {"lan"}
-    fault = "lies in the subnet of lan (LAN), but the pool is on wan; set the pool's interface to lan"
+    fault = "lies in the subnet of lan (LAN), but the pool is on wan; give each interface a pool of its own"
     assert [fault in each for each in (*world.warnings("served"), *world.warnings("new"))] == [True, True]
     assert any(line.startswith('error pool "inside"') and fault in line for line in world.doctor())
 
 
-def test_a_lan_range_given_as_the_only_pool_is_an_error(world):
+def test_a_lan_range_on_the_wan_as_the_only_pool_is_an_error(world):
     world.create(service("web"))
-    world.attempt(pools="192.0.2.240-192.0.2.250")
+    world.attempt(pools=[{"addresses": "192.0.2.240-192.0.2.250", "interface": "wan"}])
     assert (world.firewall.saves, world.summary.failure.kind) == (0, "settings")
     assert "subnet of lan (LAN)" in world.summary.failure.message
 

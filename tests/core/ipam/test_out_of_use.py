@@ -1,4 +1,4 @@
-"""A pool whose fault only the interface overview shows: it has no stand-in, and its holders can only narrow."""
+"""A pool that does not fit the site: it has no stand-in, and its holders can only narrow."""
 
 import pytest
 
@@ -33,6 +33,7 @@ def test_a_holder_gains_no_port_until_the_pool_is_mended(served, ports, left):
     assert served.forwards() == left
     assert served.warnings("web")
     enable_dmz(served, True)
+    served.clock.sleep(served.checked_settings().interval)
     served.settle(pools=[ROUTED, PUBLIC])
     assert "10.9.0.1 22/tcp" in served.forwards()
 
@@ -58,7 +59,7 @@ def test_a_holder_that_asks_for_nothing_new_is_left_alone_by_a_pass_that_reads_t
     served.create(service("new", annotations={"opnsense.org/pool": "public"}))
     plan = served.settle()
     assert "default/web" not in {change.target.service for change in plan.changes}
-    assert served.warnings("web") == []
+    assert [each.partition(":")[0] for each in served.warnings("web")] == ["PoolUnusable"]
 
 
 def test_a_holder_gains_no_interface_by_hairpin(served):
@@ -100,7 +101,7 @@ def test_the_limits_of_an_interface_pool_bind_while_its_interface_is_disabled(wo
     [({}, {}), ({"namespaces": "misspelt"}, {}), ({}, {"namespaces": "default"})],
     ids=["plain", "for others", "named by the outside pool"],
 )
-def test_a_lan_range_that_lacks_its_interface_does_not_spill_onto_the_wan(world, inside, outside):
+def test_a_private_range_that_lacks_its_interface_does_not_spill_onto_the_wan(world, inside, outside):
     world.create(service("postgres", 5432))
-    world.settle(pools=[{"name": "lan", "addresses": "192.0.2.200-192.0.2.209"} | inside, PUBLIC | outside])
+    world.settle(pools=[{"name": "lan", "addresses": "10.9.0.200-10.9.0.209"} | inside, PUBLIC | outside])
     assert world.forwards() == []

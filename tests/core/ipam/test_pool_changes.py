@@ -7,7 +7,7 @@ from opnsense_lab.manifests import service
 POOL = "opnsense.org/pool"
 MAIN = {"name": "main", "addresses": "203.0.113.10-203.0.113.11"}
 OTHER = {"name": "other", "addresses": "203.0.113.30-203.0.113.39"}
-ROUTED = {"name": "routed", "addresses": "10.9.0.1"}
+ROUTED = {"name": "routed", "addresses": "10.9.0.1", "interface": "wan"}
 HOME = {"name": "home", "mode": "interface", "interface": "WAN", "ports": "80, 443/tcp, 27000-27020/udp"}
 
 
@@ -158,7 +158,7 @@ def test_an_address_in_no_pool_and_with_no_rule_is_reserved_until_its_pool_is_ba
 
 @pytest.mark.parametrize(
     "pool",
-    [HOME, {"name": "home", "mode": "existing", "addresses": "203.0.113.2", "ports": 80}],
+    [HOME, {"name": "home", "mode": "existing", "addresses": "203.0.113.3", "ports": 80}],
     ids=lambda p: p["mode"],
 )
 def test_a_pass_without_the_pool_opens_no_port_that_the_pool_refused(world, pool):
@@ -166,7 +166,7 @@ def test_a_pass_without_the_pool_opens_no_port_that_the_pool_refused(world, pool
     world.reconcile(pools=[pool])
     world.set_ports("web", 80, "1194/udp")
     for pools in ([pool], [OTHER]):
-        assert world.settle(pools=pools).changes == ()
+        assert "rule" not in {change.target.kind for change in world.settle(pools=pools).changes}
         assert any(each.startswith("PortRefused: 1194/udp") for each in world.warnings("web")[-3:])
 
 
@@ -213,8 +213,9 @@ def test_the_interfaces_address_gives_only_listed_and_free_ports(world, port, ca
 
 def test_an_interface_pool_does_not_give_away_a_port_that_is_held_on_its_present_address(world):
     world.create(service("old", 80))
-    world.reconcile(pools=[{"addresses": "203.0.113.2", "mode": "existing"}])
+    world.reconcile(pools=[{"addresses": "203.0.113.3", "mode": "existing"}])
+    world.firewall.network.set_address("wan", "203.0.113.3/24")
     world.create(at_home("new", 80))
     world.settle(pools=[HOME])
-    assert world.forwards() == ["203.0.113.2 80/tcp"]
+    assert world.forwards() == ["203.0.113.3 80/tcp"]
     assert "80/tcp is refused, since default/old has it" in world.warnings("new")[0]

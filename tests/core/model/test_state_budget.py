@@ -14,10 +14,11 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.pf
     UnsavedTable,
 )
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import replace
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.site import Interface, Site
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.state import (
+    Backup,
     Flapping,
     NodeHealth,
-    NodeSubnet,
     Pause,
     Remembered,
     State,
@@ -66,7 +67,8 @@ def everything(count):
         addresses=tuple(gone("team", count)),
         kinds=("host", "snat"),
         flapping=tuple(Flapping(f"{n:063}", 2, True, 5) for n in range(count)),
-        node_subnets=tuple(NodeSubnet(f"opt{n}", ip_network(FIRST + n), False, FIRST) for n in range(count)),
+        site=Site({f"opt{n}": Interface(f"opt{n}", subnets=(ip_network(FIRST + n),)) for n in range(min(count, 500))}),
+        backup=Backup(True, AddressSet.of(FIRST + 2 * n for n in range(count))),
         pf=PfState(
             differences=tuple(UnsavedTable(f"lb_{n:026}", 1, 2, "abcdef12") for n in range(count)),
             nodes=AddressSet.of(FIRST + 2 * n for n in range(count)),
@@ -208,7 +210,8 @@ def test_live_tables_that_cannot_all_be_remembered_are_saved_at_once(world, room
         world.create(service(name, externalTrafficPolicy="Local"))
         move_pods(world, name, "node-1")
     world.reconcile(live_tables=True)
-    leave_room(world, room)
+    site = to_annotations(world.snapshot(world.checked_settings()).cluster.state, "pass")["opnsense.org/site"]
+    leave_room(world, room + len(site))
     for name in "abc":
         move_pods(world, name, "node-2")
     world.reconcile()

@@ -63,7 +63,7 @@ def test_it_stays_degraded_while_the_firewall_refuses_another_services_change(wo
 
 def test_a_port_that_the_anti_lockout_rule_catches_degrades(world):
     world.create(service("web", 443))
-    assert standing(world, pools=LAN) == ("served", ["ForeignRule"], "False", "ForeignRule")
+    assert standing(world, pools=LAN, hairpin=False) == ("served", ["ForeignRule"], "False", "ForeignRule")
 
 
 def test_a_port_that_is_not_forwarded_degrades(world):

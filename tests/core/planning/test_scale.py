@@ -10,8 +10,8 @@ from opnsense_lab.manifests import service
 from support.world import World
 
 POOL, KEY = "opnsense.org/pool", "opnsense.org/sharing-key"
-LARGE = {"name": "large", "addresses": "10.0.0.0/16"}
-OTHER = {"name": "other", "addresses": "10.1.0.0/16"}
+LARGE = {"name": "large", "addresses": "198.18.0.0/16"}
+OTHER = {"name": "other", "addresses": "198.19.0.0/16"}
 
 
 def work(world, most=float("inf")):
@@ -117,31 +117,31 @@ def each_asking_for_the_next_address(world, size):
 
 def a_full_pool_with_as_many_waiting(world, size):
     add(world, size)
-    world.settings["pools"] = f"10.0.0.1-{ip_address('10.0.0.0') + size // 2}"
+    world.settings["pools"] = f"198.18.0.1-{ip_address('198.18.0.0') + size // 2}"
 
 
 def ever_more_foreign_rules(world, size):
     add(world, size)
     for n in range(size // 5):
-        world.admin.add_rule(destination=str(ip_address("10.0.0.0") + 2 * n), port=80)
+        world.admin.add_rule(destination=str(ip_address("198.18.0.0") + 2 * n), port=80)
     world.settings["pools"] = [LARGE | {"mode": "existing"}]
 
 
 def ever_more_full_pools(world, size):
     add(world, size)
-    world.settings["pools"] = [{"name": f"p{n}", "addresses": f"10.0.0.{n + 1}"} for n in range(size // 2)]
+    world.settings["pools"] = [{"name": f"p{n}", "addresses": f"198.18.0.{n + 1}"} for n in range(size // 2)]
 
 
 def a_foreign_rule_on_each_services_port(world, size):
     add(world, size, lambda n: [1000 + 32 * n])
     for n in range(size):
-        world.admin.add_rule(destination=str(ip_address("10.0.0.1") + 2 * n), port=1000 + 32 * n)
+        world.admin.add_rule(destination=str(ip_address("198.18.0.1") + 2 * n), port=1000 + 32 * n)
     world.settings["pools"] = [LARGE | {"mode": "existing"}]
 
 
 def newcomers_in_a_pool_of_addresses_that_wait(world, size):
     world.create(*(service(f"gone{n}") for n in range(size)))
-    world.reconcile(pools=f"10.0.0.1-10.0.0.{size}")
+    world.reconcile(pools=f"198.18.0.1-198.18.0.{size}")
     world.services.clear()
     add(world, size)
 

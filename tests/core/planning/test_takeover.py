@@ -17,7 +17,7 @@ KEY = {"metallb.io/allow-shared-ip": "dns"}
 
 @pytest.fixture(autouse=True)
 def _settings(world):
-    world.settings |= {"pools": [WAN, LAN], "default_class": True}
+    world.settings |= {"pools": [WAN, LAN], "default_class": True, "hairpin": False}
 
 
 def watch(world, name="web"):
@@ -289,12 +289,12 @@ def test_plan_rehearses_it_while_the_old_balancer_runs(world):
         with world.nothing_written():
             return world.play(check=True, **settings).results["summary"]
 
-    summary = rehearse()
+    summary = rehearse(hairpin="auto")
     assert [(row["service"], row["state"], row["addresses"], row["reasons"]) for row in summary["services"]] == [
         ("default/bare", "pending", [FIRST], ["PortRefused", "NotTakenOver"]),
-        ("default/web", "served", [OLD], []),
+        ("default/web", "served", [OLD], ["HairpinOff"]),
     ]
-    assert [each["reason"] for each in summary["problems"] if not each["service"]] == ["HairpinOff"]
+    world.use_the_lan()
     assert "HairpinOff" not in str(rehearse(hairpin=True))
 
 

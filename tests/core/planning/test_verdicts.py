@@ -109,6 +109,7 @@ def test_a_pass_and_the_leader_keep_what_the_other_writes_at_the_same_moment(wor
     assert set(world.cluster.objects["Lease"][STATE]["metadata"]["annotations"]) == {
         VERDICTS,
         "opnsense.org/remembered-addresses",
+        "opnsense.org/site",
     }
 
 

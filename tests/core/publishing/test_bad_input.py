@@ -23,6 +23,11 @@ from support.scene import on
 WHOLE_LAN = {"publish_targets": "192.0.2.0/24"}
 
 
+@pytest.fixture(autouse=True)
+def _no_hairpin(world):
+    world.settings["hairpin"] = False
+
+
 def the_warning(world, name="web"):
     [warning] = world.warnings(name)
     return warning

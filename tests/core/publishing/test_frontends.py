@@ -30,7 +30,7 @@ NODES = "192.0.2.11,192.0.2.12,192.0.2.13"
 
 @pytest.fixture(autouse=True)
 def _pools(world):
-    world.settings["pools"] = [LAN, WAN, BACKUP]
+    world.settings |= {"pools": [LAN, WAN, BACKUP], "hairpin": False}
 
 
 def test_our_service_answers_on_the_lan_and_on_two_wans_and_its_status_shows_the_lan(world):
@@ -248,6 +248,7 @@ def test_the_doctor_leaves_a_service_to_the_instance_that_publishes_it(world):
 
 def test_status_and_explain_know_another_balancers_service(world):
     world.create(theirs("web"), endpoint_slice("web", "node-1"), theirs("waits", at=[]))
+    world.use_the_lan()
     world.settle()
     [row] = world.status().frontends
     assert (str(row.address), row.state, row.healthy_backends, row.backends) == ("203.0.113.10", "served", 1, 1)

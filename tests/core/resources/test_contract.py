@@ -4,7 +4,11 @@ import pickle
 
 import pytest
 
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kinds.registry import KINDS, kinds_in_order
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kinds.registry import (
+    AUTO_PRIVILEGES,
+    KINDS,
+    kinds_in_order,
+)
 from opnsense_lab.manifests import service
 from opnsense_lab.simulator import FOUR_PRIVILEGES, User
 from support.scene import FINALIZER, on
@@ -28,9 +32,13 @@ def api(kind):
 
 
 @pytest.fixture
-def world(world):
-    """`web` needs an object of every kind, and has not been served yet."""
+def world(world, kind):
+    """`web` needs an object of every kind, and has not been served yet. For a guard, it is published too."""
     names = {"opnsense.org/hostnames": "web.home.example"}
+    if kind.phase == "guards":
+        names["opnsense.org/publish"] = "own"
+        own = {"name": "own", "mode": "interface", "ports": [80], "publish": True}
+        world.settings["pools"] = [{"name": "default", "addresses": world.settings["pools"]}, own]
     world.create(service("web", loadBalancerSourceRanges=["198.51.100.0/24"], annotations=names))
     world.use_the_lan()
     return world
@@ -104,7 +112,7 @@ def test_one_that_loses_our_mark_after_the_plan_is_not_deleted(world, kind):
 @pytest.mark.parametrize("way", ["refuse", "pretend"])
 @ALWAYS_ON
 def test_a_service_is_not_shown_as_served_while_a_save_has_not_happened(world, kind, api, way):
-    getattr(world.firewall, way)(f"{api.controller}/set")
+    getattr(world.firewall, way)(f"{api.controller}/set", "#others" * (kind.phase == "guards"))
     world.attempt()
     assert (world.addresses(), world.forwards()) == ({"web": []}, [])
     assert world.warnings("web")[0].startswith(f"{kind.refusal_reason}: Cannot create {kind.kind} ")
@@ -119,7 +127,7 @@ def test_a_delete_that_has_not_happened_holds_the_finalizer_if_traffic_still_pas
     world.settle()
     web = world.services["web"]
     world.delete("web")
-    getattr(world.firewall, way)(api.delete)
+    getattr(world.firewall, way)(api.delete, stored(world, kind)[0].uuid * (kind.phase == "guards"))
     world.attempt()
     assert bool(world.forwards()) == (kind.phase == "forwards")
     assert web["metadata"]["finalizers"] == [FINALIZER] * (kind.phase == "forwards")
@@ -163,7 +171,7 @@ def saved_rows(world):
 
 @OPTIONAL
 def test_an_optional_kind_that_was_never_on_costs_no_request(world, kind, api):
-    world.settings |= {kind.setting: None}
+    world.settings |= {kind.setting: False}
     world.edit("web", annotations={"opnsense.org/hostnames": None})
     world.reconcile()
     assert requests_to(world, api) == []
@@ -179,7 +187,7 @@ def test_switched_off_it_is_dismantled(world, kind, memory, off):
     on = world.checked_settings()
     if memory == "lost":
         del world.cluster.objects["Lease"]["kube-system/opnsense-org-opnsense-lb-state"]
-    world.settle(**{kind.setting: off})
+    world.settle(**{kind.setting: False if kind.setting in AUTO_PRIVILEGES else off})  # Deleted, those are auto.
     assert (world.snapshot(on).firewall.of(kind), world.firewall.applied) == ([], world.firewall.saved)
 
 
@@ -208,7 +216,8 @@ def test_a_fault_of_an_optional_kind_is_a_warning_and_services_come_and_go(world
     world.create(service("new", annotations={"opnsense.org/hostnames": "new.home.example"}, **DUAL))
     FAULTS[fault](world, api)
     world.attempt(pools=["203.0.113.10-203.0.113.20", "2001:db8:1::10"])
-    assert (world.summary.failure, world.addresses()) == (None, {"new": ["203.0.113.11", "2001:db8:1::10"]})
+    assert world.addresses() == {"new": ["203.0.113.11", "2001:db8:1::10"]}
+    assert bool(world.summary.failure) == (fault == "no privilege" and kind.setting in AUTO_PRIVILEGES)
     [warning] = [each for each in world.warnings("new") if each.startswith(kind.refusal_reason)][:1]
     assert (f'"{api.privilege}"' in warning) == (fault == "no privilege")
 
@@ -249,5 +258,5 @@ def test_an_apply_that_is_owed_waits_while_the_kind_cannot_be_read(world, kind, 
 def test_the_doctor_names_its_privilege(world, kind, api):
     assert world.doctor() == []
     lose_privilege(world, api)
-    [line] = world.doctor()
+    [line] = (line for line in world.doctor() if line.startswith("error opnsense_lb_"))
     assert line.startswith(f'error opnsense_lb_{kind.setting}: The API user lacks the privilege "{api.privilege}"')

@@ -64,6 +64,7 @@ def test_a_mode_that_ignores_the_rule_gets_a_warning_and_nothing_is_opened_or_ma
 
     for each in ("advanced", mode, "hybrid"):
         world.admin.set_outbound_mode(each)
+        world.clock.sleep(world.checked_settings().interval)
         world.settle()
         assert (where(world), len(world.firewall.saved.source_nat)) == ([("wan,lan", TAG)], 1)
 
@@ -75,16 +76,19 @@ def test_an_early_release_loads_the_rule_in_the_factory_mode(world):
     assert (len(translated(world)), world.warnings("web")) == (1, [])
 
 
-def test_a_mode_that_changes_after_the_plan_gets_no_rule(world):
+def test_a_mode_that_changes_after_the_plan_gets_no_second_rule(world):
     world.before_step["write_firewall"] = lambda: world.admin.set_outbound_mode("automatic")
-    world.attempt()
-    assert (world.firewall.saved.source_nat, world.addresses()) == ({}, {"web": ["203.0.113.10"]})
-    assert "set the mode to Hybrid" in world.warnings("web")[0]
+    for _ in range(3):
+        world.attempt()
+    assert (len(world.firewall.saved.source_nat), world.addresses()) == (1, {"web": ["203.0.113.10"]})
+    assert "set the mode to Hybrid" in world.warnings("web")[-1]
 
 
 def test_without_the_privilege_nothing_is_opened(world):
     world.firewall.grant("key", FOUR_PRIVILEGES)
-    world.settle()
+    world.attempt()
+    assert (where(world), world.summary.failure.kind) == ([("wan", "")], "setup")
+    world.settle(hairpin="auto")
     assert where(world) == [("wan", "")]
 
 
@@ -106,7 +110,7 @@ def test_a_teardown_misses_nothing_where_the_mode_never_let_a_rule_be_made(world
 
 
 def test_without_hairpin_a_further_interface_is_an_edit_and_a_tag_is_the_administrators(world):
-    world.settle(hairpin=None)
+    world.settle(hairpin=False)
     world.admin.edit(next(iter(world.firewall.saved.rules)), {"interface": "wan,lan", "tag": "mine"})
     world.settle()
     assert where(world) == [("wan", "mine")]
@@ -135,8 +139,13 @@ def test_a_node_on_the_wan_opens_no_inside_address_there(world):
     world.create(node("node-4", "203.0.113.99"), service("near", 8080, annotations=INSIDE))
     world.settle()
     assert (where(world, "near"), where(world)) == ([("lan", TAG)], [("wan,lan", TAG)])
-    assert "no hairpin on wan: that has a gateway" in world.warnings("near")[0]
-    assert [each.split()[0] for each in translated(world)] == ["lan", "wan"]
+    assert "203.0.113.99" not in world.backends("near")
+
+    world.create(*(node(f"node-{n}", f"203.0.113.9{n}") for n in (1, 2, 3)))
+    world.settle()
+    assert [rule["interface"] for rule in world.rules("near")] == ["lan"]
+    assert "no hairpin on wan: that may lead to the Internet" in world.warnings("near")[0]
+    assert [each.split()[0] for each in translated(world)] == ["wan"]
 
 
 def test_nodes_behind_a_router_get_none(world):
@@ -209,7 +218,7 @@ def test_the_rule_stays_for_a_namespace_that_this_runner_does_not_serve(world):
 
 def test_the_doctor_advises_hairpin_only_while_it_is_off(world):
     assert [line for line in world.doctor() if "hairpin" in line] == []
-    assert [line for line in world.doctor(hairpin=None) if "opnsense_lb_hairpin: true" in line] != []
+    assert [line for line in world.doctor(hairpin=False) if "opnsense_lb_hairpin" in line] != []
 
 
 @pytest.mark.parametrize(

@@ -52,11 +52,15 @@ def assert_served(world, read):
     ("read", "failure"),
     [*product(REASON_BY_READ, ["titled", "forbidden"]), *product(["listlocaldata"], list(FAILURES)[2:])],
 )
-def test_a_failed_read_is_a_warning(world, read, failure):
+def test_a_failed_read_is_a_warning_and_only_a_missing_privilege_fails_the_pass(world, read, failure):
     world.firewall.intercept = on(read, lambda *_: FAILURES[failure])
     world.attempt()
-    assert_served(world, read)
     assert REASON_BY_READ[read] in reasons(world)
+    if failure == "forbidden" and REASON_BY_READ[read] != "HostnameRefused":
+        assert "is true, but the key lacks the privilege" in world.summary.failure.message
+        assert world.addresses()["new"] == ["203.0.113.11"]
+    else:
+        assert_served(world, read)
 
 
 def spoiled(answer, depth, junk):

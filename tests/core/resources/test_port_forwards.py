@@ -121,7 +121,8 @@ def test_an_unusable_source_range_closes_an_open_service_until_it_is_corrected(w
         ({"spec": {"unschedulable": True, "taints": [{"key": "node.kubernetes.io/unschedulable"}]}}, True),
         ({"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}, False),
         ({"status": {"conditions": None}}, False),
-        ({"status": {"addresses": [{"type": "ExternalIP", "address": NODES[0]}]}}, False),
+        ({"status": {"addresses": [{"type": "ExternalIP", "address": NODES[0]}]}}, True),
+        ({"status": {"addresses": [{"type": "ExternalIP", "address": "203.0.113.99"}]}}, False),
         ({"status": {"addresses": [{"type": "InternalIP", "address": a} for a in ("x", NODES[0], "10.0.0.1")]}}, True),
     ],
 )
@@ -239,7 +240,7 @@ def test_outside_the_pools_a_rule_is_still_kept_on_its_virtual_ips_interface(wor
     world.create(service("web"))
     world.reconcile()
     world.admin.edit(*world.firewall.saved.rules, {"interface": "wan,lan"})
-    world.settle(pools="10.9.0.1")
+    world.settle(pools="198.18.0.1")
     assert [rule["interface"] for rule in world.rules()] == ["wan"]
 
 

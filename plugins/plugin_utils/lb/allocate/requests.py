@@ -126,7 +126,7 @@ def _reserving(
         )
         if address in held or (is_beside_it and not has_its_family):
             addresses[address.version] = address
-        else:
+        elif not any(isinstance(own, Address) and pool.in_its_prefix(own) == address for own in held):
             message = f"{address} is reserved for it, but a Service moves only if it asks. Request that address."
             notices.append(Notice("RequestUnmet", message))
     return replace(request, addresses=addresses, notices=tuple(notices))

@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from itertools import dropwhile, islice, product
 
 from ..kinds.firewall import Firewall, ForeignRule
+from ..kinds.port_forward import PortForward
 from ..kinds.virtual_ip import VirtualIP
 from ..model.addresses import AddressMap, AddressSet, Destination, InterfaceAddress, Port
 from ..model.cluster import NODE_ADDRESS, Cluster, Use
@@ -247,7 +248,14 @@ class AddressSpace:
         pool = self.pools[name]
         withheld = self._not_for_virtual_ips if pool.makes_virtual_ips else self._withheld
         reserved = AddressSet.of(reservation.address for reservation in pool.reservations)
-        return pool.addresses.family(family) - withheld - reserved - pool.outdated
+        return pool.addresses.family(family) - withheld - reserved - pool.outdated - self._successors(pool)
+
+    def _successors(self, pool: Pool) -> AddressSet:
+        """Where the holders in an earlier prefix will go once that is lost."""
+        held = (forward.destination for forward in self._firewall.of(PortForward)) if pool.outdated else ()
+        return AddressSet.of(
+            pool.in_its_prefix(own) for own in held if isinstance(own, Address) and own in pool.outdated
+        )
 
     @cached_property
     def _withheld(self) -> AddressSet:

@@ -44,11 +44,6 @@ class Guard(Resource, kw_only=True):
             # The forward may be reflected onto any interface, and a guard never is.
             assigned = firewall.site.interfaces.keys() & firewall.labels.keys()
             for (port, target), (role, listing) in product(frontend.ports.items(), frontend.guards.items()):
-                stored = (
-                    firewall.find(PortForward, (planned.key, frontend.destination, port, twin))
-                    for twin in (False, True)
-                )
-                positions = [forward.position for forward in stored if forward]
                 yield cls(
                     service=planned.key,
                     role=role,
@@ -57,7 +52,7 @@ class Guard(Resource, kw_only=True):
                     port=port,
                     destination=listing.name,
                     listing=listing.name,
-                    position=min([first_position(frontend.destination), *positions]) - 1,
+                    position=first_position(frontend.destination) - 1,
                     description=context.owner.mark(str(FrontendKey(planned.key, frontend.name)), role),
                 )
 
@@ -103,5 +98,6 @@ class Guard(Resource, kw_only=True):
             listing=text(row, "destination.network"),
             position=number(row, "sequence"),
             altered=not is_plain
+            or text(row, "natreflection") != "disable"
             or any(is_set(row, name) for name in (*_EMPTY, "disabled", "source.not", "destination.not")),
         )

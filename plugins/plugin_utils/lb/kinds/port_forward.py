@@ -74,6 +74,9 @@ class PortForward(Resource, kw_only=True):
     has_foreign_tag: bool = False
     log: bool = False
     position: int = 0  # the administrator's, once the forward exists
+    # It is on an interface's address, and was moved up. One with a guard goes back: a guard that followed it would
+    # also come before the forwards of our virtual IPs, and stop them.
+    is_early: bool = False
 
     def __str__(self) -> str:
         return f"{self.service} {self.destination} {self.port}{' inside' * self.is_twin}"
@@ -103,6 +106,7 @@ class PortForward(Resource, kw_only=True):
                         description=context.owner.mark(str(forward.key), TWIN),
                         disabled=is_twin_stopped,
                         log=_logs(frontend, twin, context),
+                        is_early=_stays_early(frontend, twin),
                     )
 
     @classmethod
@@ -127,6 +131,7 @@ class PortForward(Resource, kw_only=True):
             tag=target.reach.tag,
             position=first_position(frontend.destination),
             log=_logs(frontend, stored, context),
+            is_early=_stays_early(frontend, stored),
         )
 
     @property
@@ -175,7 +180,7 @@ class PortForward(Resource, kw_only=True):
             return forward.destination and forward.destination.version, forward.port, target
 
         is_no_wider = planned.interface in self.interfaces and set(self.interfaces) <= set(planned.interfaces)
-        return is_no_wider and exposure(self) == exposure(planned)
+        return is_no_wider and self.is_early <= planned.is_early and exposure(self) == exposure(planned)
 
     def purpose(self, users: Sequence[str]) -> str:
         if self.is_twin:
@@ -209,11 +214,14 @@ class PortForward(Resource, kw_only=True):
     def unmanaged_fields(self, stored: PortForward | None, predecessor: Row | None) -> Fields:
         position = first_position(self.destination)
         if stored:
-            moved = {} if first_position(stored.destination) == position else {"sequence": str(position)}
+            stays = first_position(stored.destination) == position and stored.is_early == self.is_early
+            moved = {} if stays else {"sequence": str(position)}
             # The tag is the administrator's, except while hairpin uses it.
             return moved | ({"tag": ""} if stored.tag and not self.tag else {})
         if predecessor:
-            return {field: text(predecessor, field) for field in _ADMINISTRATORS_FIELDS}
+            kept = {field: text(predecessor, field) for field in _ADMINISTRATORS_FIELDS}
+            goes_back = _is_early(self.destination, predecessor) and not self.is_early
+            return kept | ({"sequence": str(position)} if goes_back else {})
         return {"sequence": str(position), "disabled": str(int(self.disabled))}
 
     @classmethod
@@ -241,6 +249,7 @@ class PortForward(Resource, kw_only=True):
             interface=interface,
             also_on=tuple(sorted(also_on)),
             is_twin=mark.role == TWIN,
+            is_early=_is_early(destination, row),
             tag=tag,
             has_foreign_tag=text(row, "tag") != tag,
             destination=destination,
@@ -260,6 +269,14 @@ class PortForward(Resource, kw_only=True):
 
 def only_forwards(resources: Iterable[Resource]) -> list[PortForward]:
     return [resource for resource in resources if isinstance(resource, PortForward)]
+
+
+def _is_early(destination: Destination | None, row: Row) -> bool:
+    return isinstance(destination, InterfaceAddress) and number(row, "sequence") < first_position(destination)
+
+
+def _stays_early(frontend: Frontend, stored: PortForward | None) -> bool:
+    return bool(stored and stored.is_early and not frontend.guards)
 
 
 def _logs(frontend: Frontend, stored: PortForward | None, context: Context) -> bool:

@@ -174,7 +174,11 @@ def _digest_of_all(digests: Iterable[str]) -> str:
 
 
 def _read_site(state: State, text: str) -> State:
-    general, *lines = text.split("\n")
+    """A damaged one counts as none, since a part of it would pass for a smaller network."""
+    whole, _, check = text.rpartition("\n")
+    if check != _check_of(whole):
+        return state
+    general, *lines = whole.split("\n")
     facts = _facts(general)
     interfaces = {own.identifier: own for own in map(_read_interface, lines)}
     return replace(state, site=Site(interfaces, tuple(facts["choices"]), "".join(facts["outbound"])))
@@ -225,8 +229,12 @@ def _write_site(state: State, room: int) -> str:
             "lost": own.lost_prefixes,
         }
         lines.append(_line(name, facts))
-    text = "\n".join(lines)
+    text = "\n".join([*lines, _check_of("\n".join(lines))])
     return text if site.interfaces and _size(text) <= room else ""
+
+
+def _check_of(text: str) -> str:
+    return "check=" + sha256(text.encode(errors="replace")).hexdigest()[:8]
 
 
 def _line(subject: str, facts: Mapping[str, Iterable[object]]) -> str:

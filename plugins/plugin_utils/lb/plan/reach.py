@@ -49,13 +49,13 @@ class Reaches:
         for port, target in frontend.ports.items():
             old, twin = stored.get((port, False)), stored.get((port, True))
             hairpin = self._hairpin_of(frontend, port, old, planned.notices)
-            asked = pool.reachable_from if pool else old.interfaces if old and not old.tag else ()
+            asked = pool.reachable_from if pool else ()
             also_on = {*hairpin.also_on, *self._free(asked, frontend, port, planned.notices)} - {frontend.interface}
             inside = set(self._site.inside if is_inside else ()) - also_on - {frontend.interface}
             filtered_on = set(self._free(inside, frontend, port, []))
             if not self._space.is_in_a_usable_pool(frontend.destination):
                 also_on &= set(old.interfaces if old else ())
-                filtered_on &= set(twin.interfaces if twin else ())
+                filtered_on &= {name for forward in (old, twin) if forward for name in forward.interfaces}
             reach = replace(hairpin, also_on=tuple(sorted(also_on)), filtered_on=tuple(sorted(filtered_on)))
             ports[port] = replace(target, reach=reach)
         frontend = replace(frontend, ports=ports)
