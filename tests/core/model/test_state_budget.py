@@ -203,7 +203,7 @@ def test_an_outage_of_a_tenants_large_services_costs_a_neighbour_no_address(worl
     assert world.addresses()["second"] == had
 
 
-@pytest.mark.parametrize(("room", "saved"), [(300, ONE), (200, TWO)])
+@pytest.mark.parametrize(("room", "saved"), [(400, ONE), (200, TWO)])
 def test_live_tables_that_cannot_all_be_remembered_are_saved_at_once(world, room, saved):
     grant(world)
     for name in "abc":

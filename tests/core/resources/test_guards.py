@@ -44,7 +44,7 @@ def with_a_private_service(world):
 
 def assert_guarded(world):
     assert [reached(world, *each) for each in ((STRANGER, OWN), (STRANGER, VIP))] == ["web", None]
-    assert not world.firewall.trace("wan", STRANGER, "192.0.2.77", 22).passed
+    assert not world.firewall.trace("wan", STRANGER, "192.0.2.77", 80).passed
     assert [(rule["nordr"], rule["pass"]) for rule in world.rules(role="others")] == [("1", "")]
 
 
@@ -76,6 +76,15 @@ def test_a_forward_that_is_moved_before_it_is_guarded_again(world, sequence):
     world.settle()
     assert_guarded(world)
     assert reached(world, OFFICE, VIP) == "private"
+
+
+def test_one_that_was_given_a_pass_rule_goes_even_if_it_cannot_be_saved_again(world):
+    world.settle()
+    world.admin.edit(uuid_of(world, GUARD), {"pass": "rule"})
+    assert world.firewall.trace("wan", STRANGER, "192.0.2.77", 80).passed
+    world.firewall.refuse("d_nat/set", GUARD)
+    world.attempt()
+    assert (world.firewall.trace("wan", STRANGER, "192.0.2.77", 80).passed, world.forwards()) == (False, [])
 
 
 def test_it_is_in_force_before_its_forward_and_until_that_is_gone(world):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from ..kinds.firewall import Firewall
 from ..kinds.port_forward import PortForward
 from ..kinds.virtual_ip import VirtualIP
@@ -11,13 +13,30 @@ from ..model.records import Address, replace
 from ..model.site import GLOBAL_IPV6, HOST_PARTS, PRIVATE, host_part, prefix_of, under_prefixes
 from ..settings.pools import Pool
 
+_Served = list[tuple[Address, str]]
+
 
 def placed(pool: Pool, firewall: Firewall) -> Pool:
+    return all_placed([pool], firewall)[pool.name]
+
+
+def all_placed(pools: Iterable[Pool], firewall: Firewall) -> dict[str, Pool]:
+    """By name."""
+    served_inside = [
+        (forward.destination, forward.interface)
+        for forward in firewall.of(PortForward)
+        if isinstance(forward.destination, Address) and not forward.is_twin
+        if not any(firewall.site[name].is_outside for name in forward.interfaces)
+    ]
+    return {pool.name: _placed(pool, firewall, served_inside) for pool in pools}
+
+
+def _placed(pool: Pool, firewall: Firewall, served_inside: _Served) -> Pool:
     """The pool with identifiers for its interfaces, and with whole addresses for its host parts."""
     for vip in firewall.foreign_vips:
         if pool.may_exist and pool.addresses.meets(vip.addresses):
             return replace(pool, mode="existing", interface=vip.interface)
-    interface = _identifier(pool.interface, firewall) if pool.interface else _home_of(pool, firewall)
+    interface = _identifier(pool.interface, firewall) if pool.interface else _home_of(pool, firewall, served_inside)
     reachable_from = {_identifier(name, firewall) for name in pool.reachable_from} - {interface}
     pool = replace(pool, interface=interface, reachable_from=tuple(sorted(reachable_from)))
     return _in_prefixes(pool, firewall) if pool.lacks_prefix else pool
@@ -30,17 +49,16 @@ def _identifier(written: str, firewall: Firewall) -> str:
     return matches[0] if len(matches) == 1 else written
 
 
-def _home_of(pool: Pool, firewall: Firewall) -> str:
+def _home_of(pool: Pool, firewall: Firewall, served_inside: _Served) -> str:
     """The interface of a pool that names none, or "" if that is not known."""
     site, whole = firewall.site, pool.addresses - HOST_PARTS
     for name, interface in site.interfaces.items():
         if whole.meets(AddressSet.of([*interface.subnets, *interface.lost_prefixes])):
             return name
     # An inside interface may be without its subnet for a while, and its pool must not go to the WAN for that.
-    for forward in firewall.of(PortForward):
-        is_pooled = isinstance(forward.destination, Address) and forward.destination in whole
-        if is_pooled and not forward.is_twin and not any(site[name].is_outside for name in forward.interfaces):
-            return forward.interface
+    for address, interface in served_inside:
+        if address in whole:
+            return interface
     return "wan" if whole and not whole.meets(PRIVATE) else ""
 
 

@@ -17,7 +17,7 @@ from ..model.records import Address, replace
 from ..model.site import HOST_PARTS, Survey, under_prefixes
 from ..settings.pools import Pool
 from .foreign_rules import ForeignRules, RulesOnPort
-from .placement import fault_of, placed
+from .placement import all_placed, fault_of
 
 _OWN = "the firewall's own address"
 _FIREWALLS = "is the firewall's own. Give the Service another address"
@@ -26,7 +26,7 @@ _FIREWALLS = "is the firewall's own. Give the Service another address"
 class AddressSpace:
     def __init__(self, pools: Iterable[Pool], firewall: Firewall, cluster: Cluster) -> None:
         self._firewall, self.site = firewall, firewall.site
-        self.pools = {pool.name: placed(pool, firewall) for pool in pools}
+        self.pools = all_placed(pools, firewall)
         # Why a pool hands nothing out, by its name.
         self.faults = {name: fault for name, pool in self.pools.items() if (fault := fault_of(pool, firewall))}
         self.rules = ForeignRules(firewall, self.pools.values())

@@ -33,6 +33,7 @@ class Guard(Resource, kw_only=True):
     destination: str  # as the firewall writes it
     listing: str  # the alias of what it keeps out
     position: int
+    passes: bool = False  # never by our doing
 
     def __str__(self) -> str:
         return f"{self.service} {self.destination} {self.port} {self.role}"
@@ -63,6 +64,10 @@ class Guard(Resource, kw_only=True):
     @property
     def references(self) -> tuple[Reference, ...]:
         return ((Alias.kind, self.listing),)
+
+    def why_replace(self, stored: Guard) -> str:
+        """Deleting it comes first, so the opening ends even if nothing can be saved."""
+        return "it was given a pass rule, which opens every destination" if stored.passes else ""
 
     def purpose(self, users: Sequence[str]) -> str:
         return "so that its forward leaves our other addresses alone"
@@ -97,6 +102,7 @@ class Guard(Resource, kw_only=True):
             destination=text(row, "destination.network"),
             listing=text(row, "destination.network"),
             position=number(row, "sequence"),
+            passes=is_set(row, "pass"),
             altered=not is_plain
             or text(row, "natreflection") != "disable"
             or any(is_set(row, name) for name in (*_EMPTY, "disabled", "source.not", "destination.not")),

@@ -63,7 +63,7 @@ def plan_pf(
     )
     # A postponed save that is not remembered would never become due.
     may_wait = not (cluster.state.forbidden or applies.syncs or applies.has_backup)  # A backup gets only what is saved.
-    if unsaved and may_wait and has_room_for_tables(replace(cluster.state, pf=state)):
+    if unsaved and may_wait and has_room_for_tables(replace(cluster.state, pf=state, site=firewall.site)):
         changes = _without_postponed_saves(changes, applies, goals, unsaved, cluster, firewall)
     return PfWork(
         PfPlan(cluster.now, firewall.pf.is_old, goals, flows.filters, verifies, retried, flows.must_remember),
