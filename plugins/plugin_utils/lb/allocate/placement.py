@@ -56,9 +56,9 @@ def _home_of(pool: Pool, firewall: Firewall, served_inside: _Served) -> str:
         if whole.meets(AddressSet.of([*interface.subnets, *interface.lost_prefixes])):
             return name
     # An inside interface may be without its subnet for a while, and its pool must not go to the WAN for that.
-    for address, interface in served_inside:
+    for address, name in served_inside:
         if address in whole:
-            return interface
+            return name
     return "wan" if whole and not whole.meets(PRIVATE) else ""
 
 
