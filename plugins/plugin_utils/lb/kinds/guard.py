@@ -6,13 +6,13 @@ from collections.abc import Hashable, Iterator, Sequence
 from itertools import product
 from typing import cast, get_args
 
-from ..model.addresses import Port
+from ..model.addresses import InterfaceAddress, Port
 from ..model.frontend import FrontendKey, GuardRole, ServicePlan
 from ..model.ownership import Mark
 from .alias import Alias
 from .endpoint import Fields, Row, family_of, is_set, number, text
 from .firewall import Context, Reference, Resource
-from .port_forward import PortForward, StoredForwards, as_network, first_position, port_of
+from .port_forward import PortForward, as_network, first_position, port_of
 
 _PURPOSES = {
     "others": "so that its forward leaves our other addresses alone",
@@ -38,23 +38,23 @@ class Guard(Resource, kw_only=True):
     destination: str  # as the firewall writes it
     listing: str  # the alias of what it keeps out
     position: int
+    passes: bool = False  # never by our doing
 
     def __str__(self) -> str:
-        return f"{self.service} {self.destination} {self.port} {self.role}" + f" {self.listing}" * (
-            self.role != "others"
-        )
+        kept_out = self.role if self.role == "others" else f"{self.role} {self.listing}"
+        return f"{self.service} {self.destination} {self.port} {kept_out}"
 
     @classmethod
     def desire(cls, planned: ServicePlan, context: Context) -> Iterator[Guard]:
         firewall = context.firewall
         for frontend in (frontend for frontend in planned.frontends if frontend.guards):
             # The forward may be reflected onto any interface, and a guard never is.
-            assigned, present = (
-                firewall.site.interfaces.keys() & firewall.labels.keys(),
-                StoredForwards(firewall, planned.key),
-            )
+            assigned = firewall.site.interfaces.keys() & firewall.labels.keys()
+            positions = [first_position(frontend.destination)]
+            if not isinstance(frontend.destination, InterfaceAddress):  # There, a forward that was moved goes back.
+                # Any of the Service's forwards may be reused for these ports, and would keep its place.
+                positions += (forward.position for forward in firewall.of_service(PortForward, planned.key))
             for (port, target), (role, listing) in product(frontend.ports.items(), frontend.guards):
-                positions = (forward.position for forward in present.covering(frontend.destination, port) if forward)
                 yield cls(
                     service=planned.key,
                     role=role,
@@ -65,7 +65,7 @@ class Guard(Resource, kw_only=True):
                     port=port,
                     destination=listing.name if role == "others" else as_network(frontend.destination),
                     listing=listing.name,
-                    position=min([first_position(frontend.destination), *positions]) - 1,
+                    position=min(positions) - 1,
                     description=context.owner.mark(str(FrontendKey(planned.key, frontend.name)), role),
                 )
 
@@ -76,6 +76,10 @@ class Guard(Resource, kw_only=True):
     @property
     def references(self) -> tuple[Reference, ...]:
         return ((Alias.kind, self.listing),)
+
+    def why_replace(self, stored: Guard) -> str:
+        """Deleting it comes first, so the opening ends even if nothing can be saved."""
+        return "it was given a pass rule, which opens every destination" if stored.passes else ""
 
     def purpose(self, users: Sequence[str]) -> str:
         return _PURPOSES[self.role]
@@ -102,9 +106,8 @@ class Guard(Resource, kw_only=True):
     @classmethod
     def decode(cls, row: Row, mark: Mark) -> Guard:
         source, destination = text(row, "source.network"), text(row, "destination.network")
-        is_as_its_role = (source == "any") == (mark.role == "others") and is_set(row, "source.not") == (
-            mark.role == "ceiling"
-        )
+        shape = source == "any", is_set(row, "source.not")
+        is_as_its_role = shape == (mark.role == "others", mark.role == "ceiling")
         is_plain = is_set(row, "nordr") and family_of(row) and is_as_its_role
         return cls(
             role=cast(GuardRole, mark.role),
@@ -114,5 +117,8 @@ class Guard(Resource, kw_only=True):
             destination=destination,
             listing=destination if mark.role == "others" else source,
             position=number(row, "sequence"),
-            altered=not is_plain or any(is_set(row, name) for name in (*_EMPTY, "disabled", "destination.not")),
+            passes=is_set(row, "pass"),
+            altered=not is_plain
+            or text(row, "natreflection") != "disable"
+            or any(is_set(row, name) for name in (*_EMPTY, "disabled", "destination.not")),
         )
