@@ -1,7 +1,7 @@
 ---
 namespace: opnsense_lb
 name: kubernetes
-version: 0.1.0
+version: 0.2.0
 readme: README.md
 description: Kubernetes LoadBalancer Services on an OPNsense firewall
 authors: [The opnsense-lb maintainers]

@@ -47,6 +47,8 @@ jobs:
     timeout-minutes: 90
     permissions:
       contents: write
+      id-token: write # These two sign the provenance.
+      attestations: write
     steps:
       - uses: actions/checkout@v5
         with:
@@ -71,14 +73,29 @@ jobs:
         shell: bash # With this, a failure anywhere in a pipe fails the step.
         run: >-
           git archive HEAD | docker buildx build --file deploy/Containerfile --platform linux/amd64,linux/arm64
+          --sbom=true --provenance=mode=max
           --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
           --tag "$REGISTRY/opnsense-lb:${GITHUB_REF_NAME#v}" --metadata-file "$RUNNER_TEMP/image.json" --push -
+      - name: Take the SBOM of each platform from the image
+        run: |
+          image="$REGISTRY/opnsense-lb:${GITHUB_REF_NAME#v}"
+          for arch in amd64 arm64; do
+            docker buildx imagetools inspect "$image" --format "{{ json (index .SBOM \"linux/$arch\").SPDX }}" \
+              >"dist/image-$arch.spdx.json"
+          done
+      - name: Sign the provenance of the packages
+        id: provenance
+        uses: actions/attest-build-provenance@v3
+        with:
+          subject-path: dist/*
       - name: Publish the chart
         run: helm push "dist/opnsense-lb-${GITHUB_REF_NAME#v}.tgz" "oci://$REGISTRY/charts"
       - name: Publish the packages as a GitHub release
         env:
           GH_TOKEN: ${{ github.token }}
+          PROVENANCE: ${{ steps.provenance.outputs.bundle-path }}
         run: |
+          cp "$PROVENANCE" dist/provenance.sigstore.json
           digest=$(jq --raw-output '."containerimage.digest"' "$RUNNER_TEMP/image.json")
           gh release create "$GITHUB_REF_NAME" dist/* --verify-tag \
             --notes "The image is $REGISTRY/opnsense-lb:${GITHUB_REF_NAME#v}@$digest. CHANGELOG.md lists the changes."

@@ -16,6 +16,7 @@ from opnsense_lb.shutdown import TERMINATED, ending_at_once
 _UNTIL_STOPPED = ("run", "lab", "simulate")
 _EXIT_CODES = "Exit status: 0 if it completed, 1 if it failed, 2 for bad settings."
 _OWN_PROBLEMS = "Services with a problem of their own are listed."
+_INIT = "It asks before each change. Run again, it mends the privileges and overwrites nothing."
 _ONE_HOST = "It serves one inventory host."
 _CHECK_CODES = "Exit status: 0 if it found warnings at most, 2 for bad settings."
 _EXPLAIN_CODES = "It writes nothing. Exit status: 0 if no step is broken, 1 if one is, 2 for bad settings."
@@ -60,6 +61,7 @@ def _parser() -> ArgumentParser:
         for add_flags in adders:
             add_flags(added)
 
+    command("init", "make a user on the firewall, and write settings", f"{_INIT} {_EXIT_CODES}", _init)
     command("once", "run one pass", f"{_OWN_PROBLEMS} {_EXIT_CODES}", _target, _replace)
     command("run", "run a pass at every change and every interval", _ONE_HOST, _target, _replace, _run)
     command("plan", "show what a pass would do", f"It writes nothing. {_EXIT_CODES}", _target, _json, _plan)
@@ -69,7 +71,7 @@ def _parser() -> ArgumentParser:
     command("check", "check a settings file or the chart's values", f"It asks no server. {_CHECK_CODES}", _check)
     command("doctor", "check settings, access, privileges and pools", f"It writes nothing. {_DOCTOR_CODES}", _target)
     command("selftest", "try the firewall with objects that it removes again", _EXIT_CODES, _selftest, _target)
-    command("import", "print MetalLB's or Cilium's pools as settings", f"It writes nothing. {_EXIT_CODES}", _target)
+    command("import", "print the pools of MetalLB, Cilium or kube-vip", f"It writes nothing. {_EXIT_CODES}", _target)
     command("pause", "stop every runner from writing, for maintenance", _EXIT_CODES, _target, _pause)
     command("resume", "end a pause", _EXIT_CODES, _target)
     command("teardown", "remove everything of ours from firewall and cluster", _EXIT_CODES, _target, _teardown)
@@ -84,6 +86,18 @@ def _target(parser: ArgumentParser) -> None:
     flag("--config", type=Path, metavar="FILE", help="a YAML file of opnsense_lb_* settings")
     flag("-i", "--inventory", action="append", default=[], help="an Ansible inventory: one host for each cluster")
     flag("-l", "--limit", default="", metavar="HOSTS", help="only these hosts of the inventory")
+
+
+def _init(parser: ArgumentParser) -> None:
+    flag, key = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
+    flag("--url", help="the firewall's web interface, such as https://192.0.2.1")
+    key("--admin-key-file", type=Path, metavar="FILE", help="an administrator's API key; it is never stored")
+    key("--key-file", type=Path, metavar="FILE", help="an ordinary API key; the firewall is then not changed")
+    flag("--fingerprint", metavar="SHA256", help="of the firewall's certificate; --yes needs it if that is self-signed")
+    flag("--context", help="the kubeconfig's context (the current one)")
+    flag("--lan-range", default="", metavar="RANGE", help="the LAN addresses for Services (20 free ones)")
+    flag("--out", type=Path, default=Path("lb"), metavar="DIR", help="where to write the settings and the key (lb)")
+    flag("-y", "--yes", action="store_true", help="accept its proposals, and ask nothing")
 
 
 def _replace(parser: ArgumentParser) -> None:
@@ -117,7 +131,9 @@ def _plan(parser: ArgumentParser) -> None:
 
 
 def _check(parser: ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="each is checked by itself")
+    flag = parser.add_argument
+    flag("files", nargs="*", type=Path, metavar="FILE", help="each is checked by itself")
+    flag("--config", action="append", default=[], type=Path, metavar="FILE", help="the same as FILE")
 
 
 def _selftest(parser: ArgumentParser) -> None:

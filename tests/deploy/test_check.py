@@ -128,3 +128,9 @@ def test_it_refuses_the_values_that_helm_refuses_and_shows_no_secret(check, valu
 def test_a_file_that_is_neither_never_passes(check, text, cause):
     status, said = check(text)
     assert (status, cause in said, "hunter2" in said) == (2, True, False), said
+
+
+def test_a_file_may_be_named_with_config_and_one_is_needed(capsys):
+    assert main(["check", "--config", str(EXAMPLE)]) == 0
+    assert "with 1 pool: public" in capsys.readouterr().out
+    assert main(["check"]) == 2

@@ -10,6 +10,7 @@ import tarfile
 from deploy.release import EXAMPLE
 
 from opnsense_lab.manifests import service
+from support.newcomer import prepare
 from support.scene import ROOT, SCRIPTS
 
 COLLECTION = ("meta", "playbooks", "plugins", "roles")
@@ -27,25 +28,34 @@ def assert_the_demo_runs(elsewhere):
     assert "0 saves and 0 applies" in shown
 
 
-def test_a_wheel_holds_everything_and_runs_the_demo(elsewhere):
+def assert_init_runs(lab, elsewhere):
+    command = [elsewhere.scripts / "opnsense-lb", "init", "--yes", "--admin-key-file", prepare(lab)]
+    assert "0 errors, 0 warnings" in elsewhere.run(*command, env=lab.environment())
+    assert (elsewhere.directory / "lb/values.yaml").exists()
+
+
+def test_a_wheel_holds_everything_and_runs_init_and_the_demo(lab, elsewhere):
     # By way of the source distribution, which so is tested too.
     elsewhere.run(sys.executable, "-m", "build", "--outdir", "dist", ROOT)
     [wheel] = elsewhere.directory.glob("dist/*.whl")
 
     elsewhere.install(wheel)
 
+    assert f"\nversion: {wheel.name.split('-')[1]}\n" in (ROOT / "galaxy.yml").read_text()
     assert files(elsewhere.packages, "opnsense_lb") == files(ROOT / "src", "opnsense_lb")
     installed = elsewhere.packages / "ansible_collections/opnsense_lb/kubernetes"
     assert files(installed, ".") == files(ROOT, *COLLECTION)
     assert [each.name for each in elsewhere.packages.iterdir() if each.is_file()] == []
     assert_the_demo_runs(elsewhere)
+    assert_init_runs(lab, elsewhere)
     assert "0 errors" in elsewhere.run(elsewhere.scripts / "opnsense-lb", "check", EXAMPLE)
 
 
-def test_the_last_commit_installs_from_a_git_url_and_runs_the_demo(elsewhere):
+def test_the_last_commit_installs_from_a_git_url_and_runs_init_and_the_demo(lab, elsewhere):
     elsewhere.install(f"git+{ROOT.as_uri()}")
 
     assert_the_demo_runs(elsewhere)
+    assert_init_runs(lab, elsewhere)
 
 
 def test_the_built_collection_holds_no_stray_file_and_runs_by_its_full_name(lab, elsewhere):

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import tomllib
 from importlib.metadata import version
 
 import pytest
@@ -43,3 +44,18 @@ def test_a_release_starts_only_with_a_registry_and_a_tag_that_is_the_version(cha
     done = subprocess.run(["bash", "-ec", script], cwd=ROOT, env=os.environ | READY | change, capture_output=True)
 
     assert (done.returncode, said in done.stdout.decode()) == (bool(said), True)
+
+
+def test_the_package_the_collection_and_the_chart_have_one_version():
+    chart, galaxy = (yaml.safe_load((ROOT / name).read_text()) for name in ("deploy/chart/Chart.yaml", "galaxy.yml"))
+    assert chart["version"] == chart["appVersion"] == galaxy["version"]
+    assert tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["version"]["path"] == "galaxy.yml"
+    assert galaxy["version"] != "0.1.0", "Two releases have had that version."
+
+
+def test_a_release_attaches_an_sbom_and_provenance():
+    job = yaml.safe_load((WORKFLOWS / "release.yml").read_text())["jobs"]["publish"]
+    done = "\n".join(step.get("run") or step["uses"] for step in job["steps"])
+    marks = ("--sbom=true --provenance", ".spdx.json", "attest-build-provenance", "dist/provenance", "release create")
+    assert sorted(marks, key=done.index) == list(marks)
+    assert job["permissions"]["id-token"] == job["permissions"]["attestations"] == "write"

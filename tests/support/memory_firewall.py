@@ -40,7 +40,8 @@ class MemoryFirewall(Firewall):
             raise ReadTimeoutError(None, path, "timed out")
         if answer is None:
             raise ProtocolError
-        return HTTPResponse(json.dumps(answer.body).encode(), status=answer.status)
+        data = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
+        return HTTPResponse(data, status=answer.status)
 
     def refuse(self, endpoint, naming=""):
         """Refuse, as OPNsense would, each request to this endpoint that mentions `naming`."""

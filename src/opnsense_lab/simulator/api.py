@@ -61,7 +61,8 @@ class _InPf:
         return self.action(call)
 
 
-_ENDPOINTS: dict[str, Endpoint] = {
+_Download = Callable[[Call], bytes]
+_ENDPOINTS: dict[str, Endpoint | _Download] = {
     "interfaces/vip_settings/search_item": search.vips,
     "interfaces/vip_settings/get_unused_vhid": search.unused_vhid,
     "interfaces/vip_settings/set": partial(editing.set_many, VIP),
@@ -100,6 +101,8 @@ _ENDPOINTS: dict[str, Endpoint] = {
     "firewall/source_nat/set_rule": partial(editing.set_one, SOURCE_NAT),
     "firewall/source_nat/del_rule": partial(editing.delete, SOURCE_NAT),
     "firewall/source_nat/upload_rules": source_nat.upload_rules,
+    "firewall/source_nat/download_rules": source_nat.download_rules,
+    "firewall/migration/download_outbound": source_nat.download_legacy_rules,
     "firewall/source_nat/apply": _Apply(Firewall.apply_rules, done="OK\n\n", by_get="error"),
     "unbound/settings/search_host_override": dns.search_hosts,
     "unbound/settings/search_host_alias": dns.search_aliases,
@@ -156,12 +159,15 @@ def answer(firewall: Firewall, request: Request) -> Response:
         return Response(500, {"errorMessage": str(error), "errorTitle": error.title, **level})
 
 
-def _route(firewall: Firewall, path: str) -> tuple[Endpoint | None, str]:
+def _route(firewall: Firewall, path: str) -> tuple[Endpoint | _Download | None, str]:
     parts = [part for part in path.split("/") if part][1:]
     name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", "/".join(parts[:3])).lower()
     if name.startswith("firewall/d_nat/") and not firewall.release.has_destination_nat:
         return None, ""
-    if name == "firewall/source_nat/upload_rules" and not firewall.release.outbound_mode_counts:
+    if (
+        name.endswith(("/upload_rules", "/download_rules", "/download_outbound"))
+        and not firewall.release.outbound_mode_counts
+    ):
         return None, ""
     return _ENDPOINTS.get(name), "/".join(parts[3:5])
 

@@ -71,6 +71,7 @@ class Firewall:
         self.address_users = AddressUsers()
         self.name = "OPNsense.internal"
         self.outbound_mode = "automatic"
+        self.legacy_outbound: list[Row] = []  # the rules of the page Outbound. They are listed, and never loaded.
         self.categories: dict[str, str] = {}  # names by uuid
         self.web_ports: tuple[str, ...] = ("443", "80")  # the web interface's, and that of its redirect from HTTP
         self.unbound, self.dnsmasq = Unbound(), Resolver(enabled=True, port=53053)

@@ -62,6 +62,23 @@ def set_settings(call: Call) -> Answer:
     return {"result": "saved"}
 
 
+def download_rules(call: Call) -> bytes:
+    """It has the saved rules in every mode."""
+    return _as_csv([{"@uuid": uuid} | rule for uuid, rule in call.firewall.saved.source_nat.items()])
+
+
+def download_legacy_rules(call: Call) -> bytes:
+    return _as_csv(call.firewall.legacy_outbound)
+
+
+def _as_csv(rows: list[Row]) -> bytes:
+    """With no row, there is no heading either."""
+    text = io.StringIO()
+    lines = [list(row) for row in rows[:1]] + [list(row.values()) for row in rows]
+    csv.writer(text, delimiter=";", lineterminator="\n").writerows(lines)
+    return text.getvalue().encode()
+
+
 def upload_rules(call: Call) -> Answer:
     """It saves the valid lines. `inserted` and `updated` count the invalid ones too."""
     if not call.is_post or "payload" not in call.body:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from argparse import Namespace
 from pathlib import Path
 
@@ -18,7 +19,10 @@ from opnsense_lb.terminal import count, print_findings
 
 
 def main(arguments: Namespace) -> int:
-    findings = [finding for path in arguments.files for finding in _check(path)]
+    if not (paths := [*arguments.config, *arguments.files]):
+        print("opnsense-lb: check needs a file; name one, as in `opnsense-lb check settings.yml`", file=sys.stderr)
+        return 2
+    findings = [finding for path in paths for finding in _check(path)]
     print_findings(findings)
     return 2 if any(finding.level == "error" for finding in findings) else 0
 

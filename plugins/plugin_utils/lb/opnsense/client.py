@@ -190,16 +190,26 @@ class Client:
             message = f'The firewall answered {path} with "{_on_one_line(error.said)}". Check its log.'
             raise ApplyError(message, error.said) from None
 
-    def call(self, path: str, body: Any = None, is_apply: bool = False) -> Row:
+    def download(self, path: str) -> str:
+        """An answer that is a file, and not JSON."""
+        response = self._request(path, None, is_apply=False)
+        if response.status != 200:
+            raise self._error(path, response, None)
+        return (response.data or b"").decode(errors="replace")
+
+    def _request(self, path: str, body: Any, is_apply: bool) -> urllib3.BaseHTTPResponse:
         if self.denied and privilege_for(path) in self.denied:
             raise _not_granted(path)
         try:
-            response = self.deadline.run(partial(self._send, path, body), is_apply)
+            return self.deadline.run(partial(self._send, path, body), is_apply)
         except TimeoutError:
             raise SlowError(
                 f"The firewall at {self._access.url} did not answer in time. "
                 "If it is only slow, raise opnsense_lb_lock_seconds."
             ) from None
+
+    def call(self, path: str, body: Any = None, is_apply: bool = False) -> Row:
+        response = self._request(path, body, is_apply)
         try:
             answer = json.loads((response.data or b"").decode(errors="replace"))
         except ValueError:

@@ -1,0 +1,58 @@
+"""The real `opnsense-lb init`, and the commands that it prints."""
+
+import os
+import pty
+import re
+import shlex
+import subprocess
+
+from opnsense_lab.manifests import service
+from opnsense_lab.programs import locate
+from support.newcomer import prepare
+from support.scene import ROOT
+
+NOTHING_SET = dict.fromkeys(("OPNSENSE_URL", "OPNSENSE_API_KEY_FILE", "OPNSENSE_CA_FILE", "VIP_POOL"), "")
+
+
+def test_the_printed_commands_serve_a_service_and_install_the_chart(lab, tmp_path):
+    words = ["init", "--url", lab.firewall.url, "--admin-key-file", prepare(lab), "--out", "my {{ lb }}"]
+
+    def init(*more):
+        return lab.run("opnsense-lb", *words, *more, env=NOTHING_SET, cwd=tmp_path)
+
+    lab.reset_counters()
+    assert "no terminal" in init().stderr
+    fingerprint = re.search(r"\S{95}", init("--yes").stdout)[0]
+    assert "no key was sent" in init("--yes", "--fingerprint", "0" * 64).stderr
+    assert (lab.firewall.requests, list(tmp_path.iterdir())) == ([], [])
+
+    done = init("--yes", "--fingerprint", fingerprint)
+
+    assert (done.returncode, "0 errors, 0 warnings" in done.stdout) == (0, True), done.stdout + done.stderr
+    written = "".join(path.read_text() for path in tmp_path.glob("*/*"))
+    users = lab.firewall.core.users.values()
+    assert not any(user.secret in done.stdout + done.stderr for user in users)
+    assert [bool(user.account) for user in users if user.secret in written] == [True]
+    annotate, once, *install = map(shlex.split, re.findall(r"^  ((?:kubectl|opnsense-lb|helm) .*)", done.stdout, re.M))
+    lab.create(service("web", 443))
+    lab.kubectl(*(word.replace("NAME", "web") for word in annotate[1:]))
+    assert lab.run(*once, env=NOTHING_SET | {"KUBECONFIG": ""}, cwd="/").returncode == 0
+    assert (lab.addresses(), "wanip 443/tcp" in lab.forwards()) == ({"web": ["192.0.2.231"]}, True)
+    environment = os.environ | {"KUBECONFIG": str(lab.relay.kubeconfig)}
+    for program, *rest in (*install, ["helm", "-n", "opnsense-lb", "uninstall", "opnsense-lb"]):
+        ran = subprocess.run([locate(program), *rest], cwd=ROOT, env=environment, capture_output=True, text=True)
+        assert ran.returncode == 0, ran.stderr
+    print(done.stdout)
+
+
+def test_at_a_terminal_it_asks_for_what_it_lacks_and_before_each_change(lab, tmp_path):
+    ours, theirs = pty.openpty()
+    os.write(ours, f"{lab.firewall.url}\n{prepare(lab)}\n".encode() + b"y\n" * 4 + b"n\ny\n")
+    try:
+        done = lab.run("opnsense-lb", "init", env=NOTHING_SET, cwd=tmp_path, stdin=theirs, typed=None)
+    finally:
+        os.close(ours)
+        os.close(theirs)
+    assert (done.returncode, (done.stdout + done.stderr).count("[y/N]")) == (0, 6), done.stdout + done.stderr
+    assert (lab.firewall.core.outbound_mode, "0 errors, 1 warning" in done.stdout) == ("automatic", True)
+    assert sorted(path.name for path in tmp_path.glob("lb/*")) == ["apikey.txt", "settings.yml", "values.yaml"]
