@@ -10,13 +10,13 @@ PYTEST = .venv/bin/pytest --numprocesses=3 --dist=worksteal -ra --release=$(RELE
 
 venv: .venv/installed
 
-.venv/installed: pyproject.toml
+.venv/installed: pyproject.toml galaxy.yml
 	$(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet --editable '.[dev]'
 	touch $@
 
 # Enough to run the command. It has no development tools, and one collection in place of all of `ansible`.
-.venv/runnable: pyproject.toml
+.venv/runnable: pyproject.toml galaxy.yml
 	$(PYTHON) -m venv .venv
 	.venv/bin/python deploy/install.py --editable .venv
 	touch $@

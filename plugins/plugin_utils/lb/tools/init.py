@@ -128,7 +128,11 @@ class Init:
 
     def _propose(self, seen: Situation, lan_range: str) -> dict[str, Any]:
         pools = proposal.wan_pools(seen)
-        self._say(f"Services get their addresses from {listed(seen.balancers) or 'no other load balancer'}.")
+        self._say(
+            f"Services get their addresses from {listed(seen.balancers)}."
+            if seen.targets
+            else "No other load balancer is there."
+        )
         if seen.lan and (lan_range or not seen.targets):
             pools[:0] = proposal.lan_pools(seen, seen.lan, self._lan_range(seen, seen.lan, lan_range))
         elif lan_range or not pools:
