@@ -153,15 +153,18 @@ def test_a_failed_apply_keeps_each_status_and_shows_nothing_new(world, endpoint,
     assert (world.addresses()["new"], world.firewall.saved) == (["203.0.113.11"], world.firewall.applied)
 
 
-@pytest.mark.parametrize(("peer", "said"), [("down", "remote host down"), ("none", "no backup to sync")])
-def test_a_sync_that_fails_is_a_warning_and_is_all_that_later_passes_try_again(world, peer, said):
+@pytest.mark.parametrize(
+    ("peer", "reason", "said"),
+    [("down", "SyncFailed", "remote host down"), ("none", "NoFailover", "no backup to sync")],
+)
+def test_a_sync_that_fails_is_a_warning_and_is_all_that_later_passes_try_again(world, peer, reason, said):
     world.create(service("web"))
     world.firewall.faults.ha_peer = peer
     world.reconcile(ha_sync=True)
     assert world.addresses() == {"web": ["203.0.113.10"]}
     world.reset_counters()
     world.reconcile()
-    assert (world.firewall.steps, problems(world)) == (["sync failed"], [("", "SyncFailed")])
+    assert (world.firewall.steps, problems(world)) == (["sync failed"], [("", reason)])
     assert said in world.summary.problems[0].message
 
     world.firewall.faults.ha_peer = "up"

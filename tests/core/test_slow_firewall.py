@@ -86,7 +86,7 @@ def test_what_is_applied_is_on_the_lock_before_the_next_slow_apply_starts(world)
     world.reconcile()
     assert seen == {
         UNAPPLIED: "yes",
-        **{f"opnsense.org/applied-{each}": "" for each in ("vip", "alias", "snat", "host", "sync")},
+        **{f"opnsense.org/applied-{each}": "" for each in ("alias", "guard", "snat", "host", "sync")},
     }
 
 

@@ -16,11 +16,13 @@ def writes(world):
     return [each for each in asked if "search" not in each and "info" not in each]
 
 
-def test_what_a_forward_needs_is_saved_and_applied_before_it(world):
+def test_tables_are_filled_before_a_forward_is_saved_and_its_address_comes_up_last(world):
     world.create(service("web"))
     world.reconcile()
-    assert writes(world)[:3] == ["vip_settings/set", "alias/set", "d_nat/set"]
-    assert list(dict.fromkeys(writes(world)[3:])) == ["vip_settings/reconfigure", "alias/reconfigure", "d_nat/apply"]
+    assert [each for each in writes(world) if "alias_util" not in each] == [
+        *("vip_settings/set", "alias/set", "alias/reconfigure"),
+        *("d_nat/set", "d_nat/apply", "vip_settings/reconfigure"),
+    ]
 
 
 def test_a_forward_is_deleted_before_what_it_needs(world):
@@ -35,12 +37,14 @@ def test_a_forward_is_deleted_before_what_it_needs(world):
 
 def test_an_address_that_changes_interface_is_live_on_the_new_one_only(world):
     world.create(service("web"))
-    world.reconcile(pools=[{"addresses": "10.9.0.1"}])
+    world.reconcile(pools=[{"addresses": "10.9.0.1", "interface": "wan"}])
     [uuid] = world.firewall.saved.rules
     world.admin.edit(uuid, {"log": "1", "sequence": "7"})
     world.settle(pools=[{"addresses": "10.9.0.1", "interface": "opt1"}])
     assert [interface for interface, address in world.firewall.network.live() if address == "10.9.0.1"] == ["opt1"]
-    assert [(rule["interface"], rule["log"], rule["sequence"]) for rule in world.rules()] == [("opt1", "1", "7")]
+    assert [(rule["interface"], rule["log"], rule["sequence"]) for rule in world.rules() if rule["pass"]] == [
+        ("opt1", "1", "7")
+    ]
 
 
 @pytest.mark.parametrize(("endpoint", "naming"), [("vip_settings/set", "203.0.113.10"), ("alias/set", "default/a")])

@@ -1,4 +1,4 @@
-"""Fail each request of a busy pass in turn, in each way. The next pass must end where an undisturbed one does."""
+"""Kill a real pass at its writes, and cut its real connections. tests/core/test_fault_matrix.py has every request."""
 
 import re
 import threading
@@ -12,19 +12,16 @@ from opnsense_lab.manifests import service
 from opnsense_lab.server import Response
 from opnsense_lab.simulator import SOURCE_NAT, UNBOUND
 from support import publishing
-from support.pf import ONE, PF_PRIVILEGES, THREE
 from support.publishing import PUBLISH, SHOWN, showing
 from support.scene import LOCK
 
-WAYS = ("error before the effect", "answer lost", "answer lost and server gone", "killed")
-SHARDS = 6
 STATE = LOCK.replace("-lock", "-state")
 RECORD = "/api/v1/namespaces/kube-system/configmaps/opnsense-org-opnsense-lb-settings"
 KINDS = "opnsense.org/kinds-in-use"
 HOSTNAMES = "opnsense.org/hostnames"
 ON = {"hairpin": True, "dns_domains": ["home.example"]}
 # The settings of the optional kinds before the busy pass, and from then on.
-SWITCHES = {"on": (ON | {"hairpin": False}, ON), "off": (ON, {})}
+SWITCHES = {"on": (ON | {"hairpin": False}, ON), "off": (ON, {"hairpin": False})}
 # How many source NAT rules and host overrides there are afterwards.
 LEFT = {"on": (1, 3), "off": (0, 0)}
 
@@ -166,38 +163,6 @@ class Story:
         return tables, lab.firewall.live_addresses, services, on_lock
 
 
-class PfStory(Story):
-    """The same with live tables, clearing and verifying, and with the node deleted. Only their requests are failed."""
-
-    def __init__(self, lab, switch):
-        super().__init__(lab, switch)
-        self.requests = [each for each in self.requests if re.search("alias_util|diagnostics|alias/|-state ", each)]
-        assert self.end[-1] == [False, False, False, True]
-
-    def _prepare_firewall(self):
-        super()._prepare_firewall()
-        self.lab.grant(SOURCE_NAT, UNBOUND, *PF_PRIVILEGES)
-        self.lab.settings = {"live_tables": True, "clear_states": True, "verify": True}
-
-    def _stage(self):
-        shown, lab = super()._stage(), self.lab
-        lab.cluster.delete("/api/v1/nodes/node-3")
-        self._states = [
-            lab.firewall.states.connect("198.18.0.7", shown[name][0], 80, node, node_port)
-            for name, node, node_port in (
-                ("a-goes", ONE, 30001),
-                ("b-narrows", ONE, 30002),
-                ("e-inner", THREE, 30005),
-                ("e-inner", ONE, 30005),
-            )
-        ]
-        return shown
-
-    def _state(self):
-        firewall = self.lab.firewall
-        return *super()._state(), firewall.tables.contents(), [each in firewall.states for each in self._states]
-
-
 class Fault:
     """Strikes one request, known by what it asks and by how often that was asked before, since some run at once."""
 
@@ -251,10 +216,9 @@ def switch():
 
 
 @pytest.fixture
-def story(lab, stories, switch, request):
-    kind = getattr(request, "param", Story)
-    if (key := (kind, lab.firewall.release, switch)) not in stories:
-        stories[key] = kind(lab, switch)
+def story(lab, stories, switch):
+    if (key := (lab.firewall.release, switch)) not in stories:
+        stories[key] = Story(lab, switch)
     return stories[key]
 
 
@@ -271,18 +235,13 @@ def test_the_worst_moments(story):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("shard", range(SHARDS))
-@pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize("story", [Story, PfStory], indirect=True)
-def test_every_request(story, way, shard):
-    print(f"The pass makes {len(story.requests)} requests.")
-    for request in story.requests[shard::SHARDS]:
-        story.survives(request, way)
+def test_a_kill_after_each_kind_of_write_to_the_firewall(story):
+    for request in filter(re.compile(r"firewall POST .*/(set|del_\w+|apply|reconfigure) #1$").search, story.requests):
+        story.survives(request, "killed")
 
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("switch", ["off"])
-@pytest.mark.parametrize("way", WAYS)
-def test_every_request_for_an_optional_kind_that_is_turned_off(story, way):
-    for request in filter(re.compile("source_nat|unbound|PUT .*-state").search, story.requests):
-        story.survives(request, way)
+def test_a_kill_while_an_optional_kind_is_turned_off(story):
+    for request in filter(re.compile(r"(source_nat|unbound).*/del_\w+ #1$").search, story.requests):
+        story.survives(request, "killed")

@@ -5,6 +5,13 @@ from opnsense_lab.simulator import FIREWALL_LOG, FIREWALL_STATISTICS, PF_TABLES,
 
 PF_PRIVILEGES = frozenset({PF_TABLES, SHOW_STATES, FIREWALL_STATISTICS, SYSTEM_STATUS, FIREWALL_LOG})
 ONE, TWO, THREE = "192.0.2.11", "192.0.2.12", "192.0.2.13"
+POOL = "opnsense.org/pool"
+MIXED_POOLS = [
+    {"name": "public", "addresses": "203.0.113.10-20"},
+    {"name": "in", "addresses": "192.0.2.100-110", "interface": "lan", "auto_assign": False},
+    {"name": "home", "mode": "interface", "interface": "wan", "ports": ["8443/tcp", "8444/tcp"], "auto_assign": False},
+]
+"""Forwards of the second have twins, and those of the third have guards."""
 
 
 def grant(world, but=()):

@@ -37,7 +37,7 @@ def types(world):
 
 
 def test_while_all_three_settings_are_off_pf_is_never_asked():
-    world = serving(World())
+    world = serving(World(), live_tables=False, clear_states=False, verify=False)
     world.set_ready("node-2", False)
     world.delete("local")
     world.reconcile()
@@ -181,7 +181,7 @@ def test_tables_are_trimmed_after_an_apply_whose_save_was_refused(world):
 @pytest.mark.parametrize("release", RELEASES)
 @pytest.mark.parametrize("skipped_refreshes", [0, 1])
 def test_turning_it_on_and_off_leaves_no_gap_at_any_request(release, skipped_refreshes):
-    world, seen = serving(World(release)), set()
+    world, seen = serving(World(release), live_tables=False), set()
     before = world.firewall.saved.copy()
 
     def look():
@@ -210,10 +210,10 @@ def test_turning_it_off_saves_what_is_live(world):
     assert asked(world, "alias_util") == []
 
 
-def test_without_the_setting_the_tables_become_plain_lists(world):
+def test_with_the_setting_off_the_tables_become_plain_lists(world):
     world.set_ready("node-2", False)
     world.reconcile()
-    world.settle(live_tables=None)
+    world.settle(live_tables=False)
     assert (world.backends("web"), set(types(world))) == ([ONE, THREE], {"host"})
 
 
@@ -226,12 +226,23 @@ def test_with_no_pod_left_the_last_known_nodes_are_the_live_ones(world):
 
 
 def test_without_the_privilege_backends_are_saved_as_before():
-    world = serving(World())
+    world = serving(World(), live_tables=False)
     grant(world, but=[PF_TABLES])
     world.set_ready("node-2", False)
-    world.settle(live_tables=True)
-    assert (world.backends("web"), types(world)) == ([ONE, THREE], ["host", "host"])
-    assert f'"{PF_TABLES}"' in world.summary.problems[0].message
+    world.settle(live_tables="auto")
+    assert (world.backends("web"), types(world), reasons(world)) == ([ONE, THREE], ["host", "host"], [])
+
+
+@pytest.mark.parametrize(("then", "backend"), [("node-3", THREE), ("node-1", ONE)])
+def test_a_privilege_that_is_lost_in_mid_pass_brings_the_next_pass_at_once(world, then, backend):
+    move_pods(world, "local", "node-2")
+    world.reconcile(live_tables="auto")
+    move_pods(world, "local", then)
+    world.before_step["write_firewall"] = lambda: grant(world, but=[PF_TABLES])
+    world.reconcile()
+    assert world.summary.pf.seconds_to_pass == 1
+    world.settle()
+    assert (world.firewall.tables.live[world.rules("local")[0]["target"]], reasons(world)) == ({backend}, [])
 
 
 @pytest.mark.parametrize(("then", "backend"), [("node-3", THREE), ("node-1", ONE)])
@@ -240,9 +251,9 @@ def test_a_privilege_that_is_lost_leaves_no_table_out_of_date(world, then, backe
     world.reconcile()
     grant(world, but=[PF_TABLES])
     move_pods(world, "local", then)
-    world.settle()
+    world.settle(live_tables="auto")
     assert world.firewall.tables.live[world.rules("local")[0]["target"]] == {backend}
-    assert reasons(world) == ["LiveTablesUnavailable"]
+    assert reasons(world) == []
 
 
 def test_a_runner_with_no_memory_saves_at_once(world):

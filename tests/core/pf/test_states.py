@@ -13,20 +13,20 @@ from support.world import World
 WEB, WAN, CLIENT, NODE_PORT = "203.0.113.10", "203.0.113.2", "198.51.100.7", 31000
 
 
-def web(**options):
-    return service("web", ports=[{"port": 80, "protocol": "TCP", "nodePort": NODE_PORT}], **options)
+def web(protocol="UDP", **options):
+    return service("web", ports=[{"port": 80, "protocol": protocol, "nodePort": NODE_PORT}], **options)
 
 
 def serving(world, *services, **settings):
     grant(world)
     world.create(*services or [web()])
-    world.settle(clear_states=True, **settings)
+    world.settle(**{"clear_states": "auto", "live_tables": False} | settings)
     world.reset_counters()
     return world
 
 
-def connect(world, backend, client=CLIENT, address=WEB, count=1):
-    return world.firewall.states.connect(client, address, 80, backend, NODE_PORT, count=count)
+def connect(world, backend, client=CLIENT, address=WEB, count=1, proto="udp"):
+    return world.firewall.states.connect(client, address, 80, backend, NODE_PORT, proto, count)
 
 
 def left(world, *states):
@@ -42,11 +42,12 @@ def look_alikes(world, address=WEB):
         "dst_port": NODE_PORT,
         "nat_addr": address,
         "nat_port": 80,
+        "proto": "udp",
     }
     differences = [
         *({"nat_addr": each} for each in (f"{address}0", None)),
         *({"dst_addr": each} for each in (f"{TWO}0", "192.0.2.99")),
-        *({"nat_port": 8080}, {"dst_port": 3100}, {"proto": "udp"}, {"direction": "out"}),
+        *({"nat_port": 8080}, {"dst_port": 3100}, {"proto": "tcp"}, {"direction": "out"}),
         {"src_addr": TWO, "dst_addr": CLIENT},
     ]
     return [world.firewall.states.add(State(**ours | each)) for each in differences]
@@ -64,7 +65,7 @@ def test_the_states_of_a_node_go_after_it_has_left_the_table_and_are_searched_on
     assert (all(left(world, *strangers)), asked(world, "kill_states")) == (True, [])
     with world.nothing_written():
         world.reconcile()
-    assert asked(world, "diagnostics/firewall") == []
+    assert asked(world, "query_states") == []
 
 
 @pytest.mark.parametrize("way", ["draining", "not Ready", "no longer selected"])
@@ -86,7 +87,7 @@ def test_a_dead_node_that_is_the_last_backend_keeps_its_states_until_it_is_repla
     state = connect(serving(world, web(externalTrafficPolicy="Local")), TWO)
     world.judge({"node-2": "dead"})
     world.reconcile()
-    assert asked(world, "diagnostics/firewall") == []
+    assert asked(world, "query_states") == []
     move_pods(world, "web", "node-1")
     world.reconcile()
     assert left(world, state) == [False]
@@ -100,7 +101,7 @@ def test_narrower_sources_end_only_the_clients_that_are_left_out(world):
     assert left(world, *states) == [True, False]
     world.edit("web", loadBalancerSourceRanges=["198.51.0.0/16"])
     world.reconcile()
-    assert asked(world, "diagnostics/firewall") == []
+    assert asked(world, "query_states") == []
 
 
 def test_a_removed_forward_on_a_shared_address_takes_only_its_own_states(world):
@@ -117,7 +118,7 @@ def test_a_removed_forward_on_a_shared_address_takes_only_its_own_states(world):
 
 @pytest.mark.parametrize("force", [False, True])
 def test_on_the_wans_own_address_everyone_elses_connections_stay(world, force):
-    home = {"name": "home", "mode": "interface", "interface": "wan", "ports": ["80/tcp"]}
+    home = {"name": "home", "mode": "interface", "interface": "wan", "ports": ["80/udp"]}
     serving(world, web(annotations={"opnsense.org/pool": "home"}), pools=[home])
     outbound = world.firewall.states.add(State(WAN, 80, CLIENT, NODE_PORT, TWO, 80, direction="out"))
     ours, strangers = connect(world, TWO, address=WAN), [outbound, *look_alikes(world, WAN)]
@@ -128,8 +129,8 @@ def test_on_the_wans_own_address_everyone_elses_connections_stay(world, force):
 
 @pytest.mark.parametrize(("their_port", "stays"), [(NODE_PORT, True), (8080, False)])
 def test_a_state_that_someone_elses_rule_may_have_made_stays(world, their_port, stays):
-    serving(world).admin.add_rule(destination=WEB, port=80, target=TWO, **{"local-port": their_port})
-    states = connect(world, TWO), connect(world, ONE)
+    serving(world, web("TCP")).admin.add_rule(destination=WEB, port=80, target=TWO, **{"local-port": their_port})
+    states = connect(world, TWO, proto="tcp"), connect(world, ONE, proto="tcp")
     world.delete("web")
     world.settle()
     assert left(world, *states) == [stays, False]
@@ -146,17 +147,17 @@ def test_ipv6_states_are_found_on_every_release(release):
 
 def test_a_published_service_follows_its_target_at_once_and_leaves_no_connection_to_the_old_one(world):
     services = publishing.theirs("app"), publishing.ours("web")
-    serving(world, *services, pools=[publishing.LAN, publishing.WAN], live_tables=True, verify=True)
+    serving(world, *services, pools=[publishing.LAN, publishing.WAN], live_tables=True, hairpin=False)
     [theirs], [ours] = world.rules("app"), [each for each in world.rules() if each["descr"].endswith("web@wan")]
     connect = world.firewall.states.connect
     states = [connect(CLIENT, theirs["destination.network"], 8080, f"192.0.2.20{n}", 8080) for n in (0, 1)]
     states.append(connect(CLIENT, ours["destination.network"], 8080, TWO, int(ours["local-port"])))
     world.judge({"node-2": "dead"})
     world.reconcile()
-    assert (left(world, *states), world.firewall.saves) == ([True, True, False], 0)
+    assert (left(world, *states), world.firewall.saves) == ([True, True, True], 0)
     world.services["app"]["status"] = publishing.showing("192.0.2.201")
     world.settle()
-    assert (left(world, *states), saved_backends(world, "app")) == ([False, True, False], ["192.0.2.201"])
+    assert (left(world, *states), saved_backends(world, "app")) == ([False, True, True], ["192.0.2.201"])
     assert reasons(world) == ["NodeUnhealthy"]
 
 
@@ -192,7 +193,7 @@ def test_states_stay_while_a_move_to_another_address_is_refused(world, by):
     world.edit("web", annotations={"opnsense.org/addresses": "203.0.113.77"})
     world.firewall.refuse("vip_settings/", naming="113.77") if by == "the firewall" else world.deny("PATCH", "/web")
     world.attempt()
-    assert (world.forwards(), left(world, state)) == ([f"{WEB} 80/tcp"], [True])
+    assert (world.forwards(), left(world, state)) == ([f"{WEB} 80/udp"], [True])
     world.firewall.behave()
     world.cluster.intercept = None
     world.settle()
@@ -255,7 +256,7 @@ def test_thousands_of_ours_take_several_passes_that_each_end_in_time(world):
     world.reconcile()
     assert (world.clock.now - started < 16, world.summary.pf.seconds_to_pass) == (True, 1)
     assert world.warnings("web")[-1].startswith(
-        f"StatesLeft: pf may still hold connections that should have ended: through 80/tcp at {WEB} to {TWO}."
+        f"StatesLeft: pf may still hold connections that should have ended: through 80/udp at {WEB} to {TWO}."
     )
     world.reconcile()
     assert (len(world.firewall.states), "StatesLeft" in reasons(world)) == (1_000_000 + 2100, False)
@@ -269,7 +270,7 @@ def test_a_search_that_never_ends_in_time_is_not_tried_at_every_pass(world):
     assert (world.backends("web"), reasons(world)) == ([ONE, THREE], ["StatesLeft"])
     with world.nothing_written():
         world.reconcile()
-    assert (asked(world, "diagnostics/firewall"), reasons(world)) == ([], ["StatesLeft"])
+    assert (asked(world, "query_states"), reasons(world)) == ([], ["StatesLeft"])
     world.firewall.faults.state_query_seconds = 0
     world.clock.sleep(world.summary.pf.seconds_to_pass)
     world.settle()
@@ -281,15 +282,16 @@ def test_what_cannot_be_cleared_is_a_warning_and_holds_no_finalizer(world, fault
     state = connect(serving(world), TWO)
     if fault == "no privilege":
         grant(world, but=[SHOW_STATES])
+        world.settings["clear_states"] = True
     elif fault == "deletions are lost":
         world.firewall.pretend("del_state")
     else:
         world.firewall.answer_with("query_states", {"rows": [], "rowCount": 0, "total": 0, "current": 0})
     world.delete("web")
-    world.reconcile()
-    world.reconcile()
+    world.attempt()
     assert (world.services, reasons(world)) == ({}, ["StatesLeft"])
     assert (SHOW_STATES in world.summary.problems[0].message) == (fault == "no privilege")
+    world.attempt()
     grant(world)
     world.firewall.behave()
     world.settle()
@@ -302,7 +304,7 @@ def test_a_dry_run_shows_it_and_deletes_nothing(world):
     with world.nothing_written():
         rows = world.play(check=True).results["summary"]["changes"]
     assert (list(rows[0].values()), left(world, state)) == (
-        ["delete", "states", f"default/web {WEB} 80/tcp", f"{TWO} is gone"],
+        ["delete", "states", f"default/web {WEB} 80/udp", f"{TWO} is gone"],
         [True],
     )
 
@@ -314,10 +316,10 @@ def test_a_teardown_ends_the_connections_too(world):
 
 
 @pytest.mark.parametrize("affinity", ["None", "ClientIP"])
-def test_neither_a_udp_flow_nor_the_reload_for_sticky_clients_waits_for_tcp_states(world, affinity):
+def test_a_dead_nodes_udp_flows_wait_for_no_reload_and_its_tcp_states_stay(world, affinity):
     ports = [{"name": each, "port": 80, "protocol": each.upper(), "nodePort": NODE_PORT} for each in ("tcp", "udp")]
     serving(world, service("web", ports=ports, sessionAffinity=affinity), live_tables=True)
-    tcp = connect(world, TWO, count=20)
+    tcp = connect(world, TWO, count=20, proto="tcp")
     flow = world.firewall.states.connect(CLIENT, WEB, 80, TWO, NODE_PORT, proto="udp")
     world.judge({"node-2": "dead"})
     world.reconcile()
@@ -327,8 +329,41 @@ def test_neither_a_udp_flow_nor_the_reload_for_sticky_clients_waits_for_tcp_stat
         for _, path in world.firewall.requests
         if re.search("del_state|/apply", path)
     ]
-    expected = [flow, "reload", tcp] if affinity == "ClientIP" else [flow, tcp]
-    assert (order[: len(expected)], left(world, flow, tcp)) == (expected, [False, False])
+    assert (order, left(world, flow, tcp)) == ([flow, "reload"] if affinity == "ClientIP" else [flow], [False, True])
+
+
+@pytest.mark.parametrize("live_tables", [True, False])
+@pytest.mark.parametrize("protocol", ["udp", "tcp"])
+def test_only_udp_flows_leave_a_node_that_has_lost_its_pod(world, protocol, live_tables):
+    move_pods(world, "web", "node-1", "node-2")
+    serving(world, web(protocol.upper(), externalTrafficPolicy="Local"), live_tables=live_tables)
+    states = connect(world, ONE, proto=protocol), connect(world, TWO, proto=protocol)
+    move_pods(world, "web", "node-1", "node-3")
+    world.firewall.fail("query_states")
+    world.reconcile()
+    world.firewall.behave()
+    world.settle()
+    assert left(world, *states) == [True, protocol == "tcp"]
+
+
+def test_only_the_udp_flows_that_came_before_their_forward_go_and_only_once(world):
+    grant(world)
+    early = {"src_addr": CLIENT, "src_port": 5, "dst_addr": WEB, "dst_port": 80, "proto": "udp"}
+    differences = {}, {"proto": "tcp"}, {"dst_port": 81}, {"dst_addr": f"{WEB}0"}, {"direction": "out"}
+    states = [world.firewall.states.add(State(**early | each)) for each in differences]
+    states.append(connect(world, ONE))
+
+    def send_again(request, proceed):
+        if "del_state" in request.path:
+            world.firewall.states.add(State(**early))
+        return proceed()
+
+    world.firewall.intercept = send_again
+    world.create(web())
+    world.reconcile()
+    assert (left(world, *states), len(asked(world, "del_state"))) == ([False, True, True, True, True, True], 1)
+    with world.nothing_written():
+        world.reconcile()
 
 
 def test_a_disabled_forwards_connections_end_once(world):

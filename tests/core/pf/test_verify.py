@@ -6,7 +6,7 @@ import pytest
 
 from opnsense_lab.manifests import service
 from opnsense_lab.simulator import FIREWALL_LOG, FIREWALL_STATISTICS, PF_TABLES, SHOW_STATES, SYSTEM_STATUS
-from support.pf import asked, grant, reasons
+from support.pf import MIXED_POOLS, POOL, grant, reasons
 
 
 @pytest.fixture
@@ -87,13 +87,76 @@ def test_an_earlier_form_of_a_forward_does_not_pass_for_it(world):
     world.firewall.faults.failed_loads = math.inf
     world.edit("old", loadBalancerSourceRanges=["10.0.0.0/8"])
     world.reconcile()
-    assert reasons(world) == ["ForwardNotLoaded"]
+    assert reasons(world) == ["ForwardNotLoaded", "ForwardStillLoaded"]
+    assert "Now:" not in world.events("old", exposure=True)[-1]
+
+
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_the_finalizer_waits_until_pf_has_dropped_the_forward(world, interrupted):
+    world.firewall.faults.failed_loads = math.inf
+    world.delete("old")
+    if interrupted:
+        world.before_step["write_firewall"] = lambda: world.firewall.fail("pf_statistics")
+    for _ in range(3):
+        world.reconcile()
+        world.firewall.behave()
+        assert (list(world.services), world.firewall.saved.rules) == (["old"], {})
+    assert (world.firewall.reloads, "pf still forwards 8080/tcp" in world.warnings("old")[-1]) == (3, True)
+    world.firewall.faults.failed_loads = 0
+    world.firewall.apply_rules()
+    world.settle()
+    assert world.services == {}
+
+
+def test_someone_elses_rule_to_our_nodes_is_no_leftover(world):
+    world.admin.add_rule(destination="203.0.113.99", port=25, target=world.rules()[0]["target"])
+    world.firewall.apply_rules()
+    with world.nothing_written():
+        world.reconcile()
+    assert reasons(world) == []
+
+
+@pytest.mark.parametrize("lost", ["guard", "twin", "an interface"])
+def test_guards_twins_and_interfaces_are_each_read_back(world, lost):
+    world.create(service("in", annotations={POOL: "in"}), service("home", 8443, annotations={POOL: "home"}))
+    world.settle(pools=MIXED_POOLS, hairpin=False)
+    rules = world.firewall.applied.rules
+    [uuid] = (
+        key
+        for key, rule in rules.items()
+        if (rule["nordr"] == "1", "#inside" in rule["descr"]) == (lost != "twin", lost == "twin")
+    )
+    rules[uuid] |= {"interface": "wan"} if lost == "an interface" else {"disabled": "1"}
+    world.reset_counters()
+    world.reconcile()
+    assert (world.firewall.reloads, world.firewall.applied.rules) == (1, world.firewall.saved.rules)
+
+
+def test_a_range_that_should_be_gone_is_seen(world):
+    [rule] = world.firewall.applied.rules.values()
+    world.firewall.applied.rules["range"] = rule | {"destination.port": "7000-7009"}
+    world.firewall.faults.failed_loads = math.inf
+    world.reconcile()
+    assert "pf still forwards 7000/tcp" in world.warnings("old")[-1]
+
+
+def test_a_key_that_may_not_look_counts_nothing_and_keeps_the_record_of_one_that_may(world):
+    unload(world)
+    world.firewall.faults.failed_loads = math.inf
+    world.reconcile(verify="auto")
+    grant(world, but=[FIREWALL_STATISTICS])
+    world.reconcile()
+    assert (world.summary.pf.unloaded_forwards, reasons(world)) == (0, [])
+    grant(world)
+    world.clock.sleep(3600)
+    world.reconcile()
+    assert (world.summary.pf.unloaded_forwards, world.firewall.reloads) == (1, 1)
 
 
 def test_a_disabled_rule_is_not_missed(world):
     world.admin.edit(next(iter(world.firewall.saved.rules)), {"disabled": "1"})
     world.reconcile()
-    assert (world.firewall.reloads, reasons(world)) == (0, ["RuleDisabled"])
+    assert (world.firewall.reloads, reasons(world)) == (1, ["RuleDisabled"])
 
 
 @pytest.mark.parametrize(
@@ -116,26 +179,20 @@ def test_a_runner_with_no_memory_reports_it_and_does_not_reload_at_every_pass(wo
     assert (world.firewall.reloads, reasons(world)) == (0, ["ForwardNotLoaded", "MemoryUnavailable"])
 
 
-def test_without_the_privilege_services_are_served_with_a_warning(world):
+def test_without_the_privilege_a_change_is_said_to_be_unchecked(world):
     grant(world, but=[FIREWALL_STATISTICS])
     world.create(service("new"))
-    world.settle()
-    assert (len(world.rules("new")), reasons(world)) == (1, ["VerifyUnavailable"])
-    assert FIREWALL_STATISTICS in world.summary.problems[0].message
+    world.reconcile(verify="auto")
+    [applied] = (row for row in world.summary.changes if row.action == "apply")
+    assert (len(world.rules("new")), reasons(world), "not checked" in applied.reason) == (1, [], True)
 
 
 @pytest.mark.parametrize(
     ("setting", "privilege"),
     [("live_tables", PF_TABLES), ("clear_states", SHOW_STATES), ("verify", FIREWALL_STATISTICS)],
 )
-def test_the_doctor_recommends_a_setting_until_it_is_on_and_then_checks_its_privilege(world, setting, privilege):
-    def advice():
-        return [each for each in world.doctor(with_ok=True) if f"Set opnsense_lb_{setting} " in each]
-
+def test_the_doctor_checks_the_privilege_of_a_setting_that_is_true(world, setting, privilege):
     grant(world, but=[privilege])
-    assert (world.doctor(verify=False), asked(world, "diagnostics/firewall") + asked(world, "alias_util")) == ([], [])
-    assert f'"{privilege}"' in advice()[0]
-    [error] = world.doctor(**{setting: True})
-    assert (f'lacks the privilege "{privilege}"' in error, advice()) == (True, [])
+    assert any(privilege in each and each.startswith("error") for each in world.doctor(**{setting: True}))
     grant(world)
     assert world.doctor() == []

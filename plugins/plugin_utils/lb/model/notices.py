@@ -75,6 +75,7 @@ REASONS = {
     "RuleDisabled": Reason("forward", _BLOCKS),
     "ApplyNATRulesFailed": Reason("forward", _BLOCKS | Effect.LEFT_OVER),
     "ForwardNotLoaded": Reason("forward", _BLOCKS | Effect.DEGRADES),
+    "ForwardStillLoaded": Reason("forward", _BLOCKS | Effect.LEFT_OVER),
     "VerifyUnavailable": Reason("forward", _WARNS),
     "StatesLeft": Reason("forward", _WARNS | Effect.LEFT_OVER),
     "ExposureChanged": Reason("forward", _INFO),

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cached_property
+from hashlib import sha256
 
 from msgspec import field
 
 from .addresses import EVERYWHERE, AddressSet, Port
+from .notices import Notice
 from .records import Address, Record
 
 _NOWHERE = AddressSet()
@@ -19,7 +21,7 @@ class PfTable(Record):
 
 
 class Flow(Record):
-    """A forwarded connection: `source` called `address` on `port`, and was sent to `backend` on `node_port`."""
+    """`source` called `address` on `port`, and was sent to `backend` on `node_port`: the same, if untranslated."""
 
     id: str
     source: Address
@@ -44,6 +46,34 @@ class Counters(Record):
         return Counters(self.packets + other.packets, self.bytes + other.bytes, self.states + other.states)
 
 
+class Leftover(Record, order=True):
+    """A forward that pf has, that names an alias of ours, and that no saved rule accounts for."""
+
+    address: str  # "" for an interface's own
+    family: int
+    protocol: str
+    port: int  # 0: not known
+    node_port: int
+    sources: str
+
+    def __str__(self) -> str:
+        where = f"{self.port or 'a port'}/{self.protocol} on {self.address or 'an address of the firewall'}"
+        return f"{where} from {'anyone' if self.sources == 'any' else self.sources}"
+
+    @property
+    def digest(self) -> str:
+        return sha256(f"{self} {self.family} {self.node_port}".encode()).hexdigest()[:8]
+
+
+class Holder(Record):
+    """A Service has or had these ports on this address."""
+
+    service: str
+    address: str  # as in a Leftover
+    family: int
+    ports: tuple[int, ...]
+
+
 class PfView(Record):
     """What was read of pf."""
 
@@ -51,6 +81,7 @@ class PfView(Record):
     tables_error: str = ""  # why one or all of them could not be read
     unloaded: tuple[str, ...] | None = None  # the uuids of our forwards that pf lacks; None: not read
     counters: Mapping[str, Counters | None] = field(default_factory=dict)  # by a forward's uuid; None: pf lacks it
+    leftovers: tuple[Leftover, ...] = ()
     rules_error: str = ""
     is_old: bool = False  # before 26.1.11, so that a rule apply resets tables
 
@@ -71,8 +102,12 @@ class StaleFlows(Record):
     address: Address
     port: Port
     node_port: int
-    backends: AddressSet = _NOWHERE  # those that it has lost
+    backends: AddressSet = _NOWHERE  # those that it has lost; its own address, for the flows that came before it
     is_narrowed: bool = False  # it has lost sources, or is gone
+
+    @property
+    def is_untranslated(self) -> bool:
+        return self.address in self.backends
 
     @property
     def key(self) -> str:
@@ -88,7 +123,7 @@ class PfState(Record):
     nodes: AddressSet = _NOWHERE  # those that may have states of ours
     stale_flows: tuple[StaleFlows, ...] = ()
     clear_after: int = 0  # until then the states are not searched again for those, since the search was too slow
-    unloaded: tuple[str, ...] = ()  # digests of the forwards that pf lacks even after another apply
+    unloaded: tuple[str, ...] = ()  # digests of the forwards that pf lacks or keeps, even after another apply
     load_error: str = ""
     stopped: tuple[str, ...] = ()  # digests of the disabled forwards whose states have been seen to
 
@@ -136,6 +171,9 @@ class PfPlan(Record):
     tables: tuple[TableGoal, ...] = ()
     flow_filters: tuple[FlowFilter, ...] = ()
     verifies: bool = False
+    is_blind: bool = False  # the key may not read the loaded rules
+    holders: tuple[Holder, ...] = ()
+    standing: tuple[Notice, ...] = ()  # how pf differs from the saved forwards, unless they are read back again
     retried: tuple[str, ...] = ()  # digests of the forwards for which this pass applies again
     must_remember: bool = False  # the writes destroy the last other record of some stale flows
 
@@ -152,6 +190,7 @@ class PfOutcome(Record):
     is_out_of_time: bool = False
     unloaded: tuple[str, ...] | None = None  # digests; None: the rules were not read back
     load_error: str = ""
+    differences: tuple[Notice, ...] | None = None  # from the saved forwards; None: as the plan found them
 
 
 class PfWatch(Record):

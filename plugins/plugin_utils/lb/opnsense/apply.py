@@ -43,6 +43,7 @@ def _phases(plan: Plan, writer: Writer, pf: PfEditor) -> list[Phase]:
         Phase(pf.clear_udp_states, lambda: is_going() and plan.saves_or_applies, warn=lambda _: None),
         Phase(writer.delete_forwards, is_going),
         Phase(writer.save_support, is_going),
+        Phase(writer.fill_tables, is_going),
         Phase(writer.put_guards_in_force, is_going),
         Phase(writer.save_forwards, is_going),
         Phase(writer.delete_unused, is_going),
@@ -52,7 +53,11 @@ def _phases(plan: Plan, writer: Writer, pf: PfEditor) -> list[Phase]:
         Phase(writer.sync, lambda: is_sound() and writer.needs_sync(), writer.warn_of_sync),
         Phase(pf.verify, lambda: is_sound() and plan.pf.verifies and bool(writer.applies), pf.warn_of_unverified),
         Phase(pf.restore_tables, lambda: writer.has_applied and bool(writer.applies or writer.failure)),
-        Phase(lambda: pf.clear_states(writer.outcome()), lambda: bool(plan.pf.flow_filters), pf.warn_of_states_left),
+        Phase(
+            lambda: pf.clear_states(pf.added_to(writer.outcome())),
+            lambda: bool(plan.pf.flow_filters),
+            pf.warn_of_states_left,
+        ),
     ]
 
 

@@ -8,6 +8,7 @@ import ssl
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from copy import copy
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -95,6 +96,12 @@ class Client:
             yield
         finally:
             self.deadline = whole
+
+    def beside(self, share: float) -> Client:
+        """For another thread: the same connections and denials, with its own deadline, a share of this one's."""
+        other = copy(self)
+        other.deadline = self.deadline.share(share)
+        return other
 
     def with_retries(self, work: Callable[[], T]) -> T:
         """Ride out a blip. `work` must be safe to repeat."""

@@ -19,15 +19,17 @@ from ..model.errors import OutageError, PassError
 from ..model.notices import Notice
 from ..model.ownership import Owner
 from ..model.pf import Flow, FlowFilter, PfOutcome, TableGoal
-from ..model.records import replace
+from ..model.records import Address, replace
 from ..outside import outside
+from ..plan.leftovers import still_loaded
 from ..plan.pf import not_loaded, tables_unavailable, unverified
-from ..plan.pf_outcome import ready_flow_filters
+from ..plan.pf_outcome import ready_flow_filters, unchecked_closings
 from ..plan.pf_states import SLOW_SEARCH, searches, states_left
 from ..plan.types import Outcome, Plan
 from .client import Client, SlowError
 from .endpoints import DELETE_STATE, LIVE_TABLES, QUERY_STATES
-from .pf import AT_ONCE, read_load_error, read_loaded_rules, read_table, unloaded_forwards
+from .loaded import Comparison, compare_loaded
+from .pf import AT_ONCE, read_load_error, read_loaded_rules, read_table
 
 # These are shares of the lock's duration. The next pass may have a node to take out, and waits for this one.
 _FOR_TABLES, _FOR_STATES, _FOR_EARLY_STATES = 1 / 2, 1 / 4, 1 / 30
@@ -55,6 +57,8 @@ class PfEditor:
             cleared=tuple(sorted(self._states.cleared)),
             deleted_states=len(self._states.deleted),
         )
+        if self._plan.pf.verifies and outcome.applies and in_pf.differences is None:
+            in_pf = replace(in_pf, differences=(*self._plan.pf.standing, *unchecked_closings(self._plan)))
         return replace(outcome, pf=in_pf, notices=(*outcome.notices, *self._notices, *unavailable))
 
     def edit_tables(self) -> None:
@@ -111,17 +115,21 @@ class PfEditor:
         self._notices += states_left(left, SLOW_SEARCH if isinstance(error, SlowError) else str(error))
 
     def verify(self) -> None:
-        """A forward that pf has not loaded gets one more apply."""
-        forwards = self._read(PortForward)
-        missing = unloaded_forwards(forwards, read_loaded_rules(self._client))
-        tried = {*self._plan.state.pf.unloaded, *self._plan.pf.retried}
-        if any(forward.digest not in tried for forward in missing):
+        """A forward that pf has not loaded, or has not dropped, gets one more apply."""
+        saved = self._client.with_retries(partial(self._client.search, PortForward))
+
+        def look() -> tuple[Comparison, set[str]]:
+            found = compare_loaded(read_loaded_rules(self._client), saved, self._owner, self._plan.state.site)
+            return found, {own.digest for own in found.unloaded} | {left.digest for left in found.leftovers}
+
+        found, digests = look()
+        if digests.difference(self._plan.state.pf.unloaded, self._plan.pf.retried):
             self._client.with_retries(partial(self._client.apply, PortForward.api))
-            missing = unloaded_forwards(forwards, read_loaded_rules(self._client))
-        load_error = read_load_error(self._client, self._plan.pf.now) if missing else ""
-        digests = tuple(sorted(forward.digest for forward in missing))
-        self._outcome = replace(self._outcome, unloaded=digests, load_error=load_error)
-        self._notices += not_loaded(missing, load_error)
+            found, digests = look()
+        error = read_load_error(self._client, self._plan.pf.now) if digests else ""
+        notices = (*not_loaded(found.unloaded, error), *still_loaded(found.leftovers, self._plan.pf.holders, error))
+        self._outcome = replace(self._outcome, unloaded=tuple(sorted(digests)), load_error=error, differences=notices)
+        self._notices += notices
 
     def warn_of_unverified(self, error: PassError) -> None:
         self._notices.append(unverified(str(error)))
@@ -171,12 +179,19 @@ class States:
             self.cleared |= {flows.stale.key for flows in found if confirm and not searches_left[flows.stale.key]}
 
     def _clear(self, phrase: str, flow_filters: dict[str, FlowFilter], confirm: bool) -> None:
-        page = 1
+        page, callers = 1, set[tuple[str, Address]]()
         while True:
             rows, total = self._client.with_retries(partial(self._search, phrase, page))
-            # A UDP flow is stuck until its state goes. A TCP client connects anew, whatever becomes of its state.
-            states = sorted(filter(None, map(_forwarded, rows)), key=lambda state: state.port.protocol != "udp")
-            ending = [state.id for state in states if (flows := flow_filters.get(state.key)) and flows.ends(state)]
+            # A UDP flow is stuck until its state goes, so those come first.
+            states = sorted(filter(None, map(_flow, rows)), key=lambda state: state.port.protocol != "udp")
+            stale = [state for state in states if (flows := flow_filters.get(state.key)) and flows.ends(state)]
+            # A client that the forward does not admit gets another untranslated state at once.
+            ending = [
+                state.id
+                for state in stale
+                if state.backend != state.address or (state.key, state.source) not in callers
+            ]
+            callers |= {(state.key, state.source) for state in stale if state.backend == state.address}
             if not self.deleted.isdisjoint(ending):
                 raise OutageError("The firewall says that it deleted a state, but still holds it. Check its log.")
             with outside.threads(AT_ONCE) as pool:
@@ -198,13 +213,14 @@ class States:
         self.deleted.add(state_id)
 
 
-def _forwarded(row: Row) -> Flow | None:
-    source, address, backend = (parse_address(text(row, f"{end}_addr")) for end in ("src", "nat", "dst"))
+def _flow(row: Row) -> Flow | None:
+    called = "nat" if text(row, "nat_addr") else "dst"
+    source, address, backend = (parse_address(text(row, f"{end}_addr")) for end in ("src", called, "dst"))
     if (
         not (source and address and backend)
         or text(row, "direction") != "in"
         or not _STATE_ID.fullmatch(text(row, "id"))
     ):
         return None
-    port = Port(number(row, "nat_port"), text(row, "proto"))
+    port = Port(number(row, f"{called}_port"), text(row, "proto"))
     return Flow(text(row, "id"), source, address, port, backend, number(row, "dst_port"))

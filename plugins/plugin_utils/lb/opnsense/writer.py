@@ -10,13 +10,16 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from typing import get_args
 
+from ..kinds.alias import Alias
 from ..kinds.firewall import PhaseName, Resource
 from ..kinds.port_forward import only_forwards
+from ..kinds.virtual_ip import VirtualIP
 from ..model.errors import Failure, OutageError, PassError
 from ..model.notices import Notice
 from ..model.ownership import Owner
 from ..outside import outside
 from ..plan.diff import by_attempt, reverted_notice
+from ..plan.order import needs_tables_first, superseded
 from ..plan.remaining import (
     RemainingChanges,
     find_failed_frontends,
@@ -41,11 +44,13 @@ class Writer:
         self._support, self._guards, [self._forwards], extras = (
             [store for store in stores if store.kind.phase == phase] for phase in get_args(PhaseName)
         )
+        self._vips, self._aliases = (next(own for own in stores if own.kind is kind) for kind in (VirtualIP, Alias))
         self._needed = [*self._support, *self._guards]  # by forwards
         self._stores = [*self._needed, self._forwards, *extras]
         self.extras = [Extra(client, store) for store in extras]
         # No forward waits for an extra, so those changes are kept apart.
         self._changes = [change for change in self._plan.changes if change.target.phase != "extras"]
+        self._superseded = superseded(self._changes)
         self._planned_kinds = {*self._plan.applies.again, *(change.target.kind for change in self._plan.changes)}
 
         self.failure: Failure | None = None
@@ -56,7 +61,9 @@ class Writer:
         self._has_synced = False
         self._in_doubt: set[str] = set()  # kinds of which a failed write may still land
         self._unchecked: set[str] = set()  # kinds of which it is unknown what is in force
+        self._failed_applies: set[str] = set()  # another would cost a reload and end the same
         self._postponed: set[Change] = set()  # deletions that wait for `clean_up`
+        self._tidied: set[str] = set()  # kinds whose deletions did not have to
         self._closing: list[Change] = []  # deletions that keep a failure from leaving something open
         self._notices: list[Notice] = []
 
@@ -76,31 +83,42 @@ class Writer:
     def delete_forwards(self) -> None:
         """Also delete what cannot be edited in place, which is saved anew afterwards."""
         self._has_begun = True
-        self._write(self._forwards, ("delete", "replace"))
+        self._write(self._forwards, ("delete", "replace"), but=self._superseded)
         for store in reversed(self._needed):
             if self._write(store, ("replace",)) and store.api.notes_deletions:
                 self._survive(store.request_apply)  # or the note would take down what is saved in its place
 
     def save_support(self) -> None:
-        forwards = only_forwards(change.target for change in self._changes if change.action != "delete")
-        restrictions = {forward.restriction for forward in forwards if forward.restriction}
         for store in self._support:
             self._save(store)
-            # What an earlier pass could not load must not become the restriction of a forward, even for a moment.
-            if store.had_pending_apply and any(kind == store.name for kind, _ in restrictions):
-                self._apply(store)
-                if self.failure and store.needs_apply:
-                    # A list that no forward has been using may still hold its former members.
-                    unused = restrictions - {forward.restriction for forward in only_forwards(self._plan.reach)}
-                    stale = (own for own in store.in_force() if own.reference in unused)
-                    store.unloaded |= dict.fromkeys(stale, self.failure.message)
+
+    def fill_tables(self) -> None:
+        """Before any rule that names them is saved. The aliases of Services that go share this apply."""
+        store = self._aliases
+        if not store.needs_apply or not needs_tables_first(self._changes, store.had_pending_apply):
+            return
+        rules = [change for change in self._changes if change.target.api is self._forwards.api]
+        staying = {
+            change.target.service for change in rules if change.action != "delete" or change.target.phase == "guards"
+        }
+        if all(staying.isdisjoint(change.services) for change in _selected(store, self._changes, ("delete",))):
+            self._delete_if_quick(store)
+        self._apply(store)
+        if store.had_pending_apply and self.failure and store.needs_apply:
+            # A list that no forward has been using may still hold its former members.
+            forwards = only_forwards(change.target for change in rules if change.action != "delete")
+            unused = {own.restriction for own in forwards} - {
+                own.restriction for own in only_forwards(self._plan.reach)
+            }
+            stale = (own for own in store.in_force() if own.reference in unused)
+            store.unloaded |= dict.fromkeys(stale, self.failure.message)
 
     def put_guards_in_force(self) -> None:
         """Any reload would make a saved forward live, so none is saved while a guard waits for its apply."""
         for store in self._guards:
             self._save(store)
         if any(store.needs_apply for store in self._guards):
-            self._apply_all(self._needed)
+            self._apply_all([*self._before_forwards(), *self._guards])
         for store in self._guards:
             if store.needs_apply:
                 why = f"each {store.kind.title} must be in force first, and the firewall has not applied them."
@@ -110,28 +128,43 @@ class Writer:
 
     def save_forwards(self) -> None:
         self._save(self._forwards)
+        if self._superseded:
+            self._write(self._forwards, ("delete",), but=set(self._changes) - self._superseded)
         self._close_what_is_exposed()
 
     def delete_unused(self) -> None:
         """A deletion that is quick shares the apply that is due anyway. Any other waits until the forwards are live."""
         for store in reversed(self._needed):
-            unused = _selected(store, self._remaining().changes, ("delete",))
             # A guard must outlast the forwards, and what it names must outlast the guard.
             waits = store in self._guards or any(change.target.phase == "guards" for change in self._postponed)
-            is_due = store.needs_apply and not store.unloaded and not waits
-            if unused and is_due and self._client.with_retries(partial(store.deletes_at_once, len(unused))):
-                self._write(store, ("delete",))
-            else:
-                self._postponed.update(unused)
+            if waits or not store.needs_apply or not self._delete_if_quick(store):
+                unused = _selected(store, self._remaining().changes, ("delete",))
+                self._postponed.update(unused if store.name not in self._tidied else ())
         self._has_saved = True
 
     def apply(self) -> None:
-        self._apply_all(self._support)
+        self._apply_all(self._before_forwards())
         if self._unloaded():
             self._close_what_is_exposed()
         self._forwards.needs_apply |= self._forwards.name in self._plan.applies.again
         self._apply(self._forwards)
+        if self._vips not in self._before_forwards():
+            self._apply_all([self._vips])
         self.has_applied = True
+
+    def _before_forwards(self) -> list[Store]:
+        """A new address comes up last: a packet that arrives before its forward leaves a state that bypasses it."""
+        brings_up = self._vips.had_pending_apply or _selected(self._vips, self._changes, _SAVES)
+        return [store for store in self._support if store is not self._vips or not brings_up]
+
+    def _delete_if_quick(self, store: Store) -> bool:
+        unused = _selected(store, self._remaining().changes, ("delete",))
+        if not unused or store.unloaded or store.name in self._tidied:
+            return False
+        if not self._client.with_retries(partial(store.deletes_at_once, len(unused))):
+            return False
+        self._tidied.add(store.name)
+        return self._write(store, ("delete",))
 
     def clean_up(self) -> None:
         """Delete what nothing uses, for a limited time. No Service depends on how this goes."""
@@ -218,17 +251,22 @@ class Writer:
     def _save(self, store: Store) -> None:
         self._write(store, _SAVES, is_save=True)
 
-    def _write(self, store: Store, actions: tuple[Action, ...], is_save: bool = False) -> bool:
+    def _write(
+        self, store: Store, actions: tuple[Action, ...], is_save: bool = False, but: Collection[Change] = ()
+    ) -> bool:
         """Save or delete the changes of one kind that have these actions. Return whether there were any."""
+
+        def select(changes: Iterable[Change]) -> list[Change]:
+            return [change for change in _selected(store, changes, actions) if change not in but]
 
         def write() -> None:
             stored = store.read_for(changes)
             # What is about to be deleted is in nobody's way.
             in_the_way = stored.ours.values() if is_save and store is self._forwards else ()
-            going = _selected(store, self._remaining(in_the_way).changes, actions)
+            going = select(self._remaining(in_the_way).changes)
             (store.save if is_save else store.delete)(going, stored)
 
-        if changes := _selected(store, self._remaining().changes, actions):
+        if changes := select(self._remaining().changes):
             self._attempt(store, write, changes, is_save)
         return bool(changes)
 
@@ -249,13 +287,15 @@ class Writer:
 
     def _apply_all(self, stores: Iterable[Store]) -> None:
         for store in stores:
-            if not store.unloaded:
+            if not store.unloaded and store.name not in self._failed_applies:
                 self._apply(store)
 
     def _apply(self, store: Store) -> None:
-        if store.needs_apply and (why := self._survive(store.apply)) and self._survive(partial(store.check, {})):
-            store.doubt_what_was_saved(why)
-            self._unchecked.add(store.name)
+        if store.needs_apply and (why := self._survive(store.apply)):
+            self._failed_applies.add(store.name)
+            if self._survive(partial(store.check, {})):
+                store.doubt_what_was_saved(why)
+                self._unchecked.add(store.name)
 
     def _attempt(self, store: Store, write: Callable[[], object], changes: Sequence[Change], is_save: bool) -> None:
         if why := self._survive(write):

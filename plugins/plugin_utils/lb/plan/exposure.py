@@ -22,10 +22,12 @@ class ExposureChange(Record):
     before: str
     after: str
     set_by: str  # which field manager last set what changed, in words; "" if the cluster does not say
+    is_in_force: bool = True
 
     @property
     def message(self) -> str:
-        return f"Before: {self.before}. Now: {self.after}.{f' {self.set_by}.' if self.set_by else ''}"
+        now = "Now" if self.is_in_force else "pf still admits that. Saved, and not in force"
+        return f"Before: {self.before}. {now}: {self.after}.{f' {self.set_by}.' if self.set_by else ''}"
 
     def __str__(self) -> str:
         return f"exposure {self.service}: {self.message}"

@@ -16,10 +16,11 @@ from ..model.addresses import AddressSet, Network
 from ..model.cluster import Cluster
 from ..model.frontend import AddressList, ServicePlan
 from ..model.notices import Notice
-from ..model.pf import PfPlan, PfState, TableGoal, UnsavedTable
+from ..model.pf import Holder, PfPlan, PfState, TableGoal, UnsavedTable
 from ..model.records import replace
 from ..model.state_format import has_room_for_tables, known_digests
 from ..settings.table import Settings
+from .leftovers import holders, still_loaded
 from .pf_states import plan_flows
 from .types import SYNC, Applies, Change
 
@@ -48,7 +49,10 @@ def plan_pf(
         return PfWork(PfPlan(), PfState(), tuple(changes), applies, notices)
     planned = _after(changes, firewall)
     backends = {nodes.name: nodes for one in services for nodes in (*one.remembered_lists, *one.backends.values())}
-    unloaded, retried = _verify(settings, cluster, firewall, planned, notices)
+    verifies = settings.verify and firewall.pf.unloaded is not None
+    known = holders(cluster, firewall) if verifies and (changes or applies.pending or firewall.pf.leftovers) else ()
+    unloaded, retried, standing = _verify(settings, cluster, firewall, planned, known)
+    notices += standing
     flows = plan_flows(settings, cluster, firewall, planned, notices)
     # If the administrator has not applied a stop yet, its clients would connect again.
     if retried or flows.has_new_stops or _releases_sticky_clients(backends, firewall, planned):
@@ -57,7 +61,6 @@ def plan_pf(
     unsaved = tuple(sorted(_unsaved_tables(goals, cluster, firewall), key=lambda table: table.table))
     if settings.live_tables and firewall.pf.tables_error and not firewall.does_without("live_tables", settings):
         notices.append(tables_unavailable(firewall.pf.tables_error))
-    verifies = settings.verify and firewall.pf.unloaded is not None
     state = replace(
         flows.state, differences=unsaved, unloaded=unloaded, load_error=stored.load_error if unloaded else ""
     )
@@ -66,7 +69,18 @@ def plan_pf(
     if unsaved and may_wait and has_room_for_tables(replace(cluster.state, pf=state)):
         changes = _without_postponed_saves(changes, applies, goals, unsaved, cluster, firewall)
     return PfWork(
-        PfPlan(cluster.now, firewall.pf.is_old, goals, flows.filters, verifies, retried, flows.must_remember),
+        PfPlan(
+            now=cluster.now,
+            is_old=firewall.pf.is_old,
+            tables=goals,
+            flow_filters=flows.filters,
+            verifies=verifies,
+            is_blind="verify" in firewall.denied,
+            holders=known,
+            standing=tuple(notice for notice in standing if notice.reason != "VerifyUnavailable"),
+            retried=retried,
+            must_remember=flows.must_remember,
+        ),
         state,
         tuple(changes),
         applies,
@@ -81,24 +95,32 @@ def _after(changes: Sequence[Change], firewall: Firewall) -> Firewall:
 
 
 def _verify(
-    settings: Settings, cluster: Cluster, firewall: Firewall, planned: Firewall, notices: list[Notice]
-) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Digests of the forwards that pf lacks: those that another apply has not helped, and those that get one now."""
-    stored = cluster.state.pf
-    if not settings.verify or settings.teardown:
-        return (), ()
+    settings: Settings, cluster: Cluster, firewall: Firewall, planned: Firewall, known: Sequence[Holder]
+) -> tuple[tuple[str, ...], tuple[str, ...], list[Notice]]:
+    """Digests of the forwards that pf lacks or keeps: those that an apply has not helped, and those that get one."""
+    stored, leftovers = cluster.state.pf, firewall.pf.leftovers
+    if not settings.verify:
+        return (), (), []
     if firewall.pf.unloaded is None:
-        notices += [] if firewall.does_without("verify", settings) else [unverified(firewall.pf.rules_error)]
-        return stored.unloaded, ()
+        notices = [] if firewall.does_without("verify", settings) else [unverified(firewall.pf.rules_error)]
+        if stored.unloaded and "verify" not in firewall.denied:
+            notices += (unchecked_closing(service.key) for service in cluster.services if not service.stays)
+        return stored.unloaded, (), notices
     uuids = set(firewall.pf.unloaded)
     lacking = [forward for forward in planned.of(PortForward) if forward.uuid in uuids]
-    missing = {forward.digest for forward in lacking if settings.serves(forward.service)}
+    wrong = {own.digest for own in lacking if settings.serves(own.service)} | {left.digest for left in leftovers}
     # With no state, each pass would take itself for the first to try.
-    tried = missing if cluster.state.forbidden else known_digests(stored.unloaded, missing)
-    still = tried.intersection(forward.digest for forward in lacking)
-    standing = (forward for forward in firewall.of(PortForward) if forward.uuid in uuids and forward.digest in still)
-    notices += not_loaded((forward for forward in standing if settings.serves(forward.service)), stored.load_error)
-    return tuple(sorted(still)), tuple(sorted(missing - tried))
+    tried = wrong if cluster.state.forbidden else known_digests(stored.unloaded, wrong)
+    standing = (forward for forward in firewall.of(PortForward) if forward.uuid in uuids and forward.digest in tried)
+    notices = [
+        *not_loaded((forward for forward in standing if settings.serves(forward.service)), stored.load_error),
+        *still_loaded((left for left in leftovers if left.digest in tried), known, stored.load_error),
+    ]
+    return tuple(sorted(tried & wrong)), tuple(sorted(wrong - tried)), notices
+
+
+def unchecked_closing(service: str) -> Notice:
+    return Notice("ForwardStillLoaded", "pf's rules could not be read back, so it may still forward to it.", service)
 
 
 def not_loaded(forwards: Iterable[PortForward], load_error: str) -> Iterator[Notice]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from ..model.notices import Notice
 from ..model.pf import FlowFilter, PfOutcome, PfTable, PfWatch, UnsavedTable
 from ..model.records import replace
 from ..model.state import State
 from .backup import backup_after
-from .pf import seconds_to_save
+from .pf import seconds_to_save, unchecked_closing
 from .types import Change, Outcome, Plan
 
 _SECONDS_AFTER_A_SLOW_SEARCH = 300
@@ -19,6 +20,20 @@ def dry_run_pf(plan: Plan, preview: Outcome) -> PfOutcome:
     )
 
 
+def unchecked_closings(plan: Plan) -> list[Notice]:
+    """The next pass looks at pf before it lets go of a Service."""
+    return [unchecked_closing(planned.key) for planned in plan.services if planned.is_leaving]
+
+
+def _in_pf(plan: Plan, outcome: Outcome) -> tuple[Notice, ...]:
+    return plan.pf.standing if outcome.pf.differences is None else outcome.pf.differences
+
+
+def still_open(plan: Plan, outcome: Outcome) -> dict[str, Notice]:
+    """The Services for which pf still admits what we have closed or narrowed."""
+    return {notice.service: notice for notice in _in_pf(plan, outcome) if notice.reason == "ForwardStillLoaded"}
+
+
 def ready_flow_filters(plan: Plan, outcome: Outcome, uneditable: tuple[str, ...]) -> list[FlowFilter]:
     """Those whose forward is as planned. Any other still makes such states, and may be serving those clients."""
     if outcome.failure or not outcome.live:
@@ -27,7 +42,18 @@ def ready_flow_filters(plan: Plan, outcome: Outcome, uneditable: tuple[str, ...]
     failed += ((notice.service,) for notice in outcome.notices if notice.reason == "ApplyNATRulesFailed")
     failed += (goal.services for goal in plan.pf.tables if goal.name in uneditable)
     blocked = {key for services in failed for key in services}
-    return [flows for flows in plan.pf.flow_filters if flows.stale.service not in blocked]
+    open_still = still_open(plan, outcome)
+    unsettled = {notice.service for notice in _in_pf(plan, outcome)}
+    unsettled.update(
+        key for refusal in outcome.refused if refusal.change.target.carries_traffic for key in refusal.change.services
+    )
+    return [
+        flows
+        for flows in plan.pf.flow_filters
+        if flows.stale.service not in blocked
+        if not (flows.stale.is_untranslated and flows.stale.service in unsettled)
+        if not (flows.stale.is_narrowed and flows.stale.service in open_still)
+    ]
 
 
 def _alters_a_forward(change: Change) -> bool:
@@ -66,10 +92,18 @@ def pf_watch(plan: Plan, outcome: Outcome) -> PfWatch:
     pf, now = state_after_writes(plan, outcome).pf, plan.pf.now
     unsaved = {table.table: table for table in pf.differences}
     goals = [goal for goal in plan.pf.tables if goal.name in unsaved and goal.is_usable]
-    # A save that this pass tried in vain waits for the interval, and so does a failed edit with nothing to save.
+    # A save that this pass tried in vain waits for the interval, and so does an edit that fails again.
     tried = {change.target.identity for change in plan.changes}
     waiting = (goal for goal in goals if goal.saved_in not in tried and set(goal.backends) != set(goal.saved))
     waits = [seconds_to_save(unsaved[goal.name], now) for goal in waiting]
+    earlier = (plan.stored_state or plan.state).pf
+    if any(
+        goal.is_usable
+        and goal.name in outcome.pf.uneditable
+        and (not (known := earlier.difference_of(goal.name)) or known.changed)
+        for goal in plan.pf.tables
+    ):
+        waits.append(0)
     if now and pf.clear_after > now:
         waits.append(pf.clear_after - now)
     elif outcome.pf.is_out_of_time:
@@ -77,7 +111,7 @@ def pf_watch(plan: Plan, outcome: Outcome) -> PfWatch:
     return PfWatch(
         tables=tuple(PfTable(goal.name, goal.backends) for goal in goals if goal.name not in outcome.pf.uneditable),
         seconds_to_pass=max(1, min(waits)) if waits and plan.stored_state else 0,
-        unloaded_forwards=None if plan.failure else len(pf.unloaded),
+        unloaded_forwards=None if plan.failure else 0 if plan.pf.is_blind else len(pf.unloaded),
     )
 
 

@@ -8,6 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ..allocate.backends import members_in_force, saved_members
+from ..kinds.alias import Alias
 from ..kinds.firewall import Firewall
 from ..kinds.port_forward import PortForward
 from ..model.addresses import EVERYWHERE, AddressSet, InterfaceAddress
@@ -40,7 +41,7 @@ def plan_flows(
     if not settings.clear_states or not settings.has_firewall or (is_denied and not stored.nodes):
         return FlowWork(PfState())
     review = _Review(settings, cluster, firewall, planned)
-    new = list(review.new_stale_flows())
+    new = [*review.new_stale_flows(), *review.untranslated_flows()]
     filters = list(filter(None, map(review.flow_filter, merged([*stored.stale_flows, *new]))))
     left = tuple(flow_filter.stale for flow_filter in filters)
     if is_denied:
@@ -49,12 +50,12 @@ def plan_flows(
         fresh = {stale.key for stale in new}
         notices += states_left([stale for stale in left if stale.key not in fresh], SLOW_SEARCH)
         filters = [flow_filter for flow_filter in filters if flow_filter.stale.key in fresh]
-    clear_after = stored.clear_after if left else 0
+    clear_after, gone = stored.clear_after if left else 0, stored.nodes - living_nodes(cluster)
     return FlowWork(
         PfState(nodes=living_nodes(cluster), stale_flows=left, clear_after=clear_after, stopped=review.stopped),
         tuple(filters),
         # The others follow from the remembered nodes, until the pass has ended.
-        must_remember=any(stale.is_narrowed or stale.backends - stored.nodes for stale in new),
+        must_remember=any(stale.is_narrowed or stale.backends - gone for stale in new),
         has_new_stops=bool(review.new_stops),
     )
 
@@ -69,7 +70,7 @@ class _Review:
 
     def __init__(self, settings: Settings, cluster: Cluster, firewall: Firewall, planned: Firewall) -> None:
         self._settings, self._firewall, self._memory = settings, firewall, cluster.state.pf
-        self._living = living_nodes(cluster)
+        self._living, self._nodes, self._after = living_nodes(cluster), cluster.node_addresses, planned
         self._had = cache(lambda name: _listed(name, AddressSet.of(members_in_force(firewall, name))))
         self._has = cache(lambda name: _listed(name, AddressSet.of(saved_members(planned, name))))
         enabled = (forward for forward in planned.of(PortForward) if not forward.disabled)
@@ -91,9 +92,9 @@ class _Review:
         gone = self._memory.nodes - self._living
 
         @cache
-        def lost(had: str, has: str, family: int) -> AddressSet:
+        def lost(had: str, has: str, family: int, protocol: str) -> AddressSet:
             former_nodes = AddressSet() if is_target_list(had) else gone.family(family)
-            return AddressSet.of([self._had(had), former_nodes]) - self._living - self._has(has)
+            return AddressSet.of([self._had(had), former_nodes]) - self._keeping(has, protocol)
 
         # In a fixed order, since the result is stored.
         for old in sorted(self._firewall.of(PortForward), key=lambda forward: (str(forward), forward.uuid)):
@@ -102,24 +103,49 @@ class _Review:
             if old.disabled and old.uuid not in self.new_stops:
                 continue
             new = self._planned.get(own.key)
-            backends = lost(old.backends, new.backends if new else "", own.address.version)
+            backends = lost(old.backends, new.backends if new else "", own.address.version, own.port.protocol)
             is_narrowed = not new or bool(
                 new.sources and (self._had(old.sources) if old.sources else EVERYWHERE) - self._has(new.sources)
             )
             if backends or is_narrowed:
                 yield replace(own, backends=backends, is_narrowed=is_narrowed)
 
+    def _keeping(self, backends: str, protocol: str) -> AddressSet:
+        """Where a forward's connections may go on.
+
+        Deleting a TCP state sends no reset, so it helps no client of a dead node. A UDP flow never ends by itself, and
+        a node that has left a Service's own list has no pod for it.
+        """
+        is_own_list = (alias := self._after.find(Alias, backends)) and alias.service
+        others = self._nodes if protocol != "udp" else AddressSet() if is_own_list else self._living
+        return AddressSet.of([others, self._has(backends)])
+
+    def untranslated_flows(self) -> Iterator[StaleFlows]:
+        """pf consults a state before any forward, so a UDP client that began too early would never be answered."""
+        for new in sorted((own for own in self._after.of(PortForward) if own.port.protocol == "udp"), key=str):
+            if new.disabled or not self._settings.serves(new.service):
+                continue
+            old = self._firewall.find(PortForward, new.identity)
+            is_known = old and not old.disabled and set(new.interfaces) <= set(old.interfaces)
+            if old and is_known and not (old.sources and self._admitted(new) - self._had(old.sources)):
+                continue
+            if own := self._stale_flows(new):
+                yield replace(own, node_port=new.port.number, backends=AddressSet.of([own.address]))
+
+    def _admitted(self, forward: PortForward) -> AddressSet:
+        return self._has(forward.sources) if forward.sources else EVERYWHERE
+
     def flow_filter(self, stale: StaleFlows) -> FlowFilter | None:
         """Judged by how things are now, since a node may have come back, or a forward. None: nothing has to go."""
         forward = self._planned.get(stale.key)
-        kept = AddressSet.of(
-            [self._living.family(stale.address.version), self._has(forward.backends if forward else "")]
-        )
-        sources = AddressSet() if not forward else self._has(forward.sources) if forward.sources else EVERYWHERE
+        backends = forward.backends if forward else ""
+        kept = self._keeping(backends, stale.port.protocol)
+        sources = self._admitted(forward) if forward else AddressSet()
         foreign = self._foreign_backends(stale)
         flow_filter = FlowFilter(stale, stale.backends - kept - foreign)
         if stale.is_narrowed and sources != EVERYWHERE:
-            return replace(flow_filter, backends=kept - foreign, sources=sources)
+            reached = AddressSet.of([self._nodes.family(stale.address.version), self._has(backends)])
+            return replace(flow_filter, backends=reached - foreign, sources=sources)
         if forward and forward.backends in self._firewall.tables:
             flow_filter = replace(flow_filter, after_table=forward.backends)
         return flow_filter if flow_filter.lost else None
@@ -162,9 +188,9 @@ def merged(stale_flows: Sequence[StaleFlows]) -> list[StaleFlows]:
 def searches(flow_filters: Sequence[FlowFilter]) -> dict[tuple[Address, int], list[FlowFilter]]:
     """Few searches that find all their states, since each reads the whole table: an address, and a port or 0."""
     found: dict[tuple[Address, int], list[FlowFilter]] = {}
-    narrowed = [flow_filter for flow_filter in flow_filters if flow_filter.stale.is_narrowed]
+    narrowed = [flows for flows in flow_filters if flows.stale.is_narrowed or flows.stale.is_untranslated]
     for flow_filter in flow_filters:
-        if not flow_filter.stale.is_narrowed:
+        if not (flow_filter.stale.is_narrowed or flow_filter.stale.is_untranslated):
             for backend in flow_filter.lost.ascending():
                 found.setdefault((backend, 0), []).append(flow_filter)
     on_address = Counter(flow_filter.stale.address for flow_filter in narrowed)
@@ -178,7 +204,7 @@ def searches(flow_filters: Sequence[FlowFilter]) -> dict[tuple[Address, int], li
 def states_left(stale_flows: Sequence[StaleFlows], why: str) -> Iterator[Notice]:
     by_service: dict[str, list[str]] = {}
     for stale in stale_flows:
-        only = "" if stale.is_narrowed else f" to {stale.backends}"
+        only = "" if stale.is_narrowed or stale.is_untranslated else f" to {stale.backends}"
         by_service.setdefault(stale.service, []).append(f"through {stale.port} at {stale.address}{only}")
     for service, left in by_service.items():
         message = f"pf may still hold connections that should have ended: {listed(sorted(left), most=3)}. {why}"

@@ -33,6 +33,7 @@ from .exposure import deciding_reach
 from .frontends import plan_services
 from .host_names import share_out_host_names
 from .nodes import damp, node_notices
+from .order import closing_before_widening
 from .pf import plan_pf
 from .reach import Reaches
 from .remaining import kinds_to_reapply
@@ -86,6 +87,7 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
     desired = desire(staying.values(), context)
     changes, left = compare(desired, firewall, settings, partial(_why_gone, services))
     changes, waiting = without_reverted(changes, cluster.reverted)
+    changes = closing_before_widening(changes, firewall)
     _require_fresh_site_to_widen(changes, firewall)
     surprises = find_surprises(settings, firewall, services, changes)
     applies = _applies(settings, cluster, firewall, changes)

@@ -112,10 +112,15 @@ def _supported(
 
     unsaved = [change.target for change in refusals if change.action in ("create", "update")]
     unmet = _Unmet({new.reference for new in unsaved if lacks(new)}, _too_wide([*unsaved, *unloaded], held), set())
+    unfilled = {own.reference for own in unloaded if isinstance(own, Alias)} - held.keys()
     going = []
     for change in changes:
         target, is_save = change.target, change.action != "delete"
-        if is_held_up := is_save and unmet.holds_up(target):
+        # A forward that works is not pointed at an empty table.
+        would_break = (
+            change.action == "update" and isinstance(target, PortForward) and (Alias.kind, target.backends) in unfilled
+        )
+        if is_held_up := is_save and (would_break or unmet.holds_up(target)):
             unmet.unusable.add(target.reference)
         elif change not in refusals:
             going.append(change)

@@ -14,6 +14,7 @@ from ..model.notices import Effect, Notice, by_service
 from ..model.records import Address, Record, replace
 from ..settings.table import Settings
 from .frontends import our_finalizers
+from .pf_outcome import still_open
 from .remaining import still_served
 from .takeover import status_conflict
 from .types import FailedFrontend, Outcome, Plan, Refusal
@@ -91,12 +92,17 @@ def conclude(settings: Settings, plan: Plan, outcome: Outcome, is_outage: bool =
     changing = {key for change in plan.changes for key in change.services}
     touched = {key for change in outcome.done if change.target.carries_traffic for key in change.services}
     failure, of_writer = plan.failure or (None if outcome.live else outcome.failure), _writer_notices(plan, outcome)
-    of_outcome = by_service(outcome.notices)
+    of_outcome, open_still = by_service(outcome.notices), still_open(plan, outcome)
+    is_read_back = outcome.pf.unloaded is not None
     reports = []
     for planned in plan.services:
         key = planned.key
         # If the writer has read the loaded rules since, it has its own notices for them.
-        voided = {"ForwardNotLoaded": outcome.pf.unloaded is not None, "NoFailover": outcome.has_synced}
+        voided = {
+            "ForwardNotLoaded": is_read_back,
+            "ForwardStillLoaded": is_read_back,
+            "NoFailover": outcome.has_synced,
+        }
         own = (told for told in planned.notices if not voided.get(told.reason))
         notices = tuple(dict.fromkeys(sorted(own, key=lambda notice: notice.is_about_publishing)))
         if key in outcome.contested:
@@ -113,17 +119,22 @@ def conclude(settings: Settings, plan: Plan, outcome: Outcome, is_outage: bool =
             is_backed_up = shown and all(address in plan.state.backup.addresses for address in shown)
             is_affected = is_outage and (bool(plan.failure) or key in changing) and not is_backed_up
             report = _interrupted(settings, planned, notices, failure, is_affected, is_writing=not plan.failure)
+        elif planned.is_leaving and key in open_still and _is_claimed_or_published(settings, planned.current):
+            report = unchanged(planned, _cleanup_blocked(settings, planned.current, open_still[key].message))
         elif planned.is_leaving:
             report = _leaving(settings, planned, (*of_outcome[key], *notices), refused[key])
         else:
             notices = tuple(dict.fromkeys((*of_writer[key], *notices)))
             report = _staying(settings, planned, notices, failed[key], refused[key], key in touched)
+            if key in open_still:
+                report = replace(report, touched=False, release=False, unpublish=False)
         reports.append(report)
     return reports
 
 
 def cleaned_orphans(plan: Plan, outcome: Outcome) -> tuple[str, ...]:
     left = {key for refusal in outcome.refused if _blocks(refusal) for key in refusal.change.services}
+    left.update(still_open(plan, outcome))
     return tuple(key for key in plan.orphans if outcome.live and key not in left)
 
 
@@ -190,6 +201,10 @@ def _published(planned: ServicePlan, failed: Sequence[FailedFrontend]) -> tuple[
 
 def _is_claimed(settings: Settings, current: ServiceState) -> bool:
     return bool(our_finalizers(settings, current) or current.claim or (current.takeover and current.takeover.is_marked))
+
+
+def _is_claimed_or_published(settings: Settings, current: ServiceState) -> bool:
+    return _is_claimed(settings, current) or current.published != PublishedState()
 
 
 def _held_back(settings: Settings, planned: ServicePlan, notices: tuple[Notice, ...]) -> Report:

@@ -10,12 +10,12 @@ from msgspec import field
 from ..model.errors import Failure, listed
 from ..model.frontend import ServingState
 from ..model.pf import PfOutcome, PfPlan, PfWatch
-from ..model.records import Address, Record
+from ..model.records import Address, Record, replace
 from ..model.state import Pause
 from ..settings.table import Comparison
 from .diff import additions_and_removals
 from .exposure import ExposureChange, exposure_changes
-from .pf_outcome import pf_watch
+from .pf_outcome import pf_watch, still_open
 from .report import Report
 from .types import SYNC, Outcome, Plan, PoolUse, Surprise
 
@@ -83,6 +83,10 @@ def summarise(plan: Plan, outcome: Outcome, reports: Sequence[Report]) -> Summar
         *(Problem("", notice.reason, notice.message) for notice in others),
         *(Problem("", "LeftOnFirewall", f"{refusal.change.target}: {refusal.message}") for refusal in unattached),
     )
+    exposures, open_still = (
+        exposure_changes(plan.reach, outcome.done or outcome.unapplied, managers),
+        still_open(plan, outcome),
+    )
     return Summary(
         id=plan.owner.id if plan.owner else "",
         changes=(*_pf_rows(plan.pf, outcome.pf), *_rows(plan, outcome, reports)),
@@ -91,7 +95,7 @@ def summarise(plan: Plan, outcome: Outcome, reports: Sequence[Report]) -> Summar
         pools=plan.pools,
         saves=outcome.saves,
         failure=plan.failure or outcome.failure or outcome.claim_failure or plan.error,
-        exposures=tuple(exposure_changes(plan.reach, outcome.done or outcome.unapplied, managers)),
+        exposures=tuple(replace(change, is_in_force=change.service not in open_still) for change in exposures),
         pause=plan.pause,
         degraded={report.current.key: report.degraded for report in reports if report.degraded},
         seconds_to_return=plan.seconds_to_return,
@@ -153,8 +157,9 @@ def _pf_rows(plan: PfPlan, outcome: PfOutcome) -> Iterator[ChangeRow]:
     for flow_filter in plan.flow_filters:
         if (stale := flow_filter.stale).key in cleared:
             why = "its sources are fewer" if flow_filter.sources else "the rule is gone"
+            lost = "they began before the rule" if stale.is_untranslated else f"{flow_filter.lost} is gone"
             name = f"{stale.service} {stale.address} {stale.port}"
-            yield ChangeRow("delete", "states", name, why if flow_filter.backends else f"{flow_filter.lost} is gone")
+            yield ChangeRow("delete", "states", name, why if flow_filter.backends else lost)
 
 
 def _rows(plan: Plan, outcome: Outcome, reports: Sequence[Report]) -> Iterator[ChangeRow]:
@@ -167,6 +172,8 @@ def _rows(plan: Plan, outcome: Outcome, reports: Sequence[Report]) -> Iterator[C
     if outcome.applies:
         was_pending = plan.applies.pending - {SYNC}
         why = "an earlier pass may have saved without applying" if was_pending else "to make the changes live"
+        if "rule" in outcome.applies and not plan.pf.verifies:
+            why += " (not checked in pf)"
         yield ChangeRow("apply", "firewall", ", ".join(outcome.applies), why)
     for report in reports:
         key = report.current.key

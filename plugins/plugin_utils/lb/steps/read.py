@@ -71,12 +71,16 @@ class FirewallReader:
         last = next((refresh for refresh in cluster.refreshes if refresh.key == client.key_digest), None)
         self._last = None if afresh or not last or _is_due(last, settings, cluster, listing) else last
         client.denied.update(self._last.denied if self._last else ())
-        self._listing = with_kinds_in_use(listing, client, settings, cluster)
-        self.firewall = self._sorted(cluster.state.site, is_fresh=False) if self._last else self._refreshed()
-        if not self._last:
-            self._try_privileges()
-        with client.for_a_share(1 / 3):
-            pf = read_pf(client, settings, self._owner, self.firewall)
+        with outside.threads(2) as pool:
+            reading = pool.submit(read_pf, client.beside(1 / 3), settings, self._owner, listing)
+            if not self._last and settings.clear_states:
+                pool.submit(_try_privilege, client.beside(1 / 8), QUERY_STATES)
+            self._listing = with_kinds_in_use(listing, client, settings, cluster)
+            self.firewall = self._sorted(cluster.state.site, is_fresh=False) if self._last else self._refreshed()
+            if not self._last and (settings.ha_sync is True or (settings.ha_sync and self.firewall.carp)):
+                _try_privilege(client.beside(1 / 8), f"{SYNC_BACKUP}/pf")
+        self._pf_on = reading.result()
+        pf = self._pf_on(self.firewall.site)
         denied = (name for name, privilege in AUTO_PRIVILEGES.items() if privilege in client.denied)
         self.firewall = replace(self.firewall, pf=pf, denied=frozenset(denied))
 
@@ -87,7 +91,8 @@ class FirewallReader:
                 return replace(snapshot, refreshes=self._refreshes()), plan
             except SiteNeededError as need:
                 if not self.firewall.is_site_fresh:
-                    self.firewall = replace(self._refreshed(), pf=self.firewall.pf, denied=self.firewall.denied)
+                    fresh = self._refreshed()
+                    self.firewall = replace(fresh, pf=self._pf_on(fresh.site), denied=self.firewall.denied)
                 if isinstance(need, SurveyNeededError):
                     families = [family for family in (4, 6) if self._settings.pooled.family(family)]
                     with self._client.for_a_share(1 / 2):
@@ -110,20 +115,17 @@ class FirewallReader:
         site = replace(site, outbound_mode=mode if self._settings.hairpin else "")
         return replace(split_by_owner(listing, self._owner), site=site, is_site_fresh=is_fresh)
 
-    def _try_privileges(self) -> None:
-        """Those that no read shows. By GET, these requests do nothing."""
-        settings = self._settings
-        is_pair = settings.ha_sync is True or (settings.ha_sync and self.firewall.carp)
-        for path, is_wanted in ((QUERY_STATES, settings.clear_states), (f"{SYNC_BACKUP}/pf", is_pair)):
-            if is_wanted:
-                with suppress(OutageError, SetupError), self._client.for_a_share(1 / 8):
-                    self._client.call(path)
-
     def _refreshes(self) -> tuple[Refresh, ...]:
         """This key's first."""
         key, at = self._client.key_digest, self._last.at if self._last else self._cluster.now
         others = (refresh for refresh in self._cluster.refreshes if refresh.key != key)
         return with_denied(Refresh(key, at), self._client), *others
+
+
+def _try_privilege(client: Client, path: str) -> None:
+    """One that no read shows. By GET, these requests do nothing."""
+    with suppress(OutageError, SetupError):
+        client.call(path)
 
 
 def with_denied(refresh: Refresh, client: Client) -> Refresh:
