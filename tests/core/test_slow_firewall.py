@@ -50,8 +50,8 @@ def test_a_pass_that_loses_the_lock_between_two_applies_asks_nothing_more_of_the
 
 def test_a_renewal_that_fails_stops_nothing_while_the_lock_is_still_fresh(world):
     world.create(service("web"))
-    world.firewall.faults.vip_apply_seconds = 10
-    world.firewall.before("vip_settings/reconfigure", lambda: world.deny("PUT", "-lock", 503))
+    world.firewall.faults.refresh_seconds = 10
+    world.firewall.before("alias/reconfigure", lambda: world.deny("PUT", "-lock", 503))
     world.firewall.before("d_nat/apply", lambda: setattr(world.cluster, "intercept", None))
     world.settle()
     assert world.addresses() == {"web": ["203.0.113.10"]}
@@ -59,10 +59,10 @@ def test_a_renewal_that_fails_stops_nothing_while_the_lock_is_still_fresh(world)
 
 def test_a_write_stops_before_a_lock_that_cannot_be_renewed_runs_out(world):
     world.create(service("web"))
-    world.firewall.faults.vip_apply_seconds = 40
-    world.firewall.before("vip_settings/reconfigure", lambda: world.deny("PUT", "-lock", 503))
+    world.firewall.faults.refresh_seconds = 40
+    world.firewall.before("alias/reconfigure", lambda: world.deny("PUT", "-lock", 503))
     assert "503" in world.play().failed["msg"]
-    assert world.firewall.steps == ["vips"]
+    assert world.firewall.requests[-1][1].endswith("alias/reconfigure")
 
 
 def test_the_next_pass_applies_only_what_an_interrupted_one_left(world):
@@ -75,7 +75,7 @@ def test_the_next_pass_applies_only_what_an_interrupted_one_left(world):
 
     world.reset_counters()
     world.reconcile()
-    assert (world.firewall.steps, world.addresses()) == (["filter"], {"web": ["203.0.113.10"]})
+    assert (world.firewall.steps, world.addresses()) == (["filter", "vips"], {"web": ["203.0.113.10"]})
     assert flag_of(world) == {}
 
 

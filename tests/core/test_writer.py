@@ -13,13 +13,13 @@ OFFICE, ELSEWHERE = ["198.51.100.0/24"], ["10.0.0.0/8"]
 def writes(world):
     """What the firewall was asked to do since the counters were reset, such as "d_nat/set"."""
     asked = ("/".join(path.split("/")[3:5]) for method, path in world.firewall.requests if method == "POST")
-    return [each for each in asked if "search" not in each and "info" not in each]
+    return [each for each in asked if not any(word in each for word in ("search", "info", "list"))]
 
 
 def test_tables_are_filled_before_a_forward_is_saved_and_its_address_comes_up_last(world):
     world.create(service("web"))
     world.reconcile()
-    assert [each for each in writes(world) if "alias_util" not in each] == [
+    assert writes(world) == [
         *("vip_settings/set", "alias/set", "alias/reconfigure"),
         *("d_nat/set", "d_nat/apply", "vip_settings/reconfigure"),
     ]

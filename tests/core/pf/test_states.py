@@ -101,7 +101,7 @@ def test_narrower_sources_end_only_the_clients_that_are_left_out(world):
     assert left(world, *states) == [True, False]
     world.edit("web", loadBalancerSourceRanges=["198.51.0.0/16"])
     world.reconcile()
-    assert asked(world, "query_states") == []
+    assert asked(world, "del_state") == []
 
 
 def test_a_removed_forward_on_a_shared_address_takes_only_its_own_states(world):

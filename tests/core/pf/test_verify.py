@@ -101,7 +101,7 @@ def test_the_finalizer_waits_until_pf_has_dropped_the_forward(world, interrupted
         world.reconcile()
         world.firewall.behave()
         assert (list(world.services), world.firewall.saved.rules) == (["old"], {})
-    assert (world.firewall.reloads, "pf still forwards 8080/tcp" in world.warnings("old")[-1]) == (3, True)
+    assert (world.firewall.reloads, "pf still forwards 80/tcp" in world.warnings("old")[-1]) == (3, True)
     world.firewall.faults.failed_loads = 0
     world.firewall.apply_rules()
     world.settle()
