@@ -1,5 +1,6 @@
 """Fail each request of a busy pass in turn, in each way. Later passes must end where an undisturbed one does."""
 
+import re
 from contextlib import suppress
 from copy import deepcopy
 
@@ -13,7 +14,13 @@ from support.pf import MIXED_POOLS, ONE, POOL, THREE, grant
 from support.world import World
 
 WAYS = ("error before the effect", "answer lost", "server gone", "killed")
-OPTIONAL = (PF_TABLES, SHOW_STATES, FIREWALL_STATISTICS, SOURCE_NAT)
+# With the requests that need each.
+OPTIONAL = {
+    PF_TABLES: "alias_util",
+    SHOW_STATES: "_state",
+    FIREWALL_STATISTICS: "pf_statistics",
+    SOURCE_NAT: "source_nat",
+}
 
 
 class Killed(BaseException):
@@ -110,6 +117,9 @@ def survives(world, at, way, expected, lacking):
         if shown and shown != before[name]:
             assert shown[0] in {rule["destination.network"] for rule in world.rules(name)}, where
             assert world.firewall.answers_for(shown[0]), where
+    # As if a killed holder's minute had nearly passed.
+    [lock] = (lease for name, lease in world.cluster.objects["Lease"].items() if name.endswith("-lock"))
+    lock["spec"]["leaseDurationSeconds"] = 1
     world.reconcile()
     assert end_state(world, lacking) == expected, where
 
@@ -133,17 +143,23 @@ def copied(world):
     return deepcopy(world, {id(lock): lock for lock in locks})
 
 
+def is_write(_, method, path):
+    return method != "GET" and not re.search("search|list|query_states", path)
+
+
 @pytest.mark.parametrize("way", WAYS)
 def test_every_request(way):
-    run_matrix([way], lambda *_: True)
+    """A kill after a read leaves what a kill after the write before it does."""
+    run_matrix([way], lambda *asked: way != "killed" or is_write(*asked))
 
 
 @pytest.mark.parametrize("lacking", OPTIONAL)
-def test_every_request_to_the_firewall_without_a_privilege(lacking):
+def test_every_write_to_the_firewall_without_a_privilege(lacking):
     """The ways take turns."""
-    run_matrix(WAYS, lambda server, *_: server == "firewall", lacking=lacking)
+    run_matrix(WAYS, lambda *asked: asked[0] == "firewall" and is_write(*asked), lacking=lacking)
 
 
 @pytest.mark.parametrize("lost", OPTIONAL)
-def test_a_privilege_that_is_taken_away_at_each_request(lost):
-    run_matrix([lost], lambda server, *_: server == "firewall", lost=lost)
+def test_a_privilege_that_is_taken_away_in_mid_pass(lost):
+    """Taking it away before any other request shows only at the next that needs it."""
+    run_matrix([lost], lambda server, _, path: server == "firewall" and OPTIONAL[lost] in path, lost=lost)

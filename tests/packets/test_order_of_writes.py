@@ -74,12 +74,10 @@ def test_a_udp_client_that_starts_after_the_pass_is_answered(network, early_flow
     assert network.neighbour.ask(DNS, 53, "udp")
 
 
-@pytest.mark.xfail(strict=True, reason="The virtual IP comes up before its forward, and the untranslated state stays.")
 def test_a_udp_client_that_was_already_sending_is_answered_within_the_pass(lab, early_flow):
     assert any(early_flow.ask(0.5) for _ in range(3)), [each for each in lab.firewall.states if each.dst_addr == DNS]
 
 
-@pytest.mark.xfail(strict=True, reason="The alias apply loads the changed forward before it fills the new table.")
 @pytest.mark.parametrize("change", ["first source ranges", "Cluster to Local"])
 def test_no_allowed_connection_fails_while_a_live_service_changes(answered, change):
     assert all(answered[change]), answered[change]
