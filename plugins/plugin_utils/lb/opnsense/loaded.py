@@ -47,9 +47,9 @@ class Comparison(NamedTuple):
 def compare_loaded(loaded: Row, saved: Sequence[Row], owner: Owner, site: Site) -> Comparison:
     """`saved` are all rows of the firewall's destination NAT, other people's too."""
     lines = _Lines(loaded, site)
-    forwards = [own for row in saved if (own := PortForward.from_row(row, owner))]
-    guards = (own for row in saved if (own := Guard.from_row(row, owner)) and not own.altered)
-    unguarded = [guard for guard in guards if not lines.has(guard, lines.like(guard))]
+    forwards = list(filter(None, (PortForward.from_row(row, owner) for row in saved)))
+    guards = filter(None, (Guard.from_row(row, owner) for row in saved))
+    unguarded = [guard for guard in guards if not (guard.altered or lines.has(guard, lines.like(guard)))]
     counters, explained = {}, set[Line]()
     for forward in forwards:
         alike = lines.like(forward)
