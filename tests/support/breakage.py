@@ -153,6 +153,15 @@ def fail_every_load(world):
     world.firewall.faults.failed_loads = math.inf
 
 
+def keep_a_removed_port(world):
+    world.set_ports("web", 80, 81)
+    world.reconcile()
+    fail_every_load(world)
+    world.set_ports("web", 80)
+    world.reconcile()
+    return "web"
+
+
 def flap(world):
     for is_ready in (False, True, False, True):
         world.set_ready("node-2", is_ready)

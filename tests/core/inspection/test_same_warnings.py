@@ -20,7 +20,19 @@ from opnsense_lab.simulator import (
 )
 from opnsense_lb.commands.status import print_overview
 from opnsense_lb.playbooks import Target
-from support.breakage import BREAKS, LAN, MENTIONS, NAMED, WAN, created, exists, firewall_down, lose_the_address, then
+from support.breakage import (
+    BREAKS,
+    LAN,
+    MENTIONS,
+    NAMED,
+    WAN,
+    created,
+    exists,
+    firewall_down,
+    keep_a_removed_port,
+    lose_the_address,
+    then,
+)
 from support.old_balancer import classless
 from support.pf import grant
 
@@ -37,6 +49,7 @@ NOT_FROM_A_PLAN = {
     "NodeNotJudged",
 }
 CASES = {reason: case[0] for reason, case in (BREAKS | MENTIONS).items()} | {
+    "ForwardStillLoaded": then(grant, keep_a_removed_port),
     # These two are over once a pass has run.
     "AddressLost": then(lose_the_address, created()),
     "HairpinOff": exists(classless("new", showing="192.0.2.100"), default_class=True, pools=[LAN, WAN]),

@@ -136,6 +136,7 @@ def test_forwards_that_are_folded_into_one_go_only_once_it_is_saved(monkeypatch)
 
 def test_a_forward_is_not_pointed_at_a_table_that_could_not_be_filled():
     world = serving("26.7.2")
+    world.reconcile(live_tables=False)
     before = admitted(world)
     policy("Local")(world)
     world.firewall.faults.skipped_refreshes = 100
