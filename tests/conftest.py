@@ -1,5 +1,6 @@
 import gc
 import os
+from tempfile import NamedTemporaryFile
 
 import pytest
 
@@ -7,6 +8,7 @@ from opnsense_lb.environment import forget_settings
 
 pytest.register_assert_rewrite("support")
 
+from support.guard import connection_guard  # noqa: E402
 from support.scene import Scene  # noqa: E402
 
 RELEASES = ("26.7.2", "26.1.6")
@@ -18,10 +20,20 @@ def pytest_addoption(parser):
     )
 
 
-def pytest_configure():
+def pytest_configure(config):
     # Whatever the developer's shell points at, the tests must not.
     forget_settings()
     os.environ["KUBECONFIG"] = os.devnull
+    record = NamedTemporaryFile(prefix="stopped-connections-")  # noqa: SIM115
+    config.add_cleanup(record.close)
+    connection_guard.install(record.name)
+
+
+@pytest.fixture(autouse=True)
+def _only_loopback():
+    yield
+    if stopped := connection_guard.take_stopped():
+        pytest.fail(f"These connections would have left loopback: {stopped}")
 
 
 @pytest.fixture(scope="session")

@@ -30,7 +30,7 @@ _REST_SECONDS = 3  # in which the loop loads its next pass
 class Rig:
     def __init__(self, *, is_on: bool, logs: Path | None) -> None:
         self.is_on, self._logs = is_on, logs
-        self.lab = Lab(nodes=[node(name, f"192.0.2.{11 + number}") for number, name in enumerate(NODES)])
+        self.lab = Lab(nodes=[node(name, f"192.0.2.{11 + number}", probed=True) for number, name in enumerate(NODES)])
         self.heartbeats = heartbeats.Heartbeats(self.lab.cluster)
         self.replicas: dict[str, Daemon] = {}
         self.without_link: set[str] = set()
@@ -139,6 +139,7 @@ class Rig:
         config = home / "settings.yml"
         config.write_text(json.dumps({f"opnsense_lb_{setting}": self.is_on for setting in SETTINGS}))
         variables = self.lab.environment() | {"VIP_POOL": "203.0.113.10-203.0.113.99", "TMPDIR": str(home)}
+        variables["OPNSENSE_LB_PROBE_ONLY_LOOPBACK"] = ""
         command = ["env", *map("=".join, variables.items()), sys.executable, "-m", "opnsense_lb", "run"]
         flags = ["--config", str(config), "--verbose", "--log-format", "json"]
         flags += ["--probe-address", "127.0.0.1:0", "--metrics-address", METRICS]

@@ -107,7 +107,9 @@ def probing(rig: Rig, lengths: Lengths) -> Figures:
     host.namespace.ip("route replace local 10.99.0.0/24 dev lo")
     for name in REPLICAS:
         rig.network.nodes[name].namespace.ip(f"route replace 10.99.0.0/24 via {host.addresses[4]}")
-    more = rig.lab.create(*(node(f"more-{n}", f"10.99.0.{n + 1}") for n in range(PROBED_NODES - len(NODES))))
+    more = rig.lab.create(
+        *(node(f"more-{n}", f"10.99.0.{n + 1}", probed=True) for n in range(PROBED_NODES - len(NODES)))
+    )
     for made in more:
         rig.heartbeats.add(made["metadata"]["name"])
     if rig.is_on:

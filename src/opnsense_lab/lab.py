@@ -66,6 +66,8 @@ class Lab:
             "OPNSENSE_API_KEY_FILE": str(self.key_file),
             "OPNSENSE_CA_FILE": str(self.firewall.ca_file),
             "VIP_POOL": self._site.pool if self._site else POOL,
+            # No setting, so that it needs no pools and no settings file wins over it.
+            "OPNSENSE_LB_PROBE_ONLY_LOOPBACK": "true",
         }
 
     def grant(self, *privileges: str) -> None:

@@ -35,12 +35,19 @@ def node(
     ready: bool = True,
     labels: dict[str, str] | None = None,
     taints: list[Manifest] | None = None,
+    probed: bool = False,
 ) -> Manifest:
-    """A Node with those InternalIPs."""
+    """A Node with those InternalIPs.
+
+    Outside loopback they may be someone else's, so it is marked to get no health checks. The mark holds whatever
+    settings and environment a loop has. `probed` is for a loop in a network namespace that leads nowhere else.
+    """
+    is_own = probed or all(address.startswith("127.") or address == "::1" for address in addresses)
+    annotations = None if is_own else {"opnsense.org/health-check": "false"}
     return {
         "apiVersion": "v1",
         "kind": "Node",
-        "metadata": _present({"name": name, "labels": labels}),
+        "metadata": _present({"name": name, "labels": labels, "annotations": annotations}),
         "spec": _present({"taints": taints}),
         "status": {
             "addresses": [{"type": "InternalIP", "address": address} for address in addresses],

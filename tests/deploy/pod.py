@@ -13,6 +13,7 @@ from tempfile import mkdtemp
 import psutil
 from deploy.release import only, pod_template
 
+from support.guard import connection_guard
 from support.loop import ON_LOOPBACK, http_get, wait_while_running
 from support.scene import ROOT, SCRIPTS
 
@@ -119,6 +120,7 @@ class Pod:
 
         kubeconfig = self._lab.cluster.kubeconfig_for(self._token, self._lab.relay.url)
         environment = {name: moved(value) for name, value in environment.items()}
+        environment = connection_guard.environment() | environment
         return list(map(moved, command)), environment | {"KUBECONFIG": str(kubeconfig), "HOME": "/nonexistent"}
 
 

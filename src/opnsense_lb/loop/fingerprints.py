@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import ClassVar, Generic, NamedTuple, TypeVar
@@ -17,6 +18,11 @@ from opnsense_lb.collection import ServiceState, Settings
 from opnsense_lb.loop.schedule import Urgency
 
 F = TypeVar("F")
+
+HEALTH_CHECK = "opnsense.org/health-check"
+"""A Node on which this annotation is "false" is never probed."""
+ONLY_LOOPBACK = "OPNSENSE_LB_PROBE_ONLY_LOOPBACK"
+"""A lab sets this environment name, since its nodes' addresses are made up."""
 
 
 class Fingerprints(ABC, Generic[F]):
@@ -147,18 +153,27 @@ class Slices(Fingerprints[_Slice]):
         return Urgency.ARRIVAL if self._services.is_pending(new.service) else Urgency.CHANGE
 
 
-class Nodes(Fingerprints[Node]):
+class _Node(NamedTuple):
+    node: Node
+    is_probed: bool
+
+
+class Nodes(Fingerprints[_Node]):
     kind = "Node"
 
-    def listed(self) -> tuple[Node, ...] | None:
-        """None until the first list has come."""
-        return tuple(self._known.values()) if self._has_listed else None
+    def probed(self) -> tuple[Node, ...] | None:
+        """Those that may get health checks. None until the first list has come."""
+        return (
+            tuple(known.node for known in tuple(self._known.values()) if known.is_probed) if self._has_listed else None
+        )
 
-    def _of(self, manifest: Manifest) -> Node:
-        return objects.parse_node(manifest)
+    def _of(self, manifest: Manifest) -> _Node:
+        node = objects.parse_node(manifest)
+        is_in_bounds = not os.environ.get(ONLY_LOOPBACK) or all(address.is_loopback for address in node.candidates)
+        return _Node(node, is_in_bounds and annotations_of(manifest).get(HEALTH_CHECK, "").lower() != "false")
 
-    def _urgency(self, old: Node | None, new: Node | None) -> Urgency:
-        return Urgency.CLOSING if old and (old.eligible or not new) else Urgency.CHANGE
+    def _urgency(self, old: _Node | None, new: _Node | None) -> Urgency:
+        return Urgency.CLOSING if old and (old.node.eligible or not new) else Urgency.CHANGE
 
 
 class Secrets(Fingerprints[int]):

@@ -98,7 +98,7 @@ class Loop:
             Election(
                 impatient_api, settings, self._identity, self._problem_log, partial(self._may_lead, impatient_api)
             ) as election,
-            self._checks.running(impatient_api, settings, watchers.nodes.listed, election.is_leader),
+            self._checks.running(impatient_api, settings, watchers.nodes.probed, election.is_leader),
             self._drift.watching(lambda: own_access(self._settings, impatient_api)),
             closing(self._passes),
         ):
