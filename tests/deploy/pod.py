@@ -91,7 +91,12 @@ class Pod:
             )
 
     def _environment(self):
-        return {each["name"]: each["value"] for each in self.container["env"]}
+        def value(variable):
+            if "valueFrom" not in variable:
+                return variable["value"]
+            return {"spec.nodeName": "node-1"}[variable["valueFrom"]["fieldRef"]["fieldPath"]]
+
+        return {each["name"]: value(each) for each in self.container["env"]}
 
     def _in_cluster(self):
         return {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(self._lab.relay.port)}

@@ -30,7 +30,11 @@ def test_the_api_server_takes_the_pod_with_all_of_them(release, mode):
     [container] = pod["spec"]["containers"]
     assert container["image"] == f"registry.example.org/opnsense-lb:1.2@{DIGEST}"
     assert [each["name"] for each in container["env"][:3]] == ["TMPDIR", "OPNSENSE_LB_CHART", "OPNSENSE_CA_FILE"]
-    assert container["env"][3:] == VARIABLES
+    own_node = {
+        "name": "OPNSENSE_LB_NODE",
+        "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "spec.nodeName"}},
+    }
+    assert container["env"][3:] == [own_node] * (mode == "Deployment") + VARIABLES
     assert {name: pod["spec"][name] for name in NAME_RESOLUTION} == NAME_RESOLUTION
     assert pod["metadata"]["labels"]["egress"] == "010"
 

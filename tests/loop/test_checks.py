@@ -130,3 +130,12 @@ def test_nodes_are_remembered_while_a_new_watch_lists_them_and_left_alone_once_t
         replica.nodes = []
         replica.wait_for_rounds(2)
         assert replica.states == {}
+
+
+def test_turning_the_checks_off_removes_their_verdicts(replica):
+    with replica.running():
+        replica.cut(2)
+        wait_until(lambda: replica.verdicts() and replica.causes)
+    with replica.running(health_checks=False):
+        wait_until(lambda: "the health checks were turned off" in replica.causes)
+    assert replica.verdicts() == {}

@@ -5,11 +5,12 @@ import pytest
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import replace
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.pools import read_pools
 from opnsense_lab.manifests import LOAD_BALANCER_CLASS, endpoint_slice, node, service
-from opnsense_lb.loop.fingerprints import Nodes, Services, Slices
+from opnsense_lb.loop.fingerprints import Nodes, Pauses, Services, Slices
 from opnsense_lb.loop.schedule import Urgency
 from support.old_balancer import status_showing
 from support.publishing import FINALIZER as PUBLISHING_FINALIZER
 from support.publishing import PUBLISH, SHOWN, showing, theirs
+from support.runners import STATE, lease
 from support.scene import CLAIM, FINALIZER
 from support.world import World
 
@@ -170,3 +171,33 @@ def test_only_a_new_service_and_its_first_pods_may_wait_for_a_batch(services):
         assert urgency(known, happened, manifest) == Urgency.CLOSING
     assert services.see_all([stored(service("new"))])
     assert services.urgency == Urgency.CLOSING
+
+
+def test_a_slices_port_names_matter_and_so_does_an_endpoint_without_a_node(services):
+    services.see("MODIFIED", stored(service("web", externalTrafficPolicy="Local")))
+    slices, pods = Slices(services), endpoint_slice("web", "node-1")
+    slices.see("ADDED", pods | {"ports": [{"name": "smtp"}, {"name": "imap"}]})
+    assert not slices.see("MODIFIED", pods | {"ports": [{"name": "imap"}, {"name": "smtp"}]})
+    assert urgency(slices, "MODIFIED", pods | {"ports": [{"name": "imap"}]}) == Urgency.CLOSING
+    assert slices.see("ADDED", endpoint_slice("web", name="gateway") | {"endpoints": [{"addresses": ["192.0.2.9"]}]})
+
+
+@pytest.mark.parametrize("annotation", ["service.cilium.io/node", "service.cilium.io/node-selector"])
+def test_a_nodes_labels_matter_only_while_a_service_selects_by_them(services, annotation):
+    nodes = Nodes(services.select_nodes)
+    nodes.see("ADDED", node("a", "192.0.2.11"))
+    assert services.see("MODIFIED", stored(service("web", annotations={annotation: "edge"})))
+    assert nodes.see("MODIFIED", node("a", "192.0.2.11", labels={"zone": "attic"}))
+    assert services.see("MODIFIED", stored(service("web")))
+    assert not nodes.see("MODIFIED", node("a", "192.0.2.11"))
+
+
+def test_a_node_is_probed_at_the_address_that_the_site_chose():
+    world, nodes, state = World(), Nodes(), Pauses()
+    world.create(service("web"))
+    world.reconcile()
+    nodes.see_all([node("a", "100.64.0.1", probed=True)])
+    assert nodes.see("MODIFIED", node("a", "100.64.0.1", "192.0.2.11", probed=True))
+    assert str(nodes.probed(state.site)[0].addresses[0]) == "100.64.0.1"
+    assert not state.see("ADDED", lease(world, STATE))
+    assert str(nodes.probed(state.site)[0].addresses[0]) == "192.0.2.11"

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.site import Site
 from opnsense_lab.layout import NODES
 from opnsense_lab.manifests import node
 from opnsense_lb.loop.fingerprints import Nodes
@@ -47,7 +48,7 @@ def test_a_test_fails_even_if_it_ignores_what_happened_to_its_child(tmp_path):
 def probed(*manifests):
     nodes = Nodes()
     nodes.see_all(manifests)
-    return [each.name for each in nodes.probed()]
+    return [each.name for each in nodes.probed(Site())]
 
 
 def test_whatever_the_settings_a_labs_nodes_are_probed_only_on_loopback():

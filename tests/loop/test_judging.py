@@ -7,7 +7,7 @@ import pytest
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import Node
 from opnsense_lb.loop.nodes.judging import Judge
 
-ANSWERS = {"+": "alive", "5": "unavailable", ".": "silent"}
+ANSWERS = {"+": "ok", "r": "alive", "5": "unavailable", ".": "silent"}
 
 
 def node(name, *addresses, eligible=True):
@@ -15,8 +15,8 @@ def node(name, *addresses, eligible=True):
 
 
 class Rounds:
-    def __init__(self, *nodes):
-        self.judge, self.now = Judge(), 0
+    def __init__(self, *nodes, insists=True):
+        self.judge, self.now = Judge(insists), 0
         self.judge.follow(nodes or map(node, "abc"))
 
     def run(self, **answers):
@@ -104,3 +104,38 @@ def test_a_node_is_asked_at_the_address_that_answered_and_starts_afresh_with_ano
 
 def test_addresses_that_lead_elsewhere_are_no_targets():
     assert Rounds(node("a", "0.0.0.0", "::"), node("b", "169.254.0.1", "ff02::1")).judge.targets() == {}
+
+
+@pytest.mark.parametrize(
+    ("answers", "state"),
+    [
+        ("+..." + "r" * 600, "dead"),
+        ("+..." + "r" * 601, "alive"),
+        ("+..." + "r" * 400 + "." + "r" * 400, "dead"),
+        ("+..." + "r" * 20 + "+" * 10, "dead"),
+        ("+..." + "r" * 20 + "+" * 11, "alive"),
+        ("r..." + "r" * 11, "alive"),
+        ("+" + "r" * 20, "alive"),
+    ],
+    ids=range(7),
+)
+def test_a_node_that_used_to_answer_200_returns_by_a_200_or_after_five_minutes_of_refusals(answers, state):
+    assert Rounds().end(a=answers)["a"] == state
+
+
+def test_by_default_a_node_that_the_probes_never_reach_has_no_state():
+    assert Rounds(insists=False).end(a="." * 50, b="r" * 50) == {"b": "alive", "c": "alive"}
+
+
+def test_by_default_a_silence_that_kubernetes_does_not_confirm_ends_as_out_of_reach():
+    rounds = Rounds(node("a"), node("b", eligible=False), *map(node, "cde"), insists=False)
+    assert rounds.end(a="+" + "." * 240, b="+" + "." * 240)["a"] == "dead"
+    assert rounds.end(a="." * 50, b="." * 50) == {"b": "dead"} | dict.fromkeys("cde", "alive")
+    assert rounds.end(a="+...", b="....")["a"] == "dead"
+    assert Rounds().end(a="+" + "." * 500)["a"] == "dead"
+
+
+def test_by_default_a_new_network_policy_takes_no_node_out_and_leaves_no_warning():
+    rounds = Rounds(insists=False)
+    assert rounds.ever_out(a="++" + "." * 300, b="++" + "+" + "." * 299) == set()
+    assert rounds.judge.states() == {"c": "alive"}

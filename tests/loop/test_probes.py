@@ -43,7 +43,7 @@ def test_any_answer_but_503_is_a_sign_of_life_and_no_redirect_or_proxy_is_follow
     monkeypatch.setenv("http_proxy", url)
     redirect = f"HTTP/1.1 302 Found\r\nLocation: {url}\r\n\r\n".encode()
     ports.answers |= dict(zip(asked[1:], (redirect, b"", b"\xff" * 503), strict=True))
-    assert other_answers(ports.port, asked, "alive") == set()
+    assert other_answers(ports.port, asked[:1], "ok") == other_answers(ports.port, asked[1:], "alive") == set()
     assert ports.requests[asked[0]].startswith(b"GET /healthz HTTP/1.1\r\n")
     assert elsewhere not in ports.requests
 
@@ -78,7 +78,7 @@ def test_an_endless_answer_is_hung_up_on():
         # On this clock every round is late, so only the answer can end the probe.
         with closing(Prober(listener.getsockname()[1], count().__next__)) as prober:
             rounds = iter(lambda: prober.round({"a": ip_address("127.0.0.1")}), None)
-            assert next(filter(None, rounds)) == {"a": "alive"}
+            assert next(filter(None, rounds)) == {"a": "ok"}
             server.join()
 
 

@@ -87,10 +87,8 @@ def test_a_leader_that_loses_the_lease_stops_its_pass_and_stands_by(lab):
         wait_until(lambda: not any(map(is_running, children)))
         assert loop.probe("/readyz") == 200
 
-        # While the other is late with its renewal, a pass is loaded, and does not run.
+        # A standby keeps a pass loaded, which does not run.
         loop.wait_until(loop.children)
-        lab.cluster.patch(LEADER, {"spec": {"renewTime": "2030-01-01T00:00:00.000000Z"}})
-        loop.wait_until(lambda: not loop.children())
         assert len(loop.causes()) == 1
         loop.process.terminate()
         assert loop.exit_status() == 0

@@ -110,3 +110,15 @@ def test_only_a_loop_that_has_stopped_turning_is_dead(clock):
     assert not health.is_alive()
     health.turn()
     assert health.is_alive()
+
+
+def test_a_triggered_pass_does_not_put_off_the_intervals_which_counts_from_the_end_of_the_last(schedule, clock):
+    schedule.pass_ended(60, has_failed=False)
+    for _ in range(2):
+        clock.now += 50
+        schedule.trigger("a change")
+        assert schedule.take()
+        schedule.pass_ended(60, has_failed=False)
+        assert seconds_until_due(schedule, clock) == 10
+        clock.now += 3
+        schedule.pass_ended(60, has_failed=False)

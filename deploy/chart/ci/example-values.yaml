@@ -9,7 +9,6 @@ settings:
     - name: public
       addresses: [203.0.113.10-203.0.113.20]
   # Fast failover: see docs/failover.md. The last three need more privileges on the firewall, which `doctor` names.
-  health_checks: true
   live_tables: true
   clear_states: true
   verify: true

@@ -43,6 +43,12 @@ spec:
         - name: OPNSENSE_CA_FILE
           value: /etc/opnsense-lb/ca.pem
         {{- end }}
+        {{- if $isLoop }}
+        {{- /* A standby leads early if it finds the leader's node dead. */}}
+        - name: OPNSENSE_LB_NODE
+          valueFrom:
+            fieldRef: {apiVersion: v1, fieldPath: spec.nodeName}
+        {{- end }}
         {{- with .Values.extraEnv }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

@@ -81,7 +81,7 @@ metadata:
 {{- include "opnsense-lb.grant" (dict "root" $ "purpose" "services" "namespace" . "rules" $rules) }}
 {{- end }}
 
-{{- if and (eq .Values.mode "Deployment") $settings.health_checks $settings.namespaces (not (has "default" $settings.namespaces)) }}
+{{- if and (eq .Values.mode "Deployment") (ne (toString $settings.health_checks) "false") $settings.namespaces (not (has "default" $settings.namespaces)) }}
 {{- $rules = include "opnsense-lb.rules.nodeEvents" . }}
 {{- include "opnsense-lb.grant" (dict "root" . "purpose" "node-events" "namespace" "default" "rules" $rules) }}
 {{- end }}

@@ -350,11 +350,12 @@ argument_specs:
         one_of: *id001
         default: auto
       opnsense_lb_health_checks:
-        description: Have the loop probe each node's kube-proxy twice a second, and stop sending traffic
-          to a node that fails.
+        description: Have the loop probe each node's kube-proxy three times a second, and stop sending
+          traffic to a node that fails. With C(auto), a node that the probes cannot reach is left to its
+          Ready condition, with no Warning.
         type: raw
-        read_as: bool
-        default: false
+        one_of: *id001
+        default: auto
       opnsense_lb_health_check_port:
         description: The port on which kube-proxy serves C(/healthz).
         type: raw

@@ -5,15 +5,20 @@ from __future__ import annotations
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from itertools import product
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube import objects
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api import Manifest
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.lock import annotations_of
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.objects import key_of, service_uses
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import Node
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import Node, on_site
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import replace
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.state_format import PAUSED
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.site import Site
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.state_format import (
+    PAUSED,
+    from_annotations,
+)
 from opnsense_lb.collection import ServiceState, Settings
 from opnsense_lb.loop.schedule import Urgency
 
@@ -23,6 +28,7 @@ HEALTH_CHECK = "opnsense.org/health-check"
 """A Node on which this annotation is "false" is never probed."""
 ONLY_LOOPBACK = "OPNSENSE_LB_PROBE_ONLY_LOOPBACK"
 """A lab sets this environment name, since its nodes' addresses are made up."""
+_NODE_LIMITS = ("service.cilium.io/node", "service.cilium.io/node-selector")
 
 
 class Fingerprints(ABC, Generic[F]):
@@ -74,6 +80,7 @@ class _Service(NamedTuple):
     kept: int = 0  # a digest of what a pass writes
     version: tuple[str, str] = ("", "")  # the Service's key and resource version
     is_pending: bool = False  # ours, and without an address
+    selects_nodes: bool = False  # by their labels
 
 
 class Services(Fingerprints[_Service]):
@@ -92,6 +99,9 @@ class Services(Fingerprints[_Service]):
         known = self._known.get(key)
         return bool(known and known.is_pending)
 
+    def select_nodes(self) -> bool:
+        return any(known.selects_nodes for known in tuple(self._known.values()))
+
     def _of(self, manifest: Manifest) -> _Service | None:
         uses = tuple(service_uses(manifest, self._settings, self._pooled))
         if not objects.concerns_us(manifest, self._settings):
@@ -105,12 +115,14 @@ class Services(Fingerprints[_Service]):
         status = (current.addresses, current.status_altered, current.readiness)
         is_contested = bool(current.takeover and current.takeover.is_contested)
         asked = replace(service, current=ServiceState(service.key, current.uid), managers=())
+        limits = tuple(map(annotations_of(manifest).get, _NODE_LIMITS))
         return _Service(
-            hash((asked, uses, is_contested)),
+            hash((asked, uses, is_contested, limits)),
             service.local,
             kept=hash((is_finalized, current.claim, current.published, status)),
             version=(service.key, manifest["metadata"].get("resourceVersion", "")),
             is_pending=not current.addresses,
+            selects_nodes=any(limit is not None for limit in limits),
         )
 
     def _matters(self, old: _Service | None, new: _Service | None) -> bool:
@@ -128,7 +140,7 @@ class Services(Fingerprints[_Service]):
 
 class _Slice(NamedTuple):
     service: str
-    nodes: frozenset[int]  # a digest of each
+    nodes: frozenset[int]  # a digest of each, with each port that it serves
 
 
 class Slices(Fingerprints[_Slice]):
@@ -141,7 +153,11 @@ class Slices(Fingerprints[_Slice]):
         self._services = services
 
     def _of(self, manifest: Manifest) -> _Slice | None:
-        nodes = frozenset(map(hash, objects.slice_nodes(manifest)))
+        # It counts too whether there is an endpoint that names no node.
+        endpoints = [{**each, "nodeName": each.get("nodeName") or "?"} for each in manifest.get("endpoints") or ()]
+        places = objects.slice_nodes({**manifest, "endpoints": endpoints})
+        ports = [(port.get("name"), port.get("protocol")) for port in manifest.get("ports") or [{}]]
+        nodes = frozenset(map(hash, product(places, ports)))
         return _Slice(objects.slice_service(manifest), nodes) if nodes else None
 
     def _matters(self, old: _Slice | None, new: _Slice | None) -> bool:
@@ -156,21 +172,43 @@ class Slices(Fingerprints[_Slice]):
 class _Node(NamedTuple):
     node: Node
     is_probed: bool
+    addresses: int  # a digest of all, with its pod networks
+    labels: int
 
 
 class Nodes(Fingerprints[_Node]):
     kind = "Node"
 
-    def probed(self) -> tuple[Node, ...] | None:
-        """Those that may get health checks. None until the first list has come."""
-        return (
-            tuple(known.node for known in tuple(self._known.values()) if known.is_probed) if self._has_listed else None
-        )
+    def __init__(self, labels_matter: Callable[[], bool] = lambda: False) -> None:
+        super().__init__()
+        self._labels_matter = labels_matter
+        self._placed: tuple[tuple[_Node, ...], Site | None, tuple[Node, ...]] = ((), None, ())
+
+    def probed(self, site: Site) -> tuple[Node, ...] | None:
+        """Those that may get health checks, at the addresses that get traffic. None until the first list has come."""
+        if not self._has_listed:
+            return None
+        known = tuple(self._known.values())
+        if (known, site) != self._placed[:2]:
+            placed = zip(on_site([each.node for each in known], site), known, strict=True)
+            self._placed = known, site, tuple(node for node, each in placed if each.is_probed)
+        return self._placed[2]
 
     def _of(self, manifest: Manifest) -> _Node:
         node = objects.parse_node(manifest)
         is_in_bounds = not os.environ.get(ONLY_LOOPBACK) or all(address.is_loopback for address in node.candidates)
-        return _Node(node, is_in_bounds and annotations_of(manifest).get(HEALTH_CHECK, "").lower() != "false")
+        addresses = frozenset(entry["address"] for entry in (manifest.get("status") or {}).get("addresses") or ())
+        return _Node(
+            node,
+            is_probed=is_in_bounds and annotations_of(manifest).get(HEALTH_CHECK, "").lower() != "false",
+            addresses=hash((addresses, *((manifest.get("spec") or {}).get("podCIDRs") or ()))),
+            labels=hash(frozenset((manifest["metadata"].get("labels") or {}).items())),
+        )
+
+    def _matters(self, old: _Node | None, new: _Node | None) -> bool:
+        if old and new and (old.node, old.addresses) == (new.node, new.addresses):
+            return old.labels != new.labels and self._labels_matter()
+        return True
 
     def _urgency(self, old: _Node | None, new: _Node | None) -> Urgency:
         return Urgency.CLOSING if old and (old.node.eligible or not new) else Urgency.CHANGE
@@ -184,9 +222,11 @@ class Secrets(Fingerprints[int]):
 
 
 class Pauses(Fingerprints[int]):
-    """Of the state Lease. The rest of it is written by passes."""
+    """Of the state Lease. The rest of it is written by passes, and calls for none."""
 
     kind = "Lease"
+    site = Site()  # as the last pass stored it
 
     def _of(self, manifest: Manifest) -> int | None:
+        self.site = from_annotations(annotations_of(manifest)).site
         return hash(pause) if (pause := annotations_of(manifest).get(PAUSED)) else None

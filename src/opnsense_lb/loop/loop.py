@@ -17,7 +17,6 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.loc
     LoopPass,
     new_identity,
 )
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model import records
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.in_force import InForce
 from opnsense_lb.collection import Failure, Settings, SettingsError, from_plain
 from opnsense_lb.loop.backoff import Backoff
@@ -69,6 +68,7 @@ class Loop:
         self._checks = HealthChecks(self._schedule.trigger, metrics, self._problem_log)
         self._drift = Drift(self._schedule.trigger, self._problem_log)
         self._refusal, self._has_been_in_force = "", False
+        self._has_live_tables = False
         self._previews = Backoff(FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS)
 
     def run(self) -> None:
@@ -96,9 +96,14 @@ class Loop:
             Api(settings, ANSWER_SECONDS) as impatient_api,
             Watchers(api, settings, self._schedule.trigger, self._problem_log, self._repairs.note) as watchers,
             Election(
-                impatient_api, settings, self._identity, self._problem_log, partial(self._may_lead, impatient_api)
+                impatient_api,
+                settings,
+                self._identity,
+                self._problem_log,
+                partial(self._may_lead, impatient_api),
+                self._checks.is_dead,
             ) as election,
-            self._checks.running(impatient_api, settings, watchers.nodes.probed, election.is_leader),
+            self._checks.running(impatient_api, settings, watchers.probed_nodes, election.is_leader),
             self._drift.watching(lambda: own_access(self._settings, impatient_api)),
             closing(self._passes),
         ):
@@ -106,7 +111,8 @@ class Loop:
             while not self._shutdown.is_requested() and not election.is_cut_off() and not self._refusal:
                 self._health.turn()
                 self._health.is_ready |= election.has_answer
-                self._note_lead(election.is_leader())
+                leads, self._identity = election.is_leader(), election.identity
+                self._note_lead(leads)
                 if not self._leads:
                     self._stand_by(election)
                 elif repair := self._repairs.due():
@@ -116,7 +122,7 @@ class Loop:
                 elif cause := self._schedule.take(_TURN_SECONDS):
                     self._pass(cause, election)
                 else:
-                    self._passes.prime(self._told(election))
+                    self._passes.prime()
                 if any(getattr(settings, name) != getattr(self._settings, name) for name in _WIRING):
                     log.info("The settings have changed. Watching and electing anew.")
                     break
@@ -163,12 +169,10 @@ class Loop:
             self._settings = from_plain(Settings, outcome.results["settings"])
 
     def _stand_by(self, election: Election) -> None:
-        """A leader that is late may have died with its node. Then the first pass here should not wait for Ansible."""
+        """If the leader dies with its node, the first pass here should not wait for Ansible."""
         self._repairs.forget()
-        if late_leader := election.late_leader:
-            self._passes.prime(records.replace(self._told(election), predecessor=late_leader))
-        else:
-            self._passes.close()
+        if election.has_answer:
+            self._passes.prime()
 
     def _note_lead(self, leads: bool) -> None:
         if leads != self._leads:
@@ -179,11 +183,14 @@ class Loop:
                 self._schedule.trigger("this replica took the lead")
             else:
                 self._drift.expect()
-                self._passes.close()
 
     def _told(self, election: Election | None = None) -> LoopPass:
-        predecessor = election.predecessor if election else ""
-        return LoopPass(self._identity, self._interval or self._settings.interval, predecessor, self._has_been_in_force)
+        interval = self._interval or self._settings.interval
+        if not election:
+            return LoopPass(self._identity, interval, has_been_in_force=self._has_been_in_force)
+        return LoopPass(
+            election.identity, interval, election.predecessor, self._has_been_in_force, election.predecessor_ends_at
+        )
 
     def _pass(self, cause: str, election: Election) -> None:
         log.debug(f"A pass starts: {cause}.", extra={"fields": {"cause": cause}})
@@ -192,6 +199,7 @@ class Loop:
         outcome = self._reconcile(election, started)
         seconds, summary = time.monotonic() - started, outcome.summary
         self._drift.expect(summary.pf.tables)
+        self._has_live_tables = summary.pf.has_live_tables
         self._note_settings(outcome)
         self._refusal = outcome.refusal
         if outcome.results.get("in_force"):
@@ -211,10 +219,10 @@ class Loop:
             log.debug("Waiting for a change.")
         _reap_orphans()
 
-    def _prime_if_urgent(self, election: Election) -> None:
+    def _prime_if_urgent(self) -> None:
         """Load the next pass while one still runs. Without live tables, passes that come faster would save more."""
-        if self._schedule.is_triggered(Urgency.CLOSING if self._settings.live_tables else Urgency.VERDICT):
-            self._passes.prime(self._told(election))
+        if self._schedule.is_triggered(Urgency.CLOSING if self._has_live_tables else Urgency.VERDICT):
+            self._passes.prime()
 
     def _reconcile(self, election: Election, started: float) -> Outcome:
         limit, why = longest_pass(self._settings), ""
@@ -229,7 +237,7 @@ class Loop:
             elif time.monotonic() - started > limit:
                 why = f"It had not ended after {limit:.0f} s."
             else:
-                self._prime_if_urgent(election)
+                self._prime_if_urgent()
             return bool(why)
 
         try:

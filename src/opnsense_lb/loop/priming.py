@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import threading
 from collections.abc import Callable
@@ -19,8 +20,8 @@ from opnsense_lb.playbooks import Outcome, Target, run_playbook
 class PrimedPass:
     """ansible-playbook, loaded and asleep on a pipe. It has read its --config, and has asked no server anything."""
 
-    def __init__(self, target: Target, told: LoopPass) -> None:
-        self._target, self._config, self._told = target, _config(target), told
+    def __init__(self, target: Target) -> None:
+        self._target, self._config = target, _config(target)
         self._stopped = threading.Event()
         with ExitStack() as stack:
             pipe = Path(stack.enter_context(TemporaryDirectory(prefix="opnsense-lb-")), "gate")
@@ -30,7 +31,7 @@ class PrimedPass:
             self._gate = stack.enter_context(pipe.open("r+b", buffering=0))
             plugins = [str(Path(__file__).with_name("callbacks")), os.environ.get("ANSIBLE_CALLBACK_PLUGINS")]
             gated = {"OPNSENSE_LB_GATE": str(pipe), "ANSIBLE_CALLBACK_PLUGINS": os.pathsep.join(filter(None, plugins))}
-            gated |= {"OPNSENSE_LB_LEAD": str(self._lead), **told.environment()}
+            gated |= {"OPNSENSE_LB_LEAD": str(self._lead)}
             self._running = stack.enter_context(ThreadPoolExecutor(1)).submit(
                 run_playbook,
                 "reconcile",
@@ -40,12 +41,12 @@ class PrimedPass:
             )
             self._resources = stack.pop_all()
 
-    def is_fresh(self, told: LoopPass) -> bool:
-        return not self._running.done() and told == self._told and _config(self._target) == self._config
+    def is_fresh(self) -> bool:
+        return not self._running.done() and _config(self._target) == self._config
 
-    def run(self, should_stop: Callable[[], bool], leads_until: Callable[[], float]) -> Outcome:
+    def run(self, told: LoopPass, should_stop: Callable[[], bool], leads_until: Callable[[], float]) -> Outcome:
         self._allow_until(leads_until())
-        self._gate.write(b"1")
+        self._gate.write(f"{json.dumps(told.environment())}\n".encode())
         while not wait([self._running], timeout=0.1).done:
             self._allow_until(leads_until())
             if should_stop():
@@ -68,18 +69,18 @@ class Passes:
         self._target = target
         self._next: PrimedPass | None = None
 
-    def prime(self, told: LoopPass) -> None:
+    def prime(self) -> None:
         # An inventory can come from anywhere, so there would be no telling whether it had changed.
         if not self._next and not self._target.inventory:
             with suppress(OSError):  # The pass will meet it again, and report it.
-                self._next = PrimedPass(self._target, told)
+                self._next = PrimedPass(self._target)
 
     def run(self, told: LoopPass, should_stop: Callable[[], bool], leads_until: Callable[[], float]) -> Outcome:
-        if self._next and not self._next.is_fresh(told):
+        if self._next and not self._next.is_fresh():
             self.close()
-        running, self._next = self._next or PrimedPass(self._target, told), None
+        running, self._next = self._next or PrimedPass(self._target), None
         with closing(running):
-            return running.run(should_stop, leads_until)
+            return running.run(told, should_stop, leads_until)
 
     def close(self) -> None:
         if self._next:

@@ -39,6 +39,9 @@ class Schedule:
         self._cause, self._is_burst, self._has_failed = "", False, False
         self._urgency, self._batches = Urgency.ARRIVAL, Batches()
         self._triggered_at = self._ended_at = self._timer_at = -math.inf
+        # A pass reads the site only if an interval has gone by since one did. So the interval counts from the end of
+        # the last pass that began after it was over: no sooner, and no triggered pass puts it off.
+        self._interval_from, self._interval, self._is_interval_over = -math.inf, 0.0, True
 
     def trigger(self, cause: str, urgency: Urgency = Urgency.CHANGE) -> None:
         with self._changed:
@@ -55,6 +58,7 @@ class Schedule:
                 return ""
             cause, self._cause, self._urgency = self._cause, "", Urgency.ARRIVAL
             self._batches.take()
+            self._is_interval_over |= self._clock() >= self._interval_from + self._interval
             return cause or ("the last pass failed" if self._has_failed else "the interval is over")
 
     def is_triggered(self, at_least: Urgency = Urgency.ARRIVAL) -> bool:
@@ -65,7 +69,11 @@ class Schedule:
             if not has_failed:
                 self._backoff.reset()
             self._ended_at, self._has_failed, self._is_burst = self._clock(), has_failed, bool(self._cause)
-            self._timer_at = self._ended_at + min(at_latest, self._backoff.pause() if has_failed else interval)
+            if self._is_interval_over and not has_failed:
+                self._interval_from, self._is_interval_over = self._ended_at, False
+            self._interval = interval
+            due_at = self._ended_at + self._backoff.pause() if has_failed else self._interval_from + interval
+            self._timer_at = min(self._ended_at + at_latest, due_at)
 
     def _due_at(self) -> float:
         if not self._cause:

@@ -13,6 +13,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.api
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.lock import lease_path
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.objects import SERVICE_LABEL, key_of
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kube.watch import Watch
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.cluster import Node
 from opnsense_lb.collection import Settings
 from opnsense_lb.loop.backoff import Backoff
 from opnsense_lb.loop.fingerprints import Fingerprints, Nodes, Pauses, Secrets, Services, Slices
@@ -33,8 +34,9 @@ class Watchers:
         problem_log: ProblemLog,
         on_write: Callable[[str, str], None] = lambda key, version: None,
     ) -> None:
-        self.nodes = Nodes()
-        self._watches = list(_watches(api, settings, self.nodes, on_write))
+        services = [Services(settings, on_write) for _ in paths.services(settings)]
+        self._nodes, self._state = Nodes(lambda: any(map(Services.select_nodes, services))), Pauses()
+        self._watches = list(_watches(api, settings, services, self._nodes, self._state))
         self._trigger, self._problem_log = trigger, problem_log
         self._untried = {watch for watch, _ in self._watches}
         self._stopped = threading.Event()
@@ -51,6 +53,11 @@ class Watchers:
     def have_started(self) -> bool:
         """A pass that starts sooner would be followed by another, for what the first lists show."""
         return not self._untried
+
+    def probed_nodes(self) -> tuple[Node, ...] | None:
+        """None until the site is known too, since a node that gets another address loses its verdict."""
+        is_site_awaited = any(known is self._state and watch in self._untried for watch, known in self._watches)
+        return None if is_site_awaited else self._nodes.probed(self._state.site)
 
     def _keep(self, watch: Watch, known: Fingerprints[Any]) -> None:
         backoff, has_listed = Backoff(_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS), False
@@ -88,15 +95,16 @@ class Watchers:
 
 
 def _watches(
-    api: Api, settings: Settings, nodes: Nodes, on_write: Callable[[str, str], None]
+    api: Api, settings: Settings, all_services: list[Services], nodes: Nodes, state: Pauses
 ) -> Iterator[tuple[Watch, Fingerprints[Any]]]:
-    for services_path, slices_path in zip(paths.services(settings), paths.endpoint_slices(settings), strict=True):
-        services = Services(settings, on_write)
+    for services, services_path, slices_path in zip(
+        all_services, paths.services(settings), paths.endpoint_slices(settings), strict=True
+    ):
         yield Watch(api, services_path, Services.kind), services
         yield Watch(api, slices_path, Slices.kind, labelSelector=SERVICE_LABEL), Slices(services)
     yield Watch(api, paths.NODES, Nodes.kind, labelSelector=settings.node_selector), nodes
     leases = lease_path(lock.NAMESPACE, "").rstrip("/")
-    yield Watch(api, leases, Pauses.kind, fieldSelector=f"metadata.name={settings.state_name}"), Pauses()
+    yield Watch(api, leases, Pauses.kind, fieldSelector=f"metadata.name={settings.state_name}"), state
     if settings.secret_name:
         # With this selector, RBAC can allow just the one name.
         selector = f"metadata.name={settings.secret_name}"

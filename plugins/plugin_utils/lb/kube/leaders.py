@@ -23,6 +23,8 @@ from .lock import (
 
 # A leader Lease has this annotation, so that it is found whatever its loop's lease_name and lease_namespace are.
 CLASS_ANNOTATION = "opnsense.org/leads-class"
+# `IDENTITY NODE`. An older leader leaves it as it is, so it counts only while that identity holds the Lease.
+NODE_ANNOTATION = "opnsense.org/leader-node"
 LEASE_SECONDS = 15
 
 

@@ -57,10 +57,11 @@ class Lease:
         self._seen = ("", 0.0)
         # Whoever held it at the last look, and for how long they asked.
         self.rival, self.rival_seconds = "", seconds
+        self.found: Manifest = {"metadata": {}}
 
     def if_free(self, is_dead: Callable[[str], bool] = lambda holder: False) -> Manifest | None:
         """Return it if nobody living holds it. A holder whom we saw not renew it for its whole duration is dead."""
-        stored = self._api.get(self._path) or {"metadata": {"name": self._name}}
+        stored = self.found = self._api.get(self._path) or {"metadata": {"name": self._name}}
         holder = holder_of(stored)
         if holder in ("", self.identity) or is_dead(holder):
             return stored
@@ -72,6 +73,10 @@ class Lease:
     def seconds_unrenewed(self) -> float:
         """Since `if_free` last saw a rival's Lease change."""
         return outside.clock.monotonic() - self._seen[1]
+
+    def expires_at(self) -> float:
+        """When a rival that does not renew it again is dead, on the monotonic clock."""
+        return self._seen[1] + self.rival_seconds
 
     def acquire(self, free: Manifest, annotations: Annotations) -> bool:
         """Take what `if_free` returned. Return False if someone else was faster."""
@@ -118,8 +123,9 @@ class LoopPass(Record):
 
     identity: str  # the loop's, as on the leader's Lease
     interval: int
-    predecessor: str = ""  # the leader whose Lease the loop saw expire
+    predecessor: str = ""  # the leader whose Lease the loop took
     has_been_in_force: bool = False  # whether one of its passes has used its policy
+    predecessor_ends_at: float = 0  # it may write until then, on this machine's monotonic clock
 
     def environment(self) -> dict[str, str]:
         return {_VARIABLE: to_text(self)}
@@ -130,7 +136,8 @@ class LoopPass(Record):
     def has_outlived(self, holder: str) -> bool:
         """A loop runs one pass at a time, and no process of a pass outlives the pass or its loop's lead."""
         loop = holder.rpartition("/")[0]
-        return bool(loop) and loop in (self.identity, self.predecessor)
+        has_ended = loop == self.predecessor and outside.clock.monotonic() >= self.predecessor_ends_at
+        return bool(loop) and (loop == self.identity or has_ended)
 
 
 def this_loop_pass() -> LoopPass | None:

@@ -160,3 +160,4 @@ class PfWatch(Record):
     tables: tuple[PfTable, ...] = ()  # those that a reset would change
     seconds_to_pass: int = 0  # 0: nothing waits
     unloaded_forwards: int | None = None  # None: this pass does not know
+    has_live_tables: bool = False  # whether any list of nodes can change without a save

@@ -78,6 +78,7 @@ def pf_watch(plan: Plan, outcome: Outcome) -> PfWatch:
         tables=tuple(PfTable(goal.name, goal.backends) for goal in goals if goal.name not in outcome.pf.uneditable),
         seconds_to_pass=max(1, min(waits)) if waits and plan.stored_state else 0,
         unloaded_forwards=None if plan.failure else len(pf.unloaded),
+        has_live_tables=any(goal.is_usable and goal.name not in outcome.pf.uneditable for goal in plan.pf.tables),
     )
 
 

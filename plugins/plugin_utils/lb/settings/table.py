@@ -125,8 +125,9 @@ class Policy(Record, kw_only=True):
     verify: Annotated[Auto, AUTO] = "auto"
     """Check that the packet filter has really loaded each port forward. It needs the privilege
     "Diagnostics: Firewall statistics"."""
-    health_checks: Annotated[bool, FLAG] = False
-    """Have the loop probe each node's kube-proxy twice a second, and stop sending traffic to a node that fails."""
+    health_checks: Annotated[Auto, AUTO] = "auto"
+    """Have the loop probe each node's kube-proxy three times a second, and stop sending traffic to a node that fails.
+    With `auto`, a node that the probes cannot reach is left to its Ready condition, with no Warning."""
     health_check_port: Annotated[int, PORT] = 10256
     """The port on which kube-proxy serves `/healthz`."""
     ha_sync: Annotated[Auto, AUTO] = "auto"

@@ -48,5 +48,5 @@ def recommend_health_checks(settings: Settings, nodes: Sequence[Node]) -> Iterat
             "ok",
             "failover",
             "A dead node keeps its share of the traffic for about 50 s. With opnsense_lb_health_checks, "
-            "`opnsense-lb run` takes it out in about 3 s. That needs no other privilege.",
+            "`opnsense-lb run` takes it out in about 2 s. That needs no other privilege.",
         )

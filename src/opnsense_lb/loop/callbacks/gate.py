@@ -1,11 +1,12 @@
 """An Ansible callback that holds a loaded playbook back until the loop lets it go. See priming.py.
 
 It also ends the pass's workers when the loop's lead lapses. A loop that is killed or frozen cannot do that itself, and
-the next leader takes over the lock without waiting.
+the next leader takes over the lock as soon as the Lease has expired.
 """
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 import threading
@@ -38,7 +39,10 @@ def _wait() -> bool:
     # Opened without blocking: the loop may be dead already, and then the read ends at once.
     with os.fdopen(os.open(os.environ["OPNSENSE_LB_GATE"], os.O_RDONLY | os.O_NONBLOCK), "rb", 0) as gate:
         os.set_blocking(gate.fileno(), True)
-        return bool(gate.read(1))
+        # Whom the loop has taken over from is known only now.
+        if told := gate.readline():
+            os.environ.update(json.loads(told))
+        return bool(told)
 
 
 def _guard_worker() -> None:

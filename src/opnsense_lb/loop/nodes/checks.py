@@ -17,12 +17,14 @@ from opnsense_lb.loop.logs import ProblemLog, explain, log
 from opnsense_lb.loop.metrics import Metrics
 from opnsense_lb.loop.nodes.judging import Judge, State
 from opnsense_lb.loop.nodes.probes import ROUND_SECONDS, Prober
-from opnsense_lb.loop.nodes.publishing import Publisher
+from opnsense_lb.loop.nodes.publishing import Publisher, withdraw
 from opnsense_lb.loop.nodes.telling import changes, event_for
 from opnsense_lb.loop.schedule import Trigger, Urgency
 
 ListNodes = Callable[[], Sequence[Node] | None]
 """None while a new watch has not listed them yet."""
+
+_STALLED_SECONDS = 1
 
 
 class HealthChecks:
@@ -31,6 +33,7 @@ class HealthChecks:
     def __init__(self, trigger: Trigger, metrics: Metrics, problem_log: ProblemLog) -> None:
         self._trigger, self._metrics, self._problem_log = trigger, metrics, problem_log
         self._judge, self._port = Judge(), 0
+        self._insists = True
         self._states: dict[str, State] = {}  # replaced whole, since other threads use it
         self._round_ended = threading.Event()
         self._has_caught_up = False
@@ -39,15 +42,23 @@ class HealthChecks:
         """A new leader's first pass waits a round for its verdicts, or a second pass would have to follow."""
         return bool(self._port) and not self._has_caught_up
 
+    def is_dead(self, node: str) -> bool:
+        return self._states.get(node) == "dead"
+
     @contextmanager
     def running(self, api: Api, settings: Settings, nodes: ListNodes, is_leader: Callable[[], bool]) -> Iterator[None]:
-        if (port := settings.health_check_port if settings.health_checks else 0) != self._port:
-            self._judge, self._port = Judge(), port
+        port, insists = settings.health_check_port if settings.health_checks else 0, settings.health_checks is True
+        if (port, insists) != (self._port, self._insists):
+            self._judge, self._port, self._insists = Judge(insists), port, insists
             self._note({})
-        if not port:
-            yield
-            return
         stopped, self._has_caught_up = threading.Event(), False
+        if not port:
+            threading.Thread(target=self._withdraw, args=(api, settings, is_leader, stopped), daemon=True).start()
+            try:
+                yield
+            finally:
+                stopped.set()
+            return
         probing = threading.Thread(target=self._keep_probing, args=(nodes, stopped), daemon=True)
         probing.start()
         threading.Thread(target=self._keep_writing, args=(api, settings, is_leader, stopped), daemon=True).start()
@@ -57,6 +68,21 @@ class HealthChecks:
         finally:
             stopped.set()
             probing.join()
+
+    def _withdraw(self, api: Api, settings: Settings, is_leader: Callable[[], bool], stopped: threading.Event) -> None:
+        """Verdicts from when the checks were on would keep nodes out, and then lapse with a Warning."""
+        while not stopped.wait(ROUND_SECONDS):
+            if not is_leader():
+                continue
+            try:
+                if withdraw(api, settings):
+                    self._trigger("the health checks were turned off", Urgency.CHANGE)
+            except Exception as error:
+                self._problem_log.report("verdicts", f"Cannot remove the nodes' verdicts; retrying. {explain(error)}")
+                stopped.wait(RETRY_SECONDS)
+            else:
+                self._problem_log.resolve("verdicts", "The nodes' verdicts are removed.")
+                return
 
     def _keep_probing(self, nodes: ListNodes, stopped: threading.Event) -> None:
         while not stopped.is_set():
@@ -90,7 +116,7 @@ class HealthChecks:
     ) -> None:
         publisher: Publisher | None = None
         while not stopped.is_set():
-            has_probed = self._round_ended.wait(2 * ROUND_SECONDS)
+            has_probed = self._round_ended.wait(_STALLED_SECONDS)
             self._round_ended.clear()
             if not is_leader():
                 publisher, self._has_caught_up = None, False

@@ -18,6 +18,10 @@ FAILURES = 3
 # How long a node must answer before its first return, its second, and so on.
 STEADY_SECONDS = (5, 20, 80, 300)
 FORGOTTEN_SECONDS = 600
+# A node that has rebooted refuses until its kube-proxy runs. After this long, it is taken to have none any more.
+REFUSING_SECONDS = 300
+# Kubernetes gives a dead node up in under a minute. One that it still trusts after this long is just out of our reach.
+UNCONFIRMED_SECONDS = 120
 
 
 @dataclass
@@ -32,6 +36,9 @@ class _History:
     times_out: int = 0
     steady_since: float = math.inf
     returned_at: float = -math.inf
+    has_answered_ok: bool = False
+    refusing_since: float = math.inf
+    unconfirmed_since: float = math.inf  # it is silent, and Kubernetes takes it to be fit
 
     @property
     def target(self) -> Address:
@@ -53,10 +60,18 @@ class _History:
     def hear(self, answer: Answer, now: float) -> None:
         if answer != "silent":
             self.answers_at = self.target
-        if answer != "alive":
+        is_unconfirmed = answer == "silent" and self.is_expected
+        self.unconfirmed_since = min(self.unconfirmed_since, now) if is_unconfirmed else math.inf
+        self.refusing_since = min(self.refusing_since, now) if answer == "alive" else math.inf
+        if answer in ("silent", "unavailable"):
             self.failures, self.steady_since = [*self.failures, answer][-FAILURES:], math.inf
             return
-        self.failures, self.is_in_doubt, self.steady_since = [], False, min(self.steady_since, now)
+        self.failures, self.is_in_doubt = [], False
+        self.has_answered_ok = answer == "ok" or (self.has_answered_ok and now - self.refusing_since < REFUSING_SECONDS)
+        if answer == "alive" and self.has_answered_ok:
+            self.steady_since = math.inf
+            return
+        self.steady_since = min(self.steady_since, self.refusing_since, now)
         if self.verdict and now - self.steady_since >= STEADY_SECONDS[min(self.times_out, len(STEADY_SECONDS)) - 1]:
             self.verdict, self.returned_at = None, now
 
@@ -71,7 +86,9 @@ class _History:
 
 
 class Judge:
-    def __init__(self) -> None:
+    def __init__(self, insists: bool = True) -> None:
+        """Unless it `insists` that the probes can reach every node, one that they cannot reach has no state."""
+        self._insists = insists
         self._nodes: dict[str, _History] = {}
         self._calm_rounds = FAILURES  # in a row, in which no more than half were failing
 
@@ -93,6 +110,8 @@ class Judge:
             if name in answers:
                 history.hear(answers[name], now)
             history.tries += 1
+        if not self._insists:
+            self._forget_the_unreachable(now)
         counted = [node for node in self._nodes.values() if node.counts]
         most_are_failing = 2 * sum(bool(node.failures) for node in counted) > len(counted)
         self._calm_rounds = 0 if most_are_failing else self._calm_rounds + 1
@@ -104,13 +123,25 @@ class Judge:
             elif self._calm_rounds >= FAILURES and name in answers and history.answers_at and history.has_failed:
                 history.take_out(now)
 
+    def _forget_the_unreachable(self, now: float) -> None:
+        """Those in doubt go too, or they would become a minority, and be taken out."""
+        overdue = {
+            name
+            for name, node in self._nodes.items()
+            if node.answers_at and now - node.unconfirmed_since >= UNCONFIRMED_SECONDS
+        }
+        for name, node in self._nodes.items():
+            if name in overdue or (overdue and node.is_in_doubt):
+                self._nodes[name] = _History(node.addresses, node.is_expected, has_answered_ok=node.has_answered_ok)
+
     def states(self) -> dict[str, State]:
         """Without the nodes that have only just been asked."""
         return {name: state for name, history in self._nodes.items() if (state := self._state(history))}
 
     def _state(self, history: _History) -> State | None:
         if not history.answers_at:
-            return "never_answered" if history.tries >= FAILURES * len(history.addresses) + FAILURES else None
+            has_had_time = history.tries >= FAILURES * len(history.addresses) + FAILURES
+            return "never_answered" if has_had_time and self._insists else None
         if history.has_failed and not history.verdict and self._calm_rounds < FAILURES:
             return "not_judged"
         return history.verdict or "alive"

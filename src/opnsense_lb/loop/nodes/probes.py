@@ -16,14 +16,17 @@ from typing import Literal
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.records import Address
 
-Answer = Literal["alive", "unavailable", "silent"]
+Answer = Literal["ok", "alive", "unavailable", "silent"]
+"""200; any other sign of life, such as a refusal; 503; nothing."""
 
-ROUND_SECONDS = 0.5
-# A node's kernel accepts a connection at once, but on a busy node kube-proxy may be slow to answer.
-ROUNDS_TO_ANSWER = 4
+# Also the time to accept a connection. The node's kernel does that, however busy its processors are.
+ROUND_SECONDS = 0.3
+# On a busy node, kube-proxy may be slow to answer.
+ROUNDS_TO_ANSWER = 7
 # A process may often open only 1,024 files. More nodes than this take turns.
 MOST_AT_ONCE = 500
 _STATUS_BYTES = len("HTTP/1.1 200")
+_STATUSES: Mapping[bytes, Answer] = {b" 200": "ok", b" 503": "unavailable"}
 _SIGNS_OF_LIFE = (errno.ECONNREFUSED, errno.ECONNRESET, errno.EPIPE)
 _UNREACHABLE = (errno.EHOSTUNREACH, errno.ENETUNREACH, errno.EHOSTDOWN, errno.ETIMEDOUT)
 
@@ -109,7 +112,8 @@ class Prober:
         more = probe.connection.recv(_STATUS_BYTES - len(probe.received))
         probe.received += more
         if not more or len(probe.received) == _STATUS_BYTES:
-            self._end(probe, "unavailable" if probe.received in (b"HTTP/1.1 503", b"HTTP/1.0 503") else "alive")
+            is_http = probe.received.startswith(b"HTTP/1.")
+            self._end(probe, _STATUSES.get(probe.received[len("HTTP/1.1") :], "alive") if is_http else "alive")
 
     def _end(self, probe: _Probe, answer: Answer | None) -> None:
         del self._open[probe.node]

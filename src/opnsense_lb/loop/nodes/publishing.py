@@ -15,6 +15,13 @@ from opnsense_lb.loop.nodes.judging import State
 RENEWAL_SECONDS = LAPSE_SECONDS / 3
 
 
+def withdraw(api: Api, settings: Settings) -> bool:
+    """Remove all verdicts. Return whether there were any."""
+    if had_any := bool(read_state(api, settings).health.verdicts):
+        write_verdicts(api, settings, {})
+    return had_any
+
+
 class Publisher:
     """For one spell as the leader."""
 
