@@ -74,7 +74,7 @@ bench-against: venv
 
 # Needs root. ONLY chooses rows, as in ONLY="dead-node leader".
 bench-traffic: venv
-	.venv/bin/python -m benchmarks.traffic $(if $(ONLY),--only $(ONLY))
+	.venv/bin/python -m benchmarks.traffic $(if $(ONLY),--only $(ONLY)) $(ARGS)
 
 soak: venv
 	.venv/bin/python -m benchmarks.soak

@@ -1,4 +1,7 @@
-"""Measure with real packets what live tables, health checks, clearing states and verifying gain. It needs root."""
+"""Measure with real packets what traffic loses by default, and with the failover features off. It needs root.
+
+The firewall takes 50 ms for a request, 0.5 s for a save and 2 s for a reload.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,6 @@ import sys
 import time
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from statistics import median_high
 
@@ -19,23 +21,23 @@ from opnsense_lb.environment import forget_settings
 
 # In this order, the counts are taken before a cut link has left anything to be saved later.
 MEASUREMENTS = {
-    "rolling": rows.rolling_update,
     "churn": rows.churn,
-    "dead-node": rows.dead_node,
-    "dead-node-churn": rows.dead_node_under_churn,
+    "rolling": rows.rolling_update,
+    "sources": rows.new_source_ranges,
+    "local": rows.cluster_to_local,
+    "dead-node": rows.dead_node,  # and the UDP flow on it
     "leader": rows.dead_leader,
-    "busy": rows.busy,
+    "load": rows.load,
     "probing": rows.probing,
 }
-SHORT = Lengths(trials=1, replaced_pods=2, churn_seconds=15, busy_seconds=15, probing_seconds=5)
-# A figure's name, its row, and how many times faster it should be with the settings on.
+SHORT = ("rolling", "sources", "local", "dead-node", "leader")
+# A figure's name, its row, its goal in seconds, and how many times faster than with the features off it should be.
 _OUTAGES = (
-    ("connections", "A node's link is cut, until the last failed connection", 15),
-    ("under churn", "The same, while ten Services change nodes", None),
-    ("flow", "The same, until a running UDP flow is answered again", 12),
-    ("sticky", "The same, until a `ClientIP` client is answered again", 12),
-    ("leader", "Until the last failed connection, when the leader ran on that node", 2),
+    ("connections", "A node dies, until the last failed connection", 2, 23),
+    ("flow", "A steady UDP flow on that node, until it is answered again", 2.5, None),
+    ("leader", "The leader's node dies, until the last failed connection", 6, None),
 )
+_CHANGES = {"rolling": "A rolling update", "sources": "New source ranges", "local": "`Cluster` to `Local`"}
 _NOT_MEASURED = "not measured"
 
 
@@ -53,21 +55,22 @@ def measure(names: list[str], lengths: Lengths, *, is_on: bool, logs: Path | Non
 
 
 def table(off: Figures, on: Figures, lengths: Lengths) -> Iterator[tuple[str, str, str, str, str]]:
-    for name, title, target in _OUTAGES:
+    for name, title, seconds, times in _OUTAGES:
         if name in on:
-            goal = f"{target}x faster" if target else "none"
-            yield title, _outage(off.get(name)), _outage(on[name]), goal, _speedup(off.get(name), on[name], target)
-    counted = {
-        "rolling": f"{lengths.replaced_pods} pods of a `Local` Service are replaced, with 3 s of grace",
-        "churn": f"Ten `Local` Services each change nodes every 10 s, for {lengths.churn_seconds} s",
-    }
-    for name, title in counted.items():
+            middle = median_high(on[name])
+            goal, result = f"{seconds} s", _verdict(middle.has_ended and middle.seconds <= seconds)
+            if times:
+                goal, result = f"{goal}; {times}x faster", f"{result}; {_speedup(off.get(name), on[name], times)}"
+            yield title, _outage(off.get(name)), _outage(on[name]), goal, result
+    for name, title in _CHANGES.items():
         if name in on:
-            zeros = [key for key in ("failed", "saves", "reloads") if key in on[name]]
-            goal, result = ", ".join(f"0 {key}" for key in zeros), _verdict(not any(map(on[name].get, zeros)))
-            yield title, _counts(off.get(name)), _counts(on[name]), goal, result
+            yield title, str(off.get(name, _NOT_MEASURED)), str(on[name]), "0 failed", _verdict(not on[name].failed)
+    if counts := on.get("churn"):
+        title = f"Ten `Local` Services each change nodes every 10 s, for {lengths.churn_seconds} s"
+        result = _verdict(not counts["saves"] and not counts["reloads"])
+        yield title, _counts(off.get("churn")), _counts(counts), "0 saves, 0 reloads", result
     if "taken out" in on:
-        title = f"Nodes taken out of a healthy cluster with every core busy, in {lengths.busy_seconds} s"
+        title = f"Nodes taken out of a healthy cluster with every core busy, in {lengths.load_seconds} s"
         yield title, "no checks", str(on["taken out"]), "0", _verdict(not on["taken out"])
     if "probing" in on:
         before, after = (f"{figures['probing']:.1%}" if figures else _NOT_MEASURED for figures in (off, on))
@@ -84,7 +87,7 @@ def _outage(trials: list[Outage] | None) -> str:
     return f"{middle} (worst {worst})" if len(trials) > 1 else middle
 
 
-def _speedup(off: list[Outage] | None, on: list[Outage], target: int | None) -> str:
+def _speedup(off: list[Outage] | None, on: list[Outage], target: int) -> str:
     if not off:
         return "no baseline"
     before, after = median_high(off), median_high(on)
@@ -92,14 +95,13 @@ def _speedup(off: list[Outage] | None, on: list[Outage], target: int | None) -> 
         return f"no end seen, {_verdict(False)}"
     ratio = before.seconds / after.seconds
     text = f"{'' if before.has_ended else 'over '}{ratio:.1f}x"
-    return f"{text}, {_verdict(ratio >= target)}" if target else text
+    return f"{text}, {_verdict(ratio >= target)}"
 
 
 def _counts(counts: dict[str, int] | None) -> str:
     if not counts:
         return _NOT_MEASURED
-    failed = f"{counts['failed']} of {counts['of']} failed, " if "failed" in counts else ""
-    return f"{failed}{counts['saves']} saves, {counts['reloads']} reloads, {counts['edits']} table edits"
+    return f"{counts['saves']} saves, {counts['reloads']} reloads, {counts['edits']} table edits"
 
 
 def _verdict(is_met: bool) -> str:
@@ -109,22 +111,26 @@ def _verdict(is_met: bool) -> str:
 def main() -> None:
     parser = ArgumentParser(prog="python -m benchmarks.traffic", description=__doc__)
     flag = parser.add_argument
-    flag("--only", nargs="+", choices=MEASUREMENTS, default=MEASUREMENTS, metavar="ROW", help=", ".join(MEASUREMENTS))
-    flag("--short", action="store_true", help="one trial and a few seconds, to see that it works")
-    flag("--trials", type=int, choices=range(1, 6), metavar="N", help="cuts of a link with the settings on (3)")
-    flag("--no-baseline", action="store_true", help="leave out the run with the settings off")
+    usual, listed = (*SHORT, "load"), f"{', '.join(MEASUREMENTS)} (all but churn and probing)"
+    flag("--only", nargs="+", choices=MEASUREMENTS, metavar="ROW", help=listed)
+    flag("--short", action="store_true", help="one round, no load row, and the features off only for the dead node")
+    flag("--rounds", type=int, choices=range(1, 6), metavar="N", help="of each row, up to 5 (3)")
+    flag("--load-seconds", type=int, default=Lengths.load_seconds, metavar="S", help="of the load row (600)")
+    flag("--no-baseline", action="store_true", help="leave out the run with the features off")
     flag("--logs", type=Path, metavar="FOLDER", help="keep the replicas' logs in this folder")
     arguments = parser.parse_args()
-    lengths = SHORT if arguments.short else Lengths()
-    lengths = replace(lengths, trials=arguments.trials or lengths.trials)
-    names = [name for name in MEASUREMENTS if name in arguments.only]
+    lengths = Lengths(
+        arguments.rounds or (1 if arguments.short else Lengths.rounds), load_seconds=arguments.load_seconds
+    )
+    names = [name for name in MEASUREMENTS if name in (arguments.only or (SHORT if arguments.short else usual))]
     if arguments.logs:
         arguments.logs.mkdir(parents=True, exist_ok=True)
     forget_settings()
     on = measure(names, lengths, is_on=True, logs=arguments.logs)
-    compared = [] if arguments.no_baseline else [name for name in names if name != "busy"]
+    compared = [name for name in names if (name == "dead-node" if arguments.short else name != "load")]
+    compared = [] if arguments.no_baseline else compared
     off = measure(compared, lengths, is_on=False, logs=arguments.logs) if compared else {}
-    head("", "Settings off", "Settings on", "Target", "Result")
+    head("", "Features off", "By default", "Goal", "Result")
     for cells in table(off, on, lengths):
         row(*cells)
 

@@ -16,7 +16,7 @@ from opnsense_lab.manifests import Manifest, service
 # Under a second, after which TCP would try again and might hide a failure.
 ANSWER_SECONDS = 0.9
 _QUIET_SECONDS = 3  # without a failure, after which new connections count as mended
-_GIVE_UP_SECONDS = 15  # after that, for a flow or a sticky client
+_GIVE_UP_SECONDS = 15  # after that, for a flow
 
 
 class Outage(NamedTuple):
@@ -35,15 +35,12 @@ def web_service(rig: Rig) -> Iterator[Manifest]:
         yield web
 
 
-def cut(
-    rig: Rig, web: Manifest, node: str, *, sticky: Manifest | None = None, at_rest: bool = True
-) -> dict[str, Outage]:
-    """With a `sticky` Service, one of its clients and a UDP flow are put on the node first."""
+def cut(rig: Rig, web: Manifest, node: str, *, with_flow: bool = False) -> dict[str, Outage]:
+    """`with_flow`, a steady UDP flow is put on the node first."""
     wait_until(lambda: len(rig.backends(web)) == len(NODES), "every node is a backend")
-    if at_rest:
-        rig.rest()
+    rig.rest()
     with ExitStack() as running:
-        pinned = _pinned_to(rig, node, web, sticky, running) if sticky else {}
+        pinned = {"flow": _flow_on(rig, node, web, running)} if with_flow else {}
         connections = running.enter_context(new_connections(rig, web))
         time.sleep(1)
         if not rig.is_on:
@@ -65,17 +62,9 @@ def cut(
     return outages
 
 
-def _pinned_to(rig: Rig, node: str, web: Manifest, sticky: Manifest, running: ExitStack) -> dict[str, Stream]:
+def _flow_on(rig: Rig, node: str, web: Manifest, running: ExitStack) -> Stream:
     # A pod sees the address of the node that took the connection. The firewall gives the nodes turns.
     address, tries = rig.network.nodes[node].addresses[4], range(3 * len(NODES))
     flows = (running.enter_context(closing(rig.network.client.flow(address_of(web), 53))) for _ in tries)
     flow = next(flow for flow in flows if (answer := flow.ask()) and answer.client == address)
-    visitors = (rig.visitor() for _ in tries)
-    client = next(
-        visitor for visitor in visitors if (answer := visitor.ask(address_of(sticky), 80)) and answer.client == address
-    )
-    streams = {
-        "flow": Stream(partial(flow.ask, 0.19), per_second=5, at_once=1),
-        "sticky": Stream(partial(client.ask, address_of(sticky), 80, seconds=ANSWER_SECONDS), per_second=5),
-    }
-    return {name: running.enter_context(stream) for name, stream in streams.items()}
+    return running.enter_context(Stream(partial(flow.ask, 0.09), per_second=10, at_once=1))

@@ -18,9 +18,12 @@ from opnsense_lab.daemon import Daemon
 from opnsense_lab.manifests import Manifest, node
 from opnsense_lab.packets import Client, PacketNetwork
 from opnsense_lab.programs import locate
-from opnsense_lab.simulator import FIREWALL_LOG, FIREWALL_STATISTICS, PF_TABLES, SHOW_STATES, SYSTEM_STATUS
+from opnsense_lab.simulator import FIREWALL_LOG, FIREWALL_STATISTICS, PF_TABLES, SHOW_STATES, SOURCE_NAT, SYSTEM_STATUS
+from opnsense_lb.loop.election import OWN_NODE
+from opnsense_lb.loop.fingerprints import ONLY_LOOPBACK
 
-SETTINGS = ("live_tables", "health_checks", "clear_states", "verify")
+PRIVILEGES = (PF_TABLES, SHOW_STATES, FIREWALL_STATISTICS, SYSTEM_STATUS, FIREWALL_LOG, SOURCE_NAT)
+FEATURES = ("live_tables", "health_checks", "clear_states", "verify")
 NODES = tuple(f"node-{number}" for number in range(1, 7))
 REPLICAS, SPARES, POD_HOST = NODES[:2], NODES[2:5], NODES[5]
 METRICS = "127.0.0.1:9090"
@@ -41,9 +44,10 @@ class Rig:
     def __enter__(self) -> Self:
         with ExitStack() as running:
             lab = running.enter_context(self.lab)
-            if self.is_on:
-                lab.grant(PF_TABLES, SHOW_STATES, FIREWALL_STATISTICS, SYSTEM_STATUS, FIREWALL_LOG)
+            lab.grant(*PRIVILEGES)
             self.network = running.enter_context(PacketNetwork(lab))
+            faults = lab.firewall.core.faults
+            faults.request_seconds, faults.save_seconds, faults.reload_seconds = 0.05, 0.5, 2
             for name in NODES:
                 self.heartbeats.add(name)
             running.enter_context(every(heartbeats.SECONDS, self.heartbeats.beat))
@@ -137,9 +141,9 @@ class Rig:
         home = self.lab.directory / name
         home.mkdir()
         config = home / "settings.yml"
-        config.write_text(json.dumps({f"opnsense_lb_{setting}": self.is_on for setting in SETTINGS}))
-        variables = self.lab.environment() | {"VIP_POOL": "203.0.113.10-203.0.113.99", "TMPDIR": str(home)}
-        variables["OPNSENSE_LB_PROBE_ONLY_LOOPBACK"] = ""
+        settings = {"pools": "203.0.113.10-203.0.113.99", **dict.fromkeys(() if self.is_on else FEATURES, False)}
+        config.write_text(json.dumps({f"opnsense_lb_{setting}": value for setting, value in settings.items()}))
+        variables = self.lab.environment() | {"TMPDIR": str(home), OWN_NODE: name, ONLY_LOOPBACK: ""}
         command = ["env", *map("=".join, variables.items()), sys.executable, "-m", "opnsense_lb", "run"]
         flags = ["--config", str(config), "--verbose", "--log-format", "json"]
         flags += ["--probe-address", "127.0.0.1:0", "--metrics-address", METRICS]

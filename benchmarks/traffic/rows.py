@@ -15,11 +15,11 @@ from typing import Any
 import psutil
 import requests
 
-from benchmarks.traffic.outages import Outage, cut, new_connections, web_service
-from benchmarks.traffic.rig import METRICS, NODES, POD_HOST, REPLICAS, Rig
-from benchmarks.traffic.timing import every, wait_until
+from benchmarks.traffic.outages import ANSWER_SECONDS, Outage, cut, new_connections, web_service
+from benchmarks.traffic.rig import METRICS, NODES, POD_HOST, REPLICAS, Rig, address_of
+from benchmarks.traffic.timing import Stream, every, wait_until
 from opnsense_lab.daemon import Daemon
-from opnsense_lab.manifests import node, service
+from opnsense_lab.manifests import Manifest, node, service
 from opnsense_lab.packets.traffic import BACKEND_PORT
 
 Figures = dict[str, Any]
@@ -33,27 +33,31 @@ _STOPPED_POD = f"""table inet stopped {{ chain pod {{
 
 @dataclass(frozen=True)
 class Lengths:
-    trials: int = 3
-    replaced_pods: int = 6
+    rounds: int = 3
     churn_seconds: int = 240
-    busy_seconds: int = 600
+    load_seconds: int = 600
     probing_seconds: int = 30
+
+
+@dataclass(frozen=True)
+class Failures:
+    failed: int = 0
+    of: int = 0
+
+    @classmethod
+    def among(cls, stream: Stream) -> Failures:
+        return cls(len(stream.failures()), len(stream.attempts))
+
+    def __add__(self, other: Failures) -> Failures:
+        return Failures(self.failed + other.failed, self.of + other.of)
+
+    def __str__(self) -> str:
+        return f"{self.failed} of {self.of} failed"
 
 
 def dead_node(rig: Rig, lengths: Lengths) -> Figures:
     with web_service(rig) as web:
-        # With a sticky Service, losing a node costs a reload. So new connections are measured without one too.
-        alone = _trials(rig, lengths, lambda: cut(rig, web, next(rig.spares))) if rig.is_on else {}
-        with rig.serving([service("sticky", sessionAffinity="ClientIP")], POD_HOST) as (sticky,):
-            return _trials(rig, lengths, lambda: cut(rig, web, next(rig.spares), sticky=sticky)) | alone
-
-
-def dead_node_under_churn(rig: Rig, lengths: Lengths) -> Figures:
-    with web_service(rig) as web, _moving_services(rig) as start:
-        start()
-        time.sleep(5)
-        outages = _trials(rig, lengths, lambda: cut(rig, web, next(rig.spares), at_rest=False))
-    return {"under churn": outages["connections"]}
+        return _trials(rig, lengths, lambda: cut(rig, web, next(rig.spares), with_flow=True))
 
 
 def dead_leader(rig: Rig, lengths: Lengths) -> Figures:
@@ -66,9 +70,8 @@ def rolling_update(rig: Rig, lengths: Lengths) -> Figures:
     nodes = itertools.cycle(NODES)
     old, staying = next(nodes), next(nodes)
     with rig.serving([service("rolling", externalTrafficPolicy="Local")], old, staying) as (rolling,):
-        rig.lab.firewall.reset_counters()
         with new_connections(rig, rolling) as connections:
-            for new in itertools.islice(nodes, lengths.replaced_pods):
+            for new in itertools.islice(nodes, lengths.rounds):
                 rig.move_pods(rolling, staying, new, terminating=old)
                 time.sleep(_GRACE_SECONDS)
                 pod = rig.network.nodes[old].pod.namespace
@@ -77,7 +80,36 @@ def rolling_update(rig: Rig, lengths: Lengths) -> Figures:
                 time.sleep(2)  # by when kube-proxy sends it nothing more
                 pod.nft("delete table inet stopped")
                 old, staying = staying, new
-        return {"rolling": _writes(rig) | {"failed": len(connections.failures()), "of": len(connections.attempts)}}
+        return {"rolling": Failures.among(connections)}
+
+
+def new_source_ranges(rig: Rig, lengths: Lengths) -> Figures:
+    """In each round, a live Service gets its first ranges. They hold the client, and leave a visitor out."""
+    total, visitor = Failures(), rig.visitor()
+    for _ in range(lengths.rounds):
+        with rig.serving([service("narrowed")], POD_HOST) as (web,):
+            total += _failures_of_edit(rig, web, loadBalancerSourceRanges=[f"{rig.network.client.addresses[4]}/32"])
+            if visitor.ask(address_of(web), 80, seconds=ANSWER_SECONDS):
+                raise SystemExit("A client outside the new source ranges still gets in.")
+    return {"sources": total}
+
+
+def cluster_to_local(rig: Rig, lengths: Lengths) -> Figures:
+    """Every node has a pod, since kube-proxy on one without would drop connections before any pass could act."""
+    total = Failures()
+    for _ in range(lengths.rounds):
+        with rig.serving([service("local")], *NODES) as (web,):
+            total += _failures_of_edit(rig, web, externalTrafficPolicy="Local")
+    return {"local": total}
+
+
+def _failures_of_edit(rig: Rig, web: Manifest, **spec: object) -> Failures:
+    rig.lab.firewall.reset_counters()
+    with new_connections(rig, web) as connections:
+        rig.lab.cluster.patch(rig.lab.cluster.path(web), {"spec": spec})
+        wait_until(lambda: rig.lab.firewall.reloads, "the firewall follows the edit")
+        rig.rest()
+    return Failures.among(connections)
 
 
 def churn(rig: Rig, lengths: Lengths) -> Figures:
@@ -90,14 +122,14 @@ def churn(rig: Rig, lengths: Lengths) -> Figures:
         return {"churn": _writes(rig)}
 
 
-def busy(rig: Rig, lengths: Lengths) -> Figures:
+def load(rig: Rig, lengths: Lengths) -> Figures:
     with web_service(rig) as web, ExitStack() as running:
         wait_until(lambda: len(rig.backends(web)) == len(NODES), "every node is a backend")
         seen = [rig.backends(web)]
         for _ in os.sched_getaffinity(0):
             running.callback(Daemon([sys.executable, "-c", "while True: pass"], rig.lab.directory / "busy.log").stop)
         with every(0.2, lambda: seen.append(rig.backends(web))):
-            time.sleep(lengths.busy_seconds)
+            time.sleep(lengths.load_seconds)
     return {"taken out": sum(len(before - after) for before, after in itertools.pairwise(seen))}
 
 
@@ -127,7 +159,7 @@ def probing(rig: Rig, lengths: Lengths) -> Figures:
 
 def _trials(rig: Rig, lengths: Lengths, trial: Callable[[], dict[str, Outage]]) -> dict[str, list[Outage]]:
     outages = defaultdict(list)
-    for _ in range(lengths.trials if rig.is_on else 1):
+    for _ in range(lengths.rounds if rig.is_on else 1):
         for name, outage in trial().items():
             outages[name].append(outage)
     return outages

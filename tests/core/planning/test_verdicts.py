@@ -162,8 +162,8 @@ def test_doctor_recommends_health_checks_unless_they_are_on_or_there_is_one_node
     def is_recommended(**settings):
         return any("opnsense_lb_health_checks" in line for line in world.doctor(with_ok=True, **settings))
 
-    assert is_recommended(health_checks=False)
     assert not is_recommended()
+    assert is_recommended(health_checks=False)
     assert not is_recommended(health_checks=True)
     world.set_ready("node-2", False)
     world.set_ready("node-3", False)
