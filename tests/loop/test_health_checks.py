@@ -24,7 +24,7 @@ def test_a_node_that_is_cut_off_is_taken_out_for_every_runner_and_returns(lab):
             assert loop.metric("node_health", node="node-2", state="dead") == loop.metric("node_failures_total") == 1
             assert loop.metric("node_health", node="node-2", state="alive") is None
             assert loop.said("Node node-2 does not answer its health check on port", "warning")
-            assert lab.reconcile(health_checks=True, health_check_port=ports.port).changes == ()
+            assert lab.reconcile(health_check_port=ports.port).changes == ()
 
             ports.mend(second)
             loop.wait_until(lambda: lab.backends("web") == ports.addresses)
