@@ -54,7 +54,8 @@ def test_a_primed_pass_that_dies_is_replaced_and_one_whose_loop_dies_ends_withou
 
 def test_with_live_tables_a_node_that_leaves_during_a_pass_has_the_next_one_loaded_meanwhile(lab):
     lab.grant(*PF_PRIVILEGES)
-    with Replica(lab, live_tables=True) as loop:
+    lab.create(service("first"))
+    with Replica(lab) as loop:
         loop.settle()
         with holding(lab.firewall, is_save) as saving:
             lab.create(service("web"))
