@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from itertools import dropwhile, islice, product
 
 from ..kinds.firewall import Firewall, ForeignRule
+from ..kinds.port_forward import PortForward
 from ..kinds.virtual_ip import VirtualIP
 from ..model.addresses import AddressMap, AddressSet, Destination, InterfaceAddress, Port
 from ..model.cluster import NODE_ADDRESS, Cluster, Use
@@ -16,7 +17,7 @@ from ..model.records import Address, replace
 from ..model.site import HOST_PARTS, Survey, under_prefixes
 from ..settings.pools import Pool
 from .foreign_rules import ForeignRules, RulesOnPort
-from .placement import fault_of, placed
+from .placement import all_placed, fault_of
 
 _OWN = "the firewall's own address"
 _FIREWALLS = "is the firewall's own. Give the Service another address"
@@ -25,7 +26,7 @@ _FIREWALLS = "is the firewall's own. Give the Service another address"
 class AddressSpace:
     def __init__(self, pools: Iterable[Pool], firewall: Firewall, cluster: Cluster) -> None:
         self._firewall, self.site = firewall, firewall.site
-        self.pools = {pool.name: placed(pool, firewall) for pool in pools}
+        self.pools = all_placed(pools, firewall)
         # Why a pool hands nothing out, by its name.
         self.faults = {name: fault for name, pool in self.pools.items() if (fault := fault_of(pool, firewall))}
         self.rules = ForeignRules(firewall, self.pools.values())
@@ -247,7 +248,14 @@ class AddressSpace:
         pool = self.pools[name]
         withheld = self._not_for_virtual_ips if pool.makes_virtual_ips else self._withheld
         reserved = AddressSet.of(reservation.address for reservation in pool.reservations)
-        return pool.addresses.family(family) - withheld - reserved - pool.outdated
+        return pool.addresses.family(family) - withheld - reserved - pool.outdated - self._successors(pool)
+
+    def _successors(self, pool: Pool) -> AddressSet:
+        """Where the holders in an earlier prefix will go once that is lost."""
+        held = (forward.destination for forward in self._firewall.of(PortForward)) if pool.outdated else ()
+        return AddressSet.of(
+            pool.in_its_prefix(own) for own in held if isinstance(own, Address) and own in pool.outdated
+        )
 
     @cached_property
     def _withheld(self) -> AddressSet:

@@ -33,6 +33,7 @@ class Guard(Resource, kw_only=True):
     destination: str  # as the firewall writes it
     listing: str  # the alias of what it keeps out
     position: int
+    passes: bool = False  # never by our doing
 
     def __str__(self) -> str:
         return f"{self.service} {self.destination} {self.port} {self.role}"
@@ -44,11 +45,6 @@ class Guard(Resource, kw_only=True):
             # The forward may be reflected onto any interface, and a guard never is.
             assigned = firewall.site.interfaces.keys() & firewall.labels.keys()
             for (port, target), (role, listing) in product(frontend.ports.items(), frontend.guards.items()):
-                stored = (
-                    firewall.find(PortForward, (planned.key, frontend.destination, port, twin))
-                    for twin in (False, True)
-                )
-                positions = [forward.position for forward in stored if forward]
                 yield cls(
                     service=planned.key,
                     role=role,
@@ -57,7 +53,7 @@ class Guard(Resource, kw_only=True):
                     port=port,
                     destination=listing.name,
                     listing=listing.name,
-                    position=min([first_position(frontend.destination), *positions]) - 1,
+                    position=first_position(frontend.destination) - 1,
                     description=context.owner.mark(str(FrontendKey(planned.key, frontend.name)), role),
                 )
 
@@ -68,6 +64,10 @@ class Guard(Resource, kw_only=True):
     @property
     def references(self) -> tuple[Reference, ...]:
         return ((Alias.kind, self.listing),)
+
+    def why_replace(self, stored: Guard) -> str:
+        """Deleting it comes first, so the opening ends even if nothing can be saved."""
+        return "it was given a pass rule, which opens every destination" if stored.passes else ""
 
     def purpose(self, users: Sequence[str]) -> str:
         return "so that its forward leaves our other addresses alone"
@@ -102,6 +102,8 @@ class Guard(Resource, kw_only=True):
             destination=text(row, "destination.network"),
             listing=text(row, "destination.network"),
             position=number(row, "sequence"),
+            passes=is_set(row, "pass"),
             altered=not is_plain
+            or text(row, "natreflection") != "disable"
             or any(is_set(row, name) for name in (*_EMPTY, "disabled", "source.not", "destination.not")),
         )
