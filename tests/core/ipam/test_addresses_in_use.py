@@ -70,8 +70,8 @@ def test_a_node_that_takes_a_held_address_is_never_a_backend(world, others):
     if not others:
         world.cluster.objects["Node"].clear()
     world.create(node("node-9", USED))
-    world.settle()
-    assert world.backends("web") == ["192.0.2.11", "192.0.2.12", "192.0.2.13"]
+    world.reconcile()
+    assert world.backends("web") == ["192.0.2.11", "192.0.2.12", "192.0.2.13"] * others
 
 
 def test_a_service_may_have_and_share_an_address_that_it_lists_in_its_own_external_ips(world):

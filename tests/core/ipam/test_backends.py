@@ -20,7 +20,6 @@ def test_a_node_without_a_network_gets_no_traffic(world, status, backends):
 @pytest.mark.parametrize(
     ("host", "why"),
     [
-        (node("control", "192.0.2.5", labels={EXCLUDED: ""}), f"has the label {EXCLUDED}"),
         (node("control", "192.0.2.5", ready=False), "is not Ready"),
         (node("control", "2001:db8:2::5"), "has no IPv4 InternalIP"),
         (node("elsewhere", "192.0.2.5"), "does not match opnsense_lb_node_selector"),
@@ -31,13 +30,6 @@ def test_the_warning_says_why_the_node_of_a_local_services_pod_gets_nothing(worl
     world.create(host, service("web", externalTrafficPolicy="Local"), endpoint_slice("web", "control"))
     world.settle()
     assert f"on control, which {why}" in world.warnings("web")[0]
-
-
-def test_the_warning_names_the_label_when_it_excludes_the_only_node(world):
-    world.cluster.objects["Node"].clear()
-    world.create(node("control", "192.0.2.5", labels={EXCLUDED: ""}), service("web"))
-    world.settle()
-    assert f"control has the label {EXCLUDED}" in world.warnings("web")[0]
 
 
 def test_each_family_of_a_local_service_goes_where_it_has_an_endpoint(world):

@@ -61,7 +61,7 @@ UNMEETABLE = [
     ({ADDRESSES: "203.0.113.15/32"}, '"203.0.113.15/32" is not an IP address', "Correct or remove it"),
     ({ADDRESSES: "{{x}}\x1b" + "y" * 9000}, '"{{x}}\\x1byyy', "Correct or remove it"),
     ({ADDRESSES: "::ffff:203.0.113.15"}, "is not an IP address", "Correct or remove it"),
-    ({ADDRESSES: "203.0.113.15,203.0.113.16"}, "Two IPv4 addresses", "Ask for one of each family"),
+    ({ADDRESSES: ",".join(f"203.0.113.{n}" for n in range(12, 17))}, "the limit of 4", "Ask for fewer"),
     ({ADDRESSES: "2001:db8:1::15"}, "ipFamilies has no IPv6", "Change one of the two"),
     ({ADDRESSES: "198.51.100.7"}, "it is in no pool", "add it to a pool"),
     ({ADDRESSES: "203.0.113.1"}, "it is a gateway", "Use another address"),

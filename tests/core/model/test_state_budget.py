@@ -180,7 +180,7 @@ def stays_quiet(world):
 @pytest.mark.parametrize(("room", "lines"), [(400, 2), (700, 4)], ids=["lines left out", "ports left out"])
 def test_a_pass_is_quiet_when_the_published_addresses_do_not_fit(world, room, lines):
     leave_room(world, room)
-    world.create(*(service(name, *range(80, 100), annotations={PUBLISH: WAN["name"]}) for name in "abcd"))
+    world.create(*(service(name, *range(60, 100, 2), annotations={PUBLISH: WAN["name"]}) for name in "abcd"))
     world.reconcile(pools=[LAN, WAN | {"addresses": "203.0.113.10-20", "ports": []}])
     assert (len(world.forwards()), len(annotations(world)[ADDRESSES].splitlines())) == (160, lines)
     stays_quiet(world)
@@ -192,7 +192,7 @@ def test_an_outage_of_a_tenants_large_services_costs_a_neighbour_no_address(worl
     world.reconcile()
     had = world.addresses()["second"]
     world.delete("second")
-    world.create(*(service(name, *range(80, 110), namespace="crowd") for name in "abcd"))
+    world.create(*(service(name, *range(80, 140, 2), namespace="crowd") for name in "abcd"))
     world.reconcile()
     with world.outage():
         world.attempt()
@@ -222,7 +222,7 @@ def test_live_tables_that_cannot_all_be_remembered_are_saved_at_once(world, room
 def test_more_unloaded_forwards_than_can_be_listed_are_not_applied_again_and_again(world):
     grant(world)
     leave_room(world, 200)
-    world.create(service("web", *range(80, 110)))
+    world.create(service("web", *range(80, 140, 2)))
     world.firewall.faults.failed_loads = math.inf
     world.reconcile(verify=True)
     stays_quiet(world)
@@ -232,7 +232,7 @@ def test_more_unloaded_forwards_than_can_be_listed_are_not_applied_again_and_aga
 def test_with_more_stopped_forwards_than_can_be_listed_a_new_stop_still_ends_its_connections(world):
     grant(world)
     leave_room(world, 100)
-    world.create(service("large", *range(80, 100)), service("web"))
+    world.create(service("large", *range(60, 100, 2)), service("web"))
     world.reconcile(clear_states=True)
     [rule] = world.rules("web")
     state = world.firewall.states.connect(

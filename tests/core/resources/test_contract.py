@@ -259,4 +259,5 @@ def test_the_doctor_names_its_privilege(world, kind, api):
     assert world.doctor() == []
     lose_privilege(world, api)
     [line] = (line for line in world.doctor() if line.startswith("error opnsense_lb_"))
-    assert line.startswith(f'error opnsense_lb_{kind.setting}: The API user lacks the privilege "{api.privilege}"')
+    assert line.startswith(f"error opnsense_lb_{kind.setting}: ")
+    assert f'lacks the privilege "{api.privilege}"' in line

@@ -206,8 +206,7 @@ def test_a_quiet_pass_needs_no_overview_until_a_node_is_on_another_subnet(world)
 
 def test_it_outlasts_a_cluster_that_has_lost_sight_of_its_nodes(world):
     world.settle()
-    world.cluster.objects["Node"].clear()
-    assert world.settle().changes == ()
+    assert world.settle(node_selector="role=none").changes == ()
 
 
 def test_the_rule_stays_for_a_namespace_that_this_runner_does_not_serve(world):

@@ -16,10 +16,6 @@ def sources(world):
     return {family: alias if alias == "any" else world.members(alias) for family, alias in named.items()}
 
 
-def remove_nodes(world):
-    world.cluster.objects["Node"].clear()
-
-
 def test_each_port_goes_to_its_own_node_port(world):
     world.create(service("dns", 53, "53/udp"))
     world.settle()
@@ -137,8 +133,11 @@ def test_a_node_that_is_unfit_leaves_all_services_backends_in_one_change(world, 
 
 @pytest.mark.parametrize(
     "lose_sight",
-    [remove_nodes, lambda world: world.create(node("node-1", NODES[0], ready=False))],
-    ids=["gone", "down"],
+    [
+        lambda world: world.settings.update(node_selector="role=none"),
+        lambda world: world.create(node("node-1", NODES[0], ready=False)),
+    ],
+    ids=["unselected", "down"],
 )
 def test_with_no_eligible_node_traffic_goes_to_the_last_known_ones(world, lose_sight):
     world.create(service("web"), node("node-2", NODES[1], ready=False), node("node-3", NODES[2], ready=False))
@@ -147,18 +146,6 @@ def test_with_no_eligible_node_traffic_goes_to_the_last_known_ones(world, lose_s
     assert world.settle().changes == ()
     assert world.backends("web") == NODES[:1]
     assert "NoBackends: No node is Ready and eligible" in world.warnings("web")[0]
-
-
-def test_the_last_known_nodes_are_kept_for_a_service_that_waits(world):
-    world.create(service("web"))
-    world.reconcile()
-    remove_nodes(world)
-    world.delete("web")
-    world.create(service("next", loadBalancerIP="junk"))
-    world.settle()
-    world.edit("next", loadBalancerIP=None)
-    world.settle()
-    assert world.backends("next") == NODES
 
 
 DRAINING = {"ready": False, "serving": True, "terminating": True}

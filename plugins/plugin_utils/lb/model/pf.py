@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from hashlib import sha256
 
@@ -10,7 +10,7 @@ from msgspec import field
 
 from .addresses import EVERYWHERE, AddressSet, Port
 from .notices import Notice
-from .records import Address, Record
+from .records import Address, Record, replace
 
 _NOWHERE = AddressSet()
 
@@ -105,6 +105,13 @@ class StaleFlows(Record):
     backends: AddressSet = _NOWHERE  # those that it has lost; its own address, for the flows that came before it
     is_narrowed: bool = False  # it has lost sources, or is gone
 
+    def on(self, port: Port) -> StaleFlows:
+        """Only some of its ports."""
+        return replace(self, port=port, node_port=self.node_port + port.number - self.port.number)
+
+    def has(self, state: Flow) -> bool:
+        return lane_of(self) == lane_of(state) and self.port.covers(state.port)
+
     @property
     def is_untranslated(self) -> bool:
         return self.address in self.backends
@@ -112,6 +119,11 @@ class StaleFlows(Record):
     @property
     def key(self) -> str:
         return _key(self)
+
+
+def lane_of(flow: Flow | StaleFlows) -> tuple[Address, str, int]:
+    """What all ports of one forward have in common."""
+    return flow.address, flow.port.protocol, flow.node_port - flow.port.number
 
 
 def _key(flow: Flow | StaleFlows) -> str:
@@ -157,12 +169,19 @@ class FlowFilter(Record):
     stale: StaleFlows
     lost: AddressSet  # all that lead to these backends
     backends: AddressSet = _NOWHERE  # and those that lead to these,
-    sources: AddressSet = EVERYWHERE  # unless they come from these
+    sources: AddressSet = EVERYWHERE  # unless they come from these,
+    within: tuple[str, ...] = ()  # and are in each of these tables
+    outside: tuple[str, ...] = ()  # and in none of these
     after_table: str = ""  # the live table whose edit is all that it waits for
 
-    def ends(self, state: Flow) -> bool:
-        """For a state that has the key of the stale flows."""
-        return state.backend in self.lost or (state.backend in self.backends and state.source not in self.sources)
+    def ends(self, state: Flow, tables_with: Callable[[Address], Collection[str]]) -> bool:
+        """For a state of the stale flows."""
+        if state.backend not in self.backends or state.backend in self.lost:
+            return state.backend in self.lost
+        if state.source not in self.sources or not (self.within or self.outside):
+            return state.source not in self.sources
+        tables = tables_with(state.source)
+        return any(name not in tables for name in self.within) or any(name in tables for name in self.outside)
 
 
 class PfPlan(Record):

@@ -257,9 +257,9 @@ _MOST_NODES = 100_000  # A larger set is no list of nodes, and each of its addre
 
 
 def _read_stale_flows(state: State, text: str) -> State:
-    lines = _lines(r"(\S+/\S+) (\S+) (\d{1,5})/(\w+) (\d{1,5}) lost=(\S*)( narrowed)?", text)
+    lines = _lines(r"(\S+/\S+) (\S+) ([-\d]+)/(\w+) (\d{1,5}) lost=(\S*)( narrowed)?", text)
     flows = (
-        StaleFlows(service, address, Port(int(port), protocol), int(node_port), _nodes(lost), bool(narrowed))
+        StaleFlows(service, address, Port.parse(port, protocol), int(node_port), _nodes(lost), bool(narrowed))
         for service, written, port, protocol, node_port, lost, narrowed in lines
         if (address := parse_address(written))
     )

@@ -14,12 +14,11 @@ from ..model.addresses import InterfaceAddress, parse_address
 from ..model.ownership import Owner
 from ..model.pf import Counters, Leftover
 from ..model.site import Site
-from ..plan.order import last_of
 from .foreign import NAMED_PORTS
 
 _RULE = re.compile(
     r"(?:@\d+ )?(?:no )?rdr .*?\bon (?P<device>\S+) inet(?P<six>6?) proto (?P<protocol>\w+)"
-    r" from (?P<sources>\S+) to (?P<address>\S+) port (?:= (?P<port>\S+)|(?P<first>\d+):(?P<last>\d+))"
+    r" from (?P<sources>(?:! )?\S+) to (?P<address>\S+) port (?:= (?P<port>\S+)|(?P<first>\d+):(?P<last>\d+))"
     r"(?: .*?-> (?P<backends>\S+)(?: port (?P<node_port>\d+))?)?"
 )
 
@@ -98,13 +97,15 @@ class _Lines:
         """Those that say what the rule says, on any interface."""
         first, protocol = rule.port.number, rule.port.protocol
         if isinstance(rule, Guard):
-            key, node_port = (rule.family, protocol, "any", rule.destination, ""), first
+            sources = {"others": "any", "denied": rule.listing, "ceiling": f"!{rule.listing}"}[rule.role]
+            is_named = rule.role == "others" or parse_address(rule.destination)
+            key, node_port = (rule.family, protocol, sources, rule.destination if is_named else "", ""), first
         else:
             address = "" if isinstance(rule.destination, InterfaceAddress) else str(rule.destination)
             key = _family(rule), protocol, rule.sources or "any", address, _name(rule.backends)
             node_port = rule.node_port or first
         found = (*self._alike.get((key, first), ()), *self._alike.get((key, 0), ()))
-        last = last_of(rule.port)
+        last = rule.port.end
         return [line for line in found if (line.last or first, line.node_port or first) == (last, node_port)]
 
     def has(self, rule: PortForward | Guard, lines: Sequence[Line]) -> bool:
@@ -143,4 +144,6 @@ def _parsed(printed: str) -> Line | None:
 
 def _name(printed: str) -> str:
     """A table is printed as <name> or <name:size>."""
+    if printed.startswith("! "):
+        return "!" + _name(printed[2:])
     return printed.strip("<>").partition(":")[0] if printed.startswith("<") else str(parse_address(printed) or printed)

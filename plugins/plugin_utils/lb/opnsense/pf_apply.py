@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 
 from ..kinds.alias import Alias
 from ..kinds.endpoint import Row, number, rows_in, text
@@ -166,6 +166,7 @@ class States:
         self._client = client
         self.deleted: set[str] = set()
         self.cleared: set[str] = set()  # the keys of stale flows
+        self._tables_with = cache(self._ask_for_tables)
 
     def clear(self, flow_filters: Sequence[FlowFilter], confirm: bool = True) -> None:
         """Without `confirm`, delete what one look finds, and count nothing as cleared."""
@@ -179,12 +180,20 @@ class States:
             self.cleared |= {flows.stale.key for flows in found if confirm and not searches_left[flows.stale.key]}
 
     def _clear(self, phrase: str, flow_filters: dict[str, FlowFilter], confirm: bool) -> None:
+        ranges = [flows for flows in flow_filters.values() if flows.stale.port.last]
         page, callers = 1, set[tuple[str, Address]]()
         while True:
             rows, total = self._client.with_retries(partial(self._search, phrase, page))
             # A UDP flow is stuck until its state goes, so those come first.
             states = sorted(filter(None, map(_flow, rows)), key=lambda state: state.port.protocol != "udp")
-            stale = [state for state in states if (flows := flow_filters.get(state.key)) and flows.ends(state)]
+            stale = [
+                state
+                for state in states
+                if any(
+                    flows and flows.stale.has(state) and flows.ends(state, self._tables_with)
+                    for flows in (flow_filters.get(state.key), *ranges)
+                )
+            ]
             # A client that the forward does not admit gets another untranslated state at once.
             ending = [
                 state.id
@@ -200,6 +209,14 @@ class States:
                 return
             # After deletions, later rows have moved up to this page.
             page += not ending
+
+    def _ask_for_tables(self, client: Address) -> list[str]:
+        """The firewall tests one address, so that no alias's members have to be read."""
+        path = f"{LIVE_TABLES}/find_references"
+        tables = self._client.with_retries(partial(self._client.call, path, {"ip": str(client)})).get("matches")
+        if not isinstance(tables, list):
+            raise OutageError(f"The firewall's answer to {path} lists no tables. Check its log.")
+        return tables
 
     def _search(self, phrase: str, page: int) -> tuple[list[Row], int]:
         answer = self._client.call(QUERY_STATES, {"current": page, "rowCount": _ROWS_A_PAGE, "searchPhrase": phrase})

@@ -95,7 +95,7 @@ class Writer:
     def fill_tables(self) -> None:
         """Before any rule that names them is saved. The aliases of Services that go share this apply."""
         store = self._aliases
-        if not store.needs_apply or not needs_tables_first(self._changes, store.had_pending_apply):
+        if not store.needs_apply or not needs_tables_first(self._changes, self._plan.reach, store.had_pending_apply):
             return
         rules = [change for change in self._changes if change.target.api is self._forwards.api]
         staying = {

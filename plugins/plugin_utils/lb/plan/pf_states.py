@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import cache
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cache, partial
+from itertools import pairwise
 from typing import NamedTuple
 
 from ..allocate.backends import members_in_force, saved_members
 from ..kinds.alias import Alias
 from ..kinds.firewall import Firewall
-from ..kinds.port_forward import PortForward
-from ..model.addresses import EVERYWHERE, AddressSet, InterfaceAddress
+from ..kinds.guard import Guard
+from ..kinds.port_forward import PortForward, as_network
+from ..model.addresses import EVERYWHERE, AddressSet, InterfaceAddress, Port
 from ..model.cluster import Cluster
 from ..model.errors import listed
 from ..model.notices import Notice
 from ..model.ownership import is_target_list
-from ..model.pf import FlowFilter, PfState, StaleFlows
+from ..model.parsing import is_alias
+from ..model.pf import FlowFilter, PfState, StaleFlows, lane_of
 from ..model.records import Address, replace
 from ..model.state_format import known_digests
+from ..settings.pool_forms import Sources
 from ..settings.table import Settings
 
 SLOW_SEARCH = "The firewall's states take too long to search or delete. Later passes go on."
@@ -42,7 +47,8 @@ def plan_flows(
         return FlowWork(PfState())
     review = _Review(settings, cluster, firewall, planned)
     new = [*review.new_stale_flows(), *review.untranslated_flows()]
-    filters = list(filter(None, map(review.flow_filter, merged([*stored.stale_flows, *new]))))
+    earlier = [part for stale in stored.stale_flows for part in review.parts(stale)]
+    filters = list(filter(None, map(review.flow_filter, merged([*earlier, *new]))))
     left = tuple(flow_filter.stale for flow_filter in filters)
     if is_denied:
         filters = []
@@ -73,8 +79,16 @@ class _Review:
         self._living, self._nodes, self._after = living_nodes(cluster), cluster.node_addresses, planned
         self._had = cache(lambda name: _listed(name, AddressSet.of(members_in_force(firewall, name))))
         self._has = cache(lambda name: _listed(name, AddressSet.of(saved_members(planned, name))))
+        self._let_in, self._lets_in = (
+            cache(partial(_sources, firewall=firewall)),
+            cache(partial(_sources, firewall=planned)),
+        )
         enabled = (forward for forward in planned.of(PortForward) if not forward.disabled)
-        self._planned = {own.key: forward for forward in enabled if (own := self._stale_flows(forward))}
+        self._lanes: dict[Hashable, list[PortForward]] = defaultdict(list)
+        for forward in sorted(enabled, key=lambda forward: forward.port):
+            if own := self._stale_flows(forward):
+                self._lanes[lane_of(own)].append(forward)
+        self._guards_before, self._guards_after = _source_guards(firewall), _source_guards(planned)
         self.stopped = tuple(sorted({forward.digest for forward in planned.of(PortForward) if forward.disabled}))
         # With no record to go by, every old stop would pass for a new one.
         is_first = settings.comparison and settings.comparison.record == "absent"
@@ -102,13 +116,35 @@ class _Review:
                 continue
             if old.disabled and old.uuid not in self.new_stops:
                 continue
-            new = self._planned.get(own.key)
-            backends = lost(old.backends, new.backends if new else "", own.address.version, own.port.protocol)
-            is_narrowed = not new or bool(
-                new.sources and (self._had(old.sources) if old.sources else EVERYWHERE) - self._has(new.sources)
-            )
-            if backends or is_narrowed:
-                yield replace(own, backends=backends, is_narrowed=is_narrowed)
+            for part in self.parts(own):
+                new = self._successor(part)
+                backends = lost(old.backends, new.backends if new else "", own.address.version, own.port.protocol)
+                is_narrowed = not new or self._narrows(old, new)
+                if backends or is_narrowed:
+                    yield replace(part, backends=backends, is_narrowed=is_narrowed)
+
+    def parts(self, stale: StaleFlows) -> list[StaleFlows]:
+        """Cut where the planned forwards begin and end, so that each part has one of them or none."""
+        if not stale.port.last:
+            return [stale]
+        shared = filter(None, (new.port.shared_with(stale.port) for new in self._lanes[lane_of(stale)]))
+        cuts = {stale.port.number, stale.port.end + 1, *(cut for own in shared for cut in (own.number, own.end + 1))}
+        return [
+            stale.on(Port.between(first, after - 1, stale.port.protocol)) for first, after in pairwise(sorted(cuts))
+        ]
+
+    def _successor(self, part: StaleFlows) -> PortForward | None:
+        lane = self._lanes[lane_of(part)]
+        index = bisect_right(lane, part.port.number, key=lambda forward: forward.port.number)
+        return lane[index - 1] if index and lane[index - 1].port.covers(part.port) else None
+
+    def _narrows(self, old: PortForward, new: PortForward) -> bool:
+        def loses(had: str, has: str) -> bool:
+            return not self._let_in(had).is_within(self._lets_in(has), (4, 6))
+
+        before, after = self._guards_before[_place(old)], self._guards_after[_place(new)]
+        has_new_guard = bool(after - before) or any(role == "ceiling" and loses(name, name) for role, name in after)
+        return has_new_guard or loses(old.sources, new.sources)
 
     def _keeping(self, backends: str, protocol: str) -> AddressSet:
         """Where a forward's connections may go on.
@@ -127,25 +163,34 @@ class _Review:
                 continue
             old = self._firewall.find(PortForward, new.identity)
             is_known = old and not old.disabled and set(new.interfaces) <= set(old.interfaces)
-            if old and is_known and not (old.sources and self._admitted(new) - self._had(old.sources)):
+            if old and is_known and not self._widens(old, new):
                 continue
             if own := self._stale_flows(new):
                 yield replace(own, node_port=new.port.number, backends=AddressSet.of([own.address]))
 
-    def _admitted(self, forward: PortForward) -> AddressSet:
-        return self._has(forward.sources) if forward.sources else EVERYWHERE
+    def _widens(self, old: PortForward, new: PortForward) -> bool:
+        is_within = self._lets_in(new.sources).is_within(self._let_in(old.sources), (4, 6))
+        return not is_within or bool(self._guards_before[_place(old)] - self._guards_after[_place(new)])
 
     def flow_filter(self, stale: StaleFlows) -> FlowFilter | None:
         """Judged by how things are now, since a node may have come back, or a forward. None: nothing has to go."""
-        forward = self._planned.get(stale.key)
+        forward = self._successor(stale)
         backends = forward.backends if forward else ""
         kept = self._keeping(backends, stale.port.protocol)
-        sources = self._admitted(forward) if forward else AddressSet()
+        admitted = self._lets_in(forward.sources) if forward else Sources()
+        sources = AddressSet() if not forward else EVERYWHERE if admitted.aliases else admitted.addresses or EVERYWHERE
+        guards = sorted(self._guards_after[_place(forward)]) if forward else []
+        within = [name for role, name in guards if role == "ceiling"] + (
+            [forward.sources] if forward and admitted.aliases else []
+        )
+        outside = [name for role, name in guards if role == "denied"]
         foreign = self._foreign_backends(stale)
         flow_filter = FlowFilter(stale, stale.backends - kept - foreign)
-        if stale.is_narrowed and sources != EVERYWHERE:
+        if stale.is_narrowed and (sources != EVERYWHERE or within or outside):
             reached = AddressSet.of([self._nodes.family(stale.address.version), self._has(backends)])
-            return replace(flow_filter, backends=reached - foreign, sources=sources)
+            return replace(
+                flow_filter, backends=reached - foreign, sources=sources, within=tuple(within), outside=tuple(outside)
+            )
         if forward and forward.backends in self._firewall.tables:
             flow_filter = replace(flow_filter, after_table=forward.backends)
         return flow_filter if flow_filter.lost else None
@@ -174,6 +219,26 @@ class _Review:
         return StaleFlows(forward.service, address, forward.port, forward.node_port) if address else None
 
 
+def _sources(name: str, firewall: Firewall) -> Sources:
+    """A rule names our list, an alias of the administrator's, an address, or nothing for anyone."""
+    if ours := firewall.find(Alias, name):
+        return Sources(AddressSet.of(ours.members), ours.aliases)
+    return Sources(AddressSet.parse([name]), (name,) if is_alias(name) else ())
+
+
+def _place(forward: PortForward) -> Hashable:
+    return forward.service, as_network(forward.destination), forward.destination and forward.destination.version
+
+
+def _source_guards(firewall: Firewall) -> dict[Hashable, set[tuple[str, str]]]:
+    """Their roles and lists, by the `_place` of their forwards."""
+    found: dict[Hashable, set[tuple[str, str]]] = defaultdict(set)
+    for guard in firewall.of(Guard):
+        if not guard.altered:
+            found[guard.service, guard.destination, guard.family].add((guard.role, guard.listing))
+    return found
+
+
 def merged(stale_flows: Sequence[StaleFlows]) -> list[StaleFlows]:
     """One for each forward, in the order in which they first come."""
     found: dict[str, StaleFlows] = {}
@@ -196,7 +261,7 @@ def searches(flow_filters: Sequence[FlowFilter]) -> dict[tuple[Address, int], li
     on_address = Counter(flow_filter.stale.address for flow_filter in narrowed)
     for flow_filter in narrowed:
         own = flow_filter.stale
-        port = own.node_port if on_address[own.address] <= _SEARCHES_AN_ADDRESS else 0
+        port = own.node_port if on_address[own.address] <= _SEARCHES_AN_ADDRESS and not own.port.last else 0
         found.setdefault((own.address, port), []).append(flow_filter)
     return found
 
