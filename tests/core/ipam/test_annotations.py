@@ -153,7 +153,7 @@ def test_an_unknown_annotation_of_ours_that_restricts_nothing_closes_no_served_s
         ("vip", ADDRESSES),
         ("address-pool", POOL),
         ("allowed-ports", "opnsense.org/ports"),
-        ("allow-from", "load-balancer-source-ranges"),
+        ("allowed-from", "opnsense.org/allow-from"),
     ],
 )
 def test_the_spelling_that_is_advised_means_what_was_written(world, written, meant):
