@@ -269,6 +269,11 @@ def test_run_again_it_mends_the_privileges_and_overwrites_nothing(home):
     assert read_key(home.folder.key)[1] not in "".join(home.said)
 
 
+def test_settings_that_were_pasted_from_a_web_page_are_kept(home):
+    (home.out / "settings.yml").write_text("opnsense_lb_pools:\u00a0192.0.2.20\nopnsense_lb_verify:\n", "utf-16")
+    assert str(home.init().pools["default"].addresses) == "192.0.2.20"
+
+
 def test_the_settings_in_force_are_kept(home):
     home.world.settle(pools="192.0.2.20-192.0.2.29")
     assert str(home.init().pools["default"].addresses) == "192.0.2.20-192.0.2.29"

@@ -11,8 +11,10 @@ from typing import Any
 
 import yaml
 
+from ..model import parsing
 from ..model.errors import SettingsError, SetupError
 from ..opnsense.access import read_key_file
+from ..settings.reading import is_blank
 from ..settings.table import PREFIX, SETTINGS
 
 SECRET_NAME = "opnsense-api-key"
@@ -35,10 +37,11 @@ class Folder:
     def earlier_settings(self) -> dict[str, Any]:
         """As text, without the prefix. Empty if there is no file, or only Ansible can read it."""
         try:
-            found = yaml.load(self.settings.read_bytes(), yaml.BaseLoader)
-        except (OSError, yaml.YAMLError):
+            found = yaml.load(parsing.decode(self.settings.read_bytes()).replace("\u00a0", " "), yaml.BaseLoader)
+        except (OSError, ValueError, yaml.YAMLError):
             return {}
-        return {name.removeprefix(PREFIX): value for name, value in found.items()} if isinstance(found, dict) else {}
+        given = found.items() if isinstance(found, dict) else ()
+        return {name.removeprefix(PREFIX): value for name, value in given if not is_blank(value)}
 
     def write_key(self, path: Path, key: Key) -> None:
         self._write(path, "key={}\nsecret={}\n".format(*key))
