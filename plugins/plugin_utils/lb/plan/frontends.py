@@ -36,7 +36,7 @@ from .takeover import step_of_takeover
 # The Go opnsense-lb-controller uses this finalizer whatever its class.
 INHERITED_FINALIZER = "opnsense.org/opnsense-lb"
 _NARROW_IT = "Narrow that rule to one address, or put ours before it."
-_AVOID_IT = "Give the pool the mode proxy_arp, or move the firewall's own service to another port."
+_AVOID_IT = "Move the firewall's own service to another port. Without CARP, the pool's mode proxy_arp avoids it too."
 
 
 def plan_services(
