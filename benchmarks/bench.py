@@ -9,6 +9,8 @@ from statistics import median
 from benchmarks.scenes import OTHERS, Bench, bench_lab
 from benchmarks.tables import head, row
 
+LONG_ALIAS = 250_000
+
 
 def ratio_row(what: str, goal: float, seconds: float, baseline: float) -> None:
     ratio = seconds / baseline
@@ -33,6 +35,8 @@ def measure(bench: Bench, rounds: int, few: int, many: int, others: int) -> None
     ratio_row(what, 2, *bench.once_against_ansible())
     what = "New Service to address in the loop, against an empty playbook"
     ratio_row(what, 0.5, bench.latency(few), median(bench.empty))
+    what = f"Quiet pass, {few:,} Services, with an alias of {LONG_ALIAS:,} entries as a source, against one without"
+    ratio_row(what, 1.1, *bench.with_a_long_source(few, LONG_ALIAS))
 
     first = bench.against_the_floor(partial(bench.stage, many), min(rounds, 3))
     ratio_row(f"First pass, {many:,} Services, against the floor", 6, *first)

@@ -135,6 +135,20 @@ class Bench:
         admin.add_rule(interface="lan", destination="long", port="")
         return quiet, self.cost(lambda: self._lab.create(service(f"big-{next(self._numbers)}", *range(1000, 1200))), 1)
 
+    def with_a_long_source(self, services: int, entries: int) -> tuple[float, float]:
+        """The median seconds of a quiet pass where a Service allows a downloaded alias, and with no such alias."""
+
+        def quiet() -> float:
+            self.run_pass()
+            return median(seconds(self.run_pass) for _ in range(self._rounds))
+
+        self.stage(services)
+        without, first = quiet(), ip_address("100.64.0.0")
+        self._lab.firewall.admin.add_list("long", [str(first + 2 * n) for n in range(entries)])
+        asking = {"metadata": {"annotations": {"opnsense.org/allow-from": "long"}}}
+        self._lab.cluster.patch("/api/v1/namespaces/default/services/web-0", asking)
+        return quiet(), without
+
     def first_pass_with(self, pool: str) -> float:
         """Seconds for ten new IPv6 Services."""
         times = []

@@ -103,3 +103,9 @@ def test_the_pod_fits_the_image_and_has_time_to_finish_its_pass():
     assert pod["containers"][0]["image"] == f"registry.example.org/opnsense-lb:{version('opnsense-lb')}"
     assert "USER {runAsUser}:{runAsGroup}\n".format_map(pod["securityContext"]) in CONTAINERFILE
     assert pod["terminationGracePeriodSeconds"] >= DRAIN_SECONDS + 10
+
+
+@pytest.mark.parametrize(("keys", "verbs"), [({}, []), ({"host_ports": ["49152-65535/udp"]}, [["get"]])])
+def test_pods_may_be_read_only_where_a_pool_has_host_ports(keys, verbs):
+    objects = render(settings={"pools": [{"addresses": ["203.0.113.10"], **keys}]})
+    assert [rule["verbs"] for each in objects for rule in each.get("rules", ()) if "pods" in rule["resources"]] == verbs

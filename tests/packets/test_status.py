@@ -75,7 +75,6 @@ def answering(client, expected):
         return {door for door, answer in zip(doors, pool.map(answers, doors), strict=True) if answer}
 
 
-@pytest.mark.xfail(strict=True, reason="`also_at` lists our virtual IPs, though a guard keeps the forward off them.")
 def test_each_client_gets_an_answer_exactly_where_status_says(lab, network):
     lab.settings = {"pools": POOLS, "hairpin": True, "verify": True}
     lab.reconcile()

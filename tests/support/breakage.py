@@ -169,6 +169,11 @@ def flap(world):
     return "web"
 
 
+def exclude_every_node(world):
+    for each in world.cluster.objects["Node"].values():
+        each["metadata"].setdefault("labels", {})["node.kubernetes.io/exclude-from-external-load-balancers"] = ""
+
+
 def the_loop_finds(*states):
     def act(world):
         with world.connected():
@@ -235,6 +240,11 @@ def lose_the_prefix(world):
 BREAKS = {
     "NoVIP": (arrives(loadBalancerIP="junk"), "request", '"junk" is not an IP address'),
     "SourceRangesRefused": (arrives(loadBalancerSourceRanges=["junk"]), "request", "Write it like"),
+    "EmptyAlias": (
+        then(lambda w: w.admin.add_list("Nobody", []), arrives(annotations={"opnsense.org/allow-from": "Nobody"})),
+        "request",
+        '"Nobody" has no entries',
+    ),
     "PoolFull": (arrives(settings={"pools": ["203.0.113.10"]}), "pool", "default/web holds it"),
     "QuotaReached": (arrives(settings={"pools": [WAN | {"max_per_namespace": 1}]}), "pool", "max_per_namespace"),
     "PoolUnusable": (
@@ -326,6 +336,7 @@ MENTIONS = {
         "which node-2 had failed",
     ),
     "NodeUnreachable": (then(lambda w: w.create(node("node-4", "10.9.0.4")), a_pass()), "nodes", "node-4"),
+    "NodesExcluded": (then(exclude_every_node, a_pass()), "nodes", "No other node can take its traffic"),
     "NodeWaiting": (flap, "nodes", "node-2 has flapped"),
     "LiveTablesUnavailable": (a_pass(live_tables=True), "table", "privilege"),
     "VerifyUnavailable": (a_pass(verify=True), "forward", "privilege"),

@@ -29,6 +29,14 @@
 - apiGroups: [""]
   resources: [events]
   verbs: [list, create]
+{{- $hostPorts := false }}
+{{- range .Values.settings.pools }}{{ if .host_ports }}{{ $hostPorts = true }}{{ end }}{{ end }}
+{{- if $hostPorts }}
+{{- /* Host ports go to the node of a Service's oldest ready pod. */}}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get]
+{{- end }}
 {{- end }}
 
 {{- /* Kubernetes keeps the Events of Nodes in the namespace default. */}}

@@ -111,6 +111,11 @@ def _nodes(row: FrontendRow) -> str:
 
 
 def _who(row: FrontendRow) -> str:
+    within = f" within {some(row.within)}" if row.within else ""
+    return _sources(row) + within + (f" but {some(row.denied)}" if row.denied else "")
+
+
+def _sources(row: FrontendRow) -> str:
     if row.sources is None:
         return "ANYONE" if row.public else f"anyone on {_interfaces(row)}"
     if row.public:
@@ -130,6 +135,9 @@ def _table(rows: Sequence[FrontendRow]) -> str:
 def _notes(row: FrontendRow) -> list[str]:
     return [
         *(["published"] if row.published_in else ()),
+        *([f"maps {_few(row.mapped)}"] if row.mapped else ()),
+        *([f"to the node itself: {some(row.host_ports)}"] if row.host_ports else ()),
+        *(["DNS target"] if row.dns_target else ()),
         *([f"the filter decides on {some(row.filtered_on, most=8)}"] if row.filtered_on else ()),
         *([f"also at {some(row.also_at, most=1)}"] if row.also_at else ()),
         *([_STATES[row.state]] if row.state in _STATES else ()),

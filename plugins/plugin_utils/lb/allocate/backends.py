@@ -36,6 +36,22 @@ def members_in_force(firewall: Firewall, name: str) -> tuple[Network, ...]:
     return in_order(filter(None, map(parse_network, firewall.tables.get(name, ())))) or saved_members(firewall, name)
 
 
+def node_choices(cluster: Cluster, service: Service, endpoints: Endpoints) -> list[list[str]]:
+    """The nodes that have the Service, those with a ready endpoint before those with a terminating one."""
+    choices = (
+        [endpoints.ready, endpoints.draining] if service.follows_pods else [tuple(node.name for node in cluster.nodes)]
+    )
+    try:
+        labelled = {"service.cilium.io/node": service.node_label} if service.node_label else {}
+        selectors = read_selectors(service.node_selector or labelled)
+    except ValueError:
+        return []
+    labels = cluster.node_labels
+    return [
+        [name for name in names if all(one.matches(labels.get(name, {})) for one in selectors)] for names in choices
+    ]
+
+
 class Backends(Record):
     nodes: AddressList | None  # None: no node has an address of this family
     notice: Notice | None = None
@@ -72,7 +88,7 @@ class AddressLists:
         for own in service.ports:
             if (serving := service.serving(family, own.name)) not in lists:
                 subject = f"{service.key} {own.port}" if lists else service.key
-                choices = self._choices(service, service.endpoints(family, own.name))
+                choices = node_choices(self._cluster, service, service.endpoints(family, own.name))
                 lists[serving] = self._best(subject, service, family, choices)
             by_name[own.name] = lists[serving]
         return {port: by_name[inner.name or ""] for port, inner in ports.items()}
@@ -92,22 +108,9 @@ class AddressLists:
     def _find_shared(self, family: int) -> Backends:
         return self._best("", None, family, [list(self._nodes)])
 
-    def _choices(self, service: Service, endpoints: Endpoints) -> list[list[str]]:
-        """The nodes that have the Service, those with a ready endpoint before those with a terminating one."""
-        choices = [endpoints.ready, endpoints.draining] if service.follows_pods else [tuple(self._nodes)]
-        try:
-            labelled = {"service.cilium.io/node": service.node_label} if service.node_label else {}
-            selectors = read_selectors(service.node_selector or labelled)
-        except ValueError:
-            return []
-        labels = self._cluster.node_labels
-        return [
-            [name for name in names if all(one.matches(labels.get(name, {})) for one in selectors)] for names in choices
-        ]
-
     def _on_one_node(self, service: Service, ports: Mapping[Port, Inner], family: int) -> dict[Port, Backends]:
         """A host range leads to whatever listens on the node, so it is open only while a pod is there."""
-        pods = self._choices(service, service.endpoints(family))
+        pods = node_choices(self._cluster, service, service.endpoints(family))
         present = {
             own for each in (4, 6) for own in members_in_force(self._firewall, self.name("nodes", each, service.key))
         }

@@ -6,7 +6,7 @@ Aliases only form unions. So a denial is a guard before the forward, and so is a
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import islice
 
@@ -96,7 +96,8 @@ class SourceLists:
             ):
                 clients = _narrowed(clients, name, limit, "the ranges that it has now", key, family)
         places = {as_network(forward.destination) for forward in forwards}
-        for guard in self._firewall.of_service(Guard, key.service):
+        stored = self._firewall.of_service(Guard, key.service)
+        for guard in {(own.role, own.listing, own.family, own.destination): own for own in stored}.values():
             if guard.role != "others" and guard.family == family and guard.destination in places:
                 listing = self._present(guard.listing)
                 self._denied(listing.aliases if guard.role == "denied" else ())
@@ -104,6 +105,21 @@ class SourceLists:
                     raise ClosedError(f"the alias {quoted(guard.listing)}, which limits it, is gone. Mend the pools")
                 clients = replace(clients, guards=(*clients.guards, (guard.role, listing)))
         return clients
+
+    def faults_of(self, pool: Pool) -> Iterator[Notice]:
+        """What each Service of this pool would be told about the pool's aliases."""
+        for name in dict.fromkeys((*pool.source_ranges.aliases, *pool.deny_from)):
+            notices: list[Notice] = []
+            try:
+                self._denied([name] if name in pool.deny_from else [])
+                if not self._firewall.foreign_aliases[self._usable(name)].entries and name in pool.deny_from:
+                    notices.append(
+                        Notice("EmptyAlias", f"The alias {quoted(name)} has no entries, and keeps nobody out.")
+                    )
+                self._allowed([name] if name in pool.source_ranges.aliases else [], notices)
+            except ClosedError as error:
+                notices.append(Notice("SourceRangesRefused", f"Nothing is forwarded: {error}."))
+            yield from notices
 
     def _present(self, name: str) -> AddressList:
         """If a list of ours is no longer ours, it is not known who may connect, so it is empty."""

@@ -169,6 +169,10 @@ class PortForward(Resource, kw_only=True):
         """The alias that says who may pass, unless anyone may."""
         return (Alias.kind, self.sources) if self.sources else None
 
+    def port_from(self, first: int) -> Port:
+        """As many ports as it has, starting at this one."""
+        return Port.between(first, first + self.port.end - self.port.number, self.port.protocol)
+
     def match_keys(self) -> Sequence[Hashable]:
         """Any forward of the same frontend will do: that saves a revision, and keeps what the administrator set."""
         key = self.service, self.frontend_name, self.disabled, self.is_twin

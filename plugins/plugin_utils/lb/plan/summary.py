@@ -115,7 +115,9 @@ def service_rows(plan: Plan, reports: Sequence[Report]) -> tuple[ServiceRow, ...
             state=report.state,
             addresses=report.addresses,
             ports=tuple(dict.fromkeys(str(port) for frontend in planned.frontends for port in frontend.ports)),
-            backends=tuple(member.network_address for nodes in planned.backends.values() for member in nodes.members),
+            backends=tuple(
+                dict.fromkeys(own.network_address for nodes in planned.backends.values() for own in nodes.members)
+            ),
             reasons=tuple(dict.fromkeys(notice.reason for notice in report.notices)),
             degraded=report.degraded,
             published_addresses=report.published,

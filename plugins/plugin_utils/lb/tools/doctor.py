@@ -39,7 +39,7 @@ from .doctor_firewall import (
     review_table_sizes,
 )
 from .doctor_forwards import review_forwards
-from .doctor_pools import review_pool, review_pool_order, review_surroundings
+from .doctor_pools import review_pool, review_pool_aliases, review_pool_order, review_surroundings
 from .doctor_rights import Rights
 from .doctor_services import review_services, review_unserved
 from .doctor_settings import review_settings
@@ -194,6 +194,7 @@ class Doctor:
         if firewall.labels:
             for pool in settings.pools:
                 self.findings += review_pool(pool, firewall, cluster)
+            self.findings += review_pool_aliases(settings, firewall, cluster)
         self.findings += review_pool_order(settings.pools)
 
     def _examine_plan(self, snapshot: Snapshot, plan: Plan) -> None:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations, islice
+from typing import Literal
 
 from ..allocate.placement import placed
+from ..allocate.sources import SourceLists
 from ..allocate.space import AddressSpace
 from ..kinds.firewall import Firewall, ForeignRule
 from ..kinds.virtual_ip import VirtualIP
@@ -55,6 +57,14 @@ def review_pool(given: Pool, firewall: Firewall, cluster: Cluster) -> Iterator[F
     yield Finding(
         "ok", topic, f"It is on {pool.interface} ({firewall.labels.get(pool.interface)}), in mode {pool.mode}."
     )
+
+
+def review_pool_aliases(settings: Settings, firewall: Firewall, cluster: Cluster) -> Iterator[Finding]:
+    lists = SourceLists(settings.owner(cluster.id), firewall)
+    for pool in settings.pools:
+        for fault in lists.faults_of(pool):
+            level: Literal["warning", "error"] = "warning" if fault.reason == "EmptyAlias" else "error"
+            yield Finding(level, f'pool "{pool.name}"', fault.message, fault.reason)
 
 
 def _not_our_addresses(pool: Pool, interface: Interface, firewall: Firewall) -> Iterator[str]:

@@ -21,6 +21,7 @@ class Right(Record):
     name: str = ""
     only_for_loop: bool = False
     reason: str = ""  # of the Warning that a pass gives if it goes on without this right
+    otherwise: str = ""  # what a pass does without it, if it loses little
 
     def __str__(self) -> str:
         where = f" in {self.namespace}" if self.namespace else ""
@@ -38,7 +39,7 @@ class Rights:
 
     def lack_any(self) -> bool:
         """Whether a right that a pass needs is missing."""
-        return any(not right.only_for_loop for right in self._missing)
+        return any(not (right.only_for_loop or right.otherwise) for right in self._missing)
 
     def are_for_single_passes(self) -> bool:
         """Exactly the rights of a single pass, as the chart gives a CronJob, are a choice and not an oversight."""
@@ -52,6 +53,8 @@ class Rights:
         for right in self._missing:
             if right.only_for_loop:
                 yield Finding("warning", "cluster", f"This user may not {right}. Grant that to use `opnsense-lb run`.")
+            elif right.otherwise:
+                yield Finding("warning", "cluster", f"This user may not {right}, so {right.otherwise}. Grant that.")
             else:
                 message = f"This user may not {right}. Grant that, as the Helm chart does."
                 yield Finding("error", "cluster", message, right.reason)
@@ -66,6 +69,10 @@ def _needed(settings: Settings) -> Iterator[Right]:
         watched += [("services", namespace), ("endpointslices.discovery.k8s.io", namespace)]
         yield from (Right("patch", resource, namespace) for resource in ("services", "services/status"))
         yield Right("get", f"gateways.{gateways.GROUP}", namespace)
+        if any(pool.host_ports for pool in settings.pools):
+            yield Right(
+                "get", "pods", namespace, otherwise="host ports go to a node by its name, not to the oldest pod"
+            )
         yield from (Right(verb, "events", namespace) for verb in ("list", "create"))
     if settings.health_checks and not settings.serves(f"{NAMESPACE_FOR_NODES}/"):
         yield Right("create", "events", NAMESPACE_FOR_NODES, only_for_loop=True)

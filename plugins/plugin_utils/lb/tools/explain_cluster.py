@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from ..allocate.requests import published_pools, unmet
 from ..allocate.space import AddressSpace
 from ..model.annotations import PUBLISH
-from ..model.cluster import NO_NETWORK, NOT_READY, Node, Service
+from ..model.cluster import EXCLUSION_LABEL, NO_NETWORK, NOT_READY, Node, Service
 from ..model.errors import listed, quoted
 from ..model.notices import Notice
 from ..model.ownership import is_target_list
@@ -79,7 +79,11 @@ def check_request(seen: Observation, subject: Subject, service: Service) -> Iter
     if not service.leaving:
         wish = quoted(", ".join(service.addresses)) if service.addresses else "any address"
         pool = f" of the pool {listed([quoted(name) for name in service.pools])}" if service.pools else ""
-        yield Check("request", "ok", f"It asks for {wish}{pool}, on {listed([port.port for port in service.ports])}.")
+        yield Check(
+            "request",
+            "ok",
+            f"It asks for {wish}{pool}, on {listed([*(port.port for port in service.ports), *service.host_ports])}.",
+        )
     if service.publishing and not service.asks_only_for_names:
         yield Check("request", "ok", f"It asks to be published in {quoted(', '.join(published_pools(service)))}.")
     report, space = seen.reports[service.key], AddressSpace(seen.settings.pools, seen.firewall, seen.cluster)
@@ -150,6 +154,12 @@ def check_status(seen: Observation, subject: Subject, service: Service) -> Itera
     report, shown = seen.reports[service.key], listed(service.current.addresses) or "no address"
     if report.published and not report.published_changes:
         yield Check("status", "ok", f"It is published on {listed(report.published)}.")
+    if report.dns_patch:
+        yield Check(
+            "status", "warning", f"A pass has yet to make external-dns's target {report.dns_target or 'empty'}."
+        )
+    elif target := service.current.dns_target.written:
+        yield Check("status", "ok", f"Its target for external-dns is {quoted(target)}.")
     if report.state != "served" or service.leaving:
         return
     if not report.addresses_change:
@@ -170,6 +180,17 @@ def check_nodes(seen: Observation, subject: Subject, service: Service) -> Iterat
     nodes = sorted(_nodes_for(seen, service, used), key=lambda node: node.name)
     if well := [node.name for node in nodes if node.name in used and is_well(node)]:
         yield Check("nodes", "ok", f"{listed(well, most=MOST_NODES)} can take traffic.")
+    if service.node_label or service.node_selector:
+        yield Check("nodes", "ok", "Its Cilium annotations limit which nodes get its traffic.")
+    if service.host_ports:
+        yield Check("nodes", "ok", "It has host ports, so all its traffic goes to the node of one pod.")
+    if excluded := [node.name for node in nodes if node.is_excluded and node.name in used]:
+        message = f"No other node can take its traffic, so it goes to {listed(excluded)} in spite of {EXCLUSION_LABEL}."
+        yield Check("nodes", "warning", f"{message} If that is meant, remove the label.", "NodesExcluded")
+    elif excluded := [node.name for node in nodes if node.is_excluded and node.eligible]:
+        yield Check(
+            "nodes", "warning", f"No traffic goes to {listed(excluded)}, because of the label {EXCLUSION_LABEL}."
+        )
     out = [node for node in nodes if not node.eligible]
     yield from (_why_out(node, node.name in used) for node in out[:MOST_NODES])
     if more := out[MOST_NODES:]:
@@ -182,10 +203,12 @@ def check_nodes(seen: Observation, subject: Subject, service: Service) -> Iterat
 
 def _nodes_for(seen: Observation, service: Service, used: set[str]) -> set[Node]:
     """The nodes that get its traffic, and those that would if they were well."""
-    hosts = {node for pods in service.pods for node in (*pods.ready, *pods.draining)}
+    hosts = {name for family in service.families for name in seen.nodes_for(service, family)}
     could = (node for address, node in seen.node_at.items() if address.version in service.families)
     return {
-        node for node in could if node.name in used or (node.name in hosts if service.local else not node.is_excluded)
+        node
+        for node in could
+        if node.name in used or (node.name in hosts and (service.follows_pods or not node.is_excluded))
     }
 
 
@@ -212,7 +235,7 @@ def _of_ready_endpoints(seen: Observation, service: Service, hosts: Sequence[str
     has = f"It has {len(hosts)} ready endpoint{'s' * (len(hosts) > 1)}"
     down = {node.name: node.why_not for node in seen.node_at.values() if _is_down(node)}
     # With policy Local the choice of nodes avoids such an endpoint, and the nodes' step tells of it.
-    if service.local or not (lost := sorted(host for host in hosts if host in down)):
+    if service.follows_pods or not (lost := sorted(host for host in hosts if host in down)):
         return Check("endpoints", "ok", f"{has}.")
     if len(set(lost)) > 1:
         where = f"nodes that are down: {listed(sorted(set(lost)), most=MOST_NODES)}"

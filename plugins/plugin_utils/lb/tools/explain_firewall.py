@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from ..kinds.alias import Alias
 from ..kinds.port_forward import PortForward
@@ -68,14 +68,17 @@ def check_virtual_ips(seen: Observation, subject: Subject, service: Service) -> 
 
 
 def check_forwards(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
-    at: dict[tuple[Address | None, tuple[str, ...], str], list[PortForward]] = defaultdict(list)
+    at: dict[tuple[Address | None, tuple[str, ...], Hashable], list[PortForward]] = defaultdict(list)
     for forward in filter(seen.is_open, _without_twins(seen, service)):
-        at[seen.address_of(forward), forward.interfaces, forward.sources].append(forward)
+        at[seen.address_of(forward), forward.interfaces, (forward.sources, seen.limits(forward))].append(forward)
     for (address, interfaces, _), forwards in at.items():
-        port = "port" if is_target_list(forwards[0].backends) else "node port"
-        ports = listed([f"{forward.port} to {port} {forward.node_port}" for forward in forwards], most=5)
+        ports = listed([_leads_to(seen, forward) for forward in forwards], most=5)
         sources = seen.sources(forwards[0])
         who = "Any client there may connect." if sources is None else f"Only {listed(sources, most=5)} may connect."
+        denied, within = (listed(seen.entries_of(*names), most=5) for names in seen.limits(forwards[0]))
+        who = f"Any client there but {denied} may connect." if denied and sources is None else who
+        who += f" They must also be within {within}." if within else ""
+        who += f" Those in {denied} are kept out." if denied and sources is not None else ""
         packets = f" Packets so far: {counted.packets}." if (counted := seen.counted(forwards)) else ""
         where = f"{address or 'The address'} on {' and '.join(interfaces)}"
         yield Check("forward", "ok", f"{where} forwards {ports}. {who}{packets}")
@@ -86,6 +89,16 @@ def check_forwards(seen: Observation, subject: Subject, service: Service) -> Ite
     yield Check("earlier rules", "ok", "No earlier rule takes its ports.")
 
 
+def _leads_to(seen: Observation, forward: PortForward) -> str:
+    if seen.is_to_host(forward):
+        return f"{forward.port} to the same port of the node itself"
+    numbers = forward.port_from(forward.node_port).numbers
+    if is_target_list(forward.backends):
+        return f"{forward.port} to port {numbers}"
+    inner = seen.mapped_to(forward)
+    return f"{forward.port} to node port {numbers}" + (f" (its port {inner.numbers})" if inner else "")
+
+
 def check_filter(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
     """The filter sees a packet after NAT, so its rules must name the nodes and the node port."""
     by_mode: dict[tuple[str, bool], list[PortForward]] = defaultdict(list)
@@ -94,7 +107,7 @@ def check_filter(seen: Observation, subject: Subject, service: Service) -> Itera
         by_mode[forward.firewall_pass, forward.is_twin].append(forward)
     for (mode, _), alike in sorted(by_mode.items(), key=lambda entry: entry[0][1]):
         where = ", ".join(sorted({name for forward in alike for name in forward.interfaces}))
-        targets = listed(sorted({f"{own.backends} port {own.node_port}/{own.port.protocol}" for own in alike}), most=5)
+        targets = listed(sorted({f"{own.backends} port {own.port_from(own.node_port)}" for own in alike}), most=5)
         if mode == "pass":
             yield Check("filter", "ok", f"On {where}, its forwards skip the filter.")
         elif mode == "manual":
@@ -111,10 +124,16 @@ def check_filter(seen: Observation, subject: Subject, service: Service) -> Itera
 
 
 def check_tables(seen: Observation, subject: Subject, service: Service) -> Iterator[Check]:
-    for name, forward in {forward.backends: forward for forward in seen.forwards[service.key]}.items():
+    port_count = len({forward.port for forward in seen.forwards[service.key]})
+    users: dict[str, list[PortForward]] = defaultdict(list)
+    for forward in seen.forwards[service.key]:
+        users[forward.backends].append(forward)
+    for name, forwards in users.items():
+        ports = list(dict.fromkeys(own.port for own in forwards))
+        which = f", for {listed(ports, most=5)}" if len(ports) < port_count else ""
         what = "The live table" if name in seen.firewall.tables else "The alias"
-        if targets := seen.targets(forward):
-            yield Check("table", "ok", f"{what} {name} holds {listed(targets, most=MOST_NODES)}.")
+        if targets := seen.targets(forwards[0]):
+            yield Check("table", "ok", f"{what} {name} holds {listed(targets, most=MOST_NODES)}{which}.")
         elif name in seen.firewall.tables:
             yield Check("table", "broken", f"{what} {name} is empty. The next pass fills it.")
 

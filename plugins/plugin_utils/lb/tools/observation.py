@@ -6,19 +6,21 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
-from ..allocate.backends import saved_members
+from ..allocate.backends import node_choices, saved_members
 from ..allocate.requests import published_pools
 from ..kinds.alias import Alias
 from ..kinds.firewall import Firewall
+from ..kinds.guard import Guard
 from ..kinds.host_override import HostOverride
-from ..kinds.port_forward import PortForward
+from ..kinds.port_forward import PortForward, as_network
 from ..kinds.source_nat import SourceNat
 from ..kube.api import Api
-from ..model.addresses import InterfaceAddress, Network, in_order, parse_network
-from ..model.cluster import Cluster, Node, Service, on_site
+from ..model.addresses import InterfaceAddress, Network, Port, in_order, parse_network
+from ..model.cluster import Cluster, Node, Service, ServicePort, on_site
 from ..model.errors import Failure, error_of
-from ..model.frontend import ServicePlan
+from ..model.frontend import GuardRole, ServicePlan
 from ..model.notices import Notice
+from ..model.ownership import is_target_list
 from ..model.pf import Counters
 from ..model.records import Address, Record
 from ..model.site import Site
@@ -127,17 +129,76 @@ class Observation(Record):
     def targets_of(self, service: Service) -> set[Address]:
         return {target for forward in self.forwards[service.key] for target in self.targets(forward)}
 
-    def source_networks(self, forward: PortForward) -> tuple[Network, ...] | None:
-        """None if it names no sources, or something that is not ours, such as the administrator's alias."""
-        found = self.firewall.find(Alias, forward.sources)
-        return found.members if found else _networks([forward.sources]) or None
+    def networks_in(self, name: str) -> tuple[Network, ...]:
+        """The members of the administrator's aliases are not known."""
+        found = self.firewall.find(Alias, name)
+        return found.members if found else _networks([name])
+
+    def entries_of(self, *names: str) -> tuple[str, ...]:
+        """The ranges and the administrator's aliases that these lists of clients stand for."""
+        entries: list[str] = []
+        for name in names:
+            found = self.firewall.find(Alias, name)
+            entries += (*map(str, found.members), *found.aliases) if found else [*map(str, _networks([name]))] or [name]
+        return tuple(entries)
 
     def sources(self, forward: PortForward) -> tuple[str, ...] | None:
-        """Who may connect. None: anyone."""
-        if not forward.sources:
-            return None
-        networks = self.source_networks(forward)
-        return (forward.sources,) if networks is None else tuple(map(str, networks))
+        """Who may connect, unless a guard keeps them out. None: anyone."""
+        return self.entries_of(forward.sources) if forward.sources else None
+
+    def guarded(self, forward: PortForward, role: GuardRole) -> tuple[str, ...]:
+        """The lists of the guards that come before all of this forward's traffic."""
+        place, family = as_network(forward.destination), forward.destination.version if forward.destination else 0
+        lists = {
+            guard.listing
+            for guard in self._guards.get((forward.service, role, family, forward.port), ())
+            if (role == "others" or guard.destination == place) and guard.position < forward.position
+            if set(forward.interfaces) <= set(guard.interfaces)
+        }
+        return tuple(sorted(lists))
+
+    def limits(self, forward: PortForward) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The lists of those whom it keeps out, and of those outside which it lets nobody in."""
+        return self.guarded(forward, "denied"), self.guarded(forward, "ceiling")
+
+    def service_port(self, forward: PortForward) -> ServicePort | None:
+        """The one that its first port leads to."""
+        key = forward.service, is_target_list(forward.backends), forward.node_port, forward.port.protocol
+        return self._service_ports.get(key)
+
+    def mapped_to(self, forward: PortForward) -> Port | None:
+        """The Service's own ports, if they have other numbers."""
+        own = self.service_port(forward)
+        return forward.port_from(own.number) if own and own.number != forward.port.number else None
+
+    def is_to_host(self, forward: PortForward) -> bool:
+        """Whether it reaches ports of the node itself."""
+        service = self.services.get(forward.service)
+        keeps_port = forward.node_port == forward.port.number and not is_target_list(forward.backends)
+        return bool(service and keeps_port and any(map(forward.port.shared_with, service.host_ports)))
+
+    def nodes_for(self, service: Service, family: int, port_name: str | None = None) -> frozenset[str]:
+        """Those that a pass chooses among."""
+        choices = node_choices(self.cluster, service, service.endpoints(family, port_name))
+        return frozenset(name for names in choices for name in names)
+
+    @cached_property
+    def _guards(self) -> dict[tuple[str, GuardRole, int, Port], list[Guard]]:
+        grouped = defaultdict(list)
+        for guard in self.firewall.of(Guard):
+            if not guard.altered:
+                grouped[guard.service, guard.role, guard.family, guard.port].append(guard)
+        return grouped
+
+    @cached_property
+    def _service_ports(self) -> dict[tuple[str, bool, int | None, str], ServicePort]:
+        """By their number at another load balancer, and by their node port."""
+        return {
+            (service.key, is_own_number, port.number if is_own_number else port.node_port, port.protocol): port
+            for service in self.cluster.services
+            for port in service.ports
+            for is_own_number in (True, False)
+        }
 
     @cached_property
     def _targets(self) -> dict[str, tuple[Address, ...]]:

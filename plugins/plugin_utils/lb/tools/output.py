@@ -48,7 +48,7 @@ class FrontendRow(Record):
     sources: tuple[str, ...] | None  # None: anyone
     public: bool  # it is on a WAN, and most of the internet may connect, or an edit hides who may
     service: str
-    published_in: str  # the pool, or "" for the frontend in the Service's status
+    published_in: str  # the pool, or "" for a frontend in the Service's status
     state: str  # the Service's; "gone" if it no longer exists, and "unwatched" outside our namespaces
     degraded: tuple[str, ...]
     refused: tuple[str, ...]  # "publish" and "hostnames", if its Service asks for more of that than it gets
@@ -59,6 +59,11 @@ class FrontendRow(Record):
     counters: Counters | None
     edited: bool  # by hand, in a way that this row may not show
     changing: bool  # the next pass changes or removes one of its rules or their lists
+    denied: tuple[str, ...] = ()  # kept out, even if they are among the sources
+    within: tuple[str, ...] = ()  # if any, only those of the sources that are also among these may connect
+    mapped: tuple[str, ...] = ()  # such as "42400/tcp to 32400"
+    host_ports: tuple[str, ...] = ()  # those of the ports that reach the node itself
+    dns_target: bool = False  # external-dns is given this address
     cluster: str = ""  # its name and ID, if the row is from the firewall alone. The state is then "unknown"
 
 

@@ -10,7 +10,7 @@ from ..kinds.guard import Guard
 from ..kinds.port_forward import PortForward
 from ..kinds.virtual_ip import VirtualIP
 from ..model.addresses import AddressSet, InterfaceAddress
-from ..model.cluster import Cluster, Endpoints
+from ..model.cluster import Cluster
 from ..model.ownership import Owner, is_target_list
 from ..model.records import Address, replace
 from ..opnsense.read import fetch, split_by_owner
@@ -35,7 +35,10 @@ def overview(seen: Observation) -> Overview:
     for key, forwards in sorted(seen.forwards.items()):
         for forward, *twins in _with_twins(seen, list(filter(seen.is_open, forwards))):
             reach = forward.interfaces, *(twin.interfaces for twin in twins)
-            groups[key, reach, forward.destination, forward.sources, forward.backends] += (forward, *twins)
+            groups[key, reach, forward.destination, forward.sources, forward.backends, seen.limits(forward)] += (
+                forward,
+                *twins,
+            )
         shut: dict[Hashable, ClosedPort] = {}
         for forward in sorted(forwards, key=lambda forward: forward.is_twin):
             if not seen.is_open(forward):
@@ -83,7 +86,7 @@ def _with_twins(seen: Observation, forwards: Sequence[PortForward]) -> list[list
     for twin in (forward for forward in forwards if forward.is_twin):
         group = by_port.get((twin.destination, twin.port))
         is_plain = twin.firewall_pass == "manual" and not any(map(seen.firewall.site.is_outside, twin.interfaces))
-        if group and is_plain and group[0].sources in ("", twin.sources):
+        if group and is_plain and group[0].sources in ("", twin.sources) and seen.limits(group[0]) == seen.limits(twin):
             group.append(twin)
         else:
             groups.append([twin])
@@ -107,6 +110,8 @@ class _Rows:
         self._changing = {change.target.uuid for change in seen.plan.changes}
         self._changing_lists = {change.target.name for change in seen.plan.changes if isinstance(change.target, Alias)}
         self._changing_lists |= {goal.name for goal in seen.plan.pf.tables if goal.needs_edit}
+        guards = (change.target for change in seen.plan.changes if isinstance(change.target, Guard))
+        self._changing_guards = {(guard.service, guard.port) for guard in guards}
         self._virtual_ips: dict[InterfaceAddress, tuple[Address, ...]] = {}
         self._counts: dict[Hashable, tuple[int, int]] = {}
 
@@ -126,7 +131,14 @@ class _Rows:
             for override in seen.overrides.get(first.service, ())
             if override.address in (address, *targets)
         )
+        (denied, ceilings), service = seen.limits(first), seen.services.get(first.service)
+        mapped = (f"{own.port} to {inner.numbers}" for own in forwards if (inner := seen.mapped_to(own)))
         return FrontendRow(
+            denied=seen.entries_of(*denied),
+            within=seen.entries_of(*ceilings),
+            mapped=tuple(dict.fromkeys(mapped)),
+            host_ports=tuple(dict.fromkeys(str(own.port) for own in forwards if seen.is_to_host(own))),
+            dns_target=bool(service and str(address) in service.current.dns_target.written.split(",")),
             interface=interfaces[0],
             also_on=tuple(interfaces[1:]),
             filtered_on=next((twin.interfaces for twin in forwards if twin.is_twin and not first.is_twin), ()),
@@ -134,9 +146,9 @@ class _Rows:
             also_at=self._unguarded(forwards),
             ports=tuple(dict.fromkeys(str(forward.port) for forward in forwards)),
             sources=seen.sources(first),
-            public=is_on_a_wan and (edited or self._admits_most(first)),
+            public=is_on_a_wan and (edited or all(map(self._admits_most, (first.sources, *ceilings)))),
             service=first.service,
-            published_in=first.frontend_name,
+            published_in=first.frontend_name if first.key.is_published else "",
             state=report.state if report else "gone" if seen.settings.serves(first.service) else "unwatched",
             degraded=report.degraded if report else (),
             refused=tuple(self._refused(first.service)),
@@ -147,7 +159,8 @@ class _Rows:
             counters=seen.counted(forwards),
             edited=edited,
             changing=any(forward.uuid in self._changing for forward in forwards)
-            or not self._changing_lists.isdisjoint((first.sources, first.backends)),
+            or not self._changing_lists.isdisjoint((first.sources, first.backends, *ceilings))
+            or any((first.service, own.port) in self._changing_guards for own in forwards),
         )
 
     def _refused(self, key: str) -> Iterator[str]:
@@ -162,14 +175,11 @@ class _Rows:
 
     def _unguarded(self, forwards: Sequence[PortForward]) -> tuple[Address, ...]:
         """The virtual IPs on which some port of these forwards answers too."""
-        first, firewall = forwards[0], self._firewall
+        first, seen = forwards[0], self._seen
         if not isinstance(first.destination, InterfaceAddress):
             return ()
-        kept_out: dict[Hashable, list[AddressSet]] = defaultdict(list)
-        for guard in firewall.of_service(Guard, first.service):
-            if not guard.altered and (listing := firewall.find(Alias, guard.listing)):
-                kept_out[guard.port].append(AddressSet.of(listing.members))
-        guarded = [AddressSet.of(kept_out[forward.port]) for forward in forwards]
+        lists = {seen.guarded(forward, "others") for forward in forwards}
+        guarded = [AddressSet.of(member for name in names for member in seen.networks_in(name)) for names in lists]
         return tuple(vip for vip in self._also_at(first.destination) if not all(vip in each for each in guarded))
 
     def _also_at(self, destination: InterfaceAddress) -> tuple[Address, ...]:
@@ -185,27 +195,31 @@ class _Rows:
             self._virtual_ips[destination] = tuple(found.family(destination.version).ascending())
         return self._virtual_ips[destination]
 
-    def _admits_most(self, forward: PortForward) -> bool:
+    def _admits_most(self, name: str) -> bool:
         """A list that only leaves a few out, as a Deny policy makes, protects as little as none."""
-        if not forward.sources:
+        if not name:
             return True
-        admitted = AddressSet.of(self._seen.source_networks(forward) or ())
+        admitted = AddressSet.of(self._seen.networks_in(name))
         return any(2 * (internet & admitted).size > internet.size for internet in _INTERNET)
 
     def _backends(self, forward: PortForward) -> tuple[int, int]:
         """How many of the nodes that get its traffic can serve it, and how many nodes it could have."""
-        family = forward.destination.version if forward.destination else 4
-        service = self._seen.services.get(forward.service)
-        endpoints = service.endpoints(family) if service and service.local else None
-        if (key := (forward.backends, family, endpoints)) not in self._counts:
-            self._counts[key] = self._count(self._seen.targets(forward), family, endpoints)
-        return self._counts[key]
+        seen, family = self._seen, forward.destination.version if forward.destination else 4
+        service, port, targets = seen.services.get(forward.service), seen.service_port(forward), seen.targets(forward)
+        names = None
+        if service and (service.follows_pods or service.node_label or service.node_selector):
+            names = seen.nodes_for(service, family, port.name if port and not service.host_ports else None)
+        if (key := (forward.backends, family, names)) not in self._counts:
+            self._counts[key] = self._count(set(targets), family, names)
+        healthy, possible = self._counts[key]
+        # With host ports, one node gets all its traffic.
+        return healthy, min(possible, len(targets)) if service and service.host_ports else possible
 
-    def _count(self, targets: Sequence[Address], family: int, endpoints: Endpoints | None) -> tuple[int, int]:
+    def _count(self, targets: set[Address], family: int, names: frozenset[str] | None) -> tuple[int, int]:
         possible = {
             address: node
             for address, node in self._seen.node_at.items()
-            if address.version == family and not node.is_excluded
-            if not endpoints or node.name in (*endpoints.ready, *endpoints.draining)
+            if address.version == family and (address in targets or not node.is_excluded)
+            if names is None or node.name in names
         }
         return sum(target in possible and is_well(possible[target]) for target in targets), len(possible)

@@ -1,0 +1,88 @@
+"""What the commands say of aliases, mapped ports, ranges, several addresses and limits on nodes."""
+
+import pytest
+
+from opnsense_lab.manifests import endpoint_slice, service
+from opnsense_lb.commands.status import print_overview
+from opnsense_lb.playbooks import Target
+from support.breakage import exclude_every_node
+
+POOL = {"name": "one", "addresses": "203.0.113.10-203.0.113.19", "host_ports": ["40000-65535/udp"]}
+OUT = {"name": "out", "addresses": "203.0.113.30", "publish": True, "auto_assign": False}
+
+
+@pytest.fixture
+def serve(world):
+    world.admin.add_list("DE", ["198.18.1.0/24"], type="geoip")
+    world.admin.add_list("Bad", ["198.18.1.66"])
+
+    def run(asked, pool=None, **spec):
+        annotations = {name if "/" in name else f"opnsense.org/{name}": value for name, value in asked.items()}
+        world.create(service("web", 80, annotations=annotations, **spec), endpoint_slice("web", "node-1", "node-2"))
+        world.settle(pools=[POOL | (pool or {}), OUT])
+
+    return run
+
+
+def said(world, capsys):
+    print_overview(world.status(), Target())
+    return " ".join(capsys.readouterr().out.split()), " ".join(check.message for check in world.explain("web").checks)
+
+
+@pytest.mark.parametrize(
+    ("asked", "pool", "in_status", "in_explain"),
+    [
+        ({"deny-from": "Bad"}, {}, "ANYONE but Bad default/web", "Any client there but Bad may"),
+        ({"allow-from": "DE, Bad"}, {}, "80/tcp Bad,DE default/web", "Only Bad, DE may"),
+        ({"allow-from": "DE"}, {"deny_from": "Bad"}, "80/tcp DE but Bad", "Those in Bad are kept out"),
+        ({"allow-from": "DE"}, {"source_ranges": "198.18.0.0/16"}, "DE within 198.18.0.0/16", "within 198.18.0.0/16"),
+        ({"publish": "out", "publish-ports": "8080:80"}, {}, "maps 8080/tcp to 80", "(its port 80)"),
+        ({"host-ports": "50000-50100/udp"}, {}, "1/1 to the node itself: 50000-50100/udp", "the node itself"),
+        ({"publish": "out", "dns-target": "out"}, {}, "published; DNS target", 'external-dns is "203.0.113.30"'),
+        ({"service.cilium.io/node": "edge"}, {}, "default/web 1/1", "Cilium annotations limit"),
+    ],
+)
+def test_status_and_explain_name_it(world, serve, capsys, asked, pool, in_status, in_explain):
+    world.cluster.objects["Node"]["node-3"]["metadata"].setdefault("labels", {})["service.cilium.io/node"] = "edge"
+    serve(asked, pool)
+    status, explained = said(world, capsys)
+    assert in_status in status
+    assert in_explain in explained
+
+
+@pytest.mark.parametrize("edit", [{"disabled": "1"}, {"sequence": "900000"}, {"interface": "lan"}])
+def test_a_guard_that_does_not_hold_is_not_shown(world, serve, edit):
+    serve({"deny-from": "Bad"})
+    world.admin.edit(next(uuid for uuid, rule in world.firewall.saved.rules.items() if rule["nordr"] == "1"), edit)
+    [row] = world.status().frontends
+    assert (row.denied, row.public, row.changing) == ((), True, True)
+
+
+def test_a_further_address_is_not_called_published(world, serve):
+    serve({"addresses": "203.0.113.10, 203.0.113.11"})
+    assert [row.published_in for row in world.status().frontends] == ["", ""]
+
+
+def test_excluded_nodes_count_while_they_are_in_use(world, serve):
+    exclude_every_node(world)
+    serve({})
+    assert [(row.healthy_backends, row.backends) for row in world.status().frontends] == [(3, 3)]
+
+
+def test_each_port_counts_its_own_nodes(world):
+    world.create(service("web", 80, 443, externalTrafficPolicy="Local"))
+    for port, nodes in {"tcp-80": ["node-1"], "tcp-443": ["node-2", "node-3"]}.items():
+        world.create(endpoint_slice("web", *nodes, name=port) | {"ports": [{"name": port}]})
+    world.settle()
+    counts = {row.ports: (row.healthy_backends, row.backends) for row in world.status().frontends}
+    assert counts == {("80/tcp",): (1, 1), ("443/tcp",): (2, 2)}
+
+
+@pytest.mark.parametrize("key", ["source_ranges", "deny_from"])
+@pytest.mark.parametrize(("name", "words"), [("Gone", "no alias"), ("Off", "is disabled"), ("Empty", "no entries")])
+def test_the_doctor_names_a_pools_alias_before_any_service_uses_it(world, key, name, words):
+    world.admin.add_list("Off", ["198.18.1.1"], enabled="0")
+    world.admin.add_list("Empty", [])
+    [line] = (line for line in world.doctor(pools=[POOL | {key: [name]}]) if name in line)
+    assert 'pool "one"' in line
+    assert words in line
