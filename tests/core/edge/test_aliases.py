@@ -180,3 +180,11 @@ def test_a_new_denial_is_a_change_of_exposure(world, lists):
     world.settle()
     assert "Now: 80/tcp at 203.0.113.10 on wan, from" in (event := world.events("web", exposure=True)[-1])
     assert "GeoIP_DE, but not Blocklist" in event
+
+
+@pytest.mark.parametrize(("annotations", "ranges"), [({ALLOW: "GeoIP_DE"}, None), ({}, ["198.18.1.0/24"])])
+def test_an_exception_in_a_pools_alias_binds_a_service_that_names_only_the_rest(world, lists, annotations, ranges):
+    world.admin.add_alias("Except", [f"!{GERMAN_ABUSER}"], type="network")
+    world.create(service("web", annotations=annotations, loadBalancerSourceRanges=ranges), service("plain"))
+    world.settle(pools=pool(source_ranges=["GeoIP_DE", "198.18.1.0/24", "Except"]))
+    assert [admitted(world, world.addresses()[name][0]) for name in ("plain", "web")] == [[GERMAN], [GERMAN]]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.addresses import Port
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan import frontends
 from opnsense_lab.manifests import endpoint_slice, service
 from opnsense_lab.simulator import Response
@@ -230,3 +231,13 @@ def test_a_stopped_range_stays_stopped_whatever_ports_the_service_has(unfolded, 
     unfolded.settle()
     assert [port for port in range(8000, 8006) if inner(unfolded, port)] == []
     assert unfolded.summary.degraded == {"default/web": ("RuleDisabled",)}
+
+
+def test_a_port_is_not_compared_with_every_stored_range(world, monkeypatch):
+    ports, compared, covers = {8000 + n + n // 2: 30000 + n for n in range(200)}, [], Port.covers
+    world.create(with_node_ports("web", ports))
+    world.reconcile()
+    monkeypatch.setattr(Port, "covers", lambda *both: compared.append(both) or covers(*both))
+    world.reconcile()
+    assert len(world.forwards()) == 100
+    assert len(compared) < 10 * len(ports)

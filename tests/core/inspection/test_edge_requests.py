@@ -3,9 +3,11 @@
 import pytest
 
 from opnsense_lab.manifests import endpoint_slice, service
+from opnsense_lab.simulator import Response
 from opnsense_lb.commands.status import print_overview
 from opnsense_lb.playbooks import Target
 from support.breakage import exclude_every_node
+from support.tracing import reaches
 
 POOL = {"name": "one", "addresses": "203.0.113.10-203.0.113.19", "host_ports": ["40000-65535/udp"]}
 OUT = {"name": "out", "addresses": "203.0.113.30", "publish": True, "auto_assign": False}
@@ -86,3 +88,23 @@ def test_the_doctor_names_a_pools_alias_before_any_service_uses_it(world, key, n
     [line] = (line for line in world.doctor(pools=[POOL | {key: [name]}]) if name in line)
     assert 'pool "one"' in line
     assert words in line
+
+
+def test_a_guarded_forward_on_an_interface_is_not_shown_at_its_virtual_ips(world):
+    world.admin.add_vip("203.0.113.40/32")
+    world.create(service("web", 80), service("game", 8000, annotations={"opnsense.org/pool": "own"}))
+    world.settle(pools=[POOL, {"name": "own", "mode": "interface", "ports": [8000]}])
+    [row] = (row for row in world.status().frontends if row.service == "default/game")
+    answering = [address for address in ("203.0.113.10", "203.0.113.40") if reaches(world, address, 8000)]
+    assert list(map(str, row.also_at)) == answering
+    assert "203.0.113.10" not in answering
+
+
+@pytest.mark.parametrize(("pool", "levels"), [(POOL, ["warning"]), (OUT, [])])
+def test_the_doctor_asks_for_pods_only_where_a_pool_has_host_ports(world, pool, levels):
+    def without_pods(request, proceed):
+        is_about_pods = "accessreviews" in request.path and "pods" in str(request.body)
+        return Response(201, {"status": {"allowed": False}}) if is_about_pods else proceed()
+
+    world.cluster.intercept = without_pods
+    assert [each.level for each in world.findings(pools=[pool]) if "get pods" in each.message] == levels

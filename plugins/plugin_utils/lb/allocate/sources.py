@@ -79,6 +79,8 @@ class SourceLists:
         if not own or not ceiling:
             return replace(clients, allowed=own or ceiling)
         is_within = Sources(AddressSet.of(own.members), own.aliases).is_within(Sources(widest, aliases), [family])
+        # An alias of the pool's that the Service leaves out may hold exceptions.
+        is_within = is_within and set(own.aliases) == set(aliases)
         return clients if is_within else replace(clients, guards=(*clients.guards, ("ceiling", ceiling)))
 
     def within_present(
@@ -172,9 +174,10 @@ class SourceLists:
     def _find_fault(self, name: str) -> str:
         """Why this alias, or one that it nests, is empty against its administrator's will."""
         known, seen, waiting = self._firewall.foreign_aliases, {name}, [name]
-        while waiting:
+        faulty = {key for key, own in known.items() if not own.enabled or (own.type in _DOWNLOADED and not own.entries)}
+        while faulty and waiting:  # Splitting a long alias is slow, and needless while all are sound.
             alias = known[inner := waiting.pop()]
-            if not alias.enabled or (alias.type in _DOWNLOADED and not alias.entries):
+            if inner in faulty:
                 return f"the alias {quoted(inner)} {'has no entries' if alias.enabled else 'is disabled'}"
             nested = set() if alias.type in _DOWNLOADED else (known.keys() & alias.content.split()) - seen
             seen |= nested

@@ -7,6 +7,7 @@ interfaces, which brings no pass rule.
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from hashlib import sha256
 
@@ -23,6 +24,7 @@ from .virtual_ip import VirtualIP
 
 # Forwards that start disabled are never deleted, so a Service that keeps changing its ports must not pile them up.
 MOST_STOPPED = 1000
+_BLOCK = 8  # ports
 
 
 def first_position(destination: Destination | None) -> int:
@@ -190,7 +192,8 @@ class PortForward(Resource, kw_only=True):
     def purpose(self, users: Sequence[str]) -> str:
         if self.is_twin:
             return f"for clients on {listed(self.interfaces)} whom the filter lets pass"
-        return "to its own load balancer" if is_target_list(self.backends) else f"to node port {self.node_port}"
+        numbers = self.port_from(self.node_port).numbers
+        return "to its own load balancer" if is_target_list(self.backends) else f"to node port {numbers}"
 
     def encode(self) -> Fields:
         destination = self.destination
@@ -280,7 +283,10 @@ class StoredForwards:
         self._firewall, self._service = firewall, service
         own = firewall.of_service(PortForward, service)
         self.stops = sum(forward.disabled for forward in own)
-        self._ranges = [forward for forward in own if forward.port.last]
+        self._ranges: dict[Hashable, list[PortForward]] = defaultdict(list)  # by each block that they touch
+        for forward in (forward for forward in own if forward.port.last):
+            for block in range(forward.port.number // _BLOCK, forward.port.end // _BLOCK + 1):
+                self._ranges[forward.destination, forward.is_twin, block].append(forward)
 
     def covering(self, destination: Destination, port: Port) -> tuple[PortForward | None, PortForward | None]:
         """The forward and its twin. A stopped one counts first."""
@@ -294,7 +300,7 @@ class StoredForwards:
         first = self._firewall.find(
             PortForward, (self._service, destination, Port(port.number, port.protocol), is_twin)
         )
-        ranges = (own for own in self._ranges if (own.destination, own.is_twin) == (destination, is_twin))
+        ranges = self._ranges.get((destination, is_twin, port.number // _BLOCK), ())
         holding = (own for own in ranges if own.port.covers(Port(port.number, port.protocol)))
         return min(filter(None, (found, first, *holding)), key=PortForward.preference, default=None)
 

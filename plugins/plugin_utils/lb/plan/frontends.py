@@ -240,14 +240,17 @@ def _foreign_notices(held: Allocation, ports: Sequence[Port], space: AddressSpac
     positions, ranges = {own.port: own.position for own in main}, [own for own in main if own.port.last]
     is_on_the_interface = not (held.pool and held.pool.mode == "proxy_arp")
     for port in ports:
+        on_own = list(space.rules.on_own_address(destination, interface, port))
+        if not (conflicts := list(space.conflicts(destination, interface, port))) and not on_own:
+            continue
         covering = (own.position for own in ranges if own.port.covers(port))
         ours = positions.get(port) or next(covering, first_position(destination))
-        for rule in space.rules.on_own_address(destination, interface, port):
+        for rule in on_own:
             if rule.position <= ours and is_on_the_interface:
                 winners.add(rule)
                 cause = f"comes first on {port}, and the address of {interface} includes its virtual IPs."
                 messages[rule] = f"{cause} {_AVOID_IT if rule.built_in else _NARROW_IT}"
-        for rule in space.conflicts(destination, interface, port):
+        for rule in conflicts:
             messages[rule] = f"also has {port} on {destination}, and the earlier rule wins. Remove one of the two."
             if rule.position <= ours and rule.is_on(interface):
                 winners.add(rule)
