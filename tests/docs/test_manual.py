@@ -60,12 +60,15 @@ def blocks(text, language):
     return [textwrap.dedent(block) for block in re.findall(rf"```{language}\n(.*?) *```", text, re.DOTALL)]
 
 
+# These need a prepared firewall or a pod, and have tests of their own.
+NEED_PREPARING = ("The whole home", "A game or TURN server", "A Service for one country only")
+
+
 def sections_with_settings():
     for name in ("firewall", "recipes", "migrating"):
         for section in page(name).split("\n## "):
             documents = [each for block in blocks(section, "yaml") for each in yaml.safe_load_all(block)]
-            # The whole home needs a firewall that is prepared for it, and has tests of its own.
-            if any("opnsense_lb_pools" in each for each in documents) and not section.startswith("The whole home"):
+            if any("opnsense_lb_pools" in each for each in documents) and not section.startswith(NEED_PREPARING):
                 heading = section.splitlines()[0]
                 yield pytest.param([*documents, *BEFORE_MIGRATING.get(heading, ())], id=f"{name}: {heading}")
 
