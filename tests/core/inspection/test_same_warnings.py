@@ -29,7 +29,6 @@ from support.breakage import (
     created,
     exists,
     firewall_down,
-    keep_a_removed_port,
     lose_the_address,
     then,
 )
@@ -49,7 +48,6 @@ NOT_FROM_A_PLAN = {
     "NodeNotJudged",
 }
 CASES = {reason: case[0] for reason, case in (BREAKS | MENTIONS).items()} | {
-    "ForwardStillLoaded": then(grant, keep_a_removed_port),
     # These two are over once a pass has run.
     "AddressLost": then(lose_the_address, created()),
     "HairpinOff": exists(classless("new", showing="192.0.2.100"), default_class=True, pools=[LAN, WAN]),

@@ -1,5 +1,6 @@
 """Stop and record each connection that would leave loopback, unless it is made in a test's own network namespace."""
 
+import fcntl
 import os
 import socket
 import sys
@@ -8,6 +9,7 @@ from ipaddress import ip_address
 from pathlib import Path
 
 RECORD, HOME = "CONNECTION_GUARD_RECORD", "CONNECTION_GUARD_HOME"
+_SIOCGSKNS = 0x894C
 _EVENTS = frozenset(("socket.connect", "socket.sendto", "socket.sendmsg"))
 
 
@@ -33,7 +35,7 @@ def watch():
         if not address or connection.family not in (socket.AF_INET, socket.AF_INET6) or is_local(address[0]):
             return
         # The tests of packaging install from the package index.
-        if _namespace() != home or "pip._internal" in sys.modules:
+        if _namespace_of(connection) not in (home, None) or "pip._internal" in sys.modules:
             return
         # The product outlives most errors, so raising one would not fail the test.
         with suppress(OSError), record.open("a") as file:
@@ -63,3 +65,15 @@ def _namespace():
     with suppress(OSError):
         return str(Path("/proc/thread-self/ns/net").readlink())
     return os.environ.get(HOME, "")
+
+
+def _namespace_of(connection):
+    """A socket sends where it was made, whichever thread uses it. Only root may ask, and only root makes namespaces."""
+    try:
+        descriptor = fcntl.ioctl(connection, _SIOCGSKNS)
+    except OSError:
+        return None
+    try:
+        return str(Path(f"/proc/self/fd/{descriptor}").readlink())
+    finally:
+        os.close(descriptor)
