@@ -88,6 +88,10 @@ def test_each_client_gets_an_answer_exactly_where_status_says(lab, network):
     rows, found = cluster["frontends"], {}
     for name, interface in {"client": "wan", "stranger": "wan", "neighbour": "lan", "guest": "opt1"}.items():
         expected = listed(rows, interface, getattr(network, name))
+        if name == "guest":
+            # There the filter decides, and this Service's pass rule for the DMZ lets its node port pass.
+            [inside] = (row for row in rows if interface in row["filtered_on"])
+            expected |= doors_of([inside])
         found[name] = answering(getattr(network, name), expected)
         assert found[name] == expected, name
     # The comparison would hold too if nothing answered and nothing were listed.

@@ -154,7 +154,7 @@ def fail_every_load(world):
 
 
 def keep_a_removed_port(world):
-    world.set_ports("web", 80, 81)
+    world.set_ports("web", 80, 82)
     world.reconcile(verify=True)
     fail_every_load(world)
     world.set_ports("web", 80)
