@@ -238,7 +238,6 @@ def lose_the_prefix(world):
 
 # By Event reason: how to break a Service that way, its step, and words of the cause or the fix.
 BREAKS = {
-    "ForwardStillLoaded": (then(grant, keep_a_removed_port), "forward", "pf still forwards"),
     "NoVIP": (arrives(loadBalancerIP="junk"), "request", '"junk" is not an IP address'),
     "SourceRangesRefused": (arrives(loadBalancerSourceRanges=["junk"]), "request", "Write it like"),
     "EmptyAlias": (
@@ -307,6 +306,7 @@ BREAKS = {
 }
 # These leave a Service working.
 MENTIONS = {
+    "ForwardStillLoaded": (then(grant, keep_a_removed_port), "forward", "pf still forwards"),
     "ExposureChanged": (
         then(lambda w: w.edit("web", loadBalancerSourceRanges=["10.0.0.0/8"]), a_pass()),
         "forward",
