@@ -6,7 +6,8 @@ from itertools import count
 import pytest
 from core.pf.test_live_tables import serving, types
 
-from support.pf import ONE, THREE, after_each_request, move_pods
+from opnsense_lab.simulator import PF_TABLES
+from support.pf import ONE, THREE, after_each_request, grant, move_pods
 from support.world import World
 
 
@@ -56,3 +57,16 @@ def test_a_switch_that_is_killed_at_any_request_survives_a_reboot_and_is_finishe
         assert in_pf(world) == {"web": {ONE, THREE}, "local": {THREE}}
         assert types(world).count("networkgroup") == 2 * turned_on
     assert requests > 12
+
+
+def test_an_edit_that_is_followed_by_a_kill_and_the_loss_of_the_privilege_is_undone():
+    for requests in count(5):
+        world = serving(World())
+        move_pods(world, "local", "node-2")
+        if not kill_after(world, requests):
+            break
+        grant(world, but=[PF_TABLES])
+        move_pods(world, "local", "node-1")
+        world.settle()
+        assert in_pf(world)["local"] == {ONE}
+    assert requests > 10

@@ -64,8 +64,13 @@ def _alters_a_forward(change: Change) -> bool:
 
 
 def state_before_writes(plan: Plan) -> State:
-    """Once the forwards go, this is the last record of their addresses, and of some of their stale flows."""
+    """Once the forwards go, this is the last record of their addresses, and of some of their stale flows.
+
+    A table is noted before it is edited, since the next pass may not be allowed to read it.
+    """
     pf = (plan.stored_state or plan.state).pf
+    if new := [table for table in plan.state.pf.differences if not pf.difference_of(table.table)]:
+        pf = replace(pf, differences=tuple(sorted((*pf.differences, *new), key=lambda table: table.table)))
     if plan.pf.must_remember:
         pf = replace(pf, stale_flows=plan.state.pf.stale_flows)
     return replace(plan.state, pf=pf)
