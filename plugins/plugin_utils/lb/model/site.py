@@ -93,15 +93,25 @@ class Site(Record):
         return self._routed[identifier, family]
 
     def after(self, earlier: Site) -> Site:
-        """With the prefixes that have gone since then."""
+        """With the prefixes that have gone since then, and with what a link that is down no longer shows."""
         present = AddressSet.of(subnet for own in self.interfaces.values() for subnet in own.subnets)
 
-        def with_lost(own: Interface) -> Interface:
-            had = (*earlier[own.identifier].subnets, *earlier[own.identifier].lost_prefixes)
-            lost = (net for net in had if net.version == 6 and not present.meets(AddressSet.of([net])))
-            return replace(own, lost_prefixes=tuple(lost)[:_MOST_LOST_PREFIXES])
+        def gone(networks: Iterable[Network], family: int) -> tuple[Network, ...]:
+            return tuple(net for net in networks if net.version == family and not present.meets(AddressSet.of([net])))
 
-        return replace(self, interfaces={name: with_lost(own) for name, own in self.interfaces.items()})
+        def completed(name: str) -> Interface:
+            was = earlier[name]
+            # The device of a PPPoE link or a tunnel exists only while its program runs.
+            own = self.interfaces.get(name) or replace(was, primary=(), others=(), subnets=(), has_link=False)
+            awaits_address = (own.is_outside or name not in self.interfaces) and not own.address(4)
+            return replace(
+                own,
+                subnets=(*gone(was.subnets if awaits_address else (), 4), *own.subnets),
+                lost_prefixes=gone((*was.subnets, *was.lost_prefixes), 6)[:_MOST_LOST_PREFIXES],
+            )
+
+        names = {*self.interfaces, *earlier.interfaces.keys() & self.choices}
+        return replace(self, interfaces={name: completed(name) for name in sorted(names)})
 
     @cached_property
     def reachable(self) -> AddressSet:

@@ -38,8 +38,8 @@ def _interface(row: Row, ours: Collection[Address | None]) -> Interface:
     # A single address is a virtual IP, perhaps one of ours that is live and no longer saved. Those have their own list.
     others = [own for own in live if own.network.num_addresses > 1 and own.ip not in ours and own not in primary]
     routes = [str(route) for route in row.get("routes") or ()]
-    is_outside = _is_outside(row, routes)
     connected = AddressSet.of([_NO_ROUTES, *(own.network for own in primary + live)])
+    is_outside = _is_outside(row, routes) or _is_a_providers_tunnel(row, routes, connected)
     return Interface(
         identifier=text(row, "identifier"),
         device=text(row, "device"),
@@ -53,6 +53,13 @@ def _interface(row: Row, ours: Collection[Address | None]) -> Interface:
         has_link=text(row, "status") in ("", "up", "associated"),
         blocks_private=is_set(section(row, "config"), "blockpriv"),
     )
+
+
+def _is_a_providers_tunnel(row: Row, routes: Collection[str], connected: AddressSet) -> bool:
+    """Filter rules choose its gateway, so it has no route but to single hosts, such as the one that is monitored."""
+    if not (text(row, "device").startswith(("wg", "ovpnc")) and row.get("gateways")):
+        return False
+    return all(beyond.size <= 1 for beyond in (AddressSet.parse([route]) - connected for route in routes))
 
 
 def _is_outside(row: Row, routes: Collection[str]) -> bool:

@@ -10,10 +10,12 @@ from ..allocate.allocations import Allocation, Allocations
 from ..allocate.allocator import pool_asked_for
 from ..allocate.requests import Request, Route
 from ..allocate.space import AddressSpace
+from ..kinds.alias import Alias
 from ..kinds.firewall import Context, Firewall
+from ..kinds.guard import Guard
 from ..kinds.port_forward import PortForward, StoredForwards, first_position
 from ..kinds.virtual_ip import VirtualIP
-from ..model.addresses import Destination, InterfaceAddress, Port
+from ..model.addresses import AddressSet, Destination, InterfaceAddress, Port
 from ..model.cluster import Cluster, Service, ServiceState, read_claim, write_claim
 from ..model.errors import quoted
 from ..model.frontend import (
@@ -172,6 +174,7 @@ def _frontend(
     destination, space = held.destination, allocations.space
     virtual_ip = _virtual_ip(held, allocations, notices)
     notices += sorted(_foreign_notices(held, ports, space), key=lambda notice: notice.message)
+    notices += _behind_a_guard(held, allocations)
     if not (address := space.address_of(destination)):
         notices.append(
             Notice("NoVIP", f"{held.interface} has no IPv{destination.version} address now. Check its link.")
@@ -229,6 +232,21 @@ def _pin(address: Address, allocations: Allocations, firewall: Firewall) -> str:
         return "a disabled rule"
     own = "the firewall itself" if firewall.is_primary(address) else ""
     return firewall.pins.get(str(address)) or allocations.unwatched_holders.get(address, own)
+
+
+def _behind_a_guard(held: Allocation, allocations: Allocations) -> Iterator[Notice]:
+    """Such a forward is not moved back: it may be meant to come after a rule of the administrator's."""
+    address, firewall = held.destination, allocations.firewall
+    last = first_position(InterfaceAddress(held.interface, address.version)) - 1
+    late = [own for own in held.forwards if own.position >= last and not own.disabled]
+    if isinstance(address, InterfaceAddress) or not late:
+        return
+    for guard in (guard for guard in firewall.of(Guard) if guard.role == "others"):
+        listing = firewall.find(Alias, guard.listing)
+        if listing and address in AddressSet.of(listing.members):
+            for port in sorted({own.port for own in late if own.port.shared_with(guard.port)}):
+                message = f"Its rule for {port} on {address} was moved behind one of our No RDR rules, which stops it."
+                yield Notice("ForeignRule", f"{message} Give it a sequence below {last}.", loses_traffic=True)
 
 
 def _foreign_notices(held: Allocation, ports: Sequence[Port], space: AddressSpace) -> Iterator[Notice]:
