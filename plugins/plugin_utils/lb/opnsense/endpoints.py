@@ -17,6 +17,7 @@ QUERY_STATES = "diagnostics/firewall/query_states"
 DELETE_STATE = "diagnostics/firewall/del_state"
 LOADED_RULES = "diagnostics/firewall/pf_statistics/rules"
 SYSTEM_STATUS = "core/system/status"
+HA_SETTINGS, FILTER_RULES = "core/hasync/get", "firewall/filter/search_rule"  # No pass reads these.
 
 LOAD_ERROR_PRIVILEGES = '"System: Status" and "Diagnostics: Log: Firewall: General"'
 
@@ -64,6 +65,8 @@ def privileges() -> dict[str, str]:
         DELETE_STATE: AUTO_PRIVILEGES["clear_states"],
         LOADED_RULES: AUTO_PRIVILEGES["verify"],
         SYSTEM_STATUS: "System: Status",
+        HA_SETTINGS: "System: High Availability",
+        FILTER_RULES: "Firewall: Rules [new]",
         DNSMASQ_LEASES: SURVEY_PRIVILEGES[DNSMASQ],
         **SURVEY_PRIVILEGES,
     }

@@ -9,16 +9,16 @@ from ..model.addresses import AddressSet, PortRange
 from ..model.errors import PassError, SetupError
 from ..model.site import Interface, Site
 from .client import Client
+from .endpoints import FILTER_RULES, HA_SETTINGS
 from .foreign import RuleReader
 
-_HA_SETTINGS, _FILTER_RULES = "core/hasync/get", "firewall/filter/search_rule"
 SYNC_ITEMS = {"virtualip": "Virtual IPs", "aliases": "Aliases", "nat": "NAT", "dnsresolver": "Unbound DNS"}
 
 
 def read_unticked(client: Client, items: Iterable[str]) -> tuple[bool, list[str]] | None:
     """Whether a backup is named, and what is not synced. The answer has a password, so none of it is passed on."""
     try:
-        found = section(client.call(_HA_SETTINGS), "hasync")
+        found = section(client.call(HA_SETTINGS), "hasync")
         ticked = section(found, "syncitems")
         unticked = [SYNC_ITEMS[item] for item in items if not section(ticked, item).get("selected")]
     except PassError:
@@ -61,7 +61,7 @@ def read_open_ports(client: Client, interface: Interface, reader: RuleReader) ->
 def _filter_rules(client: Client, interface: str) -> list[Row]:
     # The firewall picks the rows, since a legacy row has only its interface's label. Early releases need `show_all`.
     asked = {"current": 1, "rowCount": -1, "interface": interface, "show_all": 1}
-    return rows_in(client.call(_FILTER_RULES, asked), "rows")
+    return rows_in(client.call(FILTER_RULES, asked), "rows")
 
 
 def _passes_any_port(row: Row) -> bool:

@@ -11,9 +11,8 @@ from ..kinds.endpoint import Row, description, is_set, text
 from ..model.addresses import AddressSet, parse_address, parse_network
 from ..model.errors import OutageError, PassError, quoted
 from ..model.site import OtherUse, Site, Survey, under_prefixes
-from ..opnsense.client import Client, NotGrantedError
-from ..opnsense.endpoints import KEA, SURVEY_PRIVILEGES
-from .endpoints import ARP_TABLE, DNSMASQ, GATEWAYS, NDP_TABLE, ONE_TO_ONE
+from .client import Client, NotGrantedError
+from .endpoints import ARP_TABLE, DNSMASQ, GATEWAYS, KEA, NDP_TABLE, ONE_TO_ONE, SURVEY_PRIVILEGES
 
 _SHRINK, _MOVE = "shrink the DHCP range", "reserve another address"
 _SUFFIX_BITS = 64

@@ -46,7 +46,7 @@ def superseded(changes: Sequence[Change]) -> set[Change]:
 
 
 def closing_before_widening(changes: Sequence[Change], firewall: Firewall) -> list[Change]:
-    """A forward that is loses a port or its address goes first if its list gains sources, who never had that."""
+    """A forward that loses a port or its address goes first if its list gains sources, who never had that."""
     updated = [change.target for change in changes if change.action == "update"]
     widened = {
         new.reference

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 
 from ..kinds.firewall import Firewall
@@ -65,8 +66,16 @@ class FirewallReader:
     A privilege that the key lacked at its last refresh is not asked for again until the next.
     """
 
-    def __init__(self, client: Client, settings: Settings, cluster: Cluster, listing: Listing, afresh: bool) -> None:
-        self._client, self._settings, self._cluster = client, settings, cluster
+    def __init__(
+        self,
+        client: Client,
+        settings: Settings,
+        cluster: Cluster,
+        listing: Listing,
+        afresh: bool,
+        read_site: Callable[..., Site] = read_site,
+    ) -> None:
+        self._client, self._settings, self._cluster, self._read_site = client, settings, cluster, read_site
         self._owner = settings.owner(cluster.id)
         last = next((refresh for refresh in cluster.refreshes if refresh.key == client.key_digest), None)
         self._last = None if afresh or not last or _is_due(last, settings, cluster, listing) else last
@@ -102,7 +111,7 @@ class FirewallReader:
     def _refreshed(self) -> Firewall:
         vips = (VirtualIP.from_row(row, self._owner) for row in self._listing.rows[VirtualIP.kind])
         stored, labels = self._cluster.state.site, self._listing.labels
-        site = read_site(self._client, labels, {vip.address for vip in vips if vip}).after(stored)
+        site = self._read_site(self._client, labels, {vip.address for vip in vips if vip}).after(stored)
         return self._sorted(replace(site, outbound_mode=stored.outbound_mode), is_fresh=True)
 
     def _sorted(self, site: Site, is_fresh: bool) -> Firewall:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ..allocate.placement import placed
 from ..kinds.firewall import Firewall
@@ -21,6 +21,7 @@ from ..opnsense import endpoints
 from ..opnsense.client import Client, NotGrantedError, TooOldError
 from ..opnsense.deadline import Deadline
 from ..opnsense.read import Listing, fetch, read_labels, why_too_old
+from ..opnsense.site import read_site
 from ..plan.scope import readable
 from ..plan.types import Plan, Snapshot
 from ..settings.table import Settings
@@ -49,19 +50,6 @@ from .output import Finding
 T = TypeVar("T")
 
 _FOR_THE_FIREWALL = {"url", "fingerprint", "validate_certs", "secret_name", "secret_namespace"}
-
-
-class _Reader(FirewallReader):
-    """Goes on without the site, so that one round names every missing privilege."""
-
-    refusal = ""
-
-    def _refreshed(self) -> Firewall:
-        try:
-            return super()._refreshed()
-        except NotGrantedError as error:
-            self.refusal = str(error)
-            return self._sorted(Site(), is_fresh=True)
 
 
 class Doctor:
@@ -144,10 +132,13 @@ class Doctor:
         settings, cluster, before = self._settings, self._cluster, len(self.findings)
         whole = self._granted(partial(fetch, client, settings))
         listing = whole or self._read_part_of_firewall(client)
-        reader = _Reader(client, settings, cluster, listing, afresh=True)
+
+        def site_if_granted(*arguments: Any) -> Site:
+            """One round names every missing privilege."""
+            return self._granted(partial(read_site, *arguments)) or Site()
+
+        reader = FirewallReader(client, settings, cluster, listing, afresh=True, read_site=site_if_granted)
         firewall = reader.firewall
-        if reader.refusal:
-            self.findings.append(Finding("error", "firewall", reader.refusal))
         self._examine_features(client, firewall)
         is_sound = all(finding.level == "ok" for finding in self.findings[before:])
         rest = (
@@ -159,7 +150,7 @@ class Doctor:
         with self._checking("firewall"):
             self.findings += review_table_sizes(client)
         self._examine_pools(firewall)
-        if reader.refusal:
+        if not firewall.site.interfaces:
             return
         site, pools = firewall.site, (placed(pool, firewall) for pool in settings.pools)
         used = {name for pool in pools for name in (pool.interface, *pool.reachable_from)}

@@ -11,6 +11,7 @@ from ..kinds.source_nat import SourceNat
 from ..model.cluster import Cluster, Node
 from ..model.errors import listed
 from ..opnsense.client import Client
+from ..opnsense.endpoints import HA_SETTINGS, privilege_for
 from ..opnsense.surroundings import SYNC_ITEMS, read_unticked
 from ..settings.table import PREFIX, Settings
 from .observation import homes_of
@@ -103,7 +104,7 @@ def _ha_sync(client: Client, settings: Settings, firewall: Firewall) -> Finding:
     if off := _off("ha_sync", settings, firewall, cost, harms=bool(settings.ha_sync)):
         return off
     if (found := read_unticked(client, items)) is None:
-        return Finding("ok", topic, f'On. {needs} With the privilege "System: High Availability", that is checked.')
+        return Finding("ok", topic, f'On. {needs} With the privilege "{privilege_for(HA_SETTINGS)}", that is checked.')
     has_peer, unticked = found
     fixes = ["name the backup"] * (not has_peer) + [f"tick {', '.join(unticked)}"] * bool(unticked)
     if fixes:
