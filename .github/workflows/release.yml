@@ -1,5 +1,5 @@
 ---
-# docs/releasing.md says what this publishes, and which variables and secret it needs.
+# CONTRIBUTING.md says what this publishes, and which variables and secret it needs.
 name: Release
 
 "on":

@@ -40,9 +40,8 @@ argument_specs:
         env:
           - name: OPNSENSE_API_KEY_FILE
       opnsense_lb_secret_name:
-        description: A Kubernetes Secret that holds the API key, as C(key) and C(secret) or as C(apiKey)
-          and C(apiSecret). It may also hold C(url). Each pass reads it afresh. It wins over a key given
-          in any other way.
+        description: A Secret with C(key) and C(secret) (or C(apiKey) and C(apiSecret)), and optionally
+          C(url). It wins over any other key.
         type: raw
         read_as: str
         env:
@@ -55,22 +54,21 @@ argument_specs:
           - name: OPNSENSE_SECRET_NAMESPACE
         default: default
       opnsense_lb_url:
-        description: The URL of the firewall's web interface. With no scheme, HTTPS is used. It wins over
-          a C(url) in the Secret.
+        description: The firewall's web interface. It wins over the Secret's C(url).
         type: raw
         read_as: str
         env:
           - name: OPNSENSE_URL
       opnsense_lb_ca_file:
-        description: A file with the certificate authority that signed the firewall's certificate. Without
-          it, the system's authorities are trusted.
+        description: The authority that signed the firewall's certificate, if the system does not trust
+          it.
         type: raw
         read_as: path
         env:
           - name: OPNSENSE_CA_FILE
       opnsense_lb_fingerprint:
-        description: The SHA-256 fingerprint of the firewall's certificate. If it is set, only that certificate
-          is trusted, and the other two TLS settings are ignored.
+        description: Trust only the certificate with this SHA-256 fingerprint. It overrides the other
+          TLS settings.
         type: raw
         read_as: str
         env:
@@ -83,42 +81,38 @@ argument_specs:
           - name: OPNSENSE_VALIDATE_CERTS
         default: true
       opnsense_lb_class:
-        description: The C(loadBalancerClass) of the Services to serve. The finalizer and the Leases are
-          named after it.
+        description: The C(loadBalancerClass) of the Services to serve.
         type: raw
         read_as: str
         env:
           - name: LOAD_BALANCER_CLASS
         default: opnsense.org/opnsense-lb
       opnsense_lb_kubeconfig:
-        description: The path of the kubeconfig, or several paths with colons between them. Without it,
-          C(~/.kube/config) is used, or else the pod's ServiceAccount.
+        description: The kubeconfig, or several with colons between them.
         type: raw
         read_as: str
         env:
           - name: KUBECONFIG
       opnsense_lb_context:
-        description: The kubeconfig's context to use. Without it, the one that is current when opnsense-lb
-          starts.
+        description: Its context, if not the current one.
         type: raw
         read_as: str
       opnsense_lb_lease_namespace:
-        description: The namespace of the Lease on which the loop's replicas elect their leader.
+        description: The namespace of the Lease on which the loop elects its leader.
         type: raw
         read_as: str
         env:
           - name: LEASE_NAMESPACE
         default: kube-system
       opnsense_lb_lease_name:
-        description: The name of that Lease. Without it, the Lease is named after the class.
+        description: That Lease's name, if it is not to be named after the class.
         type: raw
         read_as: str
         env:
           - name: LEASE_NAME
       opnsense_lb_lock_seconds:
-        description: 'How long a pass''s lock lasts unless it is renewed. It also sets the time limits:
-          half of it to read the firewall, and all of it for each request while writing. Raise it for
-          a slow firewall.'
+        description: How long a pass's lock lasts unless it is renewed. Reading the firewall may take
+          half of this, and each write all of it. Raise it for a slow firewall.
         type: raw
         read_as: int
         default: 60
@@ -128,17 +122,15 @@ argument_specs:
         read_as: int
         default: 60
       opnsense_lb_replace_settings:
-        description: Put these settings in force even if they would be refused, as C(--replace-settings)
-          does. A loop does so only once each time that it starts.
+        description: Put these settings in force even if they would be refused. A loop does so once for
+          each start.
         type: raw
         read_as: bool
         default: false
       opnsense_lb_pools:
-        description: 'The pools that addresses come from. Their keys are listed below. With no pools,
-          the settings in force are used. If you give only addresses, as in C(VIP_POOL), they make one
-          pool named C(default). C(VIP) instead gives one address that all Services share, and wins over
-          C(VIP_POOL). If you have made that virtual IP yourself, it is used in mode C(existing). In a
-          file, write that as C({vip: ADDRESS}).'
+        description: 'The pools that addresses come from. Without any, the settings in force are used.
+          Bare addresses, as in C(VIP_POOL), make one pool. C(VIP), or C({vip: ADDRESS}) in a file, gives
+          one address that all Services share.'
         type: raw
         read_as: list
         env:
@@ -150,15 +142,13 @@ argument_specs:
             type: str
             default: default
           addresses:
-            description: Single addresses, ranges and networks, in IPv4 and IPv6. Pools must not overlap.
-              IPv6 addresses that are written without a prefix, as in C(::100-::1ff), follow the prefix
-              of the interface.
+            description: Addresses, ranges and networks. Pools must not overlap. IPv6 addresses without
+              a prefix, as in C(::100-::1ff), follow the interface's prefix.
             type: list
             elements: str
           interface:
-            description: The firewall's interface that has the addresses, by its identifier (C(opt1))
-              or its label (C(DMZ)). Without it, the one whose subnet holds them, or else C(wan) if they
-              are public.
+            description: The firewall's interface, by identifier (C(opt1)) or label (C(DMZ)). Without
+              it, the one whose subnet holds the addresses, or else C(wan) if they are public.
             type: str
           reachable_from:
             description: Further interfaces or groups on which our pass rule lets clients in. Only this
@@ -166,11 +156,10 @@ argument_specs:
             type: list
             elements: str
           mode:
-            description: How the firewall gets the addresses. With C(alias), opnsense-lb makes a virtual
-              IP for each. With C(existing) it makes none, which suits CARP addresses and routed ranges.
-              With C(interface), Services share the interface's own address, even if that changes; they
-              get it only by asking for it. With C(proxy_arp), for IPv4 without CARP, the address is not
-              the firewall's own, so its web interface does not take ports 80 and 443 there.
+            description: C(alias) makes a virtual IP for each address. C(existing) makes none, which suits
+              routed ranges. With C(interface), Services that ask for the pool share the interface's own
+              address. C(proxy_arp), for IPv4 without CARP, keeps the firewall's web interface from taking
+              ports 80 and 443.
             type: str
             choices:
               - alias
@@ -179,47 +168,40 @@ argument_specs:
               - proxy_arp
             default: alias
           vhid:
-            description: The CARP group that the pool's virtual IPs join, if the interface has several.
-              Without it, the lowest one in the address's subnet.
+            description: The CARP group that the virtual IPs join. Without it, the lowest one in their
+              subnet.
             type: int
           auto_assign:
-            description: Whether the pool gives addresses to Services that have not asked for it. If C(false),
-              a Service must name the pool or one of its addresses.
+            description: If C(false), a Service must name the pool or one of its addresses.
             type: bool
             default: true
           shared:
-            description: Whether Services may share an address without a sharing key, as long as their
-              ports differ.
+            description: Let Services with different ports share an address without a sharing key.
             type: bool
             default: false
           share_across_namespaces:
-            description: Whether Services with the same sharing key may share an address even if they
-              are in different namespaces.
+            description: Let a sharing key count across namespaces.
             type: bool
             default: false
           service_selector:
-            description: Give addresses only to Services with these labels. Write a selector as for C(kubectl
-              -l), a mapping, or C(matchLabels) and C(matchExpressions). It is not access control, because
-              tenants set their own labels.
+            description: Give addresses only to Services with these labels. This is not access control,
+              because tenants set their own labels.
             type: raw
           namespaces:
-            description: The namespaces that may use the pool, by name or by a pattern such as C(team-a-*).
-              If it is empty, all may.
+            description: Only these namespaces may use the pool. Patterns such as C(team-a-*) work.
             type: list
             elements: str
           ports:
-            description: The ports that Services may open, such as C(443), C(25565/tcp) or C(27000-27020/udp).
-              If it is empty, all may be opened. Mode C(interface) requires it.
+            description: Only these ports may be opened, such as C(443) or C(27000-27020/udp). Mode C(interface)
+              requires it.
             type: list
             elements: str
           max_per_namespace:
-            description: How many of the pool's addresses one namespace may hold. A dual-stack Service
-              holds two. Lowering it takes no address away.
+            description: How many addresses one namespace may hold. A dual-stack Service holds two.
             type: int
           source_ranges:
-            description: 'The clients that may reach the pool''s Services: ranges, and up to 16 of the
-              firewall''s aliases. A Service can only narrow these. If you list no alias, and no range
-              for IPv4 or for IPv6, that family is closed.'
+            description: 'Only these clients may connect: ranges, and up to 16 of the firewall''s aliases.
+              A Service can only narrow them. With no alias, a family that has no range is closed.'
             type: list
             elements: str
           deny_from:
@@ -227,33 +209,29 @@ argument_specs:
             type: list
             elements: str
           host_ports:
-            description: The ports that Services may ask for with C(opnsense.org/host-ports). They lead
-              to a node itself, whatever listens there. If it is empty, none may be.
+            description: The ports that C(opnsense.org/host-ports) may ask for. They lead to a node itself,
+              whatever listens there.
             type: list
             elements: str
           reservations:
-            description: A mapping from C(NAMESPACE/NAME) to an address, or to one address of each family.
-              That Service gets the address without asking, and no other Service can.
+            description: A mapping from C(NAMESPACE/NAME) to an address, or one of each family, that only
+              this Service gets.
             type: dict
           log:
-            description: Whether the pool's port forwards log their packets. Without it, you may turn
-              that on rule by rule.
+            description: Have the port forwards log their packets.
             type: bool
             default: false
           publish:
-            description: Whether a Service of any class may get an extra address from the pool, with C(opnsense.org/publish).
+            description: Allow C(opnsense.org/publish) to name this pool.
             type: bool
             default: false
           publish_targets:
-            description: The addresses that the firewall may forward to when it publishes another load
-              balancer's Service. List that load balancer's ranges. IPv6 addresses without a prefix follow
-              that of the nodes' interface. Without any, only Services that opnsense-lb serves itself
-              are published.
+            description: Another load balancer's ranges, to which the firewall may forward when it publishes
+              that balancer's Services. IPv6 addresses without a prefix follow that of the nodes' interface.
             type: list
             elements: str
       opnsense_lb_default_class:
-        description: Also serve LoadBalancer Services that have no class. Each keeps the address in its
-          status.
+        description: Also serve LoadBalancer Services that have no class.
         type: raw
         read_as: bool
         default: false
@@ -263,33 +241,31 @@ argument_specs:
         read_as: bool
         default: false
       opnsense_lb_name:
-        description: This cluster's name in the descriptions on the firewall. Clusters that share a firewall
-          need different names.
+        description: This cluster's name on the firewall. Clusters that share a firewall need different
+          names.
         type: raw
         read_as: str
         env:
           - name: OPNSENSE_LB_NAME
         default: k8s
       opnsense_lb_adopt:
-        description: After you rebuild a cluster, the ID of the old one. Its objects on the firewall then
-          become this cluster's. You may list several.
+        description: After you rebuild a cluster, the old one's ID. Its objects on the firewall become
+          this cluster's.
         type: raw
         read_as: list
       opnsense_lb_namespaces:
-        description: Serve only these namespaces, and leave the rules of the others alone. If it is empty,
-          all are served.
+        description: Serve only these namespaces, and leave the rules of the others alone.
         type: raw
         read_as: list
         env:
           - name: WATCH_NAMESPACE
       opnsense_lb_node_selector:
-        description: Send traffic only to nodes with these labels. Write a selector as for C(kubectl -l),
-          or a mapping.
+        description: Send traffic only to nodes with these labels, written as for C(kubectl -l) or as
+          a mapping.
         type: raw
       opnsense_lb_firewall_pass:
-        description: How forwarded traffic gets through the firewall's filter. C(rule) adds a pass rule
-          after your own rules, so your block rules still win. C(pass) skips the filter, and with it every
-          blocklist. With C(manual), you write the pass rule.
+        description: C(rule) adds a pass rule after your own filter rules. C(pass) skips the filter, and
+          with it every blocklist. With C(manual), you write the pass rule.
         type: raw
         read_as: str
         one_of:
@@ -298,9 +274,8 @@ argument_specs:
           - manual
         default: rule
       opnsense_lb_reflection:
-        description: NAT reflection for addresses on an outside interface, which lets clients on every
-          other interface use them. It is C(enable), C(disable), or C(default) to follow the firewall's
-          own setting.
+        description: 'NAT reflection for outside addresses: C(enable), C(disable), or C(default) to follow
+          the firewall''s setting.'
         type: raw
         read_as: str
         one_of:
@@ -309,8 +284,7 @@ argument_specs:
           - disable
         default: default
       opnsense_lb_hairpin:
-        description: 'Let clients and pods on the nodes'' own subnet reach the Services'' addresses. It
-          needs the privilege "Firewall: NAT: Source NAT".'
+        description: Let clients and pods on the nodes' own subnet reach the Services.
         type: raw
         one_of: &id001
           - auto
@@ -318,51 +292,45 @@ argument_specs:
           - false
         default: auto
       opnsense_lb_dns_domains:
-        description: 'The domains in which Services may get host names with C(opnsense.org/hostnames).
-          The names become Unbound host overrides. An entry is a domain, or a mapping with C(name) and
-          C(namespaces). It needs the privilege "Services: Unbound".'
+        description: The domains in which Services may have host names. An entry is a domain, or a mapping
+          with C(name) and C(namespaces).
         type: raw
         read_as: list
       opnsense_lb_keep_address_in_outage:
-        description: Keep each Service's address in its status while the firewall's API is down. Turn
-          it on if DNS records follow the status.
+        description: Keep the Services' status while the firewall's API is down. Turn it on if DNS records
+          follow the status.
         type: raw
         read_as: bool
         default: false
       opnsense_lb_outage_seconds:
-        description: How long the loop lets the firewall's API be down before it empties the Services'
-          status. With 0, it does not wait.
+        description: How long the loop lets that API be down before it empties the status.
         type: raw
         read_as: int
         default: 30
       opnsense_lb_ready_condition:
-        description: Add a C(Ready) condition to each Service's status, for C(kubectl wait). It is C(False)
-          while the Service is pending or degraded.
+        description: Give each Service a C(Ready) condition, which is C(False) while it is pending or
+          degraded.
         type: raw
         read_as: bool
         default: false
       opnsense_lb_live_tables:
-        description: 'When a Service''s nodes change, edit the running packet filter''s table instead
-          of saving and reloading. It needs the privilege "Diagnostics: PF Table IP addresses".'
+        description: When a Service's nodes change, edit the packet filter's table without a reload.
         type: raw
         one_of: *id001
         default: auto
       opnsense_lb_clear_states:
-        description: 'End open connections when their node dies, their port forward is removed, or their
-          client is no longer allowed. It needs the privilege "Diagnostics: Show States".'
+        description: End connections when their node dies, their port forward goes, or their client is
+          no longer allowed.
         type: raw
         one_of: *id001
         default: auto
       opnsense_lb_verify:
-        description: 'Check that the packet filter has really loaded each port forward. It needs the privilege
-          "Diagnostics: Firewall statistics".'
+        description: Check that the packet filter has loaded what was saved.
         type: raw
         one_of: *id001
         default: auto
       opnsense_lb_health_checks:
-        description: Have the loop probe each node's kube-proxy three times a second, and stop sending
-          traffic to a node that fails. With C(auto), a node that the probes cannot reach is left to its
-          Ready condition, with no Warning.
+        description: Have the loop probe each node's kube-proxy, and take out a node that fails.
         type: raw
         one_of: *id001
         default: auto
@@ -372,9 +340,8 @@ argument_specs:
         read_as: int
         default: 10256
       opnsense_lb_ha_sync:
-        description: 'Put virtual IPs in their interface''s CARP group, and sync the backup firewall after
-          each change. With C(auto), only a firewall that has a CARP address is synced. It needs the privilege
-          "Status: HA backup".'
+        description: Put virtual IPs in their interface's CARP group, and sync the backup firewall after
+          each change.
         type: raw
         one_of: *id001
         default: auto
@@ -422,8 +389,7 @@ argument_specs:
     author: The opnsense-lb maintainers
     options:
       opnsense_lb_pause_reason:
-        description: For C(pause.yml). The reason for the pause, in up to 500 characters. Commands and
-          the loop's log show it.
+        description: For C(pause.yml). The reason, in up to 500 characters.
         type: raw
         read_as: str
   resume:

@@ -153,8 +153,7 @@ class Annotations(Record, kw_only=True):
             closes="address",
         ),
     ] = ""
-    """A *sharing key*. Services with the same key share an address, if their ports differ and they are
-    [in one namespace](tenants.md#sharing-across-namespaces)."""
+    """A *sharing key*. Services in one namespace with the same key share an address, if their ports differ."""
 
     shares_with: Annotated[
         tuple[str, ...],
@@ -222,7 +221,7 @@ class Annotations(Record, kw_only=True):
         tuple[str, ...] | None,
         Annotation(PORTS, parse=_port_entries, closes="sources", decides="ports", may_be_blank=True),
     ] = None
-    """Serve [only some ports](tenants.md#gateways)"""
+    """Serve only these ports"""
 
     publish_pools: Annotated[
         tuple[str, ...] | None, Annotation(PUBLISH, parse=_pool_names, closes="publish", decides="address")

@@ -31,60 +31,52 @@ class Pool(Record):
     name: Annotated[str, pool_forms.POOL_NAME] = "default"
     """The name by which Services ask for the pool."""
     addresses: Annotated[AddressSet, pool_forms.ADDRESSES] = AddressSet()
-    """Single addresses, ranges and networks, in IPv4 and IPv6. Pools must not overlap. IPv6 addresses that are
-    written without a prefix, as in `::100-::1ff`, follow the prefix of the interface."""
+    """Addresses, ranges and networks. Pools must not overlap. IPv6 addresses without a prefix, as in `::100-::1ff`,
+    follow the interface's prefix."""
     interface: Annotated[str, pool_forms.INTERFACE] = ""
-    """The firewall's interface that has the addresses, by its identifier (`opt1`) or its label (`DMZ`). Without it,
-    the one whose subnet holds them, or else `wan` if they are public."""
+    """The firewall's interface, by identifier (`opt1`) or label (`DMZ`). Without it, the one whose subnet holds the
+    addresses, or else `wan` if they are public."""
     reachable_from: Annotated[tuple[str, ...], pool_forms.INTERFACES] = ()
     """Further interfaces or groups on which our pass rule lets clients in. Only this opens an inside pool on a WAN."""
     mode: Annotated[str, one_of("alias", "existing", "interface", "proxy_arp")] = "alias"
-    """How the firewall gets the addresses. With `alias`, opnsense-lb makes a virtual IP for each. With `existing` it
-    makes none, which suits CARP addresses and routed ranges. With `interface`, Services share the interface's own
-    address, even if that changes; they get it only by asking for it. With `proxy_arp`, for IPv4 without CARP, the
-    address is not the firewall's own, so its web interface does not take ports 80 and 443 there."""
+    """`alias` makes a virtual IP for each address. `existing` makes none, which suits routed ranges. With `interface`,
+    Services that ask for the pool share the interface's own address. `proxy_arp`, for IPv4 without CARP, keeps the
+    firewall's web interface from taking ports 80 and 443."""
     vhid: Annotated[int | None, pool_forms.VHID] = None
-    """The CARP group that the pool's virtual IPs join, if the interface has several. Without it, the lowest one in
-    the address's subnet."""
+    """The CARP group that the virtual IPs join. Without it, the lowest one in their subnet."""
     auto_assign: Annotated[bool, FLAG] = True
-    """Whether the pool gives addresses to Services that have not asked for it. If `false`, a Service must name the pool
-    or one of its addresses."""
+    """If `false`, a Service must name the pool or one of its addresses."""
     shared: Annotated[bool, FLAG] = False
-    """Whether Services may share an address without a sharing key, as long as their ports differ."""
+    """Let Services with different ports share an address without a sharing key."""
     share_across_namespaces: Annotated[bool, FLAG] = False
-    """Whether Services with the same sharing key may share an address even if they are in different namespaces."""
+    """Let a sharing key count across namespaces."""
     service_selector: Annotated[tuple[Selector, ...], SERVICE_SELECTORS] = ()  # any of them may match
-    """Give addresses only to Services with these labels. Write a selector as for `kubectl -l`, a mapping, or
-    `matchLabels` and `matchExpressions`. It is not access control, because tenants set their own labels."""
+    """Give addresses only to Services with these labels. This is not access control, because tenants set their own
+    labels."""
     namespaces: Annotated[tuple[str, ...], NAMESPACE_PATTERNS] = ()
-    """The namespaces that may use the pool, by name or by a pattern such as `team-a-*`. If it is empty, all may."""
+    """Only these namespaces may use the pool. Patterns such as `team-a-*` work."""
     ports: Annotated[tuple[PortRange, ...], pool_forms.PORT_RANGES] = ()
-    """The ports that Services may open, such as `443`, `25565/tcp` or `27000-27020/udp`. If it is empty, all may be
-    opened. Mode `interface` requires it."""
+    """Only these ports may be opened, such as `443` or `27000-27020/udp`. Mode `interface` requires it."""
     max_per_namespace: Annotated[int | None, pool_forms.COUNT] = None
-    """How many of the pool's addresses one namespace may hold. A dual-stack Service holds two. Lowering it takes no
-    address away."""
+    """How many addresses one namespace may hold. A dual-stack Service holds two."""
     source_ranges: Annotated[Sources, pool_forms.SOURCE_RANGES] = Sources()
-    """The clients that may reach the pool's Services: ranges, and up to 16 of the firewall's aliases. A Service can
-    only narrow these. If you list no alias, and no range for IPv4 or for IPv6, that family is closed."""
+    """Only these clients may connect: ranges, and up to 16 of the firewall's aliases. A Service can only narrow them.
+    With no alias, a family that has no range is closed."""
 
     deny_from: Annotated[tuple[str, ...], pool_forms.DENIED] = ()
     """Up to 8 of the firewall's aliases whose members may not reach the pool's Services."""
 
     host_ports: Annotated[tuple[PortRange, ...], pool_forms.PORT_RANGES] = ()
-    """The ports that Services may ask for with `opnsense.org/host-ports`. They lead to a node itself, whatever listens
-    there. If it is empty, none may be."""
+    """The ports that `opnsense.org/host-ports` may ask for. They lead to a node itself, whatever listens there."""
     reservations: Annotated[tuple[Reservation, ...], pool_forms.RESERVATIONS] = ()
-    """A mapping from `NAMESPACE/NAME` to an address, or to one address of each family. That Service gets the address
-    without asking, and no other Service can."""
+    """A mapping from `NAMESPACE/NAME` to an address, or one of each family, that only this Service gets."""
     log: Annotated[bool, FLAG] = False
-    """Whether the pool's port forwards log their packets. Without it, you may turn that on rule by rule."""
+    """Have the port forwards log their packets."""
     publish: Annotated[bool, FLAG] = False
-    """Whether a Service of any class may get an extra address from the pool, with `opnsense.org/publish`."""
+    """Allow `opnsense.org/publish` to name this pool."""
     publish_targets: Annotated[AddressSet, pool_forms.TARGETS] = AddressSet()
-    """The addresses that the firewall may forward to when it publishes another load balancer's Service. List that load
-    balancer's ranges. IPv6 addresses without a prefix follow that of the nodes' interface. Without any, only Services
-    that opnsense-lb serves itself are published."""
+    """Another load balancer's ranges, to which the firewall may forward when it publishes that balancer's Services.
+    IPv6 addresses without a prefix follow that of the nodes' interface."""
 
     # The pool comes from the environment's VIP. Its mode is `existing` if the administrator has made that virtual IP.
     may_exist: bool = False

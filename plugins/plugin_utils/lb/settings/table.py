@@ -76,63 +76,48 @@ class Policy(Record, kw_only=True):
     """These are recorded in the cluster, so none may say how the firewall or the cluster is reached."""
 
     pools: Annotated[tuple[Pool, ...], POOLS, Setting(env=("VIP", "VIP_POOL"))] = ()
-    """The pools that addresses come from. Their keys are listed below. With no pools, the settings in force are used.
-    If you give only addresses, as in `VIP_POOL`, they make one pool named `default`. `VIP` instead gives one
-    address that all Services share, and wins over `VIP_POOL`. If you have made that virtual IP yourself, it is used in
-    mode `existing`. In a file, write that as `{vip: ADDRESS}`."""
+    """The pools that addresses come from. Without any, the settings in force are used. Bare addresses, as in
+    `VIP_POOL`, make one pool. `VIP`, or `{vip: ADDRESS}` in a file, gives one address that all Services share."""
     default_class: Annotated[bool, FLAG] = False
-    """Also serve LoadBalancer Services that have no class. Each keeps the address in its status."""
+    """Also serve LoadBalancer Services that have no class."""
     renumber: Annotated[bool, FLAG] = False
     """Give a Service a new address if its present one is no longer in any pool."""
     name: Annotated[str, _CLUSTER_NAME, Setting(env=("OPNSENSE_LB_NAME",))] = "k8s"
-    """This cluster's name in the descriptions on the firewall. Clusters that share a firewall need different names."""
+    """This cluster's name on the firewall. Clusters that share a firewall need different names."""
     adopt: Annotated[tuple[str, ...], Form(_ids, STRINGS)] = ()
-    """After you rebuild a cluster, the ID of the old one. Its objects on the firewall then become this cluster's. You
-    may list several."""
+    """After you rebuild a cluster, the old one's ID. Its objects on the firewall become this cluster's."""
     namespaces: Annotated[tuple[str, ...], NAMESPACES, Setting(env=("WATCH_NAMESPACE",))] = ()
-    """Serve only these namespaces, and leave the rules of the others alone. If it is empty, all are served."""
+    """Serve only these namespaces, and leave the rules of the others alone."""
     node_selector: Annotated[str, NODE_SELECTOR] = ""
-    """Send traffic only to nodes with these labels. Write a selector as for `kubectl -l`, or a mapping."""
+    """Send traffic only to nodes with these labels, written as for `kubectl -l` or as a mapping."""
     firewall_pass: Annotated[str, one_of("rule", "pass", "manual")] = "rule"
-    """How forwarded traffic gets through the firewall's filter. `rule` adds a pass rule after your own rules, so your
-    block rules still win. `pass` skips the filter, and with it every blocklist. With `manual`, you write the pass
-    rule."""
+    """`rule` adds a pass rule after your own filter rules. `pass` skips the filter, and with it every blocklist. With
+    `manual`, you write the pass rule."""
     reflection: Annotated[str, replace(one_of(*_REFLECTIONS), read=_reflection)] = "default"
-    """NAT reflection for addresses on an outside interface, which lets clients on every other interface use them. It is
-    `enable`, `disable`, or `default` to follow the firewall's own setting."""
+    """NAT reflection for outside addresses: `enable`, `disable`, or `default` to follow the firewall's setting."""
     hairpin: Annotated[Auto, AUTO] = "auto"
-    """Let clients and pods on the nodes' own subnet reach the Services' addresses. It needs the privilege
-    "Firewall: NAT: Source NAT"."""
+    """Let clients and pods on the nodes' own subnet reach the Services."""
     dns_domains: Annotated[tuple[DnsDomain, ...], DNS_DOMAINS] = ()
-    """The domains in which Services may get host names with `opnsense.org/hostnames`. The names become Unbound host
-    overrides. An entry is a domain, or a mapping with `name` and `namespaces`. It needs the privilege
-    "Services: Unbound"."""
+    """The domains in which Services may have host names. An entry is a domain, or a mapping with `name` and
+    `namespaces`."""
     keep_address_in_outage: Annotated[bool, FLAG] = False
-    """Keep each Service's address in its status while the firewall's API is down. Turn it on if DNS records follow the
-    status."""
+    """Keep the Services' status while the firewall's API is down. Turn it on if DNS records follow the status."""
     outage_seconds: Annotated[int, SECONDS_OR_ZERO] = 30
-    """How long the loop lets the firewall's API be down before it empties the Services' status. With 0, it does not
-    wait."""
+    """How long the loop lets that API be down before it empties the status."""
     ready_condition: Annotated[bool, FLAG] = False
-    """Add a `Ready` condition to each Service's status, for `kubectl wait`. It is `False` while the Service is pending
-    or degraded."""
+    """Give each Service a `Ready` condition, which is `False` while it is pending or degraded."""
     live_tables: Annotated[Auto, AUTO] = "auto"
-    """When a Service's nodes change, edit the running packet filter's table instead of saving and reloading. It needs
-    the privilege "Diagnostics: PF Table IP addresses"."""
+    """When a Service's nodes change, edit the packet filter's table without a reload."""
     clear_states: Annotated[Auto, AUTO] = "auto"
-    """End open connections when their node dies, their port forward is removed, or their client is no longer allowed.
-    It needs the privilege "Diagnostics: Show States"."""
+    """End connections when their node dies, their port forward goes, or their client is no longer allowed."""
     verify: Annotated[Auto, AUTO] = "auto"
-    """Check that the packet filter has really loaded each port forward. It needs the privilege
-    "Diagnostics: Firewall statistics"."""
+    """Check that the packet filter has loaded what was saved."""
     health_checks: Annotated[Auto, AUTO] = "auto"
-    """Have the loop probe each node's kube-proxy three times a second, and stop sending traffic to a node that fails.
-    With `auto`, a node that the probes cannot reach is left to its Ready condition, with no Warning."""
+    """Have the loop probe each node's kube-proxy, and take out a node that fails."""
     health_check_port: Annotated[int, PORT] = 10256
     """The port on which kube-proxy serves `/healthz`."""
     ha_sync: Annotated[Auto, AUTO] = "auto"
-    """Put virtual IPs in their interface's CARP group, and sync the backup firewall after each change. With `auto`,
-    only a firewall that has a CARP address is synced. It needs the privilege "Status: HA backup"."""
+    """Put virtual IPs in their interface's CARP group, and sync the backup firewall after each change."""
 
     @cached_property
     def pooled(self) -> AddressSet:
@@ -148,39 +133,35 @@ class Settings(Policy, kw_only=True):
     api_key_file: Annotated[str, PATH, Setting(env=("OPNSENSE_API_KEY_FILE",), not_in_chart=USE_A_SECRET)] = ""
     """The file that you download from OPNsense, with a `key=` and a `secret=` line."""
     secret_name: Annotated[str, OBJECT_NAME, Setting(env=("OPNSENSE_SECRET_NAME",))] = ""
-    """A Kubernetes Secret that holds the API key, as `key` and `secret` or as `apiKey` and `apiSecret`. It may also
-    hold `url`. Each pass reads it afresh. It wins over a key given in any other way."""
+    """A Secret with `key` and `secret` (or `apiKey` and `apiSecret`), and optionally `url`. It wins over any other
+    key."""
     secret_namespace: Annotated[str, NAMESPACE, Setting(env=("OPNSENSE_SECRET_NAMESPACE",))] = "default"
     """The Secret's namespace."""
     url: Annotated[str, URL, Setting(env=("OPNSENSE_URL",))] = ""
-    """The URL of the firewall's web interface. With no scheme, HTTPS is used. It wins over a `url` in the Secret."""
+    """The firewall's web interface. It wins over the Secret's `url`."""
     ca_file: Annotated[str, PATH, Setting(env=("OPNSENSE_CA_FILE",), not_in_chart=_USE_A_VALUE)] = ""
-    """A file with the certificate authority that signed the firewall's certificate. Without it, the system's
-    authorities are trusted."""
+    """The authority that signed the firewall's certificate, if the system does not trust it."""
     fingerprint: Annotated[str, FINGERPRINT, Setting(env=("OPNSENSE_FINGERPRINT",))] = ""
-    """The SHA-256 fingerprint of the firewall's certificate. If it is set, only that certificate is trusted, and the
-    other two TLS settings are ignored."""
+    """Trust only the certificate with this SHA-256 fingerprint. It overrides the other TLS settings."""
     validate_certs: Annotated[bool, FLAG, Setting(env=("OPNSENSE_VALIDATE_CERTS",))] = True
     """Whether to check the firewall's certificate."""
     load_balancer_class: Annotated[str, CLASS, Setting(name="class", env=("LOAD_BALANCER_CLASS",))] = DEFAULT_CLASS
-    """The `loadBalancerClass` of the Services to serve. The finalizer and the Leases are named after it."""
+    """The `loadBalancerClass` of the Services to serve."""
     kubeconfig: Annotated[str, TEXT, Setting(env=("KUBECONFIG",), not_in_chart=_OWN_CLUSTER)] = ""
-    """The path of the kubeconfig, or several paths with colons between them. Without it, `~/.kube/config` is used, or
-    else the pod's ServiceAccount."""
+    """The kubeconfig, or several with colons between them."""
     context: Annotated[str, NAME, Setting(not_in_chart=_OWN_CLUSTER)] = ""
-    """The kubeconfig's context to use. Without it, the one that is current when opnsense-lb starts."""
+    """Its context, if not the current one."""
     lease_namespace: Annotated[str, NAMESPACE, Setting(env=("LEASE_NAMESPACE",))] = "kube-system"
-    """The namespace of the Lease on which the loop's replicas elect their leader."""
+    """The namespace of the Lease on which the loop elects its leader."""
     lease_name: Annotated[str, OBJECT_NAME, Setting(env=("LEASE_NAME",))] = ""
-    """The name of that Lease. Without it, the Lease is named after the class."""
+    """That Lease's name, if it is not to be named after the class."""
     lock_seconds: Annotated[int, SECONDS] = 60
-    """How long a pass's lock lasts unless it is renewed. It also sets the time limits: half of it to read the firewall,
-    and all of it for each request while writing. Raise it for a slow firewall."""
+    """How long a pass's lock lasts unless it is renewed. Reading the firewall may take half of this, and each write all
+    of it. Raise it for a slow firewall."""
     interval: Annotated[int, SECONDS] = 60
     """Seconds between the loop's passes while nothing changes in the cluster."""
     replace_settings: Annotated[bool, FLAG] = False
-    """Put these settings in force even if they would be refused, as `--replace-settings` does. A loop does so only once
-    each time that it starts."""
+    """Put these settings in force even if they would be refused. A loop does so once for each start."""
 
     teardown: Teardown | None = None
     cluster: ClusterChoice | None = None
@@ -251,7 +232,7 @@ class CommandOptions(Record):
     selftest_confirmed: Annotated[bool, FLAG] = False
     """Go ahead. Without it, `selftest.yml` only shows what it would make."""
     pause_reason: Annotated[str, TEXT] = ""
-    """For `pause.yml`. The reason for the pause, in up to 500 characters. Commands and the loop's log show it."""
+    """For `pause.yml`. The reason, in up to 500 characters."""
 
 
 class Teardown(Record):
