@@ -31,17 +31,18 @@ def check_only_ours_is_touched(before, now):
 
 
 def check_hairpin(world, before, now, kinds):
-    setting, rules = now.settings.get("hairpin"), world.firewall.saved.source_nat
+    setting, rules = now.has_hairpin, world.firewall.saved.source_nat
     forwards = [each for each in (*now.forwards, *now.published) if now.watches(each.service)]
     translated = {(row["interface"], row["ipprotocol"]) for row in rules.values()}
     for each in forwards:
         own, *further = each.row["interface"].split(",")
-        assert each.row["tag"] == (f"lb_{ID}" if setting else "")
+        assert each.row["tag"] in ("", f"lb_{ID}" * setting)
         assert "wan" not in further
         if not setting:
             assert further == []
         elif beside_nodes := now.interfaces_with_nodes(family_of(each.place)):
             assert set(further) <= beside_nodes
+            assert each.row["tag"] or not {own, *further} & beside_nodes
             assert {(name, each.row["ipprotocol"]) for name in {own, *further} & beside_nodes} <= translated
             has_rivals = any("nordr" in row and row["interface"] != "wan" for row in now.foreign.values())
             pool = now.pool(each.place)

@@ -58,7 +58,8 @@ class Forward:
 
     def __init__(self, uuid, row):
         self.uuid, self.row = uuid, row
-        self.service, _, self.published_in = _mark(row)[1].partition("@")
+        frontend, _, self.role = _mark(row)[1].partition("#")
+        self.service, _, self.published_in = frontend.partition("@")
         self.port = f"{row['destination.port']}/{row['protocol']}"
         self.place = row["destination.network"]
         if self.place.endswith("ip"):
@@ -69,7 +70,9 @@ class Forward:
 
 
 def _forwards(configuration):
-    return [Forward(uuid, row) for uuid, row in configuration.rules.items() if _mark(row)]
+    """With their twins, and without guards."""
+    rules = (Forward(uuid, row) for uuid, row in configuration.rules.items() if _mark(row))
+    return [each for each in rules if each.role in ("", "inside")]
 
 
 def _openings(configuration):
@@ -158,8 +161,9 @@ class Moment:
         self.openings, self.saved_openings = _openings(world.firewall.applied.copy()), _openings(saved)
         self.stopped = [forward for forward in _forwards(saved) if forward.is_disabled]
         enabled = [forward for forward in _forwards(saved) if not forward.is_disabled]
-        self.forwards = [forward for forward in enabled if not forward.published_in]
-        self.published = [forward for forward in enabled if forward.published_in]
+        self.forwards = [forward for forward in enabled if not forward.published_in and not forward.role]
+        self.published = [forward for forward in enabled if forward.published_in and not forward.role]
+        self.twins = [forward for forward in enabled if forward.role]
         # Where each name is served, shown, or was when its forwards last went.
         self.served = {name: set(tenant.status) for name, tenant in self.tenants.items()}
         for each in (*self.forwards, *self.stopped):
@@ -235,18 +239,30 @@ class Moment:
     def interface(self, place):
         return self.interface_of(self.pool(place))
 
-    @staticmethod
-    def interface_of(pool):
-        return {"DMZ": "opt1"}.get(named := pool.get("interface", "wan"), named)
+    def interface_of(self, pool):
+        """None for a private range in no subnet, unless it is served inside already."""
+        if named := pool.get("interface"):
+            return {"DMZ": "opt1"}.get(named, named)
+        own = (each for each in (*self.forwards, *self.published, *self.stopped) if holds(pool, each.place))
+        inside = [each.interface for each in own if not each.role and "wan" not in each.row["interface"]]
+        is_private = any(entry.startswith("10.") for entry in pool.get("addresses", ()))
+        return min(self._subnets_of(pool) or inside, default=None if is_private else "wan")
+
+    def _subnets_of(self, pool):
+        starts = [ip_address(re.split("[-/]", entry)[0]) for entry in pool.get("addresses", ())]
+        return {place.split("/")[0] for place, own in self.subnets.items() if any(s in own.network for s in starts)}
+
+    @property
+    def has_hairpin(self):
+        return self.settings.get("hairpin") is not False
 
     def interfaces_with_nodes(self, family):
         nodes = [ip_address(address) for address in self.nodes if family_of(address) == family]
         return {place.split("/")[0] for place, own in self.subnets.items() if any(n in own.network for n in nodes)}
 
     def is_out_of_use(self, pool):
-        starts = [ip_address(re.split("[-/]", entry)[0]) for entry in pool.get("addresses", ())]
-        lies_on = {place.split("/")[0] for place, own in self.subnets.items() if any(s in own.network for s in starts)}
-        return f"{self.interface_of(pool)}/IPv4" not in self.own or bool(lies_on - {self.interface_of(pool)})
+        interface = self.interface_of(pool)
+        return f"{interface}/IPv4" not in self.own or bool(self._subnets_of(pool) - {interface})
 
     def is_asked_for(self, tenant, place):
         if named := [each for each in tenant.asked if each and family_of(each) == family_of(place)]:

@@ -9,14 +9,14 @@ from support.publishing import PORTS
 ANYONE = ["0.0.0.0/0", "::/0"]
 NAMESPACES = ("default", "team")
 RANKS = ("environment", "file", "loop", "chart")
-POOL_DEFAULTS = {"interface": "wan", "mode": "alias", "auto_assign": True}
+POOL_DEFAULTS = {"mode": "alias", "auto_assign": True}
 
 
 def _as_parsed(settings):
     def given(mapping, defaults):
         return {key: value for key, value in mapping.items() if (value or None) != defaults.get(key)}
 
-    return given(settings, {}) | {"pools": [given(pool, POOL_DEFAULTS) for pool in settings["pools"]]}
+    return given(settings, {"hairpin": "auto"}) | {"pools": [given(pool, POOL_DEFAULTS) for pool in settings["pools"]]}
 
 
 class Record:
@@ -66,8 +66,9 @@ def _is_asked_for(now, forward, opening):
 
 def _is_allowed(now, forward, opening):
     pool = now.pool(opening.place)
+    is_filtered = forward.role and not forward.row["pass"] and "wan" not in (opening.interface, now.interface_of(pool))
     return (
-        (opening.interface == now.interface(opening.place) or _is_a_hairpin(now, opening))
+        (opening.interface == now.interface(opening.place) or is_filtered or _is_a_hairpin(now, opening))
         and admits(pool, now.everyone[opening.service].namespace)
         and now.lists(opening.place, opening.port)
         and _within([opening.source], _sources(pool))
@@ -95,7 +96,7 @@ def check_what_is_open_is_asked_for_and_allowed(before, now, is_complete=True):
 def _is_a_hairpin(now, opening):
     """While there is no node, the last known ones count."""
     beside_nodes = now.interfaces_with_nodes(family_of(opening.place)) or {"lan", "opt1"}
-    return now.settings.get("hairpin") and opening.interface in beside_nodes - {"wan"}
+    return now.has_hairpin and opening.interface in beside_nodes - {"wan"}
 
 
 def check_a_forbidden_port_closes_alone(before, now):
@@ -163,6 +164,7 @@ def check_nobody_spills(before, now):
 def narrows(old, new):
     """Whether the new settings differ from the old only in allowing less."""
     switches = ("hairpin", "default_class")
+    old, new = ({"hairpin": "auto"} | each for each in (old, new))
     pools = {pool["name"]: pool for pool in old["pools"]}
     kept = [pool["name"] for pool in new["pools"]]
     return (
@@ -257,8 +259,8 @@ def check_the_emergency_stop(before, now):
     assert named & before.our_names <= now.our_names
 
     stopped = {stop.service for stop in stops.values()}
-    was_enabled = {forward.key for forward in (*before.forwards, *before.published)}
-    for forward in (*now.forwards, *now.published):
+    was_enabled = {forward.key for forward in (*before.forwards, *before.published, *before.twins)}
+    for forward in (*now.forwards, *now.published, *now.twins):
         assert forward.service not in stopped or forward.key in was_enabled, forward.row
     is_enabled = {forward.key for forward in (*now.forwards, *now.published)}
     for forward in now.stopped:

@@ -20,6 +20,7 @@ from core import settings_edits as edits
 from opnsense_lab.manifests import endpoint_slice, node, service
 from support.old_balancer import classless, status_showing
 from support.pf import grant
+from support.sites import next_interval
 from support.world import World
 
 STEPS = 12
@@ -215,6 +216,7 @@ class History:
 
     def renew_dhcp_lease(self, random):
         self.world.firewall.network.set_address("wan", random.choice(("203.0.113.77/24", "203.0.113.11/24")))
+        next_interval(self.world)
 
     def let_time_pass(self, random):
         self.world.clock.sleep(random.choice((61, 301, 8 * 24 * 3600)))

@@ -46,7 +46,7 @@ def pairs(table):
 
 def first_pools():
     pools = [{"name": "inside", "interface": "lan", "auto_assign": False}]
-    pools += [{"name": name} for name in ("one", "two", "three")]
+    pools += [{"name": "one"}, {"name": "two"}, {"name": "three", "interface": "wan"}]
     return [pool | {"addresses": [block for block in BLOCKS if BLOCKS[block] == pool["name"]]} for pool in pools]
 
 

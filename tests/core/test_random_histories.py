@@ -35,6 +35,7 @@ from opnsense_lab.manifests import endpoint_slice, node, service
 from opnsense_lab.simulator import admin, editing
 from support.runners import RECORD, as_runner, refusal, stop_loop
 from support.scene import CLAIM
+from support.sites import next_interval
 from support.world import ID, World
 
 SOME = ["203.0.113.10", "203.0.113.11", "203.0.113.12", "203.0.113.3", "203.0.113.2", "203.0.113.1", "2001:db8:1::10"]
@@ -274,7 +275,7 @@ class Histories(RuleBasedStateMachine):
     @rule(index=indexes, note=pick("", "", " STOPPED, incident 42"))
     def disable_a_forward(self, index, note):
         now = Moment(self.world)
-        for forward in self._one_of([*now.forwards, *now.published], index):
+        for forward in self._one_of([*now.forwards, *now.published, *now.twins], index):
             self.world.admin.edit(forward.uuid, {"disabled": "1", "descr": forward.row["descr"] + note})
 
     @precondition(lambda self: any(row["disabled"] == "1" for row in self.world.rules()))
@@ -346,6 +347,7 @@ class Histories(RuleBasedStateMachine):
     @rule(address=pick("203.0.113.2/24", "203.0.113.77/24", "203.0.113.11/24"))
     def renew_dhcp_lease(self, address):
         self.world.firewall.network.set_address("wan", address)
+        next_interval(self.world)
 
     @rule(index=indexes, drift=drifts)
     def edit_by_hand(self, index, drift):
@@ -479,7 +481,7 @@ class Histories(RuleBasedStateMachine):
             self._check_plan_ignores_order()
             before = Moment(world)
             with self.runner():
-                world.settle()
+                self._settle()
             now = Moment(world)
             oracle.check_only_ours_is_touched(before, now)
             policy_oracle.check_what_is_open_is_asked_for_and_allowed(before, now)
@@ -508,6 +510,14 @@ class Histories(RuleBasedStateMachine):
             policy_oracle.check_the_emergency_stop(before, now)
             if not plan.failure:
                 self.tenure.check_nobody_moved_without_cause(before, now)
+
+    def _settle(self):
+        """Older virtual IPs join a CARP group only in the pass after the first sync."""
+        if any(vip["mode"] == "carp" for vip in self.world.firewall.saved.vips.values()):
+            self.world.reconcile()
+            assert all(change.reason.startswith("vhid 0 ->") for change in self.world.settle().changes)
+        else:
+            self.world.settle()
 
     def _check_plan_ignores_order(self):
         world, checked = self.world, self.world.checked_settings()

@@ -40,16 +40,15 @@ class Reaches:
         if not (self._hairpin or is_inside or (pool and pool.reachable_from)):
             return frontend
         stored = {
-            (forward.port, forward.is_twin): forward
+            forward.port: forward
             for forward in sorted(self._firewall.of_service(PortForward, planned.key), key=PortForward.preference)[::-1]
-            if forward.frontend_name == frontend.name
+            if forward.frontend_name == frontend.name and not forward.is_twin
             if forward.destination and forward.destination.version == frontend.destination.version
         }
         ports, present = {}, StoredForwards(self._firewall, planned.key)
         for port, target in frontend.ports.items():
             old, twin = present.covering(frontend.destination, port)
-            old, twin = old or stored.get((port, False)), twin or stored.get((port, True))
-            hairpin = self._hairpin_of(frontend, port, old, planned.notices)
+            hairpin = self._hairpin_of(frontend, port, old or stored.get(port), planned.notices)
             asked = pool.reachable_from if pool else ()
             also_on = {*hairpin.also_on, *self._free(asked, frontend, port, planned.notices)} - {frontend.interface}
             inside = set(self._site.inside if is_inside else ()) - also_on - {frontend.interface}
