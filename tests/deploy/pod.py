@@ -13,6 +13,7 @@ from tempfile import mkdtemp
 import psutil
 from deploy.release import only, pod_template
 
+from support.guard import connection_guard
 from support.loop import ON_LOOPBACK, http_get, wait_while_running
 from support.scene import ROOT, SCRIPTS
 
@@ -90,7 +91,12 @@ class Pod:
             )
 
     def _environment(self):
-        return {each["name"]: each["value"] for each in self.container["env"]}
+        def value(variable):
+            if "valueFrom" not in variable:
+                return variable["value"]
+            return {"spec.nodeName": "node-1"}[variable["valueFrom"]["fieldRef"]["fieldPath"]]
+
+        return {each["name"]: value(each) for each in self.container["env"]}
 
     def _in_cluster(self):
         return {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(self._lab.relay.port)}
@@ -119,6 +125,7 @@ class Pod:
 
         kubeconfig = self._lab.cluster.kubeconfig_for(self._token, self._lab.relay.url)
         environment = {name: moved(value) for name, value in environment.items()}
+        environment = connection_guard.environment() | environment
         return list(map(moved, command)), environment | {"KUBECONFIG": str(kubeconfig), "HOME": "/nonexistent"}
 
 
