@@ -6,7 +6,7 @@ from functools import cache
 from ipaddress import ip_address, ip_interface, ip_network
 from itertools import product
 
-from core.oracle import admits, family_of
+from core.oracle import ADDRESSES, POOL, admits, family_of
 
 from support import publishing
 from support.scene import CLAIM
@@ -248,26 +248,18 @@ class Judge:
         assert set(listed(manifest, THEIR_TARGET)) <= own, name
 
     def check_nobody_moved(self, name, earlier):
-        """An address stays while it is asked for, or while nothing is asked that it does not answer."""
-        manifest, held = self.world.services[name], {place for place, _ in self.places(name)}
-        addresses, pools = listed(manifest, "opnsense.org/addresses"), listed(manifest, "opnsense.org/pool")
-        for place in set(claimed(earlier, CLAIM)) - held:
-            is_same = all(
-                listed(earlier, f"opnsense.org/{k}") == listed(manifest, f"opnsense.org/{k}")
-                for k in ("addresses", "pool")
-            )
-            rivals = [
-                other
-                for other in claimed(earlier, CLAIM)
-                if self.pool(other) == self.pool(place) and family_of(other) == family_of(place)
-            ]
-            is_asked = place in addresses if addresses else self.pool(place).get("name") in pools and rivals == [place]
-            has_followed = (
-                ":" in place
-                and not self.subnet_of(place)
-                and host_part(place) in [host_part(each) for each in held if ":" in each]
-            )
-            assert has_followed or not (is_same or is_asked), (name, place, held)
+        """An address goes only with its prefix, or if it is not asked for and a request is changed or granted."""
+        manifest, had = self.world.services[name], set(claimed(earlier, CLAIM))
+        asks, held = [listed(manifest, key) for key in (ADDRESSES, POOL)], set(claimed(manifest, CLAIM))
+        is_granted = any(place in asks[0] or self.pool(place).get("name") in asks[1] for place in held - had)
+        has_a_cause = is_granted or asks != [listed(earlier, key) for key in (ADDRESSES, POOL)]
+        for place in had - held:
+            pool = self.pool(place)
+            is_alone = not any((self.pool(each), ":" in each) == (pool, ":" in place) for each in had - {place})
+            is_asked = place in asks[0] if asks[0] else pool.get("name") in asks[1] and is_alone
+            is_lost = ":" in place and not self.subnet_of(place)
+            has_followed = is_lost and host_part(place) in [host_part(each) for each in held if ":" in each]
+            assert has_followed or (has_a_cause and not is_asked), (name, place, held)
 
 
 def _first(ports):

@@ -3,6 +3,8 @@
 from opnsense_lab.manifests import service
 from support.old_balancer import classless
 from support.publishing import BACKUP, LAN, PUBLISH, TARGETS, UNSET, WAN, published, theirs
+from support.sites import next_interval
+from support.tracing import reaches
 
 TWO_ADDRESSES = LAN | {"addresses": "192.0.2.240-192.0.2.241"}
 
@@ -44,3 +46,35 @@ def test_published_addresses_follow_two_pools_that_swap_their_names(world):
     world.edit("web", annotations={PUBLISH: "backup"})
     world.settle()
     assert published(world) == {"web": "203.0.113.10"}
+
+
+def test_the_pool_of_a_wan_that_is_unassigned_does_not_move_to_its_hairpins_interface(world):
+    world.use_the_lan()
+    world.admin.add_interface("opt2", "WAN2", "198.19.0.2/24", gateways=["198.19.0.1"])
+    world.create(service("web", 8080))
+    world.settle(pools="198.19.0.10")
+    world.admin.unassign_interface("opt2")
+    next_interval(world)
+    world.settle()
+    assert [vip["interface"] for vip in world.firewall.saved.vips.values()] == ["wan"]
+
+
+def test_a_guard_forgets_a_virtual_ip_in_the_pass_that_deletes_it(world):
+    home = {"name": "home", "mode": "interface", "interface": "wan", "ports": ["8080"]}
+    world.create(service("own", 8080, annotations={"opnsense.org/pool": "home"}), service("web"))
+    world.settle(pools=[home, {"addresses": "203.0.113.10"}])
+    world.settle(pools=[home])
+    assert reaches(world, "203.0.113.10", 8080) == []
+    world.delete("web")
+    world.settle()
+    assert world.rules(role="others") == []
+
+
+def test_a_twin_that_was_pointed_elsewhere_does_not_reopen_an_address_in_no_pool(world):
+    world.create(service("web", 8080))
+    world.settle(pools="192.0.2.240")
+    world.settle(pools="203.0.113.10")
+    [twin] = (uuid for uuid, rule in world.firewall.saved.rules.items() if rule["descr"].endswith("#inside"))
+    world.admin.edit(twin, {"destination.network": "192.0.2.99"})
+    world.settle()
+    assert (world.forwards(), world.rules(role="inside")) == (["192.0.2.240 8080/tcp"], [])

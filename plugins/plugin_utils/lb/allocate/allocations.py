@@ -197,6 +197,9 @@ class Allocations:
     def destinations_of(self, key: FrontendKey) -> list[Destination]:
         return [held.destination for held in self._of[key].values()]
 
+    def holders_of(self, destination: Destination) -> list[Allocation]:
+        return [held for group in self._at[destination].values() for held in group.values()]
+
     def is_taken(self, destination: Destination, port: Port | None) -> bool:
         """Whether anyone has that port there; with no port, whether anyone is there at all."""
         return bool(self._wanting(destination, port) if port else self._at.get(destination))
@@ -236,7 +239,7 @@ class Allocations:
         return bool(sharing_key) and sharing_key in self._at[destination]
 
     def is_invited_to(self, request: Request, destination: Destination) -> bool:
-        holders = (held for group in self._at[destination].values() for held in group.values())
+        holders = self.holders_of(destination)
         return bool(request.service.shares_with) and any(_name_each_other(request, held.request) for held in holders)
 
     def constraints_of_partners(self, request: Request) -> Constraints:

@@ -27,6 +27,8 @@ def all_placed(pools: Iterable[Pool], firewall: Firewall) -> dict[str, Pool]:
         for forward in firewall.of(PortForward)
         if isinstance(forward.destination, Address) and not forward.is_twin
         if not any(firewall.site[name].is_outside for name in forward.interfaces)
+        # A forward whose own interface was unassigned is left with the others, such as that of its hairpin.
+        if (firewall.find(VirtualIP, forward.destination) or forward).interface in forward.interfaces
     ]
     return {pool.name: _placed(pool, firewall, served_inside) for pool in pools}
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache, cached_property
 from itertools import dropwhile, islice, product
 
@@ -213,8 +213,8 @@ class AddressSpace:
         site = self._firewall.fresh_site
         return under_prefixes(parts, (prefix for name in self._node_interfaces for prefix in site[name].prefixes))
 
-    def others_on(self, interface: str, family: int) -> AddressSet:
-        """Our addresses that are, or may come to be, virtual IPs of this interface."""
+    def others_on(self, interface: str, family: int, stays: Callable[[VirtualIP], bool]) -> AddressSet:
+        """Our addresses that stay, or may come to be, virtual IPs of this interface."""
         pools = [pool for pool in self.pools.values() if pool.interface == interface]
         theirs = (vip for vip in self._firewall.foreign_vips if vip.interface == interface and not vip.is_proxy_arp)
         existing = AddressSet.of(pool.addresses for pool in pools if pool.mode == "existing")
@@ -223,7 +223,7 @@ class AddressSpace:
         found = [
             made,
             existing & AddressSet.of(vip.addresses for vip in theirs),
-            *(vip.address for vip in ours if vip.address),
+            *(vip.address for vip in ours if vip.address and vip.address not in made and stays(vip)),
         ]
         return AddressSet.of(found).family(family) - AddressSet.of(self.site[interface].primary)
 

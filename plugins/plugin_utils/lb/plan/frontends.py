@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 
 from ..allocate.admission import admit
 from ..allocate.allocations import Allocation, Allocations
@@ -195,8 +196,19 @@ def _guards(held: Allocation, allocations: Allocations) -> Guards:
     family = held.destination.version
     if not isinstance(held.destination, InterfaceAddress) or allocations.firewall.too_old:
         return ()
-    others = allocations.space.others_on(held.interface, family)
+    others = allocations.space.others_on(held.interface, family, partial(_stays, allocations))
     return (("others", allocations.lists.others(held.interface, others, family)),) if others else ()
+
+
+def _stays(allocations: Allocations, vip: VirtualIP) -> bool:
+    """Whether it is still on its interface after this pass. If a guard listed one that goes, the next would write."""
+    return vip.address is not None and (
+        bool(_pin(vip.address, allocations, allocations.firewall))
+        or any(
+            held.interface == vip.interface and held.request and admit(allocations, held.request, held).ports
+            for held in allocations.holders_of(vip.address)
+        )
+    )
 
 
 def _virtual_ip(held: Allocation, allocations: Allocations, notices: list[Notice]) -> VirtualIPForm | None:
