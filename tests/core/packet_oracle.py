@@ -101,9 +101,10 @@ class Judge:
             if "/" in place:
                 if pool.get("mode") == "interface" and place.startswith(f"{pool['interface']}/"):
                     return pool
-            elif any(
-                _in(e, host_part(place) if e[0] == ":" and ":" in place else place) for e in pool.get("addresses", ())
-            ):
+                continue
+            follows = ":" in place and pool.get("interface", "lan") == "lan"  # Only the LAN's prefix changes.
+            spellings = [place, host_part(place)] if follows else [place]
+            if any(_in(entry, each) for entry, each in product(pool.get("addresses", ()), spellings)):
                 return pool
         return {}
 
@@ -196,9 +197,12 @@ class Judge:
         # A pass rule names the node port, so that of another address of the Service lets its twin's clients in too.
         pools = [self.pool(other) for other, _ in self.places(hit.service)]
         has_a_pass_rule = any(
-            not self.home(each) or probe.interface in (self.home(each), *each.get("reachable_from", ())) for each in pools
+            not self.home(each) or probe.interface in (self.home(each), *each.get("reachable_from", ()))
+            for each in pools
         )
-        return "the filter blocks the client" if hit.passed and not (has_a_pass_rule or self._filter_passes(probe)) else ""
+        return (
+            "the filter blocks the client" if hit.passed and not (has_a_pass_rule or self._filter_passes(probe)) else ""
+        )
 
     def check_what_is_open(self, before, now, is_complete=True):
         """A pass that was interrupted may leave what was there."""
