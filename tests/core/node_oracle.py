@@ -4,6 +4,8 @@ from collections import Counter
 
 from core.oracle import family_of
 
+ON_THE_WAN = "203.0.113."  # A node there gets no traffic while there are others.
+
 
 class Nodes:
     def __init__(self, world):
@@ -43,4 +45,4 @@ class Nodes:
     def _addresses(self, names, family):
         nodes = self._world.cluster.objects["Node"]
         listed = (each["address"] for name in names for each in nodes[name]["status"]["addresses"])
-        return {each for each in listed if family_of(each) == family}
+        return {each for each in listed if family_of(each) == family and not each.startswith(ON_THE_WAN)}

@@ -258,7 +258,9 @@ class Moment:
 
     def interfaces_with_nodes(self, family):
         nodes = [ip_address(address) for address in self.nodes if family_of(address) == family]
-        return {place.split("/")[0] for place, own in self.subnets.items() if any(n in own.network for n in nodes)}
+        found = {place.split("/")[0] for place, own in self.subnets.items() if any(n in own.network for n in nodes)}
+        has_inside_nodes = any(not address.startswith("203.0.113.") for address in self.nodes)
+        return found - {"wan"} if has_inside_nodes else found
 
     def is_out_of_use(self, pool):
         interface = self.interface_of(pool)

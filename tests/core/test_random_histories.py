@@ -530,7 +530,9 @@ class Histories(RuleBasedStateMachine):
         ours = tuple(own for own in shuffled.ours if own in snapshot.firewall.ours)
         firewall = replace(snapshot.firewall, ours=ours, foreign_vips=shuffled.foreign_vips)
         cluster = replace(cluster, services=cluster.services[::-1], nodes=cluster.nodes[::-1])
-        assert plan_pass(Snapshot(checked, cluster, firewall)) == plan
+        other = plan_pass(Snapshot(checked, cluster, firewall))
+        assert set(other.pf.holders) == set(plan.pf.holders)  # They are only looked up.
+        assert replace(other, pf=replace(other.pf, holders=plan.pf.holders)) == plan
 
     def _pool_in_use(self, index):
         now = Moment(self.world)

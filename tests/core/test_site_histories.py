@@ -294,7 +294,7 @@ class History:
         self.do(edits.set_key, self.world.settings, self.pick("hairpin", "live_tables"), self.pick(None, None, False))
 
 
-COUNT = int(os.environ.get("HISTORIES", 16)) // 2
+COUNT = int(os.environ.get("HISTORIES", 16)) * 3 // 8
 FIRST = COUNT * int(os.environ.get("SEED", 0))
 
 

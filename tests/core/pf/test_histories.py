@@ -1,10 +1,11 @@
-"""Random histories with live tables, clearing and verifying each on, off and absent, and a firewall that resets."""
+"""Random histories with live tables, clearing and verifying each auto, off and absent, and a firewall that resets."""
 
 from core.oracle import Moment
 from core.test_random_histories import Histories, drifts, indexes, pick, run_histories
 from hypothesis.stateful import rule
 
 from support.pf import PF_PRIVILEGES, after_each_request, grant, saved_backends
+from support.sites import next_interval
 
 SETTINGS = ("live_tables", "clear_states", "verify")
 CLIENT = {False: "198.51.100.7", True: "2001:db8:99::7"}
@@ -14,10 +15,10 @@ class PfHistories(Histories):
     def __init__(self):
         super().__init__()
         grant(self.world)
-        self.world.settings |= dict.fromkeys(SETTINGS, True)
+        self.world.settings |= dict.fromkeys(SETTINGS, "auto")
         self.connections = {}  # by the id of its state
 
-    @rule(setting=pick("live_tables", *SETTINGS), value=pick(True, True, False, None))
+    @rule(setting=pick("live_tables", *SETTINGS), value=pick("auto", False, False, None))
     def switch(self, setting, value):
         self.world.settings[setting] = value
         if setting == "clear_states":
@@ -26,6 +27,7 @@ class PfHistories(Histories):
     @rule(but=pick([], [], *([each] for each in sorted(PF_PRIVILEGES))))
     def change_privileges(self, but):
         grant(self.world, but)
+        next_interval(self.world)
         self.connections.clear()
 
     @rule(how=pick("reboot", "fail_over", "run_full_refresh", "run_cron"))
@@ -35,7 +37,9 @@ class PfHistories(Histories):
     @rule(index=indexes)
     def connect(self, index):
         now, world = Moment(self.world), self.world
-        is_clearing = world.settings["clear_states"] and world.firewall.users["key"].privileges >= PF_PRIVILEGES
+        is_clearing = (
+            world.settings["clear_states"] is not False and world.firewall.users["key"].privileges >= PF_PRIVILEGES
+        )
         for forward in self._one_of(now.forwards if self.is_settled and is_clearing else (), index):
             address, (port, _, protocol) = now.address(forward.place), forward.port.partition("/")
             if forward.row["source.network"] == "any" and now.watches(forward.service) and "/" not in forward.place:
@@ -64,7 +68,7 @@ class PfHistories(Histories):
             now = Moment(world)
             watched = [each for each in now.forwards if now.watches(each.service)]
             assert all(saved_backends(world, each.service) for each in watched)
-            if not world.settings.get("live_tables"):
+            if world.settings["live_tables"] is False:
                 assert not {each.row["target"] for each in watched} & set(self._groups())
             self._check_no_state_outlives_its_forward(now)
 
