@@ -9,14 +9,16 @@ from support.publishing import PORTS
 ANYONE = ["0.0.0.0/0", "::/0"]
 NAMESPACES = ("default", "team")
 RANKS = ("environment", "file", "loop", "chart")
+DEFAULTS = dict.fromkeys(("hairpin", "live_tables", "clear_states", "verify"), "auto")
 POOL_DEFAULTS = {"mode": "alias", "auto_assign": True}
 
 
 def _as_parsed(settings):
     def given(mapping, defaults):
-        return {key: value for key, value in mapping.items() if (value or None) != defaults.get(key)}
+        written = {key: value for key, value in mapping.items() if value is not None}
+        return {key: value for key, value in written.items() if (value or None) != defaults.get(key)}
 
-    return given(settings, {"hairpin": "auto"}) | {"pools": [given(pool, POOL_DEFAULTS) for pool in settings["pools"]]}
+    return given(settings, DEFAULTS) | {"pools": [given(pool, POOL_DEFAULTS) for pool in settings["pools"]]}
 
 
 class Record:

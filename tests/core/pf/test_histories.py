@@ -38,7 +38,7 @@ class PfHistories(Histories):
     def connect(self, index):
         now, world = Moment(self.world), self.world
         is_clearing = (
-            world.settings["clear_states"] is not False and world.firewall.users["key"].privileges >= PF_PRIVILEGES
+            world.settings.get("clear_states") is not False and world.firewall.users["key"].privileges >= PF_PRIVILEGES
         )
         for forward in self._one_of(now.forwards if self.is_settled and is_clearing else (), index):
             address, (port, _, protocol) = now.address(forward.place), forward.port.partition("/")
@@ -68,7 +68,7 @@ class PfHistories(Histories):
             now = Moment(world)
             watched = [each for each in now.forwards if now.watches(each.service)]
             assert all(saved_backends(world, each.service) for each in watched)
-            if world.settings["live_tables"] is False:
+            if world.settings.get("live_tables") is False:
                 assert not {each.row["target"] for each in watched} & set(self._groups())
             self._check_no_state_outlives_its_forward(now)
 
