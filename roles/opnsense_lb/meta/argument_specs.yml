@@ -184,8 +184,9 @@ argument_specs:
             type: bool
             default: false
           service_selector:
-            description: Give addresses only to Services with these labels. This is not access control,
-              because tenants set their own labels.
+            description: Give addresses only to Services with these labels, written as for C(kubectl -l)
+              or with C(matchLabels) and C(matchExpressions). This is not access control, because tenants
+              set their own labels.
             type: raw
           namespaces:
             description: Only these namespaces may use the pool. Patterns such as C(team-a-*) work.

@@ -51,8 +51,8 @@ class Pool(Record):
     share_across_namespaces: Annotated[bool, FLAG] = False
     """Let a sharing key count across namespaces."""
     service_selector: Annotated[tuple[Selector, ...], SERVICE_SELECTORS] = ()  # any of them may match
-    """Give addresses only to Services with these labels. This is not access control, because tenants set their own
-    labels."""
+    """Give addresses only to Services with these labels, written as for `kubectl -l` or with `matchLabels` and
+    `matchExpressions`. This is not access control, because tenants set their own labels."""
     namespaces: Annotated[tuple[str, ...], NAMESPACE_PATTERNS] = ()
     """Only these namespaces may use the pool. Patterns such as `team-a-*` work."""
     ports: Annotated[tuple[PortRange, ...], pool_forms.PORT_RANGES] = ()
