@@ -7,12 +7,14 @@ from opnsense_lab.manifests import endpoint_slice, service
 from opnsense_lab.simulator import (
     CONFLICT_PRIVILEGES,
     FILTER_RULES,
+    FOUR_PRIVILEGES,
     GATEWAYS,
     HA_SETTINGS,
     HA_STATUS,
     PF_TABLES,
     SHOW_STATES,
     SOURCE_NAT,
+    User,
 )
 from support.pf import PF_PRIVILEGES, grant
 from support.world import World
@@ -128,3 +130,11 @@ def test_a_twin_that_was_put_on_a_wan_stands_out():
 def test_the_selftest_passes_on_a_pair():
     result = on("pair").play("selftest", selftest_address="203.0.113.9", selftest_confirmed=True).results
     assert not result.get("failed"), result["msg"]
+
+
+@pytest.mark.parametrize("lacking", [*([each] for each in sorted(FOUR_PRIVILEGES)), sorted(FOUR_PRIVILEGES)])
+def test_one_round_names_each_missing_privilege_of_a_pass_once(lacking):
+    world = on("home")
+    world.firewall.users["key"] = User("key", "secret", (FOUR_PRIVILEGES | RECOMMENDED) - set(lacking))
+    lines = world.doctor()
+    assert [sum(f'"{name}"' in line for line in lines) for name in lacking] == [1] * len(lacking), lines
