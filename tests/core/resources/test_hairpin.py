@@ -148,7 +148,7 @@ def test_a_node_on_the_wan_opens_no_inside_address_there(world):
     assert [each.split()[0] for each in translated(world)] == ["wan"]
 
 
-def test_nodes_behind_a_router_get_none(world):
+def test_nodes_to_which_the_firewall_has_no_route_get_none(world):
     world.create(*(node(f"node-{n}", f"10.7.0.{n}") for n in (1, 2, 3)))
     world.settle()
     assert ([rule["interface"] for rule in world.rules("web")], translated(world)) == (["wan"], [])

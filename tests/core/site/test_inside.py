@@ -2,7 +2,7 @@
 
 import pytest
 
-from opnsense_lab.manifests import service
+from opnsense_lab.manifests import node, service
 from opnsense_lab.simulator import FOUR_PRIVILEGES
 from support.sites import STRANGER, connects, next_interval, reasons, world_on
 
@@ -93,6 +93,14 @@ def test_neighbours_and_pods_that_keep_their_address_get_hairpin_unasked(world):
         trace = world.firewall.trace("lan", client, ADDRESS, 8080)
         assert (trace.passed, trace.translated) == (True, True)
     assert not world.firewall.trace("opt1", CLIENTS["opt1"], ADDRESS, 8080).translated
+
+
+def test_nodes_behind_a_router_get_hairpin_for_the_clients_beside_them(world):
+    world.admin.add_route("10.20.0.0/24", "192.0.2.2")
+    world.cluster.objects["Node"].clear()
+    world.create(node("far", "10.20.0.11"))
+    world.settle()
+    assert world.firewall.trace("lan", "10.20.0.99", ADDRESS, 8080).translated
 
 
 @pytest.mark.parametrize(

@@ -80,6 +80,11 @@ class Site(Record):
         """The one with the narrowest subnet that holds the address."""
         return next(iter(self._by_subnet[address]), None)
 
+    def way_to(self, address: Address) -> Interface | None:
+        """The interface that has the address on a subnet, or behind a router."""
+        routed = (own for own in self.interfaces.values() if address in own.routes)
+        return self.interface_of(address) or next(routed, None)
+
     def loser_of(self, address: Address) -> Interface | None:
         """The interface that has lost the prefix of this address."""
         return next((own for own in self._losers if any(address in net for net in own.lost_prefixes)), None)

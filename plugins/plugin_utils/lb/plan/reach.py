@@ -31,7 +31,7 @@ class Reaches:
         self._hairpin, self._is_readable = settings.hairpin, is_managed(SourceNat, settings, firewall)
         self._of_nodes: dict[int, dict[str, Interface]] = defaultdict(dict)  # by family and identifier
         for address in _node_addresses(cluster, firewall):
-            if (interface := self._site.interface_of(address)) and interface.identifier in firewall.labels:
+            if (interface := self._site.way_to(address)) and interface.identifier in firewall.labels:
                 self._of_nodes[address.version][interface.identifier] = interface
 
     def added_to(self, frontend: Frontend, planned: ServicePlan) -> Frontend:
@@ -89,7 +89,7 @@ class Reaches:
         if self._hairpin is True:
             causes = [f" on {name}: that may lead to the Internet. Use a pool on that interface" for name in outside]
             if not of_nodes:
-                causes.append(f": no node is on an IPv{family} subnet of the firewall. Nodes behind a router need none")
+                causes.append(f": no node is on an IPv{family} subnet or route of the firewall. Add a route")
             notices += (Notice("HairpinFailed", f"{frontend.destination} has no hairpin{cause}.") for cause in causes)
         if not (wanted := of_nodes.keys() - outside):
             return Reach()

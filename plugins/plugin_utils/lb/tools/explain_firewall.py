@@ -154,7 +154,7 @@ def check_way_back(seen: Observation, subject: Subject, service: Service) -> Ite
     routed: dict[Address, None] = {}
     for forward in filter(seen.is_open, _without_twins(seen, service)):
         for target in seen.targets(forward):
-            if near := seen.firewall.site.interface_of(target):
+            if near := seen.firewall.site.way_to(target):
                 leading_to[near.identifier].append(forward)
             else:
                 routed[target] = None

@@ -210,8 +210,8 @@ def _networks(entries: Iterable[str]) -> tuple[Network, ...]:
 
 
 def homes_of(nodes: Iterable[Node], site: Site) -> list[str]:
-    """The interfaces on whose subnets the nodes get their traffic."""
-    homes = (site.interface_of(address) for node in on_site(tuple(nodes), site) for address in node.addresses)
+    """The interfaces by which the nodes get their traffic."""
+    homes = (site.way_to(address) for node in on_site(tuple(nodes), site) for address in node.addresses)
     return sorted({home.identifier for home in homes if home})
 
 
