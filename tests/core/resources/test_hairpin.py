@@ -152,7 +152,7 @@ def test_nodes_to_which_the_firewall_has_no_route_get_none(world):
     world.create(*(node(f"node-{n}", f"10.7.0.{n}") for n in (1, 2, 3)))
     world.settle()
     assert ([rule["interface"] for rule in world.rules("web")], translated(world)) == (["wan"], [])
-    assert "no node is on an IPv4 subnet of the firewall" in world.warnings("web")[0]
+    assert "no node is on an IPv4 subnet or route" in world.warnings("web")[0]
 
 
 @pytest.mark.parametrize(
