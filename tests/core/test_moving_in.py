@@ -4,7 +4,7 @@ import pytest
 from core.test_import import RANGE, cilium, imported
 
 from opnsense_lab.server import Response
-from support.old_balancer import classless, custom
+from support.old_balancer import OldBalancer, classless, custom
 from support.publishing import LAN
 
 SHARED, NODES = "192.0.2.245", ["192.0.2.11", "192.0.2.12", "192.0.2.13"]
@@ -77,7 +77,7 @@ def test_kube_vips_config_map_is_found_where_its_provider_looks(world):
     config_map(world, "lb/pools", {"range-global": RANGE})
     config_map(world, "kube-system/kubevip", {"range-global": "192.0.2.100-192.0.2.110"})
     pools, _ = imported(world, custom("Deployment", "provider", "apps/v1", template=pod))
-    assert pools == [{"name": "range-global", "addresses": [RANGE], "interface": "lan"}]
+    assert pools == [{"name": "range-global", "addresses": [RANGE]}]
 
 
 def test_an_old_metallbs_config_map_is_imported(world):
@@ -108,3 +108,26 @@ def test_the_doctor_sees_that_cilium_still_announces_a_service(world, spec, is_a
     world.cluster.intercept = lambda request, proceed: answer if request.path.startswith(path) else proceed()
     lines = [line for line in world.doctor() if policy["kind"] in line]
     assert ["of default/web, as" in line for line in lines] == [True] * is_announced
+
+
+@pytest.mark.parametrize("shown", [["192.0.2.200"], [SHARED, "2001:db8:2::200"]])
+@pytest.mark.parametrize("is_running", [True, False])
+def test_an_address_that_another_balancer_gave_does_not_give_way(world, shown, is_running):
+    world.create(classless("web", showing=shown, annotations={"opnsense.org/pool": "lan"}))
+    old = OldBalancer(world, web=shown)
+    if not is_running:
+        old.stop()
+    world.settle(pools=[LAN], default_class=True)
+    assert (world.addresses()["web"], old.rewrites, world.rules()) == (shown, 0, [])
+    assert "so it is left as it is" in "".join(world.warnings("web"))
+
+
+@pytest.mark.parametrize("is_listed", [True, False])
+def test_several_addresses_of_a_family_are_all_taken_over_or_none(world, is_listed):
+    shown = [SHARED, "192.0.2.243"]
+    world.create(
+        classless("web", showing=shown, annotations={"lbipam.cilium.io/ips": ",".join(shown)} if is_listed else {})
+    )
+    world.settle(pools=[LAN], default_class=True, hairpin=False)
+    assert (world.addresses()["web"], len(set(forwarded(world)))) == (shown, 2 * is_listed)
+    assert ("opnsense.org/addresses" in "".join(world.warnings("web"))) != is_listed

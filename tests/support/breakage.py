@@ -282,7 +282,7 @@ BREAKS = {
     "NotTakenOver": (
         then(exists(classless("new", showing=["203.0.113.11", "203.0.113.12"]), default_class=True), a_pass_for_new),
         "status",
-        "one address of each",
+        "List all its addresses",
     ),
     "StatusConflict": (fight_over_the_status, "class", "Stop that load balancer"),
     "HairpinFailed": (

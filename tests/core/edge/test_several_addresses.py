@@ -162,3 +162,14 @@ def test_a_dns_target_of_someone_elses_is_left_alone(published):
     assert "someone else has set its target" in published.warnings("web")[-1]
     published.play("teardown", teardown_confirmed=True)
     assert targets(published) == ["cdn.example.org", None]
+
+
+def test_the_dns_target_stays_while_the_service_is_closed_and_keeps_its_address(published):
+    published.edit("web", annotations={"opnsense.org/allow-from": "Missing"})
+    published.settle()
+    assert (published.forwards(), targets(published)) == ([], ["203.0.113.2"] * 2)
+    assert "Publish it there" not in "".join(published.warnings("web"))
+    published.firewall.network.set_address("wan", "203.0.113.77/24")
+    published.clock.sleep(60)
+    published.settle()
+    assert targets(published) == [None, None]

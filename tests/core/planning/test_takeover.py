@@ -113,7 +113,7 @@ def test_the_status_stays_if_the_firewall_refuses(world, way, endpoint, what):
         ({}, {"ports": 443}, "8080/tcp is refused"),
         ({}, {"reservations": {"team/a": OLD}}, "reserved for team/a"),
         ({}, {"interface": "opt1"}, "out of use"),
-        ({"showing": [OLD, "192.0.2.246"]}, {}, "one address of each"),
+        ({"showing": [OLD, "192.0.2.246"]}, {}, "List all its addresses"),
         ({"showing": [OLD, OLD6], **DUAL}, {"source_ranges": "10.0.0.0/8"}, f"It would lose {OLD6}"),
     ],
 )

@@ -92,7 +92,7 @@ def read_requests(
     staying = [] if settings.teardown else [service for service in cluster.services if not service.leaving]
     requests = [*(own for service in staying for own in _read_requests(settings, service, lists, asks)), *published]
     reserving = _with_reservations(requests, settings, firewall)
-    requests = [_with_takeover(request, settings, cluster.now, asks) for request in reserving]
+    requests = [_with_takeover(request, settings, cluster, asks) for request in reserving]
     return sorted(requests, key=lambda request: request.seniority)
 
 
@@ -202,15 +202,21 @@ def takeover_now(current: ServiceState, now: int) -> Takeover | None:
     return takeover.rewritten(now) if takeover and takeover.shown and current.has_anothers_status else takeover
 
 
-def addresses_to_keep(settings: Settings, current: ServiceState) -> tuple[Address, ...]:
+def addresses_to_keep(settings: Settings, cluster: Cluster, current: ServiceState) -> tuple[Address, ...]:
     """The addresses that a Service has from the other load balancer. It is served on these, or not at all."""
-    are_pooled = all(address in settings.pooled for address in current.addresses)
-    return current.addresses if current.has_class and current.is_arriving and are_pooled else ()
+    if not (current.has_class and current.takeover and current.is_arriving):
+        return ()
+    if all(address in settings.pooled for address in current.addresses):
+        return current.addresses
+    was_ours = current.takeover.is_marked or current.claim
+    # The nodes' addresses, which k3s leaves in a status, were never the Service's own.
+    shows_nodes = any(address in cluster.node_addresses for address in current.addresses)
+    return () if was_ours or shows_nodes else current.addresses
 
 
-def _with_takeover(request: Request, settings: Settings, now: int, asks: Asks) -> Request:
+def _with_takeover(request: Request, settings: Settings, cluster: Cluster, asks: Asks) -> Request:
     """A Service with no class was written for another load balancer, and may show the address that it had there."""
-    current = request.service.current
+    current, now = request.service.current, cluster.now
     if request.key.is_published or not (takeover := takeover_now(current, now)):
         return request
     request = replace(request, avoids_wan=not (request.pool or request.addresses or request.bad_request))
@@ -220,7 +226,7 @@ def _with_takeover(request: Request, settings: Settings, now: int, asks: Asks) -
         return replace(request, shown=asks.among(request.key, takeover.shown))
     # Tenants can steer the other load balancer, so what it shows gets no more than a request for it would.
     kept: dict[int, Address] = {
-        own.version: own for own in asks.among(request.key, addresses_to_keep(settings, current))
+        own.version: own for own in asks.among(request.key, addresses_to_keep(settings, cluster, current))
     }
     conflicts = (
         f"It shows {kept[family]}, but asks for {asked}. Make the two agree."

@@ -69,9 +69,9 @@ def _may_take(manifest: Manifest, settings: Settings) -> bool:
 
 
 def _asks_for_ours(manifest: Manifest, settings: Settings) -> bool:
-    """By our own annotations. It may then leave what it shows, such as the nodes' addresses that k3s left there."""
+    """By our own annotations. `addresses_to_keep` decides whether it may leave what it shows."""
     own = {name: written for name in _OWN_REQUESTS if (written := annotation(manifest, name))}
     asked = read_annotations(own, {}, {})[0] if own else {}
     addresses = filter(None, map(parse_address, asked.get("addresses", ())))
-    names_a_pool = any(pool.name == asked.get("pool") for pool in settings.pools)
+    names_a_pool = any(pool.name in asked.get("pools", ()) for pool in settings.pools)
     return names_a_pool or any(address in settings.pooled for address in addresses)

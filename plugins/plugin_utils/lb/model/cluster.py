@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Literal
 
 from msgspec import field
@@ -313,7 +314,7 @@ class Cluster(Record):
     refreshes: tuple[Refresh, ...] = ()
     node_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def node_addresses(self) -> AddressSet:
         """Also of the nodes that the selector leaves out."""
         others = (use.addresses for use in self.uses if use.what == NODE_ADDRESS)

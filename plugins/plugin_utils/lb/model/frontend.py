@@ -121,6 +121,7 @@ class ServicePlan(Struct):
     published_claim: str = ""  # with none, all that publishing keeps on the Service is to go
     takeover: TakeoverStep | None = None
     dns_target: tuple[Address, ...] = ()  # for external-dns, once they are served
+    keeps_dns_target: bool = False  # while none is served
     notices: list[Notice] = field(default_factory=list)
     closed_because: list[str] = field(default_factory=list)  # why forwards go that it still asks for
 

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
+from ..allocate.allocations import Allocation
+from ..allocate.space import AddressSpace
 from ..model.errors import quoted
 from ..model.frontend import ServicePlan
 from ..model.notices import Notice
 from ..model.records import Address
 
 
-def set_dns_target(planned: ServicePlan) -> None:
+def set_dns_target(planned: ServicePlan, held: Iterable[Allocation], space: AddressSpace) -> None:
     if not (pool := planned.service.dns_target):
         return
     frontends = [frontend for frontend in planned.frontends if frontend.pool == pool]
     planned.dns_target = tuple(frontend.address for frontend in frontends if frontend.address)
+    addresses = [space.address_of(own.destination) for own in held if own.pool and own.pool.name == pool]
+    written = planned.current.dns_target.written.split(",")
+    # Without a target, external-dns would give out the inside address. So it stays while closed, or without a link.
+    planned.keeps_dns_target = bool(frontends) or any(not own or str(own) in written for own in addresses)
     if planned.current.dns_target.is_anothers:
         cause = "someone else has set its target annotation. Remove that, or opnsense.org/dns-target"
-    elif not frontends:
+    elif not addresses:
         cause = f"it has no address in pool {quoted(pool)}. Publish it there, or name another pool"
     else:
         return
@@ -27,7 +33,5 @@ def set_dns_target(planned: ServicePlan) -> None:
 
 
 def dns_target_after(planned: ServicePlan, served: Collection[Address]) -> str:
-    """Without a target, external-dns would give out the inside address. So it stays while a link is down."""
-    own = (frontend for frontend in planned.frontends if frontend.pool == planned.service.dns_target)
     target = ",".join(str(address) for address in planned.dns_target if address in served)
-    return target or (planned.current.dns_target.written if planned.service.dns_target and any(own) else "")
+    return target or (planned.current.dns_target.written if planned.keeps_dns_target else "")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 
 from ..allocate.admission import admit
 from ..allocate.allocations import Allocation, Allocations
@@ -61,7 +62,7 @@ def plan_services(
             continue
         planned.notices += (replace(notice, is_about_publishing=True) for notice in unpublished.get(service.key, ()))
         held = {request: _add_frontends(planned, request, allocations, unmet) for request in requests_of[service.key]}
-        planned.takeover = step_of_takeover(planned, context.settings, cluster.now)
+        planned.takeover = step_of_takeover(planned, context.settings, cluster)
         planned.frontends = [
             with_failover(
                 reaches.added_to(frontend, planned),
@@ -73,7 +74,7 @@ def plan_services(
         ]
         present = StoredForwards(context.firewall, service.key)
         planned.frontends = [folded(frontend, present) for frontend in planned.frontends]
-        set_dns_target(planned)
+        set_dns_target(planned, chain.from_iterable(held.values()), allocations.space)
         _set_claims(planned, context, held, allocations.space)
     return plans
 

@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 from ..allocate.requests import addresses_to_keep, takeover_now
-from ..model.cluster import REWRITES, ServiceState, TakeoverStep
+from ..model.cluster import REWRITES, Cluster, ServiceState, TakeoverStep
 from ..model.errors import listed
 from ..model.frontend import ServicePlan, is_published
 from ..model.notices import Notice
 from ..settings.table import Settings
 
+_LIST_THEM = "List all its addresses in opnsense.org/addresses, and their families in ipFamilies"
 
-def step_of_takeover(planned: ServicePlan, settings: Settings, now: int) -> TakeoverStep | None:
+
+def step_of_takeover(planned: ServicePlan, settings: Settings, cluster: Cluster) -> TakeoverStep | None:
     """A Service that has to wait loses its primary frontends."""
-    current = planned.current
+    current, now = planned.current, cluster.now
     if not current.has_class or not (record := takeover_now(current, now)):
         return None
-    kept, addresses = addresses_to_keep(settings, current), planned.addresses()
+    kept, addresses = addresses_to_keep(settings, cluster, current), planned.addresses()
     if record.is_waiting(now):
         planned.notices = [status_conflict(current), *(told for told in planned.notices if told.is_about_publishing)]
     elif lost := [address for address in kept if address not in addresses]:
         fits = len(kept) == len({address.version for address in kept} & set(planned.service.families))
-        fix = "Mend what its other Warnings name" if fits else "It can have one address of each of its ipFamilies"
+        fix = "Mend what its other Warnings name" if fits else _LIST_THEM
         planned.notices.append(Notice("NotTakenOver", f"It would lose {listed(lost)}, so it is left as it is. {fix}."))
     else:
         # A new Service's empty status is no sign of another controller.
