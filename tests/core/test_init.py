@@ -312,3 +312,34 @@ def test_the_charts_example_works_with_the_privileges_that_init_gives(tmp_path):
     world.create(service("web"), endpoint_slice("web", "node-1"))
     world.settle()
     assert (world.addresses(), world.doctor()) == ({"web": ["203.0.113.10"]}, [])
+
+
+def key_by_hand(home):
+    home.firewall.send("POST", f"/api/auth/user/add_api_key/{USER}", {}, 1)
+    [key] = home.keys()
+    return key
+
+
+def test_a_key_that_is_made_by_hand_after_init_failed_to_make_one_stays(home):
+    refusal = Response(200, {"result": "failed"})
+    home.firewall.intercept = lambda request, proceed: refusal if "add_api_key" in request.path else proceed()
+    with pytest.raises(PassError, match="refuses"):
+        home.init()
+    home.firewall.behave()
+    key = key_by_hand(home)
+    assert key in home.init().firewall.users
+
+
+def test_a_key_that_is_put_in_the_folder_after_an_interruption_is_never_taken_for_lost(home):
+    def cut(request, proceed):
+        if "add_api_key" in request.path:
+            raise KeyboardInterrupt
+        return proceed()
+
+    home.firewall.intercept = cut
+    with pytest.raises(KeyboardInterrupt):
+        home.init()
+    home.firewall.behave()
+    key = key_by_hand(home)
+    home.folder.write_key(home.folder.key, (key, home.firewall.users[key].secret))
+    assert key in home.init().init("other").firewall.users

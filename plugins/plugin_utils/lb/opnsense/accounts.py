@@ -101,9 +101,8 @@ def add_user(client: Client, owner: Owner, addresses: AddressSet, privileges: Co
 
 def grant(client: Client, account: Account, privileges: Collection[str]) -> None:
     """What the administrator has granted besides stays."""
-    _set(
-        client, account, priv=",".join(sorted(account.privilege_ids.union(map(PRIVILEGE_IDS.__getitem__, privileges))))
-    )
+    ids = account.privilege_ids | {PRIVILEGE_IDS[name] for name in privileges}
+    _set(client, account, priv=",".join(sorted(ids)))
 
 
 def begin_key(client: Client, account: Account) -> tuple[str, str]:

@@ -200,13 +200,24 @@ class Init:
                 self._dialogue.confirm(f"Make a key for it, and save that as {folder.key}?")
                 self._delete_lost_key(account)
                 folder.new_key.unlink(missing_ok=True)
-                folder.write_key(folder.new_key, accounts.begin_key(self._client, self._account(account.name)))
-            key, account = read_key(folder.new_key), self._account(account.name)
-            if key[0] in account.unfinished_keys():
-                accounts.end_key(self._client, account)
+                folder.write_key(folder.new_key, self._new_key(self._account(account.name)))
+            account = self._account(account.name)
+        key = read_key(folder.key if folder.key.exists() else folder.new_key)
+        if key[0] in account.unfinished_keys():
+            accounts.end_key(self._client, account)
+        if not folder.key.exists():
             folder.write_key(folder.key, key)
             self._say(f"Wrote {folder.key}")
         folder.new_key.unlink(missing_ok=True)
+
+    def _new_key(self, account: Account) -> Key:
+        try:
+            return accounts.begin_key(self._client, account)
+        except SetupError:
+            # If no key was made, the note must go. Or one that is then made by hand would be taken for lost.
+            if not (account := self._account(account.name)).unfinished_keys():
+                accounts.end_key(self._client, account)
+            raise
 
     def _delete_lost_key(self, account: Account) -> None:
         """An interrupted run leaves at most one. Of several, someone else has made some."""
