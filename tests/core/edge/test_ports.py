@@ -241,3 +241,32 @@ def test_a_port_is_not_compared_with_every_stored_range(world, monkeypatch):
     world.reconcile()
     assert len(world.forwards()) == 100
     assert len(compared) < 10 * len(ports)
+
+
+@pytest.mark.parametrize("is_ours", [True, False])
+def test_a_mapping_that_leads_to_another_port_is_a_change_of_exposure(publishing, is_ours):
+    world, spec = publishing, {} if is_ours else {"loadBalancerClass": "metallb"}
+    world.settings["pools"][1] |= {"ports": [443], "publish_targets": "192.0.2.240"}
+    world.create(service("web", 8443, 9000, annotations={PUBLISH: "wan", PORTS: "443:8443"}, **spec))
+    if not is_ours:
+        world.write_status("web", "192.0.2.240")
+    world.settle()
+    world.edit("web", annotations={PORTS: "443:9000"})
+    world.settle()
+    before, now = world.events("web", exposure=True)[-1].split("Now:")
+    assert (f"443/tcp (to 8443) at {WAN}" in before, f"443/tcp (to 9000) at {WAN}" in now) == (True, True)
+
+
+def test_a_host_range_is_compared_only_with_ports_near_it(world, monkeypatch):
+    compared, shared_with, counts = [], Port.shared_with, []
+    monkeypatch.setattr(Port, "shared_with", lambda own, other: compared.append(own) or shared_with(own, other))
+    for numbers in (range(15), range(15, 60)):
+        for n in numbers:
+            ports = f"{40000 + 100 * n}-{40099 + 100 * n}/udp"
+            world.create(service(f"s{n}", 1000 + 100 * n, annotations={HOST: ports}), endpoint_slice(f"s{n}", "node-2"))
+        world.reconcile(pools=[{"addresses": WAN, "shared": True, "host_ports": ["40000-65535/udp"]}])
+        compared.clear()
+        world.reconcile()
+        counts.append(len(compared))
+    assert len(world.forwards()) == 120
+    assert counts[1] < 6 * counts[0]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from ..kinds.firewall import Firewall
@@ -23,6 +23,8 @@ from .space import AddressSpace
 
 STATUS, CLAIM, FORWARD, NEW = range(4)
 """What an allocation rests on, strongest first."""
+
+_BLOCK = 32  # ports
 
 
 class Allocation(Record, eq=False):
@@ -89,7 +91,8 @@ class Allocations:
         self._of: dict[FrontendKey, dict[int, Allocation]] = defaultdict(dict)
         self._at: dict[Destination, dict[SharingKey | None, dict[FrontendKey, Allocation]]] = defaultdict(dict)
         self._on_port: dict[Destination, dict[Port, list[Allocation]]] = defaultdict(lambda: defaultdict(list))
-        self._ranges: dict[Destination, set[Port]] = defaultdict(set)  # those of these ports that are several
+        # Only where someone wants a range: all these ports, by each block that they touch.
+        self._near: dict[Destination, dict[int, set[Port]]] = {}
         self._visited: dict[SharingKey, list[Destination]] = defaultdict(list)
         self._constraints: dict[SharingKey, Counter[InterfaceConstraint]] = defaultdict(Counter)
         self._in_namespace: dict[tuple[str, str], Counter[Destination]] = defaultdict(Counter)  # by pool and namespace
@@ -173,8 +176,16 @@ class Allocations:
         # A stranded allocation gets no new port, so it takes none from anyone.
         ports = [port for port in allocation.ports if not allocation.is_stranded or port in allocation.served_ports]
         place = self._place(allocation.destination)
-        self._ranges[place].update(port for port in ports if port.last)
+        if place in self._near or any(port.last for port in ports):
+            self._index(place, ports)
         return [self._on_port[place][port] for port in ports]
+
+    def _index(self, place: Destination, ports: Iterable[Port]) -> None:
+        earlier = () if place in self._near else self._on_port[place]
+        near = self._near.setdefault(place, defaultdict(set))
+        for port in (*earlier, *ports):
+            for block in port.blocks(_BLOCK):
+                near[block].add(port)
 
     def _place(self, destination: Destination) -> Destination:
         """An interface and its present address are two frontends with one set of ports."""
@@ -183,9 +194,12 @@ class Allocations:
     def _wanting(self, destination: Destination, port: Port) -> list[tuple[Allocation, Port]]:
         """Who wants any of this there, and which part."""
         wanted = self._on_port[place := self._place(destination)]
-        if not port.last and not self._ranges[place]:
-            return [(allocation, port) for allocation in wanted.get(port, ())]
-        shared = ((other, other.shared_with(port)) for other in (wanted if port.last else {port, *self._ranges[place]}))
+        if place not in self._near:
+            if not port.last:
+                return [(allocation, port) for allocation in wanted.get(port, ())]
+            self._index(place, ())
+        near = {other for block in port.blocks(_BLOCK) for other in self._near[place].get(block, ())}
+        shared = ((other, other.shared_with(port)) for other in near)
         return [(allocation, part) for other, part in shared if part for allocation in wanted.get(other, ())]
 
     def of(self, key: FrontendKey) -> dict[int, Allocation]:

@@ -24,6 +24,9 @@ from .space import AddressSpace
 
 MOST_FRONTENDS = 4
 
+_NAMES = (PRIMARY, *(f"+{number}" for number in range(2, MOST_FRONTENDS + 1)))
+_UNASKED = "+9"  # No frontend has this name.
+
 D = TypeVar("D", bound=Destination)
 
 
@@ -42,14 +45,14 @@ class Asked(Record):
 class Asks:
     def __init__(self, space: AddressSpace, cluster: Cluster, firewall: Firewall) -> None:
         self._space = space
-        self._asked = {service.key: self._read(service) for service in cluster.services if not service.leaving}
+        staying = [service for service in cluster.services if not service.leaving]
+        self._asked = {service.key: self._read(service) for service in staying}
         self._names: dict[str, dict[Destination, str]] = {}  # only for Services that have, or had, several frontends
-        for service in (service for service in cluster.services if not service.leaving):
+        for service in staying:
             stored = [own for own in firewall.of_service(PortForward, service.key) if not own.key.is_published]
             claim = read_claim(service.current.claim, service.current.uid)
-            had_several = len(claim) > len({place.version for place in claim}) or any(
-                own.frontend_name for own in stored
-            )
+            claims_several = len(claim) > len({place.version for place in claim})
+            had_several = claims_several or any(own.frontend_name for own in stored)
             if had_several or len(self._asked[service.key].frontends) > 1:
                 forwarded = sorted(filter(None, (own.destination for own in stored)), key=str)
                 self._names[service.key] = self._share_out(service, claim, forwarded)
@@ -87,9 +90,8 @@ class Asks:
             )
             holder = self._space.pool_of(self._space.destination_of(address)) if len(service.pools) > 1 else None
             pool = holder.name if holder and holder.name in service.pools else asks[0].pool
-            if not (
-                ask := next((ask for ask in asks if ask.pool == pool and address.version not in ask.addresses), None)
-            ):
+            ask = next((ask for ask in asks if ask.pool == pool and address.version not in ask.addresses), None)
+            if not ask:
                 asks.append(ask := Ask(pool, families=()))
             ask.addresses[address.version] = address
         if len(asks) > MOST_FRONTENDS:
@@ -129,10 +131,6 @@ class Asks:
                         taken.add((name, place.version))
                         break
         return {place: names.get(standing, _UNASKED) for place, standing in standing_for.items()}
-
-
-_NAMES = (PRIMARY, *(f"+{number}" for number in range(2, MOST_FRONTENDS + 1)))
-_UNASKED = "+9"
 
 
 def _addresses(service: Service, notices: list[Notice]) -> list[Address]:

@@ -78,7 +78,7 @@ class SourceLists:
         ceiling = self._list("pool", key, family, _networks(widest), aliases)
         if not own or not ceiling:
             return replace(clients, allowed=own or ceiling)
-        is_within = Sources(AddressSet.of(own.members), own.aliases).is_within(Sources(widest, aliases), [family])
+        is_within = _as_sources(own).is_within(Sources(widest, aliases), [family])
         # An alias of the pool's that the Service leaves out may hold exceptions.
         is_within = is_within and set(own.aliases) == set(aliases)
         return clients if is_within else replace(clients, guards=(*clients.guards, ("ceiling", ceiling)))
@@ -90,12 +90,7 @@ class SourceLists:
         for name in sorted({forward.sources for forward in forwards if forward.sources}):
             present, own = self._present(name), clients.allowed
             limit = Sources(AddressSet.of(present.members).family(family), present.aliases)
-            if not (
-                limit
-                and own
-                and own.name == name
-                and Sources(AddressSet.of(own.members), own.aliases).is_within(limit, [family])
-            ):
+            if not (limit and own and own.name == name and _as_sources(own).is_within(limit, [family])):
                 clients = _narrowed(clients, name, limit, "the ranges that it has now", key, family)
         places = {as_network(forward.destination) for forward in forwards}
         stored = self._firewall.of_service(Guard, key.service)
@@ -183,6 +178,10 @@ class SourceLists:
             seen |= nested
             waiting += sorted(nested)
         return ""
+
+
+def _as_sources(listing: AddressList) -> Sources:
+    return Sources(AddressSet.of(listing.members), listing.aliases)
 
 
 def _as_it_is(alias: str) -> AddressList:

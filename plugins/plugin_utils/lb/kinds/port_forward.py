@@ -285,7 +285,7 @@ class StoredForwards:
         self.stops = sum(forward.disabled for forward in own)
         self._ranges: dict[Hashable, list[PortForward]] = defaultdict(list)  # by each block that they touch
         for forward in (forward for forward in own if forward.port.last):
-            for block in range(forward.port.number // _BLOCK, forward.port.end // _BLOCK + 1):
+            for block in forward.port.blocks(_BLOCK):
                 self._ranges[forward.destination, forward.is_twin, block].append(forward)
 
     def covering(self, destination: Destination, port: Port) -> tuple[PortForward | None, PortForward | None]:

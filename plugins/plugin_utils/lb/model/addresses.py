@@ -260,6 +260,10 @@ class Port(Record, order=True):
     def numbers(self) -> str:
         return f"{self.number}-{self.last}" if self.last else str(self.number)
 
+    def blocks(self, size: int) -> range:
+        """The numbers of the blocks of so many ports that it touches, for an index."""
+        return range(self.number // size, self.end // size + 1)
+
     def covers(self, other: Port) -> bool:
         return self.protocol == other.protocol and self.number <= other.number and other.end <= self.end
 

@@ -3,18 +3,30 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 
 from ..kinds.alias import Alias
 from ..kinds.firewall import Firewall, Resource
 from ..kinds.guard import Guard
 from ..kinds.port_forward import PortForward, as_network
 from ..model.addresses import Port, Ports
+from ..model.cluster import Service
 from ..model.errors import listed, quoted
 from ..model.records import Record, replace
 from .types import Change
 
-OpenPorts = dict[tuple[str, tuple[str, ...], str], set[Port]]
+
+class OpenPort(Record, order=True):
+    outer: Port
+    shift: int = 0  # how far a mapping moves it
+
+    def __str__(self) -> str:
+        inner = Port.between(self.outer.number + self.shift, self.outer.end + self.shift, self.outer.protocol)
+        return f"{self.outer} (to {inner.numbers})" if self.shift else str(self.outer)
+
+
+OpenPorts = dict[tuple[str, tuple[str, ...], str], set[OpenPort]]
 """One Service's open ports, by where they are, who may connect, and whom guards keep out."""
 
 
@@ -42,17 +54,17 @@ def deciding_reach(changes: Sequence[Change], firewall: Firewall) -> tuple[Resou
 
 
 def exposure_changes(
-    stored: Sequence[Resource], done: Sequence[Change], managers: Mapping[str, Mapping[str, str]]
+    stored: Sequence[Resource], done: Sequence[Change], services: Mapping[str, Service]
 ) -> list[ExposureChange]:
-    """`stored` is what `deciding_reach` returned, and `managers` has each Service's field managers by topic."""
+    """`stored` is what `deciding_reach` returned."""
     if not done:
         return []
     changed = {change.target.uuid for change in done}
     written = (change.target for change in done if change.action != "delete" and _decides_reach(change.target))
-    before = _reach(stored)
-    after = _reach([*(own for own in stored if own.uuid not in changed), *written])
+    before = _reach(stored, services)
+    after = _reach([*(own for own in stored if own.uuid not in changed), *written], services)
     return [
-        _describe(service, before[service], after[service], managers.get(service, {}))
+        _describe(service, before[service], after[service], services.get(service))
         for service in sorted({*before, *after})
         if before[service] != after[service]
     ]
@@ -64,7 +76,7 @@ def _decides_reach(resource: Resource) -> bool:
     return isinstance(resource, PortForward) or (isinstance(resource, Alias) and resource.holds == "networks")
 
 
-def _reach(resources: Sequence[Resource]) -> dict[str, OpenPorts]:
+def _reach(resources: Sequence[Resource], services: Mapping[str, Service]) -> dict[str, OpenPorts]:
     lists = {own.name: (*map(str, own.members), *own.aliases) for own in resources if isinstance(own, Alias)}
     limits: dict[tuple[str, str, int], set[str]] = defaultdict(set)
     for guard in (own for own in resources if isinstance(own, Guard) and not own.altered):
@@ -73,26 +85,51 @@ def _reach(resources: Sequence[Resource]) -> dict[str, OpenPorts]:
             f", {words} {listed(lists.get(guard.listing, [guard.listing]), most=5)}"
         )
     reach: dict[str, OpenPorts] = defaultdict(dict)
+    inner_ports = cache(lambda key: _inner_ports(services.get(key)))
     for own in resources:
         if isinstance(own, PortForward) and not own.disabled:
             who = lists.get(own.sources, (own.sources or "anyone",))
-            limited = "".join(
-                sorted(
-                    limits[own.service, as_network(own.destination), own.destination.version if own.destination else 0]
-                )
-            )
+            family = own.destination.version if own.destination else 0
+            limited = "".join(sorted(limits[own.service, as_network(own.destination), family]))
             where = f"{own.destination} on {' and '.join(sorted(own.interfaces))}"
             where += " where the filter allows" if own.is_twin else ""
-            reach[own.service].setdefault((where, who, limited), set()).add(own.port)
+            ports = _open_ports(own, inner_ports(own.service))
+            reach[own.service].setdefault((where, who, limited), set()).update(ports)
     # How ports are folded into rules is no change of exposure.
     for places in reach.values():
-        places |= {place: set(Ports(ports).joined) for place, ports in places.items()}
+        places |= {place: _joined(own) for place, own in places.items()}
     return reach
 
 
-def _describe(service: str, before: OpenPorts, after: OpenPorts, managers: Mapping[str, str]) -> ExposureChange:
+def _inner_ports(service: Service | None) -> dict[Port, int]:
+    """The numbers of its ports by where forwards lead, if it maps any."""
+    if not service or not any(":" in entry for entry in service.publish_ports or ()):
+        return {}
+    has_class = service.current.has_class
+    return {Port((own.node_port or 0) if has_class else own.number, own.protocol): own.number for own in service.ports}
+
+
+def _open_ports(forward: PortForward, inner_ports: Mapping[Port, int]) -> Iterator[OpenPort]:
+    port = forward.port
+    if not (forward.key.is_published and Port(forward.node_port, port.protocol) in inner_ports):
+        yield OpenPort(port)
+        return
+    for step, number in enumerate(range(port.number, port.end + 1)):
+        inner = inner_ports.get(Port(forward.node_port + step, port.protocol), number)
+        yield OpenPort(Port(number, port.protocol), inner - number)
+
+
+def _joined(ports: Iterable[OpenPort]) -> set[OpenPort]:
+    by_shift = defaultdict(list)
+    for port in ports:
+        by_shift[port.shift].append(port.outer)
+    return {OpenPort(outer, shift) for shift, outers in by_shift.items() for outer in Ports(outers).joined}
+
+
+def _describe(key: str, before: OpenPorts, after: OpenPorts, service: Service | None) -> ExposureChange:
+    managers = dict(service.managers) if service else {}
     was, now = _topics(before), _topics(after)
-    change = ExposureChange(service, _in_words(before, now), _in_words(after, was), "")
+    change = ExposureChange(key, _in_words(before, now), _in_words(after, was), "")
     topics = [topic for topic in now if after and was[topic] != now[topic] and topic in managers]
     by = "; ".join(f"its {topic} by {quoted(managers[topic])}" for topic in topics)
     return replace(change, set_by=f"Last set: {by}") if by else change

@@ -75,7 +75,7 @@ class Summary(Record):
 
 def summarise(plan: Plan, outcome: Outcome, reports: Sequence[Report]) -> Summary:
     known = {planned.key for planned in plan.services}
-    managers = {planned.key: dict(planned.service.managers) for planned in plan.services}
+    services = {planned.key: planned.service for planned in plan.services}
     unattached = (refusal for refusal in outcome.refused if known.isdisjoint(refusal.change.services))
     others = (*plan.notices, *(notice for notice in outcome.notices if notice.service not in known))
     problems = (
@@ -84,7 +84,7 @@ def summarise(plan: Plan, outcome: Outcome, reports: Sequence[Report]) -> Summar
         *(Problem("", "LeftOnFirewall", f"{refusal.change.target}: {refusal.message}") for refusal in unattached),
     )
     exposures, open_still = (
-        exposure_changes(plan.reach, outcome.done or outcome.unapplied, managers),
+        exposure_changes(plan.reach, outcome.done or outcome.unapplied, services),
         still_open(plan, outcome),
     )
     return Summary(
