@@ -29,7 +29,7 @@ def world():
 
 def install(world, controller, at="192.0.2.200", manager="cilium-operator-generic"):
     """Return the annotations of the Gateway or the chart."""
-    lines = yaml.safe_load(re.search(rf"## {controller}\n.*?```yaml\n(.*?)```", PAGE, re.DOTALL)[1])
+    lines = yaml.safe_load(re.search(rf"## [^\n]*{controller}.*?```yaml\n(.*?)```", PAGE, re.DOTALL)[1])
     annotations = (lines["service"] if controller == "Traefik" else lines["spec"]["infrastructure"])["annotations"]
     name, namespace, ports, policy = SHAPES[controller]
     spec = {"loadBalancerClass": None, "externalTrafficPolicy": policy}

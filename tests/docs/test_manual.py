@@ -10,8 +10,9 @@ from itertools import takewhile
 import pytest
 import yaml
 
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.allocate import asks, publishing, sources
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.allocate import ports as port_selection
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.allocate import requests
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model import annotations
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model import parsing as size
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.notices import REASONS
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.endpoints import privileges
@@ -21,12 +22,14 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings
 from opnsense_lab.manifests import service
 from opnsense_lab.programs import locate
 from opnsense_lb.cli import main
+from support.newcomer import prepare
 from support.old_balancer import classless
 from support.publishing import theirs
 from support.scene import ROOT, SCRIPTS
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMANDS = (
+    "init",
     "once",
     "run",
     "plan",
@@ -65,7 +68,7 @@ NEED_PREPARING = ("The whole home", "A game or TURN server", "A Service for one 
 
 
 def sections_with_settings():
-    for name in ("firewall", "recipes", "migrating"):
+    for name in ("recipes", "migrating", "tenants"):
         for section in page(name).split("\n## "):
             documents = [each for block in blocks(section, "yaml") for each in yaml.safe_load_all(block)]
             if any("opnsense_lb_pools" in each for each in documents) and not section.startswith(NEED_PREPARING):
@@ -83,10 +86,17 @@ def test_each_reason_privilege_and_limit_is_documented():
         size.MOST_REPEATED,
         port_selection.MOST_PORTS,
         port_selection.MOST_SELECTIONS,
-        requests.MOST_SOURCE_RANGES,
+        annotations.MOST_HOST_RANGES,
+        asks.MOST_FRONTENDS,
+        publishing.MOST_POOLS,
+        sources.MOST_SOURCE_RANGES,
+        annotations.MOST_ALLOWED,
+        annotations.MOST_DENIED,
         split_dns.MOST_HOSTNAMES,
     )
-    assert re.findall(r"\| (\d[\d,]*\d)", page("limits").partition("## Sizes")[2]) == [f"{limit:,}" for limit in limits]
+    assert re.findall(r"\| (\d+(?:,\d+)*)", page("limits").partition("## Sizes")[2]) == [
+        f"{limit:,}" for limit in limits
+    ]
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
@@ -104,8 +114,8 @@ def test_the_settings_serve_the_manifests_beside_them(lab, documents):
     written = {name: value for each in documents if "kind" not in each for name, value in each.items()}
     settings = {name.removeprefix("opnsense_lb_"): value for name, value in written.items()}
     the_labs = {"url": lab.firewall.url, "api_key": lab.firewall.key, "api_secret": lab.firewall.secret}
-    if settings.get("hairpin"):
-        lab.firewall.admin.set_outbound_mode("hybrid")
+    lab.grant("Firewall: NAT: Source NAT")
+    lab.firewall.admin.set_outbound_mode("hybrid")
     lab.create(*([each for each in documents if "kind" in each] or [service("web", 8080)]))
 
     summary = lab.reconcile(**settings | the_labs | {"fingerprint": lab.firewall.fingerprint})
@@ -125,8 +135,34 @@ def shell(lab, script):
     return bash(f"exec < <(yes)\n{script}", env)
 
 
-def test_the_readmes_walk_works_with_what_the_lab_prints_whatever_was_set_before(tmp_path):
+def initialise(lab, folder):
+    """Run the README's `init` in the folder. Return the lines that lead a shell there, with no setting in it."""
+    install, init = blocks(page("README"), "sh")[1].splitlines()
+    assert install == "pipx install ."  # tests/deploy installs the package.
+    (folder / "apikey.txt").write_text(prepare(lab).read_text())
+    start = f"cd {folder}; unset OPNSENSE_URL OPNSENSE_API_KEY_FILE OPNSENSE_CA_FILE VIP_POOL\n"
+    typed = f"{init.replace('https://192.0.2.1', lab.firewall.url)} --yes --fingerprint {lab.firewall.fingerprint}"
+    assert "0 errors, 0 warnings." in shell(lab, start + typed)
+    return start
+
+
+def test_the_readmes_walk_serves_and_publishes_a_service(lab, tmp_path):
+    *_, serve, publish = blocks(page("README"), "sh")
+    [selftest] = blocks(page("firewall"), "sh")
+    start = initialise(lab, tmp_path)
+
+    assert "The selftest passed." in shell(lab, start + selftest)
+    assert blocks(page("README"), "text")[0] in shell(lab, start + serve)
+    assert lab.addresses() == {"web": ["192.0.2.231"]}
+    assert "wanip 80/tcp" not in lab.forwards()
+
+    shell(lab, start + publish)
+    assert "wanip 80/tcp" in lab.forwards()
+
+
+def test_the_readmes_service_works_with_what_the_lab_prints_whatever_was_set_before(tmp_path):
     [walk] = [block for block in blocks(page("README"), "sh") if "kubectl apply" in block]
+    walk = walk.replace(" --config lb/settings.yml", "")
     walk += "".join(blocks(page("recipes").partition("## Pods and nodes in the lab")[2], "sh"))
     before = {"PATH": os.defpath, "HOME": str(tmp_path), "OPNSENSE_FINGERPRINT": "00" * 32, "VIP": "203.0.113.99"}
     with subprocess.Popen([SCRIPTS / "opnsense-lb", "lab"], stdout=subprocess.PIPE, text=True) as lab:
@@ -136,17 +172,19 @@ def test_the_readmes_walk_works_with_what_the_lab_prints_whatever_was_set_before
         finally:
             lab.terminate()
     assert lab.returncode == 0
-    assert re.search(r"web +LoadBalancer +\S+ +203\.0\.113\.10 ", printed)
+    assert re.search(r"wan +203\.0\.113\.10 .* default/web +3/3", printed)
     assert re.search(r"No step is seen to be broken.*default/web +2/3", printed, re.DOTALL)
 
 
 def test_the_migration_and_the_commands_work_as_written(lab):
-    (settings := lab.directory / "settings.yml").write_text(blocks(page("migrating"), "yaml")[0])
     # Publishing and giving the class are two ways in, each with settings of its own.
-    for way in page("migrating").split("## Give each Service the class"):
+    settings = lab.directory / "settings.yml"
+    pools = blocks(page("migrating"), "yaml")[0], "opnsense_lb_pools: 203.0.113.77"
+    for way, written in zip(page("migrating").split("## Give each Service the class"), pools, strict=True):
         lab.reset()
         lab.create(classless("web", showing="203.0.113.77"))
-        shell(lab, "".join(blocks(way, "sh")).replace(settings.name, str(settings)))
+        settings.write_text(written)
+        shell(lab, "".join(blocks(way, "sh")).replace("lb/settings.yml", str(settings)))
     assert lab.addresses() == {"web": ["203.0.113.77"]}
 
     shell(lab, "".join(blocks(page("commands"), "sh")))
@@ -192,16 +230,13 @@ def test_the_charts_install_and_removal_work_as_written(lab, tmp_path):
     _build, install, remove, plain, _collection = blocks(page("deploying"), "sh")
     for name in ("deploy", ".venv", "playbooks", "ansible.cfg", "inventory", "src"):
         (tmp_path / name).symlink_to(ROOT / name)
-    (tmp_path / "apikey.txt").write_text(lab.key_file.read_text())
-    edited = install.replace("# and edit it", f"&& sed -i.bak 's|url: .*|url: {lab.firewall.url}|' values.yaml")
-    assert edited != install
+    start = initialise(lab, tmp_path) + f"PATH=$PATH:{locate('helm').parent}\n"
     # No kubelet runs the pod, so there is nothing to exec in, and a pass with its settings stands in for it.
     save, *leave = remove.splitlines(keepends=True)
     lab.create(service("web"))
-    start = f"cd {tmp_path}; unset OPNSENSE_API_KEY_FILE VIP_POOL; PATH=$PATH:{locate('helm').parent}\n"
 
-    shell(lab, start + re.sub(r".* exec .*\n", "", edited) + save + plain)
-    assert lab.addresses() == {"web": ["203.0.113.10"]}
+    shell(lab, start + re.sub(r".* exec .*\n", "", install) + save + plain)
+    assert lab.addresses() == {"web": ["192.0.2.231"]}
 
     shell(lab, start + "".join(leave))
     assert (lab.addresses(), lab.vips()) == ({"web": []}, [])
