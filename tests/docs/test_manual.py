@@ -94,9 +94,8 @@ def test_each_reason_privilege_and_limit_is_documented():
         annotations.MOST_DENIED,
         split_dns.MOST_HOSTNAMES,
     )
-    assert re.findall(r"\| (\d+(?:,\d+)*)", page("limits").partition("## Sizes")[2]) == [
-        f"{limit:,}" for limit in limits
-    ]
+    sizes = page("limits").partition("## Sizes")[2]
+    assert re.findall(r"\| (\d+(?:,\d+)*)", sizes) == [f"{limit:,}" for limit in limits]
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
