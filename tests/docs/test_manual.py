@@ -178,7 +178,7 @@ def test_the_readmes_service_works_with_what_the_lab_prints_whatever_was_set_bef
 def test_the_migration_and_the_commands_work_as_written(lab):
     # Publishing and giving the class are two ways in, each with settings of its own.
     settings = lab.directory / "settings.yml"
-    pools = blocks(page("migrating"), "yaml")[0], "opnsense_lb_pools: 203.0.113.77"
+    pools = blocks(page("migrating"), "yaml")[0], f"opnsense_lb_pools: {lab.environment()['VIP_POOL']}"
     for way, written in zip(page("migrating").split("## Give each Service the class"), pools, strict=True):
         lab.reset()
         lab.create(classless("web", showing="203.0.113.77"))
