@@ -154,7 +154,7 @@ def fail_every_load(world):
 
 
 def keep_a_removed_port(world):
-    world.set_ports("web", 80, 81)
+    world.set_ports("web", 80, 82)
     world.reconcile(verify=True)
     fail_every_load(world)
     world.set_ports("web", 80)
@@ -306,6 +306,7 @@ BREAKS = {
 }
 # These leave a Service working.
 MENTIONS = {
+    "ForwardStillLoaded": (then(grant, keep_a_removed_port), "forward", "pf still forwards"),
     "ExposureChanged": (
         then(lambda w: w.edit("web", loadBalancerSourceRanges=["10.0.0.0/8"]), a_pass()),
         "forward",
