@@ -241,7 +241,7 @@ class Annotations(Record, kw_only=True):
     """Keep external-dns's `target` annotation at the Service's address in this pool"""
 
     hostnames: Annotated[str, Annotation("opnsense.org/hostnames", closes="hostnames")] = ""
-    """[Host names](lan.md#split-dns) in the firewall's DNS"""
+    """[Host names](network.md#split-dns) in the firewall's DNS"""
 
 
 ANNOTATIONS: dict[str, Annotation] = {
