@@ -3,7 +3,7 @@
 import pytest
 
 from opnsense_lab.manifests import service
-from support.tracing import reaches
+from support.tracing import node_port, reaches
 
 ADDRESS = "203.0.113.10"
 GERMAN, GERMAN_ABUSER, OFFICE, STRANGER = "198.18.1.1", "198.18.1.66", "198.18.2.1", "198.18.9.9"
@@ -62,6 +62,19 @@ def test_a_denial_holds_on_every_interface_that_the_forward_reaches(world, lists
     world.settle(pools=[{"addresses": "192.0.2.200", "mode": "proxy_arp", "reachable_from": ["wan"]}])
     for interface in ("lan", "opt1", "wan"):
         assert admitted(world, "192.0.2.200", on=interface) == [GERMAN, OFFICE, STRANGER]
+
+
+@pytest.mark.parametrize(
+    ("annotations", "keys"),
+    [({DENY: "Six"}, {}), ({ALLOW: "Six, Office"}, {"source_ranges": "2001:db8:aa::/48, GeoIP_DE"})],
+)
+def test_a_client_that_is_kept_out_does_not_get_in_at_a_nodes_own_address(world, lists, annotations, keys):
+    world.admin.add_list("Six", [abuser := "2001:db8:bad::1"])
+    world.create(service("web", annotations=annotations, ipFamilies=["IPv6"]))
+    world.settle(pools=[{"addresses": "2001:db8:1::10", **keys}])
+    assert world.addresses() == {"web": ["2001:db8:1::10"]}
+    for address, port in (("2001:db8:1::10", 80), ("2001:db8:2::11", node_port(world, "web"))):
+        assert not world.firewall.trace("wan", abuser, address, port).passed
 
 
 def test_a_denial_touches_no_other_service_on_the_address(world, lists):

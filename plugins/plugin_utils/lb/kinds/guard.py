@@ -1,4 +1,8 @@
-"""A guard: a No RDR rule just before a port forward, which keeps that forward from some of its traffic."""
+"""A guard: a No RDR rule just before a port forward, which keeps that forward from some of its traffic.
+
+The forward's pass rule knows nothing of a guard, and would let those clients reach a node port directly, as they can
+over IPv6. So on an outside interface such a guard has a sink, which sends that traffic to an address that nothing has.
+"""
 
 from __future__ import annotations
 
@@ -9,6 +13,7 @@ from typing import cast, get_args
 from ..model.addresses import InterfaceAddress, Port
 from ..model.frontend import FrontendKey, GuardRole, ServicePlan
 from ..model.ownership import Mark
+from ..model.records import replace
 from .alias import Alias
 from .endpoint import Fields, Row, family_of, is_set, number, text
 from .firewall import Context, Reference, Resource
@@ -18,13 +23,15 @@ _PURPOSES = {
     "others": "so that its forward leaves our other addresses alone",
     "denied": "to keep that alias's members out",
     "ceiling": "to keep out those whom its pool does not allow",
+    "sink": "to keep the same clients from the nodes' own addresses",
 }
-_EMPTY = ("source.port", "tag", "tagged", "target", "local-port", "poolopts", "pass")
+_NOWHERE = {4: "240.0.0.1", 6: "100::1"}
+_EMPTY = ("source.port", "tag", "tagged", "local-port", "poolopts", "pass")
 
 
 class Guard(Resource, kw_only=True):
     kind = "guard"
-    title = "No RDR rule"
+    title = "guard"
     phase = "guards"
     scopes = ("service", "frontend")
     roles = get_args(GuardRole)
@@ -37,6 +44,7 @@ class Guard(Resource, kw_only=True):
     port: Port
     destination: str  # as the firewall writes it
     listing: str  # the alias of what it keeps out
+    is_negated: bool = False  # it keeps out all but those
     position: int
     passes: bool = False  # never by our doing
 
@@ -55,7 +63,7 @@ class Guard(Resource, kw_only=True):
                 # Any of the Service's forwards may be reused for these ports, and would keep its place.
                 positions += (forward.position for forward in firewall.of_service(PortForward, planned.key))
             for (port, target), (role, listing) in product(frontend.ports.items(), frontend.guards):
-                yield cls(
+                guard = cls(
                     service=planned.key,
                     role=role,
                     interfaces=tuple(
@@ -65,17 +73,35 @@ class Guard(Resource, kw_only=True):
                     port=port,
                     destination=listing.name if role == "others" else as_network(frontend.destination),
                     listing=listing.name,
+                    is_negated=role == "ceiling",
                     position=min(positions) - 1,
                     description=context.owner.mark(str(FrontendKey(planned.key, frontend.name)), role),
                 )
+                yield guard
+                outside = tuple(sorted(filter(firewall.site.is_outside, (frontend.interface, *target.reach.also_on))))
+                if outside and role != "others" and context.settings.firewall_pass == "rule":
+                    yield replace(
+                        guard,
+                        role="sink",
+                        interfaces=outside,
+                        port=Port.between(target.node_port, target.node_port + port.end - port.number, port.protocol),
+                        destination=target.backends.name,
+                        description=context.owner.mark(str(FrontendKey(planned.key, frontend.name)), "sink"),
+                    )
 
     @property
     def identity(self) -> Hashable:
-        return self.service, self.role, self.destination, self.family, self.port, self.listing
+        # Frontends on two WANs have sinks that differ in nothing else.
+        where = self.destination, self.family, self.port, self.interfaces if self.role == "sink" else ()
+        return self.service, self.role, self.listing, self.is_negated, where
 
     @property
     def references(self) -> tuple[Reference, ...]:
-        return ((Alias.kind, self.listing),)
+        return (Alias.kind, self.listing), *[(Alias.kind, self.destination)] * (self.role == "sink")
+
+    @property
+    def target(self) -> str:
+        return _NOWHERE[self.family] if self.role == "sink" else ""
 
     def why_replace(self, stored: Guard) -> str:
         """Deleting it comes first, so the opening ends even if nothing can be saved."""
@@ -88,12 +114,13 @@ class Guard(Resource, kw_only=True):
         return {
             "disabled": "0",
             "sequence": str(self.position),
-            "nordr": "1",
+            "nordr": str(int(self.role != "sink")),
+            "target": self.target,
             "interface": ",".join(self.interfaces),
             "ipprotocol": "inet6" if self.family == 6 else "inet",
             "protocol": self.port.protocol,
             "source.network": "any" if self.role == "others" else self.listing,
-            "source.not": str(int(self.role == "ceiling")),
+            "source.not": str(int(self.is_negated)),
             "destination.network": self.destination,
             "destination.port": self.port.numbers,
             "destination.not": "0",
@@ -106,16 +133,17 @@ class Guard(Resource, kw_only=True):
     @classmethod
     def decode(cls, row: Row, mark: Mark) -> Guard:
         source, destination = text(row, "source.network"), text(row, "destination.network")
-        shape = source == "any", is_set(row, "source.not")
-        is_as_its_role = shape == (mark.role == "others", mark.role == "ceiling")
-        is_plain = is_set(row, "nordr") and family_of(row) and is_as_its_role
+        family, is_sink = family_of(row), mark.role == "sink"
+        shape = source == "any", is_set(row, "nordr"), text(row, "target")
+        is_plain = family and shape == (mark.role == "others", not is_sink, _NOWHERE[family] * is_sink)
         return cls(
             role=cast(GuardRole, mark.role),
             interfaces=tuple(sorted(text(row, "interface").split(","))),
-            family=family_of(row) or 4,
+            family=family or 4,
             port=port_of(row),
             destination=destination,
             listing=destination if mark.role == "others" else source,
+            is_negated=is_set(row, "source.not"),
             position=number(row, "sequence"),
             passes=is_set(row, "pass"),
             altered=not is_plain

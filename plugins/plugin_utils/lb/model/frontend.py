@@ -64,12 +64,13 @@ class Reach(Record):
     translated_on: tuple[str, ...] = ()  # the interfaces that need a source NAT rule for it
 
 
-GuardRole = Literal["others", "denied", "ceiling"]
+GuardRole = Literal["others", "denied", "ceiling", "sink"]
 """What a guard keeps from a forward.
 
 others: traffic to our other addresses on its interface, which pf takes for the interface's own.
 denied: the clients in a list.
 ceiling: the clients outside a list.
+sink: what either of those two would let past it, straight to the nodes.
 """
 Guards = tuple[tuple[GuardRole, AddressList], ...]
 

@@ -97,9 +97,9 @@ class _Lines:
         """Those that say what the rule says, on any interface."""
         first, protocol = rule.port.number, rule.port.protocol
         if isinstance(rule, Guard):
-            sources = {"others": "any", "denied": rule.listing, "ceiling": f"!{rule.listing}"}[rule.role]
-            is_named = rule.role == "others" or parse_address(rule.destination)
-            key, node_port = (rule.family, protocol, sources, rule.destination if is_named else "", ""), first
+            sources = "any" if rule.role == "others" else "!" * rule.is_negated + rule.listing
+            is_named = rule.role in ("others", "sink") or parse_address(rule.destination)
+            key, node_port = (rule.family, protocol, sources, rule.destination if is_named else "", rule.target), first
         else:
             address = "" if isinstance(rule.destination, InterfaceAddress) else str(rule.destination)
             key = _family(rule), protocol, rule.sources or "any", address, _name(rule.backends)

@@ -72,7 +72,7 @@ def exposure_changes(
 
 def _decides_reach(resource: Resource) -> bool:
     if isinstance(resource, Guard):
-        return resource.role != "others"
+        return resource.role in ("denied", "ceiling")
     return isinstance(resource, PortForward) or (isinstance(resource, Alias) and resource.holds == "networks")
 
 
