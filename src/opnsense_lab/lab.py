@@ -70,6 +70,12 @@ class Lab:
             "OPNSENSE_LB_PROBE_ONLY_LOOPBACK": "true",
         }
 
+    def make_admin_key(self) -> Path:
+        """Return the file with a new administrator's key, for `init`."""
+        admin = self.firewall.add_user(["All pages"])
+        name = f"admin-{len(self.firewall.core.users)}.txt"
+        return write_private(self.directory / name, f"key={admin.key}\nsecret={admin.secret}\n")
+
     def grant(self, *privileges: str) -> None:
         """Until the next reset, let the key have these privileges besides those that the lab began with."""
         self.user = self.firewall.grant(self.user.key, [*self._privileges, *privileges])

@@ -134,11 +134,12 @@ def shell(lab, script):
     return bash(f"exec < <(yes)\n{script}", env)
 
 
-def initialise(lab, folder):
+def initialise(lab, folder, again=False):
     """Run the README's `init` in the folder. Return the lines that lead a shell there, with no setting in it."""
     install, init = blocks(page("README"), "sh")[1].splitlines()
     assert install == "pipx install ."  # tests/deploy installs the package.
-    (folder / "apikey.txt").write_text(prepare(lab).read_text())
+    if not again:
+        (folder / "apikey.txt").write_text(prepare(lab).read_text())
     start = f"cd {folder}; unset OPNSENSE_URL OPNSENSE_API_KEY_FILE OPNSENSE_CA_FILE VIP_POOL\n"
     typed = f"{init.replace('https://192.0.2.1', lab.firewall.url)} --yes --fingerprint {lab.firewall.fingerprint}"
     assert "0 errors, 0 warnings." in shell(lab, start + typed)

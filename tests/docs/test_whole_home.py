@@ -44,12 +44,11 @@ def test_it_opens_and_names_what_it_says_and_follows_the_wan_address(release):
     assert (published(world), world.firewall.saves, world.firewall.applies) == ({"ingress": "203.0.113.77"}, 0, 0)
 
 
-def test_it_works_after_init_and_one_step_on_the_firewall(lab, tmp_path):
+def test_it_works_with_no_step_on_the_firewall(lab, tmp_path):
     start = initialise(lab, tmp_path)
-    [user] = [each for each in lab.firewall.core.users.values() if each.account]
-    lab.firewall.grant(user.key, [*user.privileges, "Services: Unbound"])
     with (tmp_path / "lb/settings.yml").open("a") as settings:
         settings.writelines(SETTINGS.splitlines(keepends=True)[:2])
+    initialise(lab, tmp_path, again=True)
     (tmp_path / "services.yml").write_text(SERVICES)
 
     printed = shell(lab, start + "".join(blocks(RECIPE, "sh")))

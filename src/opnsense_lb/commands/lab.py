@@ -25,6 +25,7 @@ def main(arguments: Namespace) -> int:
         for name, value in lab.environment().items():
             print(f"export {name}={shlex.quote(value)}")
         print(f'export PATH={shlex.quote(sysconfig.get_path("scripts"))}:"$PATH":{shlex.quote(str(kubectl.parent))}')
+        print(f"export ADMIN_KEY_FILE={shlex.quote(str(lab.make_admin_key()))}")
         print("# The lab is ready. Paste these lines into another shell. Ctrl-C stops it.", flush=True)
         shutdown.wait()
     return 0

@@ -9,6 +9,7 @@ from itertools import islice
 from ..allocate.placement import placed
 from ..allocate.space import AddressSpace
 from ..kinds.firewall import Firewall
+from ..kinds.host_override import HostOverride
 from ..kinds.registry import AUTO_PRIVILEGES
 from ..model.addresses import PROTOCOLS, AddressSet, PortRange, merged_spans
 from ..model.cluster import Cluster
@@ -201,4 +202,4 @@ def privileges_for(seen: Situation, policy: Policy) -> list[str]:
         for family, path in ((4, ARP_TABLE), (6, NDP_TABLE))
         if any(pool.makes_virtual_ips and pool.has_family(family) for pool in policy.pools)
     ]
-    return [*ALWAYS_NEEDED, *features, *tables]
+    return [*ALWAYS_NEEDED, *features, *tables, *[HostOverride.api.privilege] * bool(policy.dns_domains)]
