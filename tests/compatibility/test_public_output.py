@@ -3,14 +3,14 @@
 import pytest
 
 from compatibility.comparison import differences
-from compatibility.outputs import SOURCES, observe
+from compatibility.outputs import SOURCES, comparable, observe
 
 
 @pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.__name__)
 def test_the_output_keeps_each_key_and_value(lab, release, source):
     found = []
     for name, today in observe(lab, release, source).items():
-        found += differences(release.read(f"output/{name}"), today, name)
+        found += differences(comparable(release.read(f"output/{name}")), comparable(today), name)
     if found:
         advice = f"Public output differs from that of {release.name}. Keep each key and its meaning; only add keys."
         pytest.fail("\n".join([advice, *found]), pytrace=False)

@@ -52,5 +52,6 @@ def test_galaxy_by_itself_takes_no_file_that_is_unlike_the_products(elsewhere):
 
     [built] = elsewhere.directory.glob("*.tar.gz")
     assert tracked(*COLLECTION) <= contents(built).keys(), "build_ignore in galaxy.yml leaves out too much"
-    like_a_playbook, like_a_folder = Path("playbooks/secrets.yml"), Path("plugins/modules/kubeconfig")
-    assert set(map(Path, strays(built))) <= {like_a_playbook, like_a_folder}
+    like_ansible_files = {Path("playbooks/secrets.yml"), Path("roles/opnsense_lb/tasks/secrets.yml")}
+    like_a_folder = Path("plugins/modules/kubeconfig")
+    assert set(map(Path, strays(built))) <= {*like_ansible_files, like_a_folder}

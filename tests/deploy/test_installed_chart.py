@@ -156,7 +156,7 @@ def test_doctor_under_a_cronjobs_account_misses_nothing_until_it_has_a_part_of_t
     release.add_secret()
     said = doctor()
     assert said.endswith("0 errors, 0 warnings.\n"), said
-    assert "health_checks" not in said
+    assert "health_checks: Off: only `opnsense-lb run` checks" in said
 
     [role] = [each for each in release.objects if each["kind"] == "ClusterRole" and "nodes" in str(each["rules"])]
     rules = [*role["rules"], {"apiGroups": [""], "resources": ["nodes"], "verbs": ["watch"]}]

@@ -4,6 +4,7 @@ import time
 
 from opnsense_lab.manifests import endpoint_slice, node, service
 from support.loop import Replica, secret
+from support.scene import LOCK
 
 
 def test_a_service_is_served_and_released_with_one_pass_each_and_a_burst_takes_three_at_most(lab):
@@ -85,7 +86,7 @@ def test_settings_that_are_edited_count_from_the_next_pass_and_the_watches_follo
 
 
 def test_the_interval_repairs_what_no_watch_shows_and_quiet_passes_log_nothing(lab):
-    lab.create(service("web"), service("odd", annotations={"opnsense.org/pool": "none\nsuch"}))
+    lab.create(service("web"), service("odd", annotations={"opnsense.org/pool": "none\nsuch!"}))
     untouched = lab.firewall.backup()
     with Replica(lab, "--interval", 1, verbose=False) as loop:
         loop.wait_until(lambda: loop.metric("passes_total", result="success"))
@@ -102,8 +103,8 @@ def test_a_pass_runs_when_a_node_that_has_flapped_has_waited_long_enough(lab):
     with Replica(lab) as loop:
         loop.settle()
         flapped = {"opnsense.org/flapping-nodes": f"node-3 departures=2 ready=yes since={int(time.time()) - 18}"}
-        state = {"name": "opnsense-org-opnsense-lb-state", "namespace": "kube-system", "annotations": flapped}
-        lab.create({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": state}, service("web"))
+        lab.cluster.patch(LOCK.replace("-lock", "-state"), {"metadata": {"annotations": flapped}})
+        lab.create(service("web"))
         loop.wait_until(lambda: lab.rules("web") and "192.0.2.13" in lab.backends("web"))
         assert loop.said("Node node-3 has flapped", "warning")
         assert loop.causes()[-1] == "the interval is over"

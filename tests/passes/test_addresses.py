@@ -91,12 +91,12 @@ def test_what_the_network_already_uses_is_not_handed_out(lab):
 @pytest.mark.parametrize("made_by_administrator", [False, True])
 def test_the_environments_vip_is_shared_by_all(lab, made_by_administrator):
     if made_by_administrator:
-        lab.firewall.admin.add_vip("10.9.0.1", interface="opt1", descr="theirs")
+        lab.firewall.admin.add_vip("198.18.0.1", interface="opt1", descr="theirs")
     lab.create(service("web", 80), service("mail", 25, namespace="other"))
 
-    lab.reconcile(env={"VIP": "10.9.0.1"})
+    lab.reconcile(env={"VIP": "198.18.0.1"})
 
-    assert lab.addresses() == {"web": ["10.9.0.1"], "other/mail": ["10.9.0.1"]}
+    assert lab.addresses() == {"web": ["198.18.0.1"], "other/mail": ["198.18.0.1"]}
     [vip] = lab.firewall.applied.vips.values()
     assert (vip["descr"] == "theirs") == made_by_administrator
     assert {rule["interface"] for rule in lab.rules()} == {vip["interface"]}
@@ -118,13 +118,13 @@ def test_a_run_with_the_wrong_pool_moves_nothing_until_renumber_is_set(lab):
 def test_a_pool_that_moves_to_another_interface_takes_its_addresses_along(lab_of_each_release):
     lab = lab_of_each_release
     lab.create(service("web", 80, 443))
-    lab.reconcile(pools="10.9.0.1")
+    lab.reconcile(pools="198.18.0.1")
     lab.firewall.admin.edit(next(iter(lab.firewall.saved.rules)), {"log": "1"})
 
-    lab.reconcile(pools=[{"name": "renamed", "addresses": "10.9.0.1", "interface": "dmz"}])
+    lab.reconcile(pools=[{"name": "renamed", "addresses": "198.18.0.1", "interface": "dmz"}])
 
-    assert lab.addresses() == {"web": ["10.9.0.1"]}
-    assert {each for each in lab.firewall.live_addresses if each[1] == "10.9.0.1"} == {("opt1", "10.9.0.1")}
+    assert lab.addresses() == {"web": ["198.18.0.1"]}
+    assert {each for each in lab.firewall.live_addresses if each[1] == "198.18.0.1"} == {("opt1", "198.18.0.1")}
     assert sorted((rule["interface"], rule["log"]) for rule in lab.rules()) == [("opt1", "0"), ("opt1", "1")]
 
 

@@ -16,6 +16,6 @@ def test_hairpin_and_host_names_are_made_and_go_with_their_settings(lab):
     assert lab.firewall.unbound.resolve("web.home.example") == {"203.0.113.10"}
     assert '"{{7*7}}.home.example": it is not a host name' in lab.warnings("web")[0]
 
-    lab.reconcile()
+    lab.reconcile(hairpin=False)
     assert [(rule["interface"], rule["tag"]) for rule in lab.rules("web")] == [("wan", "")]
     assert (lab.firewall.applied.source_nat, lab.firewall.applied.host_overrides) == ({}, {})

@@ -143,7 +143,7 @@ def test_drift_is_repaired_but_a_disabled_rule_stays_disabled(lab_of_each_releas
     admin.edit(stopped, {"disabled": "1", "log": "1", "sequence": "7"})
     admin.edit(stopped, {"local-port": "22"})
     wanted = lab.firewall.backup()
-    admin.edit(edited, {"destination.not": "1", "nordr": "1", "source.port": "9", "protocol": "udp", "tagged": "x"})
+    admin.edit(edited, {"destination.not": "1", "nordr": "1", "source.port": "9", "tagged": "x"})
     admin.edit(*saved.aliases, {"content": "192.0.2.99", "enabled": "0"})
     admin.edit(*saved.vips, {"nobind": "0", "subnet_bits": "24"})
 

@@ -69,7 +69,7 @@ def test_five_services_are_taken_over_and_no_status_is_ever_empty_or_different(l
         return answer
 
     settings.write_text(run("import"))
-    assert yaml.safe_load(settings.read_text())["opnsense_lb_hairpin"] is True
+    assert yaml.safe_load(settings.read_text())["opnsense_lb_default_class"] is True
     assert "2 pools: home, dmz" in run("check", settings)
 
     lab.relay.intercept = put_back

@@ -15,6 +15,7 @@ from typing import Annotated, Any, Literal
 from . import parsing
 from .addresses import Port, Ports
 from .errors import quoted
+from .ownership import POOL
 from .records import Record
 
 Closes = Literal["address", "sources", "nothing", "hostnames", "publish"]
@@ -56,7 +57,8 @@ def _pool_name(written: str) -> str:
 
 
 def _pools_in_order(written: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(parsing.words(written.lower()))) or (_pool_name(written),)
+    names = tuple(dict.fromkeys(parsing.words(written.lower())))
+    return names if names and all(re.fullmatch(POOL, name) for name in names) else (_pool_name(written),)
 
 
 def _aliases(written: str, most: int) -> tuple[str, ...]:
