@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from hashlib import sha256
 
 from .records import Record
@@ -24,6 +25,7 @@ class Mark(Record):
     role: str = ""  # tells a twin or a guard from the port forward that it belongs to
 
 
+@lru_cache(maxsize=4096)
 def parse_mark(description: str) -> Mark | None:
     match = _MARK.fullmatch(description)
     return Mark(match[1], match[2], match[3] or "", match[4] or "", match[5] or "") if match else None

@@ -29,6 +29,7 @@ class Reaches:
         settings, firewall = context.settings, context.firewall
         self._firewall, self._site, self._tag, self._space = firewall, firewall.site, context.owner.tag, space
         self._hairpin, self._is_readable = settings.hairpin, is_managed(SourceNat, settings, firewall)
+        self._has_tags = any(forward.tag for forward in firewall.of(PortForward))
         self._of_nodes: dict[int, dict[str, Interface]] = defaultdict(dict)  # by family and identifier
         for address in _node_addresses(cluster, firewall):
             if (interface := self._site.way_to(address)) and interface.identifier in firewall.labels:
@@ -37,7 +38,10 @@ class Reaches:
     def added_to(self, frontend: Frontend, planned: ServicePlan) -> Frontend:
         pool = self._space.pool_of(frontend.destination)
         is_inside = self._site[frontend.interface].is_inside
-        if not (self._hairpin or is_inside or (pool and pool.reachable_from)):
+        may_hairpin = self._hairpin and (
+            self._is_readable or self._has_tags or frontend.interface in self._of_nodes[frontend.destination.version]
+        )
+        if not (may_hairpin or is_inside or (pool and pool.reachable_from)):
             return frontend
         stored = {
             forward.port: forward
