@@ -23,7 +23,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings
 from benchmarks.gauges import seconds
 
 Work = Callable[[], object]
-_FIRST = IPv4Address("10.64.0.1")
+_FIRST = IPv4Address("100.64.0.1")
 
 
 def _planning(pools: Any, ports: list[int], sharing_key: str = "", rules: tuple[ForeignRule, ...] = ()) -> Work:
@@ -44,7 +44,7 @@ def _planning(pools: Any, ports: list[int], sharing_key: str = "", rules: tuple[
 
 
 def _one_key_and_one_port(tenths: int) -> Work:
-    return _planning("10.64.0.0/20", [80] * 100 * tenths, sharing_key="all")
+    return _planning("100.64.0.0/20", [80] * 100 * tenths, sharing_key="all")
 
 
 def _full_pools(tenths: int) -> Work:
@@ -59,7 +59,7 @@ def _foreign_rules(tenths: int, mode: str) -> Work:
         ForeignRule(f"rule {n}", (PortRange(port, port),), addresses=AddressSet.of([_FIRST + 2 * n]))
         for n, port in enumerate(ports)
     )
-    return _planning({"addresses": "10.64.0.0/20", "mode": mode}, ports, rules=rules)
+    return _planning({"addresses": "100.64.0.0/20", "mode": mode}, ports, rules=rules)
 
 
 def _reading_pools(tenths: int) -> Work:

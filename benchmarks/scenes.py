@@ -22,7 +22,7 @@ from opnsense_lb.environment import forget_settings
 from opnsense_lb.playbooks import Target, run_playbook
 
 NODES = 20
-POOL = "10.64.0.0/20"
+POOL = "100.64.0.0/20"
 OTHERS = 5000
 
 
