@@ -137,6 +137,7 @@ def probing(rig: Rig, lengths: Lengths) -> Figures:
     """The further Nodes have addresses that all lead to the kube-proxy of one."""
     host, cluster = rig.network.nodes[POD_HOST], rig.lab.cluster
     host.namespace.ip("route replace local 10.99.0.0/24 dev lo")
+    rig.lab.firewall.admin.add_route("10.99.0.0/24", host.addresses[4])
     for name in REPLICAS:
         rig.network.nodes[name].namespace.ip(f"route replace 10.99.0.0/24 via {host.addresses[4]}")
     more = rig.lab.create(
