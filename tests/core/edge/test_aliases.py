@@ -201,3 +201,13 @@ def test_an_exception_in_a_pools_alias_binds_a_service_that_names_only_the_rest(
     world.create(service("web", annotations=annotations, loadBalancerSourceRanges=ranges), service("plain"))
     world.settle(pools=pool(source_ranges=["GeoIP_DE", "198.18.1.0/24", "Except"]))
     assert [admitted(world, world.addresses()[name][0]) for name in ("plain", "web")] == [[GERMAN], [GERMAN]]
+
+
+def test_a_denial_is_lifted_while_the_firewall_refuses_another_services_forward(world, lists):
+    world.create(service("web", annotations={DENY: "Blocklist"}))
+    world.settle()
+    world.create(service("bad"))
+    world.firewall.refuse("d_nat/", naming="default/bad")
+    world.edit("web", annotations={DENY: None})
+    world.attempt()
+    assert GERMAN_ABUSER in admitted(world)

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from ..kinds.alias import Alias
 from ..kinds.firewall import Firewall, Reference, Resource
+from ..kinds.guard import Guard
 from ..kinds.port_forward import PortForward, only_forwards
 from ..model.notices import Notice
 from ..model.records import Address, Record
@@ -59,10 +60,14 @@ def remaining_changes(
     if collisions := _collisions(going, only_forwards(stored)):
         going, _ = _supported(going, {**refusals, **collisions}, stored, unloaded)
     failed = set(changes).difference(going) if len(going) < len(changes) else set()
-    if any(change.target.carries_traffic for change in failed):
-        # A forward that stays as it was may still need its guard.
-        going = [change for change in going if change.action != "delete" or change.target.phase != "guards"]
+    if stuck := {change.target.service for change in failed if change.target.carries_traffic}:
+        going = [change for change in going if change.action != "delete" or not _may_guard(change.target, stuck)]
     return RemainingChanges(going, collisions, _rules_to_close(failed, stored, unloaded, unguarded))
+
+
+def _may_guard(resource: Resource, stuck: Collection[str]) -> bool:
+    """A forward that stays as it was may still need its own guards, and those that keep others off its address."""
+    return isinstance(resource, Guard) and (resource.service in stuck or resource.role == "others")
 
 
 def kinds_to_reapply(changes: Sequence[Change], firewall: Firewall, pending_applies: Collection[str]) -> frozenset[str]:
