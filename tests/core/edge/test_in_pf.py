@@ -83,3 +83,12 @@ def test_a_guard_that_pf_has_not_loaded_is_noticed(world, annotations, keys):
     world.edit("web", annotations=annotations)
     world.attempt(pools=[{"addresses": WAN, **keys}])
     assert "ForwardNotLoaded" in world.summary.degraded["default/web"]
+
+
+def test_a_sink_that_pf_has_not_loaded_is_noticed(world):
+    world.create(web(8000, 8001, **{DENY: "Blocklist"}))
+    world.settle()
+    [sink] = (uuid for uuid, rule in world.firewall.saved.rules.items() if rule["descr"].endswith("#sink"))
+    del world.firewall.applied.rules[sink]
+    world.reconcile()
+    assert sink in world.firewall.applied.rules

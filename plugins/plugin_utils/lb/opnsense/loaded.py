@@ -60,11 +60,14 @@ def compare_loaded(loaded: Row, saved: Sequence[Row], owner: Owner, site: Site) 
         )
         explained.update(() if forward.disabled else own)
     plain = [forward for forward in forwards if not (forward.disabled or forward.altered)]
-    lacks_guard = {(guard.service, guard.family, guard.port) for guard in unguarded}
+    lacks_guard = {(guard.service, guard.family, guard.port) for guard in unguarded if guard.role != "sink"}
+    lacks_sink = {(guard.service, guard.destination, guard.port) for guard in unguarded if guard.role == "sink"}
     unloaded = [
         forward
         for forward in plain
-        if not counters[forward.uuid] or (forward.service, _family(forward), forward.port) in lacks_guard
+        if not counters[forward.uuid]
+        or (forward.service, _family(forward), forward.port) in lacks_guard
+        or (lacks_sink and (forward.service, forward.backends, forward.port_from(forward.node_port)) in lacks_sink)
     ]
     uuids = {forward.uuid for forward in plain}
     others = [row for row in saved if text(row, "uuid") not in uuids and not is_set(row, "disabled")]
