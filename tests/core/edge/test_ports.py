@@ -257,6 +257,17 @@ def test_a_mapping_that_leads_to_another_port_is_a_change_of_exposure(publishing
     assert (f"443/tcp (to 8443) at {WAN}" in before, f"443/tcp (to 9000) at {WAN}" in now) == (True, True)
 
 
+def test_so_is_removing_the_last_mapping_while_its_outer_port_stays(publishing):
+    world = publishing
+    world.settings["pools"][1] |= {"ports": [443]}
+    world.create(service("web", 443, 8443, annotations={PUBLISH: "wan", PORTS: "443:8443"}))
+    world.settle()
+    world.edit("web", annotations={PORTS: "443"})
+    world.settle()
+    before, now = world.events("web", exposure=True)[-1].split("Now:")
+    assert (f"443/tcp (to 8443) at {WAN}" in before, f"443/tcp at {WAN}" in now) == (True, True)
+
+
 def test_a_host_range_is_compared_only_with_ports_near_it(world, monkeypatch):
     compared, shared_with, counts = [], Port.shared_with, []
     monkeypatch.setattr(Port, "shared_with", lambda own, other: compared.append(own) or shared_with(own, other))

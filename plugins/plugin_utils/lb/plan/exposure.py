@@ -85,7 +85,7 @@ def _reach(resources: Sequence[Resource], services: Mapping[str, Service]) -> di
             f", {words} {listed(lists.get(guard.listing, [guard.listing]), most=5)}"
         )
     reach: dict[str, OpenPorts] = defaultdict(dict)
-    inner_ports = cache(lambda key: _inner_ports(services.get(key)))
+    mappings = cache(lambda key: _Mappings(services.get(key)))
     for own in resources:
         if isinstance(own, PortForward) and not own.disabled:
             who = lists.get(own.sources, (own.sources or "anyone",))
@@ -93,7 +93,7 @@ def _reach(resources: Sequence[Resource], services: Mapping[str, Service]) -> di
             limited = "".join(sorted(limits[own.service, as_network(own.destination), family]))
             where = f"{own.destination} on {' and '.join(sorted(own.interfaces))}"
             where += " where the filter allows" if own.is_twin else ""
-            ports = _open_ports(own, inner_ports(own.service))
+            ports = mappings(own.service).open_ports(own) if own.key.is_published else [OpenPort(own.port)]
             reach[own.service].setdefault((where, who, limited), set()).update(ports)
     # How ports are folded into rules is no change of exposure.
     for places in reach.values():
@@ -101,22 +101,28 @@ def _reach(resources: Sequence[Resource], services: Mapping[str, Service]) -> di
     return reach
 
 
-def _inner_ports(service: Service | None) -> dict[Port, int]:
-    """The numbers of its ports by where forwards lead, if it maps any."""
-    if not service or not any(":" in entry for entry in service.publish_ports or ()):
-        return {}
-    has_class = service.current.has_class
-    return {Port((own.node_port or 0) if has_class else own.number, own.protocol): own.number for own in service.ports}
+class _Mappings:
+    """Which of a Service's ports its published forwards lead to."""
 
+    def __init__(self, service: Service | None) -> None:
+        ports = service.ports if service else ()
+        has_class = service and service.current.has_class
+        self._inner = {
+            Port((own.node_port or 0) if has_class else own.number, own.protocol): own.number for own in ports
+        }
+        self._own = {own.port for own in ports}
+        self._maps_any = bool(service and any(":" in entry for entry in service.publish_ports or ()))
 
-def _open_ports(forward: PortForward, inner_ports: Mapping[Port, int]) -> Iterator[OpenPort]:
-    port = forward.port
-    if not (forward.key.is_published and Port(forward.node_port, port.protocol) in inner_ports):
-        yield OpenPort(port)
-        return
-    for step, number in enumerate(range(port.number, port.end + 1)):
-        inner = inner_ports.get(Port(forward.node_port + step, port.protocol), number)
-        yield OpenPort(Port(number, port.protocol), inner - number)
+    def open_ports(self, forward: PortForward) -> Iterator[OpenPort]:
+        port = forward.port
+        if Port(forward.node_port, port.protocol) not in self._inner:
+            yield OpenPort(port)
+            return
+        for step, number in enumerate(range(port.number, port.end + 1)):
+            outer = Port(number, port.protocol)
+            inner = self._inner.get(Port(forward.node_port + step, port.protocol), number)
+            # A port that was renumbered keeps its node port, and was never mapped.
+            yield OpenPort(outer, inner - number if self._maps_any or outer in self._own else 0)
 
 
 def _joined(ports: Iterable[OpenPort]) -> set[OpenPort]:
