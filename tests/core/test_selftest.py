@@ -72,9 +72,9 @@ def test_it_makes_each_enabled_kind_and_leaves_everything_as_it_was(release, add
         world.reconcile()
 
 
-def test_with_the_four_privileges_it_tries_only_the_three_basic_kinds(world):
+def test_with_the_four_privileges_it_tries_only_the_basic_kinds(world):
     result = selftest(serving(world, everything=False))
-    assert result["makes"] == "1 virtual IP, 2 aliases, 1 port forward"
+    assert result["makes"] == "1 virtual IP, 2 aliases, 2 guards, 1 port forward"
     assert [each["name"] for each in result["steps"] if each["ok"]] == [
         "save and apply",
         "read back",
@@ -89,13 +89,13 @@ def test_its_forward_is_never_open_to_more_than_one_documentation_address(world)
 
     def watch(_, proceed):
         answer = proceed()
-        for rule in (each for each in world.firewall.applied.rules.values() if "selftest" in each["descr"]):
-            seen.add((rule["destination.network"], *world.members(rule["source.network"])))
+        for rule in (each for each in world.firewall.applied.rules.values() if each["descr"].endswith("/selftest")):
+            seen.add((rule["destination.network"], rule["destination.port"], *world.members(rule["source.network"])))
         return answer
 
     world.firewall.intercept = watch
     selftest(world)
-    assert seen == {(SPARE, "198.51.100.255/32")}
+    assert seen == {(SPARE, "9-10", "198.51.100.255/32")}
 
 
 def test_it_writes_nothing_until_it_is_confirmed(world):
@@ -159,7 +159,7 @@ def test_it_refuses_during_a_pause(world):
 @pytest.mark.parametrize(
     ("fault", "step", "cause"),
     [
-        (("refuse", "d_nat/set"), "save and apply", "refused the port forward"),
+        (("refuse", "d_nat/set"), "save and apply", "refused the guard"),
         (("pretend", "vip_settings/set"), "save and apply", "virtual IP"),
         (("answer_with", "alias_util/add", {"status": "done"}), "edit pf's live table", "table"),
         (("fail", "query_states"), "remove", "states"),

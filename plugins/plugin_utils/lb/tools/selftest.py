@@ -52,7 +52,9 @@ _RELEASE = re.compile(r"(OPNsense \d+\.\d+\.\d+(?!\.?\d))")  # which looks like 
 _URL = re.compile(r"\b[a-z]+://[^\s\"']*[^\s\"'.,:]", re.IGNORECASE)
 
 _SERVICE, _HOST = "opnsense-lb/selftest", "opnsense-lb-selftest"
-_DISCARD_PORT = 9
+# They fold into one range that is moved. Port 9 discards, and 8 and 10 are unassigned.
+_PORTS = (ServicePort(9, "tcp", 8), ServicePort(10, "tcp", 9))
+_DENIED = "sshlockout"  # an alias that OPNsense brings along
 # Reserved for documentation, so no real machine has them.
 _CLIENTS = {4: "198.51.100.255/32", 6: "2001:db8:ffff::ffff/128"}
 _SPARE_BACKENDS = {4: "198.51.100.254", 6: "2001:db8:ffff::fffe"}
@@ -245,10 +247,11 @@ def _trial_of(settings: Settings, cluster: Cluster, firewall: Firewall, survey: 
     service = Service(
         ServiceState(_SERVICE, uid="selftest"),
         created="",
-        ports=(ServicePort(_DISCARD_PORT, "tcp", _DISCARD_PORT),),
+        ports=_PORTS,
         families=(address.version,),
         addresses=(str(address),),
         source_ranges=(_CLIENTS[address.version],),
+        deny_from=(_DENIED,) if _DENIED in firewall.foreign_aliases else (),
         hostnames=" ".join(f"{_HOST}.{domain.name}" for domain in domains),
     )
     uses = (*cluster.uses, *_uses(settings, cluster, firewall, survey))
