@@ -476,9 +476,17 @@ def check_statuses_tell_the_truth(world, now):
             assert place in live or now.pool(place).get("mode", "alias") != "alias" or not now.pool(place)
 
 
+def _gives_way(before, was):
+    """Only a status with a node's address does, as k3s leaves it, and only to a request for one of our own."""
+    names_a_pool = any(pool.get("name") == was.pool for pool in before.settings["pools"])
+    is_asking = names_a_pool or any(before.pool(each) for each in was.asked if each)
+    return is_asking and not before.nodes.isdisjoint(was.status)
+
+
 def check_only_what_may_be_is_taken_over(before, now, manifests_before, manifests):
     for name, was in before.tenants.items():
-        may_be = before.settings.get("default_class") and all(map(before.pool, was.status))
+        is_pooled = all(map(before.pool, was.status))
+        may_be = before.settings.get("default_class") and (is_pooled or _gives_way(before, was))
         if (
             was.is_classless
             and not was.is_marked

@@ -1,6 +1,9 @@
 """What Cilium, kube-vip, k3s and an old MetalLB leave behind."""
 
+from copy import deepcopy
+
 import pytest
+from core import oracle
 from core.test_import import RANGE, cilium, imported
 
 from opnsense_lab.server import Response
@@ -52,8 +55,11 @@ def test_a_newcomer_joins_only_where_both_agree(world, first, second, key, is_sh
 )
 def test_the_nodes_that_k3s_left_in_a_status_give_way_to_our_own_annotation(world, annotations, addresses):
     world.create(classless("web", showing=NODES, annotations=annotations))
-    world.settle(pools=[LAN], default_class=True)
+    world.settings |= {"pools": [LAN], "default_class": True}
+    before, manifests = oracle.Moment(world), deepcopy(world.services)
+    world.settle()
     assert (world.addresses()["web"], bool(world.rules())) == (addresses, addresses != NODES)
+    oracle.check_only_what_may_be_is_taken_over(before, oracle.Moment(world), manifests, world.services)
 
 
 def config_map(world, key, data):
