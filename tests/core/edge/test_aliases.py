@@ -3,6 +3,7 @@
 import pytest
 
 from opnsense_lab.manifests import service
+from support.publishing import WAN, theirs
 from support.tracing import node_port, reaches
 
 ADDRESS = "203.0.113.10"
@@ -211,3 +212,18 @@ def test_a_denial_is_lifted_while_the_firewall_refuses_another_services_forward(
     world.edit("web", annotations={DENY: None})
     world.attempt()
     assert GERMAN_ABUSER in admitted(world)
+
+
+def test_a_denied_client_on_an_inside_interface_does_not_get_in_at_a_node_port(world, lists):
+    world.create(service("web", annotations={DENY: "Blocklist"}))
+    world.settle(pools=pool(reachable_from=["opt1"]))
+    assert admitted(world, on="opt1") == [GERMAN, OFFICE, STRANGER]
+    assert not world.firewall.trace("opt1", GERMAN_ABUSER, "192.0.2.11", node_port(world, "web")).passed
+
+
+def test_inside_clients_keep_another_balancers_address_whatever_its_publishing_denies(world, lists):
+    world.admin.add_filter_rule("opt1")
+    world.create(theirs("web"))
+    world.settle(pools=[WAN | {"deny_from": "Blocklist", "reachable_from": ["opt1"]}])
+    direct = world.firewall.trace("opt1", GERMAN_ABUSER, "192.0.2.200", 8080)
+    assert (bool(world.rules("web")), direct.passed, bool(direct.forwarded_to)) == (True, True, False)

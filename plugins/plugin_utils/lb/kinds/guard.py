@@ -1,7 +1,7 @@
 """A guard: a No RDR rule just before a port forward, which keeps that forward from some of its traffic.
 
 The forward's pass rule knows nothing of a guard, and would let those clients reach a node port directly, as they can
-over IPv6. So on an outside interface such a guard has a sink, which sends that traffic to an address that nothing has.
+from inside or over IPv6. So such a guard has a sink, which sends that traffic to an address that nothing has.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from typing import cast, get_args
 
 from ..model.addresses import InterfaceAddress, Port
 from ..model.frontend import FrontendKey, GuardRole, ServicePlan
-from ..model.ownership import Mark
+from ..model.ownership import Mark, is_target_list
 from ..model.records import replace
 from .alias import Alias
 from .endpoint import Fields, Row, family_of, is_set, number, text
@@ -78,12 +78,14 @@ class Guard(Resource, kw_only=True):
                     description=context.owner.mark(str(FrontendKey(planned.key, frontend.name)), role),
                 )
                 yield guard
-                outside = tuple(sorted(filter(firewall.site.is_outside, (frontend.interface, *target.reach.also_on))))
-                if outside and role != "others" and context.settings.firewall_pass == "rule":
+                passed_on = sorted((frontend.interface, *target.reach.also_on))
+                if is_target_list(target.backends.name):  # Inside clients are meant to use another balancer's address.
+                    passed_on = list(filter(firewall.site.is_outside, passed_on))
+                if passed_on and role != "others" and context.settings.firewall_pass == "rule":
                     yield replace(
                         guard,
                         role="sink",
-                        interfaces=outside,
+                        interfaces=tuple(passed_on),
                         port=Port.between(target.node_port, target.node_port + port.end - port.number, port.protocol),
                         destination=target.backends.name,
                         description=context.owner.mark(str(FrontendKey(planned.key, frontend.name)), "sink"),
