@@ -82,6 +82,14 @@ def test_each_command_shows_the_warning_of_the_next_pass_once(world, capsys, rea
     assert sum(check.reason == reason for check in checks) == 1
 
 
+def test_a_fault_that_closes_two_frontends_is_shown_once(world):
+    world.create(service("new", 443, annotations={"opnsense.org/publish": "edge", "opnsense.org/allow-from": "Gone"}))
+    edge = {"name": "edge", "interface": "wan", "mode": "interface", "ports": [443], "publish": True}
+    world.settle(pools=[WAN, edge])
+    for shown in (world.status().problems, world.findings(), world.explain("new").checks):
+        assert sum(line.reason == "SourceRangesRefused" for line in shown) == 1
+
+
 def test_each_command_names_a_firewall_that_is_down(world):
     firewall_down(world)
     [finding] = world.doctor()

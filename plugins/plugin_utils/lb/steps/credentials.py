@@ -42,7 +42,10 @@ def find_access(settings: Settings, variables: Variables, api: Api | None = None
 
 def _local_access(settings: Settings, variables: Variables) -> Access:
     if not settings.url:
-        raise SettingsError("opnsense_lb_url (OPNSENSE_URL) is not set; set it to https://firewall.example.org")
+        raise SettingsError(
+            "opnsense_lb_url (OPNSENSE_URL) is not set; give your settings, as in --config lb/settings.yml, "
+            "or set it to https://firewall.example.org"
+        )
     key, secret = (_secret_text(variables.given(name)) for name in SECRETS)
     if bool(key) != bool(secret):
         missing = "api_secret" if key else "api_key"

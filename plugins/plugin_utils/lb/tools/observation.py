@@ -22,7 +22,7 @@ from ..model.frontend import GuardRole, ServicePlan
 from ..model.notices import Notice
 from ..model.ownership import is_target_list
 from ..model.pf import Counters
-from ..model.records import Address, Record
+from ..model.records import Address, Record, replace
 from ..model.site import Site
 from ..plan.nodes import damp
 from ..plan.pf import not_loaded
@@ -54,9 +54,12 @@ class Observation(Record):
 
     @cached_property
     def notices(self) -> tuple[Notice, ...]:
-        """All Warnings. What this key cannot read is said once, and not for each Service."""
+        """All Warnings. What this key cannot read is said once, and not for each Service.
+
+        So is a fault that closes both a Service's own address and its published one.
+        """
         of_services = (
-            notice if notice.is_about_key else notice.about(key)
+            notice if notice.is_about_key else replace(notice, service=key, is_about_publishing=False)
             for key, report in self.reports.items()
             for notice in report.notices
         )
