@@ -17,6 +17,7 @@ TEST_TOOLS = [each for each in PROJECT["optional-dependencies"]["dev"] if each.s
 TESTS = (
     "tests/connection",
     "tests/core/config",
+    "--ignore=tests/core/config/test_generated.py",  # It is about the checkout.
     "tests/dependencies",
     "tests/loop/test_priming.py",
     "tests/passes/test_choice_of_cluster.py",

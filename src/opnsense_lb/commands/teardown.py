@@ -24,7 +24,7 @@ def main(arguments: Namespace) -> int:
     code = exit_code(_tear_down(target, arguments, check=False))
     if not code:
         scope = f" with the ID {arguments.id}" if arguments.id else " in the cluster" * arguments.without_firewall
-        print(f"Nothing of ours is left{scope}.")
+        print(f"Nothing of ours is left{scope}. The firewall's API user stays until you delete it.")
     return code
 
 

@@ -1,11 +1,13 @@
 """Settings as people type and save them."""
 
 import codecs
+from pathlib import Path
 
 import pytest
 import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
+from ansible_collections.opnsense_lb.kubernetes import plugins
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.errors import SettingsError
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.access import read_key_file
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.domains import DnsDomain
@@ -18,9 +20,9 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.va
 from opnsense_lb import settings_file
 from opnsense_lb.collection import from_plain, to_plain
 from support.engine import NoTemplates
-from support.scene import ROOT
 
-SPECS = yaml.safe_load((ROOT / "roles/opnsense_lb/meta/argument_specs.yml").read_text())["argument_specs"]
+COLLECTION = Path(plugins.__file__).parents[1]
+SPECS = yaml.safe_load((COLLECTION / "roles/opnsense_lb/meta/argument_specs.yml").read_text())["argument_specs"]
 DECLARED = {
     name.removeprefix("opnsense_lb_"): option for spec in SPECS.values() for name, option in spec["options"].items()
 }

@@ -274,3 +274,9 @@ def test_without_the_cluster_it_lists_the_forwards_of_every_cluster_and_says_so(
     assert "from the firewall alone" in warning
     with world.outage():
         assert world.play("status").failed["failure"]["kind"] == "cluster"
+
+
+def test_a_published_address_is_served_while_its_service_waits_for_one_of_its_own(world):
+    world.create(service("web", loadBalancerIP="198.18.0.1", annotations={"opnsense.org/publish": "wan"}))
+    world.settle(pools=[{"name": "wan", "addresses": "203.0.113.10", "publish": True}])
+    assert (world.addresses(), [row.state for row in world.status().frontends]) == ({"web": []}, ["served"])

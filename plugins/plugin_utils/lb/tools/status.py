@@ -133,6 +133,9 @@ class _Rows:
         )
         (denied, ceilings), service = seen.limits(first), seen.services.get(first.service)
         mapped = (f"{own.port} to {inner.numbers}" for own in forwards if (inner := seen.mapped_to(own)))
+        state = report.state if report else "gone" if seen.settings.serves(first.service) else "unwatched"
+        if report and state == "pending" and address in report.published:
+            state = "served"
         return FrontendRow(
             denied=seen.entries_of(*denied),
             within=seen.entries_of(*ceilings),
@@ -149,7 +152,7 @@ class _Rows:
             public=is_on_a_wan and (edited or all(map(self._admits_most, (first.sources, *ceilings)))),
             service=first.service,
             published_in=first.frontend_name if first.key.is_published else "",
-            state=report.state if report else "gone" if seen.settings.serves(first.service) else "unwatched",
+            state=state,
             degraded=report.degraded if report else (),
             refused=tuple(self._refused(first.service)),
             healthy_backends=healthy,
