@@ -60,7 +60,8 @@ def hits(firewall):
     """The probes that are forwarded. Only those are sent that a loaded forward could match."""
     network, found = firewall.network, {}
     aims = set()
-    for row in (row for row in firewall.applied.rules.values() if row["nordr"] != "1"):
+    forwards = (row for row in firewall.applied.rules.values() if row["nordr"] != "1")
+    for row in (row for row in forwards if not row["descr"].endswith("#sink")):
         named, family = row["destination.network"], 6 if row["ipprotocol"] == "inet6" else 4
         own = [address for (name, address), bound in network.live().items() if f"{name}ip" == named]
         theirs = [vip["subnet"] for vip in firewall.applied.vips.values() if vip["mode"] == "carp"]
