@@ -90,6 +90,15 @@ def test_it_is_remembered_for_that_key_alone_and_the_weaker_key_undoes_nothing(w
         next_interval(world)
 
 
+def test_a_port_that_changes_keeps_its_hairpin_under_the_weaker_key(world):
+    world.admin.set_outbound_mode("hybrid")
+    with as_user(world, "strong", SOURCE_NAT):
+        world.settle()
+    world.set_ports("web", 9090)
+    world.settle()
+    assert world.firewall.trace("lan", "192.0.2.99", "192.0.2.200", 9090).translated
+
+
 def test_the_site_comes_back_from_the_state(world):
     world.admin.add_route("10.1.0.0/16", "192.0.2.8")
     world.admin.add_vip("10.5.0.1/24", "lan")

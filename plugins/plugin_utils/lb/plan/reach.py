@@ -50,9 +50,11 @@ class Reaches:
             if forward.destination and forward.destination.version == frontend.destination.version
         }
         ports, present = {}, StoredForwards(self._firewall, planned.key)
+        # A new port takes after the others, unless the forward that it may reuse has another tag.
+        sibling = next(iter(stored.values()), None) if all(forward.tag for forward in stored.values()) else None
         for port, target in frontend.ports.items():
             old, twin = present.covering(frontend.destination, port)
-            hairpin = self._hairpin_of(frontend, port, old or stored.get(port), planned.notices)
+            hairpin = self._hairpin_of(frontend, port, old or stored.get(port, sibling), planned.notices)
             asked = pool.reachable_from if pool else ()
             also_on = {*hairpin.also_on, *self._free(asked, frontend, port, planned.notices)} - {frontend.interface}
             inside = set(self._site.inside if is_inside else ()) - also_on - {frontend.interface}
