@@ -93,3 +93,24 @@ def test_every_pass_says_the_same_of_a_pool_that_lies_partly_elsewhere(world):
         world.attempt()
         said.append(world.summary.failure.message)
     assert (len(set(said)), "subnet of opt1" in said[0], world.addresses()["web"]) == (1, True, [FIRST])
+
+
+def test_proxy_arp_ends_when_its_pool_takes_another_mode(world):
+    world.settle(pools=[{"addresses": FIRST, "mode": "proxy_arp"}])
+    world.settle(pools=[{"addresses": FIRST}])
+    assert connects(world.firewall, "lan", "192.0.2.99", FIRST)
+    world.delete("web")
+    world.settle()
+    assert not world.firewall.answers_for(FIRST)
+
+
+@pytest.mark.parametrize("is_stopped", [True, False], ids=["our stopped forward", "the administrator's rule"])
+def test_a_virtual_ip_is_not_made_anew_while_a_rule_keeps_it(world, is_stopped):
+    world.set_ports("web", 8080, 9090)
+    world.settle(pools=[{"addresses": FIRST, "mode": "proxy_arp"}])
+    keeper = next(iter(world.firewall.saved.rules)) if is_stopped else world.admin.add_rule(destination=FIRST, port=7)
+    world.admin.edit(keeper, {"disabled": is_stopped})
+    world.settle(pools=[{"addresses": FIRST}])
+    world.admin.delete(keeper)
+    world.settle()
+    assert [vip["mode"] for vip in world.firewall.saved.vips.values()] == ["ipalias"]

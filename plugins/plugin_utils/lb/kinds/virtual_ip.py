@@ -64,6 +64,8 @@ class VirtualIP(Resource, kw_only=True):
     def why_replace(self, stored: VirtualIP) -> str:
         if self.address and self.address.version == 6 and stored.bits != self.bits:
             return "the prefix length of its virtual IP changes"  # FreeBSD refuses that for a live IPv6 address.
+        if stored.by_proxy_arp and not self.by_proxy_arp:
+            return "its virtual IP stops using proxy ARP"  # After an edit in place, that would go on answering.
         # An address that is edited in place would stay live on its former interface.
         return "its virtual IP changes interface" if stored.interface != self.interface else ""
 

@@ -229,11 +229,10 @@ def _virtual_ip(held: Allocation, allocations: Allocations, notices: list[Notice
         subnets = (subnet for subnet in firewall.site[held.interface].subnets if address in subnet)
         form = replace(form, bits=min(64, max((subnet.prefixlen for subnet in subnets), default=64)))
     is_moving = stored and stored.interface != held.interface
-    if (
-        stored
-        and (is_moving or (address.version == 6 and stored.bits != form.bits))
-        and (pin := _pin(address, allocations, firewall))
-    ):
+    changes_form = stored and (
+        stored.bits != form.bits if address.version == 6 else stored.by_proxy_arp > form.by_proxy_arp
+    )
+    if stored and (is_moving or changes_form) and (pin := _pin(address, allocations, firewall)):
         message = f"The virtual IP {address} stays on {stored.interface}, because {pin} uses it."
         notices.append(Notice("LeftOnFirewall", f"{message} Move or remove that first.", loses_traffic=bool(is_moving)))
         return None
