@@ -85,6 +85,7 @@ def test_an_alias_pool_skips_an_address_that_someone_else_uses(world, take):
     ids=str,
 )
 def test_in_an_existing_pool_only_a_rule_on_the_same_address_protocol_and_port_conflicts(world, rule, conflicts):
+    world.admin.add_vip("203.0.113.10/32")
     world.admin.add_rule(**{"destination": "203.0.113.10", "port": 80, "descr": "Intranet"} | rule)
     world.create(service("web", 80, loadBalancerIP="203.0.113.10"))
     world.settle(pools=EXISTING)
@@ -140,6 +141,8 @@ def test_a_pool_that_no_service_uses_and_has_nothing_free_says_who_took_it(world
 
 @pytest.mark.parametrize("pools", ["203.0.113.10-203.0.113.11", EXISTING], ids=["alias", "existing"])
 def test_a_later_rule_on_a_held_address_gives_a_warning_and_keeps_its_own_ports(world, pools):
+    if pools is EXISTING:
+        world.admin.add_vip("203.0.113.10/32")
     world.create(service("web", 80))
     world.reconcile(pools=pools)
     world.admin.add_rule(destination="203.0.113.10", port="80-443", descr="Mine")

@@ -102,6 +102,8 @@ def test_a_sharing_partner_does_not_open_on_another_interface(world, request_of_
 
 @pytest.mark.parametrize("mode", ["alias", "existing"])
 def test_a_pool_in_another_interfaces_subnet_assigns_and_moves_nothing(world, mode):
+    if mode == "existing":
+        world.admin.add_vip("192.0.2.240/32", "lan")
     world.create(service("served", 8080, annotations={POOL: "inside"}))
     world.reconcile(pools=[PUBLIC, INSIDE | {"mode": mode}], hairpin=False)
     world.create(service("new", 8080, annotations={POOL: "inside"}), service("other"))

@@ -56,6 +56,16 @@ def test_an_existing_subnet_keeps_its_network_gateway_broadcast_and_the_firewall
     assert (given & {0, 1, 2, 15}, given >= set(range(4, 15))) == (set(), True)
 
 
+def test_an_existing_pool_gives_out_its_virtual_ips_first_and_tells_of_an_address_that_has_none(world):
+    world.admin.add_vip("203.0.113.9/32")
+    world.create(service("zulu"))
+    world.settle(pools=[{"addresses": "203.0.113.0/28", "mode": "existing"}])
+    assert (sorted(world.addresses().values()), list(world.summary.degraded)) == (
+        [["203.0.113.3"], ["203.0.113.9"]],
+        ["default/zulu"],
+    )
+
+
 USERS = {
     "arp": (lambda users: users.add_neighbour(FIRST), "192.0.2.201"),
     "dnsmasq": (lambda users: users.add_dnsmasq_range(FIRST, "192.0.2.209"), "192.0.2.210"),

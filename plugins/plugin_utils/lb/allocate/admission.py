@@ -15,7 +15,7 @@ from ..model.addresses import InterfaceAddress, Port
 from ..model.errors import listed, quoted
 from ..model.notices import Notice
 from ..model.ownership import is_target_list
-from ..model.records import Record, replace
+from ..model.records import Address, Record, replace
 from ..settings.pool_forms import Reservation
 from ..settings.pools import Pool
 from .allocations import NEW, Allocation, Allocations
@@ -147,6 +147,14 @@ def _condition(allocations: Allocations, held: Allocation) -> tuple[bool, list[N
         makes_vip = not allocations.firewall.find(VirtualIP, destination) and not space.has_foreign_vip(destination)
         if makes_vip and (use := space.network_use(destination)):
             return False, [Notice("NoVIP", f"{destination} is {use}. Request another address.")]
+    if (
+        pool
+        and pool.mode == "existing"
+        and isinstance(destination, Address)
+        and space.is_unanswered(destination, held.interface)
+    ):
+        message = f"The firewall does not answer for {destination}. Make a virtual IP for it, or use the mode alias."
+        return True, [Notice("EnsureVIPFailed", message)]
     of_network = space.firewall_use(destination, pool) if pool and pool.mode == "existing" else ""
     if use := allocations.other_use(held) or of_network:
         fix = "Give that another address, or request another for this Service."

@@ -58,8 +58,13 @@ class FreeList:
                     self._within_quota[tenancy] = sorted(held, key=str)
                 yield from self._with_room(self._within_quota[tenancy], ("quota", tenancy), family, ports, ports)
             elif pool.has_family(family) and pool.allows_all(ports):
-                yield from self._in_pool(request, pool, family)
                 needs = ports if pool.shared else [None]
+                if pool.mode == "existing":
+                    answered = self._with_room(
+                        self._space.answered(pool.name), ("answered", pool.name), family, ports, needs
+                    )
+                    yield from filter(self._is_on_offer, answered)
+                yield from self._in_pool(request, pool, family)
                 yield from self._with_room(self._waiting[pool.name], ("waiting", pool.name), family, ports, needs)
 
     def _may_join(self, request: Request, choice: Choice, destination: Destination) -> bool:
@@ -120,7 +125,7 @@ class FreeList:
         vacancies = [self._first_vacancy(stock, port, earliest) for port in needs]
         return max(filter(None, vacancies), key=int) if all(vacancies) else None
 
-    def _is_on_offer(self, address: Address) -> bool:
+    def _is_on_offer(self, address: Destination) -> bool:
         return address not in self._withheld and address not in self._remembered
 
     def _first_vacancy(self, stock: AddressSet, port: Port | None, earliest: Address | None = None) -> Address | None:

@@ -15,6 +15,7 @@ from ..model.cluster import NODE_ADDRESS, Cluster, Use
 from ..model.errors import SiteNeededError, SurveyNeededError, quoted
 from ..model.records import Address, replace
 from ..model.site import HOST_PARTS, Survey, under_prefixes
+from ..settings.forms import MOST_ENTRIES
 from ..settings.pools import Pool
 from .foreign_rules import ForeignRules, RulesOnPort
 from .placement import all_placed, fault_of
@@ -53,6 +54,7 @@ class AddressSpace:
             for reservation in pool.reservations:
                 self._reserved[reservation.address].append(reservation.service)
         self._stock = cache(self._make_stock)
+        self.answered = cache(self._find_answered)  # by a pool's name: its addresses that have someone's virtual IP
 
     def _external_ips(self, uses: Iterable[Use]) -> Iterator[Use]:
         """Any tenant can list any address there, so an entry blocks no more than a request could have got."""
@@ -187,6 +189,15 @@ class AddressSpace:
     def successor_of(self, destination: Destination) -> Destination:
         pool = self.pool_of(destination)
         return pool.in_its_prefix(destination) if pool and isinstance(destination, Address) else destination
+
+    def is_unanswered(self, address: Address, interface: str) -> bool:
+        """Whether it is on the interface's subnet with no virtual IP. Only a routed address needs none."""
+        own = self.site[interface]
+        is_answered = address in self._foreign_vips or address in own.primary or self._firewall.find(VirtualIP, address)
+        return not is_answered and any(address in subnet for subnet in own.subnets)
+
+    def _find_answered(self, name: str) -> list[Destination]:
+        return list(islice((self.pools[name].addresses & self._foreign_vips).ascending(), MOST_ENTRIES))
 
     def neighbours_use(self, destination: Destination) -> str:
         """What the survey shows for this address."""
