@@ -16,6 +16,7 @@ from typing import Any
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.kinds.firewall import Firewall, ForeignRule
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model import cluster
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.addresses import AddressSet, PortRange
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.site import Survey
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.plan import plan_pass
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.plan.types import Snapshot
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.pools import read_pools
@@ -39,7 +40,7 @@ def _planning(pools: Any, ports: list[int], sharing_key: str = "", rules: tuple[
         for n, port in enumerate(ports)
     )
     nodes = (cluster.Node("node-1", (IPv4Address("192.0.2.11"),)),)
-    firewall = Firewall(foreign_rules=rules, labels={"wan": "WAN"}, interfaces=())
+    firewall = Firewall(foreign_rules=rules, labels={"wan": "WAN"}, is_site_fresh=True, survey=Survey())
     return partial(plan_pass, Snapshot(settings, cluster.Cluster("a1234567", services, nodes), firewall))
 
 
