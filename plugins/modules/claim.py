@@ -10,7 +10,9 @@ attributes:
   check_mode: {description: It writes nothing., support: full}
 """
 
-EXAMPLES = "# The example of opnsense_lb.kubernetes.plan is a whole pass."
+EXAMPLES = r"""
+# The example of opnsense_lb.kubernetes.plan is a whole pass.
+"""
 
 RETURN = r"""
 claimed_versions:

@@ -14,6 +14,8 @@ attributes:
   diff_mode: {description: Shows the fields of each object that changes., support: full}
 """
 
-EXAMPLES = "# The example of opnsense_lb.kubernetes.plan is a whole pass."
+EXAMPLES = r"""
+# The example of opnsense_lb.kubernetes.plan is a whole pass.
+"""
 
 RETURN = ""

@@ -10,6 +10,8 @@ attributes:
   check_mode: {description: There is no lock to release., support: full}
 """
 
-EXAMPLES = "# The example of opnsense_lb.kubernetes.plan is a whole pass."
+EXAMPLES = r"""
+# The example of opnsense_lb.kubernetes.plan is a whole pass.
+"""
 
 RETURN = ""

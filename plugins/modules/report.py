@@ -18,7 +18,9 @@ options:
     default: ""
 """
 
-EXAMPLES = "# The example of opnsense_lb.kubernetes.plan is a whole pass."
+EXAMPLES = r"""
+# The example of opnsense_lb.kubernetes.plan is a whole pass.
+"""
 
 RETURN = r"""
 summary:
