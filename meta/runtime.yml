@@ -1,10 +1,10 @@
 ---
 requires_ansible: ">=2.19.0"
 plugin_routing:
-  modules:
-    claim: {action_plugin: opnsense_lb.kubernetes.step}
-    firewall: {action_plugin: opnsense_lb.kubernetes.step}
-    plan: {action_plugin: opnsense_lb.kubernetes.step}
-    release: {action_plugin: opnsense_lb.kubernetes.step}
-    report: {action_plugin: opnsense_lb.kubernetes.step}
-    tool: {action_plugin: opnsense_lb.kubernetes.step}
+  action:
+    claim: {redirect: opnsense_lb.kubernetes.step}
+    firewall: {redirect: opnsense_lb.kubernetes.step}
+    plan: {redirect: opnsense_lb.kubernetes.step}
+    release: {redirect: opnsense_lb.kubernetes.step}
+    report: {redirect: opnsense_lb.kubernetes.step}
+    tool: {redirect: opnsense_lb.kubernetes.step}

@@ -479,7 +479,7 @@ def check_statuses_tell_the_truth(world, now):
 def _gives_way(before, was):
     """Only a status with a node's address does, as k3s leaves it, and only to a request for one of our own."""
     names_a_pool = any(pool.get("name") == was.pool for pool in before.settings["pools"])
-    is_asking = names_a_pool or any(before.pool(each) for each in was.asked if each)
+    is_asking = names_a_pool or any(before.pool(each) for each in was.asked if each and each != "junk")
     return is_asking and not before.nodes.isdisjoint(was.status)
 
 
