@@ -7,6 +7,7 @@ from hashlib import sha256
 from urllib.parse import quote
 
 from ..kinds.endpoint import Row, section, text
+from ..kinds.host_override import HostOverride
 from ..kinds.registry import AUTO_PRIVILEGES
 from ..model.addresses import AddressSet
 from ..model.errors import SetupError
@@ -28,6 +29,7 @@ PRIVILEGE_IDS = {
     AUTO_PRIVILEGES["clear_states"]: "page-diagnostics-showstates",
     AUTO_PRIVILEGES["verify"]: "page-diagnostics-pf-info",
     AUTO_PRIVILEGES["ha_sync"]: "page-status-habackup",
+    HostOverride.api.privilege: "page-services-unbound",
     SURVEY_PRIVILEGES[ARP_TABLE]: "page-diagnostics-arptable",
     SURVEY_PRIVILEGES[NDP_TABLE]: "page-diagnostics-ndptable",
 }
