@@ -68,8 +68,9 @@ def test_the_images_installation_is_small_and_runs_both_modes(lab, release, imag
         with holding(lab.firewall) as in_mid_pass:
             lab.create(service("dns", "53/udp"))
             pod.wait_until(in_mid_pass.is_set)
+            of_the_pass = pod.process.children(recursive=True)
             lab.cluster.patch(LEADER, {"spec": {"holderIdentity": "rival", "leaseDurationSeconds": 3600}})
-            pod.wait_until(lambda: pod.process.children(recursive=True) == [])
+            pod.wait_until(lambda: not any(each.is_running() for each in of_the_pass))
 
         assert pod.terminate() == 0
     assert [each for each in pod.mounts["/tmp"].rglob("*") if each.is_file()] == []

@@ -23,7 +23,7 @@ def test_after_ctrl_c_it_still_cleans_up_and_reports_with_no_address(lab):
     with lab.start(*SELFTEST) as process:
 
         def interrupt(request, proceed):
-            if request.path.endswith("d_nat/set"):
+            if request.path.endswith("vip_settings/set"):
                 process.send_signal(signal.SIGINT)
             return proceed()
 
