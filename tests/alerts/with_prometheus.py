@@ -97,6 +97,7 @@ def test_the_queries_show_what_happens_in_the_lab(lab, ports, replicas, promethe
     lab.create(service("new", 80, 443, "9/sctp"), service("sctp", 80, "9/sctp"), service("c", annotations=SMALL))
     leader.wait_until(lambda: leader.said("default/c: PoolFull") and ports.addresses[1] not in lab.backends("web"))
     leader.settle()
+    saves = lab.firewall.saves  # `pause` saves the live tables' lists itself.
     assert lab.run("opnsense-lb", "pause").returncode == 0
     leader.wait_until(lambda: leader.metric("paused"))
     leader.settle()
@@ -126,7 +127,7 @@ def test_the_queries_show_what_happens_in_the_lab(lab, ports, replicas, promethe
         "Passes a minute": {"success": a_minute(len(seconds)), "failure": 0},
         "Pass duration": {"mean": pytest.approx(mean(seconds), abs=0.01), "95th percentile": ANY},
         "Firewall writes a minute": {
-            "saves": a_minute(lab.firewall.saves),
+            "saves": a_minute(saves),
             "passes that applied": a_minute(sum(line.get("action") == "apply" for line in log)),
         },
         "Nodes by health": {"alive": 2, "draining": 1, "never_answered": 1},
