@@ -237,7 +237,11 @@ class History:
             self.do(self.admin.add_list, name, LISTS[name] * (how != "empty"), enabled=how != "disable")
 
     def stop_or_start(self):
-        rules = [(uuid, row) for uuid, row in self.firewall.saved.rules.items() if row["nordr"] != "1"]
+        rules = [
+            (uuid, row)
+            for uuid, row in self.firewall.saved.rules.items()
+            if row["nordr"] != "1" and "#sink" not in row["descr"]
+        ]
         stopped = [(uuid, row) for uuid, row in rules if row["disabled"] == "1"]
         for uuid, row in stopped or self.random.sample(rules, min(1, len(rules))):
             print(

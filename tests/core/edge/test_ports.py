@@ -281,3 +281,12 @@ def test_a_host_range_is_compared_only_with_ports_near_it(world, monkeypatch):
         counts.append(len(compared))
     assert len(world.forwards()) == 120
     assert counts[1] < 6 * counts[0]
+
+
+def test_the_sink_of_a_stopped_range_stays_on_its_node_ports(unfolded):
+    unfolded.admin.add_list("Blocklist", ["198.18.1.66"])
+    unfolded.edit("web", annotations={"opnsense.org/deny-from": "Blocklist"})
+    unfolded.settle()
+    [forward] = (uuid for uuid, rule in unfolded.firewall.saved.rules.items() if "#" not in rule["descr"])
+    unfolded.admin.edit(forward, {"disabled": "1"})
+    assert unfolded.settle().changes == ()

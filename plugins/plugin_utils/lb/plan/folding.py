@@ -19,7 +19,7 @@ def folded(frontend: Frontend, present: StoredForwards) -> Frontend:
     for port in sorted(frontend.ports, key=lambda port: (port.protocol, port.number)):
         target, (stored, twin) = frontend.ports[port], present.covering(frontend.destination, port)
         if stopped := next((own for own in (stored, twin) if own and own.disabled and own.port.covers(port)), None):
-            ports[stopped.port], previous = target, None
+            ports[stopped.port], previous = replace(target, node_port=stopped.node_port or target.node_port), None
             continue
         set_by_hand = (
             (stored.log and not frontend.log, stored.position)
