@@ -227,3 +227,10 @@ def test_inside_clients_keep_another_balancers_address_whatever_its_publishing_d
     world.settle(pools=[WAN | {"deny_from": "Blocklist", "reachable_from": ["opt1"]}])
     direct = world.firewall.trace("opt1", GERMAN_ABUSER, "192.0.2.200", 8080)
     assert (bool(world.rules("web")), direct.passed, bool(direct.forwarded_to)) == (True, True, False)
+
+
+def test_a_guarded_address_follows_its_pool_to_another_interface(world, lists):
+    world.create(service("web", annotations={DENY: "Blocklist"}))
+    world.settle(pools=[{"addresses": "198.19.0.10"}])
+    world.settle(pools=[{"addresses": "198.19.0.10", "interface": "opt1"}])
+    assert admitted(world, "198.19.0.10", on="opt1") == [GERMAN, OFFICE, STRANGER]

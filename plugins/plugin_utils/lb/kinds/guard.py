@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from itertools import product
 from typing import cast, get_args
 
-from ..model.addresses import InterfaceAddress, Port
+from ..model.addresses import InterfaceAddress, Port, parse_address
 from ..model.frontend import FrontendKey, GuardRole, ServicePlan
 from ..model.ownership import Mark, is_target_list
 from ..model.records import replace
@@ -18,6 +18,7 @@ from .alias import Alias
 from .endpoint import Fields, Row, family_of, is_set, number, text
 from .firewall import Context, Reference, Resource
 from .port_forward import PortForward, as_network, first_position, port_of
+from .virtual_ip import VirtualIP
 
 _PURPOSES = {
     "others": "so that its forward leaves our other addresses alone",
@@ -99,7 +100,13 @@ class Guard(Resource, kw_only=True):
 
     @property
     def references(self) -> tuple[Reference, ...]:
-        return (Alias.kind, self.listing), *[(Alias.kind, self.destination)] * (self.role == "sink")
+        address = parse_address(self.destination)
+        named = (
+            (Alias.kind, self.listing),
+            (Alias.kind, self.role == "sink" and self.destination),
+            (VirtualIP.kind, address),
+        )
+        return tuple((kind, identity) for kind, identity in named if identity)
 
     @property
     def target(self) -> str:
