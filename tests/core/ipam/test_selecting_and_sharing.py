@@ -85,3 +85,33 @@ def test_namespaces_that_shared_under_metallb_are_taken_over_together(world):
     assert "share_across_namespaces: true" in world.warnings("team/udp")[0]
     world.settle(pools=[WIDE])
     assert world.forwards() == ["203.0.113.25 53/tcp", "203.0.113.25 53/udp"]
+
+
+@pytest.mark.parametrize("closed", [["a"], ["b"], ["a", "b"]], ids="+".join)
+def test_a_closed_service_keeps_its_address_when_its_partner_drops_the_key(world, closed):
+    world.create(service("a", 80, annotations=KEY), service("b", 81, annotations=KEY))
+    world.settle()
+    before = world.addresses()
+    for name in closed:
+        world.edit(name, annotations={"opnsense.org/allow-from": "Missing"})
+    world.settle()
+    world.edit("a", annotations=dict.fromkeys(KEY))
+    world.settle()
+    for name in closed:
+        world.edit(name, annotations={"opnsense.org/allow-from": None})
+    world.settle()
+    assert world.addresses() == before == {"a": ["203.0.113.10"], "b": ["203.0.113.10"]}
+
+
+def test_a_closed_service_that_gave_its_address_up_does_not_claim_its_way_in_beside_the_next(world):
+    world.create(service("a", 80))
+    world.settle()
+    world.edit("a", annotations={"opnsense.org/allow-from": "Missing"})
+    world.settle()
+    world.edit("a", annotations={"opnsense.org/assigned-addresses": None})
+    world.create(service("b", 81, annotations={"opnsense.org/addresses": "203.0.113.10"}))
+    world.settle()
+    world.edit("a", annotations={"opnsense.org/allow-from": None})
+    world.forge_claim("a", "203.0.113.10")
+    world.settle()
+    assert world.addresses() == {"a": ["203.0.113.11"], "b": ["203.0.113.10"]}

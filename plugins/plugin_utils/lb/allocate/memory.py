@@ -32,7 +32,7 @@ class AddressMemory:
         self._entries: dict[FrontendKey, Remembered] = {}
         for entry in self._stored:
             if entry.uid and entry.uid != self._uids.get(frontend_of(entry)) and settings.serves(entry.service):
-                entry = replace(entry, since=self._now, uid="", ports=())
+                entry = self._given_up(entry)
             if entry.uid or self._now - entry.since < WEEK:
                 self._entries[frontend_of(entry)] = entry
         for key in forwards.keys() - self._uids.keys():
@@ -76,6 +76,8 @@ class AddressMemory:
             elif lost := self._lost(key, served.get(key, ())):
                 is_idle = any(forward.destination in held(key) for forward in lost)
                 entries[key] = self._entry(key, lost, uid if is_idle else "")
+            elif (entry := entries.get(key)) and entry.uid and set(entry.destinations).isdisjoint(held(key)):
+                entries[key] = self._given_up(entry)
         if not self.is_kept or set(entries.values()) <= set(self._stored):
             return self._stored
         waiting = (
@@ -84,6 +86,10 @@ class AddressMemory:
             if key.is_published or not {place.version for place in entry.destinations} <= served.get(key, set())
         )
         return _newest_first(waiting)
+
+    def _given_up(self, entry: Remembered) -> Remembered:
+        """Its addresses wait for a week, and no longer confirm a claim."""
+        return replace(entry, since=self._now, uid="", ports=())
 
     def _lost(self, key: FrontendKey, served: Collection[int]) -> list[PortForward]:
         """Its forwards of other families than these. A stopped one stays, and is its own record of the address."""

@@ -153,7 +153,7 @@ def _may_keep(allocations: Allocations, offer: Allocation) -> bool:
     if any(allocations.strangers(offer)):
         # Services that already share stay together, even if they could not start to share today.
         return any(
-            (offer.forwards and other.forwards) or (offer.is_shown and other.is_shown)
+            (offer.served_ports and other.served_ports) or (offer.is_shown and other.is_shown)
             for other in allocations.strangers(offer)
         )
     # A forward alone may come from an old backup, so it takes no port from a Service that has none there yet.
