@@ -234,3 +234,18 @@ def test_a_guarded_address_follows_its_pool_to_another_interface(world, lists):
     world.settle(pools=[{"addresses": "198.19.0.10"}])
     world.settle(pools=[{"addresses": "198.19.0.10", "interface": "opt1"}])
     assert admitted(world, "198.19.0.10", on="opt1") == [GERMAN, OFFICE, STRANGER]
+
+
+@pytest.mark.parametrize("alias", ["Office", "Nesting", "Downloaded"])
+def test_a_range_moves_into_an_alias_and_back_with_no_interruption(world, lists, alias):
+    """The table's members stay the same, and so does the time of its last update."""
+    world.admin.add_alias("Nesting", "Office", type="networkgroup")
+    world.admin.add_list("Downloaded", ["198.18.2.0/24"])
+    world.admin.add_alias("Unused", "", type="network")
+    both, other = ["198.18.2.0/24", "198.18.9.0/24"], ["198.18.9.0/24"]
+    world.create(service("web", loadBalancerSourceRanges=both))
+    world.settle()
+    for allowed, ranges in ((alias, both), (alias, other), (f"{alias}, Unused", other), (None, both)):
+        world.edit("web", annotations={ALLOW: allowed}, loadBalancerSourceRanges=ranges)
+        world.settle()
+        assert admitted(world) == [OFFICE, STRANGER]

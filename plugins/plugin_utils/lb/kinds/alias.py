@@ -114,7 +114,9 @@ class Alias(Resource, kw_only=True):
         )
 
     @classmethod
-    def unloaded(cls, ours: Sequence[Alias], live_state: Sequence[Row], earlier: Mapping[str, Row]) -> dict[Alias, str]:
+    def unloaded(
+        cls, ours: Sequence[Alias], live_state: Sequence[Row], earlier: Mapping[str, Row], or_doubtful: bool
+    ) -> dict[Alias, str]:
         rows = {text(row, "uuid"): row for row in live_state}
         why = "the firewall has not filled its table. The next pass applies it again."
         now, before = ({text(row, "name"): row for row in reading} for reading in (live_state, earlier.values()))
@@ -122,7 +124,9 @@ class Alias(Resource, kw_only=True):
             alias: why
             for alias in ours
             if alias.uuid in rows  # or it has just been deleted
-            and not _is_loaded(_expanded(rows[alias.uuid], now), _expanded(earlier.get(alias.uuid, {}), before))
+            and not _is_loaded(
+                _expanded(rows[alias.uuid], now), _expanded(earlier.get(alias.uuid, {}), before), or_doubtful
+            )
         }
 
     @classmethod
@@ -142,13 +146,16 @@ def _expanded(row: Row, by_name: Mapping[str, Row]) -> Row:
     return row | {"content": text(nested, "content")} if nested else row
 
 
-def _is_loaded(row: Row, earlier: Row) -> bool:
+def _is_loaded(row: Row, earlier: Row, needs_proof: bool) -> bool:
     """The count of entries misses a swap of members. The time of the last update shows one."""
     nested = sum(map(is_alias, _entries(row)))
     surplus = number(row, "current_items") - len(_entries(row)) + nested
     if surplus < 0 or (surplus and not nested and text(row, "type") != _TYPES["a list"]):  # Live tables may have more.
         return False
-    return not earlier or _entries(earlier) == _entries(row) or earlier.get("last_updated") != row.get("last_updated")
+    if not earlier or _entries(earlier) == _entries(row) or earlier.get("last_updated") != row.get("last_updated"):
+        return True
+    # That time also stays if the table's members do, as when a range moves into an alias of the administrator's.
+    return not needs_proof and any(map(is_alias, _entries(earlier) | _entries(row)))
 
 
 def _entries(row: Row) -> set[str]:

@@ -187,8 +187,13 @@ class Resource(Record, kw_only=True, eq=False):
         return {}
 
     @classmethod
-    def unloaded(cls, ours: Sequence[Self], live_state: Sequence[Row], earlier: Mapping[str, Row]) -> dict[Self, str]:
-        """Those that an apply has left out, and how that shows. `earlier` has the rows before the save, by uuid."""
+    def unloaded(
+        cls, ours: Sequence[Self], live_state: Sequence[Row], earlier: Mapping[str, Row], or_doubtful: bool
+    ) -> dict[Self, str]:
+        """Those that an apply has left out, and how that shows. `earlier` has the rows before the save, by uuid.
+
+        With `or_doubtful`, also those of which the firewall does not show either way.
+        """
         return {}
 
     @classmethod

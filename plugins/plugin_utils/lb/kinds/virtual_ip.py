@@ -104,7 +104,7 @@ class VirtualIP(Resource, kw_only=True):
 
     @classmethod
     def unloaded(
-        cls, ours: Sequence[VirtualIP], live_state: Sequence[Row], earlier: Mapping[str, Row]
+        cls, ours: Sequence[VirtualIP], live_state: Sequence[Row], earlier: Mapping[str, Row], or_doubtful: bool
     ) -> dict[VirtualIP, str]:
         live = live_addresses(live_state)
         # No apply helps on a disabled interface. Enabling it brings its addresses up.

@@ -193,7 +193,7 @@ def read_unloaded(client: Client, firewall: Firewall) -> dict[Resource, str]:
     unloaded: dict[Resource, str] = {}
     for kind in kinds_in_order(firewall.optional_kinds):
         if kind.api.live_state and (ours := [own for own in firewall.of(kind) if not own.altered]):
-            unloaded |= kind.unloaded(ours, client.rows(kind.api.live_state), {})
+            unloaded |= kind.unloaded(ours, client.rows(kind.api.live_state), {}, or_doubtful=False)
     return unloaded
 
 

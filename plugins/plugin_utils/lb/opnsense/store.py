@@ -106,7 +106,7 @@ class Store:
         pauses = list(self.api.reapply_pauses)
         while True:
             blamed = self.request_apply()
-            self.check(blamed)
+            self.check(blamed, or_doubtful=bool(pauses))
             if not pauses or self.unloaded.keys() <= blamed.keys():
                 break
             outside.clock.sleep(pauses.pop(0))
@@ -127,7 +127,7 @@ class Store:
             self._warn(f"{cause} Our changes are applied all the same. Repair or remove it there.")
         return {ours[name]: f"{why}. Check its log." for name, why in errors.items() if name in ours}
 
-    def check(self, blamed: dict[Resource, str]) -> None:
+    def check(self, blamed: dict[Resource, str], or_doubtful: bool = True) -> None:
         """Find what is saved and not in force. After mere deletions there is nothing to look for."""
         found: dict[Resource, str] = {}
         if self.api.live_state and (self._before_saving or self.had_pending_apply):
@@ -135,7 +135,8 @@ class Store:
             stored = self.read() if in_search or not self.latest else self.latest
             if ours := [own for own in stored.ours.values() if not own.altered]:
                 rows = list(stored.rows.values()) if in_search else self._client.rows(self.api.live_state)
-                found = self.kind.unloaded(ours, rows, self._before_saving.rows if self._before_saving else {})
+                earlier = self._before_saving.rows if self._before_saving else {}
+                found = self.kind.unloaded(ours, rows, earlier, or_doubtful)
         self.unloaded = found | blamed
 
     def doubt_what_was_saved(self, why: str) -> None:
