@@ -247,6 +247,8 @@ class _Allocator:
             known = ", ".join(name for name, pool in self._space.pools.items() if pool.admits(namespace)) or "none"
             state = f"is closed to namespace {namespace}" if named else "does not exist"
             return Notice("NoVIP", f"Pool {quoted(request.pool)} {state}. Ask for one that is open to it: {known}.")
+        if successor := self._successor(request, family):
+            return successor
         if asked := request.addresses.get(family):
             offer = self._allocations.offer(request, self._space.destination_of(asked), NEW)
             if cause := refusal(self._allocations, offer, Standing.NEWCOMER):
@@ -268,6 +270,17 @@ class _Allocator:
         if (search := (choice, family, request.sharing_key, frozenset(request.ports))) not in self._refusals:
             self._refusals[search] = why_none(self._allocations, request, choice, family)
         return self._refusals[search]
+
+    def _successor(self, request: Request, family: int) -> Allocation | None:
+        """A holder follows its prefix even where it would not be let in as a newcomer, as with a forbidden port."""
+        if not (held := self._allocations.of(request.key).get(family)) or not self._space.is_withdrawn(
+            held.destination
+        ):
+            return None
+        offer = self._allocations.offer(request, self._space.successor_of(held.destination), NEW)
+        is_wanted = offer.destination != held.destination and request.addresses.get(family) in (None, offer.destination)
+        is_free = not any(self._allocations.strangers(offer)) and not self._space.neighbours_use(offer.destination)
+        return offer if is_wanted and is_free and not refusal(self._allocations, offer, Standing.CLAIMANT) else None
 
     def _candidates(self, request: Request, family: int, choice: Choice, free_list: FreeList) -> Iterator[Destination]:
         for destination in self._former(request):

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import chain
 
 from ..kinds.firewall import Firewall
 from ..kinds.port_forward import PortForward
 from ..kinds.virtual_ip import VirtualIP
-from ..model.addresses import AddressSet
+from ..model.addresses import AddressSet, Network, merged_spans
 from ..model.errors import listed, quoted
 from ..model.records import Address, replace
 from ..model.site import GLOBAL_IPV6, HOST_PARTS, PRIVATE, host_part, prefix_of, under_prefixes
@@ -52,16 +54,37 @@ def _identifier(written: str, firewall: Firewall) -> str:
 
 
 def _home_of(pool: Pool, firewall: Firewall, served_inside: _Served) -> str:
-    """The interface of a pool that names none, or "" if that is not known."""
+    """The interface of a pool that names none, or "" if that is not known.
+
+    An interface may lose its subnet, or be deleted. Its pools must not go to a WAN for that.
+    """
     site, whole = firewall.site, pool.addresses - HOST_PARTS
-    for name, interface in site.interfaces.items():
-        if whole.meets(AddressSet.of([*interface.subnets, *interface.lost_prefixes])):
-            return name
-    # An inside interface may be without its subnet for a while, and its pool must not go to the WAN for that.
-    for address, name in served_inside:
-        if address in whole:
-            return name
-    return "wan" if whole and not whole.meets(PRIVATE) else ""
+    subnets = ((name, AddressSet.of([*own.subnets, *own.lost_prefixes])) for name, own in site.interfaces.items())
+    holding = next((name for name, addresses in subnets if whole.meets(addresses)), "")
+    earlier = chain(
+        (name for name, addresses in site.homes.items() if whole.meets(addresses)),
+        (name for address, name in served_inside if address in whole),
+    )
+    former = next(earlier, "")
+    if holding and not (former and site[holding].is_outside and not site[former].is_outside):
+        home = holding
+    else:
+        home = former or ("wan" if whole else "")
+    is_outside = home == "wan" or site[home].is_outside
+    return "" if is_outside and _private_elsewhere(pool, site[home].subnets) else home
+
+
+def _private_elsewhere(pool: Pool, subnets: Iterable[Network]) -> AddressSet:
+    return (pool.addresses & PRIVATE) - AddressSet.of(subnets)
+
+
+def homes_of(written: Iterable[Pool], placed: Mapping[str, Pool]) -> dict[str, AddressSet]:
+    """What `Site.homes` is to remember. A few addresses are enough to know a pool again."""
+    spans: dict[str, list[tuple[int, int]]] = defaultdict(list)
+    for pool in (placed[pool.name] for pool in written if not pool.interface):
+        if pool.interface and (whole := pool.addresses - pool.outdated - HOST_PARTS):
+            spans[pool.interface] += (whole.spans[0], whole.spans[-1])
+    return {name: AddressSet(merged_spans(own)) for name, own in spans.items()}
 
 
 def _in_prefixes(pool: Pool, firewall: Firewall) -> Pool:
@@ -85,10 +108,9 @@ def fault_of(pool: Pool, firewall: Firewall) -> str:
     """The cause and the fix, if a placed pool cannot be used."""
     site, known = firewall.site, ", ".join(f"{name} ({label})" for name, label in sorted(firewall.labels.items()))
     if not pool.interface:
-        cause = "is private, and in no subnet of the firewall" if pool.addresses - HOST_PARTS else "has no prefix"
-        return (
-            f"{pool.addresses - pool.outdated or pool.host_parts} {cause}; set the pool's interface to one of {known}"
-        )
+        private = _private_elsewhere(pool, (subnet for own in site.interfaces.values() for subnet in own.subnets))
+        cause = f"{private} is private, and in no subnet of the firewall"
+        return f"{cause if private else f'{pool.host_parts} has no prefix'}; set the pool's interface to one of {known}"
     if pool.interface in site.interfaces and not site[pool.interface].enabled:
         return f"its interface {pool.interface} is disabled; enable it under Interfaces, or choose another"
     for name in (pool.interface, *pool.reachable_from):

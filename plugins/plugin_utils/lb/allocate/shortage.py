@@ -92,7 +92,8 @@ def _why_exhausted(allocations: Allocations, request: Request, pool: Pool, famil
             return ""  # An address that is being taken over is ours from the next pass on.
         first = next(((pool.addresses - pool.outdated).family(family) or pool.addresses.family(family)).ascending())
         fix = "set its mode to existing" if space.has_foreign_vip(first) and pool.makes_virtual_ips else "free one"
-        return f'All of "{pool.name}" is reserved: {first} is {space.why_withheld(first, pool)}. Extend it, or {fix}.'
+        why = space.why_withheld(first, pool)  # Nothing, if a holder is following its prefix there.
+        return why and f'All of "{pool.name}" is reserved: {first} is {why}. Extend it, or {fix}.'
     port, rule = next((p, rule) for p in request.service_ports for rule in space.conflicts(address, pool.interface, p))
     return f"The firewall's rule {quoted(rule.description)} takes {port} there. Narrow that rule, or use another port."
 

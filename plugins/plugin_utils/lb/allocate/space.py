@@ -74,9 +74,13 @@ class AddressSpace:
 
     def why_unsurveyed(self) -> str:
         """An address is picked only if all could be read that the key may read of who else has addresses."""
-        if not (survey := self._firewall.survey):
+        return next((f"{what} cannot be read. {why}" for what, why in sorted(self._survey.failed.items())), "")
+
+    @property
+    def _survey(self) -> Survey:
+        if not self._firewall.survey:
             raise SurveyNeededError
-        return next((f"{what} cannot be read. {why}" for what, why in sorted(survey.failed.items())), "")
+        return self._firewall.survey
 
     def why_out_of_use(self, pool: Pool) -> str:
         return f'Pool "{pool.name}" is out of use: {self.faults[pool.name]}.'
@@ -93,7 +97,7 @@ class AddressSpace:
         assigning = [pool for pool in self.pools.values() if pool.auto_assign]
         if len(assigning) < 2:
             return set()
-        from_inside = dropwhile(lambda pool: self.is_usable(pool) and self.is_on_wan(pool), assigning)
+        from_inside = dropwhile(lambda pool: self.is_usable(pool) and self.site.is_outside(pool.interface), assigning)
         return {pool.name for pool in islice(from_inside, 1, None) if self.is_on_wan(pool)}
 
     def is_usable(self, pool: Pool) -> bool:
@@ -179,12 +183,14 @@ class AddressSpace:
         )
 
     def is_withdrawn(self, destination: Destination) -> bool:
-        """Whether its interface has lost its prefix. While the old and the new are both there, it has not."""
-        return (
-            isinstance(destination, Address)
-            and bool(self.outdated_use(destination))
-            and not self.site.interface_of(destination)
-        )
+        """Whether its interface has lost its prefix. While it has an address in the old and the new, it has not."""
+        if isinstance(destination, InterfaceAddress) or not self.outdated_use(destination):
+            return False
+        if not (pool := self.pool_of(destination)) or destination not in pool.outdated:
+            return not self.site.interface_of(destination)
+        home = self.site[pool.interface]
+        own = [address for address in (*home.primary, *home.others) if address not in self._foreign_vips]
+        return not any(address in subnet for subnet in home.subnets if destination in subnet for address in own)
 
     def successor_of(self, destination: Destination) -> Destination:
         pool = self.pool_of(destination)
@@ -202,6 +208,10 @@ class AddressSpace:
     def neighbours_use(self, destination: Destination) -> str:
         """What the survey shows for this address."""
         return "" if isinstance(destination, InterfaceAddress) else next(iter(self._surveyed[destination]), "")
+
+    def gateway_use(self, address: Address) -> str:
+        """The site shows only the first gateway of each interface."""
+        return next((use.what for use in self._survey.uses if use.is_gateway and address in use.addresses), "")
 
     def why_not_a_target(self, address: Address, pool: Pool, is_new: bool) -> str:
         """Why a published forward may not lead to what another load balancer shows. Tenants can steer that."""
@@ -224,19 +234,21 @@ class AddressSpace:
         site = self._firewall.fresh_site
         return under_prefixes(parts, (prefix for name in self._node_interfaces for prefix in site[name].prefixes))
 
-    def others_on(self, interface: str, family: int, stays: Callable[[VirtualIP], bool]) -> AddressSet:
+    def others_on(self, interface: str, family: int, stays: Callable[[Address], bool]) -> AddressSet:
         """Our addresses that stay, or may come to be, virtual IPs of this interface."""
-        pools = [pool for pool in self.pools.values() if pool.interface == interface]
-        theirs = (vip for vip in self._firewall.foreign_vips if vip.interface == interface and not vip.is_proxy_arp)
-        existing = AddressSet.of(pool.addresses for pool in pools if pool.mode == "existing")
+        firewall, pools = self._firewall, [pool for pool in self.pools.values() if pool.interface == interface]
+        on_it = (vip for vip in firewall.foreign_vips if vip.interface == interface and not vip.is_proxy_arp)
+        theirs = AddressSet.of(vip.addresses for vip in on_it)
+        existing = AddressSet.of(pool.addresses for pool in pools if pool.mode == "existing") & theirs
         made = AddressSet.of(pool.addresses - HOST_PARTS for pool in pools if pool.mode == "alias") - self._foreign_vips
-        ours = (vip for vip in self._firewall.of(VirtualIP) if vip.interface == interface and not vip.by_proxy_arp)
-        found = [
-            made,
-            existing & AddressSet.of(vip.addresses for vip in theirs),
-            *(vip.address for vip in ours if vip.address and vip.address not in made and stays(vip)),
-        ]
-        return AddressSet.of(found).family(family) - AddressSet.of(self.site[interface].primary)
+        pooled = AddressSet.of([made, existing])
+        forwarded = (forward.destination for forward in firewall.of(PortForward))
+        in_use = {
+            *(vip.address for vip in firewall.of(VirtualIP) if vip.interface == interface and not vip.by_proxy_arp),
+            *(address for address in forwarded if isinstance(address, Address) and address in theirs),
+        }
+        stranded = (address for address in in_use if address and address not in pooled and stays(address))
+        return AddressSet.of([pooled, *stranded]).family(family) - AddressSet.of(self.site[interface].primary)
 
     def available(self, pool: Pool, family: int, ports: Iterable[Port] = ()) -> AddressSet:
         """The pool without what is withheld, and without the addresses where a foreign rule has one of these ports.
@@ -295,6 +307,9 @@ class AddressSpace:
         uses: dict[str, list[Address]] = {
             _OWN: [address for interface in interfaces for address in interface.primary],
             "a gateway": [address for interface in interfaces for address in interface.gateways],
+            "the firewall's or its gateway's, until a link went down": [
+                address for interface in interfaces for address in interface.awaited
+            ],
             "a subnet's network address": [subnet.network_address for subnet in subnets],
             "a broadcast address": [subnet.broadcast_address for subnet in subnets if subnet.version == 4],
         }

@@ -28,6 +28,7 @@ class ForeignVirtualIP(Record):
     description: str
     vhid: int = 0  # only for a CARP address
     is_proxy_arp: bool = False
+    fails_over: bool = False  # it is a CARP address, or has joined the group of one
 
 
 class ForeignRule(Record):

@@ -211,7 +211,7 @@ class Annotations(Record, kw_only=True):
     """Up to 8 ranges that its pod opens on its own node, as in `49152-65535/udp`, within the pool's `host_ports`"""
 
     node_label: Annotated[str, Annotation("service.cilium.io/node", closes="nothing")] = ""
-    """Send traffic only to nodes whose label of this name has this value"""
+    """Send traffic only to nodes whose label `service.cilium.io/node` has this value"""
 
     node_selector: Annotated[str, Annotation("service.cilium.io/node-selector", closes="nothing")] = ""
     """Send traffic only to nodes with these labels"""

@@ -33,6 +33,8 @@ class Interface(Record):
     routes: AddressSet = AddressSet()  # what lies behind routers there, if it is not outside
     gateways: tuple[Address, ...] = ()
     lost_prefixes: tuple[Network, ...] = ()  # the IPv6 subnets that it had, the latest first
+    awaited: tuple[Address, ...] = ()  # its own address and its gateway, as they were before it lost its lease
+    groups: tuple[str, ...] = ()
     is_outside: bool = False
     enabled: bool = True
     has_link: bool = True
@@ -60,13 +62,15 @@ class Site(Record):
     interfaces: Mapping[str, Interface] = field(default_factory=dict)  # the assigned ones, by identifier
     choices: tuple[str, ...] = ()  # what a rule could name as its interface: the enabled ones, and groups
     outbound_mode: str = ""  # only if the firewall ignores source NAT rules in it
+    homes: Mapping[str, AddressSet] = field(default_factory=dict)  # by interface: some of each pool that names none
 
     def __getitem__(self, identifier: str) -> Interface:
         return self.interfaces.get(identifier) or Interface(identifier)
 
     def is_outside(self, name: str) -> bool:
         """Whether the Internet may lie behind this interface or group. In doubt, it does."""
-        return name not in self.inside
+        members = [own.is_inside for own in self.interfaces.values() if name in own.groups]
+        return not all(members) if members and name not in VPN_GROUPS else name not in self.inside
 
     @cached_property
     def inside(self) -> tuple[str, ...]:
@@ -97,8 +101,9 @@ class Site(Record):
             self._routed[identifier, family] = _as_few(routes, within=PRIVATE - AddressSet.of(others))
         return self._routed[identifier, family]
 
-    def after(self, earlier: Site) -> Site:
+    def after(self, earlier: Site, pooled: AddressSet) -> Site:
         """With the prefixes that have gone since then, and with what a link that is down no longer shows."""
+        has_outage = any(own.is_outside and not (own.has_link and own.address(4)) for own in self.interfaces.values())
         present = AddressSet.of(subnet for own in self.interfaces.values() for subnet in own.subnets)
 
         def gone(networks: Iterable[Network], family: int) -> tuple[Network, ...]:
@@ -108,15 +113,21 @@ class Site(Record):
             was = earlier[name]
             # The device of a PPPoE link or a tunnel exists only while its program runs.
             own = self.interfaces.get(name) or replace(was, primary=(), others=(), subnets=(), has_link=False)
+            if has_outage and own.is_outside and was.is_inside and was.gateways:
+                return was  # With no gateway on a WAN, the firewall gives the default route to any router.
+            lost = gone((*was.subnets, *was.lost_prefixes), 6)
+            in_pools = (net for net in lost[_MOST_LOST_PREFIXES:] if pooled.meets(AddressSet.of([net])))
+            known = (address for address in (*was.primary, *was.gateways, *was.awaited) if address.version == 4)
             awaits_address = (own.is_outside or name not in self.interfaces) and not own.address(4)
             return replace(
                 own,
                 subnets=(*gone(was.subnets if awaits_address else (), 4), *own.subnets),
-                lost_prefixes=gone((*was.subnets, *was.lost_prefixes), 6)[:_MOST_LOST_PREFIXES],
+                lost_prefixes=(*lost[:_MOST_LOST_PREFIXES], *in_pools),
+                awaited=tuple(sorted(set(known), key=int)) if awaits_address else (),
             )
 
         names = {*self.interfaces, *earlier.interfaces.keys() & self.choices}
-        return replace(self, interfaces={name: completed(name) for name in sorted(names)})
+        return replace(self, interfaces={name: completed(name) for name in sorted(names)}, homes=earlier.homes)
 
     @cached_property
     def reachable(self) -> AddressSet:
@@ -166,6 +177,7 @@ class OtherUse(Record):
     addresses: AddressSet
     what: str  # such as "in Dnsmasq's DHCP range"
     fix: str  # on the firewall, such as "shrink the range"
+    is_gateway: bool = False
 
 
 class Survey(Struct):

@@ -76,6 +76,8 @@ class Backup(Record):
 
     is_synced: bool = False  # it has every change of ours
     addresses: AddressSet = AddressSet()  # those that it takes over
+    has_ours: bool = False  # the last sync gave it objects of ours
+    stops: str = ""  # a digest of the forwards that were disabled then
 
 
 class State(Record):

@@ -178,10 +178,10 @@ def _read_site(state: State, text: str) -> State:
     whole, _, check = text.rpartition("\n")
     if check != _check_of(whole):
         return state
-    general, *lines = whole.split("\n")
-    facts = _facts(general)
+    general, pools, *lines = whole.split("\n")
+    facts, homes = _facts(general), {name: AddressSet.parse(entries) for name, entries in _facts(pools).items()}
     interfaces = {own.identifier: own for own in map(_read_interface, lines)}
-    return replace(state, site=Site(interfaces, tuple(facts["choices"]), "".join(facts["outbound"])))
+    return replace(state, site=Site(interfaces, tuple(facts["choices"]), "".join(facts["outbound"]), homes))
 
 
 def _read_interface(line: str) -> Interface:
@@ -202,6 +202,8 @@ def _read_interface(line: str) -> Interface:
         routes=AddressSet.parse(facts["routes"]),
         gateways=addresses("gateways"),
         lost_prefixes=networks("lost"),
+        awaited=addresses("awaited"),
+        groups=tuple(facts["groups"]),
         is_outside="outside" in facts["is"],
         enabled="disabled" not in facts["is"],
         has_link="down" not in facts["is"],
@@ -215,7 +217,10 @@ def _facts(line: str) -> dict[str, list[str]]:
 def _write_site(state: State, room: int) -> str:
     """Whole or not at all. Without it, each pass reads the site."""
     site = state.site
-    lines = [_line("site", {"choices": site.choices, "outbound": [site.outbound_mode]})]
+    lines = [
+        _line("site", {"choices": site.choices, "outbound": [site.outbound_mode]}),
+        _line("pools", {name: addresses.entries() for name, addresses in sorted(site.homes.items())}),
+    ]
     for name, own in site.interfaces.items():
         flags = {"outside": own.is_outside, "disabled": not own.enabled, "down": not own.has_link}
         facts: dict[str, Iterable[object]] = {
@@ -227,6 +232,8 @@ def _write_site(state: State, room: int) -> str:
             "routes": own.routes.entries(),
             "gateways": own.gateways,
             "lost": own.lost_prefixes,
+            "awaited": own.awaited,
+            "groups": own.groups,
         }
         lines.append(_line(name, facts))
     text = "\n".join([*lines, _check_of("\n".join(lines))])
@@ -243,13 +250,17 @@ def _line(subject: str, facts: Mapping[str, Iterable[object]]) -> str:
 
 
 def _read_backup(state: State, text: str) -> State:
-    first, *addresses = text.split() or [""]
-    return replace(state, backup=Backup(first == "synced=yes", AddressSet.parse(addresses)))
+    facts = {name: values[0] for name, values in _facts(text).items()}
+    is_synced, has_ours = facts.get("synced") == "yes", facts.get("used") == "yes"
+    return replace(state, backup=Backup(is_synced, AddressSet.parse(text.split()), has_ours, facts.get("stops", "")))
 
 
 def _write_backup(state: State, room: int) -> str:
-    entries = [f"synced={_yes_or_no(state.backup.is_synced)}", *state.backup.addresses.entries()]
-    return _joined(entries, room, " ") if state.backup != Backup() else ""
+    backup = state.backup
+    facts = _line(
+        f"synced={_yes_or_no(backup.is_synced)}", {"used": ["yes"] * backup.has_ours, "stops": [backup.stops]}
+    )
+    return _joined([facts, *backup.addresses.entries()], room, " ") if backup != Backup() else ""
 
 
 _BYTES_FOR_STALE_FLOWS = 22_000

@@ -32,7 +32,9 @@ def foreign_vip(row: Row) -> ForeignVirtualIP:
     whole = f"/{text(row, 'subnet_bits')}" if text(row, "mode") == "proxyarp" else ""
     addresses = AddressSet.parse([text(row, "subnet") + whole])
     vhid = number(row, "vhid") if text(row, "mode") == "carp" else 0
-    return ForeignVirtualIP(addresses, text(row, "interface"), description(row), vhid, is_proxy_arp=bool(whole))
+    return ForeignVirtualIP(
+        addresses, text(row, "interface"), description(row), vhid, bool(whole), fails_over=is_set(row, "vhid")
+    )
 
 
 def foreign_alias(row: Row) -> ForeignAlias:

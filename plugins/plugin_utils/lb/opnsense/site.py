@@ -24,11 +24,11 @@ def read_site(client: Client, labels: Collection[str], ours: Collection[Address 
     assigned = [row for row in rows if row.get("identifier") and not is_set(section(row, "config"), "virtual")]
     if not assigned:
         raise OutageError(f"The firewall's answer to {OVERVIEW} lists no interfaces. Check its log.")
-    interfaces = {text(row, "identifier"): _interface(row, ours) for row in assigned}
+    interfaces = {text(row, "identifier"): _interface(row, labels, ours) for row in assigned}
     return Site(dict(sorted(interfaces.items())), tuple(sorted(labels)))
 
 
-def _interface(row: Row, ours: Collection[Address | None]) -> Interface:
+def _interface(row: Row, labels: Collection[str], ours: Collection[Address | None]) -> Interface:
     def parsed(cidrs: list[str]) -> list[Any]:
         found = (ip_interface(cidr) for cidr in cidrs if parse_address(cidr.partition("/")[0]))
         return [address for address in found if not address.ip.is_link_local]
@@ -48,6 +48,7 @@ def _interface(row: Row, ours: Collection[Address | None]) -> Interface:
         subnets=tuple(dict.fromkeys(own.network for own in primary + others)),
         routes=AddressSet() if is_outside else AddressSet.parse(routes) - connected,
         gateways=tuple(filter(None, (parse_address(str(gateway)) for gateway in row.get("gateways") or ()))),
+        groups=tuple(sorted(name for name in map(str, row.get("groups") or ()) if name in labels)),
         is_outside=is_outside,
         enabled=bool(row.get("enabled", True)),
         has_link=text(row, "status") in ("", "up", "associated"),

@@ -116,7 +116,9 @@ def _gateways(client: Client) -> Iterator[OtherUse]:
     """The overview shows only the first of each interface."""
     for row in client.rows(f"{GATEWAYS}/search_gateway"):
         what = f"the gateway {quoted(text(row, 'name'))}"
-        yield OtherUse(AddressSet.parse([text(row, "gateway")]), what, "give the gateway another address")
+        yield OtherUse(
+            AddressSet.parse([text(row, "gateway")]), what, "give the gateway another address", is_gateway=True
+        )
 
 
 def _is_enabled(client: Client, controller: str, *keys: str) -> bool:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from hashlib import sha256
 
 from ..kinds.firewall import Context, Firewall
+from ..kinds.port_forward import PortForward
 from ..kinds.virtual_ip import VirtualIP
 from ..model.addresses import AddressSet, InterfaceAddress
 from ..model.frontend import Frontend, ServicePlan
@@ -22,6 +24,23 @@ def syncs(settings: Settings, firewall: Firewall) -> bool:
     return is_called_for and not firewall.does_without("ha_sync", settings)
 
 
+def known_backup(stored: Backup, firewall: Firewall) -> Backup:
+    """No pass saves the administrator's emergency stop, so nothing else would bring that to the backup."""
+    return stored if stored.stops == _stops(firewall) else replace(stored, is_synced=False)
+
+
+def _stops(firewall: Firewall) -> str:
+    digests = sorted(forward.digest for forward in firewall.of(PortForward) if forward.disabled)
+    return sha256(" ".join(digests).encode()).hexdigest()[:8] if digests else ""
+
+
+def once_synced(planned: Firewall, services: Iterable[ServicePlan]) -> Backup:
+    """What the backup has after a sync of the firewall as it is planned."""
+    frontends = (frontend for service in services for frontend in service.frontends)
+    addresses = AddressSet.of(frontend.address for frontend in frontends if frontend.fails_over and frontend.address)
+    return Backup(True, addresses, bool(planned.ours), _stops(planned))
+
+
 def with_failover(frontend: Frontend, pool: Pool | None, context: Context, backup: Backup) -> Frontend:
     """A virtual IP that is in service joins its group only once a sync has worked."""
     firewall, address, form = context.firewall, frontend.destination, frontend.virtual_ip
@@ -30,7 +49,8 @@ def with_failover(frontend: Frontend, pool: Pool | None, context: Context, backu
         return frontend
     stored = firewall.find(VirtualIP, address)
     if not form:
-        return replace(frontend, fails_over=not stored or bool(stored.vhid))
+        theirs = (vip.fails_over for vip in firewall.foreign_vips if address in vip.addresses)
+        return replace(frontend, fails_over=bool(stored.vhid) if stored else all(theirs))
     if stored and not stored.vhid and not backup.is_synced:
         return frontend
     subnets = AddressSet.of(subnet for subnet in firewall.site[frontend.interface].subnets if address in subnet)
@@ -38,7 +58,7 @@ def with_failover(frontend: Frontend, pool: Pool | None, context: Context, backu
     return replace(frontend, virtual_ip=replace(form, vhid=(pool and pool.vhid) or nearest.vhid), fails_over=True)
 
 
-def without_failover(services: Iterable[ServicePlan], context: Context) -> Iterator[Notice]:
+def without_failover(services: Iterable[ServicePlan], context: Context, backup: Backup) -> Iterator[Notice]:
     """For as long as the backup is behind. A sync that works in this pass voids these."""
     firewall = context.firewall
     fix = (
@@ -46,6 +66,8 @@ def without_failover(services: Iterable[ServicePlan], context: Context) -> Itera
         if syncs(context.settings, firewall)
         else 'Grant the API user "Status: HA backup".'
     )
+    if context.settings.teardown and backup.has_ours and not syncs(context.settings, firewall):
+        yield Notice("SyncFailed", f"The backup firewall still has our rules. {fix} Or turn opnsense_lb_ha_sync off.")
     for planned in services:
         on_carp = (frontend for frontend in planned.frontends if frontend.interface in firewall.carp)
         if any(isinstance(frontend.destination, Address) for frontend in on_carp):
@@ -54,12 +76,10 @@ def without_failover(services: Iterable[ServicePlan], context: Context) -> Itera
 
 
 def backup_after(plan: Plan, outcome: Outcome) -> Backup:
-    backup = plan.state.backup
+    backup, synced = plan.state.backup, plan.synced_backup
     if not plan.applies.has_backup:
         return backup
-    frontends = (frontend for planned in plan.services for frontend in planned.frontends)
-    addresses = AddressSet.of(frontend.address for frontend in frontends if frontend.fails_over and frontend.address)
     if outcome.has_synced:
-        return Backup(True, addresses)
+        return replace(synced, has_ours=synced.has_ours or bool(outcome.refused))
     is_behind = outcome.saves or SYNC in plan.applies.pending
-    return Backup(backup.is_synced and not is_behind, backup.addresses & addresses)
+    return replace(backup, is_synced=backup.is_synced and not is_behind, addresses=backup.addresses & synced.addresses)

@@ -74,6 +74,13 @@ def compare(
     return _keeping_nested_lists(changes, firewall), notices
 
 
+def after_changes(changes: Sequence[Change], firewall: Firewall) -> Firewall:
+    """Only our objects, as they then are."""
+    changed = {change.target.uuid for change in changes}
+    written = (change.target for change in changes if change.action != "delete")
+    return Firewall(ours=(*(own for own in firewall.ours if own.uuid not in changed), *written))
+
+
 def _place(change: Change) -> tuple[str, str, str]:
     return str(change.target), change.action, change.target.uuid
 

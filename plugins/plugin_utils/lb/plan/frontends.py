@@ -200,18 +200,16 @@ def _guards(held: Allocation, allocations: Allocations) -> Guards:
     family = held.destination.version
     if not isinstance(held.destination, InterfaceAddress) or allocations.firewall.too_old:
         return ()
-    others = allocations.space.others_on(held.interface, family, partial(_stays, allocations))
+    others = allocations.space.others_on(held.interface, family, partial(_stays, allocations, held.interface))
     return (("others", allocations.lists.others(held.interface, others, family)),) if others else ()
 
 
-def _stays(allocations: Allocations, vip: VirtualIP) -> bool:
-    """Whether it is still on its interface after this pass. If a guard listed one that goes, the next would write."""
-    return vip.address is not None and (
-        bool(_pin(vip.address, allocations, allocations.firewall))
-        or any(
-            held.interface == vip.interface and held.request and admit(allocations, held.request, held).ports
-            for held in allocations.holders_of(vip.address)
-        )
+def _stays(allocations: Allocations, interface: str, address: Address) -> bool:
+    """Whether it is still on the interface after this pass. If a guard listed one that goes, the next would write."""
+    is_pinned = allocations.firewall.find(VirtualIP, address) and _pin(address, allocations, allocations.firewall)
+    return bool(is_pinned) or any(
+        held.interface == interface and held.request and admit(allocations, held.request, held).ports
+        for held in allocations.holders_of(address)
     )
 
 

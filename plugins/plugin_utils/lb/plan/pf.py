@@ -40,6 +40,7 @@ def plan_pf(
     settings: Settings,
     cluster: Cluster,
     firewall: Firewall,
+    planned: Firewall,
     services: Collection[ServicePlan],
     changes: Sequence[Change],
     applies: Applies,
@@ -47,7 +48,6 @@ def plan_pf(
     stored, notices = cluster.state.pf, list[Notice]()
     if not (settings.live_tables or settings.clear_states or settings.verify or live_tables(firewall)):
         return PfWork(PfPlan(), PfState(), tuple(changes), applies, notices)
-    planned = _after(changes, firewall)
     backends = {nodes.name: nodes for one in services for nodes in one.backends.values()}
     verifies = settings.verify and firewall.pf.unloaded is not None
     known = holders(cluster, firewall) if verifies and (changes or applies.pending or firewall.pf.leftovers) else ()
@@ -86,12 +86,6 @@ def plan_pf(
         applies,
         notices,
     )
-
-
-def _after(changes: Sequence[Change], firewall: Firewall) -> Firewall:
-    changed = {change.target.uuid for change in changes}
-    written = (change.target for change in changes if change.action != "delete")
-    return Firewall(ours=(*(own for own in firewall.ours if own.uuid not in changed), *written))
 
 
 def _verify(

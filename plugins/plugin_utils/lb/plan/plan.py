@@ -10,6 +10,7 @@ from ..allocate.allocator import allocate
 from ..allocate.asks import Asks
 from ..allocate.backends import AddressLists
 from ..allocate.memory import before_an_outage
+from ..allocate.placement import homes_of
 from ..allocate.publishing import FrontendNames, PublishedRequests
 from ..allocate.requests import read_requests
 from ..allocate.space import AddressSpace
@@ -27,8 +28,8 @@ from ..model.ownership import Owner
 from ..model.records import replace
 from ..model.state import Backup
 from ..settings.table import Settings
-from .backup import syncs, without_failover
-from .diff import compare, desire, without_reverted
+from .backup import known_backup, once_synced, syncs, without_failover
+from .diff import after_changes, compare, desire, without_reverted
 from .exposure import deciding_reach
 from .frontends import plan_services
 from .host_names import share_out_host_names
@@ -68,8 +69,10 @@ def plan_pass(snapshot: Snapshot) -> Plan:
 
 def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall) -> Plan:
     damped = damp(replace(cluster, nodes=on_site(cluster.nodes, firewall.site)), firewall)
+    backup = known_backup(cluster.state.backup, firewall)
     cluster = replace(cluster, nodes=damped.nodes)
     space, lists = AddressSpace(settings.pools, firewall, cluster), AddressLists(settings, owner, cluster, firewall)
+    site = replace(firewall.site, homes=homes_of(settings.pools, space.pools))
     settings = replace(settings, pools=tuple(space.pools.values()))
     asks = Asks(space, cluster, firewall)
     names = FrontendNames(space, cluster.services, asks)
@@ -91,9 +94,10 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
     changes = closing_before_widening(changes, firewall)
     _require_fresh_site_to_widen(changes, firewall)
     surprises = find_surprises(settings, firewall, services, changes)
-    applies = _applies(settings, cluster, firewall, changes)
-    pf = plan_pf(settings, cluster, firewall, staying.values(), changes, applies)
-    is_behind = applies.has_backup and (not cluster.state.backup.is_synced or (changes and not applies.syncs))
+    after = after_changes(changes, firewall)
+    applies = _applies(settings, cluster, firewall, changes, backup)
+    pf = plan_pf(settings, cluster, firewall, after, staying.values(), changes, applies)
+    is_behind = applies.has_backup and (not backup.is_synced or (changes and not applies.syncs))
     notices = by_service(
         notice if notice.service in services else notice.about("")
         for notice in chain(
@@ -104,7 +108,7 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
             unreadable_kinds(settings, firewall, staying.values()),
             runner_notices(settings, cluster, space),
             node_notices(cluster, lists.excluded_in_use),
-            without_failover(staying.values(), context) if is_behind and not cluster.state.forbidden else (),
+            without_failover(staying.values(), context, backup) if is_behind and not cluster.state.forbidden else (),
             pf.notices,
         )
     )
@@ -125,10 +129,11 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
             addresses=allocations.memory.after(allocations.destinations_of, staying.values()),
             kinds=_kinds_in_use(settings, cluster, firewall),
             flapping=damped.flapping,
-            site=firewall.site,
-            backup=cluster.state.backup if applies.has_backup else Backup(),
+            site=site,
+            backup=backup if applies.has_backup else Backup(),
             pf=pf.state,
         ),
+        synced_backup=once_synced(after, staying.values()) if applies.has_backup else Backup(),
         reach=deciding_reach(changes, firewall),
         orphans=tuple(sorted(key for key in forwarded - services.keys() if settings.serves(key))),
         pools=tuple(
@@ -162,7 +167,9 @@ def _may_widen(new: Resource, firewall: Firewall) -> bool:
     return isinstance(new, SourceNat)  # The outbound mode may be hiding it.
 
 
-def _applies(settings: Settings, cluster: Cluster, firewall: Firewall, changes: Sequence[Change]) -> Applies:
+def _applies(
+    settings: Settings, cluster: Cluster, firewall: Firewall, changes: Sequence[Change], backup: Backup
+) -> Applies:
     has_history = firewall.ours or any(not service.stays for service in cluster.services)
     pending: set[str] = set()
     if cluster.unapplied == "yes" or (cluster.unapplied == "unknown" and has_history):
@@ -173,7 +180,8 @@ def _applies(settings: Settings, cluster: Cluster, firewall: Firewall, changes: 
     if Guard.kind in pending and not firewall.of(Guard):  # Both have one apply.
         pending = pending - {Guard.kind} | {PortForward.kind}
     has_backup, is_syncing = bool(settings.ha_sync and firewall.carp), syncs(settings, firewall)
-    if has_backup and is_syncing and firewall.ours and not (cluster.state.backup.is_synced or cluster.state.forbidden):
+    is_behind = (firewall.ours or backup.has_ours) and not (backup.is_synced or cluster.state.forbidden)
+    if has_backup and is_syncing and is_behind:
         pending.add(SYNC)
     deleted = {change.target.uuid for change in changes if change.action == "delete"}
     in_use = {*switched_on(settings), *(own.kind for own in firewall.ours if own.uuid not in deleted)}

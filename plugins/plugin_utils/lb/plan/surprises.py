@@ -8,11 +8,11 @@ from ..kinds.alias import Alias
 from ..kinds.firewall import Firewall, Resource
 from ..kinds.host_override import HostOverride
 from ..kinds.port_forward import PortForward
-from ..model.addresses import AddressSet
 from ..model.cluster import Service
 from ..model.errors import listed
 from ..model.frontend import ServicePlan
 from ..model.ownership import is_pool_limit
+from ..model.records import replace
 from ..settings.table import Settings
 from .types import Change, Surprise
 
@@ -50,6 +50,9 @@ def _edited(settings: Settings, old: PortForward, new: PortForward) -> Iterator[
         yield Surprise(new.service, False, "Clients beside the nodes lose it, since opnsense_lb_hairpin is off.")
     if new.interface not in old.interfaces and not new.is_twin:
         yield Surprise(new.service, True, f"{new.destination} opens on {new.interface}, where its pool is.")
+    gained = set() if new.is_twin else set(new.also_on) - set(old.interfaces)
+    for name in gained & {name for pool in settings.pools for name in pool.reachable_from}:
+        yield Surprise(new.service, True, f"{new.destination} opens on {name}, by its pool's reachable_from.")
     by_width = ("manual", "rule", "pass")
     if by_width.index(new.firewall_pass) > by_width.index(old.firewall_pass):
         yield Surprise(new.service, True, f"It gets past more of the filter, with firewall_pass {new.firewall_pass}.")
@@ -68,9 +71,13 @@ def _limits_lifted(planned: ServicePlan, firewall: Firewall) -> Iterator[Surpris
             (service.source_ranges or service.allow_from) and frontend.sources and is_pool_limit(frontend.sources.name)
         )
         for limit in (firewall.find(Alias, name) for name in names if is_pool_limit(name) and not is_own_doing):
-            if limit and (
-                not frontend.sources or AddressSet.of(frontend.sources.members) - AddressSet.of(limit.members)
+            sources = frontend.sources
+            if limit and not (
+                sources
+                and replace(limit, members=sources.members, aliases=sources.aliases, altered=False).admits_no_more_than(
+                    limit
+                )
             ):
-                former = listed(limit.members, most=5)
+                former = listed([*limit.members, *limit.aliases], most=5)
                 why = f"{frontend.destination} opens beyond {former}, its pool's former source_ranges."
                 yield Surprise(service.key, True, why)

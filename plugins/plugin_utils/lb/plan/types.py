@@ -17,7 +17,7 @@ from ..model.ownership import Owner
 from ..model.pf import PfOutcome, PfPlan
 from ..model.records import Record
 from ..model.site import Refresh
-from ..model.state import Pause, State
+from ..model.state import Backup, Pause, State
 from ..settings.table import Settings
 
 SYNC = "sync"
@@ -80,6 +80,7 @@ class Plan(Record):
     notices: tuple[Notice, ...] = ()  # those that concern no Service of the plan
     stored_state: State | None = None  # None: this pass keeps no state
     state: State = State()  # the next one, if nothing that the plan has for pf succeeds
+    synced_backup: Backup = Backup()  # what the backup firewall has if a sync follows the changes
     reach: tuple[Resource, ...] = ()  # the stored objects that say who reaches the Services that change
     orphans: tuple[str, ...] = ()  # Services that went without their finalizer
     pools: tuple[PoolUse, ...] = ()

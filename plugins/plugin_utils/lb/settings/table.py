@@ -103,7 +103,7 @@ class Policy(Record, kw_only=True):
     keep_address_in_outage: Annotated[bool, FLAG] = False
     """Keep the Services' status while the firewall's API is down. Turn it on if DNS records follow the status."""
     outage_seconds: Annotated[int, SECONDS_OR_ZERO] = 30
-    """How long the loop lets that API be down before it empties the status."""
+    """How long the loop lets the firewall's API be down before it empties the status."""
     ready_condition: Annotated[bool, FLAG] = False
     """Give each Service a `Ready` condition, which is `False` while it is pending or degraded."""
     live_tables: Annotated[Auto, AUTO] = "auto"
@@ -150,18 +150,18 @@ class Settings(Policy, kw_only=True):
     kubeconfig: Annotated[str, TEXT, Setting(env=("KUBECONFIG",), not_in_chart=_OWN_CLUSTER)] = ""
     """The kubeconfig, or several with colons between them."""
     context: Annotated[str, NAME, Setting(not_in_chart=_OWN_CLUSTER)] = ""
-    """Its context, if not the current one."""
+    """The kubeconfig's context, if not the current one."""
     lease_namespace: Annotated[str, NAMESPACE, Setting(env=("LEASE_NAMESPACE",))] = "kube-system"
     """The namespace of the Lease on which the loop elects its leader."""
     lease_name: Annotated[str, OBJECT_NAME, Setting(env=("LEASE_NAME",))] = ""
-    """That Lease's name, if it is not to be named after the class."""
+    """The name of the leader's Lease, if it is not to be named after the class."""
     lock_seconds: Annotated[int, SECONDS] = 60
     """How long a pass's lock lasts unless it is renewed. Reading the firewall may take half of this, and each write all
     of it. Raise it for a slow firewall."""
     interval: Annotated[int, SECONDS] = 60
     """Seconds between the loop's passes while nothing changes in the cluster."""
     replace_settings: Annotated[bool, FLAG] = False
-    """Put these settings in force even if they would be refused. A loop does so once for each start."""
+    """Put these settings in force even if the settings in force outrank them. A loop does so once for each start."""
 
     teardown: Teardown | None = None
     cluster: ClusterChoice | None = None
@@ -230,7 +230,7 @@ class CommandOptions(Record):
     selftest_address: Annotated[str, TEXT] = ""
     """For `selftest.yml`. An unused address, in a pool or on a subnet of the firewall."""
     selftest_confirmed: Annotated[bool, FLAG] = False
-    """Go ahead. Without it, `selftest.yml` only shows what it would make."""
+    """For `selftest.yml`. Go ahead. Without it, the playbook only shows what it would make."""
     pause_reason: Annotated[str, TEXT] = ""
     """For `pause.yml`. The reason, in up to 500 characters."""
 

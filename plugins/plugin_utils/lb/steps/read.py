@@ -111,7 +111,8 @@ class FirewallReader:
     def _refreshed(self) -> Firewall:
         vips = (VirtualIP.from_row(row, self._owner) for row in self._listing.rows[VirtualIP.kind])
         stored, labels = self._cluster.state.site, self._listing.labels
-        site = self._read_site(self._client, labels, {vip.address for vip in vips if vip}).after(stored)
+        site = self._read_site(self._client, labels, {vip.address for vip in vips if vip})
+        site = site.after(stored, AddressSet.of(pool.addresses for pool in self._settings.pools))
         return self._sorted(replace(site, outbound_mode=stored.outbound_mode), is_fresh=True)
 
     def _sorted(self, site: Site, is_fresh: bool) -> Firewall:
