@@ -94,7 +94,7 @@ argument_specs:
         env:
           - name: KUBECONFIG
       opnsense_lb_context:
-        description: Its context, if not the current one.
+        description: The kubeconfig's context, if not the current one.
         type: raw
         read_as: str
       opnsense_lb_lease_namespace:
@@ -105,7 +105,7 @@ argument_specs:
           - name: LEASE_NAMESPACE
         default: kube-system
       opnsense_lb_lease_name:
-        description: That Lease's name, if it is not to be named after the class.
+        description: The name of the leader's Lease, if it is not to be named after the class.
         type: raw
         read_as: str
         env:
@@ -122,8 +122,8 @@ argument_specs:
         read_as: int
         default: 60
       opnsense_lb_replace_settings:
-        description: Put these settings in force even if they would be refused. A loop does so once for
-          each start.
+        description: Put these settings in force even if the settings in force outrank them. A loop does
+          so once for each start.
         type: raw
         read_as: bool
         default: false
@@ -304,7 +304,7 @@ argument_specs:
         read_as: bool
         default: false
       opnsense_lb_outage_seconds:
-        description: How long the loop lets that API be down before it empties the status.
+        description: How long the loop lets the firewall's API be down before it empties the status.
         type: raw
         read_as: int
         default: 30
@@ -379,7 +379,8 @@ argument_specs:
         type: raw
         read_as: str
       opnsense_lb_selftest_confirmed:
-        description: Go ahead. Without it, C(selftest.yml) only shows what it would make.
+        description: For C(selftest.yml). Go ahead. Without it, the playbook only shows what it would
+          make.
         type: raw
         read_as: bool
         default: false

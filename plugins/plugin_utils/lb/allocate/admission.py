@@ -20,7 +20,7 @@ from ..settings.pool_forms import Reservation
 from ..settings.pools import Pool
 from .allocations import NEW, Allocation, Allocations
 from .backends import saved_members
-from .requests import Request, Route
+from .requests import Request, Route, published_pools
 from .sources import ClosedError
 
 _MOST_REFUSED_TARGETS = 3
@@ -114,12 +114,22 @@ def admit(allocations: Allocations, request: Request, held: Allocation) -> Admis
     if not carries_traffic or not (route := allowed_route(allocations, request, held, notices)):
         return Admission(notices=tuple(notices))
     by_cause: dict[str, list[Port]] = defaultdict(list)
-    for port in (port for port in request.ports if port in route.backends):
+    for port in (
+        port for port in request.ports if port in route.backends and not _is_only_published(allocations, held, port)
+    ):
         by_cause[_why_port_is_closed(allocations, held, port)].append(port)
     ports = by_cause.pop("", [])
     for cause, refused in by_cause.items():
         notices.append(Notice("PortRefused", f"{listed(refused)} on {held.destination} is not forwarded: {cause}."))
     return Admission(tuple(ports), route, tuple(notices))
+
+
+def _is_only_published(allocations: Allocations, held: Allocation, port: Port) -> bool:
+    """Whether it is a host range that is meant for a pool in which the Service is published, and not for this one."""
+    if port in held.ports or held.key.is_published or not held.request:
+        return False
+    pools = filter(None, map(allocations.space.pools.get, published_pools(held.request.service)))
+    return any(port in pool.allowed_host_ports for pool in pools)
 
 
 def _why_port_is_closed(allocations: Allocations, held: Allocation, port: Port) -> str:

@@ -70,7 +70,7 @@ class Allocation(Record, eq=False):
     def precedence(self, port: Port) -> tuple[int, bool, bool, tuple[str, FrontendKey]]:
         if not self.request:
             return STATUS - 1, False, False, ("", self.key)
-        has_it, had_it = port in self.forwarded_ports, port in self.served_ports
+        has_it, had_it = port in self.forwarded_ports, port in self.served_ports or port in self.past_ports
         # An outage or a closed pool empties a status. That must not hand a Service's port to its neighbour.
         return STATUS if self.rank == CLAIM and had_it else self.rank, not has_it, not had_it, self.request.seniority
 

@@ -71,14 +71,14 @@ class Asks:
     def _read(self, service: Service) -> Asked:
         notices: list[Notice] = []
         try:
-            asks = self._grouped(service, _addresses(service, notices))
-        except ValueError as error:
-            # It keeps all that it has.
-            families = Counter(place.version for place in read_claim(service.current.claim, service.current.uid))
-            count = min(max(families.values(), default=1), MOST_FRONTENDS)
-            asks = [Ask(service.pools[0] if service.pools else "", families=service.families) for _ in range(count)]
-            return Asked(dict(zip(_NAMES, asks, strict=False)), error=str(error))
-        return Asked(dict(zip(_NAMES, asks, strict=False)), tuple(notices))
+            asks, error = self._grouped(service, _addresses(service, notices)), ""
+        except ValueError as cause:
+            asks, error = [Ask(service.pools[0] if service.pools else "", families=service.families)], str(cause)
+        unmeetable = (ask for ask in asks if error or (ask.pool and ask.pool not in self._space.pools))
+        if slip := next(unmeetable, None):  # It keeps all that it has.
+            held = Counter(place.version for place in read_claim(service.current.claim, service.current.uid))
+            asks += [Ask(slip.pool, families=service.families) for _ in range(len(asks), max(held.values(), default=0))]
+        return Asked(dict(zip(_NAMES, asks, strict=False)), tuple(notices), error)
 
     def _grouped(self, service: Service, addresses: Sequence[Address]) -> list[Ask]:
         asks = [Ask(name, families=service.families) for name in service.pools[: MOST_FRONTENDS + 1] or [""]]
@@ -98,14 +98,16 @@ class Asks:
             raise ValueError(
                 f"It asks for more than the limit of {MOST_FRONTENDS} addresses of a family. Ask for fewer."
             )
-        for ask in asks[1:]:
+        for ask in reversed(asks):
             named = self._space.pools.get(ask.pool)
             offered = [family for family in ask.families if not named or named.has_family(family)] or ask.families
-            ask.families = tuple(family for family in service.families if family in offered or family in ask.addresses)
+            # The first answers for each family that no other has.
+            left = set(service.families).difference(*(other.families for other in asks[1:])) if ask is asks[0] else ()
+            ask.families = tuple(family for family in service.families if family in (*offered, *ask.addresses, *left))
         return asks
 
     def _share_out(self, service: Service, claim: Claim, forwarded: Sequence[Destination]) -> dict[Destination, str]:
-        """What no frontend asks for goes to one that has nothing yet, or else to none."""
+        """What no frontend asks for goes to one that has nothing of its family yet, or else to none."""
         asks, space = self._asked[service.key].frontends, self._space
         places = dict.fromkeys((*claim, *forwarded, *service.current.addresses))
         # An interface's present address goes with the interface.
@@ -122,14 +124,28 @@ class Asks:
 
         names: dict[Destination, str] = {}
         taken: set[tuple[str, int]] = set()
-        for must_be_asked in (True, False):
-            for place in (place for place in standing_for.values() if place not in names):
-                for name, ask in asks.items():
-                    is_open = (name, place.version) not in taken and place.version in ask.families
-                    if is_open and (is_asked(place, ask) or not must_be_asked):
-                        names[place] = name
-                        taken.add((name, place.version))
-                        break
+
+        def interface_of(place: Destination) -> str:
+            return pool.interface if (pool := space.pool_of(place)) else ""
+
+        def preference(place: Destination, name: str) -> int:
+            if place.version in asks[name].families and is_asked(place, asks[name]):
+                return 0
+            if any(own == name and interface_of(other) == interface_of(place) for other, own in names.items()):
+                return 1  # beside its other family
+            return 2 if place.version in asks[name].families else 3
+
+        unnamed = [place for place in dict.fromkeys(standing_for.values()) if place.version in service.families]
+        while choices := [
+            (preference(place, name), turn, name)
+            for turn, place in enumerate(unnamed)
+            for name in asks
+            if (name, place.version) not in taken and preference(place, name) < 3
+        ]:
+            _, turn, name = min(choices)
+            names[place := unnamed.pop(turn)] = name
+            taken.add((name, place.version))
+            asks[name].families = tuple(own for own in service.families if own in (place.version, *asks[name].families))
         return {place: names.get(standing, _UNASKED) for place, standing in standing_for.items()}
 
 

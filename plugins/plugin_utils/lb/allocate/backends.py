@@ -5,6 +5,7 @@ A list of nodes may be a live table: a group, which forwards name, that nests th
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import product
@@ -13,7 +14,7 @@ from ..kinds.alias import Alias, free_name
 from ..kinds.firewall import Firewall
 from ..kinds.virtual_ip import VirtualIP
 from ..model.addresses import AddressSet, Network, Port, in_order, network_of_one, parse_network
-from ..model.cluster import Cluster, Endpoints, Service
+from ..model.cluster import Cluster, Endpoints, Service, ServicePort
 from ..model.frontend import AddressList, FrontendKey
 from ..model.notices import Notice
 from ..model.ownership import Owner
@@ -83,14 +84,15 @@ class AddressLists:
             return dict.fromkeys(ports, self._shared(family))
         if service.host_ports:
             return self._on_one_node(service, ports, family)
-        lists: dict[tuple[Endpoints, ...], Backends] = {}
-        by_name = {}
+        groups: dict[tuple[Endpoints, ...], list[ServicePort]] = defaultdict(list)
         for own in service.ports:
-            if (serving := service.serving(family, own.name)) not in lists:
-                subject = f"{service.key} {own.port}" if lists else service.key
-                choices = node_choices(self._cluster, service, service.endpoints(family, own.name))
-                lists[serving] = self._best(subject, service, family, choices)
-            by_name[own.name] = lists[serving]
+            groups[service.serving(family, own.name)].append(own)
+        by_name: dict[str, Backends] = {}
+        for group in groups.values():
+            # A name must never pass to other ports, whose forwards would lead to its former nodes meanwhile.
+            subject = f"{service.key} {min(own.port for own in group)}" if len(groups) > 1 else service.key
+            choices = node_choices(self._cluster, service, service.endpoints(family, group[0].name))
+            by_name |= dict.fromkeys((own.name for own in group), self._best(subject, service, family, choices))
         return {port: by_name[inner.name or ""] for port, inner in ports.items()}
 
     def targets(self, key: FrontendKey, addresses: Iterable[Address], family: int) -> Backends:

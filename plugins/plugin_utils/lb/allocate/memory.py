@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 
 from ..kinds.port_forward import PortForward
-from ..model.addresses import Destination, Ports
+from ..model.addresses import Destination, Port, Ports
 from ..model.cluster import Cluster, read_claim
 from ..model.frontend import Frontend, FrontendKey, ServicePlan
 from ..model.records import replace
@@ -23,11 +23,12 @@ Forwards = dict[FrontendKey, dict[Destination, list[PortForward]]]
 
 
 class AddressMemory:
-    def __init__(self, settings: Settings, cluster: Cluster, forwards: Forwards, requests: Iterable[Request]) -> None:
+    def __init__(self, settings: Settings, cluster: Cluster, forwards: Forwards, requests: Collection[Request]) -> None:
         self.is_kept = not cluster.state.forbidden
         self._now, self._stored = cluster.now, cluster.state.addresses
         self._unreadable = cluster.unreadable
         self._uids = {request.key: request.service.current.uid for request in requests}
+        self._ports = {request.key: request.ports for request in requests if request.service.host_ports}
         self._forwards = forwards
         self._entries: dict[FrontendKey, Remembered] = {}
         for entry in self._stored:
@@ -70,9 +71,10 @@ class AddressMemory:
                 exposed[FrontendKey(planned.key, frontend.name)].append(frontend)
         entries = dict(self._entries)
         served = {key: {frontend.destination.version for frontend in frontends} for key, frontends in exposed.items()}
+        without_a_pod = {key: ports for key in self._ports if (ports := self._closed_ranges(key, exposed.get(key, ())))}
         for key, uid in self._uids.items():
-            if key.is_published and key in exposed:
-                entries[key] = self._published(key, held(key), exposed[key])
+            if key in exposed and (key.is_published or key in without_a_pod):
+                entries[key] = self._in_service(key, held(key), exposed[key], without_a_pod.get(key, ()))
             elif lost := self._lost(key, served.get(key, ())):
                 is_idle = any(forward.destination in held(key) for forward in lost)
                 entries[key] = self._entry(key, lost, uid if is_idle else "")
@@ -83,7 +85,9 @@ class AddressMemory:
         waiting = (
             entry
             for key, entry in entries.items()
-            if key.is_published or not {place.version for place in entry.destinations} <= served.get(key, set())
+            if key.is_published
+            or key in without_a_pod
+            or not {place.version for place in entry.destinations} <= served.get(key, set())
         )
         return _newest_first(waiting)
 
@@ -97,14 +101,25 @@ class AddressMemory:
         lost = [forward for place, forwards in places if place.version not in served for forward in forwards]
         return [forward for forward in lost if not forward.disabled]
 
-    def _published(self, key: FrontendKey, held: Collection[Destination], exposed: Collection[Frontend]) -> Remembered:
+    def _closed_ranges(self, key: FrontendKey, exposed: Collection[Frontend]) -> list[Port]:
+        """A host range has no forward while its pod restarts, and must not pass to a neighbour for that."""
+        forwarded = (forward.port for forwards in self._forwards.get(key, {}).values() for forward in forwards)
+        had = Ports([*forwarded, *(port for place in self.of(key) for port in self.ports_served(key, place))])
+        has = Ports(port for frontend in exposed for port in frontend.ports)
+        return [
+            port for port, inner in self._ports[key].items() if inner.name is None and port in had and port not in has
+        ]
+
+    def _in_service(
+        self, key: FrontendKey, held: Collection[Destination], exposed: Collection[Frontend], closed: Iterable[Port]
+    ) -> Remembered:
         """No status confirms a published address if the firewall is restored, so it is remembered while in service."""
         earlier = self._entries.get(key)
         served = {frontend.destination for frontend in exposed} | {
             place for place in held if self.ports_served(key, place)
         }
         destinations = tuple(sorted(served, key=lambda place: place.version))
-        ports = tuple(sorted({port for frontend in exposed for port in frontend.ports}))
+        ports = tuple(sorted({*closed, *(port for frontend in exposed for port in frontend.ports)}))
         entry = Remembered(key.service, self._now, destinations, self._uids[key], ports, key.name)
         return replace(entry, since=earlier.since) if earlier and _is_same_place(earlier, entry) else entry
 

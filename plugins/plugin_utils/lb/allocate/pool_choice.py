@@ -95,7 +95,7 @@ class PoolChoice:
         needs_both = service.needs_all_families and len(service.families) == 2 and not (constraints or request.pool)
         ports = frozenset(request.service_ports) if self._has_port_limits else frozenset()
         asker = (request.key.namespace, service.matching_pools, request.pool, request.avoids_wan, needs_both)
-        if (question := (asker, constraints, family, ports)) not in self._choices:
+        if (question := (asker, constraints, family, ports, service.host_ports)) not in self._choices:
             on_wan = tuple(filter(self._space.is_on_wan, self._space.pools.values())) if request.avoids_wan else ()
             pools = [pool for pool in self._open_to(request, constraints) if request.pool or pool not in on_wan]
             if needs_both:
@@ -103,6 +103,7 @@ class PoolChoice:
             pools = _first_and_stand_ins([pool for pool in pools if pool.has_family(family)], family, ports)
             if pools and not self._space.is_usable(pools[0]):
                 pools = pools[:1]  # Its interface is in doubt, so no other is known to be on the same one.
+            pools.sort(key=lambda pool: any(port not in pool.allowed_host_ports for port in service.host_ports))
             usable = tuple(filter(self._space.is_usable, pools))
             out_of_use = tuple(pool for pool in pools if not self._space.is_usable(pool))
             first = frozenset(map(_constraint, pools[:1]))

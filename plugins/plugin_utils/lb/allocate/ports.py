@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
 from ..model import parsing
 from ..model.addresses import PROTOCOLS, Port, Ports
-from ..model.annotations import MOST_HOST_RANGES, PORTS, PUBLISH_PORTS
+from ..model.annotations import MOST_HOST_RANGES, PORTS, PUBLISH, PUBLISH_PORTS
 from ..model.cluster import Service, ServicePort
 from ..model.errors import listed, quoted
 from ..model.notices import Notice
@@ -42,6 +42,9 @@ def ports_of(service: Service, notices: list[Notice], is_published: bool = False
     if is_published and service.publish_ports is not None:
         selected = _selected(service, PUBLISH_PORTS, service.publish_ports, notices)
         wanted = {outer: inner for outer, inner in selected.items() if inner in wanted}
+    elif service.publish_ports and service.publish_pools is None and not service.annotation_errors("publish"):
+        fix = f"Add that, or limit the ports of its own address with {PORTS}."
+        notices.append(Notice("RequestUnmet", f"{PUBLISH_PORTS} has no effect without {PUBLISH}. {fix}"))
     listed_ports = {port.port: port for port in service.ports}
     usable: dict[Port, Inner] = {}
     refused: dict[str, list[Port]] = defaultdict(list)
@@ -56,6 +59,13 @@ def ports_of(service: Service, notices: list[Notice], is_published: bool = False
         Notice("PortRefused", f"{listed(ports)} is not forwarded: {why}.") for why, ports in sorted(refused.items())
     )
     return usable
+
+
+def outer_ports(service: Service, is_published: bool) -> Collection[Port]:
+    """Those that it asks for, whether or not they can be forwarded."""
+    if is_published and service.publish_ports is not None:
+        return _selected(service, PUBLISH_PORTS, service.publish_ports, [])
+    return [*(port.port for port in service.ports), *service.host_ports]
 
 
 def _why_unusable(service: Service, port: ServicePort) -> str:
@@ -84,16 +94,18 @@ def _selected(service: Service, annotation: str, entries: tuple[str, ...], notic
     """The Service's ports by outer port. An entry that is not understood selects nothing."""
     may_map = annotation == PUBLISH_PORTS
     fix = _FIX + " To change a port, write OUTER:INNER, as in 42400:32400." * may_map
-    if not 0 < len(entries) <= MOST_SELECTIONS:
+    words = [word for entry in entries for word in entry.split()]
+    if not 0 < len(words) <= MOST_SELECTIONS:
         count = f"more entries than the limit of {MOST_SELECTIONS}" if entries else "no entry"
         notices.append(Notice("PortRefused", f"No port is selected: {annotation} has {count}. {fix}"))
         return {}
     matches = {
-        entry: _mapped(service, entry)
-        if may_map and ":" in entry
-        else {port: port for port in _matching(service, entry)}
-        for entry in entries
+        word: _mapped(service, word) if may_map and ":" in word else {port: port for port in _matching(service, word)}
+        for word in words
     }
+    for entry in entries:  # An unknown word may turn the meaning of its neighbours, as in "not 22".
+        if any(not matches.get(word) and not word[0].isdigit() for word in entry.split()):
+            matches = {word: ports for word, ports in matches.items() if word not in entry.split()} | {entry: {}}
     if unknown := [quoted(entry) for entry, ports in matches.items() if not ports]:
         notices.append(Notice("PortRefused", f"{listed(unknown, most=3)} in {annotation} matches no port. {fix}"))
     meanings: dict[Port, set[Port]] = defaultdict(set)
@@ -114,10 +126,13 @@ def _selected(service: Service, annotation: str, entries: tuple[str, ...], notic
 def _matching(service: Service, entry: str) -> list[Port]:
     if ":" in entry:  # Docker means OUTER:INNER by it, and OPNsense a range.
         return []
+    named = [port.port for port in service.ports if port.name == entry]
     with suppress(ValueError):
-        named = Ports(parsing.port_range(entry).as_ports())
-        return [port for port in (*(own.port for own in service.ports), *service.host_ports) if port in named]
-    return [port.port for port in service.ports if port.name == entry]
+        numbers = Ports(parsing.port_range(entry).as_ports())
+        numbered = [port for port in (*(own.port for own in service.ports), *service.host_ports) if port in numbers]
+        # kubectl gives ports names such as 443-8443.
+        return [port for port in named if port in numbered and "-" in entry] or numbered or named
+    return named
 
 
 def _mapped(service: Service, entry: str) -> dict[Port, Port]:
@@ -131,8 +146,9 @@ def _mapped(service: Service, entry: str) -> dict[Port, Port]:
     ports = [port for port in _matching(service, written_inner) if port in own and port.protocol in outer.protocols]
     first = last = ports[0].number if ports else 0
     with suppress(ValueError):
-        inner = parsing.port_range(written_inner)
-        first, last = inner.first, inner.last
+        if all(port.name != written_inner for port in service.ports):
+            inner = parsing.port_range(written_inner)
+            first, last = inner.first, inner.last
     if outer.last - outer.first != last - first:
         return {}
     return {Port(outer.first + port.number - first, port.protocol): port for port in ports}

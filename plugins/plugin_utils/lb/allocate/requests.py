@@ -147,8 +147,9 @@ def _read_requests(settings: Settings, service: Service, lists: AddressLists, as
     for name, ask in asked.frontends.items():
         notices: list[Notice] = []
         key, ports = FrontendKey(service.key, name), ports_of(service, notices)
-        # A further frontend takes the families that it names, or that its pool has.
-        own = service if name == PRIMARY else replace(service, families=ask.families, needs_all_families=False)
+        # Each of several frontends takes the families that it names, or that its pool has.
+        is_whole = name == PRIMARY and ask.families == service.families
+        own = service if is_whole else replace(service, families=ask.families, needs_all_families=False)
         routes = routes_of(key, own, lists, partial(lists.backends, own, ports), notices) if ports else {}
         yield Request(
             key=key,

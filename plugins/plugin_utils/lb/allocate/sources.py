@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 from itertools import islice
 
 from ..kinds.alias import Alias, free_name
-from ..kinds.firewall import Firewall
+from ..kinds.firewall import Firewall, ForeignAlias
 from ..kinds.guard import Guard
 from ..kinds.port_forward import PortForward, as_network
 from ..model.addresses import EVERYWHERE, AddressSet, Network, in_order, parse_network
@@ -81,7 +81,11 @@ class SourceLists:
         is_within = _as_sources(own).is_within(Sources(widest, aliases), [family])
         # An alias of the pool's that the Service leaves out may hold exceptions.
         is_within = is_within and set(own.aliases) == set(aliases)
-        return clients if is_within else replace(clients, guards=(*clients.guards, ("ceiling", ceiling)))
+        if is_within:
+            return clients
+        if ceiling.is_ours:  # The forward may still name the pool's list, which must not widen meanwhile.
+            ceiling = replace(ceiling, name=self._name("ceiling", key, family))
+        return replace(clients, guards=(*clients.guards, ("ceiling", ceiling)))
 
     def within_present(
         self, clients: Clients, forwards: Sequence[PortForward], key: FrontendKey, family: int
@@ -169,15 +173,24 @@ class SourceLists:
     def _find_fault(self, name: str) -> str:
         """Why this alias, or one that it nests, is empty against its administrator's will."""
         known, seen, waiting = self._firewall.foreign_aliases, {name}, [name]
-        faulty = {key for key, own in known.items() if not own.enabled or (own.type in _DOWNLOADED and not own.entries)}
+        faulty = {key: why for key, own in known.items() if (why := self._why_empty(own))}
         while faulty and waiting:  # Splitting a long alias is slow, and needless while all are sound.
             alias = known[inner := waiting.pop()]
             if inner in faulty:
-                return f"the alias {quoted(inner)} {'has no entries' if alias.enabled else 'is disabled'}"
+                return f"the alias {quoted(inner)} {faulty[inner]}"
             nested = set() if alias.type in _DOWNLOADED else (known.keys() & alias.content.split()) - seen
             seen |= nested
             waiting += sorted(nested)
         return ""
+
+    def _why_empty(self, alias: ForeignAlias) -> str:
+        if not alias.enabled:
+            return "is disabled"
+        if alias.type not in _DOWNLOADED:
+            return ""
+        if self._firewall.are_tables_full:
+            return 'may not fit within "Firewall Maximum Table Entries"'
+        return "" if alias.entries else "has no entries"
 
 
 def _as_sources(listing: AddressList) -> Sources:

@@ -287,6 +287,7 @@ class Firewall(Record):
     survey: Survey | None = None  # None: not read
     denied: frozenset[str] = frozenset()  # the settings for which the key lacks the privilege
     prefix_aliases_on: frozenset[str] = frozenset()  # the interfaces whose IPv6 prefix an alias of someone's follows
+    are_tables_full: bool = False  # pf has no room for all aliases, and does not say which it lacks
     too_old: str = ""  # why this release must not be given a forward, and the fix
     pf: PfView = PfView()
 

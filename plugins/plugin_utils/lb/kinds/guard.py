@@ -62,7 +62,8 @@ class Guard(Resource, kw_only=True):
             positions = [first_position(frontend.destination)]
             if not isinstance(frontend.destination, InterfaceAddress):  # There, a forward that was moved goes back.
                 # Any of the Service's forwards may be reused for these ports, and would keep its place.
-                positions += (forward.position for forward in firewall.of_service(PortForward, planned.key))
+                stored = firewall.of_service(PortForward, planned.key)
+                positions += (forward.position for forward in stored if not forward.is_early)
             for (port, target), (role, listing) in product(frontend.ports.items(), frontend.guards):
                 guard = cls(
                     service=planned.key,
@@ -111,6 +112,11 @@ class Guard(Resource, kw_only=True):
     @property
     def target(self) -> str:
         return _NOWHERE[self.family] if self.role == "sink" else ""
+
+    def limits(self, forward: PortForward) -> bool:
+        """Whether it keeps some of that forward's clients out."""
+        is_there = self.destination == as_network(forward.destination) and self.port.shared_with(forward.port)
+        return bool(is_there) and self.role in ("denied", "ceiling")
 
     def why_replace(self, stored: Guard) -> str:
         """Deleting it comes first, so the opening ends even if nothing can be saved."""

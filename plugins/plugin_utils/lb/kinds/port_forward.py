@@ -76,8 +76,8 @@ class PortForward(Resource, kw_only=True):
     has_foreign_tag: bool = False
     log: bool = False
     position: int = 0  # the administrator's, once the forward exists
-    # It is on an interface's address, and was moved up. One with a guard goes back: a guard that followed it would
-    # also come before the forwards of our virtual IPs, and stop them.
+    # It was moved up to where no guard can follow, so one with a guard goes back. Nothing comes before the sequence 1,
+    # and the guard of a forward on an interface's address would come before those of our virtual IPs, and stop them.
     is_early: bool = False
 
     def __str__(self) -> str:
@@ -282,7 +282,8 @@ class StoredForwards:
     def __init__(self, firewall: Firewall, service: str) -> None:
         self._firewall, self._service = firewall, service
         own = firewall.of_service(PortForward, service)
-        self.stops = sum(forward.disabled for forward in own)
+        self._stopped = [forward for forward in own if forward.disabled]
+        self.stops = len(self._stopped)
         self._ranges: dict[Hashable, list[PortForward]] = defaultdict(list)  # by each block that they touch
         for forward in (forward for forward in own if forward.port.last):
             for block in forward.port.blocks(_BLOCK):
@@ -294,6 +295,9 @@ class StoredForwards:
 
     def _find(self, destination: Destination, port: Port, is_twin: bool) -> PortForward | None:
         found = self._firewall.find(PortForward, (self._service, destination, port, is_twin))
+        if port.last and not found:  # A host range may have grown over a stopped port.
+            alike = (own for own in self._stopped if (own.destination, own.is_twin) == (destination, is_twin))
+            found = next((own for own in alike if own.port.shared_with(port)), None)
         if not self._ranges and (found or not port.last):
             return found
         # Ports that are being folded are stored one by one, and alike, so the first speaks for them all.
@@ -314,7 +318,7 @@ def only_forwards(resources: Iterable[Resource]) -> list[PortForward]:
 
 
 def _is_early(destination: Destination | None, row: Row) -> bool:
-    return isinstance(destination, InterfaceAddress) and number(row, "sequence") < first_position(destination)
+    return number(row, "sequence") < (first_position(destination) if isinstance(destination, InterfaceAddress) else 2)
 
 
 def _stays_early(frontend: Frontend, stored: PortForward | None) -> bool:

@@ -77,7 +77,7 @@ def _host_ports(written: str) -> tuple[Port, ...]:
 
 
 def _pool_names(written: str) -> tuple[str, ...]:
-    return tuple(sorted(set(parsing.words(written.lower()))))
+    return tuple(sorted(set(parsing.words(_uncommented(written).lower()))))
 
 
 def _ranges(written: str | list[str]) -> tuple[str, ...]:
@@ -91,9 +91,18 @@ def _denies(written: str) -> bool:
 
 
 def _port_entries(written: str) -> tuple[str, ...]:
-    # A mapping such as "80: 3000" stays one entry, or half of it would select a port.
-    joined = re.sub(r" ?([:=>\u2192]) ?", r"\1", " ".join(written.lower().split()))
-    return tuple(dict.fromkeys(parsing.words(joined)))
+    """An entry may be several words, which then count only if all are understood."""
+    entries = []
+    for entry in re.split(r"[,;\n]", _uncommented(written).lower()):
+        # A mapping such as "80: 3000" stays one word, and so does "53 udp", or half of it would select a port.
+        joined = re.sub(r" ?([:=>\u2192]) ?", r"\1", " ".join(entry.split()))
+        entries.append(" ".join(parsing.words(re.sub(r"(?<=\d) (?=(tcp|udp)( |$))", "/", joined))))
+    return tuple(dict.fromkeys(filter(None, entries)))
+
+
+def _uncommented(written: str) -> str:
+    """YAML leaves comments in a block of text."""
+    return re.sub(r"#.*", "", written)
 
 
 PORTS = "opnsense.org/ports"

@@ -107,7 +107,9 @@ class PfEditor:
         self._clearing = ready_flow_filters(self._plan, outcome, tuple(self._uneditable))
         if self._clearing:
             with self._client.for_a_share(_FOR_STATES):
-                self._states.clear(self._clearing)
+                # Asking which tables hold a client needs a further privilege, whose lack must hold up no others.
+                self._states.clear([flows for flows in self._clearing if not (flows.within or flows.outside)])
+                self._states.clear([flows for flows in self._clearing if flows.within or flows.outside])
 
     def warn_of_states_left(self, error: PassError) -> None:
         self._outcome = replace(self._outcome, is_out_of_time=isinstance(error, SlowError))

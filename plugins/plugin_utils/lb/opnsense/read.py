@@ -10,7 +10,7 @@ from functools import partial
 from msgspec import field
 
 from ..kinds.alias import Alias
-from ..kinds.endpoint import Row, is_built_in, text
+from ..kinds.endpoint import Row, is_built_in, number, text
 from ..kinds.firewall import Firewall, ForeignName, ForeignRule, Resource
 from ..kinds.host_override import LOCAL_DATA, HostOverride, alias_names, overridden_names, running_names, system_domain
 from ..kinds.port_forward import PortForward
@@ -28,7 +28,7 @@ from . import foreign
 from .client import Client
 from .deadline import Deadline
 from .dnsmasq import read_dnsmasq_names
-from .endpoints import NETWORK_CHOICES, OLDEST_RELEASE, RULE_FORM
+from .endpoints import NETWORK_CHOICES, OLDEST_RELEASE, RULE_FORM, TABLE_SIZES
 
 _OPTIONAL_READS_A_LOCK = 8
 
@@ -140,6 +140,11 @@ def _read_resolver_names(client: Client, overrides: list[Row], with_dnsmasq: boo
     own = ForeignName(normalised(client.host), "the firewall's own name in opnsense_lb_url")
     served = client.with_retries(partial(read_dnsmasq_names, client, system_domain(local_data))) if with_dnsmasq else []
     return *alias_names(overrides), own, *running_names(local_data, overrides), *served
+
+
+def are_tables_full(client: Client) -> bool:
+    sizes = client.with_retries(partial(client.call, TABLE_SIZES))
+    return 0 < number(sizes, "size") < number(sizes, "used")
 
 
 def read_labels(client: Client) -> dict[str, str]:

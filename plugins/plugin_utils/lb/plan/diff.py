@@ -12,7 +12,8 @@ from itertools import chain
 
 from ..kinds.alias import Alias, live_tables
 from ..kinds.firewall import Context, Firewall, Reference, Resource
-from ..kinds.port_forward import PortForward
+from ..kinds.guard import Guard
+from ..kinds.port_forward import PortForward, only_forwards
 from ..kinds.registry import KINDS, is_managed, kinds_in_order
 from ..model.errors import listed
 from ..model.frontend import ServicePlan
@@ -45,7 +46,7 @@ def compare(
 ) -> tuple[list[Change], list[Notice]]:
     """Each kind comes after those that it refers to."""
     stopped = {} if settings.teardown else {own.reference: own for own in firewall.ours if own.disabled}
-    named_by_stopped = firewall.named_by_stopped if stopped else frozenset()
+    kept = _kept_for(only_forwards(stopped.values()), desired, firewall) if stopped else set()
     changes: list[Change] = []
     notices: list[Notice] = []
     replaced: dict[Reference, str] = {}
@@ -55,7 +56,7 @@ def compare(
         wanted = [new for reference, new in desired.resources.items() if type(new) is kind and reference not in stopped]
         stored = [own for own in firewall.of(kind) if settings.serves(own.service) and not (stopped and own.disabled)]
         pairs, spare = _pair(wanted, stored)
-        unused += (own for own in spare if own.reference not in named_by_stopped)
+        unused += (own for own in spare if own.reference not in kept)
         for new, old in pairs:
             if old and (why := new.why_replace(old) or _first_replaced(old, replaced)):
                 replaced[new.reference] = why
@@ -72,6 +73,13 @@ def compare(
             notices.append(outcome)
     changes.sort(key=lambda change: (kinds.index(type(change.target)), *_place(change)))
     return _keeping_nested_lists(changes, firewall), notices
+
+
+def _kept_for(stopped: Iterable[PortForward], desired: Desired, firewall: Firewall) -> set[Reference]:
+    """The administrator may enable a forward that we no longer want, and it must then be no wider than it was."""
+    unwanted = (forward for forward in stopped if forward.reference not in desired.resources)
+    guards = (guard for own in unwanted for guard in firewall.of_service(Guard, own.service) if guard.limits(own))
+    return {*firewall.named_by_stopped, *(kept for guard in guards for kept in (guard.reference, *guard.references))}
 
 
 def after_changes(changes: Sequence[Change], firewall: Firewall) -> Firewall:

@@ -39,7 +39,7 @@ class ExposureChange(Record):
 
     @property
     def message(self) -> str:
-        now = "Now" if self.is_in_force else "pf still admits that. Saved, and not in force"
+        now = "Now" if self.is_in_force else "pf still has that. Saved, and not in force"
         return f"Before: {self.before}. {now}: {self.after}.{f' {self.set_by}.' if self.set_by else ''}"
 
     def __str__(self) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from ..allocate.ports import outer_ports
 from ..kinds.firewall import Firewall
 from ..kinds.port_forward import PortForward
 from ..model.addresses import Destination, InterfaceAddress
@@ -18,12 +19,15 @@ def holders(cluster: Cluster, firewall: Firewall) -> tuple[Holder, ...]:
         _holder(own.service, own.destination, [own.port.number]) for own in firewall.of(PortForward) if own.destination
     ]
     for service in cluster.services:
-        current, ports = service.current, [port.number for port in service.ports]
-        claimed = (
-            each for claim in (current.claim, current.published.claim) for each in read_claim(claim, current.uid)
-        )
-        shown = (*(current.addresses if current.finalizers and current.has_class else ()), *current.published.addresses)
-        found += (_holder(service.key, destination, ports) for destination in (*claimed, *shown))
+        current = service.current
+        shown = current.addresses if current.finalizers and current.has_class else ()
+        for is_published, claim, addresses in (
+            (False, current.claim, shown),
+            (True, current.published.claim, current.published.addresses),
+        ):
+            if destinations := (*read_claim(claim, current.uid), *addresses):
+                ports = [port.number for port in outer_ports(service, is_published)]
+                found += (_holder(service.key, destination, ports) for destination in destinations)
     return tuple(found)
 
 

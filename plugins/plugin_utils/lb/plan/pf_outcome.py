@@ -34,6 +34,11 @@ def still_open(plan: Plan, outcome: Outcome) -> dict[str, Notice]:
     return {notice.service: notice for notice in _in_pf(plan, outcome) if notice.reason == "ForwardStillLoaded"}
 
 
+def not_in_force(plan: Plan, outcome: Outcome) -> set[str]:
+    """The Services for which pf differs from what is saved, either way."""
+    return {notice.service for notice in _in_pf(plan, outcome)}
+
+
 def ready_flow_filters(plan: Plan, outcome: Outcome, uneditable: tuple[str, ...]) -> list[FlowFilter]:
     """Those whose forward is as planned. Any other still makes such states, and may be serving those clients."""
     if outcome.failure or not outcome.live:
@@ -43,7 +48,7 @@ def ready_flow_filters(plan: Plan, outcome: Outcome, uneditable: tuple[str, ...]
     failed += (goal.services for goal in plan.pf.tables if goal.name in uneditable)
     blocked = {key for services in failed for key in services}
     open_still = still_open(plan, outcome)
-    unsettled = {notice.service for notice in _in_pf(plan, outcome)}
+    unsettled = not_in_force(plan, outcome)
     unsettled.update(
         key for refusal in outcome.refused if refusal.change.target.carries_traffic for key in refusal.change.services
     )

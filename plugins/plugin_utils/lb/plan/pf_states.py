@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
 from ..allocate.backends import members_in_force, saved_members
 from ..kinds.alias import Alias
-from ..kinds.firewall import Firewall
+from ..kinds.firewall import Firewall, ForeignRule
 from ..kinds.guard import Guard
 from ..kinds.port_forward import PortForward, as_network
-from ..model.addresses import EVERYWHERE, AddressSet, InterfaceAddress, Port
+from ..model.addresses import EVERYWHERE, AddressSet, InterfaceAddress, Port, covered
 from ..model.cluster import Cluster
 from ..model.errors import listed
 from ..model.notices import Notice
@@ -48,6 +48,7 @@ def plan_flows(
     review = _Review(settings, cluster, firewall, planned)
     new = [*review.new_stale_flows(), *review.untranslated_flows()]
     earlier = [part for stale in stored.stale_flows for part in review.parts(stale)]
+    new = [part for stale in new for part in review.apart_from_foreign(stale)]
     filters = list(filter(None, map(review.flow_filter, merged([*earlier, *new]))))
     left = tuple(flow_filter.stale for flow_filter in filters)
     if is_denied:
@@ -127,15 +128,18 @@ class _Review:
         """Cut where the planned forwards begin and end, so that each part has one of them or none."""
         if not stale.port.last:
             return [stale]
-        shared = filter(None, (new.port.shared_with(stale.port) for new in self._lanes[lane_of(stale)]))
-        cuts = {stale.port.number, stale.port.end + 1, *(cut for own in shared for cut in (own.number, own.end + 1))}
-        return [
-            stale.on(Port.between(first, after - 1, stale.port.protocol)) for first, after in pairwise(sorted(cuts))
-        ]
+        lane = self._lanes[lane_of(stale)]
+        first, last = (bisect_right(lane, number, key=_first_port) for number in (stale.port.number, stale.port.end))
+        return _cut(stale, (new.port for new in lane[max(0, first - 1) : last]))
+
+    def apart_from_foreign(self, stale: StaleFlows) -> list[StaleFlows]:
+        """Someone else's rule may have some ports within a range of ours."""
+        ranges = (ports for rule in self._foreign_rules(stale) for ports in rule.ports) if stale.port.last else ()
+        return _cut(stale, (port for ports in ranges for port in ports.as_ports()))
 
     def _successor(self, part: StaleFlows) -> PortForward | None:
         lane = self._lanes[lane_of(part)]
-        index = bisect_right(lane, part.port.number, key=lambda forward: forward.port.number)
+        index = bisect_right(lane, part.port.number, key=_first_port)
         return lane[index - 1] if index and lane[index - 1].port.covers(part.port) else None
 
     def _narrows(self, old: PortForward, new: PortForward) -> bool:
@@ -184,7 +188,8 @@ class _Review:
             [forward.sources] if forward and admitted.aliases else []
         )
         outside = [name for role, name in guards if role == "denied"]
-        foreign = self._foreign_backends(stale)
+        alike = (rule for rule in self._foreign_rules(stale) if rule.target_port in (0, stale.node_port))
+        foreign = AddressSet.of(rule.targets for rule in alike)  # Their connections look the same as ours.
         flow_filter = FlowFilter(stale, stale.backends - kept - foreign)
         if stale.is_narrowed and (sources != EVERYWHERE or within or outside):
             reached = AddressSet.of([self._nodes.family(stale.address.version), self._has(backends)])
@@ -195,28 +200,30 @@ class _Review:
             flow_filter = replace(flow_filter, after_table=forward.backends)
         return flow_filter if flow_filter.lost else None
 
-    def _foreign_backends(self, stale: StaleFlows) -> AddressSet:
-        """Where someone else's rule may send connections that look the same."""
-        return AddressSet.of(
-            rule.targets
-            for rule in self._firewall.foreign_rules
-            if not rule.disabled
-            and rule.target_port in (0, stale.node_port)
-            and any(stale.port in ports for ports in rule.ports)
-            and (
-                rule.anywhere
-                or rule.negated
-                or rule.own_address_of
-                or rule.subnet_of
-                or stale.address in rule.addresses
-            )
-        )
+    def _foreign_rules(self, stale: StaleFlows) -> Iterator[ForeignRule]:
+        """Those that may have some of the same traffic."""
+        for rule in self._firewall.foreign_rules:
+            if not rule.disabled and covered(stale.port, rule.ports):
+                is_broad = rule.anywhere or rule.negated or rule.own_address_of or rule.subnet_of
+                if is_broad or stale.address in rule.addresses:
+                    yield rule
 
     def _stale_flows(self, forward: PortForward) -> StaleFlows | None:
         address = forward.destination
         if isinstance(address, InterfaceAddress):
             address = self._firewall.fresh_site[address.interface].address(address.version)
         return StaleFlows(forward.service, address, forward.port, forward.node_port) if address else None
+
+
+def _first_port(forward: PortForward) -> int:
+    return forward.port.number
+
+
+def _cut(stale: StaleFlows, ports: Iterable[Port]) -> list[StaleFlows]:
+    """In parts that end where any of these begins or ends."""
+    shared = filter(None, map(stale.port.shared_with, ports))
+    cuts = sorted({cut for port in (stale.port, *shared) for cut in (port.number, port.end + 1)})
+    return [stale.on(Port.between(first, after - 1, stale.port.protocol)) for first, after in pairwise(cuts)]
 
 
 def _sources(name: str, firewall: Firewall) -> Sources:

@@ -15,7 +15,7 @@ from ..model.state import Pause
 from ..settings.table import Comparison
 from .diff import additions_and_removals
 from .exposure import ExposureChange, exposure_changes
-from .pf_outcome import pf_watch, still_open
+from .pf_outcome import not_in_force, pf_watch
 from .report import Report
 from .types import SYNC, Outcome, Plan, PoolUse, Surprise
 
@@ -83,10 +83,8 @@ def summarise(plan: Plan, outcome: Outcome, reports: Sequence[Report]) -> Summar
         *(Problem("", notice.reason, notice.message) for notice in others),
         *(Problem("", "LeftOnFirewall", f"{refusal.change.target}: {refusal.message}") for refusal in unattached),
     )
-    exposures, open_still = (
-        exposure_changes(plan.reach, outcome.done or outcome.unapplied, services),
-        still_open(plan, outcome),
-    )
+    exposures = exposure_changes(plan.reach, outcome.done or outcome.unapplied, services)
+    unloaded = not_in_force(plan, outcome)
     return Summary(
         id=plan.owner.id if plan.owner else "",
         changes=(*_pf_rows(plan.pf, outcome.pf), *_rows(plan, outcome, reports)),
@@ -95,7 +93,7 @@ def summarise(plan: Plan, outcome: Outcome, reports: Sequence[Report]) -> Summar
         pools=plan.pools,
         saves=outcome.saves,
         failure=plan.failure or outcome.failure or outcome.claim_failure or plan.error,
-        exposures=tuple(replace(change, is_in_force=change.service not in open_still) for change in exposures),
+        exposures=tuple(replace(change, is_in_force=change.service not in unloaded) for change in exposures),
         pause=plan.pause,
         degraded={report.current.key: report.degraded for report in reports if report.degraded},
         seconds_to_return=plan.seconds_to_return,

@@ -241,9 +241,9 @@ def _refuse_bad_reservations(pools: tuple[Pool, ...]) -> None:
                 raise ValueError(f"{what}, but does not hold it; add it to the pool's addresses, or reserve another")
             if not pool.admits(namespace):
                 raise ValueError(f"{what}, but is closed to that namespace; add {namespace} to the pool's namespaces")
-            if (service, address.version) in seen:
-                raise ValueError(f"{what}, which has another IPv{address.version} reservation; keep one")
-            seen.add((service, address.version))
+            if (pool.name, service, address.version) in seen:
+                raise ValueError(f"{what}, which has another IPv{address.version} reservation there; keep one")
+            seen.add((pool.name, service, address.version))
 
 
 def spell_pool(pool: Pool) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from ..opnsense.client import Client
 from ..opnsense.deadline import Deadline
 from ..opnsense.endpoints import QUERY_STATES, SYNC_BACKUP
 from ..opnsense.pf import read_pf
-from ..opnsense.read import Listing, fetch, split_by_owner, with_kinds_in_use, with_outbound_mode
+from ..opnsense.read import Listing, are_tables_full, fetch, split_by_owner, with_kinds_in_use, with_outbound_mode
 from ..opnsense.site import read_site
 from ..opnsense.survey import read_survey
 from ..outside import outside
@@ -85,6 +85,8 @@ class FirewallReader:
             if not self._last and settings.clear_states:
                 pool.submit(_try_privilege, client.beside(1 / 8), QUERY_STATES)
             self._listing = with_kinds_in_use(listing, client, settings, cluster)
+            denies = any(pool.deny_from for pool in settings.pools) or any(own.deny_from for own in cluster.services)
+            self._are_tables_full = denies and not settings.teardown and are_tables_full(client)
             self.firewall = self._sorted(cluster.state.site, is_fresh=False) if self._last else self._refreshed()
             if not self._last and (settings.ha_sync is True or (settings.ha_sync and self.firewall.carp)):
                 _try_privilege(client.beside(1 / 8), f"{SYNC_BACKUP}/pf")
@@ -123,7 +125,8 @@ class FirewallReader:
             if not is_wanted and SourceNat.kind not in self._cluster.state.kinds:  # No rule of ours is hidden there.
                 listing = replace(listing, unreadable=self._listing.unreadable)
         site = replace(site, outbound_mode=mode if self._settings.hairpin else "")
-        return replace(split_by_owner(listing, self._owner), site=site, is_site_fresh=is_fresh)
+        firewall = split_by_owner(listing, self._owner)
+        return replace(firewall, site=site, is_site_fresh=is_fresh, are_tables_full=self._are_tables_full)
 
     def _refreshes(self) -> tuple[Refresh, ...]:
         """This key's first."""
