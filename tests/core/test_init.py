@@ -1,5 +1,7 @@
 """From an administrator's key to a served Service."""
 
+import re
+from contextlib import suppress
 from itertools import count
 
 import pytest
@@ -245,17 +247,6 @@ def test_an_interruption_at_any_request_leaves_no_second_user_and_no_stray_key(t
     assert number > 20
 
 
-def test_no_key_is_deleted_if_someone_has_added_one_since_the_interruption(home):
-    home.firewall.intercept = lambda request, proceed: (proceed(), None)["add_api_key" in request.path]
-    with pytest.raises(PassError):
-        home.init()
-    home.firewall.behave()
-    home.firewall.send("POST", f"/api/auth/user/add_api_key/{USER}", {}, 1)
-    before = home.keys()
-    assert len(before) == 2
-    assert home.init().keys() > before
-
-
 def test_run_again_it_mends_the_privileges_and_overwrites_nothing(home):
     granted = home.init().privileges()
     home.folder.settings.write_text(home.folder.settings.read_text() + "# mine\n")
@@ -315,31 +306,77 @@ def test_the_charts_example_works_with_the_privileges_that_init_gives(tmp_path):
 
 
 def key_by_hand(home):
-    home.firewall.send("POST", f"/api/auth/user/add_api_key/{USER}", {}, 1)
-    [key] = home.keys()
-    return key
+    return home.firewall.send("POST", f"/api/auth/user/add_api_key/{USER}", {}, 1).json()["key"]
 
 
-def test_a_key_that_is_made_by_hand_after_init_failed_to_make_one_stays(home):
-    refusal = Response(200, {"result": "failed"})
-    home.firewall.intercept = lambda request, proceed: refusal if "add_api_key" in request.path else proceed()
-    with pytest.raises(PassError, match="refuses"):
-        home.init()
-    home.firewall.behave()
-    key = key_by_hand(home)
-    assert key in home.init().firewall.users
-
-
-def test_a_key_that_is_put_in_the_folder_after_an_interruption_is_never_taken_for_lost(home):
+def interrupt_the_key(home, has_effect):
     def cut(request, proceed):
-        if "add_api_key" in request.path:
-            raise KeyboardInterrupt
-        return proceed()
+        if "add_api_key" not in request.path:
+            return proceed()
+        if has_effect:
+            proceed()
+        raise KeyboardInterrupt
 
     home.firewall.intercept = cut
     with pytest.raises(KeyboardInterrupt):
         home.init()
     home.firewall.behave()
+
+
+@pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.parametrize("has_effect", [False, True])
+def test_after_an_interruption_our_lost_key_goes_and_those_made_by_hand_stay(home, has_effect, number):
+    interrupt_the_key(home, has_effect)
+    theirs = {key_by_hand(home) for _ in range(number)}
+    assert home.init().keys() == {*theirs, read_key(home.folder.key)[0]}
+
+
+@pytest.mark.parametrize("has_effect", [False, True])
+def test_a_key_that_is_put_in_the_folder_after_an_interruption_is_the_one_that_stays(home, has_effect):
+    interrupt_the_key(home, has_effect)
     key = key_by_hand(home)
     home.folder.write_key(home.folder.key, (key, home.firewall.users[key].secret))
-    assert key in home.init().init("other").firewall.users
+    assert home.init().keys() == {key}
+    assert key in home.init("other").keys()
+
+
+@pytest.mark.parametrize("history", ["too short", "forbidden"])
+def test_a_key_whose_maker_the_history_does_not_show_is_left_to_the_administrator(home, history):
+    interrupt_the_key(home, has_effect=True)
+    [key] = home.keys()
+    if history == "too short":
+        home.firewall.history.clear()
+    else:
+        home.firewall.fail("core/backup", 403)
+    with pytest.raises(PassError, match=f"{re.escape(key[:8])}.*delete"), home.world.nothing_written():
+        home.init()
+    del home.firewall.users[key]
+    assert len(home.init().keys()) == 1
+
+
+def test_a_key_that_was_made_by_hand_in_place_of_the_lost_one_stays(home):
+    interrupt_the_key(home, has_effect=True)
+    del home.firewall.users[home.keys().pop()]
+    key = key_by_hand(home)
+    with pytest.raises(PassError, match="take the line"), home.world.nothing_written():
+        home.init()
+    home.users()[0]["comment"] = ""
+    assert key in home.init().keys()
+
+
+@pytest.mark.parametrize("has_effect", [False, True])
+def test_a_key_that_came_by_a_sync_is_not_taken_for_ours(home, has_effect):
+    home.init("other")
+    interrupt_the_key(home, has_effect)
+    key = key_by_hand(home)
+    home.firewall.history.popleft()
+    with suppress(PassError):
+        home.init()
+    assert key in home.keys()
+
+
+def test_what_the_administrator_writes_around_our_note_stays(home):
+    interrupt_the_key(home, has_effect=True)
+    [user] = home.users()
+    user["comment"] = f"Ask Kim.\r\n{user['comment']}\r\nOr Sam."
+    assert (len(home.init().keys()), home.users()[0]["comment"]) == (1, "Ask Kim.\r\nOr Sam.")

@@ -61,6 +61,12 @@ class _InPf:
         return self.action(call)
 
 
+def _history(call: Call) -> Answer:
+    """Only the descriptions. A few endpoints, such as the one that edits a user, word theirs otherwise."""
+    urls = call.firewall.history if call.argument == "this" else ()
+    return {"items": [{"description": f"{url} made changes"} for url in urls]}
+
+
 _Download = Callable[[Call], bytes]
 _ENDPOINTS: dict[str, Endpoint | _Download] = {
     "interfaces/vip_settings/search_item": search.vips,
@@ -84,6 +90,7 @@ _ENDPOINTS: dict[str, Endpoint | _Download] = {
     "diagnostics/firewall/del_state": _InPf(state_search.delete),
     "diagnostics/firewall/kill_states": _InPf(state_search.kill),
     "diagnostics/firewall/pf_statistics": loaded_rules.statistics,
+    "core/backup/backups": _history,
     "core/system/status": system_status.status,
     "firewall/d_nat/search_rule": search.rules,
     "firewall/d_nat/get_rule": search.rule_form,
@@ -152,6 +159,7 @@ def answer(firewall: Firewall, request: Request) -> Response:
             before = firewall.saves
             response = Response(200, endpoint(call))
             saves = firewall.saves - before
+            firewall.history.extendleft([request.path] * saves)
         firewall.finish_saves(saves)
         return response
     except RefusedError as error:

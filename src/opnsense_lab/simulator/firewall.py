@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from uuid import uuid4
@@ -65,6 +66,7 @@ class Firewall:
         admins = {"name": "admins", "gid": "1999", "priv": "page-all", "member": "0", "scope": "system"}
         self.accounts: dict[str, Table] = {"user": {str(uuid4()): root}, "group": {str(uuid4()): admins}}
         self.users = {key: user for key, user in self.users.items() if not user.account}
+        self.history: deque[str] = deque(maxlen=100)  # the URL that made each revision, the latest first
         self.states = StateTable()
         self.load_error: tuple[str, float] | None = None  # the message of the last failed load, and its time
         self.faults = Faults()

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from hashlib import sha256
+from secrets import token_hex
 from urllib.parse import quote
 
-from ..kinds.endpoint import Row, section, text
+from ..kinds.endpoint import Row, rows_in, section, text
 from ..kinds.host_override import HostOverride
 from ..kinds.registry import AUTO_PRIVILEGES
 from ..model.addresses import AddressSet
-from ..model.errors import SetupError
+from ..model.errors import SetupError, listed
 from ..model.ownership import Owner, parse_mark
 from ..model.records import Record
 from .client import Client, NotGrantedError
@@ -36,7 +38,9 @@ PRIVILEGE_IDS = {
 
 _USERS = "auth/user"
 _MOST_RANGES = 6  # A description holds 255 characters.
-_ADDING = "\nopnsense-lb init is adding a key to these:"
+_HISTORY = "core/backup/backups/this"
+_ADDING = "opnsense-lb init is adding a key:"
+_NOTE = re.compile(rf"^{_ADDING}(.*)\n?", re.MULTILINE)
 
 
 class Account(Record):
@@ -48,16 +52,12 @@ class Account(Record):
     addresses: AddressSet
     privilege_ids: frozenset[str]
     comment: str
-    keys: dict[str, str]  # the id of each key
+    keys: dict[str, str]  # the id of each key, the oldest first
 
     @property
-    def is_adding_a_key(self) -> bool:
-        return _ADDING in f"\n{self.comment}"
-
-    def unfinished_keys(self) -> list[str]:
-        """Those that came after `begin_key`, if no `end_key` followed."""
-        earlier = self.comment.rpartition(_ADDING.strip())[2].split()
-        return [key for key in self.keys if self.is_adding_a_key and _digest(key) not in earlier]
+    def note(self) -> list[str]:
+        """From `begin_key` until `end_key`: the tag of the request, and then a digest of each earlier key."""
+        return "".join(_NOTE.findall(self.comment)).split()
 
     def lacks(self, privileges: Collection[str]) -> list[str]:
         return [name for name in privileges if PRIVILEGE_IDS[name] not in self.privilege_ids]
@@ -108,9 +108,11 @@ def grant(client: Client, account: Account, privileges: Collection[str]) -> None
 
 
 def begin_key(client: Client, account: Account) -> tuple[str, str]:
-    """A key has no label, so the user's comment first notes the earlier ones. A lost answer can then be undone."""
-    _set(client, account, comment=" ".join([_own_comment(account) + _ADDING, *map(_digest, account.keys)]).strip())
-    answer = _write(client, f"add_api_key/{account.name}", {}, "ok")
+    """A key has no label. But the firewall's history keeps the URL of each change, so the request carries a tag."""
+    tag = token_hex(6)
+    note = " ".join([_ADDING, tag, *map(_digest, account.keys)])
+    _set(client, account, comment=f"{_own_comment(account)}\n{note}".strip())
+    answer = _write(client, f"add_api_key/{account.name}?init={tag}", {}, "ok")
     return text(answer, "key"), text(answer, "secret")
 
 
@@ -118,12 +120,41 @@ def end_key(client: Client, account: Account) -> None:
     _set(client, account, comment=_own_comment(account))
 
 
+def lost_key(client: Client, account: Account, saved: str) -> str:
+    """The key that an interrupted run made, unless it is the saved one. Someone else may have made others since."""
+    later = [key for key in account.keys if account.note and _digest(key) not in account.note]
+    if not (unknown := [f"{key[:8]}..." for key in later if key != saved]):
+        return ""
+    is_ours = [f"?init={account.note[0]}" in change for change in _additions(client, account)]
+    if len(is_ours) >= len(later):
+        if not any(is_ours):
+            return ""
+        if is_ours[len(later) - 1]:  # Each addition since then accounts for one key, so the oldest is ours.
+            return "" if later[0] == saved else later[0]
+    raise SetupError(
+        f"An interrupted init may have left the user {account.name} a key that nobody has. The firewall's history "
+        f"does not show who made {listed(unknown)}, so nothing was deleted. Under System: Access: Users, delete "
+        f'such a key if you did not make it. If you did, take the line "{_ADDING} ..." out of the comment of that '
+        "user. Then run init again."
+    )
+
+
+def _additions(client: Client, account: Account) -> list[str]:
+    """The changes that gave the user a key, the latest first. The history holds 100 changes by default."""
+    try:
+        changes = rows_in(client.with_retries(lambda: client.call(_HISTORY)), "items")
+    except SetupError:
+        return []
+    adds_a_key = re.compile(rf"/add_?api_?key/{account.name}\b", re.IGNORECASE)
+    return [said for change in changes if adds_a_key.search(said := text(change, "description"))]
+
+
 def delete_key(client: Client, account: Account, key: str) -> None:
     _write(client, f"del_api_key/{quote(account.keys[key], safe='=')}", {}, "deleted")
 
 
 def _own_comment(account: Account) -> str:
-    return f"\n{account.comment}".partition(_ADDING)[0].strip()
+    return _NOTE.sub("", account.comment).strip()
 
 
 def _digest(key: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from functools import cache, partial
+from os.path import lexists
 from textwrap import indent
 from typing import Any
 
@@ -193,40 +194,26 @@ class Init:
         return account
 
     def _provide_key(self, account: Account) -> None:
-        """A key gets its file's name only after `end_key`, so none that is unfinished can be in use."""
-        folder = self._folder
-        if not folder.key.exists():
-            if not (folder.new_key.exists() and read_key(folder.new_key)[0] in account.keys):
-                self._dialogue.confirm(f"Make a key for it, and save that as {folder.key}?")
-                self._delete_lost_key(account)
-                folder.new_key.unlink(missing_ok=True)
-                folder.write_key(folder.new_key, self._new_key(self._account(account.name)))
-            account = self._account(account.name)
-        key = read_key(folder.key if folder.key.exists() else folder.new_key)
-        if key[0] in account.unfinished_keys():
-            accounts.end_key(self._client, account)
-        if not folder.key.exists():
+        """A key gets its file's name only after `end_key`, so none that is taken for lost can be in use."""
+        client, folder = self._client, self._folder
+        saved = (read_key(path) for path in (folder.key, folder.new_key) if lexists(path))
+        key = next((key for key in saved if key[0] in account.keys), None)
+        lost = accounts.lost_key(client, account, key[0] if key else "")
+        if lost and self._dialogue.agrees("An interrupted run left a key that it never saved. Delete that?"):
+            accounts.delete_key(client, account, lost)
+            self._say("Deleted the key that an interrupted run left.")
+        if not key:
+            self._dialogue.confirm(f"Make a key for it, and save that as {folder.key}?")
+            folder.new_key.unlink(missing_ok=True)
+            key = accounts.begin_key(client, self._account(account.name))
+            folder.write_key(folder.new_key, key)
+        if (account := self._account(account.name)).note:
+            accounts.end_key(client, account)
+        if not lexists(folder.key):
             folder.write_key(folder.key, key)
             self._say(f"Wrote {folder.key}")
-        folder.new_key.unlink(missing_ok=True)
-
-    def _new_key(self, account: Account) -> Key:
-        try:
-            return accounts.begin_key(self._client, account)
-        except SetupError:
-            # If no key was made, the note must go. Or one that is then made by hand would be taken for lost.
-            if not (account := self._account(account.name)).unfinished_keys():
-                accounts.end_key(self._client, account)
-            raise
-
-    def _delete_lost_key(self, account: Account) -> None:
-        """An interrupted run leaves at most one. Of several, someone else has made some."""
-        lost = account.unfinished_keys()
-        if len(lost) > 1:
-            self._say(f"One key of {account.name} may be unused. It is not known which, so none is deleted.")
-        elif lost and self._dialogue.agrees("An interrupted run left a key that it never saved. Delete that?"):
-            accounts.delete_key(self._client, account, lost[0])
-            self._say("Deleted the key that an interrupted run left.")
+        if lexists(folder.new_key):
+            folder.new_key.unlink()
 
     def _offer_hybrid(self, seen: Situation, policy: Policy) -> None:
         client = self._client
