@@ -38,14 +38,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _perform(words: Sequence[str]) -> int:
     from opnsense_lab import LabError
-    from opnsense_lb.collection import PassError
+    from opnsense_lb.collection import PassError, SettingsError
 
     arguments = _parser().parse_args(words)
     try:
         code: int = import_module(f"opnsense_lb.commands.{arguments.command}").main(arguments)
     except (LabError, PassError) as error:
-        print(f"opnsense-lb: {error}", file=sys.stderr)
-        return 1
+        from opnsense_lb.terminal import printable
+
+        print(f"opnsense-lb: {printable(error)}", file=sys.stderr)
+        return 2 if isinstance(error, SettingsError) else 1
     return code
 
 

@@ -169,7 +169,8 @@ def test_a_cilium_pool_that_is_not_open_keeps_only_what_is_in_use(world, closed)
 def test_the_ends_of_a_network_count_only_where_cilium_used_them(world, version, field, allowed, first, last):
     world.create(classless("web", showing="192.0.2.247"))
     blocks = [{"cidr": "192.0.2.240/29"}, {"cidr": "192.0.2.100/31"}, {"start": "192.0.2.50"}]
-    [pool], _ = imported(world, cilium(version=version, allowFirstLastIPs=allowed, **{field: blocks}))
+    [pool, *rest], _ = imported(world, cilium(version=version, allowFirstLastIPs=allowed, **{field: blocks}))
+    assert [each["addresses"] for each in rest] == [["192.0.2.247"]] * (last < 247)
     assert pool["addresses"] == ["192.0.2.50", "192.0.2.100-192.0.2.101", f"192.0.2.{first}-192.0.2.{last}"]
 
 

@@ -1,8 +1,10 @@
 """From an administrator's key to a served Service."""
 
+import os
 import re
 from contextlib import suppress
 from itertools import count
+from unittest.mock import Mock
 
 import pytest
 import yaml
@@ -11,6 +13,7 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.ad
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.model.errors import PassError
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.access import Access
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import Settings
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import Variables
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.init import Dialogue, Init
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.init_files import Folder, read_key
 from opnsense_lab.layout import SITES
@@ -19,6 +22,7 @@ from opnsense_lab.server import Response
 from opnsense_lab.simulator import FOUR_PRIVILEGES, HA_STATUS, PF_TABLES, SHOW_STATES, SOURCE_NAT, UNBOUND, User
 from opnsense_lab.simulator.access import ARP_TABLE, FIREWALL_STATISTICS, NDP_TABLE
 from opnsense_lb import chart_values
+from support.engine import NoTemplates
 from support.memory_cluster import status
 from support.old_balancer import classless, custom
 from support.scene import ROOT
@@ -60,8 +64,14 @@ class Newcomer:
         self.folder = Folder(self.out / out)
         with self.world.connected():
             init = Init(Settings(), {"url": ACCESS["url"]}, self.folder, Dialogue(self.said.append, ask))
-            self.pools = {pool.name: pool for pool in init.run(Access(*ACCESS.values()), is_admin, lan_range).pools}
+            policy = init.run(Access(*ACCESS.values()), is_admin, lan_range, self._earlier())
+        self.pools = {pool.name: pool for pool in policy.pools}
         return self
+
+    def _earlier(self):
+        if self.folder.settings in self.folder.missing():
+            return None
+        return Variables(yaml.safe_load(self.folder.settings.read_text()), NoTemplates()).settings(with_key=False)
 
     def go_on(self):
         """With the written settings, and no more than the written key may do."""
@@ -78,7 +88,7 @@ class Newcomer:
     def users(self):
         return [user for user in self.firewall.accounts["user"].values() if user["name"] != "root"]
 
-    def keys(self):
+    def api_keys(self):
         return {key for key, user in self.firewall.users.items() if user.account}
 
     def files(self):
@@ -219,7 +229,7 @@ def test_each_change_waits_for_its_yes(home):
     seen = []
 
     def ask(question):
-        seen.append((len(home.users()), len(home.keys()), home.firewall.outbound_mode, len(home.files())))
+        seen.append((len(home.users()), len(home.api_keys()), home.firewall.outbound_mode, len(home.files())))
         return "y"
 
     with pytest.raises(PassError, match="Stopped"), home.world.nothing_written():
@@ -241,7 +251,7 @@ def test_an_interruption_at_any_request_leaves_no_second_user_and_no_stray_key(t
             new.init("other")
         new.init("own")
         saved = [path for path in new.files() if "apikey" in path.name]
-        assert sorted(new.keys()) == sorted(read_key(path)[0] for path in saved), number
+        assert sorted(new.api_keys()) == sorted(read_key(path)[0] for path in saved), number
         assert [(user["name"], user["comment"]) for user in new.users()] == [(USER, "")]
         assert (len(new.files()), new.firewall.outbound_mode) == (3 * len(saved), "hybrid")
     assert number > 20
@@ -260,11 +270,6 @@ def test_run_again_it_mends_the_privileges_and_overwrites_nothing(home):
     assert read_key(home.folder.key)[1] not in "".join(home.said)
 
 
-def test_settings_that_were_pasted_from_a_web_page_are_kept(home):
-    (home.out / "settings.yml").write_text("opnsense_lb_pools:\u00a0192.0.2.20\nopnsense_lb_verify:\n", "utf-16")
-    assert str(home.init().pools["default"].addresses) == "192.0.2.20"
-
-
 def test_the_settings_in_force_are_kept(home):
     home.world.settle(pools="192.0.2.20-192.0.2.29")
     assert str(home.init().pools["default"].addresses) == "192.0.2.20-192.0.2.29"
@@ -278,7 +283,7 @@ def test_a_second_cluster_gets_its_own_user_name_and_addresses(home):
     with pytest.raises(PassError, match="overwrites nothing"), home.world.nothing_written():
         home.init("one")
     assert not any(pool.addresses.meets(first) for pool in home.init("two").pools.values())
-    assert (len(home.users()), len(home.keys()), home.go_on().settings["name"][:4]) == (2, 2, "k8s-")
+    assert (len(home.users()), len(home.api_keys()), home.go_on().settings["name"][:4]) == (2, 2, "k8s-")
 
 
 def test_a_user_that_init_did_not_make_is_left_alone(home):
@@ -328,7 +333,7 @@ def interrupt_the_key(home, has_effect):
 def test_after_an_interruption_our_lost_key_goes_and_those_made_by_hand_stay(home, has_effect, number):
     interrupt_the_key(home, has_effect)
     theirs = {key_by_hand(home) for _ in range(number)}
-    assert home.init().keys() == {*theirs, read_key(home.folder.key)[0]}
+    assert home.init().api_keys() == {*theirs, read_key(home.folder.key)[0]}
 
 
 @pytest.mark.parametrize("has_effect", [False, True])
@@ -336,14 +341,14 @@ def test_a_key_that_is_put_in_the_folder_after_an_interruption_is_the_one_that_s
     interrupt_the_key(home, has_effect)
     key = key_by_hand(home)
     home.folder.write_key(home.folder.key, (key, home.firewall.users[key].secret))
-    assert home.init().keys() == {key}
-    assert key in home.init("other").keys()
+    assert home.init().api_keys() == {key}
+    assert key in home.init("other").api_keys()
 
 
 @pytest.mark.parametrize("history", ["too short", "forbidden"])
 def test_a_key_whose_maker_the_history_does_not_show_is_left_to_the_administrator(home, history):
     interrupt_the_key(home, has_effect=True)
-    [key] = home.keys()
+    [key] = home.api_keys()
     if history == "too short":
         home.firewall.history.clear()
     else:
@@ -351,17 +356,17 @@ def test_a_key_whose_maker_the_history_does_not_show_is_left_to_the_administrato
     with pytest.raises(PassError, match=f"{re.escape(key[:8])}.*delete"), home.world.nothing_written():
         home.init()
     del home.firewall.users[key]
-    assert len(home.init().keys()) == 1
+    assert len(home.init().api_keys()) == 1
 
 
 def test_a_key_that_was_made_by_hand_in_place_of_the_lost_one_stays(home):
     interrupt_the_key(home, has_effect=True)
-    del home.firewall.users[home.keys().pop()]
+    del home.firewall.users[home.api_keys().pop()]
     key = key_by_hand(home)
     with pytest.raises(PassError, match="take the line"), home.world.nothing_written():
         home.init()
     home.users()[0]["comment"] = ""
-    assert key in home.init().keys()
+    assert key in home.init().api_keys()
 
 
 @pytest.mark.parametrize("has_effect", [False, True])
@@ -372,11 +377,127 @@ def test_a_key_that_came_by_a_sync_is_not_taken_for_ours(home, has_effect):
     home.firewall.history.popleft()
     with suppress(PassError):
         home.init()
-    assert key in home.keys()
+    assert key in home.api_keys()
 
 
 def test_what_the_administrator_writes_around_our_note_stays(home):
     interrupt_the_key(home, has_effect=True)
     [user] = home.users()
     user["comment"] = f"Ask Kim.\r\n{user['comment']}\r\nOr Sam."
-    assert (len(home.init().keys()), home.users()[0]["comment"]) == (1, "Ask Kim.\r\nOr Sam.")
+    assert (len(home.init().api_keys()), home.users()[0]["comment"]) == (1, "Ask Kim.\r\nOr Sam.")
+
+
+def served(world, **spec):
+    world.create(service("web", 8080, **spec), endpoint_slice("web", "node-1"))
+    world.settle()
+    return world.addresses()["web"]
+
+
+def move_nodes(home, *patterns):
+    home.world.create(*(node(f"node-{n}", *(each.format(n) for each in patterns)) for n in (1, 2, 3)))
+
+
+@pytest.mark.parametrize("lan_address", ["", "192.0.2.1/24"])
+@pytest.mark.parametrize("prefix", ["2001:db8:2::", "fd00:2::"])
+def test_nodes_with_only_ipv6_get_an_ipv6_pool_and_need_no_sight_of_dhcp(home, lan_address, prefix):
+    home.admin.add_interface("lan", "LAN", lan_address, f"{prefix}1/64")
+    home.firewall.answer_with("search_range", {"rows": [], "total": 0})
+    move_nodes(home, prefix + "1{}")
+    assert served(home.init().go_on(), ipFamilies=["IPv6"]) == [f"{prefix}{ID[:4]}:100"]
+
+
+def test_the_range_may_have_ipv6(home):
+    world = home.init(lan_range="192.0.2.50, 2001:db8:2::50").go_on()
+    assert served(world, ipFamilies=["IPv4", "IPv6"], ipFamilyPolicy="RequireDualStack") == [
+        "192.0.2.50",
+        "2001:db8:2::50",
+    ]
+
+
+def test_the_range_chooses_among_several_lans(tmp_path):
+    new = Newcomer(tmp_path, "vlans")
+    with pytest.raises(PassError, match="--lan-range"):
+        new.init(lan_range="203.0.113.50")
+    assert served(new.init(lan_range="198.51.100.50-60").go_on()) == ["198.51.100.50"]
+
+
+def test_the_range_lies_in_the_nodes_subnet_and_needs_sight_of_that_ones_dhcp(home):
+    home.admin.add_vip("198.51.100.1/24", "lan")
+    move_nodes(home, "198.51.100.1{}")
+    with pytest.raises(PassError, match=r"--lan-range 198\.51\.100\.231"):
+        home.init()
+    move_nodes(home, "192.0.2.1{}")
+    assert str(home.init().pools["lan"].addresses) == "192.0.2.231-192.0.2.250"
+
+
+def test_a_tiny_lan_gives_what_it_has_and_a_full_one_says_so(tmp_path):
+    def tiny(last):
+        new = Newcomer(tmp_path / last)
+        new.admin.add_interface("lan", "LAN", "198.51.100.9/29")
+        new.admin.address_users.add_dnsmasq_range("198.51.100.10", last, "lan")
+        move_nodes(new, "198.51.100.1{}")
+        return new
+
+    assert served(tiny("198.51.100.13").init().go_on()) == ["198.51.100.14"]
+    with pytest.raises(PassError, match="Shrink its DHCP range"):
+        tiny("198.51.100.14").init()
+
+
+@pytest.mark.parametrize("has_device", [True, False])
+@pytest.mark.parametrize("beside", ["nothing", "metallb"])
+def test_a_pppoe_link_that_is_down_gets_its_pool(tmp_path, monkeypatch, beside, has_device):
+    new = Newcomer(tmp_path, beside=beside)
+    new.admin.add_interface("wan", "WAN", link_type="pppoe")
+    rows = new.firewall.network.overview
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            new.firewall.network, "overview", lambda: [r for r in rows() if has_device or r["identifier"] != "wan"]
+        )
+        assert new.init().pools["wan"].interface == "wan"
+
+
+def test_a_wan_with_no_port_left_is_named(tmp_path):
+    alone, beside = Newcomer(tmp_path / "alone"), Newcomer(tmp_path / "beside", beside="metallb")
+    for new in (alone, beside):
+        new.admin.add_rule(protocol="tcp/udp", descr="All to the console")
+    assert "take all of its ports" in "".join(alone.init().said)
+    with pytest.raises(PassError, match="--lan-range"):
+        beside.init()
+    assert list(beside.init(lan_range="192.0.2.60").pools) == ["lan", "lan6"]
+
+
+@pytest.mark.parametrize("beside", ["nothing", "metallb"])
+def test_an_address_that_kube_vip_gave_without_a_pool_can_be_published(tmp_path, beside):
+    new = Newcomer(tmp_path, beside=beside)
+    new.world.create(classless("web", 443, showing="192.0.2.60", annotations=PUBLISH))
+    new.world.create(classless("elsewhere", showing="198.18.0.9"))
+    world = new.init().go_on()
+    world.settle()
+    assert (world.forwards("web"), "198.18.0.9" in new.folder.settings.read_text()) == (["wanip 443/tcp"], False)
+
+
+def test_a_pool_that_is_a_nodes_address_opens_no_more_than_k3s_does(tmp_path):
+    new = Newcomer(tmp_path)
+    new._pool = custom("IPAddressPool", "node", addresses=["192.0.2.11/32"])
+    assert [port for port in (443, 6443, 9100) if new.init().pools["wan"].allows(Port(port, "tcp"))] == [443]
+
+
+@pytest.mark.parametrize("out", ["file", "file/lb", "x" * 300, "dangling"], ids=lambda out: out[:8])
+def test_a_folder_that_cannot_be_filled_is_found_before_any_change(home, out):
+    (home.out / "file").touch()
+    (home.out / "dangling").mkdir()
+    (home.out / "dangling/apikey.txt").symlink_to("gone")
+    with pytest.raises(PassError, match=r"--out|correct the path"), home.world.nothing_written():
+        home.init(out)
+
+
+def test_a_whole_folder_need_not_be_writable(home, monkeypatch):
+    home.init()
+    monkeypatch.setattr(os, "link", Mock(side_effect=PermissionError(13, "Permission denied")))
+    home.init()
+
+
+def test_settings_without_pools_get_no_proposal_that_could_not_be_written(home):
+    (home.out / "settings.yml").write_text("opnsense_lb_url: fw\n")
+    with pytest.raises(PassError, match="has no opnsense_lb_pools"), home.world.nothing_written():
+        home.init()

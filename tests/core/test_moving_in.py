@@ -96,6 +96,32 @@ def test_an_old_metallbs_config_map_is_imported(world):
     assert "cannot be understood" in imported(world)[1]
 
 
+@pytest.mark.parametrize("arguments", [["--port=7472", "--config=lb-metallb"], ["--config", "lb-metallb"]])
+def test_an_old_metallbs_config_map_is_found_where_helm_put_it(world, arguments):
+    pod = {"spec": {"containers": [{"image": "quay.io/metallb/controller:v0.12.1", "args": arguments}]}}
+    controller = custom("Deployment", "controller", "apps/v1", template=pod)
+    config_map(world, "default/lb-metallb", {"config": f"address-pools:\n- {{name: My LAN, addresses: [{RANGE}]}}"})
+    [pool], notes = imported(world, controller)
+    assert (pool["name"], pool["addresses"], "is now the pool" in notes) == ("my-lan", [RANGE], True)
+
+
+def test_metallbs_deprecated_address_pools_are_imported(world):
+    [pool], _ = imported(world, custom("AddressPool", "home", protocol="layer2", addresses=[RANGE], autoAssign=False))
+    assert (pool["name"], pool["addresses"], pool["auto_assign"]) == ("home", [RANGE], False)
+
+
+def test_addresses_that_kube_vip_gave_without_a_pool_stay_their_services(world):
+    world.create(classless("web", showing=SHARED), classless("k3s", showing=NODES), classless("new"))
+    world.create(classless("cloud", showing="198.18.0.9"))
+    world.settle(pools=imported(world)[0], default_class=True)
+    assert (world.vips(), world.addresses()["new"]) == ([SHARED], [])
+
+
+def test_kube_vip_reads_several_words_as_true(world):
+    config_map(world, "kube-system/kubevip", {"range-global": RANGE, "allow-share-global": "True"})
+    assert "may share" in imported(world)[1]
+
+
 @pytest.mark.parametrize(
     ("spec", "is_announced"),
     [

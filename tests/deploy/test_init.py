@@ -56,3 +56,27 @@ def test_at_a_terminal_it_asks_for_what_it_lacks_and_before_each_change(lab, tmp
     assert (done.returncode, (done.stdout + done.stderr).count("[y/N]")) == (0, 6), done.stdout + done.stderr
     assert (lab.firewall.core.outbound_mode, "0 errors, 1 warning" in done.stdout) == ("automatic", True)
     assert sorted(path.name for path in tmp_path.glob("lb/*")) == ["apikey.txt", "settings.yml", "values.yaml"]
+
+
+def test_a_second_run_reads_edited_settings_as_the_other_commands_do(lab, tmp_path):
+    admin_key, settings = prepare(lab), tmp_path / "lb/settings.yml"
+
+    def init(*more):
+        done = lab.run("opnsense-lb", "init", "-y", "--admin-key-file", admin_key, *more, env=NOTHING_SET, cwd=tmp_path)
+        return done.returncode, done.stdout + done.stderr
+
+    assert "--fingerprint: " in init("--fingerprint", "AB:CD")[1]
+    code, said = init("--url", f"{lab.firewall.url}/firewall_rules.php", "--fingerprint", lab.firewall.fingerprint)
+    assert (code, "differs" in said) == (0, False), said
+    written = settings.read_text()
+    lab.reset_counters()
+    code, said = init("--context", "another")
+    assert (code, "--context differs" in said) == (2, True), said
+    settings.write_text(written + "opnsense_lb_pools: 192.0.2.20\n")
+    code, said = init()
+    assert (code, "set twice" in said, lab.firewall.requests) == (2, True, []), said
+
+    edited = written.replace("192.0.2.231-192.0.2.250", "\"{{ '192.0.2.20' }}\"") + "opnsense_lb_verify:\u00a0no\n"
+    settings.write_text(edited, "utf-16")
+    code, said = init()
+    assert (code, "values.yaml differs" in said) == (0, True), said

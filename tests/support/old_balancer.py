@@ -39,7 +39,7 @@ class OldBalancer:
 
 
 def custom(kind, name, version="metallb.io/v1beta1", labels=None, status=None, **spec):
-    metadata = {"name": name, "labels": labels or {}} | ({"namespace": "default"} if "metallb" in version else {})
+    metadata = {"name": name, "labels": labels or {}} | ({} if "cilium" in version else {"namespace": "default"})
     return {"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec} | (
         {"status": status} if status else {}
     )

@@ -16,7 +16,7 @@ from opnsense_lb.terminal import count, print_failure, printable
 _NONE_FOUND = (
     "The cluster has no IPAddressPool of MetalLB's and no CiliumLoadBalancerIPPool. "
     "Nor can this user read a ConfigMap with pools of kube-vip's. "
-    "Check the kubeconfig, or write opnsense_lb_pools by hand."
+    "The load balancer of k3s has no pools. Check the kubeconfig, or write opnsense_lb_pools by hand."
 )
 
 

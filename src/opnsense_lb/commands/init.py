@@ -1,4 +1,4 @@
-"""Make a user and a key on the firewall, and write settings. This runs no playbook, so Ansible never has the key."""
+"""Make a user and a key on the firewall, and write settings. No playbook does this, so Ansible never has the key."""
 
 from __future__ import annotations
 
@@ -6,14 +6,19 @@ import os
 import shlex
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
 from pathlib import Path
+
+import yaml
 
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.access import Access, check_ca_file
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.opnsense.certificate import read_certificate
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.access_forms import FINGERPRINT
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.pools import Pool
-from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import CLUSTER_SETTINGS
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.policy import differences
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.table import (
+    CLUSTER_SETTINGS,
+    SETTINGS,
+    Policy,
+)
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.steps.variables import Variables, with_cluster
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.init import Dialogue, Init
 from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.init_files import (
@@ -21,9 +26,10 @@ from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.in
     Folder,
     read_key,
 )
-from opnsense_lb.collection import PREFIX, PassError, Settings, SettingsError, SetupError
+from opnsense_lb import chart_values, settings_file
+from opnsense_lb.collection import PREFIX, Settings, SettingsError, SetupError, from_plain, parsing
 from opnsense_lb.commands import doctor
-from opnsense_lb.playbooks import Target
+from opnsense_lb.playbooks import Target, run_playbook
 from opnsense_lb.terminal import paint, printable
 
 _USED = (*CLUSTER_SETTINGS, "url", "fingerprint", "ca_file", "lock_seconds")
@@ -36,20 +42,13 @@ class _AsTyped:
 
 
 def main(arguments: Namespace) -> int:
-    try:
-        return _init(arguments)
-    except PassError as error:
-        print(f"opnsense-lb: {printable(error)}", file=sys.stderr)
-        return 2 if isinstance(error, SettingsError) else 1
-
-
-def _init(arguments: Namespace) -> int:
     if not arguments.yes and not sys.stdin.isatty():
         raise SettingsError(
             "init asks before each change, and there is no terminal. Add --yes to accept its proposals."
         )
     dialogue, folder = Dialogue(_say, None if arguments.yes else _ask), Folder(arguments.out)
-    settings = _settings(arguments, folder, dialogue)
+    earlier = None if folder.settings in folder.missing() else _read_earlier(folder.settings)
+    settings = _settings(arguments, earlier, folder, dialogue)
     path = arguments.key_file or arguments.admin_key_file
     path = path or _lacking(dialogue, "--admin-key-file", "The file with an administrator's API key:")
     key = read_key(Path(path))
@@ -58,7 +57,7 @@ def _init(arguments: Namespace) -> int:
         _say(f"Using {settings.cluster}.")
     init = Init(settings, _connection(settings, fingerprint), folder, dialogue)
     access = Access(settings.url, *key, fingerprint=fingerprint)
-    policy = init.run(access, is_admin=not arguments.key_file, lan_range=arguments.lan_range)
+    policy = init.run(access, not arguments.key_file, arguments.lan_range, earlier)
     _heading("opnsense-lb doctor")
     code = doctor.main(Namespace(config=folder.settings, inventory=[], limit=""))
     if not arguments.key_file:
@@ -66,26 +65,46 @@ def _init(arguments: Namespace) -> int:
     if code:
         _say(f"Mend the errors, and then run: {Target(folder.settings).command('doctor')}")
     else:
-        _print_next(settings, policy.pools, folder)
+        _print_next(settings, policy, folder)
     return code
 
 
-def _settings(arguments: Namespace, folder: Folder, dialogue: Dialogue) -> Settings:
-    """A flag wins over an earlier run's file, and that over the environment."""
-    given = {name: value for name, value in folder.earlier_settings().items() if name in _USED}
-    flags = {name: value for name in ("url", "fingerprint", "context") if (value := getattr(arguments, name))}
+def _read_earlier(path: Path) -> Settings:
+    """As every other command does, since the file may have been edited."""
+    [outcome] = run_playbook("check", Target(path))
+    if outcome.failure:
+        raise SettingsError(
+            f"{outcome.failure.message}\ninit overwrites nothing. Mend {path}, or choose another --out."
+        )
+    return from_plain(Settings, outcome.results["settings"])
+
+
+def _settings(arguments: Namespace, earlier: Settings | None, folder: Folder, dialogue: Dialogue) -> Settings:
+    """A flag fills in what an earlier run's file leaves open, and wins over the environment."""
+    kept = {name: getattr(earlier or Settings(), SETTINGS[name].field) for name in _USED}
+    given = {name: value for name, value in kept.items() if value != SETTINGS[name].default}
+    for name in ("url", "fingerprint", "context"):
+        try:
+            value = SETTINGS[name].read(getattr(arguments, name))
+        except ValueError as error:
+            raise SettingsError(f"--{name}: {error}") from None
+        if value and given.setdefault(name, value) != value:
+            raise SettingsError(
+                f"--{name} differs from {PREFIX}{name} in {folder.settings}, and init overwrites nothing. "
+                "Change it there, or choose another --out."
+            )
 
     def read() -> Settings:
-        variables = Variables({PREFIX + name: value for name, value in (given | flags).items()}, _AsTyped())
+        variables = Variables({PREFIX + name: value for name, value in given.items()}, _AsTyped())
         return with_cluster(variables.only(_USED), variables)
 
     if not read().url:
-        flags["url"] = _lacking(dialogue, "--url", "The URL of the firewall's web interface:")
+        given["url"] = _lacking(dialogue, "--url", "The URL of the firewall's web interface:")
     return read()
 
 
 def _lacking(dialogue: Dialogue, flag: str, question: str) -> str:
-    if not dialogue.ask or not (answer := dialogue.ask(question)):
+    if not dialogue.ask or not (answer := parsing.text(dialogue.ask(question))):
         raise SettingsError(f"init needs {flag}. `opnsense-lb init --help` tells more.")
     return answer
 
@@ -103,7 +122,10 @@ def _trust(settings: Settings, dialogue: Dialogue) -> str:
     _say(f"The certificate of {settings.url} has the SHA-256 fingerprint\n  {certificate.fingerprint}")
     if settings.fingerprint:
         if settings.fingerprint != FINGERPRINT.read(certificate.fingerprint):
-            raise SetupError("That is not the expected fingerprint, so no key was sent. Check --url and --fingerprint.")
+            raise SetupError(
+                "That is not the expected fingerprint, so no key was sent. Check --url and --fingerprint. "
+                f"If the certificate was renewed, change {PREFIX}fingerprint in your settings."
+            )
     elif certificate.is_public:
         return ""
     elif not certificate.is_trusted:
@@ -126,11 +148,11 @@ def _connection(settings: Settings, fingerprint: str) -> dict[str, str]:
     return {name: value for name, value in connection.items() if value}
 
 
-def _print_next(settings: Settings, pools: Sequence[Pool], folder: Folder) -> None:
+def _print_next(settings: Settings, policy: Policy, folder: Folder) -> None:
     _heading("Next")
-    if any(pool.auto_assign for pool in pools):
+    if any(pool.auto_assign for pool in policy.pools):
         _say(f"For an address, give a LoadBalancer Service `loadBalancerClass: {settings.load_balancer_class}`.")
-    if published := next((pool.name for pool in pools if pool.publish), ""):
+    if published := next((pool.name for pool in policy.pools if pool.publish), ""):
         _say(f"To publish a Service:\n  kubectl annotate service NAME opnsense.org/publish={published}")
     _say(f"Then run one pass:\n  {Target(folder.settings).command('once')}")
     context = settings.cluster.context if settings.cluster else ""
@@ -144,6 +166,17 @@ def _print_next(settings: Settings, pools: Sequence[Pool], folder: Folder) -> No
         [*helm, "install", "opnsense-lb", "deploy/chart", "-f", str(folder.values), "--set", image],
     ):
         _say(f"  {shlex.join(words)}")
+    if not _has_policy(folder.values, policy):
+        _say(f"But {folder.values} differs from {folder.settings.name}. To have it written anew, move it and run init.")
+
+
+def _has_policy(path: Path, policy: Policy) -> bool:
+    try:
+        root = settings_file.compose(path, settings_file.decode(path, path.read_bytes()))
+        found = chart_values.find(root) if isinstance(root, yaml.MappingNode) else []
+    except (OSError, SettingsError):
+        return False
+    return any(not differences(policy, own) for _, values in found if (own := chart_values.read(values)[0]))
 
 
 def _heading(text: str) -> None:

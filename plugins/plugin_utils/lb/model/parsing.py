@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
 from itertools import chain
@@ -15,13 +16,15 @@ from .addresses import PortRange
 from .errors import quoted
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u202a\u202c\u2060"))
 _DASHES = dict.fromkeys(map(ord, "\u2010\u2011\u2013\u2014\u2212"), "-")
 _QUOTES = ('""', "''", "\u201c\u201d", "\u2018\u2019")
 
 
 def decode(saved: bytes) -> str:
     """The text of a file, in any encoding that an editor or a shell gives it by default."""
+    if b"\0" in saved[:2]:  # UTF-16 without its mark
+        saved = (BOM_UTF16_LE if saved[0] else BOM_UTF16_BE) + saved
     # Keys and short files do not look like prose, so the text is hardly sampled: an encoding need only fit every byte.
     found = from_bytes(
         saved, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False

@@ -33,7 +33,7 @@ def read_key_file(path: str, decrypt: Callable[[bytes], bytes] = bytes) -> tuple
         raise ValueError(f'"{path}" {error}') from None
     for line in lines:
         if match := re.fullmatch(r"(?:export\s+)?(?:opnsense_)?(?:api_?)?(key|secret)\s*[=:](.*)", line.strip(), re.I):
-            found[match[1].lower()] |= {parsing.text(re.sub(r"\s#.*", "", match[2]))} - {""}
+            found[match[1].lower()] |= {parsing.text(re.sub(r"\s#.*", "", match[2]).rstrip(" ,;"))} - {""}
     for name, values in found.items():
         if len(values) != 1:
             count = "several" if values else "no"

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, partial
 from itertools import count
 from typing import Any
 
@@ -13,7 +13,7 @@ from ..kinds.firewall import Firewall
 from ..kube.api import Api
 from ..kube.read import read_nodes
 from ..model.addresses import AddressSet
-from ..model.cluster import Node
+from ..model.cluster import Cluster, Node
 from ..model.errors import quoted
 from ..model.records import Address
 from ..model.site import Site
@@ -27,7 +27,7 @@ from ..steps.read import connect
 from ..steps.variables import Variables, with_cluster
 from .any_service import read_reachable
 from .observation import homes_of
-from .other_pools import OtherPool, read_cilium, read_kube_vip, read_metallb, read_namespace_labels
+from .other_pools import OtherPool, read_other_pools
 from .output import Imported
 
 Entry = dict[str, Any]
@@ -130,10 +130,11 @@ def _by_interface(
 
 def _free_name(other: OtherPool, pools: Sequence[Entry], others: Sequence[OtherPool]) -> str:
     used = {entry["name"] for entry in pools}
-    if other.name not in used and len(other.name) <= _LONGEST_NAME:
-        return other.name
+    wanted = re.sub(r"[^-a-z0-9_.]+", "-", other.name.lower()).lstrip("-_.") or "pool"
+    if wanted not in used and len(wanted) <= _LONGEST_NAME:
+        return wanted
     used |= {pool.name for pool in others}
-    return next(name for n in count(2) if (name := f"{other.name[: _LONGEST_NAME - 4]}-{n}") not in used)
+    return next(name for n in count(2) if (name := f"{wanted[: _LONGEST_NAME - 4]}-{n}") not in used)
 
 
 def _entry(
@@ -161,11 +162,8 @@ def _entry(
 def find_pools(variables: Variables) -> Imported:
     settings = with_cluster(variables.only(_SETTINGS_USED), variables)
     check_access(settings, variables)
-    with Api(settings) as api:
-        shown = {found.key: found.addresses for found in read_reachable(api, settings)}
-        namespaces = cache(partial(read_namespace_labels, api))
-        in_use = AddressSet.of(address for addresses in shown.values() for address in addresses)
-        others = [*read_metallb(api, namespaces), *read_cilium(api, namespaces, in_use)]
-        others += read_kube_vip(api, namespaces, in_use)
-        with connect(settings, variables, api) as client:
-            return import_pools(others, shown, read_nodes(api, settings)[0], read_site(client, ()))
+    with Api(settings) as api, connect(settings, variables, api) as client:
+        services, site = read_reachable(api, settings), read_site(client, ())
+        nodes, uses, _ = read_nodes(api, settings)
+        others = read_other_pools(api, services, site, Cluster("", nodes=nodes, uses=tuple(uses)).node_addresses)
+    return import_pools(others, {found.key: found.addresses for found in services}, nodes, site)

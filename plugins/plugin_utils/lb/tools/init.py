@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from functools import cache, partial
+from functools import partial
 from os.path import lexists
 from textwrap import indent
 from typing import Any
@@ -35,12 +35,12 @@ from ..settings.policy import spelled
 from ..settings.pool_forms import ADDRESSES
 from ..settings.pools import Pool
 from ..settings.reading import Given, read_settings
-from ..settings.table import POLICY, Policy, Settings
+from ..settings.table import Policy, Settings
 from . import init_proposal as proposal
 from .any_service import read_reachable
 from .init_files import Folder, Key, as_yaml, read_key
 from .init_proposal import Situation
-from .other_pools import read_cilium, read_kube_vip, read_metallb, read_namespace_labels
+from .other_pools import read_other_pools
 
 _MOST_SHOWN = 20
 
@@ -66,7 +66,8 @@ class Init:
         self._settings, self._connection, self._folder, self._dialogue = settings, connection, folder, dialogue
         self._say = dialogue.say
 
-    def run(self, access: Access, is_admin: bool, lan_range: str = "") -> Policy:
+    def run(self, access: Access, is_admin: bool, lan_range: str, earlier: Policy | None) -> Policy:
+        """`earlier` is what the folder's settings say, if it has any."""
         # Each request gets the whole time, since a person may think for long between two of them.
         deadline = Deadline(self._settings.lock_seconds, keep_lock=lambda: None)
         with Api(self._settings) as api, closing(Client(access, deadline)) as self._client:
@@ -75,7 +76,7 @@ class Init:
             _check_rank(is_admin, may_manage_users=users is not None)
             seen = self._read(api, users or {})
             self._check_folder(seen, users, key)
-            chosen = self._earlier(api, lan_range) or self._propose(seen, lan_range)
+            chosen = self._kept(api, earlier, lan_range) or self._propose(seen, _read_range(lan_range))
             policy = _policy_of(chosen)
             self._folder.prepare()
             if is_admin:
@@ -91,13 +92,11 @@ class Init:
             raise SetupError(listing.too_old)
         firewall = split_by_owner(listing, settings.owner(read_id(api, settings)))
         site = read_site(client, listing.labels, {vip.address for vip in firewall.of(VirtualIP)})
-        firewall = replace(firewall, site=site, is_site_fresh=True, survey=read_survey(client, site, [4]))
+        firewall = replace(firewall, site=site, is_site_fresh=True, survey=read_survey(client, site, (4, 6)))
         # The cluster's own uses of addresses are read only where they lie in a pool.
         cluster = read_cluster(api, replace(settings, pools=(Pool(addresses=site.reachable),)))
-        services, namespaces = read_reachable(api, settings), cache(partial(read_namespace_labels, api))
-        shown = AddressSet.of(address for found in services for address in found.addresses)
-        others = [*read_metallb(api, namespaces), *read_cilium(api, namespaces, shown)]
-        others += read_kube_vip(api, namespaces, shown)
+        services = read_reachable(api, settings)
+        others = read_other_pools(api, services, site, cluster.node_addresses)
         wan, reader = proposal.wan_of(firewall), RuleReader(listing.rows[Alias.kind], listing.labels)
         open_ports = read_open_ports(client, wan, reader) if wan else []
         return Situation(firewall, cluster, services, others, [own for own in users.values() if own.owner], open_ports)
@@ -110,37 +109,45 @@ class Init:
                 "Rename that user, or give a key of its own as --key-file."
             )
         own = [given[0]] if users is None else seen.own_account.keys if seen.own_account else ()
-        if path.exists() and read_key(path)[0] not in own:
+        if lexists(path) and read_key(path)[0] not in own:
             whose = "the key in --key-file" if users is None else f"a key of the user {name}"
             raise SetupError(f"{path} is not {whose}, and init overwrites nothing. Move it, or choose another --out.")
 
-    def _earlier(self, api: Api, lan_range: str) -> dict[str, Any]:
+    def _kept(self, api: Api, earlier: Policy | None, lan_range: str) -> dict[str, Any]:
         """New pools could move the addresses that Services have."""
-        written = {name: value for name, value in self._folder.earlier_settings().items() if name in POLICY}
-        if "pools" in written:
-            policy, where = _policy_of(written, f"{self._folder.settings}: "), str(self._folder.settings)
+        if earlier and earlier.pools:
+            policy, where = earlier, str(self._folder.settings)
         elif record := read_record(api, self._settings):
             policy, where = record.policy, "force in the cluster"
+        elif earlier:
+            raise SettingsError(
+                f"{self._folder.settings} has no opnsense_lb_pools, and init overwrites nothing. "
+                "Add pools there, or choose another --out."
+            )
         else:
             return {}
         self._say(f"Keeping the pools that are in {where}." + " So --lan-range is not used." * bool(lan_range))
         usual = spelled(Policy())
         return {name: value for name, value in spelled(policy).items() if value != usual[name]}
 
-    def _propose(self, seen: Situation, lan_range: str) -> dict[str, Any]:
-        pools = proposal.wan_pools(seen)
+    def _propose(self, seen: Situation, wanted: AddressSet) -> dict[str, Any]:
+        lan, pools = proposal.lan_of(seen, wanted), proposal.wan_pools(seen)
         self._say(
             f"Services get their addresses from {listed(seen.balancers)}."
             if seen.targets
             else "No other load balancer is there."
         )
-        if seen.lan and (lan_range or not seen.targets):
-            pools[:0] = proposal.lan_pools(seen, seen.lan, self._lan_range(seen, seen.lan, lan_range))
-        elif lan_range or not pools:
-            raise SetupError("The firewall has no interface with IPv4 for that pool. Write opnsense_lb_pools by hand.")
+        if not pools:
+            self._say("Nothing can be published: the firewall has no WAN, or your rules take all of its ports.")
+        if lan and (wanted or not seen.targets):
+            pools[:0] = proposal.lan_pools(seen, lan, wanted or self._free_range(seen, lan))
+            if lan.identifier in seen.firewall.carp:
+                self._say("With CARP, the web interface keeps its ports on the LAN pool too, unless you move it.")
+        elif wanted:
+            raise SettingsError(f"--lan-range: {wanted} is on no inside interface; choose from the nodes' subnet")
+        if not pools:
+            raise SetupError("No pool can be proposed. For one on the LAN, name its addresses in --lan-range.")
         self._say(f"Proposed pools:\n{indent(as_yaml(pools), '  ')}Nothing opens on a WAN until a Service asks.")
-        if seen.lan and seen.lan.identifier in seen.firewall.carp and pools[0]["name"] == "lan":
-            self._say("With CARP, the web interface keeps its ports on the LAN pool too, unless you move it.")
         name = proposal.cluster_name(seen)
         if name != Policy().name:
             self._say(
@@ -151,21 +158,19 @@ class Init:
             raise SetupError("Stopped, with nothing changed. Give another --lan-range, or edit the pools afterwards.")
         return {"name": name, "pools": pools}
 
-    def _lan_range(self, seen: Situation, lan: Interface, typed: str) -> AddressSet:
-        if not typed:
-            if not (free := proposal.free_range(seen, lan)):
-                raise SetupError(f"{lan.identifier} has no free address. Shrink its DHCP range, and run init again.")
-            if proposal.is_dhcp_known(seen, lan):
-                return free
-            doubt = f"No DHCP range of {lan.identifier} could be read, so a DHCP server may hand out any address there."
-            if not self._dialogue.ask:
-                raise SettingsError(f"{doubt} Name addresses that it does not, as in --lan-range {free.entries()[0]}.")
-            typed = self._dialogue.ask(f"{doubt}\nWhich addresses may Services have? [{free}]") or str(free)
-        try:
-            addresses: AddressSet = ADDRESSES.read(typed)
-        except ValueError as error:
-            raise SettingsError(f"--lan-range: {error}") from None
-        return addresses
+    def _free_range(self, seen: Situation, lan: Interface) -> AddressSet:
+        if not (lan.address(4) and seen.needs_ipv4):
+            return AddressSet()
+        if not (free := proposal.free_range(seen, lan)):
+            raise SetupError(
+                f"No free address was found on {lan.identifier}. Shrink its DHCP range, or name some in --lan-range."
+            )
+        if proposal.is_dhcp_known(seen, lan):
+            return free
+        doubt = f"No DHCP range of {lan.identifier} could be read, so a DHCP server may hand out any address there."
+        if not self._dialogue.ask:
+            raise SettingsError(f"{doubt} Name addresses that it does not, as in --lan-range {free.entries()[0]}.")
+        return _read_range(self._dialogue.ask(f"{doubt}\nWhich addresses may Services have? [{free}]")) or free
 
     def _provide_user(self, seen: Situation, policy: Policy) -> Account:
         name, account = accounts.user_name(seen.cluster.id), seen.own_account
@@ -243,7 +248,7 @@ class Init:
             folder.settings: partial(folder.write_settings, settings),
             folder.values: partial(folder.write_values, settings),
         }
-        if missing := [path for path in writers if not path.exists()]:
+        if missing := folder.missing():
             self._dialogue.confirm(f"Write {listed([path.name for path in missing])} in {folder.path}?")
         for path in missing:
             writers[path]()
@@ -257,8 +262,16 @@ def _check_rank(is_admin: bool, may_manage_users: bool) -> None:
         raise SetupError("That key may manage users, so it must not be stored. Give it as --admin-key-file.")
 
 
-def _policy_of(written: Mapping[str, Any], where: str = "") -> Policy:
-    settings, errors = read_settings({name: Given(value, where + name) for name, value in written.items()})
+def _read_range(typed: str) -> AddressSet:
+    try:
+        addresses: AddressSet = ADDRESSES.read(typed)
+    except ValueError as error:
+        raise SettingsError(f"--lan-range: {error}") from None
+    return addresses
+
+
+def _policy_of(written: Mapping[str, Any]) -> Policy:
+    settings, errors = read_settings({name: Given(value, name) for name, value in written.items()})
     if errors:
         raise SettingsError("\n".join(errors.values()))
     return settings

@@ -11,10 +11,8 @@ from typing import Any
 
 import yaml
 
-from ..model import parsing
 from ..model.errors import SettingsError, SetupError
 from ..opnsense.access import read_key_file
-from ..settings.reading import is_blank
 from ..settings.table import PREFIX, SETTINGS
 
 SECRET_NAME = "opnsense-api-key"
@@ -23,25 +21,21 @@ Key = tuple[str, str]
 
 class Folder:
     def __init__(self, path: Path) -> None:
-        self.path = path.expanduser().absolute()
+        self.path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 - Path's raises for an unknown user.
         self.settings, self.values, self.key = (self.path / n for n in ("settings.yml", "values.yaml", "apikey.txt"))
         self.new_key = self.path / ".apikey.new"  # until the firewall has noted that the key arrived
 
+    def missing(self) -> list[Path]:
+        return [path for path in (self.key, self.settings, self.values) if not os.path.lexists(path)]
+
     def prepare(self) -> None:
         """Before the firewall is changed, since a key that cannot be saved is lost."""
+        if not self.missing():
+            return
         with self._explaining():
             self.path.mkdir(parents=True, exist_ok=True)
             with TemporaryDirectory(dir=self.path, prefix=".") as trial:
                 self._write(Path(trial, "trial"), "")
-
-    def earlier_settings(self) -> dict[str, Any]:
-        """As text, without the prefix. Empty if there is no file, or only Ansible can read it."""
-        try:
-            found = yaml.load(parsing.decode(self.settings.read_bytes()).replace("\u00a0", " "), yaml.BaseLoader)
-        except (OSError, ValueError, yaml.YAMLError):
-            return {}
-        given = found.items() if isinstance(found, dict) else ()
-        return {name.removeprefix(PREFIX): value for name, value in given if not is_blank(value)}
 
     def write_key(self, path: Path, key: Key) -> None:
         self._write(path, "key={}\nsecret={}\n".format(*key))

@@ -48,10 +48,9 @@ class Situation(Record):
         """The inside interfaces on whose subnets the nodes are."""
         return [name for name in homes_of(self.cluster.nodes, self.firewall.site) if self.firewall.site[name].is_inside]
 
-    @cached_property
-    def lan(self) -> Interface | None:
-        candidates = (self.firewall.site[name] for name in (*self.homes, "lan"))
-        return next((own for own in candidates if own.is_inside and own.address(4)), None)
+    @property
+    def needs_ipv4(self) -> bool:
+        return not self.cluster.nodes or bool(self.cluster.node_addresses.family(4))
 
     @cached_property
     def served_on_nodes(self) -> list[AnyService]:
@@ -80,8 +79,18 @@ class Situation(Record):
 
 
 def wan_of(firewall: Firewall) -> Interface | None:
+    if "wan" in firewall.labels:  # While a PPPoE link is down, the site lacks it.
+        return firewall.site["wan"]
     outside = (own for own in firewall.site.interfaces.values() if own.is_outside and own.enabled)
-    return min(outside, key=lambda own: (own.identifier != "wan", not own.address(4)), default=None)
+    return min(outside, key=lambda own: not own.address(4), default=None)
+
+
+def lan_of(seen: Situation, wanted: AddressSet) -> Interface | None:
+    """The inside interface that has these addresses, or else that of the nodes."""
+    site = seen.firewall.site
+    having = [name for name, own in site.interfaces.items() if wanted.meets(AddressSet.of(own.subnets))]
+    homes = sorted(seen.homes, key=lambda name: not site[name].address(4))
+    return next((site[name] for name in (*having, *homes, "lan") if site[name].is_inside), None)
 
 
 def cluster_name(seen: Situation) -> str:
@@ -95,11 +104,18 @@ def cluster_name(seen: Situation) -> str:
 
 
 def free_addresses(seen: Situation, lan: Interface) -> AddressSet:
-    pool = Pool(addresses=AddressSet.of(lan.subnets).family(4), interface=lan.identifier)
+    pool = Pool(addresses=AddressSet.of(lan.subnets), interface=lan.identifier)
     shown = (address for found in seen.services if not found.service.current.has_class for address in found.addresses)
     promised = (account.addresses for account in seen.accounts if account is not seen.own_account)
-    available = AddressSpace([pool], seen.firewall, seen.cluster).available(pool, 4)
+    space = AddressSpace([pool], seen.firewall, seen.cluster)
+    available = AddressSet.of(space.available(pool, family) for family in (4, 6))
     return available - AddressSet.of([*shown, *promised, seen.targets])
+
+
+def _main_subnet(seen: Situation, lan: Interface) -> AddressSet:
+    """In IPv4: the one that has nodes, or else the interface's own."""
+    subnets = [AddressSet.of([net]) for net in lan.subnets if net.version == 4]
+    return max(subnets, key=seen.cluster.node_addresses.meets, default=AddressSet())
 
 
 def free_range(seen: Situation, lan: Interface) -> AddressSet:
@@ -107,6 +123,7 @@ def free_range(seen: Situation, lan: Interface) -> AddressSet:
     free = free_addresses(seen, lan)
     if seen.own_account and (earlier := seen.own_account.addresses & free):
         return earlier
+    free &= _main_subnet(seen, lan)
     # Switches and access points like the very last addresses, and are too quiet to be in the ARP table.
     free -= AddressSet.of(AddressSet.between(net[-5], net[-1]) for net in lan.subnets if net.num_addresses >= 64)
     ranges = [AddressSet(((max(first, last - _RANGE_SIZE + 1), last),)) for first, last in reversed(free.spans)]
@@ -115,24 +132,25 @@ def free_range(seen: Situation, lan: Interface) -> AddressSet:
 
 def is_dhcp_known(seen: Situation, lan: Interface) -> bool:
     """With no range in sight, a server that has no API, or another machine, may hand out any address."""
-    survey, subnets = seen.firewall.survey or Survey(), AddressSet.of(lan.subnets).family(4)
-    return not survey.failed and any((use.addresses & subnets).size > 1 for use in survey.uses)
+    survey, subnet = seen.firewall.survey or Survey(), _main_subnet(seen, lan)
+    return not survey.failed and any((use.addresses & subnet).size > 1 for use in survey.uses)
 
 
 def lan_pools(seen: Situation, lan: Interface, addresses: AddressSet) -> list[Entry]:
     name, free = lan.identifier, free_addresses(seen, lan)
     if taken := addresses - free:
         raise SettingsError(
-            f"--lan-range: {taken} is in use, in a DHCP range or not in an IPv4 subnet of {name}; "
-            f"choose from {AddressSet(free.spans[-5:]) or 'another subnet'}"
+            f"--lan-range: {taken} is in use, in a DHCP range or not in a subnet of {name}; "
+            f"choose from {AddressSet(free.family(4).spans[-5:]) or free or 'another subnet'}"
         )
-    pool: Entry = {"name": "lan", "interface": name, "addresses": addresses.entries()}
-    ipv6 = _ipv6_range(seen, lan).entries()
+    ipv4, ipv6 = addresses.family(4).entries(), (addresses.family(6) or _ipv6_range(seen, lan)).entries()
+    pool: Entry = {"name": "lan", "interface": name, "addresses": ipv4 + ipv6}
     kept = (rule for rule in seen.firewall.foreign_rules if rule.built_in and name in rule.own_address_of)
     keeps_web_ports = any(ports.first in (80, 443) for rule in kept for ports in rule.ports)
-    if not keeps_web_ports or name in seen.firewall.carp:
-        return [pool | {"addresses": addresses.entries() + ipv6}]
-    return [pool | {"mode": "proxy_arp"}] + [{"name": "lan6", "interface": name, "addresses": ipv6}] * bool(ipv6)
+    if not ipv4 or not keeps_web_ports or name in seen.firewall.carp:
+        return [pool] * bool(ipv4 or ipv6)
+    second = pool | {"name": "lan6", "addresses": ipv6}
+    return [pool | {"addresses": ipv4, "mode": "proxy_arp"}, *[second] * bool(ipv6)]
 
 
 def _ipv6_range(seen: Situation, lan: Interface) -> AddressSet:
@@ -164,7 +182,7 @@ def wan_pools(seen: Situation) -> list[Entry]:
 
 def _wan_ports(seen: Situation, wan: Interface, addresses: AddressSet) -> list[str]:
     wanted, taken = [*_WEB, *_UNPRIVILEGED], [*_VPNS, *seen.open_ports]
-    if seen.served_on_nodes:  # Any port that is allowed leads to whatever listens on a node.
+    if seen.targets.meets(seen.cluster.node_addresses):  # Any port that is allowed leads to whatever listens there.
         ports = (port for found in seen.served_on_nodes for port in found.service.ports)
         wanted = [*_WEB, *(PortRange(port.number, port.number, (port.protocol.lower(),)) for port in ports)]
         taken += _OF_NODES

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from ipaddress import IPv4Address
 from itertools import islice
 from urllib.parse import quote
@@ -14,8 +16,10 @@ from ..kube.api import Api, ApiError, Manifest
 from ..model.addresses import AddressSet, parse_network
 from ..model.errors import quoted
 from ..model.records import Record, replace
+from ..model.site import Site
 from ..settings.forms import MOST_ENTRIES
 from ..settings.selectors import Requirement, Selector, read_selector, read_selectors
+from .any_service import AnyService
 
 
 class OtherPool(Record):
@@ -30,22 +34,56 @@ class OtherPool(Record):
     notes: tuple[str, ...] = ()  # what cannot be carried over
 
 
-NamespaceLabels = Mapping[str, Mapping[str, str]]
+def read_other_pools(api: Api, services: Sequence[AnyService], site: Site, nodes: AddressSet) -> list[OtherPool]:
+    """In the order in which they are to be tried."""
+    source = _Source(api, AddressSet.of(address for found in services for address in found.addresses))
+    pools = [*_metallb(source), *_cilium(source), *_kube_vip(source)]
+    # kube-vip needs no pool: it serves any address that a Service names, or one from DHCP.
+    theirs = (found for found in services if not found.load_balancer_class or "kube-vip" in found.load_balancer_class)
+    shown = AddressSet.of(address for found in theirs for address in found.addresses)
+    if loose := (shown & site.reachable) - AddressSet.of([nodes, *(pool.addresses for pool in pools)]):
+        pools.append(OtherPool("in-use", "another load balancer", loose, why_closed="no pool was found for them"))
+    return pools
 
 
-def _custom_objects(api: Api, version: str, kind: str) -> list[Manifest] | None:
-    """None if the cluster does not serve that kind."""
-    try:
-        return list(api.items(f"/apis/{version}/{kind.lower()}s", kind))
-    except ApiError as error:
-        if error.status == 404:
-            return None
-        raise
+class _Source:
+    """The cluster's objects. A user who came for one balancer's pools need not have the rights for another's."""
 
+    def __init__(self, api: Api, in_use: AddressSet) -> None:
+        self._api, self.in_use = api, in_use
 
-def read_namespace_labels(api: Api) -> NamespaceLabels:
-    found = (manifest["metadata"] for manifest in api.items("/api/v1/namespaces", "Namespace"))
-    return {metadata["name"]: metadata.get("labels") or {} for metadata in found}
+    def objects(self, version: str, kind: str, absent: Container[int] = (404,)) -> list[Manifest]:
+        try:
+            return list(self._api.items(f"/apis/{version}/{kind.lower()}s", kind))
+        except ApiError as error:
+            if error.status in absent:
+                return []
+            raise
+
+    def config_data(self, namespace: str, name: str) -> Mapping[str, str]:
+        try:
+            path = f"/api/v1/namespaces/{quote(namespace, safe='')}/configmaps/{quote(name, safe='')}"
+            return self._api.request("GET", path).get("data") or {}
+        except ApiError as error:
+            if error.status in (403, 404):
+                return {}
+            raise
+
+    @cached_property
+    def namespaces(self) -> Mapping[str, Mapping[str, str]]:
+        """The labels of each."""
+        found = (manifest["metadata"] for manifest in self._api.items("/api/v1/namespaces", "Namespace"))
+        return {metadata["name"]: metadata.get("labels") or {} for metadata in found}
+
+    @cached_property
+    def containers(self) -> list[tuple[str, Manifest]]:
+        """Each with its namespace."""
+        return [
+            (workload["metadata"]["namespace"], container)
+            for kind in ("Deployment", "StatefulSet")
+            for workload in self.objects("apps/v1", kind, absent=(403, 404))
+            for container in workload["spec"]["template"]["spec"]["containers"]
+        ]
 
 
 def _parse_ranges(entries: Iterable[str], notes: list[str]) -> AddressSet:
@@ -65,12 +103,13 @@ _NARROWINGS = {
 }
 
 
-def read_metallb(api: Api, namespaces: Callable[[], NamespaceLabels]) -> list[OtherPool]:
-    if not (pools := _custom_objects(api, _METALLB, "IPAddressPool")):
-        return _old_metallb(api)
+def _metallb(source: _Source) -> list[OtherPool]:
     kinds = ("L2Advertisement", "BGPAdvertisement")
-    advertisements = [(kind, found) for kind in kinds for found in _custom_objects(api, _METALLB, kind) or ()]
-    return [_metallb_pool(pool, advertisements, namespaces) for pool in sorted(pools, key=_order)]
+    pools = sorted(source.objects(_METALLB, "IPAddressPool"), key=_order)
+    advertisements = [(kind, found) for kind in kinds if pools for found in source.objects(_METALLB, kind)]
+    deprecated = (found["spec"] | found["metadata"] for found in source.objects(_METALLB, "AddressPool", (403, 404)))
+    found = [*(_metallb_pool(pool, advertisements, source) for pool in pools), *map(_old_metallb_pool, deprecated)]
+    return found or _old_metallb(source)
 
 
 def _order(pool: Manifest) -> tuple[bool, float, str]:
@@ -79,9 +118,7 @@ def _order(pool: Manifest) -> tuple[bool, float, str]:
     return allocation is None, (allocation or {}).get("priority") or math.inf, pool["metadata"]["name"]
 
 
-def _metallb_pool(
-    manifest: Manifest, advertisements: list[tuple[str, Manifest]], namespaces: Callable[[], NamespaceLabels]
-) -> OtherPool:
+def _metallb_pool(manifest: Manifest, advertisements: list[tuple[str, Manifest]], source: _Source) -> OtherPool:
     spec, notes = manifest["spec"], list[str]()
     addresses, allocation = _parse_ranges(spec.get("addresses") or (), notes), spec.get("serviceAllocation") or {}
     pool = OtherPool(
@@ -94,7 +131,7 @@ def _metallb_pool(
     try:
         notes += _advertised(manifest, advertisements)
         selectors = read_selectors(allocation.get("serviceSelectors") or [])
-        pool = replace(pool, selectors=selectors, namespaces=_namespaces(allocation, namespaces, notes))
+        pool = replace(pool, selectors=selectors, namespaces=_namespaces(allocation, source, notes))
     except ValueError as error:
         pool = replace(pool, why_closed=f"a selector cannot be read ({error})")
     return replace(pool, notes=tuple(dict.fromkeys(notes)))
@@ -111,16 +148,14 @@ def _without_buggy(addresses: AddressSet) -> AddressSet:
     return AddressSet.of([*islice(ranges, MOST_ENTRIES + 1), addresses.family(6)])
 
 
-def _namespaces(
-    allocation: Manifest, labels: Callable[[], NamespaceLabels], notes: list[str]
-) -> tuple[str, ...] | None:
+def _namespaces(allocation: Manifest, source: _Source, notes: list[str]) -> tuple[str, ...] | None:
     named, written = set(allocation.get("namespaces") or ()), allocation.get("namespaceSelectors")
     if not written:
         return tuple(sorted(named)) or None
     if not (selectors := read_selectors(written)):
         return None
     notes.append("Its namespaceSelectors became a list of the namespaces that match today. Add later ones yourself.")
-    selected = {name for name, own in labels().items() if any(selector.matches(own) for selector in selectors)}
+    selected = {name for name, own in source.namespaces.items() if any(selector.matches(own) for selector in selectors)}
     return tuple(sorted(named | selected))
 
 
@@ -142,26 +177,22 @@ def _covers(advertisement: Manifest, pool: Manifest) -> bool:
 
 
 _CILIUM_KIND = "CiliumLoadBalancerIPPool"
-_NEW, _OLD = "cilium.io/v2", "cilium.io/v2alpha1"
 # Cilium matches a selector as if each Service had these two labels.
 CILIUM_NAMESPACE, CILIUM_NAME = "io.kubernetes.service.namespace", "io.kubernetes.service.name"
 _CONFLICTS = ("cilium.io/PoolConflict", "io.cilium/conflict")
 
 
-def read_cilium(api: Api, namespaces: Callable[[], NamespaceLabels], in_use: AddressSet) -> list[OtherPool]:
+def _cilium(source: _Source) -> list[OtherPool]:
     """Cilium tries its pools in no fixed order, so those with a selector come first."""
-    found = _custom_objects(api, _NEW, _CILIUM_KIND)
-    is_old = found is None
-    manifests = (_custom_objects(api, _OLD, _CILIUM_KIND) if is_old else found) or []
-    pools = (_cilium_pool(manifest, is_old, namespaces, in_use) for manifest in manifests)
+    current = source.objects("cilium.io/v2", _CILIUM_KIND)
+    manifests = current or source.objects("cilium.io/v2alpha1", _CILIUM_KIND)
+    pools = (_cilium_pool(manifest, source, is_old=not current) for manifest in manifests)
     return sorted(pools, key=lambda pool: (pool.namespaces is None and not pool.selectors, pool.name))
 
 
-def _cilium_pool(
-    manifest: Manifest, is_old: bool, namespaces: Callable[[], NamespaceLabels], in_use: AddressSet
-) -> OtherPool:
-    spec, notes = manifest["spec"], list[str]()
-    pool = OtherPool(manifest["metadata"]["name"], "Cilium", _addresses(spec, is_old, in_use, notes))
+def _cilium_pool(manifest: Manifest, source: _Source, is_old: bool) -> OtherPool:
+    spec, notes = manifest.get("spec") or {}, list[str]()
+    pool = OtherPool(manifest["metadata"]["name"], "Cilium", _addresses(spec, is_old, source.in_use, notes))
     try:
         wanted = read_selector(spec.get("serviceSelector") or {}).requirements
     except ValueError as error:
@@ -175,7 +206,7 @@ def _cilium_pool(
     }
     return replace(
         pool,
-        namespaces=_cilium_namespaces([rule for rule in wanted if rule.key == CILIUM_NAMESPACE], namespaces, notes),
+        namespaces=_cilium_namespaces([rule for rule in wanted if rule.key == CILIUM_NAMESPACE], source, notes),
         selectors=(Selector(on_labels),) if on_labels else (),
         why_closed=next((cause for cause, applies in causes.items() if applies), ""),
         notes=tuple(notes),
@@ -197,92 +228,79 @@ def _addresses(spec: Manifest, is_old: bool, in_use: AddressSet, notes: list[str
     return addresses
 
 
-def _cilium_namespaces(
-    wanted: Sequence[Requirement], existing: Callable[[], NamespaceLabels], notes: list[str]
-) -> tuple[str, ...] | None:
+def _cilium_namespaces(wanted: Sequence[Requirement], source: _Source, notes: list[str]) -> tuple[str, ...] | None:
     if not any(rule.values or rule.negated for rule in wanted):
         return None
     if not (names := {name for rule in wanted if not rule.negated for name in rule.values}):
         notes.append("It excludes namespaces, so it now lists the others that exist today. Add later ones yourself.")
-        names = set(existing())
+        names = set(source.namespaces)
     return tuple(sorted(name for name in names if all(rule.is_met({CILIUM_NAMESPACE: name}) for rule in wanted)))
 
 
-def _config_data(api: Api, namespace: str, name: str) -> Mapping[str, str]:
-    """A user who came for another balancer's pools need not have the right to read it."""
+def _old_metallb(source: _Source) -> list[OtherPool]:
+    """Before 0.13, MetalLB kept its pools in a ConfigMap, which its Helm chart names after the release."""
+    named = (
+        (namespace, match[1])
+        for namespace, container in source.containers
+        if "metallb" in container.get("image", "")
+        if (match := re.search(r"--config[= ](\S+)", " ".join(container.get("args") or ())))
+    )
+    namespace, name = next(named, ("metallb-system", "config"))
     try:
-        path = f"/api/v1/namespaces/{quote(namespace, safe='')}/configmaps/{quote(name, safe='')}"
-        return api.request("GET", path).get("data") or {}
-    except ApiError as error:
-        if error.status in (403, 404):
-            return {}
-        raise
-
-
-def _old_metallb(api: Api) -> list[OtherPool]:
-    """Before 0.13, MetalLB kept its pools in a ConfigMap."""
-    try:
-        config = yaml.safe_load(_config_data(api, "metallb-system", "config").get("config", "")) or {}
+        config = yaml.safe_load(source.config_data(namespace, name).get("config", "")) or {}
         return [_old_metallb_pool(entry) for entry in config.get("address-pools") or ()]
     except (yaml.YAMLError, AttributeError, KeyError, TypeError):
-        note = "The ConfigMap metallb-system/config cannot be understood. Write its pools by hand."
-        return [OtherPool("config", "MetalLB", AddressSet(), notes=(note,))]
+        note = f"The ConfigMap {namespace}/{name} cannot be understood. Write its pools by hand."
+        return [OtherPool(name, "MetalLB", AddressSet(), notes=(note,))]
 
 
 def _old_metallb_pool(entry: Manifest) -> OtherPool:
+    """From that ConfigMap or from an AddressPool, which spell two keys differently."""
     notes = ["BGP is not carried over. Other routers need a route to the firewall."] * (entry.get("protocol") == "bgp")
     addresses = _parse_ranges(map(str, entry["addresses"]), notes)
     return OtherPool(
         str(entry["name"]),
         "MetalLB",
-        _without_buggy(addresses) if entry.get("avoid-buggy-ips") else addresses,
-        auto_assign=bool(entry.get("auto-assign", True)),
+        _without_buggy(addresses) if entry.get("avoid-buggy-ips", entry.get("avoidBuggyIPs")) else addresses,
+        auto_assign=bool(entry.get("auto-assign", entry.get("autoAssign", True))),
         shares_across_namespaces=True,
         notes=tuple(notes),
     )
 
 
-def read_kube_vip(api: Api, namespaces: Callable[[], NamespaceLabels], in_use: AddressSet) -> list[OtherPool]:
+def _kube_vip(source: _Source) -> list[OtherPool]:
     """A namespace uses only the first that exists of cidr-NAMESPACE, cidr-global, range-NAMESPACE and range-global."""
     pools = []
-    for place in _kube_vip_places(api):
-        data = _config_data(api, *place)
+    for place in _kube_vip_places(source):
+        data = source.config_data(*place)
         keys = [key for key in data if key.startswith(("cidr-", "range-"))]
         keys.sort(key=lambda key: (key.startswith("range-"), key.partition("-")[2] == "global", key))
         earlier: list[str] = []
         for key in keys:
             scope, notes = key.partition("-")[2], list[str]()
-            addresses = _kube_vip_addresses(data, key, in_use, notes)
+            addresses = _kube_vip_addresses(data, key, source.in_use, notes)
             pool = OtherPool(key, "kube-vip", addresses, namespaces=None if scope == "global" else (scope,))
             if scope in earlier or "global" in earlier:
                 pool = replace(pool, why_closed="kube-vip prefers a cidr- entry to it")
             elif scope == "global" and earlier:
                 notes.append("It now lists the namespaces that have no pool of their own. Add later ones yourself.")
-                pool = replace(pool, namespaces=tuple(sorted(namespaces().keys() - set(earlier))))
-            if data.get(f"allow-share-{scope}", data.get("allow-share-global")) == "true":
+                pool = replace(pool, namespaces=tuple(sorted(source.namespaces.keys() - set(earlier))))
+            if data.get(f"allow-share-{scope}", data.get("allow-share-global", "")).lower() in ("true", "t", "1"):
                 notes.append("Its Services may share addresses. Set shared: true on the pool to go on doing that.")
             pools.append(replace(pool, notes=tuple(notes)))
             earlier.append(scope)
     return pools
 
 
-def _kube_vip_places(api: Api) -> list[tuple[str, str]]:
+def _kube_vip_places(source: _Source) -> list[tuple[str, str]]:
     """The namespace and name of each ConfigMap. The environment of its cloud provider may name another."""
     places = []
-    for kind in ("Deployment", "StatefulSet"):
-        try:
-            workloads = _custom_objects(api, "apps/v1", kind) or []
-        except ApiError as error:
-            if error.status != 403:
-                raise
-            continue
-        for workload in workloads:
-            for container in workload["spec"]["template"]["spec"]["containers"]:
-                if "kube-vip-cloud-provider" in container.get("image", ""):
-                    env = {entry["name"]: entry for entry in container.get("env") or ()}
-                    namespace, name = env.get("KUBEVIP_NAMESPACE", {}), env.get("KUBEVIP_CONFIG_MAP", {})
-                    default = workload["metadata"]["namespace"] if "valueFrom" in namespace else "kube-system"
-                    places.append((namespace.get("value") or default, name.get("value") or "kubevip"))
+    for own_namespace, container in source.containers:
+        if "kube-vip-cloud-provider" in container.get("image", ""):
+            env = {entry["name"]: entry for entry in container.get("env") or ()}
+            namespace, name = env.get("KUBEVIP_NAMESPACE", {}), env.get("KUBEVIP_CONFIG_MAP", {})
+            default = own_namespace if "valueFrom" in namespace else "kube-system"
+            places.append((namespace.get("value") or default, name.get("value") or "kubevip"))
     return list(dict.fromkeys(places)) or [("kube-system", "kubevip")]
 
 
