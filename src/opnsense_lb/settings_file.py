@@ -48,7 +48,7 @@ def compose(path: Path, text: str) -> yaml.Node | None:
         raise SettingsError(f"{path}{f' line {mark.line + 1}' if mark else ''}: {problem}; {fix}") from None
     if root:
         yaml_values.refuse_oversized(path, root)
-        _refuse_repeats(path, root, set())
+        _refuse_repeats(path, root)
     return root
 
 
@@ -63,15 +63,10 @@ def _check(path: Path, text: str) -> yaml.MappingNode:
     return root
 
 
-def _refuse_repeats(path: Path, node: yaml.Node, seen: set[int]) -> None:
-    if id(node) in seen or isinstance(node, yaml.ScalarNode):
-        return
-    seen.add(id(node))
-    names = set()
-    for entry in node.value:
-        if isinstance(node, yaml.MappingNode):
-            name, entry = entry
+def _refuse_repeats(path: Path, root: yaml.Node) -> None:
+    for node in yaml_values.nodes_in(root):
+        names = set()
+        for name, _ in node.value if isinstance(node, yaml.MappingNode) else ():
             if str(name.value) in names:
                 raise SettingsError(f"{path} line {name.start_mark.line + 1}: {name.value} is set twice; keep one")
             names.add(str(name.value))
-        _refuse_repeats(path, entry, seen)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import os
 import signal
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from opnsense_lb.collection import Finding, Summary
+from opnsense_lb.collection import Finding, Summary, to_plain
 from opnsense_lb.playbooks import Outcome
 from opnsense_lb.shutdown import TERMINATED, ending_at_once
 
@@ -51,9 +52,30 @@ def tally(summary: Summary) -> str:
     return f"{count(len(summary.changes), 'change')}, {count(summary.saves, 'firewall save')}"
 
 
+def print_title(text: str) -> None:
+    print(paint(f"\n# {text}", "bold"), flush=True)
+
+
 def print_heading(outcome: Outcome, outcomes: Sequence[Outcome]) -> None:
     if len(outcomes) > 1:
         print(paint(f"== {outcome.host}", "bold"), flush=True)
+
+
+def print_report(
+    outcomes: Sequence[Outcome], as_json: bool, content: Callable[[Outcome], object], show: Callable[[Outcome], None]
+) -> None:
+    """For each host: its `content` for scripts, or what `show` prints for people."""
+    if as_json:
+        print(
+            json.dumps({"clusters": [outcome.document(to_plain(content(outcome))) for outcome in outcomes]}, indent=2)
+        )
+    for outcome in outcomes:
+        if not as_json:
+            print_heading(outcome, outcomes)
+            print_cluster(outcome)
+            if not outcome.failure:
+                show(outcome)
+        print_failure(outcome)
 
 
 def print_cluster(outcome: Outcome) -> None:

@@ -45,7 +45,7 @@ def as_typed(text: str, root: yaml.MappingNode) -> str:
     ends = {
         node.end_mark.index: node.value
         for name, value in _settings(root)
-        for node in _nodes(value)
+        for node in nodes_in(value)
         if _is_misread(name, node) or (node.tag == _BOOL and _is_plain(node) and name not in _TAKE_BOOLEANS)
     }
     parts, start = [], 0
@@ -68,7 +68,7 @@ def check_inventory(source: str) -> None:
 def _refuse_misread(path: Path, root: yaml.Node) -> None:
     for name, value in _settings(root):
         refuse_oversized(f"{path} line {value.start_mark.line + 1}: {PREFIX}{name}", value)
-        for node in _nodes(value):
+        for node in nodes_in(value):
             if _is_misread(name, node):
                 what = "the value" if name in SECRETS else quoted(node.value)
                 raise SettingsError(
@@ -92,7 +92,7 @@ def _content(node: yaml.Node) -> list[yaml.Node] | str:
     return list(chain.from_iterable(node.value)) if isinstance(node, yaml.MappingNode) else node.value
 
 
-def _nodes(root: yaml.Node) -> Iterator[yaml.Node]:
+def nodes_in(root: yaml.Node) -> Iterator[yaml.Node]:
     """Yield each node once, however many aliases it has."""
     seen, waiting = {root}, [root]
     while waiting:
@@ -103,7 +103,7 @@ def _nodes(root: yaml.Node) -> Iterator[yaml.Node]:
 
 
 def _settings(root: yaml.Node) -> Iterator[tuple[str, yaml.Node]]:
-    for node in _nodes(root):
+    for node in nodes_in(root):
         if isinstance(node, yaml.MappingNode):
             for key, value in node.value:
                 if isinstance(key.value, str) and key.value.startswith(PREFIX):

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import json
 import sys
 from argparse import Namespace
 from itertools import groupby
 from shutil import get_terminal_size
 from textwrap import wrap
 
-from opnsense_lb.collection import PREFIX, Explanation, from_plain, to_plain
+from opnsense_lb.collection import PREFIX, Explanation, from_plain
 from opnsense_lb.playbooks import Outcome, Target, exit_code, run_playbook
 from opnsense_lb.shutdown import Shutdown
-from opnsense_lb.terminal import paint, print_cluster, print_failure, print_heading, printable, storable
+from opnsense_lb.terminal import paint, print_report, printable, storable
 
 _COLOURS = {"ok": "green", "warning": "yellow", "broken": "red", "unknown": "bold"}
 _INDENT = 24  # of the messages
@@ -21,19 +20,7 @@ _INDENT = 24  # of the messages
 def main(arguments: Namespace) -> int:
     variables = {f"{PREFIX}explain_service": storable(arguments.service)}
     outcomes = run_playbook("explain", Target.of(arguments), variables=variables, should_stop=Shutdown().is_requested)
-    if arguments.json:
-        print(
-            json.dumps(
-                {"clusters": [outcome.document(to_plain(_explanation(outcome))) for outcome in outcomes]}, indent=2
-            )
-        )
-    for outcome in outcomes:
-        if not arguments.json:
-            print_heading(outcome, outcomes)
-            print_cluster(outcome)
-            if not outcome.failure:
-                print_explanation(_explanation(outcome))
-        print_failure(outcome)
+    print_report(outcomes, arguments.json, _explanation, lambda outcome: print_explanation(_explanation(outcome)))
     return exit_code(outcomes) or int(any(_explanation(outcome).broken for outcome in outcomes))
 
 

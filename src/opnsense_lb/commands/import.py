@@ -6,8 +6,7 @@ import sys
 import textwrap
 from argparse import Namespace
 
-import yaml
-
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.writing import as_settings
 from opnsense_lb.collection import PREFIX, Failure, Imported, from_plain
 from opnsense_lb.playbooks import Target, exit_code, run_playbook
 from opnsense_lb.shutdown import Shutdown
@@ -23,37 +22,25 @@ _NONE_FOUND = (
 def main(arguments: Namespace) -> int:
     outcomes = run_playbook("import", Target.of(arguments), should_stop=Shutdown().is_requested)
     for outcome in outcomes:
-        if not outcome.failure:
-            imported = from_plain(Imported, outcome.results["imported"])
-            if imported.pools:
-                print(
-                    f"---\n{_comment(outcome.host)}" if len(outcomes) > 1 else "", _settings(imported), sep="", end=""
-                )
-            else:
-                message = (
-                    "\n".join(("No pool can be carried over.", *imported.notes)) if imported.notes else _NONE_FOUND
-                )
-                outcome.failure = Failure("cluster", message)
-            if imported.pools and imported.notes:
-                print(f"Read the {count(len(imported.notes), 'note')} at the top of these settings.", file=sys.stderr)
+        imported = from_plain(Imported, outcome.results.get("imported", {}))
+        if imported.pools:
+            if len(outcomes) > 1:
+                print(f"---\n{_comment(outcome.host)}")
+            _print_settings(imported)
+        elif not outcome.failure:
+            message = "\n".join(("No pool can be carried over.", *imported.notes)) if imported.notes else _NONE_FOUND
+            outcome.failure = Failure("cluster", message)
         print_failure(outcome)
     return exit_code(outcomes)
 
 
-def _settings(imported: Imported) -> str:
-    notes = [_comment(f"Note: {note}") for note in imported.notes]
-    takeover = [
-        _comment("Serves the Services that have no class, each on its address."),
-        f"{PREFIX}default_class: true\n",
-    ]
-    pools = yaml.safe_dump(
-        {f"{PREFIX}pools": list(imported.pools)}, sort_keys=False, default_flow_style=None, width=120
-    )
-    return "".join((*notes, "\n" if notes else "", *takeover, pools))
+def _print_settings(imported: Imported) -> None:
+    if imported.notes:
+        print(*(_comment(f"Note: {note}") for note in imported.notes), sep="\n", end="\n\n")
+        print(f"Read the {count(len(imported.notes), 'note')} at the top of these settings.", file=sys.stderr)
+    print(_comment("Serves the Services that have no class, each on its address."))
+    print(as_settings({f"{PREFIX}default_class": True, f"{PREFIX}pools": list(imported.pools)}), end="")
 
 
 def _comment(text: str) -> str:
-    return (
-        textwrap.fill(printable(text), 120, initial_indent="# ", subsequent_indent="#   ", break_on_hyphens=False)
-        + "\n"
-    )
+    return textwrap.fill(printable(text), 120, initial_indent="# ", subsequent_indent="#   ", break_on_hyphens=False)

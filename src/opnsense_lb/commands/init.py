@@ -30,7 +30,7 @@ from opnsense_lb import chart_values, settings_file
 from opnsense_lb.collection import PREFIX, Settings, SettingsError, SetupError, from_plain, parsing
 from opnsense_lb.commands import doctor
 from opnsense_lb.playbooks import Target, run_playbook
-from opnsense_lb.terminal import paint, printable
+from opnsense_lb.terminal import print_title, printable
 
 _USED = (*CLUSTER_SETTINGS, "url", "fingerprint", "ca_file", "lock_seconds")
 _NAMESPACE = "opnsense-lb"
@@ -58,7 +58,7 @@ def main(arguments: Namespace) -> int:
     init = Init(settings, _connection(settings, fingerprint), folder, dialogue)
     access = Access(settings.url, *key, fingerprint=fingerprint)
     policy = init.run(access, not arguments.key_file, arguments.lan_range, earlier)
-    _heading("opnsense-lb doctor")
+    print_title("opnsense-lb doctor")
     code = doctor.main(Namespace(config=folder.settings, inventory=[], limit=""))
     if not arguments.key_file:
         _say("\nThe administrator's key was not stored. You can delete it under System: Access: Users.")
@@ -149,7 +149,7 @@ def _connection(settings: Settings, fingerprint: str) -> dict[str, str]:
 
 
 def _print_next(settings: Settings, policy: Policy, folder: Folder) -> None:
-    _heading("Next")
+    print_title("Next")
     if any(pool.auto_assign for pool in policy.pools):
         _say(f"For an address, give a LoadBalancer Service `loadBalancerClass: {settings.load_balancer_class}`.")
     if published := next((pool.name for pool in policy.pools if pool.publish), ""):
@@ -177,10 +177,6 @@ def _has_policy(path: Path, policy: Policy) -> bool:
     except (OSError, SettingsError):
         return False
     return any(not differences(policy, own) for _, values in found if (own := chart_values.read(values)[0]))
-
-
-def _heading(text: str) -> None:
-    print(paint(f"\n# {text}", "bold"), flush=True)
 
 
 def _say(text: str) -> None:

@@ -5,21 +5,11 @@ from __future__ import annotations
 import json
 from argparse import Namespace
 
-import yaml
-
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.settings.writing import as_settings
 from opnsense_lb.collection import ORIGINS, quoted
 from opnsense_lb.playbooks import Target, exit_code, run_playbook
 from opnsense_lb.shutdown import Shutdown
 from opnsense_lb.terminal import print_failure
-
-
-class _Dumper(yaml.SafeDumper):
-    def represent_text(self, text: str) -> yaml.Node:
-        """Ansible would take text with a brace for a template."""
-        return self.represent_scalar("!unsafe", text) if "{" in text else self.represent_str(text)
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def main(arguments: Namespace) -> int:
@@ -29,6 +19,6 @@ def main(arguments: Namespace) -> int:
             if len(outcomes) > 1:
                 print(f"---\n# The host {quoted(outcome.host)}")
             print(f"# The settings in force. They came from {ORIGINS[outcome.results['origin']]}.")
-            print(yaml.dump(json.loads(outcome.results["policy"]), Dumper=_Dumper, sort_keys=False), end="")
+            print(as_settings(json.loads(outcome.results["policy"])), end="")
         print_failure(outcome)
     return exit_code(outcomes)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 
-from opnsense_lb.collection import FrontendRow, Overview, from_plain, to_plain
+from opnsense_lb.collection import FrontendRow, Overview, from_plain
 from opnsense_lb.playbooks import Outcome, Target, exit_code, run_playbook
 from opnsense_lb.shutdown import Shutdown
-from opnsense_lb.terminal import count, paint, print_cluster, print_failure, print_heading, printable, some, table
+from opnsense_lb.terminal import count, paint, print_report, printable, some, table
 
 _COLUMNS: dict[str, Callable[[FrontendRow], object]] = {
     "INTERFACE": lambda row: _interfaces(row),
@@ -43,19 +42,7 @@ _CLOSED = {
 def main(arguments: Namespace) -> int:
     target = Target.of(arguments)
     outcomes = run_playbook("status", target, should_stop=Shutdown().is_requested)
-    if arguments.json:
-        print(
-            json.dumps(
-                {"clusters": [outcome.document(to_plain(overview_of(outcome))) for outcome in outcomes]}, indent=2
-            )
-        )
-    for outcome in outcomes:
-        if not arguments.json:
-            print_heading(outcome, outcomes)
-            print_cluster(outcome)
-            if not outcome.failure:
-                print_overview(overview_of(outcome), target)
-        print_failure(outcome)
+    print_report(outcomes, arguments.json, overview_of, lambda outcome: print_overview(overview_of(outcome), target))
     return exit_code(outcomes)
 
 

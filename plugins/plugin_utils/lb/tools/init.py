@@ -36,9 +36,10 @@ from ..settings.pool_forms import ADDRESSES
 from ..settings.pools import Pool
 from ..settings.reading import Given, read_settings
 from ..settings.table import Policy, Settings
+from ..settings.writing import as_yaml
 from . import init_proposal as proposal
 from .any_service import read_reachable
-from .init_files import Folder, Key, as_yaml, read_key
+from .init_files import Folder, Key, read_key
 from .init_proposal import Situation
 from .other_pools import read_other_pools
 

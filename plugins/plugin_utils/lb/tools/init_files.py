@@ -9,11 +9,10 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import Any
 
-import yaml
-
 from ..model.errors import SettingsError, SetupError
 from ..opnsense.access import read_key_file
 from ..settings.table import PREFIX, SETTINGS
+from ..settings.writing import as_settings, as_yaml
 
 SECRET_NAME = "opnsense-api-key"
 Key = tuple[str, str]
@@ -41,9 +40,8 @@ class Folder:
         self._write(path, "key={}\nsecret={}\n".format(*key))
 
     def write_settings(self, settings: Mapping[str, Any]) -> None:
-        text = as_yaml({PREFIX + name: value for name, value in {**settings, "api_key_file": str(self.key)}.items()})
-        # A path or a context with braces in it is no template.
-        self._write(self.settings, "--- !unsafe\n" * any(start in text for start in ("{{", "{%", "{#")) + text)
+        named = {PREFIX + name: value for name, value in {**settings, "api_key_file": str(self.key)}.items()}
+        self._write(self.settings, as_settings(named))
 
     def write_values(self, settings: Mapping[str, Any]) -> None:
         in_chart = {name: value for name, value in settings.items() if not SETTINGS[name].not_in_chart}
@@ -70,18 +68,3 @@ def read_key(path: Path) -> Key:
         return read_key_file(str(path))
     except ValueError as error:
         raise SettingsError(str(error)) from None
-
-
-class _Dumper(yaml.SafeDumper):
-    """Lists of plain values go on one line, and mappings never do."""
-
-    def represent_list(self, data: Any) -> yaml.SequenceNode:
-        is_plain = not any(isinstance(entry, dict) for entry in data)
-        return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=is_plain)
-
-
-_Dumper.add_representer(list, _Dumper.represent_list)
-
-
-def as_yaml(value: object) -> str:
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, width=120, allow_unicode=True)

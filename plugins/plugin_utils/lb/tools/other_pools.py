@@ -94,6 +94,12 @@ def _parse_ranges(entries: Iterable[str], notes: list[str]) -> AddressSet:
     return AddressSet.of(parsed.values())
 
 
+def _ends(entries: Iterable[str]) -> AddressSet:
+    """The first and last address of each network that has others too."""
+    networks = filter(None, map(parse_network, entries))
+    return AddressSet.of(end for network in networks if network.num_addresses > 2 for end in (network[0], network[-1]))
+
+
 _METALLB = "metallb.io/v1beta1"
 # What an advertisement can narrow, and what becomes of that.
 _NARROWINGS = {
@@ -215,10 +221,8 @@ def _cilium_pool(manifest: Manifest, source: _Source, is_old: bool) -> OtherPool
 
 def _addresses(spec: Manifest, is_old: bool, in_use: AddressSet, notes: list[str]) -> AddressSet:
     blocks = [*(spec.get("blocks") or ()), *(spec.get("cidrs") or ())]
-    ranges = (block.get("cidr") or f"{block.get('start', '')}-{block.get('stop', '')}" for block in blocks)
-    addresses = _parse_ranges(ranges, notes)
-    networks = filter(None, (parse_network(block.get("cidr") or "") for block in blocks))
-    ends = AddressSet.of(end for network in networks if network.num_addresses > 2 for end in (network[0], network[-1]))
+    ranges = [block.get("cidr") or f"{block.get('start', '')}-{block.get('stop', '')}" for block in blocks]
+    addresses, ends = _parse_ranges(ranges, notes), _ends(ranges)
     allowed = spec.get("allowFirstLastIPs")
     if allowed == "No":
         return addresses - ends
@@ -309,10 +313,7 @@ def _kube_vip_addresses(data: Mapping[str, str], key: str, in_use: AddressSet, n
     if "0.0.0.0/32" in entries:
         notes.append("It is left out, since it stands for DHCP.")
         return AddressSet()
-    addresses = _parse_ranges(entries, notes)
-    networks = [network for entry in entries if "/" in entry and (network := parse_network(entry))]
-    wide = (network for network in networks if network.version == 4 and network.num_addresses > 2)
-    ends = AddressSet.of(end for network in wide for end in (network[0], network[-1]))
+    addresses, ends = _parse_ranges(entries, notes), _ends(entries).family(4)
     usable = AddressSet.of([_without_buggy(addresses) - ends, addresses & in_use])
     if (unsure := _without_buggy(ends) - usable) and data.get("skip-end-ips-in-cidr") != "true":
         notes.append(f"{unsure} is left out. Only some releases use the ends of a network.")

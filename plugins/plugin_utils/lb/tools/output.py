@@ -106,5 +106,5 @@ class SelftestReport(Record):
 
 
 class Imported(Record):
-    pools: tuple[dict[str, Any], ...]  # as they are written in opnsense_lb_pools
-    notes: tuple[str, ...]
+    pools: tuple[dict[str, Any], ...] = ()  # as they are written in opnsense_lb_pools
+    notes: tuple[str, ...] = ()
