@@ -390,6 +390,7 @@ def test_what_the_administrator_writes_around_our_note_stays(home):
 def served(world, **spec):
     world.create(service("web", 8080, **spec), endpoint_slice("web", "node-1"))
     world.settle()
+    assert world.doctor() == []
     return world.addresses()["web"]
 
 

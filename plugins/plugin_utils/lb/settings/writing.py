@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import yaml
@@ -24,5 +23,10 @@ class _AnsibleDumper(_Dumper):
 _Dumper.add_representer(list, _Dumper.represent_list)
 _AnsibleDumper.add_representer(str, _AnsibleDumper.represent_text)
 
-as_yaml = partial(yaml.dump, Dumper=_Dumper, sort_keys=False, width=120, allow_unicode=True)
-as_settings = partial(as_yaml, Dumper=_AnsibleDumper)
+
+def as_yaml(value: object, dumper: type[_Dumper] = _Dumper) -> str:
+    return yaml.dump(value, Dumper=dumper, sort_keys=False, width=120, allow_unicode=True)
+
+
+def as_settings(variables: object) -> str:
+    return as_yaml(variables, _AnsibleDumper)
