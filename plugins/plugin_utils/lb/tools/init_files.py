@@ -9,13 +9,10 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import Any
 
-import yaml
-
-from ..model import parsing
 from ..model.errors import SettingsError, SetupError
 from ..opnsense.access import read_key_file
-from ..settings.reading import is_blank
 from ..settings.table import PREFIX, SETTINGS
+from ..settings.writing import as_settings, as_yaml
 
 SECRET_NAME = "opnsense-api-key"
 Key = tuple[str, str]
@@ -23,33 +20,28 @@ Key = tuple[str, str]
 
 class Folder:
     def __init__(self, path: Path) -> None:
-        self.path = path.expanduser().absolute()
+        self.path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 - Path's raises for an unknown user.
         self.settings, self.values, self.key = (self.path / n for n in ("settings.yml", "values.yaml", "apikey.txt"))
         self.new_key = self.path / ".apikey.new"  # until the firewall has noted that the key arrived
 
+    def missing(self) -> list[Path]:
+        return [path for path in (self.key, self.settings, self.values) if not os.path.lexists(path)]
+
     def prepare(self) -> None:
         """Before the firewall is changed, since a key that cannot be saved is lost."""
+        if not self.missing():
+            return
         with self._explaining():
             self.path.mkdir(parents=True, exist_ok=True)
             with TemporaryDirectory(dir=self.path, prefix=".") as trial:
                 self._write(Path(trial, "trial"), "")
 
-    def earlier_settings(self) -> dict[str, Any]:
-        """As text, without the prefix. Empty if there is no file, or only Ansible can read it."""
-        try:
-            found = yaml.load(parsing.decode(self.settings.read_bytes()).replace("\u00a0", " "), yaml.BaseLoader)
-        except (OSError, ValueError, yaml.YAMLError):
-            return {}
-        given = found.items() if isinstance(found, dict) else ()
-        return {name.removeprefix(PREFIX): value for name, value in given if not is_blank(value)}
-
     def write_key(self, path: Path, key: Key) -> None:
         self._write(path, "key={}\nsecret={}\n".format(*key))
 
     def write_settings(self, settings: Mapping[str, Any]) -> None:
-        text = as_yaml({PREFIX + name: value for name, value in {**settings, "api_key_file": str(self.key)}.items()})
-        # A path or a context with braces in it is no template.
-        self._write(self.settings, "--- !unsafe\n" * any(start in text for start in ("{{", "{%", "{#")) + text)
+        named = {PREFIX + name: value for name, value in {**settings, "api_key_file": str(self.key)}.items()}
+        self._write(self.settings, as_settings(named))
 
     def write_values(self, settings: Mapping[str, Any]) -> None:
         in_chart = {name: value for name, value in settings.items() if not SETTINGS[name].not_in_chart}
@@ -76,18 +68,3 @@ def read_key(path: Path) -> Key:
         return read_key_file(str(path))
     except ValueError as error:
         raise SettingsError(str(error)) from None
-
-
-class _Dumper(yaml.SafeDumper):
-    """Lists of plain values go on one line, and mappings never do."""
-
-    def represent_list(self, data: Any) -> yaml.SequenceNode:
-        is_plain = not any(isinstance(entry, dict) for entry in data)
-        return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=is_plain)
-
-
-_Dumper.add_representer(list, _Dumper.represent_list)
-
-
-def as_yaml(value: object) -> str:
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, width=120, allow_unicode=True)
