@@ -337,7 +337,7 @@ MENTIONS = {
         "which node-2 had failed",
     ),
     "NodeUnreachable": (then(lambda w: w.create(node("node-4", "10.9.0.4")), a_pass()), "nodes", "node-4"),
-    "NodesExcluded": (then(exclude_every_node, a_pass()), "nodes", "No other node can take its traffic"),
+    "NodesExcluded": (then(exclude_every_node, a_pass()), "nodes", "traffic that no other node can take"),
     "NodeWaiting": (flap, "nodes", "node-2 has flapped"),
     "LiveTablesUnavailable": (a_pass(live_tables=True), "table", "privilege"),
     "VerifyUnavailable": (a_pass(verify=True), "forward", "privilege"),

@@ -108,3 +108,42 @@ def test_the_doctor_asks_for_pods_only_where_a_pool_has_host_ports(world, pool, 
 
     world.cluster.intercept = without_pods
     assert [each.level for each in world.findings(pools=[pool]) if "get pods" in each.message] == levels
+
+
+def test_each_port_of_a_folded_rule_has_its_own_mapping(world, capsys):
+    ports = [
+        {"name": f"p{port}", "port": port, "protocol": "TCP", "nodePort": 31000 + step}
+        for step, port in enumerate((80, 443))
+    ]
+    asked = {"opnsense.org/publish": "out", "opnsense.org/publish-ports": "8080:80, 8081:443"}
+    world.create(service("web", annotations=asked, ports=ports), endpoint_slice("web", "node-1"))
+    world.settle(pools=[POOL, OUT])
+    status, explained = said(world, capsys)
+    assert "maps 8080/tcp to 80, 8081/tcp to 443" in status
+    assert "8080-8081/tcp to node port 31000-31001 (its port 80, 443)" in explained
+
+
+def test_a_guard_whose_match_was_inverted_is_not_shown(world, serve):
+    serve({"allow-from": "DE"}, {"source_ranges": "198.18.0.0/16", "deny_from": "Bad"})
+    for uuid, rule in list(world.firewall.saved.rules.items()):
+        if rule["nordr"] == "1":
+            world.admin.edit(uuid, {"source.not": str(1 - int(rule["source.not"]))})
+    assert [(row.denied, row.within) for row in world.status().frontends] == [((), ())]
+
+
+@pytest.mark.parametrize(("content", "is_public"), [(["0.0.0.0/1", "128.0.0.0/1"], True), (["198.18.0.0/15"], False)])
+def test_an_alias_that_holds_the_whole_internet_stands_out(world, serve, content, is_public):
+    world.admin.add_alias("Typed", content, type="network")
+    serve({"allow-from": "Typed"})
+    assert [row.public for row in world.status().frontends] == [is_public]
+
+
+@pytest.mark.parametrize(("pools", "mark"), [("one, two", "warning"), ("two", "broken")])
+def test_an_address_whose_interface_has_no_link_is_named(world, pools, mark):
+    world.admin.add_interface("opt2", "WAN2", "198.18.2.2/24", gateways=["198.18.2.1"])
+    world.create(service("web", annotations={"opnsense.org/pool": pools}), endpoint_slice("web", "node-1"))
+    world.settle(pools=[POOL, {"name": "two", "addresses": "198.18.2.10"}])
+    world.admin.set_link("opt2", False)
+    world.clock.sleep(3600)
+    world.reconcile()
+    assert [check.mark for check in world.explain("web").checks if "opt2 has no link" in check.message] == [mark]

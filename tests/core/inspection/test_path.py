@@ -217,3 +217,36 @@ def test_a_name_may_go_without_its_namespace(world, typed):
 def test_a_name_that_says_too_little_is_refused(world, typed, words):
     world.create(service("web", namespace="shop"))
     assert words in world.play("explain", explain_service=typed).failed["msg"]
+
+
+@pytest.mark.parametrize(("source", "step"), [("198.51.100.0/24", None), ("192.0.2.64/26", "way back")])
+def test_hairpin_is_missed_only_if_the_nodes_neighbours_may_connect(world, source, step):
+    arrives(8080, loadBalancerSourceRanges=[source], settings={"pools": [LAN, WAN], "hairpin": False})(world)
+    broken = world.explain("new").broken
+    assert (broken and broken.step) == step
+
+
+def test_a_virtual_ip_that_the_next_pass_makes_is_not_left_to_the_administrator(world):
+    world.firewall.saved.vips.clear()
+    assert said(world.explain("web"), "virtual IP") == ["warning Missing: 203.0.113.10 on wan."]
+
+
+def test_a_virtual_ip_that_no_pass_makes_is_broken(world):
+    world.settle(pools=["203.0.113.12"])
+    world.firewall.saved.vips.clear()
+    assert world.explain("web").broken.message.startswith("The firewall does not answer for 203.0.113.10")
+
+
+def test_a_rule_that_takes_its_port_on_another_interface_is_not_denied_in_the_next_line(world):
+    arrives(8080, settings={"pools": [LAN | {"reachable_from": ["opt1"]}, WAN], "hairpin": False})(world)
+    world.admin.add_rule(interface="opt1", destination="192.0.2.100", port=8080, descr="theirs")
+    lines = said(world.explain("new"), "earlier rules")
+    assert lines
+    assert all('"theirs"' in line for line in lines)
+
+
+def test_a_service_that_another_instance_publishes_is_left_to_that_one(world):
+    world.create(theirs("new"))
+    world.settle(pools=[PUBLISHING])
+    world.settings |= {"class": "example.org/lb", "name": "other"}
+    assert world.explain("new").broken.message.startswith("Another instance")

@@ -280,3 +280,12 @@ def test_a_published_address_is_served_while_its_service_waits_for_one_of_its_ow
     world.create(service("web", loadBalancerIP="198.18.0.1", annotations={"opnsense.org/publish": "wan"}))
     world.settle(pools=[{"name": "wan", "addresses": "203.0.113.10", "publish": True}])
     assert (world.addresses(), [row.state for row in world.status().frontends]) == ({"web": []}, ["served"])
+
+
+def test_a_service_that_asks_only_for_names_is_not_pending(world):
+    world.use_the_lan()
+    web = theirs("web", annotations=named("web"))
+    del web["metadata"]["annotations"]["opnsense.org/publish"]
+    world.create(web)
+    world.settle(pools=[LAN, WAN])
+    assert (len(world.firewall.saved.host_overrides), world.status().pending) == (1, ())

@@ -21,9 +21,12 @@ class OpenPort(Record, order=True):
     outer: Port
     shift: int = 0  # how far a mapping moves it
 
+    @property
+    def inner(self) -> Port:
+        return Port.between(self.outer.number + self.shift, self.outer.end + self.shift, self.outer.protocol)
+
     def __str__(self) -> str:
-        inner = Port.between(self.outer.number + self.shift, self.outer.end + self.shift, self.outer.protocol)
-        return f"{self.outer} (to {inner.numbers})" if self.shift else str(self.outer)
+        return f"{self.outer} (to {self.inner.numbers})" if self.shift else str(self.outer)
 
 
 OpenPorts = dict[tuple[str, tuple[str, ...], str], set[OpenPort]]
@@ -70,6 +73,12 @@ def exposure_changes(
     ]
 
 
+def open_ports(forwards: Iterable[PortForward], service: Service | None) -> list[OpenPort]:
+    """The ports of these forwards, each with the port of the Service that it leads to."""
+    mappings = _Mappings(service)
+    return sorted(_joined(port for forward in forwards for port in mappings.open_ports(forward)))
+
+
 def _decides_reach(resource: Resource) -> bool:
     if isinstance(resource, Guard):
         return resource.role in ("denied", "ceiling")
@@ -93,7 +102,7 @@ def _reach(resources: Sequence[Resource], services: Mapping[str, Service]) -> di
             limited = "".join(sorted(limits[own.service, as_network(own.destination), family]))
             where = f"{own.destination} on {' and '.join(sorted(own.interfaces))}"
             where += " where the filter allows" if own.is_twin else ""
-            ports = mappings(own.service).open_ports(own) if own.key.is_published else [OpenPort(own.port)]
+            ports = mappings(own.service).open_ports(own)
             reach[own.service].setdefault((where, who, limited), set()).update(ports)
     # How ports are folded into rules is no change of exposure.
     for places in reach.values():
@@ -115,7 +124,7 @@ class _Mappings:
 
     def open_ports(self, forward: PortForward) -> Iterator[OpenPort]:
         port = forward.port
-        if Port(forward.node_port, port.protocol) not in self._inner:
+        if not forward.key.is_published or Port(forward.node_port, port.protocol) not in self._inner:
             yield OpenPort(port)
             return
         for step, number in enumerate(range(port.number, port.end + 1)):

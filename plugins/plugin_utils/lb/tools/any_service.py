@@ -81,6 +81,17 @@ def former_finalizers(name: str, current: ServiceState) -> Iterator[str]:
 
 
 def unserved_advice(name: str, settings: Settings, unserved: AnyService) -> str:
+    advice, asks = _class_advice(name, settings, unserved), f"{name} asks to be published"
+    if not unserved.publisher:
+        return advice
+    if unserved.publisher != settings.load_balancer_class:
+        fix = f"If there is no such instance, set opnsense.org/publish-class to {settings.load_balancer_class}."
+        return f"{asks}, and the instance of class {quoted(unserved.publisher)} would do that. {fix}"
+    fix = f"Check that one. If it is meant to be this one: {advice}"
+    return f"{asks}, but its own load balancer has given it no address to forward to. {fix}"
+
+
+def _class_advice(name: str, settings: Settings, unserved: AnyService) -> str:
     current, ours, other = unserved.service.current, settings.load_balancer_class, unserved.load_balancer_class
     if settings.default_class and not other:
         return f"{name} has no class and is left alone: {_why_left_alone(settings, unserved)}"

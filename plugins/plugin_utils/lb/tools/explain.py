@@ -9,51 +9,17 @@ from ..kube.api import Api
 from ..model.errors import ClusterError, PassError
 from ..model.notices import Notice, Step
 from ..model.records import replace
+from ..opnsense.client import Client
+from ..opnsense.read import read_unloaded
 from ..settings.table import Settings
 from ..steps.read import connect
 from ..steps.variables import Variables
-from .explain_cluster import (
-    check_class,
-    check_endpoints,
-    check_nodes,
-    check_notices,
-    check_pass,
-    check_request,
-    check_status,
-    why_not_ours,
-)
-from .explain_firewall import (
-    check_changes,
-    check_filter,
-    check_firewall,
-    check_forwards,
-    check_host_names,
-    check_tables,
-    check_virtual_ips,
-    check_way_back,
-)
-from .explain_subject import Subject, check_of, read_subject, with_running_firewall
-from .observation import Observation, homes_of, observe
+from .explain_cluster import cluster_checks, why_not_ours
+from .explain_firewall import firewall_checks
+from .explain_subject import Subject, check_of, read_subject
+from .observation import Observation, observe
 from .output import Check, Explanation
 
-# Within a step, what names a cause comes before what only shows its effect.
-_CHECKS = (
-    check_class,
-    check_firewall,
-    check_request,
-    check_notices,
-    check_pass,
-    check_changes,
-    check_virtual_ips,
-    check_forwards,
-    check_filter,
-    check_tables,
-    check_nodes,
-    check_endpoints,
-    check_status,
-    check_host_names,
-    check_way_back,
-)
 _OPTIONAL_STEPS = ("host names",)
 
 
@@ -63,15 +29,11 @@ def explain(settings: Settings, variables: Variables, name: str) -> Explanation:
         try:
             seen = observe(settings, variables)
             with connect(settings, variables, api) as client:
-                subject = with_running_firewall(
-                    subject, client, seen.firewall, homes_of(seen.cluster.nodes, seen.firewall.site)
-                )
+                checks = _path(seen, subject, client)
         except ClusterError:
             raise
         except PassError as error:
             checks = _without_a_plan(settings, subject, str(error))
-        else:
-            checks = _path(seen, subject)
     return Explanation(subject.key, tuple(checks), next((check for check in checks if check.mark == "broken"), None))
 
 
@@ -82,14 +44,20 @@ def _without_a_plan(settings: Settings, subject: Subject, why: str) -> list[Chec
     return [check_of(Notice("FirewallUnavailable", why), is_stuck=True), *paused]
 
 
-def _path(seen: Observation, subject: Subject) -> list[Check]:
+def _path(seen: Observation, subject: Subject, client: Client) -> list[Check]:
     if not (service := seen.services.get(subject.key)):
-        return [why_not_ours(seen.settings, subject, bool(seen.forwards[subject.key]))]
-    checks = list(dict.fromkeys(check for find in _CHECKS for check in find(seen, subject, service)))
+        return [why_not_ours(seen.settings, subject, has_rules=bool(seen.forwards_of(subject.key)))]
+    unloaded = read_unloaded(client, seen.firewall)
+    # The cluster's checks name causes, so within a step they come before the firewall's, which show the effects.
+    checks = [
+        Check("firewall", "ok", "It answers, and accepts the key."),
+        *cluster_checks(seen, subject, service, unloaded),
+        *firewall_checks(seen, subject, service, unloaded, client),
+    ]
     # A notice that names no Service may concern any, but a check of this Service with that reason says it better.
     named = {check.reason for check in checks}
     checks += (replace(check_of(notice), mark="warning") for notice in seen.plan.notices if notice.reason not in named)
-    return list(_in_order(checks))
+    return list(dict.fromkeys(_in_order(checks)))
 
 
 def _in_order(checks: Sequence[Check]) -> Iterator[Check]:

@@ -9,8 +9,6 @@ from itertools import takewhile
 
 from msgspec import field
 
-from ..kinds.firewall import Firewall, Resource
-from ..kinds.host_override import HostOverride
 from ..kube.api import Api, ApiError, Manifest
 from ..kube.connection.session import USER_AGENT
 from ..kube.events import COMPONENT, NAMESPACE_FOR_NODES, read_earlier
@@ -19,17 +17,15 @@ from ..kube.objects import SERVICE_LABEL, key_of
 from ..kube.read import endpoint_slices, scopes, services
 from ..kube.state import read_state
 from ..model import parsing
-from ..model.errors import PassError, SettingsError, listed, quoted
+from ..model.errors import SettingsError, listed, quoted
 from ..model.notices import REASONS, Effect, Notice
 from ..model.records import Record, replace
 from ..model.state import Pause
-from ..opnsense.client import Client
-from ..opnsense.read import read_resolver_fault, read_unloaded
 from ..settings.table import Settings
 from .any_service import AnyService, parse_any_service
-from .doctor_firewall import review_gateway_rules, review_table_sizes
-from .output import Check, CheckMark, Finding
+from .output import Check, CheckMark
 
+MOST_LISTED = 5  # in one line, and lines about single nodes
 _LONGEST_NAME = 127  # two DNS labels and a slash
 
 
@@ -44,11 +40,6 @@ class Subject(Record):
     lock_holder: str = ""
     pause: Pause | None = None
     node_events: Mapping[str, Notice] = field(default_factory=dict)  # our newest, by node
-    # Of the running firewall.
-    unloaded: Mapping[Resource, str] = field(default_factory=dict)  # saved, and not in force; with the cause
-    resolver_fault: str = ""
-    full_tables: tuple[Finding, ...] = ()
-    gateway_rules: tuple[Finding, ...] = ()
 
     @property
     def standing_warnings(self) -> list[Notice]:
@@ -119,18 +110,6 @@ def read_subject(api: Api, settings: Settings, name: str) -> Subject:
     return subject
 
 
-def with_running_firewall(subject: Subject, client: Client, firewall: Firewall, homes: Collection[str]) -> Subject:
-    """Ask whether each virtual IP is up, each table is filled and Unbound runs."""
-    with suppress(PassError):  # The sizes only say why a table is empty, and no pass reads them.
-        subject = replace(subject, full_tables=tuple(review_table_sizes(client)))
-    return replace(
-        subject,
-        gateway_rules=tuple(review_gateway_rules(client, firewall.site, homes)),
-        unloaded=read_unloaded(client, firewall),
-        resolver_fault=read_resolver_fault(client) if firewall.of(HostOverride) else "",
-    )
-
-
 def _ready_endpoints(api: Api, settings: Settings, name: str) -> tuple[str, ...]:
     """The node of each. A pod with two families is in two slices, and counts once."""
     nodes: dict[str, list[str]] = {"IPv4": [], "IPv6": [], "FQDN": []}
@@ -147,5 +126,6 @@ def _ready_endpoints(api: Api, settings: Settings, name: str) -> tuple[str, ...]
 
 def _status_writer(manifest: Manifest) -> str:
     entries = sorted(manifest["metadata"].get("managedFields") or (), key=lambda entry: entry.get("time", ""))
-    writers = (e.get("manager", "") for e in entries[::-1] if "f:loadBalancer" in e["fieldsV1"].get("f:status", ()))
+    of_addresses = (entry for entry in reversed(entries) if "f:loadBalancer" in entry["fieldsV1"].get("f:status", ()))
+    writers = (entry.get("manager", "") for entry in of_addresses)
     return next((writer for writer in writers if writer != USER_AGENT), "")
