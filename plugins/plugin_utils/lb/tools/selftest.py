@@ -79,15 +79,16 @@ class Selftest:
         self._lock = Lock(api, settings, new_identity())
         self._steps: list[SelftestStep] = []
         hosts = (urlsplit(url).hostname or "" for url in (access.url, api.host))
-        self._private = [
-            access.api_key,
-            access.api_secret,
-            *hosts,
-            *(domain.name for domain in settings.dns_domains or ()),
-        ]
+        domains = (domain.name for domain in settings.dns_domains or ())
+        self._private = [access.api_key, access.api_secret, *hosts, *domains]
 
     def redacted(self, text: str) -> str:
-        return redacted(text, self._private)
+        """Without addresses, URLs and private names. The firewall's own messages may quote any of them."""
+        text = _URL.sub("[url]", text)
+        for name in sorted(filter(None, self._private), key=len, reverse=True):
+            text = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w-])", "[name]", text, flags=re.IGNORECASE)
+        parts = _RELEASE.split(text)
+        return "".join(part if _RELEASE.fullmatch(part) else _ADDRESS.sub("[address]", part) for part in parts)
 
     def dry_run(self) -> SelftestReport:
         """Say what `run` would make, or raise why it would not."""
@@ -120,15 +121,13 @@ class Selftest:
         trial = _trial_of(settings, cluster, firewall, survey, self._address)
         seen = self._read(trial, afresh=True)
         _refuse_unless_served(seen, self._address)
-        switches = (*(kind.setting for kind in KINDS.values() if kind.setting), "live_tables", "clear_states", "verify")
-        switched_on = (
-            name for name in switches if getattr(settings, name) and not firewall.does_without(name, settings)
-        )
+        features = (*(kind.setting for kind in KINDS.values() if kind.setting), "live_tables", "clear_states", "verify")
+        in_use = (name for name in features if getattr(settings, name) and not firewall.does_without(name, settings))
         report = SelftestReport(
             release="26.1.11 or later" if client.is_recent else "before 26.1.11",
             family=self._address.version,
             interface=trial.settings.pools[0].interface,
-            settings=(f"firewall_pass={settings.firewall_pass}", f"reflection={settings.reflection}", *switched_on),
+            settings=(f"firewall_pass={settings.firewall_pass}", f"reflection={settings.reflection}", *in_use),
             makes=_what_it_makes(seen.plan, seen.firewall),
             restarts_unbound=bool(settings.dns_domains),
         )
@@ -148,9 +147,8 @@ class Selftest:
             is_ok, detail = True, work()
         except PassError as error:
             is_ok, detail = False, str(error)
-        self._steps.append(
-            SelftestStep(name, is_ok, self.redacted(detail), round(outside.clock.monotonic() - started, 1))
-        )
+        seconds = round(outside.clock.monotonic() - started, 1)
+        self._steps.append(SelftestStep(name, is_ok, self.redacted(detail), seconds))
         return is_ok
 
     def _write(self, trial: Trial, plan: Plan | None = None) -> str:
@@ -228,15 +226,6 @@ def read_address(given: object) -> Address:
             f"--address ({PREFIX}selftest_address): give one unused IP address, with no prefix, such as 203.0.113.99"
         )
     return address
-
-
-def redacted(text: str, names: Iterable[str]) -> str:
-    """Without addresses, URLs and these names. The firewall's own messages may quote any of them."""
-    text = _URL.sub("[url]", text)
-    for name in sorted(filter(None, names), key=len, reverse=True):
-        text = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w-])", "[name]", text, flags=re.IGNORECASE)
-    parts = _RELEASE.split(text)
-    return "".join(part if _RELEASE.fullmatch(part) else _ADDRESS.sub("[address]", part) for part in parts)
 
 
 def _trial_of(settings: Settings, cluster: Cluster, firewall: Firewall, survey: Survey, address: Address) -> Trial:
