@@ -117,3 +117,27 @@ def test_a_target_that_the_firewall_is_about_to_own_is_named_before_and_after(ho
     assert "192.0.2.242, which the firewall now owns" in line
     assert "Give the rule another target" in line
     assert not any("Not handed out" in line and "192.0.2.242" in line for line in home.doctor())
+
+
+@pytest.mark.parametrize(
+    ("fields", "ports"),
+    [
+        ({"port": 8443, "local_port": 443}, "8443:443"),
+        ({"port": "7999-8001", "local_port": 8999}, "8000:9000"),
+        ({"port": 9000, "local_port": ""}, "9000"),
+    ],
+)
+def test_the_advice_keeps_the_port_that_clients_call(home, fields, ports):
+    home.admin.add_rule(target=METALLB, **fields)
+    [line] = forwards(home)
+    assert f'opnsense.org/publish-ports: "{ports}"' in line
+
+
+def test_a_port_within_a_folded_rule_counts_as_forwarded(world):
+    ports = [{"name": f"p{step}", "port": 7000 + step, "protocol": "TCP", "nodePort": 31000 + step} for step in (0, 1)]
+    world.create(service("game", ports=ports))
+    world.reconcile()
+    assert [rule["destination.port"] for rule in world.rules("game")] == ["7000-7001"]
+    world.admin.add_rule(port=7001, target="192.0.2.11", local_port=31001)
+    [line] = forwards(world)
+    assert "default/game has its own forwards on that interface" in line

@@ -3,7 +3,7 @@
 import pytest
 
 from opnsense_lab.layout import SITES
-from opnsense_lab.manifests import endpoint_slice, service
+from opnsense_lab.manifests import endpoint_slice, node, service
 from opnsense_lab.simulator import (
     CONFLICT_PRIVILEGES,
     FILTER_RULES,
@@ -11,6 +11,7 @@ from opnsense_lab.simulator import (
     GATEWAYS,
     HA_SETTINGS,
     HA_STATUS,
+    INTERFACE_STATUS,
     PF_TABLES,
     SHOW_STATES,
     SOURCE_NAT,
@@ -138,3 +139,45 @@ def test_one_round_names_each_missing_privilege_of_a_pass_once(lacking):
     world.firewall.users["key"] = User("key", "secret", (FOUR_PRIVILEGES | RECOMMENDED) - set(lacking))
     lines = world.doctor()
     assert [sum(f'"{name}"' in line for line in lines) for name in lacking] == [1] * len(lacking), lines
+
+
+def test_a_node_counts_at_the_address_that_the_firewall_reaches():
+    world = on("home")
+    world.create(node("node-1", "10.99.0.1", "192.0.2.11"), node("node-4", "10.99.0.4"))
+    assert "ok nodes: 3 of 4 can take traffic." in world.doctor(with_ok=True)
+    [row] = serving(world).status().frontends
+    assert (row.healthy_backends, row.backends) == (3, 3)
+    assert said(world, "nodes")[0] == "node-1, node-2, node-3 can take traffic."
+
+
+def test_a_pair_saves_its_backends_and_explain_names_the_carp_group():
+    world = serving(on("pair"))
+    assert "are then saved" in line(world, "live_tables")
+    assert "no save" in line(on("home"), "live_tables")
+    assert "fails over with the CARP group" in said(world, "virtual IP")[0]
+
+
+@pytest.mark.parametrize(("name", "path"), [("live_tables", "alias_util/list"), ("verify", "pf_statistics")])
+def test_a_feature_whose_reads_fail_is_not_called_on(name, path):
+    world = serving(on("home"))
+    world.firewall.fail(path)
+    assert line(world, name).startswith("warning: Off.")
+    assert len(world.doctor()) == 1
+
+
+@pytest.mark.parametrize("unreadable", ["cluster", "site"])
+def test_what_cannot_be_read_is_not_blamed_on_a_pool_or_the_nodes(unreadable):
+    world = on("home")
+    world.admin.add_interface("opt3", "SERVERS", "10.3.0.1/24")
+    if unreadable == "cluster":
+        world.deny("GET", "/")
+    else:
+        world.firewall.users["key"] = User("key", "secret", (FOUR_PRIVILEGES | RECOMMENDED) - {INTERFACE_STATUS})
+    lines = world.doctor(with_ok=True, pools=["10.3.0.200-10.3.0.210"])
+    assert [line for line in lines if line.startswith("error pool") or "no node is on" in line] == []
+
+
+def test_no_virtual_ip_is_advised_for_an_address_that_is_never_handed_out(world):
+    world.admin.add_vip("203.0.113.3/24")
+    [told] = world.doctor(pools=[{"addresses": "203.0.113.0-203.0.113.4", "mode": "existing"}])
+    assert "does not answer for 203.0.113.4." in told

@@ -228,7 +228,7 @@ def test_the_doctor_does_not_advise_a_published_service_to_change_its_class(worl
     [
         (theirs("web", annotations={CLASS: "opnsense-lb"}), {}, 'the instance of class "opnsense-lb" would do that'),
         (theirs("web"), {"class": "example.org/lb"}, "set opnsense.org/publish-class to example.org/lb"),
-        (theirs("web", at=[]), {}, "has no address to forward to"),
+        (theirs("web", at=[]), {}, "has given it no address to forward to"),
         (ours("web", loadBalancerClass="opnsense.org/opnsense_lb"), {}, "has the class opnsense.org/opnsense_lb, not"),
     ],
     ids=["a misspelt publish-class", "our class is not the default", "no address", "a misspelt class"],

@@ -7,13 +7,12 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from ..allocate.placement import placed
-from ..kinds.firewall import Firewall
+from ..allocate.space import AddressSpace
 from ..kinds.registry import kinds_in_order
 from ..kube.api import Api
 from ..kube.read import read_cluster, read_id, read_nodes
 from ..kube.state import read_state
-from ..model.cluster import Cluster, Node
+from ..model.cluster import Cluster, Node, on_site
 from ..model.errors import ClusterError, PassError, SettingsError, listed
 from ..model.records import replace
 from ..model.site import Site
@@ -30,19 +29,12 @@ from ..steps.in_force import WOULD_BE_REFUSED, InForce, upgrade_refusal
 from ..steps.read import FirewallReader
 from ..steps.variables import Variables, with_cluster
 from .any_service import AnyService, read_reachable
-from .doctor_balancers import review_announcements
-from .doctor_features import review_features, review_health_checks
-from .doctor_firewall import (
-    private_clients_blocked,
-    review_gateway_rules,
-    review_optional_kinds,
-    review_ownership,
-    review_table_sizes,
-)
+from .doctor_features import review_features, review_health_checks, review_optional_kinds
+from .doctor_firewall import private_clients_blocked, review_gateway_rules, review_ownership, review_table_sizes
 from .doctor_forwards import review_forwards
-from .doctor_pools import review_pool, review_pool_aliases, review_pool_order, review_surroundings
+from .doctor_pools import review_pool_order, review_pools, review_surroundings
 from .doctor_rights import Rights
-from .doctor_services import review_services, review_unserved
+from .doctor_services import review_announcements, review_services, review_unserved
 from .doctor_settings import review_settings
 from .observation import homes_of, observation_of
 from .output import Finding
@@ -59,6 +51,7 @@ class Doctor:
         self._settings = with_cluster(settings, variables)
         self._cluster, self._is_cluster_whole = Cluster(""), False
         self._services: list[AnyService] = []
+        self._site, self._has_nodes, self._may_loop = Site(), False, True
         self.findings = [Finding("error", "settings", error) for error in self._bad.values()]
 
     def run(self) -> list[Finding]:
@@ -68,6 +61,7 @@ class Doctor:
                 api = stack.enter_context(Api(self._settings))
                 self.findings.append(Finding("ok", "connection", f"Using {self._settings.cluster}."))
                 self._examine_cluster(api)
+            end_of_cluster = len(self.findings)
             if not self._bad.keys() & _FOR_THE_FIREWALL:
                 with self._checking("firewall"):
                     check_access(self._settings, self._variables)
@@ -75,6 +69,9 @@ class Doctor:
                     self.findings += review_settings(self._settings, access.url)
                     client = stack.enter_context(closing(Client(access, Deadline(self._settings.lock_seconds))))
                     self._examine_firewall(client, access.url)
+        if self._has_nodes:  # Only the firewall could tell which of them it reaches.
+            nodes = on_site(self._cluster.nodes, self._site)
+            self.findings[end_of_cluster:end_of_cluster] = _review_nodes(self._settings, nodes, self._may_loop)
         if not any(finding.topic == "settings" and finding.level == "error" for finding in self.findings):
             self.findings.insert(0, Finding("ok", "settings", "They are understood."))
         return list(dict.fromkeys(self.findings))
@@ -102,11 +99,7 @@ class Doctor:
             self._read_part_of_cluster(api, rights)
         if pause := self._cluster.state.pause:
             self.findings.append(Finding("warning", "pause", str(pause)))
-        if rights.allow("list", "nodes"):
-            self.findings.append(_review_nodes(self._cluster.nodes))
-            self.findings.append(
-                review_health_checks(settings, self._cluster.nodes, not rights.are_for_single_passes())
-            )
+        self._has_nodes, self._may_loop = rights.allow("list", "nodes"), not rights.are_for_single_passes()
         if self._is_cluster_whole:
             self._services = read_reachable(api, readable(settings, self._cluster))
             self.findings += review_unserved(settings, self._services)
@@ -139,25 +132,29 @@ class Doctor:
 
         reader = FirewallReader(client, settings, cluster, listing, afresh=True, read_site=site_if_granted)
         firewall = reader.firewall
-        self._examine_features(client, firewall)
-        is_sound = all(finding.level == "ok" for finding in self.findings[before:])
-        rest = (
-            f", runs OPNsense {endpoints.OLDEST_RELEASE} or later and grants the privileges that it needs"
-            if is_sound
-            else ""
-        )
-        self.findings.append(Finding("ok", "firewall", f"{url} answers, accepts the key{rest}."))
+        site = self._site = firewall.site
+        nodes, space = on_site(cluster.nodes, site), AddressSpace(settings.pools, firewall, cluster)
+        pools = list(space.pools.values())
+        if firewall.too_old:
+            self.findings.append(Finding("error", "firewall", firewall.too_old))
+        self.findings += review_features(client, settings, firewall, pools, nodes)
+        with self._checking("firewall"):
+            self.findings += review_optional_kinds(client, settings, firewall)
+        self.findings.append(_review_access(url, self.findings[before:]))
         with self._checking("firewall"):
             self.findings += review_table_sizes(client)
-        self._examine_pools(firewall)
-        if not firewall.site.interfaces:
+        if cluster.id:
+            self.findings += review_ownership(settings, cluster, firewall)
+        if firewall.labels:
+            self.findings += review_pools(settings, space, firewall, cluster)
+        self.findings += review_pool_order(settings.pools)
+        if not site.interfaces:
             return
-        site, pools = firewall.site, (placed(pool, firewall) for pool in settings.pools)
         used = {name for pool in pools for name in (pool.interface, *pool.reachable_from)}
         self.findings += (Finding("ok", "filter", line) for line in private_clients_blocked(site, used))
-        self.findings += review_gateway_rules(client, site, homes_of(cluster.nodes, site))
-        self.findings += review_surroundings(client, settings, firewall, cluster.nodes, self._services)
-        self.findings += review_forwards(listing, settings.pools, firewall, cluster.nodes, self._services)
+        self.findings += review_gateway_rules(client, site, homes_of(nodes, site))
+        self.findings += review_surroundings(client, pools, firewall, nodes, self._services)
+        self.findings += review_forwards(listing, pools, firewall, nodes, self._services)
         if whole and self._is_cluster_whole and not self._bad:
             self._examine_plan(*reader.plan())
 
@@ -167,26 +164,6 @@ class Doctor:
         rows = {kind.kind: self._granted(partial(client.search, kind)) or [] for kind in kinds}
         labels = self._granted(partial(read_labels, client)) or {}
         return Listing(rows, labels, too_old=why_too_old(client) if labels else "")
-
-    def _examine_features(self, client: Client, firewall: Firewall) -> None:
-        if firewall.too_old:
-            self.findings.append(Finding("error", "firewall", firewall.too_old))
-        self.findings += review_features(client, self._settings, self._cluster, firewall)
-        with self._checking("firewall"):
-            self.findings += review_optional_kinds(client, self._settings, firewall)
-
-    def _examine_pools(self, firewall: Firewall) -> None:
-        settings, cluster = self._settings, self._cluster
-        if cluster.id:
-            self.findings += review_ownership(settings, cluster, firewall)
-        else:
-            # Our own objects would pass for someone else's, so only each pool's interface is checked.
-            firewall = replace(firewall, site=Site())
-        if firewall.labels:
-            for pool in settings.pools:
-                self.findings += review_pool(pool, firewall, cluster)
-            self.findings += review_pool_aliases(settings, firewall, cluster)
-        self.findings += review_pool_order(settings.pools)
 
     def _examine_plan(self, snapshot: Snapshot, plan: Plan) -> None:
         if refusal := upgrade_refusal(self._settings, plan, None):
@@ -205,11 +182,20 @@ class Doctor:
             return None
 
 
-def _review_nodes(nodes: Sequence[Node]) -> Finding:
-    if eligible := sum(node.eligible and bool(node.addresses) for node in nodes):
-        return Finding("ok", "nodes", f"{eligible} of {len(nodes)} can take traffic.")
-    fix = "Check that they are Ready, have an InternalIP, are not excluded and match opnsense_lb_node_selector."
-    return Finding("warning", "nodes", f"None can take traffic. {fix}")
+def _review_nodes(settings: Settings, nodes: Sequence[Node], may_loop: bool) -> Iterator[Finding]:
+    if fit := sum(node.eligible and bool(node.addresses) for node in nodes):
+        yield Finding("ok", "nodes", f"{fit} of {len(nodes)} can take traffic.")
+    else:
+        fix = "Check that they are Ready, have an InternalIP and match opnsense_lb_node_selector."
+        yield Finding("warning", "nodes", f"None can take traffic. {fix}")
+    yield review_health_checks(settings, fit, may_loop)
+
+
+def _review_access(url: str, so_far: Sequence[Finding]) -> Finding:
+    if any(finding.level != "ok" for finding in so_far):
+        return Finding("ok", "firewall", f"{url} answers, and accepts the key.")
+    rest = f"runs OPNsense {endpoints.OLDEST_RELEASE} or later and grants the privileges that it needs"
+    return Finding("ok", "firewall", f"{url} answers, accepts the key, {rest}.")
 
 
 def _review_comparison(settings: Settings) -> Iterator[Finding]:

@@ -1,45 +1,27 @@
-"""One line for each setting that takes `auto`: on, off or not called for, and what going without it costs."""
+"""One line for each optional feature: on, off or not called for, and what going without it costs."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from ..allocate.space import AddressSpace
 from ..kinds.firewall import Firewall
-from ..kinds.registry import AUTO_PRIVILEGES
+from ..kinds.host_override import NOT_THE_RESOLVER, SETTINGS, HostOverride, is_resolver
+from ..kinds.registry import AUTO_PRIVILEGES, KINDS, is_managed
 from ..kinds.source_nat import SourceNat
-from ..model.cluster import Cluster, Node
+from ..model.cluster import Node
 from ..model.errors import listed
 from ..opnsense.client import Client
-from ..opnsense.endpoints import HA_SETTINGS, privilege_for
+from ..opnsense.endpoints import HA_SETTINGS, as_shown, privilege_for
 from ..opnsense.surroundings import SYNC_ITEMS, read_unticked
+from ..settings.pools import Pool
 from ..settings.table import PREFIX, Settings
 from .observation import homes_of
 from .output import Finding
 
-# What it gives, what its lack costs, and the reason of the Warning that says the same.
-_IN_PF = {
-    "live_tables": (
-        "Backends change with no save and no reload.",
-        "Taking a dead node out costs a save and a reload, on top of about 2 s.",
-        "LiveTablesUnavailable",
-    ),
-    "clear_states": (
-        "UDP flows and sticky clients leave a dead node with the rest.",
-        "A steady UDP flow stays on a dead node for as long as it sends.",
-        "",
-    ),
-    "verify": (
-        "Each forward is looked up in pf.",
-        "A forward that pf has not loaded goes unnoticed.",
-        "VerifyUnavailable",
-    ),
-}
 
-
-def review_health_checks(settings: Settings, nodes: Sequence[Node], may_loop: bool) -> Finding:
+def review_health_checks(settings: Settings, fit_nodes: int, may_loop: bool) -> Finding:
     cost = "A dead node keeps its share of the traffic for about 46 s, and not 2 s."
-    if sum(node.eligible and bool(node.addresses) for node in nodes) < 2:
+    if fit_nodes < 2:
         message = "Not called for: traffic has no other node to go to."
     elif not settings.health_checks:
         message = f"Off, by the settings. {cost}"
@@ -50,11 +32,55 @@ def review_health_checks(settings: Settings, nodes: Sequence[Node], may_loop: bo
     return Finding("ok", f"{PREFIX}health_checks", message)
 
 
-def review_features(client: Client, settings: Settings, cluster: Cluster, firewall: Firewall) -> Iterator[Finding]:
-    yield _hairpin(settings, cluster, firewall)
-    for name, (gain, cost, reason) in _IN_PF.items():
-        yield _off(name, settings, firewall, cost, reason) or Finding("ok", PREFIX + name, f"On. {gain}")
+def review_features(
+    client: Client, settings: Settings, firewall: Firewall, pools: Iterable[Pool], nodes: Sequence[Node]
+) -> Iterator[Finding]:
+    """The settings that take `auto`. `pools` are as they lie on the site."""
+
+    def in_pf(name: str, gain: str, cost: str, reason: str = "", error: str = "") -> Finding:
+        is_failing = bool(error and getattr(settings, name)) and name not in firewall.denied
+        off = _off(name, settings, firewall, cost, reason, harms=is_failing, why=error)
+        return off or Finding("ok", PREFIX + name, f"On. {gain}")
+
+    yield _hairpin(settings, firewall, pools, nodes)
+    yield in_pf(
+        "live_tables",
+        gain="Backends change at once, and are then saved, since the backup firewall gets only what is saved."
+        if settings.ha_sync is True or (settings.ha_sync and firewall.carp)
+        else "Backends change with no save and no reload.",
+        cost="Taking a dead node out costs a save and a reload, on top of about 2 s.",
+        reason="LiveTablesUnavailable",
+        error=firewall.pf.tables_error,
+    )
+    yield in_pf(
+        "clear_states",
+        gain="UDP flows and sticky clients leave a dead node with the rest.",
+        cost="A steady UDP flow stays on a dead node for as long as it sends. A newly denied client stays connected.",
+    )
+    yield in_pf(
+        "verify",
+        gain="Each forward is looked up in pf.",
+        cost="A forward that pf has not loaded goes unnoticed.",
+        reason="VerifyUnavailable",
+        error=firewall.pf.rules_error,
+    )
     yield _ha_sync(client, settings, firewall)
+
+
+def review_optional_kinds(client: Client, settings: Settings, firewall: Firewall) -> Iterator[Finding]:
+    """Hairpin's kind is left out, since it has its line among the settings that take `auto`."""
+    for kind in (kind for kind in KINDS.values() if kind.setting and kind is not SourceNat):
+        topic = PREFIX + kind.setting
+        if why := firewall.unreadable_kinds.get(kind.kind):
+            yield Finding("error", topic, why, kind.refusal_reason)
+        elif not is_managed(kind, settings, firewall):
+            continue
+        elif kind is HostOverride and not is_resolver(client.call(SETTINGS)):
+            yield Finding("error", topic, NOT_THE_RESOLVER)
+        elif why := kind.why_down(client.call):
+            yield Finding("error", topic, why)
+        else:
+            yield Finding("ok", topic, f"The key has its privilege, {as_shown(kind.api.privilege)}.")
 
 
 def _off(
@@ -76,9 +102,8 @@ def _off(
     return Finding("warning", PREFIX + name, message, reason) if harms else Finding("ok", PREFIX + name, message)
 
 
-def _hairpin(settings: Settings, cluster: Cluster, firewall: Firewall) -> Finding:
-    topic, homes = f"{PREFIX}hairpin", homes_of(cluster.nodes, firewall.site)
-    pools = AddressSpace(settings.pools, firewall, cluster).pools.values()
+def _hairpin(settings: Settings, firewall: Firewall, pools: Iterable[Pool], nodes: Sequence[Node]) -> Finding:
+    topic, homes = f"{PREFIX}hairpin", homes_of(nodes, firewall.site)
     near = [f'"{pool.name}"' for pool in pools if pool.interface in homes]
     clients = f"Clients and pods on {listed(homes) or 'the subnet of the nodes'}"
     cost = f"{clients} get no answer from {f'the pool {listed(near)}' if near else 'our addresses'}."
@@ -87,7 +112,8 @@ def _hairpin(settings: Settings, cluster: Cluster, firewall: Firewall) -> Findin
     off = _off("hairpin", settings, firewall, cost, reason, harms=bool(near), why=why)
     if off and off.level != "ok":
         return off
-    if not near and not any(firewall.site[name].is_inside for name in homes):
+    is_known = nodes and firewall.site.interfaces  # Either may have been unreadable.
+    if is_known and not near and not any(firewall.site[name].is_inside for name in homes):
         return Finding("ok", topic, "Not called for: no node is on an inside subnet of the firewall.")
     return off or Finding("ok", topic, f"On. {clients} reach our addresses too.")
 

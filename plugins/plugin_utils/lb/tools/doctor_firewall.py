@@ -1,4 +1,4 @@
-"""The doctor's view of the firewall as a whole: optional features, the size of its tables, and who else marks it."""
+"""The doctor's view of the firewall as a whole: its filter, the size of its tables, and who else marks it."""
 
 from __future__ import annotations
 
@@ -6,40 +6,21 @@ from collections.abc import Collection, Iterator
 
 from ..kinds.endpoint import number
 from ..kinds.firewall import Firewall
-from ..kinds.host_override import NOT_THE_RESOLVER, SETTINGS, HostOverride, is_resolver
-from ..kinds.registry import KINDS, switched_on
-from ..kinds.source_nat import SourceNat
 from ..model.cluster import Cluster
 from ..model.errors import PassError, quoted
 from ..model.ownership import selftest_owner
 from ..model.site import Site
 from ..opnsense.client import Client
-from ..opnsense.endpoints import TABLE_SIZES, as_shown
+from ..opnsense.endpoints import TABLE_SIZES
 from ..opnsense.surroundings import read_diverting_gateway
 from ..plan.scope import refuse_other_owners
-from ..settings.table import PREFIX, Settings
+from ..settings.table import Settings
 from .output import Finding
 
 # How the description of what opnsense-lb-controller made starts.
 FORMER_MARK = "opnsense-lb-controller "
 
 _MOST_TABLES = 3
-
-
-def review_optional_kinds(client: Client, settings: Settings, firewall: Firewall) -> Iterator[Finding]:
-    for name, why in firewall.unreadable_kinds.items():
-        if name != SourceNat.kind:  # Hairpin has its own line.
-            yield Finding("error", PREFIX + KINDS[name].setting, why, KINDS[name].refusal_reason)
-    for kind in (
-        KINDS[name] for name in switched_on(settings) if name in firewall.optional_kinds and name != SourceNat.kind
-    ):
-        topic = PREFIX + kind.setting
-        if kind is HostOverride and not is_resolver(client.call(SETTINGS)):
-            yield Finding("error", topic, NOT_THE_RESOLVER)
-        elif why := kind.why_down(client.call):
-            yield Finding("error", topic, why)
-        else:
-            yield Finding("ok", topic, f"The key has its privilege, {as_shown(kind.api.privilege)}.")
 
 
 def review_gateway_rules(client: Client, site: Site, homes: Collection[str]) -> Iterator[Finding]:

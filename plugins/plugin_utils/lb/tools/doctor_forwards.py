@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
-from ..allocate.placement import placed
 from ..kinds.alias import Alias
 from ..kinds.endpoint import Row, description, is_set, text
 from ..kinds.firewall import Firewall, ForeignRule
@@ -19,6 +18,7 @@ from ..model.errors import listed, quoted
 from ..model.records import Record
 from ..opnsense.foreign import RuleReader
 from ..opnsense.read import Listing
+from ..plan.exposure import open_ports
 from ..settings.pools import Pool
 from .any_service import AnyService
 from .doctor_firewall import FORMER_MARK
@@ -33,12 +33,20 @@ class HandMade(Record):
     target_ports: tuple[PortRange, ...]
     limits_sources: bool
 
+    def outer_port(self, target: int) -> int | None:
+        """The port that clients call to reach this one, if there is just one."""
+        outer, inner = self.rule.ports, self.target_ports
+        if outer == inner:
+            return target
+        is_moved = len(outer) == len(inner) == 1 and outer[0].last - outer[0].first == inner[0].last - inner[0].first
+        return target + outer[0].first - inner[0].first if is_moved else None
+
 
 def review_forwards(
     listing: Listing, pools: Sequence[Pool], firewall: Firewall, nodes: Sequence[Node], services: Sequence[AnyService]
 ) -> Iterator[Finding]:
     reader = RuleReader(listing.rows[Alias.kind], listing.labels)
-    advice = _Advice([placed(pool, firewall) for pool in pools], firewall, nodes, services)
+    advice = _Advice(pools, firewall, nodes, services)
     warnings: list[Finding] = []
     for row in listing.rows[PortForward.kind]:
         if is_set(row, "disabled"):
@@ -69,11 +77,10 @@ class _Advice:
     def __init__(
         self, pools: Sequence[Pool], firewall: Firewall, nodes: Sequence[Node], services: Sequence[AnyService]
     ) -> None:
-        self._pools, self._services = pools, services
+        self._pools, self._firewall, self._services = pools, firewall, services
         self._nodes = AddressSet.of(address for node in nodes for address in node.addresses)
         self._shown = AddressSet.of(address for found in services for address in found.addresses)
         self._wans = [name for name, interface in firewall.site.interfaces.items() if interface.is_outside]
-        self._served = {(own.service, own.interface, own.port) for own in firewall.of(PortForward) if not own.is_twin}
         self._owned = AddressSet.of(vip.address for vip in firewall.of(VirtualIP) if vip.address)
         # An address that no Service has is never handed out while a forward targets it.
         self._coming = self._shown & AddressSet.of(pool.addresses for pool in pools if pool.makes_virtual_ips)
@@ -101,20 +108,19 @@ class _Advice:
             return f"{coming}, which the firewall will own once it serves that address from a pool"
         return ""
 
-    def _reached(self, forward: HandMade) -> Iterator[tuple[AnyService, list[Port]]]:
-        """Each Service that the rule leads to, with the Service's own ports."""
+    def _reached(self, forward: HandMade) -> Iterator[tuple[AnyService, dict[Port, int]]]:
+        """Each Service that the rule leads to, with the Service's own ports, and the number that clients call."""
         targets, ranges = forward.rule.targets, forward.target_ports
         to_nodes = targets.meets(self._nodes)
         if not (to_nodes or targets.meets(self._shown)):
             return
         for found in self._services:
             to_address = any(address in targets for address in found.addresses)
-            ports = [
-                port.port
-                for port in found.service.ports
-                if (to_address and covered(port.port, ranges))
-                or (to_nodes and port.node_port and covered(Port(port.node_port, port.protocol), ranges))
-            ]
+            ports = {}
+            for port in found.service.ports:
+                for number in (to_address and port.number, to_nodes and port.node_port):
+                    if number and covered(Port(number, port.protocol), ranges):
+                        ports[port.port] = forward.outer_port(number) or port.number
             if ports:
                 yield found, ports
 
@@ -122,23 +128,31 @@ class _Advice:
         """No Service can replace a rule that catches traffic on its way out, as one that enforces a DNS server does."""
         return not rule.negated and (not rule.anywhere or any(map(rule.is_on, self._wans)))
 
-    def _replacement(self, forward: HandMade, found: AnyService, ports: list[Port]) -> str:
+    def _replacement(self, forward: HandMade, found: AnyService, ports: Mapping[Port, int]) -> str:
         """Only the steps that are still to be taken."""
         rule = forward.rule
         pools = [
             pool for pool in self._pools if rule.is_on(pool.interface) and pool.admits(found.service.current.namespace)
         ]
-        if any(all((found.key, pool.interface, port) in self._served for port in ports) for pool in pools):
+        if any(self._is_forwarded(found, pool.interface, ports) for pool in pools):
             return f"{found.key} has its own forwards on that interface. Point clients there, and delete the rule."
         steps = [] if found.type == "LoadBalancer" else ["make it a LoadBalancer Service"]
         if forward.limits_sources and not found.service.source_ranges:
             steps.append("set its loadBalancerSourceRanges to the rule's sources and your own networks")
-        if len(ports) < len(found.service.ports) and not found.annotations.get(PUBLISH_PORTS):
-            numbers = ",".join(map(str, sorted({port.number for port in ports})))
+        is_mapped = any(outer != port.number for port, outer in ports.items())
+        if (is_mapped or len(ports) < len(found.service.ports)) and not found.annotations.get(PUBLISH_PORTS):
+            pairs = sorted({(outer, port.number) for port, outer in ports.items()})
+            numbers = ",".join(str(inner) if outer == inner else f"{outer}:{inner}" for outer, inner in pairs)
             steps.append(f'annotate it with opnsense.org/publish-ports: "{numbers}"')
         pool = max(pools, key=partial(_suitability, rule, found), default=None)
         steps += self._publishing(pool, rule, found)
         return f"To replace the rule by {found.key}: {'; '.join([*steps, 'delete the rule'])}."
+
+    def _is_forwarded(self, found: AnyService, interface: str, ports: Iterable[Port]) -> bool:
+        forwards = self._firewall.of_service(PortForward, found.key)
+        there = [forward for forward in forwards if forward.interface == interface and not forward.is_twin]
+        reached = [port.inner for port in open_ports(there, found.service)]
+        return all(any(own.covers(port) for own in reached) for port in ports)
 
     def _publishing(self, pool: Pool | None, rule: ForeignRule, found: AnyService) -> Iterator[str]:
         if pool is None:

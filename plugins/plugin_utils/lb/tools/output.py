@@ -10,6 +10,7 @@ from ..model.records import Address, Record
 from ..model.state import Pause
 from ..plan.summary import Problem
 
+Level = Literal["ok", "warning", "error"]
 CheckMark = Literal["ok", "warning", "broken", "unknown", "skipped"]
 """`unknown`: neither API shows it. `skipped`: an earlier fault leaves nothing to look at."""
 
@@ -17,7 +18,7 @@ CheckMark = Literal["ok", "warning", "broken", "unknown", "skipped"]
 class Finding(Record):
     """One line of `doctor` or `check`."""
 
-    level: Literal["ok", "warning", "error"]
+    level: Level
     topic: str
     message: str
     reason: str = ""  # that of the Event which says the same, if any does
