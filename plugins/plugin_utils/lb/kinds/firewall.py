@@ -28,6 +28,7 @@ class ForeignVirtualIP(Record):
     description: str
     vhid: int = 0  # only for a CARP address
     is_proxy_arp: bool = False
+    fails_over: bool = False  # it is a CARP address, or has joined the group of one
 
 
 class ForeignRule(Record):
@@ -187,8 +188,13 @@ class Resource(Record, kw_only=True, eq=False):
         return {}
 
     @classmethod
-    def unloaded(cls, ours: Sequence[Self], live_state: Sequence[Row], earlier: Mapping[str, Row]) -> dict[Self, str]:
-        """Those that an apply has left out, and how that shows. `earlier` has the rows before the save, by uuid."""
+    def unloaded(
+        cls, ours: Sequence[Self], live_state: Sequence[Row], earlier: Mapping[str, Row], or_doubtful: bool
+    ) -> dict[Self, str]:
+        """Those that an apply has left out, and how that shows. `earlier` has the rows before the save, by uuid.
+
+        With `or_doubtful`, also those of which the firewall does not show either way.
+        """
         return {}
 
     @classmethod
