@@ -118,6 +118,13 @@ def as_another_cluster(world):
     return "web"
 
 
+def differ_from_the_chart(world):
+    [record] = world.cluster.objects["ConfigMap"].values()
+    record["data"]["origin"] = "chart"
+    world.settings["pools"] = [WAN | {"source_ranges": "10.0.0.0/8"}]
+    return "web"
+
+
 def web(_):
     return "web"
 

@@ -18,6 +18,7 @@ from support.breakage import (
     created,
     delete_the_override,
     delete_with_a_former_finalizer,
+    differ_from_the_chart,
     edit_rule,
     exists,
     firewall_down,
@@ -129,6 +130,9 @@ SYMPTOMS = {
     },
     'The log says "Something keeps changing the finalizer, claim or status"': {
         "a second writer": (rewrite_the_status, "status", '"k3s" wrote it last'),
+    },
+    'The log says "The settings in force come from"': {
+        "outranked settings": (differ_from_the_chart, "pass", "The settings in force come from"),
     },
     'The log says "for another class"': {
         "a mistyped class": (lambda w: w.settings.update({"class": "typo"}) or "web", "firewall", "for another class"),

@@ -8,7 +8,7 @@ from opnsense_lab.manifests import endpoint_slice, node, service
 from opnsense_lab.simulator import FIREWALL_STATISTICS, SOURCE_NAT, UNBOUND, User
 from opnsense_lb.commands.status import print_overview
 from opnsense_lb.playbooks import Target
-from support.breakage import flap
+from support.breakage import differ_from_the_chart, flap
 from support.memory_cluster import status
 from support.pf import PF_PRIVILEGES, TWO, asked, grant
 from support.publishing import LAN, PORTS, WAN, ours, theirs
@@ -289,3 +289,10 @@ def test_a_service_that_asks_only_for_names_is_not_pending(world):
     world.create(web)
     world.settle(pools=[LAN, WAN])
     assert (len(world.firewall.saved.host_overrides), world.status().pending) == (1, ())
+
+
+def test_it_warns_that_no_pass_would_use_its_settings(world, shown):
+    world.create(service("web"))
+    world.settle()
+    differ_from_the_chart(world)
+    assert "Warning: A pass would be refused. The settings in force come from" in " ".join(shown())

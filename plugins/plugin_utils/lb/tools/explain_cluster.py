@@ -139,6 +139,8 @@ def _check_pass(
     told = [event for event in subject.standing_warnings if event.reason in refusals and event not in planned]
     if pause := seen.cluster.state.pause:
         yield Check("pass", mark, f"{pause} What waits: {listed(work, most=3)}." if work else str(pause))
+    elif seen.refusal:
+        yield Check("pass", mark, seen.refusal)
     elif told:
         yield Check("pass", "ok", "A pass has tried to serve it.")
         yield check_of(told[0], is_stuck=True)

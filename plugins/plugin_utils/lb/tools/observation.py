@@ -23,7 +23,7 @@ from ..plan.pf import not_loaded
 from ..plan.report import Report, conclude
 from ..plan.types import Change, Outcome, Plan, Snapshot
 from ..settings.table import Settings
-from ..steps.in_force import InForce
+from ..steps.in_force import WOULD_BE_REFUSED, InForce
 from ..steps.read import read_and_plan
 from ..steps.variables import Variables
 
@@ -74,6 +74,14 @@ class Observation(Record):
         """Whether the firewall may run other rules than those that it shows."""
         of_the_filter = (kind for kind in self.plan.kinds if kind.phase != "extras" or kind is SourceNat)
         return self.cluster.unapplied == "yes" and any(kind.kind in self.plan.applies.pending for kind in of_the_filter)
+
+    @property
+    def refusal(self) -> str:
+        """Why no pass would carry this plan out, if other settings are in force and outrank these."""
+        comparison = self.settings.comparison
+        if comparison and comparison.differences and comparison.refusal:
+            return f"{WOULD_BE_REFUSED} {comparison.refusal}"
+        return ""
 
     def changes_of(self, key: str) -> list[Change]:
         return [change for change in self.plan.changes if key in change.services]

@@ -129,6 +129,8 @@ def _closed_ports(firewall: Firewall, forwards: Iterable[PortForward]) -> Iterab
 
 
 def _warnings(seen: Observation) -> Iterator[str]:
+    if seen.refusal:
+        yield seen.refusal
     if seen.has_pending_apply:
         yield "A pass has not applied all that it saved, so the firewall may still run earlier rules than these."
     yield from (notice.message for notice in seen.notices if notice.reason in _DOUBTS or notice.is_about_key)
