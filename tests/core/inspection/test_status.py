@@ -8,7 +8,7 @@ from opnsense_lab.manifests import endpoint_slice, node, service
 from opnsense_lab.simulator import FIREWALL_STATISTICS, SOURCE_NAT, UNBOUND, User
 from opnsense_lb.commands.status import print_overview
 from opnsense_lb.playbooks import Target
-from support.breakage import flap
+from support.breakage import differ_from_the_chart, flap
 from support.memory_cluster import status
 from support.pf import PF_PRIVILEGES, TWO, asked, grant
 from support.publishing import LAN, PORTS, WAN, ours, theirs
@@ -280,3 +280,19 @@ def test_a_published_address_is_served_while_its_service_waits_for_one_of_its_ow
     world.create(service("web", loadBalancerIP="198.18.0.1", annotations={"opnsense.org/publish": "wan"}))
     world.settle(pools=[{"name": "wan", "addresses": "203.0.113.10", "publish": True}])
     assert (world.addresses(), [row.state for row in world.status().frontends]) == ({"web": []}, ["served"])
+
+
+def test_a_service_that_asks_only_for_names_is_not_pending(world):
+    world.use_the_lan()
+    web = theirs("web", annotations=named("web"))
+    del web["metadata"]["annotations"]["opnsense.org/publish"]
+    world.create(web)
+    world.settle(pools=[LAN, WAN])
+    assert (len(world.firewall.saved.host_overrides), world.status().pending) == (1, ())
+
+
+def test_it_warns_that_no_pass_would_use_its_settings(world, shown):
+    world.create(service("web"))
+    world.settle()
+    differ_from_the_chart(world)
+    assert "Warning: A pass would be refused. The settings in force come from" in " ".join(shown())
