@@ -48,15 +48,19 @@ def test_published_addresses_follow_two_pools_that_swap_their_names(world):
     assert published(world) == {"web": "203.0.113.10"}
 
 
-def test_the_pool_of_a_wan_that_is_unassigned_does_not_move_to_its_hairpins_interface(world):
+def test_the_pool_of_a_wan_that_is_unassigned_moves_to_no_other_interface(world):
     world.use_the_lan()
     world.admin.add_interface("opt2", "WAN2", "198.19.0.2/24", gateways=["198.19.0.1"])
     world.create(service("web", 8080))
     world.settle(pools="198.19.0.10")
     world.admin.unassign_interface("opt2")
     next_interval(world)
-    world.settle()
-    assert [vip["interface"] for vip in world.firewall.saved.vips.values()] == ["wan"]
+    world.attempt()
+    assert 'no interface "opt2"' in world.summary.failure.message
+    assert ([rule["interface"] for rule in world.rules("web")], world.addresses()) == (
+        ["lan"],
+        {"web": ["198.19.0.10"]},
+    )
 
 
 def test_a_guard_forgets_a_virtual_ip_in_the_pass_that_deletes_it(world):
