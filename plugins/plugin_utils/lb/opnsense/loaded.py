@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..kinds.endpoint import Row, is_set, number, text
+from ..kinds.firewall import Firewall
 from ..kinds.guard import Guard
 from ..kinds.port_forward import PortForward
 from ..model.addresses import InterfaceAddress, parse_address
@@ -43,11 +44,10 @@ class Comparison(NamedTuple):
     leftovers: tuple[Leftover, ...]
 
 
-def compare_loaded(loaded: Row, saved: Sequence[Row], owner: Owner, site: Site) -> Comparison:
+def compare_loaded(loaded: Row, saved: Sequence[Row], owner: Owner, firewall: Firewall) -> Comparison:
     """`saved` are all rows of the firewall's destination NAT, other people's too."""
+    site, forwards, guards = firewall.site, firewall.of(PortForward), firewall.of(Guard)
     lines = _Lines(loaded, site)
-    forwards = list(filter(None, (PortForward.from_row(row, owner) for row in saved)))
-    guards = filter(None, (Guard.from_row(row, owner) for row in saved))
     unguarded = [guard for guard in guards if not (guard.altered or lines.has(guard, lines.like(guard)))]
     counters, explained = {}, set[Line]()
     for forward in forwards:

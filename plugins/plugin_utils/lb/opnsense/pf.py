@@ -10,12 +10,12 @@ from functools import partial
 
 from ..kinds.alias import Alias
 from ..kinds.endpoint import Row, number, section, text
+from ..kinds.firewall import Firewall
 from ..kinds.port_forward import PortForward
 from ..model.errors import OutageError, PassError
 from ..model.ownership import Owner
 from ..model.pf import PfTable, PfView
 from ..model.records import replace
-from ..model.site import Site
 from ..outside import outside
 from ..settings.table import Settings
 from .client import Client, NotGrantedError
@@ -72,7 +72,7 @@ def read_load_error(client: Client, since: int) -> str:
     return f'The firewall says "{" ".join(text(status, "message").split())[:300]}".'
 
 
-def read_pf(client: Client, settings: Settings, owner: Owner, listing: Listing) -> Callable[[Site], PfView]:
+def read_pf(client: Client, settings: Settings, owner: Owner, listing: Listing) -> Callable[[Firewall], PfView]:
     """The site may be read meanwhile, so what depends on it is left to the function that this returns."""
     aliases = (own for row in listing.rows[Alias.kind] if (own := Alias.from_row(row, owner)))
     names = [] if settings.teardown else [own.name for own in aliases if own.nests and settings.serves(own.service)]
@@ -88,11 +88,11 @@ def read_pf(client: Client, settings: Settings, owner: Owner, listing: Listing) 
             # This only shows whether the key may read tables, before any alias is turned into a group.
             view = replace(view, tables_error=read_tables(client, [owner.alias_name("nodes", 4)])[1])
 
-    def on(site: Site) -> PfView:
+    def on(firewall: Firewall) -> PfView:
         if not rules:
             return view
         try:
-            found = compare_loaded(rules.result(), listing.rows[PortForward.kind], owner, site)
+            found = compare_loaded(rules.result(), listing.rows[PortForward.kind], owner, firewall)
         except PassError as error:
             return replace(view, rules_error=str(error))
         unloaded = tuple(sorted(forward.uuid for forward in found.unloaded))

@@ -12,7 +12,8 @@ from functools import cache, partial
 
 from ..kinds.alias import Alias
 from ..kinds.endpoint import Row, number, rows_in, text
-from ..kinds.firewall import R
+from ..kinds.firewall import Firewall, R
+from ..kinds.guard import Guard
 from ..kinds.port_forward import PortForward
 from ..model.addresses import Port, parse_address
 from ..model.errors import OutageError, PassError
@@ -120,8 +121,11 @@ class PfEditor:
         """A forward that pf has not loaded, or has not dropped, gets one more apply."""
         saved = self._client.with_retries(partial(self._client.search, PortForward))
 
+        ours = (kind.from_row(row, self._owner) for kind in (PortForward, Guard) for row in saved)
+        firewall = Firewall(tuple(filter(None, ours)), site=self._plan.state.site)
+
         def look() -> tuple[Comparison, set[str]]:
-            found = compare_loaded(read_loaded_rules(self._client), saved, self._owner, self._plan.state.site)
+            found = compare_loaded(read_loaded_rules(self._client), saved, self._owner, firewall)
             return found, {own.digest for own in found.unloaded} | {left.digest for left in found.leftovers}
 
         found, digests = look()

@@ -46,9 +46,10 @@ def plan_flows(
     if not settings.clear_states or not settings.has_firewall or (is_denied and not stored.nodes):
         return FlowWork(PfState())
     review = _Review(settings, cluster, firewall, planned)
-    new = [*review.new_stale_flows(), *review.untranslated_flows()]
+    found = (*review.new_stale_flows(), *review.untranslated_flows())
+    new = [part for stale in found for part in review.apart_from_foreign(stale)]
+    new.sort(key=lambda stale: (stale.is_untranslated, stale.service, stale.key))  # The order is stored.
     earlier = [part for stale in stored.stale_flows for part in review.parts(stale)]
-    new = [part for stale in new for part in review.apart_from_foreign(stale)]
     filters = list(filter(None, map(review.flow_filter, merged([*earlier, *new]))))
     left = tuple(flow_filter.stale for flow_filter in filters)
     if is_denied:
@@ -111,8 +112,7 @@ class _Review:
             former_nodes = AddressSet() if is_target_list(had) else gone.family(family)
             return AddressSet.of([self._had(had), former_nodes]) - self._keeping(has, protocol)
 
-        # In a fixed order, since the result is stored.
-        for old in sorted(self._firewall.of(PortForward), key=lambda forward: (str(forward), forward.uuid)):
+        for old in self._firewall.of(PortForward):
             if not self._settings.serves(old.service) or not (own := self._stale_flows(old)):
                 continue
             if old.disabled and old.uuid not in self.new_stops:
@@ -162,8 +162,8 @@ class _Review:
 
     def untranslated_flows(self) -> Iterator[StaleFlows]:
         """pf consults a state before any forward, so a UDP client that began too early would never be answered."""
-        for new in sorted((own for own in self._after.of(PortForward) if own.port.protocol == "udp"), key=str):
-            if new.disabled or not self._settings.serves(new.service):
+        for new in self._after.of(PortForward):
+            if new.port.protocol != "udp" or new.disabled or not self._settings.serves(new.service):
                 continue
             old = self._firewall.find(PortForward, new.identity)
             is_known = old and not old.disabled and set(new.interfaces) <= set(old.interfaces)

@@ -91,7 +91,7 @@ class FirewallReader:
             if not self._last and (settings.ha_sync is True or (settings.ha_sync and self.firewall.carp)):
                 _try_privilege(client.beside(1 / 8), f"{SYNC_BACKUP}/pf")
         self._pf_on = reading.result()
-        pf = self._pf_on(self.firewall.site)
+        pf = self._pf_on(self.firewall)
         denied = (name for name, privilege in AUTO_PRIVILEGES.items() if privilege in client.denied)
         self.firewall = replace(self.firewall, pf=pf, denied=frozenset(denied))
 
@@ -103,7 +103,7 @@ class FirewallReader:
             except SiteNeededError as need:
                 if not self.firewall.is_site_fresh:
                     fresh = self._refreshed()
-                    self.firewall = replace(fresh, pf=self._pf_on(fresh.site), denied=self.firewall.denied)
+                    self.firewall = replace(fresh, pf=self._pf_on(fresh), denied=self.firewall.denied)
                 if isinstance(need, SurveyNeededError):
                     families = [family for family in (4, 6) if self._settings.pooled.family(family)]
                     with self._client.for_a_share(1 / 2):
