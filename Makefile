@@ -43,10 +43,9 @@ image-test: venv
 alerts-test: venv
 	.venv/bin/pytest tests/alerts/with_promtool.py tests/alerts/with_prometheus.py
 
-# What needs no server and no playbook, but for the random histories and the matrices of faults.
+# What needs no server and no playbook, but for the random histories and other sweeps.
 quick: venv
-	.venv/bin/pytest --numprocesses=2 --dist=worksteal --ignore-glob='*/test*_histories.py' \
-		--ignore=tests/core/test_fault_matrix.py --ignore=tests/core/pf/test_switching.py tests/core
+	.venv/bin/pytest --numprocesses=2 --dist=worksteal --ignore-glob='*/test*_histories.py' -m 'not sweep' tests/core
 
 HISTORIES ?= 60
 histories: venv

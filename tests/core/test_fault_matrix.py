@@ -13,6 +13,8 @@ from support.memory_cluster import status
 from support.pf import MIXED_POOLS, ONE, POOL, THREE, grant
 from support.world import World
 
+pytestmark = pytest.mark.sweep
+
 WAYS = ("error before the effect", "answer lost", "server gone", "killed")
 # With the requests that need each.
 OPTIONAL = {

@@ -240,6 +240,7 @@ def test_each_change_waits_for_its_yes(home):
 
 @pytest.mark.parametrize("has_effect", [False, True])
 @pytest.mark.parametrize("story", ["first run", "a key is in use", "another run comes between"])
+@pytest.mark.sweep
 def test_an_interruption_at_any_request_leaves_no_second_user_and_no_stray_key(tmp_path, story, has_effect):
     for number in count():
         new = Newcomer(tmp_path / str(number))

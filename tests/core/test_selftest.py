@@ -196,6 +196,7 @@ def test_what_the_firewall_says_is_told_without_secret_name_or_address(world, en
     assert [each for each in (*private, "corp", "10.1.2", "db8") if each in told] == []
 
 
+@pytest.mark.sweep
 def test_wherever_it_dies_passes_go_on_and_the_next_selftest_cleans_up(world):
     before = state(serving(world))
     for calls in count(0, 11):

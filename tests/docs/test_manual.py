@@ -115,6 +115,7 @@ def test_the_settings_serve_the_manifests_beside_them(lab, documents):
     the_labs = {"url": lab.firewall.url, "api_key": lab.firewall.key, "api_secret": lab.firewall.secret}
     lab.grant("Firewall: NAT: Source NAT")
     lab.firewall.admin.set_outbound_mode("hybrid")
+    lab.firewall.admin.add_interface("opt2", "WAN2", "198.19.0.2/24", gateways=["198.19.0.1"])
     lab.create(*([each for each in documents if "kind" in each] or [service("web", 8080)]))
 
     summary = lab.reconcile(**settings | the_labs | {"fingerprint": lab.firewall.fingerprint})

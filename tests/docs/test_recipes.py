@@ -48,3 +48,21 @@ def test_external_dns_behind_a_changing_address():
     world.admin.change_prefix("wan", "203.0.113.77/24")
     world.settle()
     assert target() == "203.0.113.77"
+
+
+def test_a_service_on_two_wans():
+    world = World()
+    world.admin.add_interface("opt2", "WAN2", "198.19.0.2/24", gateways=["198.19.0.1"])
+    follow(world, "A Service on two WANs")
+    assert world.addresses() == {"site": ["203.0.113.2", "198.19.0.2"]}
+    world.admin.set_link("opt2", False)
+    world.settle()
+    assert world.addresses() == {"site": ["203.0.113.2"]}
+
+
+def test_pi_hole_for_a_guest_vlan():
+    world = World()
+    world.admin.add_interface("opt2", "GUEST", "198.18.2.1/24")
+    follow(world, "Pi-hole for a guest VLAN")
+    guest = world.firewall.trace("opt2", "198.18.2.9", "192.0.2.253", 53, protocol="udp")
+    assert (bool(guest.forwarded_to), guest.passed) == (True, True)

@@ -40,6 +40,7 @@ def kill_after(world, requests):
 
 
 @pytest.mark.parametrize(("release", "turned_on"), [("26.7.2", True), ("26.1.6", False)])
+@pytest.mark.sweep
 def test_a_switch_that_is_killed_at_any_request_survives_a_reboot_and_is_finished(release, turned_on):
     for requests in count(5):
         world = serving(World(release), live_tables=not turned_on)
@@ -59,6 +60,7 @@ def test_a_switch_that_is_killed_at_any_request_survives_a_reboot_and_is_finishe
     assert requests > 12
 
 
+@pytest.mark.sweep
 def test_an_edit_that_is_followed_by_a_kill_and_the_loss_of_the_privilege_is_undone():
     for requests in count(5):
         world = serving(World())

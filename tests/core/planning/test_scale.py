@@ -196,6 +196,7 @@ def work_before_and_after_a_pass(crowd, size):
 
 
 @pytest.mark.parametrize("crowd", CROWDS)
+@pytest.mark.sweep
 def test_each_further_service_costs_what_the_last_did(crowd):
     sizes = (work_before_and_after_a_pass(crowd, size) for size in (10, 30, 50))
     for few, more, most in zip(*sizes, strict=True):
