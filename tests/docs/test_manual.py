@@ -227,8 +227,8 @@ def test_ansible_doc_knows_each_plugin_and_their_examples_run(lab, tmp_path):
     assert (played.returncode, lab.addresses()) == (0, {"web": ["203.0.113.10"]}), played.stdout
 
 
-def test_the_charts_install_and_removal_work_as_written(lab, tmp_path):
-    _build, install, remove, plain, _collection = blocks(page("deploying"), "sh")
+def test_the_charts_install_upgrade_and_removal_work_as_written(lab, tmp_path):
+    _build, install, upgrade, remove, plain, _collection = blocks(page("deploying"), "sh")
     for name in ("deploy", ".venv", "playbooks", "ansible.cfg", "inventory", "src"):
         (tmp_path / name).symlink_to(ROOT / name)
     start = initialise(lab, tmp_path) + f"PATH=$PATH:{locate('helm').parent}\n"
@@ -239,5 +239,5 @@ def test_the_charts_install_and_removal_work_as_written(lab, tmp_path):
     shell(lab, start + re.sub(r".* exec .*\n", "", install) + save + plain)
     assert lab.addresses() == {"web": ["192.0.2.231"]}
 
-    shell(lab, start + "".join(leave))
+    shell(lab, start + upgrade + "".join(leave))
     assert (lab.addresses(), lab.vips()) == ({"web": []}, [])

@@ -7,6 +7,7 @@ import yaml
 
 from opnsense_lab.manifests import endpoint_slice, service
 from support.pf import TWO
+from support.sites import world_on
 from support.tracing import reaches
 from support.world import World
 
@@ -61,7 +62,7 @@ def test_a_service_on_two_wans():
 
 
 def test_pi_hole_for_a_guest_vlan():
-    world = World()
+    world = world_on("home")
     world.admin.add_interface("opt2", "GUEST", "198.18.2.1/24")
     follow(world, "Pi-hole for a guest VLAN")
     guest = world.firewall.trace("opt2", "198.18.2.9", "192.0.2.253", 53, protocol="udp")

@@ -210,7 +210,10 @@ def _reservation(allocations: Allocations, request: Request, offer: Allocation, 
 
 
 def _sharing(allocations: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
-    if not (holder := min((other.key for other in allocations.strangers(offer)), default=None)):
+    # The stopped forward of a Service that has gone has no sharing key, so it keeps out only those who are new here.
+    was_here = offer.destination in allocations.memory.of(offer.key)
+    strangers = (other for other in allocations.strangers(offer) if not (was_here and other.is_only_a_stop))
+    if not (holder := min((other.key for other in strangers), default=None)):
         return ""
     if any(allocations.contenders(offer, port) for port in offer.ports):
         fix = "Use another address, or free that one"

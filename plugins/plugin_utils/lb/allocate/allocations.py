@@ -52,6 +52,10 @@ class Allocation(Record, eq=False):
         """Both its status and its claim have it."""
         return self.rank == STATUS and self.request is not None and self.destination in self.request.claim
 
+    @property
+    def is_only_a_stop(self) -> bool:
+        return not self.request and all(forward.disabled for forward in self.forwards if forward.port in self.ports)
+
     @cached_property
     def forwarded_ports(self) -> Ports:
         return Ports(forward.port for forward in self.forwards)

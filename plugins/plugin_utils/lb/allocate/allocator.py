@@ -43,7 +43,7 @@ def allocate(
 
 def pool_asked_for(request: Request, held: Allocation) -> str:
     """The pool request that this allocation answers, as the claim records it."""
-    if not request.pool or (held.pool and held.pool.name == request.pool):
+    if not request.pool or request.key.is_published or (held.pool and held.pool.name == request.pool):
         return request.pool
     return request.claim.get(held.destination, "")
 

@@ -104,13 +104,17 @@ def _only_shown(allocations: Allocations, request: Request) -> Iterator[Destinat
 
 def _only_forwarded(allocations: Allocations, request: Request) -> Iterator[Destination]:
     """A forward names no UID, so it may be that of an earlier Service of this name, which asked for something else."""
-    current = request.service.current
+    current, space = request.service.current, allocations.space
     brought = current.addresses if current.is_arriving and not request.key.is_published else ()
     for place in allocations.forwarded_destinations(request.key):
-        if _fits_request(allocations, request, place) and (
-            not brought or allocations.space.address_of(place) in brought
-        ):
-            yield place
+        if brought and space.address_of(place) not in brought:
+            continue
+        # The mark of a published forward has the pool that was asked for, which may have been split since.
+        if request.key.is_published or _fits_request(allocations, request, place):
+            pool = space.pool_of(place)
+            is_only_on_request = pool and space.is_on_wan(pool) and not space.assigns_unasked(pool)
+            if not is_only_on_request or request.pool or request.addresses or request.sharing_key:
+                yield place
 
 
 def _fits_request(allocations: Allocations, request: Request, destination: Destination) -> bool:

@@ -213,7 +213,7 @@ class AddressSpace:
         """The site shows only the first gateway of each interface."""
         return next((use.what for use in self._survey.uses if use.is_gateway and address in use.addresses), "")
 
-    def why_not_a_target(self, address: Address, pool: Pool, is_new: bool) -> str:
+    def why_not_a_target(self, address: Address, pool: Pool, is_new: bool, is_forwarded: bool = True) -> str:
         """Why a published forward may not lead to what another load balancer shows. Tenants can steer that."""
         if self.pool_of(address):
             return "lies in one of our own pools. Give the other load balancer a range outside them"
@@ -223,7 +223,7 @@ class AddressSpace:
             return "lies in a prefix that the firewall has lost. Give the other load balancer the new one"
         if address not in pool.publish_targets - HOST_PARTS and address not in self._following_targets(pool):
             return "is outside the pool's publish_targets. Have the other load balancer's range listed there"
-        if self._node_uses(address) and not pool.ports:
+        if is_forwarded and self._node_uses(address) and not pool.ports:
             return "is a node's address. Have the ports that may be published listed in the pool's ports"
         site = self._firewall.fresh_site if is_new else self.site
         return _FIREWALLS if any(address in (*own.primary, *own.others) for own in site.interfaces.values()) else ""

@@ -10,16 +10,16 @@ from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from msgspec import field
 
-from ..model.addresses import AddressSet, Destination, InterfaceAddress, PortRange
+from ..model.addresses import AddressSet, Destination, PortRange
 from ..model.errors import SiteNeededError, listed
 from ..model.frontend import ServicePlan
 from ..model.notices import Step
 from ..model.ownership import Mark, Owner, parse_mark
 from ..model.pf import PfView
 from ..model.records import Address, Record, replace
-from ..model.site import Site, Survey, host_part
+from ..model.site import Site, Survey
 from ..settings.table import Policy, Settings
-from .endpoint import Ask, Endpoint, Fields, Row, description, text
+from .endpoint import Ask, Endpoint, Fields, Row, description, is_set, text
 
 
 class ForeignVirtualIP(Record):
@@ -81,15 +81,7 @@ class Context(Record):
     settings: Settings
     owner: Owner
     firewall: Firewall
-
-    def stops_logging(self, destination: Destination) -> bool:
-        """Whether its forwards logged for their pool. Otherwise the administrator has turned that on, rule by rule."""
-        pools = self.settings.previous_policy.pools if self.settings.previous_policy else ()
-        if isinstance(destination, InterfaceAddress):
-            names = (destination.interface, self.firewall.labels.get(destination.interface, "").lower())
-            return any(pool.log and pool.mode == "interface" and pool.interface.lower() in names for pool in pools)
-        written = [destination, *[host_part(destination)] * (destination.version == 6)]
-        return any(pool.log and address in pool.addresses for pool in pools for address in written)
+    unlogged: frozenset[Destination] = frozenset()  # their forwards logged for their pool, and are to stop
 
 
 PhaseName = Literal["support", "guards", "forwards", "extras"]
@@ -209,8 +201,9 @@ class Resource(Record, kw_only=True, eq=False):
 
     @classmethod
     def mark_of(cls, row: Row) -> Mark | None:
-        """A mark counts only on a saved row."""
-        return cls.read_mark(description(row)) if _UUID.fullmatch(text(row, "uuid")) else None
+        """A mark counts only on a saved row. Whoever disables a rule may add a note to it."""
+        written = " ".join(description(row).split(" ")[:2]) if is_set(row, "disabled") else description(row)
+        return cls.read_mark(written) if _UUID.fullmatch(text(row, "uuid")) else None
 
     # The rest is the same for every kind.
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from hashlib import sha256
 
 from ..model.addresses import Destination, InterfaceAddress, Port, parse_address
@@ -16,8 +16,10 @@ from ..model.errors import listed
 from ..model.frontend import PRIMARY, Frontend, FrontendKey, ServicePlan
 from ..model.ownership import TAG, Mark, is_target_list
 from ..model.records import replace
+from ..model.site import host_part
+from ..settings.table import Settings
 from .alias import Alias
-from .endpoint import Endpoint, Fields, Row, description, family_of, is_set, key_of, number, text
+from .endpoint import Endpoint, Fields, Row, family_of, is_set, key_of, number, text
 from .firewall import Context, Firewall, Reference, Resource
 from .source_nat import SourceNat
 from .virtual_ip import VirtualIP
@@ -233,12 +235,6 @@ class PortForward(Resource, kw_only=True):
         return {"sequence": str(self.position or position), "disabled": str(int(self.disabled))}
 
     @classmethod
-    def mark_of(cls, row: Row) -> Mark | None:
-        """Whoever stops a forward may add a note to its description."""
-        mark = " ".join(description(row).split(" ")[:2])
-        return super().mark_of(row | {"descr": mark} if is_set(row, "disabled") else row)
-
-    @classmethod
     def decode(cls, row: Row, mark: Mark) -> PortForward:
         family = family_of(row)
         destination, sources = destination_of(row), text(row, "source.network")
@@ -326,7 +322,23 @@ def _stays_early(frontend: Frontend, stored: PortForward | None) -> bool:
 
 
 def _logs(frontend: Frontend, stored: PortForward | None, context: Context) -> bool:
-    return frontend.log or bool(stored and stored.log and not context.stops_logging(frontend.destination))
+    return frontend.log or bool(stored and stored.log and frontend.destination not in context.unlogged)
+
+
+def logged_for_a_former_pool(
+    settings: Settings, firewall: Firewall, known: Collection[Destination]
+) -> Iterator[Destination]:
+    """Elsewhere the administrator has turned logging on, rule by rule. `known` are those that an earlier pass found."""
+    pools = [pool for pool in settings.previous_policy.pools if pool.log] if settings.previous_policy else []
+    for place in filter(None, (own.destination for own in firewall.of(PortForward) if own.log and not own.disabled)):
+        if isinstance(place, InterfaceAddress):
+            names = (place.interface, firewall.labels.get(place.interface, "").lower())
+            was_pooled = any(pool.mode == "interface" and pool.interface.lower() in names for pool in pools)
+        else:
+            written = [place, *[host_part(place)] * (place.version == 6)]
+            was_pooled = any(address in pool.addresses for pool in pools for address in written)
+        if was_pooled or place in known:
+            yield place
 
 
 def as_network(destination: Destination | None) -> str:

@@ -86,6 +86,7 @@ class State(Record):
     forbidden: bool = False  # this runner may not read the Lease, and so knows nothing
     pause: Pause | None = None
     flapping: tuple[Flapping, ...] = ()
+    unlogged: frozenset[Destination] = frozenset()  # their pools no longer log, and their forwards may not know yet
     site: Site = Site()
     backup: Backup = Backup()
     pf: PfState = PfState()

@@ -146,6 +146,14 @@ def _write_kinds(state: State, room: int) -> str:
     return _joined(state.kinds, room, " ")
 
 
+def _read_unlogged(state: State, text: str) -> State:
+    return replace(state, unlogged=frozenset(filter(None, map(parse_destination, text.split()))))
+
+
+def _write_unlogged(state: State, room: int) -> str:
+    return _joined(sorted(map(str, state.unlogged)), room, " ")
+
+
 def _read_stopped(state: State, text: str) -> State:
     return replace(state, pf=replace(state.pf, stopped=tuple(text.split())))
 
@@ -396,6 +404,7 @@ PARTS = (
     Part(ADDRESSES, "pass", 200_000, _read_addresses, _write_addresses),
     Part("opnsense.org/site", "pass", 40_000, _read_site, _write_site),
     Part("opnsense.org/node-subnets", "pass", 0, lambda state, _: state, lambda *_: ""),  # The site has replaced it.
+    Part("opnsense.org/logging-to-end", "pass", 4_000, _read_unlogged, _write_unlogged),
     Part("opnsense.org/flapping-nodes", "pass", 25_000, _read_flapping, _write_flapping),
     Part("opnsense.org/nodes-with-states", "pass", 50_000, _read_nodes, _write_nodes),
     Part(_TABLES, "pass", MOST_BYTES, _read_tables, _write_tables),

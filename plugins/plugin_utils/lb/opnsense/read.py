@@ -143,7 +143,11 @@ def _read_resolver_names(client: Client, overrides: list[Row], with_dnsmasq: boo
 
 
 def are_tables_full(client: Client) -> bool:
-    sizes = client.with_retries(partial(client.call, TABLE_SIZES))
+    """That is rare, so a failed read closes nothing."""
+    try:
+        sizes = client.with_retries(partial(client.call, TABLE_SIZES))
+    except PassError:
+        return False
     return 0 < number(sizes, "size") < number(sizes, "used")
 
 

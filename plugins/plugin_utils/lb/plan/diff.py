@@ -15,6 +15,7 @@ from ..kinds.firewall import Context, Firewall, Reference, Resource
 from ..kinds.guard import Guard
 from ..kinds.port_forward import PortForward, only_forwards
 from ..kinds.registry import KINDS, is_managed, kinds_in_order
+from ..kinds.virtual_ip import VirtualIP
 from ..model.errors import listed
 from ..model.frontend import ServicePlan
 from ..model.notices import Notice
@@ -141,7 +142,7 @@ def _remove(
         users = tuple(sorted(named_by[old.reference] - {""}))
         if old.carries_traffic:
             yield Change("delete", old, why_gone(old.service), (old.service,))
-        elif old.reference in desired.resources or not all(map(serves, users)):
+        elif (isinstance(old, VirtualIP) and old.reference in desired.resources) or not all(map(serves, users)):
             continue  # Deleting a second spelling of a desired address would take the address off the interface.
         elif pin := old.pinned_by(firewall):
             message = (

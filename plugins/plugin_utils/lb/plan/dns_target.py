@@ -15,9 +15,10 @@ from ..model.records import Address
 def set_dns_target(planned: ServicePlan, held: Iterable[Allocation], space: AddressSpace) -> None:
     if not (pool := planned.service.dns_target):
         return
-    frontends = [frontend for frontend in planned.frontends if frontend.pool == pool]
+    meant = [own.destination for own in held if pool in _names_of_its_pool(own)]
+    frontends = [frontend for frontend in planned.frontends if frontend.destination in meant]
     planned.dns_target = tuple(frontend.address for frontend in frontends if frontend.address)
-    addresses = [space.address_of(own.destination) for own in held if own.pool and own.pool.name == pool]
+    addresses = list(map(space.address_of, meant))
     written = planned.current.dns_target.written.split(",")
     # Without a target, external-dns would give out the inside address. So it stays while closed, or without a link.
     planned.keeps_dns_target = bool(frontends) or any(not own or str(own) in written for own in addresses)
@@ -29,6 +30,15 @@ def set_dns_target(planned: ServicePlan, held: Iterable[Allocation], space: Addr
         return
     planned.notices.append(
         Notice("RequestUnmet", f"It gets no target for external-dns: {cause}.", is_about_publishing=True)
+    )
+
+
+def _names_of_its_pool(held: Allocation) -> tuple[str, ...]:
+    """The pool may have been renamed or split since the Service asked for it."""
+    return (
+        held.pool.name if held.pool else "",
+        held.key.name,
+        held.request.claim.get(held.destination, "") if held.request else "",
     )
 
 

@@ -99,15 +99,11 @@ def _addresses(
     planned: ServicePlan, name: str, stored: Sequence[Address], space: AddressSpace, refused: dict[str, list[str]]
 ) -> list[Address]:
     """While an interface is without its address, the record stays. Each change would restart Unbound."""
-    if planned.service.asks_only_for_names:
+    if not planned.current.has_class:  # Tenants can steer another load balancer's status.
         causes = _judged_targets(planned.service, stored, space)
         for target in filter(causes.get, causes):
             refused[f"its status shows {target}, which {causes[target]}"].append(name)
         return [target for target, cause in causes.items() if not cause]
-    if not planned.current.has_class:
-        # Tenants can steer another load balancer's status, so only what has passed as a target counts.
-        targets = (member.network_address for backends in planned.backends.values() for member in backends.members)
-        return list(dict.fromkeys(targets))
     if planned.takeover and planned.takeover.is_held_back:
         return [address for address in stored if address in planned.current.addresses]
     primary = (frontend for frontend in planned.frontends if not is_published(frontend.name))
@@ -120,7 +116,10 @@ def _judged_targets(service: Service, stored: Sequence[Address], space: AddressS
     pools = [pool for pool in space.pools.values() if pool.publish_targets and pool.admits(service.current.namespace)]
     no_pool = "is in the publish_targets of no pool open to its namespace. Have its load balancer's range listed there"
     return {
-        target: min((space.why_not_a_target(target, pool, target not in stored) for pool in pools), default=no_pool)
+        target: min(
+            (space.why_not_a_target(target, pool, target not in stored, is_forwarded=False) for pool in pools),
+            default=no_pool,
+        )
         for target in (service.publishing.targets if service.publishing else ())
     }
 

@@ -95,7 +95,8 @@ def state_after_writes(plan: Plan, outcome: Outcome) -> State:
     if plan.applies.emptied and outcome.live and not outcome.failure:
         undone = {change.target.kind for change in set(plan.changes).difference(outcome.done)}
         kinds -= set(plan.applies.emptied).difference(undone, outcome.pending_applies)
-    return replace(plan.state, kinds=tuple(sorted(kinds)), pf=pf, backup=backup_after(plan, outcome))
+    unlogged = plan.state.unlogged if outcome.failure or outcome.refused or outcome.unclaimed else frozenset()
+    return replace(plan.state, kinds=tuple(sorted(kinds)), unlogged=unlogged, pf=pf, backup=backup_after(plan, outcome))
 
 
 def pf_watch(plan: Plan, outcome: Outcome) -> PfWatch:

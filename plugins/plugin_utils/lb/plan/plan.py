@@ -17,7 +17,7 @@ from ..allocate.space import AddressSpace
 from ..kinds.alias import Alias
 from ..kinds.firewall import Context, Firewall, Resource
 from ..kinds.guard import Guard
-from ..kinds.port_forward import PortForward
+from ..kinds.port_forward import PortForward, logged_for_a_former_pool
 from ..kinds.registry import KINDS, kinds_in_order, switched_on
 from ..kinds.source_nat import SourceNat
 from ..model.cluster import Cluster, on_site
@@ -77,8 +77,8 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
     asks = Asks(space, cluster, firewall)
     names = FrontendNames(space, cluster.services, asks)
     cluster, firewall = names.in_memory(cluster), names.in_firewall(firewall)
-    context = Context(settings, owner, firewall)
-
+    unlogged = frozenset(logged_for_a_former_pool(settings, firewall, cluster.state.unlogged))
+    context = Context(settings, owner, firewall, unlogged)
     published, unpublished = PublishedRequests(settings, cluster, firewall, lists, names).read()
     requests = read_requests(settings, cluster, firewall, lists, asks, published)
     allocations, unmet = allocate(settings, cluster, firewall, space, lists, requests)
@@ -128,6 +128,7 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
             cluster.state,
             addresses=allocations.memory.after(allocations.destinations_of, staying.values()),
             kinds=_kinds_in_use(settings, cluster, firewall),
+            unlogged=unlogged,
             flapping=damped.flapping,
             site=site,
             backup=backup if applies.has_backup else Backup(),

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ..kinds.alias import Alias
 from ..kinds.firewall import Firewall, Resource
+from ..kinds.guard import Guard
 from ..kinds.host_override import HostOverride
 from ..kinds.port_forward import PortForward
 from ..model.cluster import Service
@@ -35,6 +36,8 @@ def find_surprises(
             found += _edited(settings, old, new)
     for key in {change.target.service for change in changes} & services.keys():
         found += _limits_lifted(services[key], firewall)
+        if settings.comparison and settings.comparison.record == "absent":
+            found += _aliases_lifted(services[key], firewall)
     return tuple(sorted(set(found), key=lambda surprise: (surprise.service, surprise.why)))
 
 
@@ -81,3 +84,14 @@ def _limits_lifted(planned: ServicePlan, firewall: Firewall) -> Iterator[Surpris
                 former = listed([*limit.members, *limit.aliases], most=5)
                 why = f"{frontend.destination} opens beyond {former}, its pool's former source_ranges."
                 yield Surprise(service.key, True, why)
+
+
+def _aliases_lifted(planned: ServicePlan, firewall: Firewall) -> Iterator[Surprise]:
+    """Nothing on the firewall tells whether the pool or the Service had named such an alias."""
+    forwards, guards = firewall.of_service(PortForward, planned.key), firewall.of_service(Guard, planned.key)
+    for frontend in planned.frontends:
+        own = [forward for forward in forwards if forward.destination == frontend.destination]
+        had = {forward.sources for forward in own} | {guard.listing for guard in guards if any(map(guard.limits, own))}
+        lists = filter(None, (frontend.sources, *(listing for _, listing in frontend.guards)))
+        for name in (had & firewall.foreign_aliases.keys()).difference(*(listing.aliases for listing in lists)):
+            yield Surprise(planned.key, True, f"{frontend.destination} is no longer limited by the alias {name}.")

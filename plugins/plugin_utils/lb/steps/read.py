@@ -86,7 +86,7 @@ class FirewallReader:
                 pool.submit(_try_privilege, client.beside(1 / 8), QUERY_STATES)
             self._listing = with_kinds_in_use(listing, client, settings, cluster)
             denies = any(pool.deny_from for pool in settings.pools) or any(own.deny_from for own in cluster.services)
-            self._are_tables_full = denies and not settings.teardown and are_tables_full(client)
+            self._are_tables_full = denies and not settings.teardown and are_tables_full(client.beside(1 / 8))
             self.firewall = self._sorted(cluster.state.site, is_fresh=False) if self._last else self._refreshed()
             if not self._last and (settings.ha_sync is True or (settings.ha_sync and self.firewall.carp)):
                 _try_privilege(client.beside(1 / 8), f"{SYNC_BACKUP}/pf")
