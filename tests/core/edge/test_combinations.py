@@ -9,7 +9,8 @@ from opnsense_lab.manifests import endpoint_slice, service
 from opnsense_lab.simulator import PF_TABLES
 from support.pf import ONE, TWO, after_each_request, grant
 from support.publishing import PORTS, PUBLISH, theirs
-from support.tracing import nodes_behind, reaches
+from support.runners import RECORD, refusal
+from support.tracing import node_port, nodes_behind, reaches
 
 WAN, ABUSER = "203.0.113.10", "198.18.1.66"
 ALLOW, DENY, HOST, POOL, ADDRESSES = (
@@ -256,3 +257,46 @@ def test_a_quiet_pass_compares_a_range_only_with_those_near_it(world, monkeypatc
         world.reconcile()
         counts.append(len(compared))
     assert counts[1] < 6 * counts[0]
+
+
+def test_a_stopped_forward_keeps_its_sink_while_its_service_is_closed(world):
+    abuser = "2001:db8:66::66"
+    world.admin.add_list("Blocklist", [abuser])
+    world.create(service("web", annotations={DENY: "Blocklist"}, ipFamilies=["IPv6"]))
+    world.settle(pools="2001:db8:1::10")
+    [stopped] = (uuid for uuid, rule in world.firewall.saved.rules.items() if "#" not in rule["descr"])
+    world.admin.edit(stopped, {"disabled": "1"})
+    world.admin.rename_alias("Blocklist", "Abusers")
+    world.settle()
+    world.admin.edit(stopped, {"disabled": "0"})
+    assert not world.firewall.trace("wan", abuser, "2001:db8:2::11", node_port(world, "web")).passed
+
+
+@pytest.mark.parametrize(
+    ("key", "before", "after"),
+    [
+        (POOL, "a, b", "b, c"),
+        (ADDRESSES, f"198.18.2.15, {WAN}, 2001:db8:1::10", f"198.18.2.15, {WAN}, 2001:db8:1::30"),
+    ],
+)
+def test_an_ipv6_address_that_the_request_replaces_is_given_up(world, key, before, after):
+    pools = {"a": f"{WAN}, 2001:db8:1::10", "b": "203.0.113.20", "c": "2001:db8:1::30", "d": "198.18.2.15"}
+    world.create(service("web", annotations={key: before}, **DUAL))
+    world.settle(pools=[{"name": name, "addresses": addresses} for name, addresses in pools.items()])
+    world.edit("web", annotations={key: after})
+    world.settle()
+    assert [address for address in world.addresses()["web"] if ":" in address] == ["2001:db8:1::30"]
+
+
+def test_a_list_after_a_word_that_is_not_understood_selects_no_port(world):
+    world.create(service("web", 443, 22, 23, annotations={"opnsense.org/ports": "all except 22, 23"}))
+    world.settle()
+    assert reaches(world, WAN, 23) == []
+
+
+def test_with_no_record_a_pool_that_loses_its_ceiling_is_refused(world):
+    world.admin.add_alias("Office", "198.18.3.0/24", type="network")
+    world.create(service("web", annotations={ALLOW: "Office"}))
+    world.settle(pools=[{"addresses": WAN, "source_ranges": "198.18.3.0/25"}])
+    del world.cluster.objects["ConfigMap"][RECORD]
+    assert "default/web" in refusal(world, pools=[{"addresses": WAN}])

@@ -4,8 +4,8 @@ import pytest
 
 from opnsense_lab.manifests import node, service
 from opnsense_lab.simulator import FOUR_PRIVILEGES, HA_STATUS, SOURCE_NAT
-from opnsense_lab.simulator.access import GATEWAYS
-from support.pf import POOL
+from opnsense_lab.simulator.access import DNSMASQ, GATEWAYS
+from support.pf import POOL, asked
 from support.runners import RECORD, refusal
 from support.sites import STRANGER, connects, next_interval, world_on
 
@@ -231,3 +231,57 @@ def test_a_full_pool_says_the_same_across_a_new_prefix(world):
     renumber(world, NEW)
     world.reconcile()
     assert len(world.warnings("second")) == 1, world.warnings("second")
+
+
+def is_forwarded(world, interface, address):
+    return bool(world.firewall.trace(interface, STRANGER, address, 8080).forwarded_to)
+
+
+@pytest.mark.parametrize("address", ["203.0.113.10", "198.18.5.9"], ids=["on the WAN's subnet", "routed"])
+def test_an_address_that_is_split_off_a_lan_pool_unused_goes_to_the_wan(world, address):
+    world.attempt(pools=["192.0.2.200/30", address])
+    world.create(service("web", 8080, annotations={POOL: "wan"}))
+    world.attempt(pools=[{"name": "lan", "addresses": "192.0.2.200/30"}, {"name": "wan", "addresses": address}])
+    assert is_forwarded(world, "wan", address)
+
+
+def test_an_interface_that_becomes_a_wan_is_outside_beside_an_ipv6_tunnel(world):
+    world.admin.add_interface("opt3", "TUNNEL", addr6="2001:db8:9::2/64", gateways=["2001:db8:9::1"], device="gif0")
+    world.admin.add_route("10.1.0.0/16", "198.51.100.2", "opt1")
+    world.create(service("db", 8080))
+    world.settle()
+    assert is_forwarded(world, "opt1", "192.0.2.200")
+    world.admin.add_interface("opt1", "WAN2", "198.19.0.2/24", gateways=["198.19.0.1"], link_type="dhcp")
+    next_interval(world)
+    world.settle()
+    assert not is_forwarded(world, "opt1", "192.0.2.200")
+
+
+def test_a_holder_does_not_follow_its_prefix_into_a_dhcp_range(world):
+    world.firewall.allow(DNSMASQ)
+    world.create(service("web", 8080, **SIX))
+    world.settle(pools=[{"interface": "lan", "addresses": "::100-::1ff"}])
+    world.admin.address_users.add_dnsmasq_range("2001:db8:7::100", "2001:db8:7::110")
+    world.admin.change_prefix("lan", "2001:db8:7::1/64")
+    world.create(*(node(f"node-{n}", f"192.0.2.1{n}", f"2001:db8:7::1{n}") for n in (1, 2, 3)))
+    next_interval(world)
+    world.reconcile()
+    assert world.addresses() == {"web": ["2001:db8:7::111"]}
+
+
+def test_a_request_that_its_pool_keeps_closed_costs_a_quiet_pass_no_survey(world):
+    world.firewall.allow(GATEWAYS)
+    world.create(service("web", 8080, loadBalancerIP="192.0.2.200", loadBalancerSourceRanges=["198.18.2.0/24"]))
+    world.settle(pools=[{"addresses": "192.0.2.200/30", "source_ranges": "10.0.0.0/8"}])
+    assert asked(world, "search_gateway") == []
+
+
+@pytest.mark.parametrize("granted", [[HA_STATUS], []], ids=["it may sync by then", "it still may not"])
+def test_a_second_teardown_does_not_leave_the_backup_open_in_silence(pair, granted):
+    pair.settle()
+    pair.firewall.grant("key", FOUR_PRIVILEGES | {SOURCE_NAT})
+    pair.play("teardown", teardown_confirmed=True)
+    pair.firewall.allow(*granted)
+    next_interval(pair)
+    has_failed = bool(pair.play("teardown").failed)
+    assert (has_failed, bool(pair.firewall.peer.applied.rules)) == (not granted, not granted)

@@ -248,11 +248,6 @@ def _neighbours(allocations: Allocations, request: Request, offer: Allocation, p
     return f"it is {use}. Use another address, or request this one" if use else ""
 
 
-def _gateway(allocations: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
-    use = isinstance(offer.destination, Address) and allocations.space.gateway_use(offer.destination)
-    return f"it is {use}. Use another address" if use else ""
-
-
 def _quota(allocations: Allocations, request: Request, offer: Allocation, pool: Pool) -> str:
     is_over = allocations.exceeds_quota(pool, offer.key, [offer.destination])
     return over_quota(pool, offer.key.namespace) if is_over else ""
@@ -344,7 +339,6 @@ RULES: tuple[AddressRule | PortRule, ...] = (
     PortRule(_foreign_rules, NEWCOMERS | HOLDERS),
     PortRule(_present_ports, HOLDERS),
     AddressRule(_link, NEWCOMERS),
-    AddressRule(_gateway, NEWCOMERS),  # It is last because it needs the survey, which is slow.
 )
 _BINDING = {standing: [rule for rule in RULES if standing in rule.binds] for standing in Standing}
 _CLOSING = [rule for rule in RULES if isinstance(rule, AddressRule) and rule.closes]

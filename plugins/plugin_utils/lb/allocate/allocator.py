@@ -12,6 +12,7 @@ from ..model.cluster import Cluster
 from ..model.errors import quoted
 from ..model.frontend import FrontendKey
 from ..model.notices import Notice
+from ..model.records import Address
 from ..settings.table import Settings
 from .admission import Standing, allowed_route, for_other_labels, refusal
 from .allocations import NEW, Allocation, Allocations
@@ -203,6 +204,9 @@ class _Allocator:
         together = [held.destination for held in (*others, offer) if held.pool is offer.pool]
         if offer.pool and self._allocations.exceeds_quota(offer.pool, request.key, together):
             return quota_reached(offer.pool, request, offer.destination.version)
+        # This comes last because it needs the survey, which a Service that stays pending must not cost each pass.
+        if isinstance(offer.destination, Address) and (use := self._space.gateway_use(offer.destination)):
+            return Notice("NoVIP", f"{offer.destination} cannot be used: it is {use}. Use another address.")
         return offer
 
     def _why_closed(self, request: Request, offer: Allocation) -> Notice | None:
@@ -279,8 +283,10 @@ class _Allocator:
             return None
         offer = self._allocations.offer(request, self._space.successor_of(held.destination), NEW)
         is_wanted = offer.destination != held.destination and request.addresses.get(family) in (None, offer.destination)
-        is_free = not any(self._allocations.strangers(offer)) and not self._space.neighbours_use(offer.destination)
-        return offer if is_wanted and is_free and not refusal(self._allocations, offer, Standing.CLAIMANT) else None
+        if not is_wanted or self._space.why_unsurveyed() or self._space.neighbours_use(offer.destination):
+            return None
+        is_free = not any(self._allocations.strangers(offer))
+        return offer if is_free and not refusal(self._allocations, offer, Standing.CLAIMANT) else None
 
     def _candidates(self, request: Request, family: int, choice: Choice, free_list: FreeList) -> Iterator[Destination]:
         for destination in self._former(request):

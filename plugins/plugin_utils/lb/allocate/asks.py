@@ -129,11 +129,16 @@ class Asks:
             return pool.interface if (pool := space.pool_of(place)) else ""
 
         def preference(place: Destination, name: str) -> int:
+            """Least for the frontend that asks for it, then for the one with its other family. 3 is for none."""
             if place.version in asks[name].families and is_asked(place, asks[name]):
                 return 0
-            if any(own == name and interface_of(other) == interface_of(place) for other, own in names.items()):
-                return 1  # beside its other family
-            return 2 if place.version in asks[name].families else 3
+            is_beside = any(own == name and interface_of(other) == interface_of(place) for other, own in names.items())
+            if place.version in asks[name].families:
+                return 1 if is_beside else 2
+            is_replaced = any(
+                place.version in ask.addresses or (ask.pool and place.version in ask.families) for ask in asks.values()
+            )
+            return 1 if is_beside and not is_replaced else 3
 
         unnamed = [place for place in dict.fromkeys(standing_for.values()) if place.version in service.families]
         while choices := [

@@ -12,7 +12,7 @@ from ..kinds.virtual_ip import VirtualIP
 from ..model.addresses import AddressSet, Network, merged_spans
 from ..model.errors import listed, quoted
 from ..model.records import Address, replace
-from ..model.site import GLOBAL_IPV6, HOST_PARTS, PRIVATE, host_part, prefix_of, under_prefixes
+from ..model.site import GLOBAL_IPV6, HOST_PARTS, PRIVATE, Site, host_part, prefix_of, under_prefixes
 from ..settings.pools import Pool
 
 _Served = list[tuple[Address, str]]
@@ -78,12 +78,13 @@ def _private_elsewhere(pool: Pool, subnets: Iterable[Network]) -> AddressSet:
     return (pool.addresses & PRIVATE) - AddressSet.of(subnets)
 
 
-def homes_of(written: Iterable[Pool], placed: Mapping[str, Pool]) -> dict[str, AddressSet]:
+def homes_of(written: Iterable[Pool], placed: Mapping[str, Pool], site: Site) -> dict[str, AddressSet]:
     """What `Site.homes` is to remember. A few addresses are enough to know a pool again."""
     spans: dict[str, list[tuple[int, int]]] = defaultdict(list)
     for pool in (placed[pool.name] for pool in written if not pool.interface):
-        if pool.interface and (whole := pool.addresses - pool.outdated - HOST_PARTS):
-            spans[pool.interface] += (whole.spans[0], whole.spans[-1])
+        known = AddressSet.of([*site[pool.interface].subnets, site.homes.get(pool.interface, AddressSet())])
+        if at_home := (pool.addresses - pool.outdated) & known:
+            spans[pool.interface] += (at_home.spans[0], at_home.spans[-1])
     return {name: AddressSet(merged_spans(own)) for name, own in spans.items()}
 
 

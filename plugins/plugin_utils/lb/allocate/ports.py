@@ -103,9 +103,11 @@ def _selected(service: Service, annotation: str, entries: tuple[str, ...], notic
         word: _mapped(service, word) if may_map and ":" in word else {port: port for port in _matching(service, word)}
         for word in words
     }
-    for entry in entries:  # An unknown word may turn the meaning of its neighbours, as in "not 22".
-        if any(not matches.get(word) and not word[0].isdigit() for word in entry.split()):
-            matches = {word: ports for word, ports in matches.items() if word not in entry.split()} | {entry: {}}
+    for entry in entries:  # An unknown word may turn the meaning of the others, as in "all except 22, 23".
+        if " " in entry and any(not matches[word] and not word[0].isdigit() for word in entry.split()):
+            message = f"No port is selected: {quoted(entry)} in {annotation} is not understood. {fix}"
+            notices.append(Notice("PortRefused", message))
+            return {}
     if unknown := [quoted(entry) for entry, ports in matches.items() if not ports]:
         notices.append(Notice("PortRefused", f"{listed(unknown, most=3)} in {annotation} matches no port. {fix}"))
     meanings: dict[Port, set[Port]] = defaultdict(set)

@@ -115,8 +115,11 @@ class Guard(Resource, kw_only=True):
 
     def limits(self, forward: PortForward) -> bool:
         """Whether it keeps some of that forward's clients out."""
-        is_there = self.destination == as_network(forward.destination) and self.port.shared_with(forward.port)
-        return bool(is_there) and self.role in ("denied", "ceiling")
+        if self.role == "sink":
+            where, port = forward.backends, forward.port_from(forward.node_port)
+        else:
+            where, port = as_network(forward.destination), forward.port
+        return self.role != "others" and self.destination == where and bool(self.port.shared_with(port))
 
     def why_replace(self, stored: Guard) -> str:
         """Deleting it comes first, so the opening ends even if nothing can be saved."""

@@ -103,7 +103,7 @@ class Site(Record):
 
     def after(self, earlier: Site, pooled: AddressSet) -> Site:
         """With the prefixes that have gone since then, and with what a link that is down no longer shows."""
-        has_outage = any(own.is_outside and not (own.has_link and own.address(4)) for own in self.interfaces.values())
+        has_outage = any(own.is_outside and not (own.has_link and own.primary) for own in self.interfaces.values())
         present = AddressSet.of(subnet for own in self.interfaces.values() for subnet in own.subnets)
 
         def gone(networks: Iterable[Network], family: int) -> tuple[Network, ...]:
@@ -113,7 +113,7 @@ class Site(Record):
             was = earlier[name]
             # The device of a PPPoE link or a tunnel exists only while its program runs.
             own = self.interfaces.get(name) or replace(was, primary=(), others=(), subnets=(), has_link=False)
-            if has_outage and own.is_outside and was.is_inside and was.gateways:
+            if has_outage and own.is_outside and was.is_inside and was.gateways and own.gateways == was.gateways:
                 return was  # With no gateway on a WAN, the firewall gives the default route to any router.
             lost = gone((*was.subnets, *was.lost_prefixes), 6)
             in_pools = (net for net in lost[_MOST_LOST_PREFIXES:] if pooled.meets(AddressSet.of([net])))

@@ -25,8 +25,9 @@ def syncs(settings: Settings, firewall: Firewall) -> bool:
 
 
 def known_backup(stored: Backup, firewall: Firewall) -> Backup:
-    """No pass saves the administrator's emergency stop, so nothing else would bring that to the backup."""
-    return stored if stored.stops == _stops(firewall) else replace(stored, is_synced=False)
+    """No pass saves the administrator's emergency stop, and a teardown keeps no state, so these are looked for."""
+    is_behind = stored.stops != _stops(firewall) or (stored.has_ours and not firewall.ours)
+    return replace(stored, is_synced=False) if is_behind else stored
 
 
 def _stops(firewall: Firewall) -> str:

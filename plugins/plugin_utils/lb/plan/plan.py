@@ -72,7 +72,7 @@ def _plan(settings: Settings, owner: Owner, cluster: Cluster, firewall: Firewall
     backup = known_backup(cluster.state.backup, firewall)
     cluster = replace(cluster, nodes=damped.nodes)
     space, lists = AddressSpace(settings.pools, firewall, cluster), AddressLists(settings, owner, cluster, firewall)
-    site = replace(firewall.site, homes=homes_of(settings.pools, space.pools))
+    site = replace(firewall.site, homes=homes_of(settings.pools, space.pools, firewall.site))
     settings = replace(settings, pools=tuple(space.pools.values()))
     asks = Asks(space, cluster, firewall)
     names = FrontendNames(space, cluster.services, asks)

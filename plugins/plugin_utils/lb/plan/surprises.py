@@ -91,7 +91,8 @@ def _aliases_lifted(planned: ServicePlan, firewall: Firewall) -> Iterator[Surpri
     forwards, guards = firewall.of_service(PortForward, planned.key), firewall.of_service(Guard, planned.key)
     for frontend in planned.frontends:
         own = [forward for forward in forwards if forward.destination == frontend.destination]
-        had = {forward.sources for forward in own} | {guard.listing for guard in guards if any(map(guard.limits, own))}
+        had = {forward.sources for forward in own} & firewall.foreign_aliases.keys()
+        had |= {guard.listing for guard in guards if guard.role != "sink" and any(map(guard.limits, own))}
         lists = filter(None, (frontend.sources, *(listing for _, listing in frontend.guards)))
-        for name in (had & firewall.foreign_aliases.keys()).difference(*(listing.aliases for listing in lists)):
+        for name in had.difference(*((listing.name, *listing.aliases) for listing in lists)):
             yield Surprise(planned.key, True, f"{frontend.destination} is no longer limited by the alias {name}.")
