@@ -110,10 +110,13 @@ def test_a_list_that_fails_halfway_hides_no_change(services):
     assert services.see_all([stored(service("web", 443))])
 
 
-def test_a_slice_matters_once_its_service_is_local_even_if_it_came_first(services):
+@pytest.mark.parametrize(
+    "wish", [{"externalTrafficPolicy": "Local"}, {"annotations": {"opnsense.org/host-ports": "50000/udp"}}], ids=str
+)
+def test_a_slice_matters_once_its_service_follows_its_pods_even_if_it_came_first(services, wish):
     slices = Slices(services)
     assert not slices.see("ADDED", endpoint_slice("web", "node-1"))
-    services.see("MODIFIED", stored(service("web", externalTrafficPolicy="Local")))
+    services.see("MODIFIED", stored(service("web", **wish)))
     assert not slices.see("MODIFIED", endpoint_slice("web", "node-1", "node-1"))
     assert not slices.see("ADDED", endpoint_slice("web", "node-2", name="starting", ready=False))
     assert not slices.see("ADDED", endpoint_slice("web", "node-2", namespace="shop"))

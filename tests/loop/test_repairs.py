@@ -59,6 +59,14 @@ def test_a_write_calls_for_one_pass_unless_a_pass_made_it(watched, change, is_ou
     assert ["default/web" in watched.repairs.due() for _ in range(2)] == [not is_ours, False]
 
 
+@pytest.mark.parametrize("asked", [{"opnsense.org/dns-target": "wan"}, {}])
+def test_a_lost_target_for_external_dns_calls_for_a_pass_if_we_keep_it(watched, asked):
+    watched.write(annotations={CLAIM: "uid=1", "external-dns.kubernetes.io/target": "203.0.113.2", **asked})
+    watched.repairs.forget()
+    watched.write(annotations={CLAIM: "uid=1", **asked})
+    assert bool(watched.repairs.due()) == bool(asked)
+
+
 def test_other_peoples_finalizers_and_conditions_call_for_none(watched):
     watched.write(finalizers=[FINALIZER, "example.org/theirs"], conditions=[{"type": "Theirs"}])
     assert not watched.repairs.due()

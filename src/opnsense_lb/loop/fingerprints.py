@@ -28,7 +28,6 @@ HEALTH_CHECK = "opnsense.org/health-check"
 """A Node on which this annotation is "false" is never probed."""
 ONLY_LOOPBACK = "OPNSENSE_LB_PROBE_ONLY_LOOPBACK"
 """A lab sets this environment name, since its nodes' addresses are made up."""
-_NODE_LIMITS = ("service.cilium.io/node", "service.cilium.io/node-selector")
 
 
 class Fingerprints(ABC, Generic[F]):
@@ -75,7 +74,7 @@ class Fingerprints(ABC, Generic[F]):
 
 class _Service(NamedTuple):
     digest: int
-    local: bool = False
+    follows_pods: bool = False
     leaving: bool = False
     kept: int = 0  # a digest of what a pass writes
     version: tuple[str, str] = ("", "")  # the Service's key and resource version
@@ -91,9 +90,9 @@ class Services(Fingerprints[_Service]):
         super().__init__()
         self._settings, self._pooled, self._on_write = settings, settings.pooled, on_write
 
-    def is_local(self, key: str) -> bool:
+    def follows_pods(self, key: str) -> bool:
         known = self._known.get(key)
-        return bool(known and known.local)
+        return bool(known and known.follows_pods)
 
     def is_pending(self, key: str) -> bool:
         known = self._known.get(key)
@@ -113,16 +112,16 @@ class Services(Fingerprints[_Service]):
         current = service.current
         is_finalized = self._settings.finalizer in current.finalizers
         status = (current.addresses, current.status_altered, current.readiness)
+        dns_target = current.dns_target if service.dns_target else None
         is_contested = bool(current.takeover and current.takeover.is_contested)
         asked = replace(service, current=ServiceState(service.key, current.uid), managers=())
-        limits = tuple(map(annotations_of(manifest).get, _NODE_LIMITS))
         return _Service(
-            hash((asked, uses, is_contested, limits)),
-            service.local,
-            kept=hash((is_finalized, current.claim, current.published, status)),
+            hash((asked, uses, is_contested)),
+            service.follows_pods,
+            kept=hash((is_finalized, current.claim, current.published, status, dns_target)),
             version=(service.key, manifest["metadata"].get("resourceVersion", "")),
             is_pending=not current.addresses,
-            selects_nodes=any(limit is not None for limit in limits),
+            selects_nodes=bool(service.node_label or service.node_selector),
         )
 
     def _matters(self, old: _Service | None, new: _Service | None) -> bool:
@@ -144,7 +143,7 @@ class _Slice(NamedTuple):
 
 
 class Slices(Fingerprints[_Slice]):
-    """It remembers the slices of every Service, since any may become ours and Local while its slices stay."""
+    """It remembers the slices of every Service, since any may come to follow its pods while its slices stay."""
 
     kind = "EndpointSlice"
 
@@ -161,7 +160,7 @@ class Slices(Fingerprints[_Slice]):
         return _Slice(objects.slice_service(manifest), nodes) if nodes else None
 
     def _matters(self, old: _Slice | None, new: _Slice | None) -> bool:
-        return any(self._services.is_local(known.service) for known in (old, new) if known)
+        return any(self._services.follows_pods(known.service) for known in (old, new) if known)
 
     def _urgency(self, old: _Slice | None, new: _Slice | None) -> Urgency:
         if not new or (old and (old.service != new.service or old.nodes - new.nodes)):
