@@ -181,3 +181,16 @@ def test_no_virtual_ip_is_advised_for_an_address_that_is_never_handed_out(world)
     world.admin.add_vip("203.0.113.3/24")
     [told] = world.doctor(pools=[{"addresses": "203.0.113.0-203.0.113.4", "mode": "existing"}])
     assert "does not answer for 203.0.113.4." in told
+
+
+@pytest.mark.parametrize(("family", "has_carp"), [(4, False), (4, True), (6, False)])
+def test_proxy_arp_is_advised_only_where_it_can_work(family, has_carp):
+    world = on("home")
+    world.settings["pools"] = [{"addresses": "192.0.2.240" if family == 4 else "::100", "interface": "lan"}]
+    if has_carp:
+        world.admin.add_vip("192.0.2.5/24", interface="lan", mode="carp")
+    world.create(service("web", 443, ipFamilies=[f"IPv{family}"]))
+    world.reconcile()
+    [finding] = (each for each in world.doctor(with_ok=True) if "keeps its own ports" in each)
+    [warning] = (each for each in world.warnings("web") if "comes first" in each)
+    assert ["proxy_arp" in advice for advice in (finding, warning)] == [family == 4 and not has_carp] * 2

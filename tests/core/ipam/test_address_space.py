@@ -117,7 +117,7 @@ def test_the_anti_lockout_rule_is_named_with_the_way_round_it(world):
     world.create(service("web", 443))
     world.settle(pools=[{"addresses": "192.0.2.100", "interface": "lan"}])
     assert '"Anti-Lockout Rule" comes first on 443/tcp' in world.warnings("web")[0]
-    assert "to another port. Without CARP, the pool's mode proxy_arp" in world.warnings("web")[0]
+    assert "to another port, or use the mode proxy_arp" in world.warnings("web")[0]
 
 
 @pytest.mark.parametrize(

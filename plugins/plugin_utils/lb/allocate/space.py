@@ -165,6 +165,9 @@ class AddressSpace:
             return f"used by the rule {quoted(rules[0].description)}"
         return self.network_use(destination)
 
+    def could_use_proxy_arp(self, pool: Pool) -> bool:
+        return pool.mode == "alias" and pool.has_family(4) and pool.interface not in self._firewall.carp
+
     def why_withheld(self, address: Address, pool: Pool) -> str:
         use = self.outdated_use(address) or self.firewall_use(address, pool) or self.other_use(address)
         return use or self.reserved_for_others(address) or self.neighbours_use(address)

@@ -40,7 +40,6 @@ from .takeover import step_of_takeover
 # The Go opnsense-lb-controller uses this finalizer whatever its class.
 INHERITED_FINALIZER = "opnsense.org/opnsense-lb"
 _NARROW_IT = "Narrow that rule to one address, or put ours before it."
-_AVOID_IT = "Move the firewall's own service to another port. Without CARP, the pool's mode proxy_arp avoids it too."
 
 
 def plan_services(
@@ -277,7 +276,10 @@ def _foreign_notices(held: Allocation, ports: Sequence[Port], space: AddressSpac
             if rule.position <= ours and is_on_the_interface:
                 winners.add(rule)
                 cause = f"comes first on {port}, and the address of {interface} includes its virtual IPs."
-                messages[rule] = f"{cause} {_AVOID_IT if rule.built_in else _NARROW_IT}"
+                has_other_way = held.pool and destination.version == 4 and space.could_use_proxy_arp(held.pool)
+                other_way = ", or use the mode proxy_arp" if has_other_way else ""
+                avoid_it = f"Move the firewall's own service to another port{other_way}."
+                messages[rule] = f"{cause} {avoid_it if rule.built_in else _NARROW_IT}"
         for rule in conflicts:
             messages[rule] = f"also has {port} on {destination}, and the earlier rule wins. Remove one of the two."
             if rule.position <= ours and rule.is_on(interface):

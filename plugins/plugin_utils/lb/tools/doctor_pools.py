@@ -39,7 +39,8 @@ def review_pools(settings: Settings, space: AddressSpace, firewall: Firewall, cl
             yield from _withheld(pool, space, cluster) if pool.makes_virtual_ips else _existing(pool, space, firewall)
         kept = (rule for rule in firewall.foreign_rules if rule.built_in and pool.interface in rule.own_address_of)
         if pool.mode == "alias" and any(_takes_ports(rule, pool) for rule in kept):
-            fix = "For a Service that needs those, use mode proxy_arp, or move the web interface."
+            other_way = ", or serve IPv4 in the mode proxy_arp" * space.could_use_proxy_arp(pool)
+            fix = f"For a Service that needs those, move the web interface{other_way}."
             yield _about(pool, "ok", f"The firewall keeps its own ports, such as 443, on these addresses too. {fix}")
         yield _about(pool, "ok", f"It is on {pool.interface} ({firewall.labels[pool.interface]}), in mode {pool.mode}.")
     for pool in settings.pools:
