@@ -28,8 +28,8 @@ settings:
 # The authority that signed the firewall's certificate, as PEM. For a self-signed one, settings.fingerprint is simpler.
 caCertificate: ""
 
-# Deployment only. One replica works, and the others stand by.
-replicas: 1
+# Deployment only. One replica works, and another takes over if that one's node dies.
+replicas: 2
 logFormat: text
 # Deployment only.
 monitoring:

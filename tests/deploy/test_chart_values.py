@@ -8,6 +8,8 @@ import yaml
 from deploy.pod import CONTAINERFILE
 from deploy.release import CHART, EXAMPLE, helm, only, pod_template, render
 
+from ansible_collections.opnsense_lb.kubernetes.plugins.plugin_utils.lb.tools.init_files import Folder
+from opnsense_lb import chart_values
 from opnsense_lb.shutdown import DRAIN_SECONDS
 from support.scene import ROOT
 
@@ -109,3 +111,21 @@ def test_the_pod_fits_the_image_and_has_time_to_finish_its_pass():
 def test_pods_may_be_read_only_where_a_pool_has_host_ports(keys, verbs):
     objects = render(settings={"pools": [{"addresses": ["203.0.113.10"], **keys}]})
     assert [rule["verbs"] for each in objects for rule in each.get("rules", ()) if "pods" in rule["resources"]] == verbs
+
+
+def test_one_shared_address_reaches_the_pod_as_init_writes_it(tmp_path):
+    folder, pools = Folder(tmp_path), {"vip": "203.0.113.10"}
+    folder.write_values({"pools": pools})
+    flags = "image.repository=lb,monitoring.serviceMonitor=true,monitoring.alerts=true"
+
+    done = helm("template", "lb", CHART, "--values", folder.values, "--set", flags)
+
+    assert done.returncode == 0, done.stderr
+    text = only("ConfigMap", filter(None, yaml.safe_load_all(done.stdout)))["data"]["settings.yml"]
+    assert json.loads(text.removeprefix("--- !unsafe"))["opnsense_lb_pools"] == pools
+    assert chart_values.read(yaml.safe_load(folder.values.read_text()))[0].pools[0].may_exist
+
+
+def test_by_default_a_replica_is_left_when_a_node_dies():
+    assert "replicas" not in yaml.safe_load(EXAMPLE.read_text())
+    assert only("Deployment", render())["spec"]["replicas"] == 2

@@ -92,6 +92,7 @@ def test_what_another_file_may_set_is_only_a_warning_and_the_environment_is_not_
         {"settings": {"pool": []}},
         {"settings": {"pools": []}},
         {"settings": {"pools": "203.0.113.10"}},
+        {"settings": {"pools": {"lan": {"addresses": ["203.0.113.10"]}}}},
         {"settings": {"pools": [{"addresses": "203.0.113.10"}]}},
         {"settings": {"interval": "2m"}},
         {"settings": {"url": "https://key:hunter2@firewall.example.org"}},

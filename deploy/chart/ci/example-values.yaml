@@ -1,7 +1,5 @@
 image:
   repository: registry.example.org/opnsense-lb
-# The scheduler puts them on different nodes if it can, so that one is left when a node dies.
-replicas: 2
 settings:
   url: https://firewall.example.org
   secret_name: opnsense-api-key

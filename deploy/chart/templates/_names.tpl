@@ -53,6 +53,11 @@ labels:
 {{ .Values.settings.class | default "opnsense.org/opnsense-lb" }}
 {{- end }}
 
+{{/* As JSON. In place of the list there may be {vip: ADDRESS}, which has none of a pool's keys. */}}
+{{- define "opnsense-lb.pools" -}}
+{{ ternary .Values.settings.pools list (kindIs "slice" .Values.settings.pools) | toJson }}
+{{- end }}
+
 {{- define "opnsense-lb.secretNamespace" -}}
 {{ .Values.settings.secret_namespace | default .Release.Namespace }}
 {{- end }}

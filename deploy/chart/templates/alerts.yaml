@@ -7,7 +7,7 @@ which would otherwise resolve an alert and start its `for` again. */ -}}
 {{- $lately := "[3m]" -}}
 {{- /* An interface pool has one address of each family, and is meant to be full. */ -}}
 {{- $fillable := $ours -}}
-{{- range .Values.settings.pools -}}
+{{- range include "opnsense-lb.pools" . | fromJsonArray -}}
   {{- if eq (toString .mode) "interface" -}}
     {{- $fillable = printf "%s, pool!=%q" $fillable (.name | default "default" | trim) -}}
   {{- end -}}

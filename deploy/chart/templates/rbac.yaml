@@ -30,7 +30,7 @@
   resources: [events]
   verbs: [list, create]
 {{- $hostPorts := false }}
-{{- range .Values.settings.pools }}{{ if .host_ports }}{{ $hostPorts = true }}{{ end }}{{ end }}
+{{- range include "opnsense-lb.pools" . | fromJsonArray }}{{ if .host_ports }}{{ $hostPorts = true }}{{ end }}{{ end }}
 {{- if $hostPorts }}
 {{- /* Host ports go to the node of a Service's oldest ready pod. */}}
 - apiGroups: [""]

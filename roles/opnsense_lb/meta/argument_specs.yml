@@ -132,7 +132,6 @@ argument_specs:
           Bare addresses, as in C(VIP_POOL), make one pool. C(VIP), or C({vip: ADDRESS}) in a file, gives
           one address that all Services share.'
         type: raw
-        read_as: list
         env:
           - name: VIP
           - name: VIP_POOL

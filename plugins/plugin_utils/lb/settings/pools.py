@@ -15,7 +15,7 @@ from ..model.errors import quoted
 from ..model.records import Address, Record, replace
 from ..model.site import HOST_PARTS, host_part
 from . import pool_forms
-from .forms import FLAG, Form, one_of, settings_in, spell_rows
+from .forms import FLAG, STRING, Form, one_of, settings_in, spell_rows
 from .namespaces import NAMESPACE_PATTERNS, admits
 from .pool_forms import Reservation, Sources
 from .selectors import SERVICE_SELECTORS, Selector
@@ -258,4 +258,11 @@ def _spell_pools(pools: tuple[Pool, ...]) -> Any:
 
 _KEY_SCHEMAS = {key: row.form.schema for key, row in POOL_KEYS.items()}
 _ENTRY = {"type": "object", "additionalProperties": False, "properties": _KEY_SCHEMAS}
-POOLS = Form(read_pools, {"type": "array", "items": _ENTRY}, _spell_pools)
+_LIST_OR_SHARED_ADDRESS = {
+    "type": ["array", "object"],
+    "if": {"required": [SHARED_ADDRESS]},
+    "then": {"additionalProperties": False, "properties": {SHARED_ADDRESS: STRING}},
+    "else": {"type": "array"},
+    "items": _ENTRY,
+}
+POOLS = Form(read_pools, _LIST_OR_SHARED_ADDRESS, _spell_pools)
