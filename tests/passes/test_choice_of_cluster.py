@@ -110,3 +110,13 @@ def test_pause_and_settings_pick_the_cluster_of_a_pass_and_read_only_what_they_n
 
     assert (paused.returncode, shown.returncode) == (0, 0), paused.stderr + shown.stderr
     assert lab.reconcile(env=shell).pause
+
+
+def test_status_lists_the_forwards_of_a_cluster_whose_context_went_with_it(lab):
+    lab.create(service("web"))
+    lab.reconcile()
+
+    done = lab.run("opnsense-lb", "status", "--config", lab.config(context="deleted"))
+
+    assert (done.returncode, "default/web" in done.stdout) == (0, True), done.stderr
+    assert "from the firewall alone" in done.stdout + done.stderr

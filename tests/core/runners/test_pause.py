@@ -149,3 +149,8 @@ def test_a_lock_with_an_annotation_of_an_earlier_release_is_used(world):
     lease(world, LOCK)["metadata"]["annotations"]["opnsense.org/obeys-pause"] = "2026-01-01T00:00:00.000000Z"
     world.settle()
     assert doubts(world) == ""
+
+
+@pytest.mark.parametrize(("name", "is_in_the_way"), [("hairpn", False), ("contxt", True), ("cluster", True)])
+def test_a_misspelt_setting_stops_a_pause_only_if_it_may_choose_the_cluster(world, name, is_in_the_way):
+    assert bool(world.play("pause", **{name: "x"}).failed) == is_in_the_way

@@ -32,6 +32,10 @@ class SettingsError(PassError):
     kind = "settings"
 
 
+class KubeconfigError(SettingsError):
+    """The kubeconfig cannot be used."""
+
+
 class RefusedSettingsError(SettingsError):
     """The settings may not come into force. A loop then gives up the lead."""
 

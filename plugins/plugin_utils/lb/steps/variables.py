@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from difflib import get_close_matches
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -55,6 +56,10 @@ class Variables:
         """Every other setting has its default, so a mistake in one stops nothing."""
         settings, errors = self._read(names)
         errors.pop("pools", None)  # No pool is needed, even beside other settings of the policy.
+        for unknown in self._unknown():
+            meant = get_close_matches(unknown.lower().removeprefix(PREFIX), VARIABLES, n=1, cutoff=0.8)
+            if meant and meant[0] not in names:
+                del errors[unknown]
         return _unless_bad(settings, errors)
 
     def usable_settings(self) -> tuple[Settings, dict[str, str]]:

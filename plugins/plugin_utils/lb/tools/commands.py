@@ -11,7 +11,7 @@ from ..kube.read import read_id
 from ..kube.record import read_record, record_name
 from ..kube.state import pause, resume
 from ..model import parsing
-from ..model.errors import ClusterError, Failure, PassError, SettingsError, SetupError
+from ..model.errors import ClusterError, Failure, KubeconfigError, PassError, SettingsError, SetupError
 from ..model.records import replace, to_plain, to_text
 from ..model.state import MOST_REASON
 from ..settings.policy import spelled
@@ -61,7 +61,7 @@ def run_doctor(task: Task) -> Result:
 def show_status(task: Task) -> Result:
     try:
         found = overview(observe(settings_in_force(task), task.variables))
-    except ClusterError as error:
+    except (ClusterError, KubeconfigError) as error:  # Tools that delete a cluster delete its context too.
         try:
             found = overview_without_cluster(task.variables.only(_FOR_THE_FIREWALL), task.variables, str(error))
         except PassError:

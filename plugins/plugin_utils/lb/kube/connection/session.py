@@ -19,7 +19,7 @@ import urllib3
 from msgspec.structs import replace
 from urllib3.util import Url, parse_url
 
-from ...model.errors import SettingsError
+from ...model.errors import KubeconfigError
 from ...outside import tls_context
 from ...settings.table import Settings
 from .kubeconfig import DEFAULT_PATH, Cluster, User, find_destination, pem, read_bytes
@@ -33,7 +33,7 @@ _MOST_REQUESTS = 10  # in one chain of redirects, as in Go
 
 class Session:
     def __init__(self, settings: Settings) -> None:
-        """Raise SettingsError for a kubeconfig that cannot be used. Nothing is asked or run yet."""
+        """Raise KubeconfigError for a kubeconfig that cannot be used. Nothing is asked or run yet."""
         self._clients: dict[str, tuple[str, CoreClient]] = {}  # by origin, each with its client certificate
         self._changing_clients = threading.Lock()
         try:
@@ -49,7 +49,7 @@ class Session:
         except ValueError as error:
             which = f'"{settings.kubeconfig or os.environ.get("K8S_AUTH_KUBECONFIG") or DEFAULT_PATH}"'
             which += f' with context "{settings.context}"' if settings.context else ""
-            raise SettingsError(f"opnsense_lb_kubeconfig (KUBECONFIG): cannot use {which}: {error}") from None
+            raise KubeconfigError(f"opnsense_lb_kubeconfig (KUBECONFIG): cannot use {which}: {error}") from None
 
     def close(self) -> None:
         with self._changing_clients:
