@@ -236,7 +236,7 @@ def test_the_charts_install_upgrade_and_removal_work_as_written(lab, tmp_path):
     save, *leave = remove.splitlines(keepends=True)
     lab.create(service("web"))
 
-    shell(lab, start + re.sub(r".* exec .*\n", "", install) + save + plain)
+    shell(lab, start + re.sub(r".* exec .*\n", "", install) + upgrade + save + plain)
     assert lab.addresses() == {"web": ["192.0.2.231"]}
 
     shell(lab, start + upgrade + "".join(leave))
