@@ -4,14 +4,11 @@ Ansible's loader compiles a collection's files anew in every run, which for our 
 under a name of its own, the library is left to Python's loader, which keeps bytecode.
 """
 
-import gc
 import sys
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from pathlib import Path
-
-gc.freeze()  # Otherwise these imports make the collector go through all of Ansible, which doubles their time.
 
 _library = ModuleSpec("opnsense_lb_library", None, is_package=True)
 _library.submodule_search_locations = [str(Path(__file__).parents[1] / "plugin_utils/lb")]

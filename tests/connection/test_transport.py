@@ -1,6 +1,10 @@
 """Busy servers, redirects, certificates and proxies."""
 
+import errno
+import os
+import socket
 import ssl
+import sys
 import time
 from contextlib import closing
 from types import SimpleNamespace
@@ -224,3 +228,13 @@ def test_a_socks_proxy_says_what_it_needs(desk, monkeypatch):
     monkeypatch.setattr(session, "find_spec", lambda _: None)
     desk.save("config", config(cluster=at("$a", proxy_url="socks5://127.0.0.1:$proxy_port")))
     assert "needs the Python package PySocks" in desk.visit()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has the option.")
+def test_in_a_pod_the_kernel_gives_up_on_a_server_that_acknowledges_nothing(desk):
+    """A listener with a full queue drops each further SYN, as a dead node does."""
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as dead, socket.create_connection(dead.getsockname()):
+        desk.save("config", config(cluster={"server": f"http://127.0.0.1:{dead.getsockname()[1]}"}))
+        desk.export(KUBERNETES_SERVICE_HOST="127.0.0.1")
+        with api.Api(desk.settings()) as cluster, pytest.raises(PassError, match=os.strerror(errno.ETIMEDOUT)):
+            cluster.request_once("GET", "/version")

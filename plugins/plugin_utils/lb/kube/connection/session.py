@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import socket
 import ssl
+import sys
 import threading
 import warnings
 from collections.abc import Mapping
@@ -17,6 +19,7 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 
 import urllib3
 from msgspec.structs import replace
+from urllib3.connection import HTTPConnection
 from urllib3.util import Url, parse_url
 
 from ...model.errors import KubeconfigError
@@ -28,6 +31,7 @@ from .login import Credential, LoginCommand, LoginError, Oidc, client_certificat
 
 USER_AGENT = "opnsense-lb"  # and so our field manager
 _SOCKETS = 32
+_MILLISECONDS_TO_ACKNOWLEDGE = 1000
 _MOST_REQUESTS = 10  # in one chain of redirects, as in Go
 
 
@@ -138,6 +142,10 @@ def _impersonation(user: User) -> dict[str, list[str]]:
 def new_pool(cluster: Cluster, certificate: str = "", options: Mapping[str, Any] = {}) -> urllib3.PoolManager:
     """`options` are those of K8S_AUTH_*."""
     settings: dict[str, Any] = {"maxsize": _SOCKETS}
+    if sys.platform == "linux" and urlsplit(cluster.server).hostname == os.environ.get("KUBERNETES_SERVICE_HOST"):
+        # That address also leads to the API server of a node that has just died. A slow server still acknowledges.
+        impatience = socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _MILLISECONDS_TO_ACKNOWLEDGE
+        settings["socket_options"] = [*HTTPConnection.default_socket_options, impatience]
     if cluster.server.startswith("https:"):
         context = _context(cluster, certificate)
         settings |= {"ssl_context": context, "cert_reqs": context.verify_mode}
