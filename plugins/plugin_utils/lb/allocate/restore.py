@@ -113,7 +113,8 @@ def _only_forwarded(allocations: Allocations, request: Request) -> Iterator[Dest
         if request.key.is_published or _fits_request(allocations, request, place):
             pool = space.pool_of(place)
             is_only_on_request = pool and space.is_on_wan(pool) and not space.assigns_unasked(pool)
-            if not is_only_on_request or request.pool or request.addresses or request.sharing_key:
+            may_have_asked = request.pool or request.addresses or request.sharing_key or current.key in space.reserving
+            if not is_only_on_request or may_have_asked:
                 yield place
 
 

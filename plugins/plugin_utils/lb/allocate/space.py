@@ -53,6 +53,7 @@ class AddressSpace:
         for pool in self.pools.values():
             for reservation in pool.reservations:
                 self._reserved[reservation.address].append(reservation.service)
+        self.reserving = {service for services in self._reserved.values() for service in services}
         self._stock = cache(self._make_stock)
         self.answered = cache(self._find_answered)  # by a pool's name: its addresses that have someone's virtual IP
 
