@@ -25,14 +25,18 @@ class Replica:
     def __init__(self, ports):
         self.ports, self.lease, self.states, self.causes, self.leads = ports, None, {}, [], True
         self.nodes = [Node(f"node-{n}", (ip_address(each),)) for n, each in enumerate(ports.addresses, 1)]
-        self.on_event, self.on_write, self.rounds = list, list, 0
+        self.on_event, self.on_write, self.on_asking_who_leads, self.rounds = list, list, list, 0
         self.checks = checks.HealthChecks(lambda cause, _: self.causes.append(cause), self, ProblemLog())
 
     @contextmanager
     def running(self, health_checks=True):
         settings = SimpleNamespace(health_checks=health_checks, health_check_port=self.ports.port, state_name="state")
-        with self.checks.running(self, settings, self._listed, lambda: self.leads):
+        with self.checks.running(self, settings, self._listed, self._leads):
             yield
+
+    def _leads(self):
+        self.on_asking_who_leads()
+        return self.leads
 
     def _listed(self):
         self.rounds += 1
@@ -139,3 +143,20 @@ def test_turning_the_checks_off_removes_their_verdicts(replica):
     with replica.running(health_checks=False):
         wait_until(lambda: "the health checks were turned off" in replica.causes)
     assert replica.verdicts() == {}
+
+
+def test_checks_that_have_ended_write_no_more(replica):
+    held, released = [], threading.Event()
+
+    def hold():
+        held.append(threading.current_thread())
+        released.wait()
+
+    with replica.running():
+        replica.on_asking_who_leads = hold
+        wait_until(lambda: held)
+        replica.cut(2)
+    released.set()
+    for thread in held:
+        thread.join()
+    assert (replica.lease, replica.causes) == (None, [])

@@ -115,10 +115,13 @@ class HealthChecks:
         self, api: Api, settings: Settings, is_leader: Callable[[], bool], stopped: threading.Event
     ) -> None:
         publisher: Publisher | None = None
-        while not stopped.is_set():
+        while True:
             has_probed = self._round_ended.wait(_STALLED_SECONDS)
             self._round_ended.clear()
-            if not is_leader():
+            leads, states = is_leader(), self._states
+            if stopped.is_set():  # Asked last: from then on, the states may be those of other settings.
+                return
+            if not leads:
                 publisher, self._has_caught_up = None, False
                 continue
             if not has_probed:  # Verdicts must lapse if the probes have stopped.
@@ -126,7 +129,7 @@ class HealthChecks:
                 continue
             try:
                 publisher = publisher or Publisher(api, settings)
-                if publisher.publish(self._states):
+                if publisher.publish(states):
                     self._trigger("a node's health changed", Urgency.VERDICT)
             except Exception as error:  # As above.
                 self._problem_log.report("verdicts", f"Cannot record the nodes' health; retrying. {explain(error)}")
