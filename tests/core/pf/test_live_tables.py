@@ -307,3 +307,10 @@ def test_groups_and_lists_go_with_their_service_and_in_a_teardown(release):
     assert types(world) == ["network", "networkgroup"]
     assert world.play("teardown", teardown_confirmed=True).failed is None
     assert types(world) == []
+
+
+def test_a_table_that_was_edited_by_hand_is_mended_in_one_pass(world):
+    [uuid] = [uuid for uuid, row in world.firewall.saved.aliases.items() if row["name"] == NODES]
+    world.admin.edit(uuid, {"content": "10.9.9.9"})
+    world.settle()
+    assert saved_backends(world, "web") == [ONE, TWO, THREE]

@@ -106,6 +106,7 @@ def test_the_status_stays_if_the_firewall_refuses(world, way, endpoint, what):
         ({"allocateLoadBalancerNodePorts": False}, {}, "there is no node port"),
         ({"loadBalancerSourceRanges": ["junk"]}, {}, "cannot be used"),
         ({"loadBalancerIP": FIRST}, {}, f"It shows {OLD}, but asks for {FIRST}"),
+        ({"loadBalancerIP": "2001:db8:1::10", **DUAL}, {}, "on another interface. Request both addresses"),
         ({"annotations": {"metallb.io/address-pool": "former"}}, {}, "does not exist"),
         ({"annotations": {"metallb.io/address-pool": "wan"}}, {}, "it is not in pool"),
         ({"annotations": {"metallb.io/loadBalancerIP": OLD}}, {}, "is not known"),

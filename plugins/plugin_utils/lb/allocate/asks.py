@@ -68,6 +68,11 @@ class Asks:
         """Those that belong to this frontend."""
         return tuple(place for place in destinations if self.name_of(key.service, place) == key.name)
 
+    def are_apart(self, one: Address, other: Address) -> bool:
+        """Whether their pools are on different interfaces."""
+        pools = (self._space.pool_of(self._space.destination_of(address)) for address in (one, other))
+        return len({pool.interface for pool in pools if pool}) > 1
+
     def _read(self, service: Service) -> Asked:
         notices: list[Notice] = []
         try:

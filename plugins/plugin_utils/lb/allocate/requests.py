@@ -229,15 +229,20 @@ def _with_takeover(request: Request, settings: Settings, cluster: Cluster, asks:
     kept: dict[int, Address] = {
         own.version: own for own in asks.among(request.key, addresses_to_keep(settings, cluster, current))
     }
-    conflicts = (
-        f"It shows {kept[family]}, but asks for {asked}. Make the two agree."
-        for family, asked in request.addresses.items()
-        if kept.get(family, asked) != asked
-    )
     return replace(
         request,
         shown=(),
         claim={held: pool for held, pool in request.claim.items() if kept.get(held.version, held) == held},
         addresses=request.addresses | kept,
-        bad_request=request.bad_request or next(conflicts, ""),
+        bad_request=request.bad_request or next(_conflicts(request, kept, asks), ""),
     )
+
+
+def _conflicts(request: Request, kept: Mapping[int, Address], asks: Asks) -> Iterator[str]:
+    """The requests that would take it off an address that it shows."""
+    for family, asked in request.addresses.items():
+        if kept.get(family, asked) != asked:
+            yield f"It shows {kept[family]}, but asks for {asked}. Make the two agree."
+        for shown in kept.values():
+            if shown.version not in request.addresses and asks.are_apart(shown, asked):
+                yield f"It shows {shown}, but asks for {asked} on another interface. Request both addresses."

@@ -132,10 +132,11 @@ def _differences(plan: Plan, outcome: Outcome) -> tuple[UnsavedTable, ...]:
     found = {
         known.table: known for known in plan.state.pf.differences if known.table in goals or known.table not in saved
     }
+    tried = {change.target.identity for change in plan.changes}
     for goal in plan.pf.tables:
         if goal.name in outcome.pf.uneditable:
             since = found[goal.name].since if goal.name in found else plan.pf.now
             found[goal.name] = UnsavedTable(goal.name, since, 0, "")
-        elif goal.saved_in in saved:
+        elif (goal.saved_in if goal.saved_in in tried else goal.name) in saved:
             found.pop(goal.name, None)
     return tuple(found[name] for name in sorted(found))
