@@ -18,7 +18,11 @@ def _as_parsed(settings):
         written = {key: value for key, value in mapping.items() if value is not None}
         return {key: value for key, value in written.items() if (value or None) != defaults.get(key)}
 
-    return given(settings, DEFAULTS) | {"pools": [given(pool, POOL_DEFAULTS) for pool in settings["pools"]]}
+    def by_family(pool):
+        return pool | {"addresses": sorted(pool.get("addresses", ()), key=lambda entry: ":" in entry)}
+
+    pools = [given(by_family(pool), POOL_DEFAULTS) for pool in settings["pools"]]
+    return given(settings, DEFAULTS) | {"pools": pools}
 
 
 class Record:
@@ -88,7 +92,9 @@ def check_what_is_open_is_asked_for_and_allowed(before, now, is_complete=True):
         assert _is_asked_for(now, forward, opening), opening
         if not (pool := now.pool(opening.place)):
             assert not forward.published_in, opening
-            assert was_open, opening
+            # Its twin shows that an inside forward was edited or deleted by hand, so it may be put back.
+            twins = (old._replace(interface="lan") for old, own in before.openings.items() if own.role)
+            assert was_open or _was_open(opening, twins), opening
         elif now.is_out_of_use(pool):
             assert was_open, opening
         else:

@@ -89,8 +89,10 @@ def move_block(settings, block, name):
 
 
 def delete_pool(settings, name):
-    """The last pool stays, since settings with no pools are no policy."""
-    settings["pools"] = [pool for pool in settings["pools"] if pool["name"] != name] or settings["pools"]
+    """The last pool in use stays, since settings with no pools are no policy, and with none in use they fail."""
+    others = [pool for pool in settings["pools"] if pool["name"] != name]
+    if any(pool.get("interface") != "misspelt" for pool in others):
+        settings["pools"] = others
 
 
 def add_pool(settings, pool, position):

@@ -25,7 +25,7 @@ from opnsense_lb.cli import main
 from support.newcomer import prepare
 from support.old_balancer import classless
 from support.publishing import theirs
-from support.scene import ROOT, SCRIPTS
+from support.scene import ROOT, SCRIPTS, Scene
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMANDS = (
@@ -227,7 +227,17 @@ def test_ansible_doc_knows_each_plugin_and_their_examples_run(lab, tmp_path):
     assert (played.returncode, lab.addresses()) == (0, {"web": ["203.0.113.10"]}), played.stdout
 
 
-def test_the_charts_install_upgrade_and_removal_work_as_written(lab, tmp_path):
+@pytest.fixture
+def own_lab(request):
+    """A namespace can never be deleted in the lab, so the shared one may have any."""
+    with Scene() as lab:
+        lab.firewall.install(request.config.getoption("--release"))
+        lab.reset()
+        yield lab
+
+
+def test_the_charts_install_upgrade_and_removal_work_as_written(own_lab, tmp_path):
+    lab = own_lab
     _build, install, upgrade, remove, plain, _collection = blocks(page("deploying"), "sh")
     for name in ("deploy", ".venv", "playbooks", "ansible.cfg", "inventory", "src"):
         (tmp_path / name).symlink_to(ROOT / name)
