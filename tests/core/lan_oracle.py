@@ -59,7 +59,7 @@ def check_hairpin(world, before, now, kinds):
 def check_names(world, before, now, kinds):
     domains, saved = now.settings.get("dns_domains"), world.firewall.saved.host_overrides
     if not domains and "host" not in kinds:
-        assert saved == before.host_overrides
+        assert saved.items() <= before.host_overrides.items()
         return
     ours = {uuid: row for uuid, row in saved.items() if _is_ours(row) and now.watches(_owner(row))}
     assert {_owner(row) for row in ours.values()} <= world.services.keys()

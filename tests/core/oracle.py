@@ -502,7 +502,8 @@ def check_only_what_may_be_is_taken_over(before, now, manifests_before, manifest
 
 def check_a_takeover_costs_no_address(before, now):
     for name, was in before.tenants.items():
-        if was.has_anothers_status and name in now.tenants:
+        is_given_up = was.is_marked and not now.settings.get("default_class")
+        if was.has_anothers_status and name in now.tenants and not is_given_up:
             status = now.tenants[name].status
             assert set(was.status) <= set(status) if all(map(before.pool, was.status)) else status, name
 

@@ -196,7 +196,10 @@ class Judge:
         if not (self.is_inside(home) and self.is_inside(probe.interface)):
             return "it is not to answer on that interface"
         # A pass rule names the node port, so that of another address of the Service lets its twin's clients in too.
-        pools = [self.pool(other) for other, _ in self.places(hit.service)]
+        # So does that of another Service with the same host port.
+        ranges = ((name, each) for name, other in self.world.services.items() for each in listed(other, HOST))
+        alike = [name for name, each in ranges if _covers(each, port, probe.protocol)]
+        pools = [self.pool(other) for name in (hit.service, *alike) for other, _ in self.places(name)]
         has_a_pass_rule = any(
             not self.home(each) or probe.interface in (self.home(each), *each.get("reachable_from", ()))
             for each in pools

@@ -224,6 +224,8 @@ def _why_narrowing_may_open(before, now, forward):
     if now.settings.get("renumber") and not all(map(now.pool, held)):
         return "renumbering"
     if not forward.published_in and not held:
+        if was.asked != now.everyone[was.name].asked:
+            return "it was waiting for a reserved address, and the reservation has gone"
         given_up = (tenant for tenant in before.tenants.values() if tenant.stays and not now.tenants[tenant.name].stays)
         if any(before.pool(place).get("name") == pool["name"] for other in given_up for place in other.claim.values()):
             return "it was pending, and a Service with no class has been given up, which makes room in this pool"
@@ -240,8 +242,18 @@ def check_addresses_are_back(before, now, gave_up_classless):
         for address in {*was.status, *was.published} - {*tenant.status, *tenant.published}:
             moved_to = [place for place in tenant.claim.values() if now.address(place) not in was.status]
             has_moved_as_asked = any(now.is_asked_for(tenant, place) for place in moved_to)
+            if _is_the_firewalls_by_now(now, was, address):
+                continue
             is_a_newcomer = gave_up_classless and was.is_marked and address in was.status
             assert has_moved_as_asked or (is_a_newcomer and not _is_on_offer(now, tenant, address)), (name, address)
+
+
+def _is_the_firewalls_by_now(now, was, address):
+    """A holder keeps what the firewall has begun to use only for as long as its forward stays."""
+    place = next((place for place in (*was.claim.values(), *was.published_claim) if now.address(place) == address), "")
+    if "/" in place:
+        return any(row.get("destination.network") == f"{place.partition('/')[0]}ip" for row in now.foreign.values())
+    return now.is_reserved(address, now.pool(address))
 
 
 def _is_on_offer(now, tenant, address):

@@ -1,7 +1,10 @@
 """Faults that the random histories found, each cut down to its shortest story."""
 
+import pytest
+
 from opnsense_lab.manifests import service
 from support.old_balancer import classless
+from support.pf import grant
 from support.publishing import BACKUP, LAN, PUBLISH, TARGETS, UNSET, WAN, published, theirs
 from support.sites import next_interval
 from support.tracing import reaches
@@ -82,3 +85,30 @@ def test_a_twin_that_was_pointed_elsewhere_does_not_reopen_an_address_in_no_pool
     world.admin.edit(twin, {"destination.network": "192.0.2.99"})
     world.settle()
     assert (world.forwards(), world.rules(role="inside")) == (["192.0.2.240 8080/tcp"], [])
+
+
+def test_a_published_target_is_not_taken_for_a_node(world):
+    world.use_the_lan()
+    world.cluster.objects["Node"].clear()
+    world.create(theirs("web"))
+    world.settle(pools=[WAN])
+    assert [rule["interface"] for rule in world.rules()] == ["wan"]
+
+
+@pytest.mark.parametrize("live_tables", ["auto", False])
+def test_the_last_known_nodes_keep_the_hairpin(world, live_tables):
+    world.use_the_lan()
+    grant(world)
+    world.create(service("web", 8080))
+    world.settle(pools="203.0.113.10", live_tables=live_tables)
+    world.settle(node_selector="role=misspelt")
+    assert [rule["interface"] for rule in world.rules()] == ["wan,lan"]
+
+
+def test_the_forward_of_an_earlier_service_does_not_hold_up_a_takeover(world):
+    world.create(service("web", 8080, ipFamilies=["IPv6"]))
+    pool = LAN | {"addresses": ["192.0.2.240-192.0.2.241", "2001:db8:2::f0"]}
+    world.settle(pools=[pool], default_class=True)
+    world.create(classless("web", 8080, showing="192.0.2.240"))
+    world.settle(pools=[pool | {"reservations": {"default/web": "192.0.2.241"}}])
+    assert world.forwards() == ["192.0.2.240 8080/tcp"]

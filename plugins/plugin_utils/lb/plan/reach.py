@@ -147,8 +147,10 @@ def _has_clients(frontend: Frontend, interface: Interface) -> bool:
 
 
 def _node_addresses(cluster: Cluster, firewall: Firewall) -> set[Address]:
-    """Where the cluster has no node of a family, traffic goes to the last known ones."""
+    """Where the selector leaves no node of a family, traffic goes to the last known ones that still exist."""
     present = {address for node in cluster.nodes for address in node.addresses}
     families = {address.version for address in present}
-    known = (member for alias in firewall.of(Alias) if alias.holds == "addresses" for member in alias.members)
-    return present | {member.network_address for member in known if member.version not in families}
+    lists = (alias for alias in firewall.of(Alias) if alias.holds != "networks")
+    known = {member.network_address for alias in lists for member in alias.members if member.version not in families}
+    existing = cluster.node_addresses
+    return present | {address for address in known if address in existing}
