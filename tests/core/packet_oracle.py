@@ -187,7 +187,8 @@ class Judge:
         if not admits(pool, manifest["metadata"]["namespace"]) or (is_published and not pool.get("publish")):
             return "the pool is closed to it"
         if not home:
-            return "" if was and was.passed >= hit.passed else "an address in no usable pool was widened"
+            is_no_wider = was and (was.passed >= hit.passed or self._has_another_pass_rule(probe, hit, port, place))
+            return "" if is_no_wider else "an address in no usable pool was widened"
         if family_of(place) == 6 and not self.subnet_of(probe.address):
             return "its prefix is lost"
         of_nodes = ["lan"] * (self.world.settings.get("hairpin") is not False)
@@ -195,17 +196,17 @@ class Judge:
             return ""
         if not (self.is_inside(home) and self.is_inside(probe.interface)):
             return "it is not to answer on that interface"
-        # A pass rule names the node port, so that of another address of the Service lets its twin's clients in too.
-        # So does that of another Service with the same host port.
+        may_pass = self._has_another_pass_rule(probe, hit, port, place) or self._filter_passes(probe)
+        return "the filter blocks the client" if hit.passed and not may_pass else ""
+
+    def _has_another_pass_rule(self, probe, hit, port, place):
+        """A pass rule names the node port. So it also serves the Service's other addresses, and the same host port."""
         ranges = ((name, each) for name, other in self.world.services.items() for each in listed(other, HOST))
         alike = [name for name, each in ranges if _covers(each, port, probe.protocol)]
-        pools = [self.pool(other) for name in (hit.service, *alike) for other, _ in self.places(name)]
-        has_a_pass_rule = any(
+        pools = [self.pool(other) for name in (hit.service, *alike) for other, _ in self.places(name) if other != place]
+        return any(
             not self.home(each) or probe.interface in (self.home(each), *each.get("reachable_from", ()))
             for each in pools
-        )
-        return (
-            "the filter blocks the client" if hit.passed and not (has_a_pass_rule or self._filter_passes(probe)) else ""
         )
 
     def check_what_is_open(self, before, now, is_complete=True):
@@ -252,7 +253,7 @@ class Judge:
     def check_the_dns_target(self, name):
         manifest = self.world.services[name]
         pools = listed(manifest, DNS_TARGET)
-        own = {self.address(place) for place, _ in self.places(name) if self.pool(place).get("name") in pools}
+        own = {self.address(place) for place, _ in self.places(name) if self.pool(place).get("name") in (*pools, None)}
         assert set(listed(manifest, THEIR_TARGET)) <= own, name
 
     def check_nobody_moved(self, name, earlier):

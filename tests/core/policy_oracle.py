@@ -90,13 +90,11 @@ def check_what_is_open_is_asked_for_and_allowed(before, now, is_complete=True):
         if not now.watches(opening.service) or (was_open and not is_complete):
             continue
         assert _is_asked_for(now, forward, opening), opening
-        if not (pool := now.pool(opening.place)):
-            assert not forward.published_in, opening
+        if not (pool := now.pool(opening.place)) or now.is_out_of_use(pool):
+            assert pool or not forward.published_in, opening
             # Its twin shows that an inside forward was edited or deleted by hand, so it may be put back.
             twins = (old._replace(interface="lan") for old, own in before.openings.items() if own.role)
             assert was_open or _was_open(opening, twins), opening
-        elif now.is_out_of_use(pool):
-            assert was_open, opening
         else:
             assert _is_allowed(now, forward, opening), (opening, pool)
 
@@ -242,7 +240,9 @@ def check_addresses_are_back(before, now, gave_up_classless):
         for address in {*was.status, *was.published} - {*tenant.status, *tenant.published}:
             moved_to = [place for place in tenant.claim.values() if now.address(place) not in was.status]
             has_moved_as_asked = any(now.is_asked_for(tenant, place) for place in moved_to)
-            if _is_the_firewalls_by_now(now, was, address):
+            # A pool that is out of use reopens nothing, and a Service that was taken over meanwhile is now bound.
+            is_closed = was.has_anothers_status or now.is_out_of_use(now.pool(address))
+            if _is_the_firewalls_by_now(now, was, address) or (is_closed and address in tenant.claim.values()):
                 continue
             is_a_newcomer = gave_up_classless and was.is_marked and address in was.status
             assert has_moved_as_asked or (is_a_newcomer and not _is_on_offer(now, tenant, address)), (name, address)

@@ -78,9 +78,7 @@ def set_pool_key(settings, name, key, value):
 
 def move_block(settings, block, name):
     """Put the addresses in that pool, which is made if need be, or with None in no pool."""
-    in_use = [pool for pool in settings["pools"] if pool.get("interface") != "misspelt"]
-    is_lost = name is None or any(pool not in in_use for pool in _named(settings, name))
-    if is_lost and [pool.get("addresses") for pool in in_use] == [[block]]:
+    if name is None and [pool.get("addresses") for pool in settings["pools"]] == [[block]]:
         return
     if name and not _named(settings, name):
         settings["pools"].append({"name": name, "addresses": []})

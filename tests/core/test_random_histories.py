@@ -237,6 +237,7 @@ class Histories(RuleBasedStateMachine):
     @precondition(lambda self: self.is_at_rest)
     @rule(cut=cuts)
     def edit_the_settings_with_no_record(self, cut):
+        self._stop_renumbering()
         world, before, (index, (key, value)) = self.world, Moment(self.world), cut
         self._cut(world.settings, self._pool_in_use(index), key, value)
         del world.cluster.objects["ConfigMap"][RECORD]
@@ -475,6 +476,9 @@ class Histories(RuleBasedStateMachine):
 
     def run_a_pass(self):
         world = self.world
+        now = Moment(world)
+        if all(map(now.is_out_of_use, world.settings["pools"])):  # That would fail the pass.
+            edits.add_pool(world.settings, edits.interface_pool(), 9)
         self.is_settled = not self.coming
         self.nodes.note_readiness()
         if not self.coming:

@@ -5,10 +5,12 @@ import pytest
 from opnsense_lab.manifests import service
 from support.old_balancer import classless
 from support.pf import grant
-from support.publishing import BACKUP, LAN, PUBLISH, TARGETS, UNSET, WAN, published, theirs
+from support.publishing import BACKUP, LAN, PUBLISH, TARGETS, UNSET, WAN, published, showing, theirs
+from support.scene import CLAIM
 from support.sites import next_interval
 from support.tracing import reaches
 
+HOSTNAMES = "opnsense.org/hostnames"
 TWO_ADDRESSES = LAN | {"addresses": "192.0.2.240-192.0.2.241"}
 
 
@@ -112,3 +114,40 @@ def test_the_forward_of_an_earlier_service_does_not_hold_up_a_takeover(world):
     world.create(classless("web", 8080, showing="192.0.2.240"))
     world.settle(pools=[pool | {"reservations": {"default/web": "192.0.2.241"}}])
     assert world.forwards() == ["192.0.2.240 8080/tcp"]
+
+
+def test_names_that_go_are_refused_in_one_warning(world):
+    world.use_the_lan()
+    world.create(theirs("web", annotations={HOSTNAMES: "b.home.example"}))
+    world.settle(pools=[WAN], dns_domains=["home.example"])
+    world.edit("web", annotations={HOSTNAMES: "a.home.example, b.home.example"})
+    world.services["web"]["status"] = showing("192.0.2.1")
+    world.settle()
+    assert len([told for told in world.warnings("web") if told.startswith("HostnameRefused")]) == 1
+
+
+def test_an_interrupted_move_to_two_addresses_leaves_the_other_family_behind(world):
+    asking = {"opnsense.org/addresses": "203.0.113.10, 203.0.113.11"}
+    world.create(service("web", 8080, ipFamilies=["IPv4", "IPv6"], ipFamilyPolicy="PreferDualStack"))
+    world.create(service("holder", 8080, annotations={"opnsense.org/addresses": "203.0.113.11"}))
+    world.settle(pools=[LAN, UNSET])
+    before = world.firewall.saved.copy()
+    world.edit("web", annotations=asking)
+    world.settle()
+    world.firewall.restore(before)
+    world.settle()
+    assert world.addresses()["web"] == ["203.0.113.10"]
+
+
+@pytest.mark.parametrize("event", ["a new lease", "the pool is deleted"])
+def test_an_interfaces_address_is_not_claimed_for_another_pool(world, event):
+    home = {"name": "home", "mode": "interface", "interface": "wan", "ports": ["8080"]}
+    full = LAN | {"addresses": "192.0.2.240"}
+    world.create(service("first", 8080), service("web", 8080, annotations={"opnsense.org/pool": "home, lan"}))
+    world.edit("first", annotations={"opnsense.org/addresses": "192.0.2.240"})
+    world.settle(pools=[home, full])
+    if event == "a new lease":
+        world.firewall.network.set_address("wan", "203.0.113.77/24")
+        next_interval(world)
+    world.settle(pools=[home, full] if event == "a new lease" else [full])
+    assert world.services["web"]["metadata"]["annotations"][CLAIM].endswith("addresses=wan/IPv4@home")

@@ -1,5 +1,7 @@
 """The administrator's aliases as allowed and denied sources."""
 
+from uuid import UUID
+
 import pytest
 
 from opnsense_lab.manifests import service
@@ -249,3 +251,13 @@ def test_a_range_moves_into_an_alias_and_back_with_no_interruption(world, lists,
         world.edit("web", annotations={ALLOW: allowed}, loadBalancerSourceRanges=ranges)
         world.settle()
         assert admitted(world) == [OFFICE, STRANGER]
+
+
+@pytest.mark.parametrize("uuid", [UUID(int=0), UUID(int=2**128 - 1)])
+def test_a_narrower_copy_of_a_guard_does_not_take_its_place(world, lists, uuid):
+    world.create(service("web", annotations={DENY: "Blocklist"}))
+    world.settle(pools=pool())
+    [guard] = world.rules(role="denied")
+    world.firewall.saved.rules[str(uuid)] = guard | {"interface": "lan"}
+    world.reconcile()
+    assert admitted(world) == [GERMAN, OFFICE, STRANGER]

@@ -14,7 +14,7 @@ from msgspec import Struct, field
 
 from ..kinds.firewall import Firewall
 from ..kinds.port_forward import PortForward
-from ..model.addresses import Destination, parse_address
+from ..model.addresses import Destination, InterfaceAddress, parse_address
 from ..model.cluster import Claim, Cluster, Service, read_claim
 from ..model.errors import quoted
 from ..model.frontend import PRIMARY, FrontendKey
@@ -115,10 +115,15 @@ class Asks:
         """What no frontend asks for goes to one that has nothing of its family yet, or else to none."""
         asks, space = self._asked[service.key].frontends, self._space
         places = dict.fromkeys((*claim, *forwarded, *service.current.addresses))
-        # An interface's present address goes with the interface.
+        interfaces = {place.version: place for place in places if isinstance(place, InterfaceAddress)}
+
+        def meaning_of(address: Address) -> Destination:
+            """An interface's address goes with the interface, also after a new lease or without its pool."""
+            place = space.destination_of(address)
+            return place if space.pool_of(place) or address in forwarded else interfaces.get(address.version, place)
+
         standing_for = {
-            place: space.destination_of(place) if isinstance(place, Address) and place not in claim else place
-            for place in places
+            place: meaning_of(place) if isinstance(place, Address) and place not in claim else place for place in places
         }
 
         def is_asked(place: Destination, ask: Ask) -> bool:
@@ -137,7 +142,9 @@ class Asks:
             """Least for the frontend that asks for it, then for the one with its other family. 3 is for none."""
             if place.version in asks[name].families and is_asked(place, asks[name]):
                 return 0
-            is_beside = any(own == name and interface_of(other) == interface_of(place) for other, own in names.items())
+            # Beside a claim, a mere forward is what a move has left behind.
+            others = (other for other, own in names.items() if own == name and (other in claim or not claim))
+            is_beside = interface_of(place) in map(interface_of, others)
             if place.version in asks[name].families:
                 return 1 if is_beside else 2
             is_replaced = any(

@@ -113,7 +113,7 @@ def _with_reservations(requests: list[Request], settings: Settings, firewall: Fi
     for request in requests:
         if own := reserved.get(request.key):
             # Forwards beside the addresses that a Service brings are those of an earlier Service of its name.
-            brought = [*request.shown] if request.service.current.is_arriving else []
+            brought: list[Destination] = [*request.shown] if request.service.current.is_arriving else []
             held = [*request.claim] or brought or forwarded[request.key] or [*request.shown]
             yield _reserving(request, own, held, pools)
         else:

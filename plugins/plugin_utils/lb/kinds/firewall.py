@@ -155,7 +155,7 @@ class Resource(Record, kw_only=True, eq=False):
 
     def match_keys(self) -> Sequence[Hashable]:
         """Keys by which a stored object is found to reuse for a desired one, the closest first."""
-        return (self.identity,)
+        return self, self.identity
 
     def why_replace(self, stored: Self) -> str:
         """Why the stored object cannot be edited into this one, if so. What refers to it is then replaced too."""

@@ -194,6 +194,4 @@ def _why_unusable(name: str, namespace: str, domains: Sequence[DnsDomain]) -> st
 
 def _notices(by_cause: dict[str, list[str]]) -> Iterator[Notice]:
     for cause, names in sorted(by_cause.items())[:_MOST_CAUSES]:
-        yield Notice(
-            "HostnameRefused", f"No DNS record for {listed([quoted(name) for name in names], most=3)}: {cause}."
-        )
+        yield Notice("HostnameRefused", f"No DNS record for {listed(sorted(map(quoted, names)), most=3)}: {cause}.")
