@@ -213,11 +213,17 @@ class Judge:
         """A pass that was interrupted may leave what was there."""
         for probe, hit in now.items():
             was = before.get(probe)
-            if is_complete or not (was and was.passed >= hit.passed):
+            if is_complete or not ((was and was.passed >= hit.passed) or self._is_at_a_closing_address(probe, before)):
                 assert not (why := self.why_not(probe, hit, was)), (why, probe, hit)
         for interface in self.network.labels():
             direct = Probe(interface, ABUSER, "192.0.2.50", 80, "tcp")
             assert self._filter_passes(direct) or not self.firewall.trace(*direct).passed
+
+    def _is_at_a_closing_address(self, probe, before):
+        """A forward on the WAN's address answers on a virtual IP that no pool has, until that is deleted."""
+        place = f"wan/IPv{family_of(probe.address)}"
+        is_ours = any(vip["subnet"] == probe.address for vip in self.firewall.applied.vips.values())
+        return is_ours and not self.pool(probe.address) and probe._replace(address=self.address(place)) in before
 
     def check_it_is_served(self, name, now):
         """For a Service that has been told of no problem."""
@@ -267,7 +273,10 @@ class Judge:
             is_alone = not any((self.pool(each), ":" in each) == (pool, ":" in place) for each in had - {place})
             is_asked = place in asks[0] if asks[0] else pool.get("name") in asks[1] and is_alone
             is_lost = ":" in place and not self.subnet_of(place)
-            has_followed = is_lost and host_part(place) in [host_part(each) for each in held if ":" in each]
+            is_fixed = not any(entry.startswith("::") for entry in pool.get("addresses", ("::",)))
+            has_followed = is_lost and any(
+                is_fixed or host_part(each) == host_part(place) for each in held if ":" in each
+            )
             assert has_followed or (has_a_cause and not is_asked), (name, place, held)
 
 

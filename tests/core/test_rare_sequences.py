@@ -151,3 +151,11 @@ def test_an_interfaces_address_is_not_claimed_for_another_pool(world, event):
         next_interval(world)
     world.settle(pools=[home, full] if event == "a new lease" else [full])
     assert world.services["web"]["metadata"]["annotations"][CLAIM].endswith("addresses=wan/IPv4@home")
+
+
+def test_a_service_that_waits_for_the_first_of_two_addresses_gets_one_of_the_other_family(world):
+    dual = {"ipFamilies": ["IPv4", "IPv6"], "ipFamilyPolicy": "PreferDualStack"}
+    world.create(service("holder", 8080, annotations={"opnsense.org/addresses": "192.0.2.240"}))
+    world.create(service("web", 8080, annotations={"opnsense.org/addresses": "192.0.2.240, 192.0.2.241"}, **dual))
+    world.settle(pools=[LAN])
+    assert sorted(world.addresses()["web"]) == ["192.0.2.241", "2001:db8:2::f0"]

@@ -281,6 +281,8 @@ class History:
         elif how == "pair" and not self.firewall.peer:
             self.do(self.admin.add_vip, "203.0.113.5/24", mode="carp")
             self.do(self.admin.add_backup)
+            for interface in self.firewall.peer.network.interfaces.values():
+                interface.status = "up"  # Its links are its own.
         else:
             self.do(self.admin.set_outbound_mode, self.pick("hybrid", "automatic", "advanced"))
 

@@ -146,7 +146,8 @@ class Asks:
             others = (other for other, own in names.items() if own == name and (other in claim or not claim))
             is_beside = interface_of(place) in map(interface_of, others)
             if place.version in asks[name].families:
-                return 1 if is_beside else 2
+                asked = map(space.destination_of, asks[name].addresses.values())
+                return 1 if is_beside or interface_of(place) in map(interface_of, asked) else 2
             is_replaced = any(
                 place.version in ask.addresses or (ask.pool and place.version in ask.families) for ask in asks.values()
             )
