@@ -273,7 +273,7 @@ class Judge:
             is_alone = not any((self.pool(each), ":" in each) == (pool, ":" in place) for each in had - {place})
             is_asked = place in asks[0] if asks[0] else pool.get("name") in asks[1] and is_alone
             is_lost = ":" in place and not self.subnet_of(place)
-            is_fixed = not any(entry.startswith("::") for entry in pool.get("addresses", ("::",)))
+            is_fixed = not any(entry.startswith("::") for entry in pool.get("addresses", ()))
             has_followed = is_lost and any(
                 is_fixed or host_part(each) == host_part(place) for each in held if ":" in each
             )

@@ -7,7 +7,7 @@ from support.old_balancer import classless
 from support.pf import grant
 from support.publishing import BACKUP, LAN, PUBLISH, TARGETS, UNSET, WAN, published, showing, theirs
 from support.scene import CLAIM
-from support.sites import next_interval
+from support.sites import next_interval, reasons
 from support.tracing import reaches
 
 HOSTNAMES = "opnsense.org/hostnames"
@@ -159,3 +159,13 @@ def test_a_service_that_waits_for_the_first_of_two_addresses_gets_one_of_the_oth
     world.create(service("web", 8080, annotations={"opnsense.org/addresses": "192.0.2.240, 192.0.2.241"}, **dual))
     world.settle(pools=[LAN])
     assert sorted(world.addresses()["web"]) == ["192.0.2.241", "2001:db8:2::f0"]
+
+
+def test_a_service_does_not_lose_an_address_to_itself(world):
+    world.create(service("web", 8080, annotations={"opnsense.org/pool": "wan"}))
+    world.settle(pools=[LAN | {"ports": "443"}, UNSET | {"addresses": "203.0.113.10"}])
+    world.delete("web")
+    world.settle()
+    world.create(service("web", 8080, annotations={"opnsense.org/pool": "lan, wan"}))
+    world.settle()
+    assert (world.addresses()["web"], reasons(world)) == (["203.0.113.10"], ["NoVIP"])

@@ -225,9 +225,8 @@ class _Allocator:
                 continue
             offer = self._allocations.offer(request, former, NEW)
             contenders = (other for port in offer.ports for other, _ in self._allocations.contenders(offer, port))
-            if holder := min(
-                (other.key.service for other in (*self._allocations.strangers(offer), *contenders)), default=""
-            ):
+            holders = {other.key.service for other in (*self._allocations.strangers(offer), *contenders)}
+            if holder := min(holders - {request.key.service}, default=""):
                 fix = "Change the DNS records that point there, or free it and request it."
                 yield Notice("AddressLost", f"It had {former} before, and {holder} holds that now. {fix}")
 
