@@ -212,12 +212,18 @@ class Judge:
     def check_what_is_open(self, before, now, is_complete=True):
         """A pass that was interrupted may leave what was there."""
         for probe, hit in now.items():
-            was = before.get(probe)
+            was = before.get(probe) or self._reopened_by_its_twin(probe, hit, before)
             if is_complete or not ((was and was.passed >= hit.passed) or self._is_at_a_closing_address(probe, before)):
                 assert not (why := self.why_not(probe, hit, was)), (why, probe, hit)
         for interface in self.network.labels():
             direct = Probe(interface, ABUSER, "192.0.2.50", 80, "tcp")
             assert self._filter_passes(direct) or not self.firewall.trace(*direct).passed
+
+    def _reopened_by_its_twin(self, probe, hit, before):
+        """Enabling a stopped twin brings back the forward on the address's own interface."""
+        twins = (probe._replace(interface=name) for name in filter(self.is_inside, self.network.labels()))
+        is_at_home = self.subnet_of(probe.address) == probe.interface
+        return hit if is_at_home and any(twin in before for twin in twins) else None
 
     def _is_at_a_closing_address(self, probe, before):
         """A forward on the WAN's address answers on a virtual IP that no pool has, until that is deleted."""

@@ -228,6 +228,8 @@ def _why_narrowing_may_open(before, now, forward):
         if any(before.pool(place).get("name") == pool["name"] for other in given_up for place in other.claim.values()):
             return "it was pending, and a Service with no class has been given up, which makes room in this pool"
         families = [(tenant, one) for tenant in (was, *_partners(before, was)) for one in tenant.families]
+        if was.needs_both and any(pools_open_to(now, *key)[:1] != pools_open_to(before, *key)[:1] for key in families):
+            return "it was waiting for both families, and one of them has another first match"
         if any(pool["name"] in {*pools_open_to(now, *key)} - {*pools_open_to(before, *key)} for key in families):
             return "it was pending, and this pool is now its first match, or may now stand in for that"
     return None

@@ -2,6 +2,7 @@
 
 `make histories` runs more of them. For a longer search still: make histories HISTORIES=5000 SEED=1
 To cut a failed history down to its shortest form, which takes minutes, add SHRINK=1.
+A longer search may also stop at an outcome that the manual allows and the oracle does not know.
 """
 
 import dataclasses

@@ -7,7 +7,7 @@ from support.old_balancer import classless
 from support.pf import grant
 from support.publishing import BACKUP, LAN, PUBLISH, TARGETS, UNSET, WAN, published, showing, theirs
 from support.scene import CLAIM
-from support.sites import next_interval, reasons
+from support.sites import next_interval
 from support.tracing import reaches
 
 HOSTNAMES = "opnsense.org/hostnames"
@@ -162,10 +162,13 @@ def test_a_service_that_waits_for_the_first_of_two_addresses_gets_one_of_the_oth
 
 
 def test_a_service_does_not_lose_an_address_to_itself(world):
-    world.create(service("web", 8080, annotations={"opnsense.org/pool": "wan"}))
-    world.settle(pools=[LAN | {"ports": "443"}, UNSET | {"addresses": "203.0.113.10"}])
-    world.delete("web")
-    world.settle()
     world.create(service("web", 8080, annotations={"opnsense.org/pool": "lan, wan"}))
+    world.settle(pools=[LAN | {"ports": "443"}, UNSET])
+    for ranges in (["junk"], None):
+        world.edit("web", loadBalancerSourceRanges=ranges)
+        world.settle()
+    with world.outage():
+        world.attempt()
     world.settle()
-    assert (world.addresses()["web"], reasons(world)) == (["203.0.113.10"], ["NoVIP"])
+    assert world.addresses()["web"] == ["203.0.113.10"]
+    assert not any(told.startswith("AddressLost") for told in world.warnings("web"))
