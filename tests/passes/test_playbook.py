@@ -29,7 +29,12 @@ def test_the_playbook_from_the_checkout_does_what_once_does(lab):
 def test_once_serves_each_cluster_of_an_inventory_even_if_one_fails(lab, tmp_path):
     with Lab() as other:
         hosts = {
-            "broken": {"opnsense_lb_api_key": "wrong", "opnsense_lb_api_secret": "wrong"},
+            "broken": {
+                # With east's class, its settings would be refused whenever east records its own first.
+                "opnsense_lb_class": "example.org/broken",
+                "opnsense_lb_api_key": "wrong",
+                "opnsense_lb_api_secret": "wrong",
+            },
             "east": {"opnsense_lb_name": "east", "opnsense_lb_pools": "203.0.113.10"},
             "west": {
                 "opnsense_lb_name": "west",
