@@ -212,8 +212,9 @@ class Judge:
     def check_what_is_open(self, before, now, is_complete=True):
         """A pass that was interrupted may leave what was there."""
         for probe, hit in now.items():
-            was = before.get(probe) or self._reopened_by_its_twin(probe, hit, before)
+            was = before.get(probe)
             if is_complete or not ((was and was.passed >= hit.passed) or self._is_at_a_closing_address(probe, before)):
+                was = was or self._reopened_by_its_twin(probe, hit, before)
                 assert not (why := self.why_not(probe, hit, was)), (why, probe, hit)
         for interface in self.network.labels():
             direct = Probe(interface, ABUSER, "192.0.2.50", 80, "tcp")

@@ -1,6 +1,7 @@
 """Faults that the random histories found, each cut down to its shortest story."""
 
 import pytest
+from core.lan_oracle import HOSTNAMES
 
 from opnsense_lab.manifests import service
 from support.old_balancer import classless
@@ -10,7 +11,6 @@ from support.scene import CLAIM
 from support.sites import next_interval
 from support.tracing import reaches
 
-HOSTNAMES = "opnsense.org/hostnames"
 TWO_ADDRESSES = LAN | {"addresses": "192.0.2.240-192.0.2.241"}
 
 

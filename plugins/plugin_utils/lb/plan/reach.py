@@ -152,5 +152,4 @@ def _node_addresses(cluster: Cluster, firewall: Firewall) -> set[Address]:
     families = {address.version for address in present}
     lists = (alias for alias in firewall.of(Alias) if alias.holds != "networks")
     known = {member.network_address for alias in lists for member in alias.members if member.version not in families}
-    existing = cluster.node_addresses
-    return present | {address for address in known if address in existing}
+    return present | {address for address in known if address in cluster.node_addresses}
